@@ -1,0 +1,27 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+
+# All of the tool but main(), so that the tests and the benchmarks can use its parts.
+add_library(aiobench_parts STATIC
+  aiobench/command_line.cpp
+  aiobench/data_file.cpp
+  aiobench/machine.cpp
+  aiobench/measure.cpp
+  aiobench/output.cpp
+  aiobench/page_cache.cpp
+  aiobench/runner.cpp
+  aiobench/settings.cpp
+  aiobench/table.cpp
+  aiobench/trace.cpp
+  aiobench/units.cpp
+  aiobench/workload.cpp)
+target_include_directories(aiobench_parts PUBLIC .)
+target_compile_definitions(aiobench_parts PRIVATE PAGEIO_VERSION="${PROJECT_VERSION}")
+target_link_libraries(aiobench_parts
+  PUBLIC pageio::pageio fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE CLI11::CLI11)
+
+add_executable(aiobench aiobench/main.cpp)
+target_link_libraries(aiobench PRIVATE aiobench_parts)

@@ -1,0 +1,51 @@
+// One point of a sweep.
+#pragma once
+
+#include <pageio/pageio.hpp>
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+namespace aiobench {
+
+enum class Scan : std::uint8_t { seq, bitmap, index, trace };
+enum class Cache : std::uint8_t { cold, os, warm, asis };
+
+// How keys are laid out over the table's rows.
+struct Dataset {
+  enum class Shape : std::uint8_t { uniform, linear, cyclic };
+
+  Shape shape = Shape::uniform;
+  int noise_percent = 0;
+
+  friend auto operator<=>(const Dataset&, const Dataset&) = default;
+};
+
+struct Config {
+  pageio::Method method = pageio::Method::sync;
+  std::optional<std::uint32_t> workers{};  // Unset: auto.
+  Scan scan = Scan::seq;
+  Cache cache = Cache::asis;
+  Dataset dataset{};
+  double selectivity = 0.01;
+  std::optional<std::uint32_t> io_concurrency{};  // Unset: auto.
+  std::uint64_t combine_limit_bytes = pageio::StreamOptions().combine_limit_bytes;
+  std::uint64_t max_gap_bytes = pageio::StreamOptions().max_gap_bytes;
+  bool ordered = true;
+  std::uint64_t block_bytes = 8192;
+  std::optional<std::uint64_t> pool_bytes{};  // Unset: enough for the scan.
+  bool direct = false;
+  pageio::Checksum::Algorithm checksum = pageio::Checksum::Algorithm::crc32c;
+  std::uint32_t clients = 1;
+  std::chrono::nanoseconds work{};
+  bool like_pg18 = false;
+};
+
+inline pageio::Checksum checksum_of(const Config& config) {
+  using pageio::Checksum;
+  if (config.checksum == Checksum::Algorithm::postgres) return Checksum::postgres();
+  return config.checksum == Checksum::Algorithm::crc32c ? Checksum::crc32c(0) : Checksum::none();
+}
+
+}  // namespace aiobench

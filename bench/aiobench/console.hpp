@@ -1,0 +1,39 @@
+// Standard error: notes, warnings, and a line of progress where it is a terminal.
+#pragma once
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <set>
+#include <string>
+
+namespace aiobench {
+
+class Console {
+ public:
+  Console() = default;
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console() { progress({}); }
+
+  // Replaces the line of progress.
+  void progress(const std::string& line) const {
+    if (terminal_) (void)std::fprintf(stderr, "\r\x1b[K%s", line.c_str());
+  }
+
+  // Each text is said once, however many runs give rise to it.
+  void say(const std::string& line) {
+    if (!said_.insert(line).second) return;
+    progress({});
+    fmt::print(stderr, "aiobench: {}\n", line);
+  }
+
+  void warn(const std::string& line) { say("warning: " + line); }
+
+ private:
+  bool terminal_ = ::isatty(STDERR_FILENO) == 1;
+  std::set<std::string> said_;
+};
+
+}  // namespace aiobench

@@ -1,0 +1,27 @@
+// The files that are scanned: the tool's own, or a user's.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "aiobench/config.hpp"
+#include "aiobench/console.hpp"
+#include "aiobench/plan.hpp"
+
+namespace aiobench {
+
+struct DataFile {
+  std::filesystem::path path;
+  std::uint64_t bytes = 0;
+  pageio::BlockNumber first_block = 0;  // For checksums.
+  bool is_ours = false;
+};
+
+// The file that `config` scans. The tool's own may not exist yet. Throws if a user's is unusable.
+DataFile locate_data_file(const Plan& plan, const Config& config);
+
+// Makes those of the tool's own files that the plan needs and that are missing, having checked that
+// there is room for all. A file gets its name only once it is complete and durable.
+void make_data_files(const Plan& plan, Console& console);
+
+}  // namespace aiobench

@@ -1,0 +1,28 @@
+// One file's place in the kernel's page cache. Needs no privileges, and touches no other file.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+namespace aiobench {
+
+class PageCache {
+ public:
+  explicit PageCache(std::filesystem::path path);
+  PageCache(const PageCache&) = delete;
+  PageCache& operator=(const PageCache&) = delete;
+  ~PageCache();
+
+  void evict() const;
+  void load() const;
+
+  // Nothing where the kernel will not say: for a file that the user neither owns nor may write, it
+  // claims that all is cached.
+  [[nodiscard]] std::optional<double> resident_share() const;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+}  // namespace aiobench

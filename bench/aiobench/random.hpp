@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+namespace aiobench {
+
+// The nth number of the SplitMix64 sequence from `seed`. Any can be had without those before it,
+// so a table's keys need no memory.
+constexpr std::uint64_t random_bits(std::uint64_t seed, std::uint64_t n) {
+  std::uint64_t bits = seed + ((n + 1) * 0x9E3779B97F4A7C15);
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return bits ^ (bits >> 31);
+}
+
+// In [0, 1).
+constexpr double random_share(std::uint64_t seed, std::uint64_t n) {
+  return static_cast<double>(random_bits(seed, n) >> 11) * 0x1p-53;
+}
+
+}  // namespace aiobench

@@ -1,0 +1,45 @@
+// The settings that can be swept, as one table from which flags, JSON keys and columns all come.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "aiobench/config.hpp"
+
+namespace aiobench {
+
+using Json = nlohmann::ordered_json;
+
+struct Setting {
+  std::string_view key;      // In JSON. With hyphens, it is the flag.
+  std::string_view alias{};  // Another flag for it.
+  std::string_view meaning;
+  std::string valid;                                     // The values, for people.
+  std::function<bool(Config&, std::string_view)> parse;  // False if the text is not valid.
+  std::function<Json(const Config&)> value;
+  std::function<std::string(const Config&)> label{};  // If the JSON does not suit people.
+};
+
+// From the one that varies slowest in a sweep to the fastest.
+std::span<const Setting> settings();
+
+std::string flag_of(std::string_view key);
+std::string label_of(const Setting& setting, const Config& config);
+std::string label_of(std::string_view key, const Config& config);
+
+// Every setting under its key.
+Json to_json(const Config& config);
+
+// For each key, a comma list of values.
+using Sweep = std::map<std::string, std::string, std::less<>>;
+
+// Every combination that differs, starting from `base`. Throws UsageError.
+std::vector<Config> expand(const Sweep& sweep, const Config& base);
+
+}  // namespace aiobench

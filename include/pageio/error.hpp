@@ -1,0 +1,71 @@
+// How pageio reports a failure. It never prints, exits or throws for one.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <system_error>
+
+namespace pageio {
+
+// The position of a page in its file, counted from 0.
+using BlockNumber = std::uint64_t;
+
+// pageio's own codes. A failed system call keeps its errno, which compares with std::errc.
+enum class Errc {
+  invalid_argument = 1,   // An option or an argument is outside its documented range.
+  out_of_range,           // The block lies past the end of the file.
+  corrupt_page,           // The page failed its checksum.
+  file_shrank,            // Something else truncated the file after it was opened.
+  partial_page,           // The file ends in the middle of a page.
+  pool_exhausted,         // Callers have pinned every frame.
+  closed,                 // The pool or the file was closed or destroyed.
+  busy,                   // A page that the call would drop is pinned.
+  page_held,              // The calling thread has latched a page that the call must write.
+  already_open,           // The file is open in this pool.
+  locked,                 // Another writer has the file open.
+  read_only,              // The file was opened for reading.
+  wrong_process,          // The pool belongs to the parent of this forked process.
+  not_a_file,             // The path names a directory, a device or a pipe.
+  direct_io_unsupported,  // The file system refuses direct I/O, or pages of this size.
+  method_unavailable,     // The I/O method cannot start here.
+  worker_failed,          // No worker could be kept running.
+  out_of_memory,          // The pool is larger than the machine or the cgroup allows.
+  sync_failed,            // An earlier sync failed, so the file's contents are unknown.
+};
+
+std::error_code make_error_code(Errc code) noexcept;
+
+// A failure and its circumstances. Immutable, cheap to copy, and thread-safe.
+class Error {
+ public:
+  struct Context {
+    std::string operation{};  // A verb, such as "read".
+    std::string path{};
+    std::optional<BlockNumber> block{};
+    std::string detail{};  // The cause and the remedy, where the code does not say enough.
+  };
+
+  explicit Error(std::error_code code);
+  Error(std::error_code code, Context context);
+
+  [[nodiscard]] std::error_code code() const noexcept { return code_; }
+  [[nodiscard]] const std::string& operation() const noexcept;
+  [[nodiscard]] const std::string& path() const noexcept;
+  [[nodiscard]] std::optional<BlockNumber> block() const noexcept;
+
+  // One line for people: where, what, and what to do. Its wording may change.
+  [[nodiscard]] std::string message() const;
+
+ private:
+  [[nodiscard]] const Context& context() const noexcept;
+
+  std::error_code code_;
+  std::shared_ptr<const Context> context_;
+};
+
+}  // namespace pageio
+
+template <>
+struct std::is_error_code_enum<pageio::Errc> : std::true_type {};

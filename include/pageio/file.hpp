@@ -1,0 +1,89 @@
+// A file of pages, open in a pool.
+#pragma once
+
+#include <pageio/checksum.hpp>
+#include <pageio/page.hpp>
+#include <pageio/read_stream.hpp>
+#include <pageio/result.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+namespace pageio {
+
+// Opening never truncates. Every mode but read_only locks the file against other writers.
+enum class OpenMode {
+  read_only,
+  read_write,
+  create,      // Opens the file, or creates it.
+  create_new,  // Fails if it exists.
+};
+
+struct FileOptions {
+  OpenMode mode = OpenMode::read_only;
+  bool direct = false;  // Bypasses the kernel's page cache.
+  Checksum checksum = Checksum::none();
+  BlockNumber first_block = 0;  // What checksums call the first page, for segmented tables.
+};
+
+namespace detail {
+class OpenFile;
+struct FileAccess;
+}  // namespace detail
+
+// Made by BufferPool::open_file. Move-only. Its members are thread-safe, and each that returns a
+// Result can also fail with `closed` and `wrong_process`.
+class File {
+ public:
+  File() noexcept = default;  // A file that is closed.
+  File(File&& other) noexcept = default;
+  File& operator=(File&& other) noexcept;
+
+  // Closes the file WITHOUT WRITING: dirty pages are dropped, as in a crash. Call `close` first.
+  // Waits for the file's requests in flight. Pins and guards stay valid.
+  ~File();
+
+  [[nodiscard]] const std::filesystem::path& path() const noexcept;
+
+  // The size at opening, plus what `extend` added. An incomplete last page is no block.
+  [[nodiscard]] BlockNumber block_count() const noexcept;
+  [[nodiscard]] std::uint64_t size_bytes() const noexcept;
+
+  // Pins `block`, reading it if it is absent. May block on I/O. Fails with: out_of_range,
+  // corrupt_page, file_shrank, pool_exhausted, worker_failed, or the errno of the read or of the
+  // write that was to free a frame. A failure is not remembered: the next call reads again.
+  Result<Pin> pin(BlockNumber block) const;
+
+  // `pin`, then wait for the latch. `write` also fails with: read_only.
+  Result<ReadGuard> read(BlockNumber block) const;
+  Result<WriteGuard> write(BlockNumber block) const;
+
+  // Streams over blocks of this file. A list is copied. Fails with: invalid_argument.
+  Result<ReadStream> stream(BlockRange range, const StreamOptions& options = {}) const;
+  Result<ReadStream> stream(std::vector<BlockNumber> blocks,
+                            const StreamOptions& options = {}) const;
+  Result<ReadStream> stream(BlockCallback callback, const StreamOptions& options = {}) const;
+
+  // Appends `pages` pages of zeros, reserves their disk space, and returns the first one's number.
+  // Blocks on I/O. Fails with: read_only, partial_page, or an errno such as ENOSPC.
+  Result<BlockNumber> extend(std::uint64_t pages) const;
+
+  // Removes the file's clean pages from the pool. Fails with: busy.
+  Result<void> drop_clean_pages() const;
+
+  // Writes the dirty pages, syncs and closes. After busy, page_held or a failed write the file is
+  // still open, and a later try may succeed. After a failed sync it is closed and needs recovery.
+  Result<void> close();
+
+  // Closes without writing. Fails with: busy.
+  Result<void> discard();
+
+ private:
+  friend struct detail::FileAccess;
+
+  std::shared_ptr<detail::OpenFile> file_;
+};
+
+}  // namespace pageio

@@ -1,0 +1,136 @@
+// The interface behind which sync, worker and io_uring stand, and your own method can.
+//
+// A method only moves bytes. Merging, retries, verification, statistics and the waiting of many
+// threads for one page happen above it.
+#pragma once
+
+#include <pageio/checksum.hpp>
+#include <pageio/io_options.hpp>
+#include <pageio/result.hpp>
+#include <pageio/stats.hpp>
+
+#include <bitset>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+
+namespace pageio {
+
+// No request has more pages, or more segments, than this.
+inline constexpr std::uint32_t max_request_pages = 128;
+
+// Bit i stands for the ith page of a request.
+using PageSet = std::bitset<max_request_pages>;
+
+// What a method is given at its start. It stays valid until `shutdown` returns.
+struct MethodContext {
+  std::span<std::byte> memory{};   // Every segment lies in here.
+  int memory_descriptor = -1;      // The same memory as a memfd, for other processes to map.
+  std::uint32_t max_requests = 0;  // The bound on `RequestId::slot`.
+};
+
+// An open file or directory. The pool owns the descriptor.
+struct IoFile {
+  std::uint64_t id = 0;  // Never reused within a pool.
+  int descriptor = -1;
+  bool direct = false;
+};
+
+struct RequestId {
+  std::uint32_t slot = 0;    // Unique among the requests in flight, so it can index an array.
+  std::uint32_t serial = 0;  // Tells a request from earlier ones in its slot.
+
+  friend bool operator==(RequestId, RequestId) = default;
+};
+
+enum class IoOperation : std::uint8_t {
+  read,
+  write,
+  sync,    // Make the file's data and size, or the directory's entries, durable.
+  resize,  // Make the file `offset` bytes long, and reserve the disk space.
+};
+
+// A piece of `MethodContext::memory`.
+struct IoSegment {
+  std::uint64_t offset = 0;
+  std::uint64_t bytes = 0;
+};
+
+// The pages that a read must have verified. A method may do that, or ignore it.
+struct PageChecks {
+  Checksum checksum{};
+  BlockNumber first_block = 0;  // What the checksum calls the request's first page.
+  std::uint32_t page_bytes = 0;
+  PageSet pages{};
+};
+
+struct IoRequest {
+  RequestId id{};
+  IoOperation operation = IoOperation::read;
+  bool awaited = false;  // A hint: the submitter will do nothing but wait for it.
+  IoFile file{};
+  std::uint64_t offset = 0;
+  std::uint64_t bytes = 0;                // The sum of the segments.
+  std::span<const IoSegment> segments{};  // Valid until the completion is handed over.
+  PageChecks checks{};
+};
+
+// A short transfer is no error: the rest is requested again, as is a request that ends in EINTR,
+// EAGAIN or ECANCELED. A read of 0 bytes means the end of the file.
+struct IoCompletion {
+  RequestId id{};
+  int error = 0;  // An errno, or 0.
+  std::uint64_t bytes = 0;
+  bool offloaded = false;  // A worker did it. For statistics.
+  PageSet checked{};       // The method verified these. A wrapper that alters bytes clears it.
+  PageSet damaged{};       // Those of `checked` that failed.
+};
+
+// Any thread may call any member, concurrently, except as noted. None may throw.
+//
+// Each submitted request gets exactly one completion, from `poll` or `wait`, on whichever thread
+// calls: it must not depend on the submitting thread, which may block or exit. After that the
+// method must never touch the request's memory again.
+class IoMethod {
+ public:
+  IoMethod() = default;
+  IoMethod(const IoMethod&) = delete;
+  IoMethod& operator=(const IoMethod&) = delete;
+  virtual ~IoMethod() = default;
+
+  // These bracket a file's requests. None is in flight at `detach`.
+  virtual Result<void> attach(const IoFile& /*file*/, const std::filesystem::path& /*path*/) {
+    return {};
+  }
+  virtual void detach(const IoFile& /*file*/) {}
+
+  // Takes the requests, without waiting for the device. A failure is reported as a completion.
+  virtual void submit(std::span<const IoRequest> requests) = 0;
+
+  // Hands over completions that are ready, and returns their number. Does not block.
+  virtual std::size_t poll(std::span<IoCompletion> out) = 0;
+
+  // Blocks until it can hand over the completion of `id`, or of other requests, and returns their
+  // number. Returns 0 if, and only if, another call has handed over or will hand over that of `id`.
+  virtual std::size_t wait(RequestId id, std::span<IoCompletion> out) = 0;
+
+  // The last call. No request is in flight and no other call is running.
+  virtual void shutdown() {}
+
+  // Whether reads of `file` are likely to reach the device, so that fewer, larger ones pay.
+  [[nodiscard]] virtual bool reads_reach_device(const IoFile& /*file*/) const { return true; }
+
+  // For methods that have workers. See BufferPool::set_io_workers.
+  [[nodiscard]] virtual WorkerStats worker_stats() const { return {}; }
+  virtual Result<void> set_workers(std::optional<std::uint32_t> count);
+};
+
+// Starts the built-in method that `options` names, for a wrapper to stand on. Ignores
+// `options.method_factory`. Fails with: invalid_argument, method_unavailable.
+Result<std::unique_ptr<IoMethod>> make_io_method(const IoOptions& options,
+                                                 const MethodContext& context);
+
+}  // namespace pageio

@@ -1,0 +1,60 @@
+// The choice of an I/O method, and its settings.
+#pragma once
+
+#include <pageio/result.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string_view>
+
+namespace pageio {
+
+class IoMethod;
+struct MethodContext;
+
+enum class Method {
+  automatic,  // The first that starts of io_uring, worker processes, worker threads and sync.
+  sync,       // Advice ahead, then preadv in the thread that needs the page.
+  worker,     // Processes that take over the system call, the copy and the checksum.
+  io_uring,
+  custom,  // Reported for a method from `IoOptions::method_factory`; it cannot be requested.
+};
+
+// The enumerator's name, such as "io_uring".
+std::string_view to_string(Method method) noexcept;
+
+inline constexpr std::uint32_t max_io_workers = 256;
+inline constexpr std::uint32_t max_io_requests = 16384;
+
+using MethodFactory = std::function<Result<std::unique_ptr<IoMethod>>(const MethodContext&)>;
+
+struct IoOptions {
+  Method method = Method::automatic;
+
+  // Exactly this many workers, from 1 to max_io_workers. Unset, the number grows with the backlog
+  // and shrinks when workers are idle.
+  std::optional<std::uint32_t> io_workers{};
+
+  // The pageio-worker executable. Empty: beside the running program, then where the build put it.
+  // PATH and the current directory are never searched.
+  std::filesystem::path worker_path{};
+
+  // Runs the workers as threads, for hosts that may not have children.
+  bool worker_threads = false;
+
+  // Sends every read and write to the workers and gives the kernel no advice, even where that is
+  // slower. For tests, and for comparison with designs that work this way.
+  bool always_offload = false;
+
+  // The most requests in flight for the whole pool, from 1 to max_io_requests. Each that is used
+  // costs up to 5 KiB.
+  std::uint32_t max_requests = 1024;
+
+  // Makes a method of your own (see io_method.hpp), in place of `method`. Called once.
+  MethodFactory method_factory{};
+};
+
+}  // namespace pageio

@@ -1,0 +1,122 @@
+// Handles on a page in the pool. A pin keeps the page there; a guard also holds its latch.
+//
+// All are move-only, may be empty, can be released on any thread, and may outlive their file and
+// their pool. One handle is for one thread at a time. Latches are not recursive: a thread that
+// latches a page twice may wait for ever.
+#pragma once
+
+#include <pageio/result.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <utility>
+
+namespace pageio {
+
+class ReadGuard;
+class WriteGuard;
+
+namespace detail {
+
+class FrameStore;
+struct Frame;
+
+enum class Hold : std::uint8_t { pin, shared, exclusive };
+
+struct PageRef {
+  Frame* frame = nullptr;
+  FrameStore* store = nullptr;
+  std::span<std::byte> bytes{};
+  BlockNumber block = 0;
+  std::uint64_t tag = 0;
+};
+
+void release(Frame& frame, FrameStore& store, Hold hold) noexcept;
+
+// What the three handles have in common.
+template <Hold Held>
+class PageHandle {
+ public:
+  PageHandle() = default;
+  explicit PageHandle(const PageRef& page) noexcept : page_(page) {}
+  PageHandle(PageHandle&& other) noexcept : page_(other.take()) {}
+  PageHandle& operator=(PageHandle&& other) noexcept {
+    const PageRef page = other.take();
+    release();
+    page_ = page;
+    return *this;
+  }
+  ~PageHandle() { release(); }
+
+  // False if empty. Only `release` and assignment may be used on an empty handle.
+  explicit operator bool() const noexcept { return page_.frame != nullptr; }
+
+  [[nodiscard]] BlockNumber block() const noexcept { return page_.block; }
+
+  // The tag of the stream item that asked for the page, or 0.
+  [[nodiscard]] std::uint64_t tag() const noexcept { return page_.tag; }
+
+  // Lets go of the page and leaves the handle empty. Never blocks.
+  void release() noexcept {
+    if (Frame* frame = std::exchange(page_.frame, nullptr)) {
+      detail::release(*frame, *page_.store, Held);
+    }
+  }
+
+ protected:
+  [[nodiscard]] const PageRef& page() const noexcept { return page_; }
+
+  PageRef take() noexcept {
+    const PageRef page = page_;
+    page_.frame = nullptr;
+    return page;
+  }
+
+ private:
+  PageRef page_;
+};
+
+}  // namespace detail
+
+// Keeps a verified page in the pool. Latch it to see its bytes.
+class Pin : public detail::PageHandle<detail::Hold::pin> {
+ public:
+  using PageHandle::PageHandle;
+
+  // These block until they have the latch. A waiting writer goes before later readers.
+  [[nodiscard]] ReadGuard read() && noexcept;
+  // Fails, keeping the pin, with: read_only.
+  Result<WriteGuard> write() &&;
+};
+
+// A pinned page with a shared latch.
+class ReadGuard : public detail::PageHandle<detail::Hold::shared> {
+ public:
+  using PageHandle::PageHandle;
+
+  // Valid while this guard holds the page.
+  [[nodiscard]] std::span<const std::byte> bytes() const& noexcept { return page().bytes; }
+  void bytes() const&& = delete;
+
+  // Gives up the latch and keeps the pin.
+  [[nodiscard]] Pin unlatch() && noexcept;
+};
+
+// A pinned page with the exclusive latch.
+class WriteGuard : public detail::PageHandle<detail::Hold::exclusive> {
+ public:
+  using PageHandle::PageHandle;
+
+  // Valid while this guard holds the page. The checksum's field is filled in on the way to disk.
+  [[nodiscard]] std::span<std::byte> bytes() const& noexcept { return page().bytes; }
+  void bytes() const&& = delete;
+
+  // Says that the page must be written. Without it, a change may be lost at any time.
+  void mark_dirty() noexcept;
+
+  // Gives up the latch and keeps the pin.
+  [[nodiscard]] Pin unlatch() && noexcept;
+};
+
+}  // namespace pageio

@@ -1,0 +1,11 @@
+// Everything that an engine needs to use a buffer pool.
+#pragma once
+
+#include <pageio/buffer_pool.hpp>
+#include <pageio/checksum.hpp>
+#include <pageio/file.hpp>
+#include <pageio/io_options.hpp>
+#include <pageio/page.hpp>
+#include <pageio/read_stream.hpp>
+#include <pageio/result.hpp>
+#include <pageio/stats.hpp>

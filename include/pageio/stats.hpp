@@ -1,0 +1,64 @@
+// Snapshots of counters. All are plain values.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace pageio {
+
+// Durations in buckets an eighth of a power of two wide.
+class LatencyHistogram {
+ public:
+  void add(std::chrono::nanoseconds latency) noexcept;
+
+  // Leaves what was added since `earlier`, a snapshot of the same histogram.
+  LatencyHistogram& operator-=(const LatencyHistogram& earlier) noexcept;
+
+  [[nodiscard]] std::uint64_t count() const noexcept;
+  [[nodiscard]] std::chrono::nanoseconds total() const noexcept { return total_; }
+
+  // The latency that `share` (0 to 1) of the samples do not exceed, within 7%; 0 without samples.
+  [[nodiscard]] std::chrono::nanoseconds quantile(double share) const noexcept;
+
+ private:
+  static constexpr std::size_t bucket_count = 320;
+
+  std::array<std::uint64_t, bucket_count> buckets_{};
+  std::chrono::nanoseconds total_{};
+};
+
+// Finished requests, since the pool opened. A request counts once, however often it was retried.
+struct IoStats {
+  std::uint64_t reads = 0;
+  std::uint64_t bytes_read = 0;  // Gaps included.
+  std::uint64_t writes = 0;
+  std::uint64_t bytes_written = 0;
+  std::uint64_t retries = 0;
+  std::uint64_t pages_offloaded = 0;  // Read, and verified, by workers.
+  LatencyHistogram read_latency{};    // From submission until the host saw the completion.
+};
+
+struct WorkerStats {
+  std::uint32_t running = 0;
+  std::uint32_t peak = 0;
+  std::uint64_t replaced = 0;           // Workers that died or were killed.
+  std::chrono::nanoseconds cpu_time{};  // Of worker processes, past and present.
+  std::vector<int> process_ids{};       // Empty where workers are threads.
+};
+
+struct PoolStats {
+  IoStats io{};
+  WorkerStats workers{};
+};
+
+// Since the stream was made; `reset` does not clear them.
+struct StreamStats {
+  std::uint64_t hits = 0;            // Pages that needed no read of their own.
+  std::uint64_t misses = 0;          // The other pages.
+  std::chrono::nanoseconds stall{};  // The time that `next` waited for reads.
+};
+
+}  // namespace pageio

@@ -1,0 +1,71 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PAGEIO_ISAL REQUIRED IMPORTED_TARGET GLOBAL libisal)
+pkg_check_modules(PAGEIO_URING REQUIRED IMPORTED_TARGET GLOBAL liburing>=2.3)
+
+# What the library and the worker executable have in common.
+add_library(pageio_common OBJECT
+  base/check.cpp
+  base/error.cpp
+  checksum/checksum.cpp
+  checksum/postgres.cpp
+  os/channel.cpp
+  os/descriptor.cpp
+  os/event.cpp
+  os/file_io.cpp
+  os/fork.cpp
+  os/futex.cpp
+  os/limits.cpp
+  os/memory.cpp
+  ../workers/roster.cpp
+  ../workers/work_queue.cpp
+  ../workers/worker_loop.cpp)
+target_include_directories(pageio_common PUBLIC ../include . ..)
+target_link_libraries(pageio_common PUBLIC PkgConfig::PAGEIO_ISAL Threads::Threads)
+# The checksum loop must be vectorised, whatever the build type.
+set_source_files_properties(checksum/postgres.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+add_library(pageio
+  $<TARGET_OBJECTS:pageio_common>
+  io/batch.cpp
+  io/io.cpp
+  io/latency_histogram.cpp
+  io/methods/cache_guess.cpp
+  io/methods/io_uring.cpp
+  io/methods/ring.cpp
+  io/methods/sync.cpp
+  io/methods/worker/launcher.cpp
+  io/methods/worker/supervisor.cpp
+  io/methods/worker/worker.cpp
+  io/start_method.cpp
+  io/transfer.cpp
+  os/file.cpp
+  os/process.cpp
+  pool/buffer_pool.cpp
+  pool/file.cpp
+  pool/frame_store.cpp
+  pool/latch.cpp
+  pool/open_file.cpp
+  pool/page.cpp
+  pool/page_memory.cpp
+  pool/pool.cpp
+  pool/reader.cpp
+  pool/replacement.cpp
+  pool/write_back.cpp
+  pool/write_lane.cpp
+  stream/read_plan.cpp
+  stream/read_stream.cpp
+  stream/source.cpp
+  stream/stream.cpp)
+add_library(pageio::pageio ALIAS pageio)
+target_compile_features(pageio PUBLIC cxx_std_20)
+target_include_directories(pageio PUBLIC ../include)
+target_link_libraries(pageio PRIVATE $<BUILD_INTERFACE:pageio_common> PkgConfig::PAGEIO_URING)
+set_target_properties(pageio pageio_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
+# Without this, position-independent code may not inline one function of ours into another.
+target_compile_options(pageio PRIVATE -fno-semantic-interposition)
+target_compile_options(pageio_common PRIVATE -fno-semantic-interposition)
+
+add_dependencies(pageio pageio-worker)
+set_source_files_properties(io/methods/worker/launcher.cpp PROPERTIES
+  COMPILE_DEFINITIONS PAGEIO_BUILT_WORKER_PATH="$<TARGET_FILE:pageio-worker>")

@@ -1,0 +1,51 @@
+// Builds requests and submits them together.
+//
+// Invariant 3: no thread blocks, or runs caller code, while it holds unsubmitted requests, because
+// another may be waiting for one of them. A thread short of slots submits what it has and
+// completes the oldest request itself.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "io/io.hpp"
+
+namespace pageio::detail {
+
+// For one thread. Call `submit` before anything that can block; destruction submits too.
+class Batch {
+ public:
+  static constexpr std::uint32_t capacity = 64;
+  enum class Then : std::uint8_t { carry_on, wait };
+
+  explicit Batch(Io& io) : io_(io) {}
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch() { submit(); }
+
+  // Opens a request, which `commit` or `cancel` must end. `target` and `client` must outlive it. It
+  // gets up to `gap_pages` pages for gaps. Blocks if no slot is free. False after shutdown.
+  [[nodiscard]] bool begin(IoOperation operation, const IoTarget& target, std::uint64_t offset,
+                           IoClient& client, std::uint32_t gap_pages = 0);
+
+  // These concern the open request.
+  [[nodiscard]] Ticket ticket() const;
+  [[nodiscard]] std::uint32_t gap_pages() const { return open_->gap_count; }
+  void add_page(std::uint64_t memory_offset) { open_->transfer.add_page(memory_offset); }
+  void add_gap();
+  void commit();
+  void cancel();
+
+  void submit(Then then = Then::carry_on);
+
+ private:
+  Io& io_;
+  Io::Slot* open_ = nullptr;
+  std::uint32_t next_gap_ = 0;
+  std::uint32_t count_ = 0;
+  union {  // Not cleared, which would cost more than a cached read.
+    std::array<IoRequest, capacity> requests_;
+  };
+};
+
+}  // namespace pageio::detail

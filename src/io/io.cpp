@@ -1,0 +1,232 @@
+#include "io/io.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "base/check.hpp"
+#include "io/batch.hpp"
+#include "os/futex.hpp"
+
+namespace pageio::detail {
+namespace {
+
+// Room for the completions of one call. It is not cleared, which would cost more than the call.
+class Completions {
+ public:
+  Completions() {}  // NOLINT(modernize-use-equals-default): the union would delete it.
+  std::span<IoCompletion> room() { return items_; }
+
+ private:
+  union {
+    std::array<IoCompletion, 32> items_;
+  };
+};
+
+}  // namespace
+
+Io::Io(std::unique_ptr<IoMethod> method, const MethodContext& context, GapArea gaps)
+    : memory_(context.memory),
+      gaps_(gaps),
+      slots_(context.max_requests),
+      method_(std::move(method)),
+      links_(context.max_requests),
+      next_gap_(gaps.pages),
+      free_gap_count_(gaps.pages) {
+  for (std::uint32_t index = 0; index < context.max_requests; ++index) free_.push_back(index);
+  std::iota(next_gap_.begin(), next_gap_.end(), 1);
+}
+
+template <class Call>
+auto Io::with_method(Call call) const -> decltype(call(std::declval<IoMethod&>())) {
+  const std::shared_lock lock(method_mutex_);
+  if (!method_) return decltype(call(*method_))();
+  return call(*method_);
+}
+
+Result<void> Io::attach(const IoFile& file, const std::filesystem::path& path) {
+  return with_method([&](IoMethod& method) { return method.attach(file, path); });
+}
+
+void Io::detach(const IoFile& file) {
+  with_method([&](IoMethod& method) { method.detach(file); });
+}
+
+bool Io::reads_reach_device(const IoFile& file) const {
+  return with_method([&](IoMethod& method) { return method.reads_reach_device(file); });
+}
+
+WorkerStats Io::worker_stats() const {
+  return with_method([](IoMethod& method) { return method.worker_stats(); });
+}
+
+Result<void> Io::set_workers(std::optional<std::uint32_t> count) {
+  return with_method([&](IoMethod& method) { return method.set_workers(count); });
+}
+
+IoStats Io::stats() const {
+  const std::scoped_lock lock(mutex_);
+  return stats_;
+}
+
+Fault Io::run(IoOperation operation, const IoTarget& target, std::uint64_t offset) {
+  struct Outcome final : IoClient {
+    void finished(const Transfer& transfer) noexcept override { fault = transfer.fault(); }
+    Fault fault;
+  } outcome;
+
+  Batch batch(*this);
+  if (!batch.begin(operation, target, offset, outcome)) return Errc::closed;
+  const Ticket ticket = batch.ticket();
+  batch.commit();
+  batch.submit(Batch::Then::wait);
+  wait(ticket);
+  return outcome.fault;
+}
+
+bool Io::poll() {
+  Completions completions;
+  const std::size_t count =
+      with_method([&](IoMethod& method) { return method.poll(completions.room()); });
+  complete(completions.room().first(count));
+  return count > 0;
+}
+
+void Io::wait(Ticket ticket) {
+  while (!is_finished(ticket)) wait_a_while(ticket);
+}
+
+void Io::wait_a_while(Ticket ticket) {
+  Slot& slot = slots_[ticket.slot];
+  const std::uint32_t step = slot.step.load();
+  if (is_finished(ticket)) return;
+  if (step % 2 == 1) {
+    Completions completions;
+    const RequestId id{.slot = ticket.slot, .serial = step - 1};
+    const std::size_t count =
+        with_method([&](IoMethod& method) { return method.wait(id, completions.room()); });
+    complete(completions.room().first(count));
+    if (count > 0) return;
+  }
+  // Another thread holds the request, to submit it or to finish it.
+  ++slot.sleepers;
+  os::futex_wait(slot.step, step, os::Scope::process);
+  --slot.sleepers;
+}
+
+bool Io::finish_oldest() {
+  std::unique_lock lock(mutex_);
+  if (active_.empty()) return false;
+  const Ticket oldest{.slot = active_.front(), .generation = slots_[active_.front()].generation};
+  lock.unlock();
+  wait(oldest);
+  return true;
+}
+
+void Io::shutdown() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closed_ = true;
+  }
+  while (finish_oldest()) {
+  }
+  const std::scoped_lock lock(method_mutex_);
+  if (method_) method_->shutdown();
+  method_.reset();
+}
+
+bool Io::is_closed() const {
+  const std::scoped_lock lock(mutex_);
+  return closed_;
+}
+
+Io::Slot* Io::try_acquire(std::uint32_t gap_pages) {
+  const std::scoped_lock lock(mutex_);
+  if (closed_ || free_.empty()) return nullptr;
+  const std::uint32_t index = free_.pop_front();
+  active_.push_back(index);
+  Slot& slot = slots_[index];
+  slot.first_gap = free_gap_;
+  slot.gap_count = std::min(gap_pages, free_gap_count_);
+  free_gap_count_ -= slot.gap_count;
+  for (std::uint32_t i = 0; i < slot.gap_count; ++i) free_gap_ = next_gap_[free_gap_];
+  return &slot;
+}
+
+IoRequest Io::next_request(Slot& slot) {
+  return slot.transfer.next_request({.slot = index_of(slot), .serial = slot.step.load()});
+}
+
+void Io::submit(std::span<const IoRequest> requests) {
+  // Pairs with the load in `complete`. A method may pass a request through the kernel, where
+  // neither the language's memory model nor ThreadSanitizer can follow it.
+  for (const IoRequest& request : requests) {
+    slots_[request.id.slot].step.store(request.id.serial, std::memory_order_release);
+  }
+  with_method([&](IoMethod& method) { method.submit(requests); });
+  // Only now may a waiter ask the method. This fails if the request has been completed already.
+  for (const IoRequest& request : requests) {
+    Slot& slot = slots_[request.id.slot];
+    std::uint32_t held = request.id.serial;
+    if (slot.step.compare_exchange_strong(held, held + 1)) wake_sleepers(slot);
+  }
+}
+
+void Io::complete(std::span<const IoCompletion> completions) {
+  if (completions.empty()) return;
+  const Clock::time_point now = Clock::now();
+  for (const IoCompletion& completion : completions) {
+    Slot& slot = slots_[completion.id.slot];
+    PAGEIO_CHECK((slot.step.load() & ~1U) == completion.id.serial);
+    if (slot.transfer.advance(completion, memory_)) {
+      slot.client->finished(slot.transfer);
+      release(slot, now);
+    } else {
+      take_step(slot);
+      const IoRequest again = next_request(slot);
+      submit(std::span(&again, 1));
+    }
+  }
+}
+
+void Io::record(const Slot& slot, Clock::time_point now) {
+  const Transfer& transfer = slot.transfer;
+  stats_.retries += transfer.retries();
+  if (transfer.operation() == IoOperation::read) {
+    ++stats_.reads;
+    stats_.bytes_read += transfer.done_bytes();
+    if (transfer.offloaded()) stats_.pages_offloaded += transfer.wanted_count();
+    stats_.read_latency.add(now - slot.submitted);
+    read_pages_in_flight_.fetch_sub(transfer.wanted_count(), std::memory_order_relaxed);
+  } else if (transfer.operation() == IoOperation::write) {
+    ++stats_.writes;
+    stats_.bytes_written += transfer.done_bytes();
+  }
+}
+
+void Io::release(Slot& slot, Clock::time_point now) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (slot.client != nullptr) record(slot, now);
+    if (slot.gap_count > 0) {
+      std::uint32_t last = slot.first_gap;
+      for (std::uint32_t i = 1; i < slot.gap_count; ++i) last = next_gap_[last];
+      next_gap_[last] = std::exchange(free_gap_, slot.first_gap);
+      free_gap_count_ += slot.gap_count;
+    }
+    ++slot.generation;
+    take_step(slot);
+    active_.erase(index_of(slot));
+    free_.push_front(index_of(slot));
+  }
+  wake_sleepers(slot);
+}
+
+void Io::take_step(Slot& slot) { slot.step = (slot.step | 1) + 1; }
+
+void Io::wake_sleepers(Slot& slot) {
+  if (slot.sleepers > 0) os::futex_wake_all(slot.step, os::Scope::process);
+}
+
+}  // namespace pageio::detail

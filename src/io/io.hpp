@@ -1,0 +1,148 @@
+// Requests in flight, and waiting for them. It knows nothing of frames.
+//
+// Invariant 2: a request finishes without its issuer. Any waiter can complete it.
+// Invariant 4: a request's slot and memory are reused only after its completion, never after a
+// time-out. Waiters hold a slot number and a generation.
+//
+//   free --Batch::begin--> held --submit--> with the method --poll, wait--> held --finish--> free
+//                           ^                                                 |
+//                           +------------------ another attempt --------------+
+#pragma once
+
+#include <pageio/io_method.hpp>
+#include <pageio/stats.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <span>
+#include <vector>
+
+#include "base/index_list.hpp"
+#include "io/transfer.hpp"
+#include "os/memory.hpp"
+
+namespace pageio::detail {
+
+// Names a request for as long as anybody may want to wait for it.
+struct alignas(8) Ticket {
+  std::uint32_t slot;
+  std::uint32_t generation;
+};
+
+// The owner of a request.
+class IoClient {
+ public:
+  // Runs once, on whichever thread completes the request. It must not block.
+  virtual void finished(const Transfer& transfer) noexcept = 0;
+
+ protected:
+  ~IoClient() = default;
+};
+
+// Pages of the shared memory into which gaps are read. No two gaps in flight share one, because a
+// file system that verifies its own checksums in the target buffer would fail.
+struct GapArea {
+  std::uint64_t offset = 0;
+  std::uint32_t pages = 0;
+  std::uint32_t page_bytes = 0;
+};
+
+// Thread-safe. Requests are made through a Batch.
+class Io {
+ public:
+  Io(std::unique_ptr<IoMethod> method, const MethodContext& context, GapArea gaps = {});
+  Io(const Io&) = delete;
+  Io& operator=(const Io&) = delete;
+  ~Io() { shutdown(); }
+
+  Result<void> attach(const IoFile& file, const std::filesystem::path& path);
+  void detach(const IoFile& file);
+
+  // Syncs or resizes, and waits for it.
+  Fault run(IoOperation operation, const IoTarget& target, std::uint64_t offset = 0);
+
+  // Finishes the requests that are ready, without blocking. False if there were none.
+  bool poll();
+
+  // Blocks until the request has finished and its client has been told.
+  void wait(Ticket ticket);
+
+  // Blocks until some request has made progress, or this one has finished.
+  void wait_a_while(Ticket ticket);
+
+  // Waits for the oldest request. False if there is none.
+  bool finish_oldest();
+
+  // Refuses new requests, finishes the others, and ends the method.
+  void shutdown();
+
+  [[nodiscard]] bool is_finished(Ticket ticket) const {
+    return slots_[ticket.slot].generation.load() != ticket.generation;
+  }
+  [[nodiscard]] std::uint32_t read_pages_in_flight() const {
+    return read_pages_in_flight_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool reads_reach_device(const IoFile& file) const;
+  [[nodiscard]] IoStats stats() const;
+  [[nodiscard]] WorkerStats worker_stats() const;
+  Result<void> set_workers(std::optional<std::uint32_t> count);
+
+ private:
+  friend class Batch;
+  using Clock = std::chrono::steady_clock;
+
+  struct alignas(64) Slot {
+    // Even while a thread holds the request, and odd once the method has it. The even number
+    // before is the attempt's serial. Waiters who cannot help sleep on this.
+    std::atomic<std::uint32_t> step;
+    std::atomic<std::uint32_t> sleepers;
+    std::atomic<std::uint32_t> generation;
+    std::uint32_t first_gap;  // A chain through `next_gap_`.
+    std::uint32_t gap_count;
+    IoClient* client;
+    Clock::time_point submitted;
+    Transfer transfer;
+  };
+
+  // A slot with up to `gap_pages` gap pages; null if none is free or `closed_`.
+  Slot* try_acquire(std::uint32_t gap_pages);
+  [[nodiscard]] bool is_closed() const;
+  [[nodiscard]] std::uint32_t index_of(const Slot& slot) const {
+    return static_cast<std::uint32_t>(&slot - slots_.items().data());
+  }
+  IoRequest next_request(Slot& slot);
+  void submit(std::span<const IoRequest> requests);
+  void complete(std::span<const IoCompletion> completions);
+  void record(const Slot& slot, Clock::time_point now);
+  void release(Slot& slot, Clock::time_point now);
+  static void take_step(Slot& slot);
+  static void wake_sleepers(Slot& slot);
+
+  // Calls the method, unless it has ended.
+  template <class Call>
+  auto with_method(Call call) const -> decltype(call(std::declval<IoMethod&>()));
+
+  std::span<std::byte> memory_;
+  GapArea gaps_;
+  os::ZeroedArray<Slot> slots_;
+  std::atomic<std::uint32_t> read_pages_in_flight_{0};
+
+  mutable std::shared_mutex method_mutex_;  // Exclusive only to end the method.
+  std::unique_ptr<IoMethod> method_;
+
+  mutable std::mutex mutex_;  // Guards what follows.
+  std::vector<Link> links_;
+  IndexList free_{links_};    // The last used first, so that few slots are ever touched.
+  IndexList active_{links_};  // The oldest first.
+  std::vector<std::uint32_t> next_gap_;
+  std::uint32_t free_gap_ = 0;
+  std::uint32_t free_gap_count_ = 0;
+  bool closed_ = false;
+  IoStats stats_;
+};
+
+}  // namespace pageio::detail

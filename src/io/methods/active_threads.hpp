@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstdint>
+
+#include "base/thread_number.hpp"
+
+namespace pageio::detail {
+
+// Estimates how many threads are scanning, and so how many CPUs are spare for copying pages. It
+// counts threads, not streams, because an idle stream takes no CPU. Thread-safe.
+class ActiveThreads {
+ public:
+  // Counts the calling thread, and returns how many (up to 64) have called of late.
+  std::uint32_t count_in() {
+    constexpr auto relaxed = std::memory_order_relaxed;
+    const auto now = std::chrono::steady_clock::now().time_since_epoch() / period;
+    if (const auto last = period_.load(relaxed); last < now) {
+      period_.store(now, relaxed);
+      const std::uint64_t ended = current_.exchange(0, relaxed);
+      previous_.store(last + 1 == now ? ended : 0, relaxed);
+    }
+    const std::uint64_t self = std::uint64_t{1} << (thread_number() % 64);
+    const std::uint64_t seen = current_.load(relaxed);
+    if ((seen & self) == 0) current_.fetch_or(self, relaxed);
+    return static_cast<std::uint32_t>(std::popcount(seen | self | previous_.load(relaxed)));
+  }
+
+ private:
+  // Longer than a time slice, so that a thread waiting for a CPU still counts.
+  static constexpr auto period = std::chrono::milliseconds(10);
+
+  std::atomic<std::int64_t> period_{0};
+  std::atomic<std::uint64_t> current_{0};  // A bit for each thread.
+  std::atomic<std::uint64_t> previous_{0};
+};
+
+}  // namespace pageio::detail

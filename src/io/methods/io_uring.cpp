@@ -1,0 +1,107 @@
+// The `io_uring` method. Threads are spread over a few rings, so that they seldom meet.
+#include <cstring>
+#include <vector>
+
+#include "base/errors.hpp"
+#include "base/thread_number.hpp"
+#include "io/methods/active_threads.hpp"
+#include "io/methods/cache_guess.hpp"
+#include "io/methods/deferred.hpp"
+#include "io/methods/methods.hpp"
+#include "io/methods/ring.hpp"
+#include "os/limits.hpp"
+
+namespace pageio::detail {
+namespace {
+
+constexpr std::size_t max_rings = 4;
+
+// From this size on, copying from the page cache on another CPU is worth the hand-over.
+constexpr std::uint64_t background_copy_bytes = std::uint64_t{64} << 10;
+
+class IoUringMethod final : public IoMethod {
+ public:
+  IoUringMethod(const MethodContext& context, std::vector<std::unique_ptr<Ring>> rings)
+      : rings_(std::move(rings)), deferred_(context, guess_) {}
+
+  void submit(std::span<const IoRequest> requests) override {
+    const bool spare_cpu = scanning_.count_in() < cpus_;
+    std::array<Ring::Submission, Ring::max_submission> waiting;
+    std::size_t count = 0;
+    for (const IoRequest& request : requests) {
+      if (!moves_pages(request)) {
+        deferred_.add(request);
+        continue;
+      }
+      const bool cached = is_buffered_read(request) && !guess_.expect_miss(request);
+      waiting[count++] = {.request = &request,
+                          .in_background = cached && spare_cpu && !request.awaited &&
+                                           request.bytes >= background_copy_bytes};
+      if (count == waiting.size()) send(std::span(waiting).first(std::exchange(count, 0)));
+    }
+    if (count > 0) send(std::span(waiting).first(count));
+  }
+
+  std::size_t poll(std::span<IoCompletion> out) override {
+    for (std::size_t i = 0; i < rings_.size(); ++i) {
+      if (const std::size_t count = ring(i).poll(out)) return count;
+    }
+    return 0;
+  }
+
+  std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
+    for (std::size_t i = 0; i < rings_.size(); ++i) {
+      if (ring(i).holds(id)) return ring(i).wait(id, out);
+    }
+    return deferred_.run(id, out[0]) ? 1 : 0;
+  }
+
+  [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
+    return guess_.reads_reach_device(file);
+  }
+
+ private:
+  // Counted from the calling thread's own.
+  Ring& ring(std::size_t index) { return *rings_[(thread_number() + index) % rings_.size()]; }
+
+  void send(std::span<const Ring::Submission> submissions) {
+    const std::size_t taken = ring(0).submit(submissions);
+    for (const Ring::Submission& left : submissions.subspan(taken)) deferred_.add(*left.request);
+  }
+
+  const std::uint32_t cpus_ = os::usable_cpus();
+  std::vector<std::unique_ptr<Ring>> rings_;
+  ActiveThreads scanning_;
+  CacheGuess guess_;
+  DeferredRequests deferred_;
+};
+
+Error unavailable(const Error& cause) {
+  const std::error_code code = cause.code();
+  std::string why = cause.message();
+  if (code == std::errc::operation_not_permitted || code == std::errc::permission_denied) {
+    why = text("io_uring is not permitted here (", ::strerrorname_np(code.value()),
+               "; container seccomp profiles often block it, as does the sysctl "
+               "kernel.io_uring_disabled)");
+  } else if (code == std::errc::function_not_supported || code == std::errc::invalid_argument) {
+    why = "io_uring is missing here (it needs Linux 5.12, and a seccomp profile can hide it)";
+  } else if (code == std::errc::not_enough_memory) {
+    why = "io_uring cannot lock the memory for a ring (ENOMEM; RLIMIT_MEMLOCK, ulimit -l, is low)";
+  }
+  return explained(Errc::method_unavailable, "start io_uring", why, ": use the worker method");
+}
+
+}  // namespace
+
+Result<std::unique_ptr<IoMethod>> make_io_uring_method(const MethodContext& context) {
+  std::vector<std::unique_ptr<Ring>> rings;
+  while (rings.size() < max_rings) {
+    auto ring = Ring::create(context);
+    if (!ring && rings.empty()) return unavailable(ring.error());
+    if (!ring) break;  // Fewer will do.
+    rings.push_back(*std::move(ring));
+  }
+  return std::make_unique<IoUringMethod>(context, std::move(rings));
+}
+
+}  // namespace pageio::detail

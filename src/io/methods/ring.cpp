@@ -1,0 +1,129 @@
+#include "io/methods/ring.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+
+#include "base/errors.hpp"
+#include "request/execute.hpp"
+
+namespace pageio::detail {
+namespace {
+
+void prepare(io_uring_sqe* entry, const IoRequest& request, std::span<const iovec> vectors) {
+  const int descriptor = request.file.descriptor;
+  const bool reading = request.operation == IoOperation::read;
+  if (vectors.size() == 1) {
+    io_uring_prep_rw(reading ? IORING_OP_READ : IORING_OP_WRITE, entry, descriptor,
+                     vectors[0].iov_base, static_cast<unsigned>(vectors[0].iov_len),
+                     request.offset);
+  } else {
+    io_uring_prep_rw(reading ? IORING_OP_READV : IORING_OP_WRITEV, entry, descriptor,
+                     vectors.data(), static_cast<unsigned>(vectors.size()), request.offset);
+  }
+  io_uring_sqe_set_data64(entry, std::bit_cast<std::uint64_t>(request.id));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Ring>> Ring::create(const MethodContext& context) {
+  constexpr const char* operation = "set up io_uring";
+  constexpr unsigned needed = IORING_FEAT_SUBMIT_STABLE | IORING_FEAT_NATIVE_WORKERS;
+  io_uring_params params{};
+  params.flags = IORING_SETUP_CQSIZE;
+  params.cq_entries = std::max(context.max_requests, max_submission);  // It cannot overflow.
+
+  auto ring = std::make_unique<Ring>(context);
+  io_uring made{};
+  if (const int result = io_uring_queue_init_params(max_submission, &made, &params); result < 0) {
+    return system_error(-result, operation);
+  }
+  auto descriptor = os::Descriptor::adopt(::fcntl(made.ring_fd, F_DUPFD_CLOEXEC, 0), operation);
+  if (!descriptor) {
+    io_uring_queue_exit(&made);
+    return descriptor.error();
+  }
+  ::close(made.ring_fd);
+  made.ring_fd = made.enter_ring_fd = descriptor->get();
+  ring->ring_ = made;
+  ring->descriptor_ = *std::move(descriptor);
+
+  if ((params.features & needed) != needed) return system_error(ENOSYS, operation);
+  if (const int result = io_uring_ring_dontfork(&made); result < 0) {
+    return system_error(-result, operation);
+  }
+  // A seccomp profile can allow the set-up and still forbid the use.
+  if (const int result = io_uring_get_events(&made); result < 0 && result != -EINTR) {
+    return system_error(-result, operation);
+  }
+  return ring;
+}
+
+Ring::~Ring() {
+  if (!descriptor_) return;
+  ring_.ring_fd = -1;  // `descriptor_` closes it.
+  io_uring_queue_exit(&ring_);
+}
+
+std::size_t Ring::submit(std::span<const Submission> submissions) {
+  const std::scoped_lock lock(submit_mutex_);
+  std::span<iovec> room = vectors_;
+  for (const auto [request, in_background] : submissions) {
+    const auto vectors = to_iovecs(request->segments, memory_, room);
+    room = room.subspan(vectors.size());
+    io_uring_sqe* entry = io_uring_get_sqe(&ring_);  // The queue is empty between calls.
+    prepare(entry, *request, vectors);
+    if (in_background) entry->flags |= IOSQE_ASYNC;
+    pending_.add(request->id);
+  }
+  while (io_uring_submit(&ring_) > 0 && io_uring_sq_ready(&ring_) > 0) {
+  }
+
+  // Short of memory, the kernel leaves entries. It looks only during a call, so take them back.
+  const unsigned refused = io_uring_sq_ready(&ring_);
+  ring_.sq.sqe_head = ring_.sq.sqe_tail -= refused;
+  *ring_.sq.ktail = ring_.sq.sqe_tail;
+  for (const Submission& left : submissions.last(refused)) pending_.take(left.request->id);
+  return submissions.size() - refused;
+}
+
+std::size_t Ring::reap(std::span<IoCompletion> out) {
+  std::size_t count = 0;
+  io_uring_cqe* entry = nullptr;
+  while (count < out.size() && io_uring_peek_cqe(&ring_, &entry) == 0) {
+    const auto id = std::bit_cast<RequestId>(io_uring_cqe_get_data64(entry));
+    // A buffered read fails with EFAULT if the thread that submitted it has exited.
+    out[count++] = make_completion(id, entry->res == -EFAULT ? -ECANCELED : entry->res);
+    io_uring_cqe_seen(&ring_, entry);
+    pending_.take(id);
+  }
+  return count;
+}
+
+std::size_t Ring::poll(std::span<IoCompletion> out) {
+  const std::unique_lock lock(reap_mutex_, std::try_to_lock);
+  return lock && !has_sleeper_ ? reap(out) : 0;
+}
+
+std::size_t Ring::wait(RequestId id, std::span<IoCompletion> out) {
+  std::unique_lock lock(reap_mutex_);
+  while (holds(id)) {
+    if (has_sleeper_) {
+      sleeper_returned_.wait(lock);
+      continue;
+    }
+    if (const std::size_t count = reap(out)) return count;
+    has_sleeper_ = true;
+    lock.unlock();
+    io_uring_enter(static_cast<unsigned>(descriptor_.get()), 0, 1, IORING_ENTER_GETEVENTS, nullptr);
+    lock.lock();
+    has_sleeper_ = false;
+    sleeper_returned_.notify_all();
+  }
+  return 0;
+}
+
+}  // namespace pageio::detail

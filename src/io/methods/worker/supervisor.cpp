@@ -1,0 +1,268 @@
+#include "io/methods/worker/supervisor.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+#include <vector>
+
+#include "base/errors.hpp"
+
+namespace pageio::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto start_deadline = 10s;
+constexpr auto stop_deadline = 1s;
+constexpr auto idle_check_interval = 1s;
+constexpr std::uint32_t max_starting_at_once = 8;
+
+// The pause after a failed start doubles. After the last, requests fail, and only a waiting caller
+// prompts another start.
+constexpr auto first_pause = 10ms;
+constexpr std::uint32_t max_failed_starts = 5;
+
+}  // namespace
+
+Supervisor::~Supervisor() {
+  if (!thread_.joinable()) return;
+  {
+    const std::scoped_lock lock(mutex_);
+    ending_ = true;
+  }
+  bell_.ring();
+  thread_.join();
+}
+
+Result<void> Supervisor::start(std::optional<std::uint32_t> count) {
+  auto bell = os::Bell::create();
+  if (!bell) return bell.error();
+  bell_ = *std::move(bell);
+  fixed_count_ = count;
+  auto outcome = first_start_.emplace().get_future();
+  auto thread = os::start_thread("pageio-tend", [this] { run(); });
+  if (!thread) return thread.error();
+  thread_ = *std::move(thread);
+  return outcome.get();
+}
+
+void Supervisor::set_count(std::optional<std::uint32_t> count) {
+  const std::scoped_lock lock(mutex_);
+  fixed_count_ = count;
+  bell_.ring();
+}
+
+void Supervisor::report_backlog(std::uint32_t useful) {
+  useful = std::min(useful, max_auto_workers);
+  if (useful > can_grow_from_ && useful_count_.exchange(useful) == 0) bell_.ring();
+}
+
+void Supervisor::report_delay() {
+  if (!delayed_.exchange(true)) bell_.ring();
+}
+
+WorkerStats Supervisor::stats() const {
+  const std::scoped_lock lock(mutex_);
+  WorkerStats stats = totals_;
+  stats.running = count_ready();
+  for (const auto& [index, member] : members_) {
+    if (!member.worker->process) continue;
+    stats.cpu_time += member.worker->process->cpu_time();
+    if (member.ready) stats.process_ids.push_back(member.worker->process->id());
+  }
+  return stats;
+}
+
+void Supervisor::run() {
+  std::unique_lock lock(mutex_);
+  while (!ending_) {
+    kill_the_stuck();
+    choose_target();
+    start_and_retire();
+    const std::uint32_t ready = count_ready();
+    totals_.peak = std::max(totals_.peak, ready);
+    can_grow_from_ = fixed_count_ || ready < target_ ? max_io_workers : target_;
+    if (ready >= target_) report_start({});
+    if (ready == 0 && failed_starts_ >= max_failed_starts) fail_queued_requests();
+    wait_for_events(lock);
+  }
+  for (const auto& [index, member] : members_) {
+    queue_.roster().post(index, wire::Mail::quit);
+    if (member.worker->process) member.worker->process->kill();
+  }
+  members_.clear();
+}
+
+void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
+  std::vector<pollfd> watched;
+  std::vector<std::uint32_t> indexes;
+  for (const auto& [index, member] : members_) {
+    indexes.push_back(index);
+    watched.push_back({member.worker->exit_descriptor(), 0, 0});
+    watched.push_back({member.worker->channel.get(), 0, 0});
+  }
+  watched.push_back({bell_.descriptor(), 0, 0});
+  os::Timeout timeout;
+  if (const auto next = std::exchange(next_call_, std::nullopt)) {
+    timeout = std::max(0ms, std::chrono::ceil<std::chrono::milliseconds>(*next - Clock::now()));
+  }
+
+  lock.unlock();
+  os::wait_readable(watched, timeout);
+  lock.lock();
+
+  if (watched.back().revents != 0) bell_.clear();
+  for (std::size_t i = 0; i < indexes.size(); ++i) {
+    if (watched[(2 * i) + 1].revents != 0) read_message(indexes[i], members_.at(indexes[i]));
+    if (watched[2 * i].revents != 0) bury(indexes[i]);
+  }
+}
+
+void Supervisor::read_message(std::uint32_t index, Member& member) {
+  const int channel = member.worker->channel.get();
+  wire::Message message;
+  const bool received = os::receive_message(channel, message);
+  if (received && message.kind == wire::Kind::hello) {
+    const Result<void> welcomed = launcher_.welcome(*member.worker, index, message.value);
+    if (!welcomed) reject(member, welcomed.error());
+  } else if (received && message.kind == wire::Kind::ready) {
+    member.ready = true;
+    failed_starts_ = 0;
+  } else if (!received || message.kind != wire::Kind::want_file ||
+             !files_.send(message.value, index, channel)) {
+    reject(member, launcher_.failure("ended, or did not answer as a worker does"));
+  }
+}
+
+void Supervisor::reject(Member& member, const Error& why) {
+  if (!member.ready) note_failed_start(member.started, why);
+  member.worker->process->kill();
+  member.worker->channel = {};
+}
+
+void Supervisor::bury(std::uint32_t index) {
+  Member& member = members_.at(index);
+  if (const auto& process = member.worker->process) {
+    totals_.cpu_time += process->cpu_time();
+    reject(member, launcher_.failure("ended, or did not answer as a worker does"));
+  }
+  if (member.ready && !member.leaving) ++totals_.replaced;
+  members_.erase(index);
+  queue_.roster().remove(index);
+  queue_.recover(index, ECANCELED);
+  if (queue_.backlog() > 0) queue_.roster().wake_one();
+}
+
+void Supervisor::note_failed_start(Clock::time_point started, const Error& why) {
+  report_start(why);
+  if (started < last_failure_) return;
+  failed_starts_ = std::min(failed_starts_ + 1, max_failed_starts);
+  last_failure_ = Clock::now();
+}
+
+void Supervisor::kill_the_stuck() {
+  const Clock::time_point now = Clock::now();
+  const bool delayed = delayed_;
+  for (auto& [index, member] : members_) {
+    const auto& process = member.worker->process;
+    if (!member.worker->channel) continue;  // A thread, or killed already.
+    if (!member.ready && now >= member.started + start_deadline) {
+      reject(member, launcher_.failure("did not answer in time"));
+    } else if (!member.ready) {
+      call_again_at(member.started + start_deadline);
+    }
+    // Time alone proves nothing, because the disk may be slow.
+    if (!delayed && !member.stopped_since && !member.leaving) continue;
+    if (!process->is_stopped()) {
+      member.stopped_since.reset();
+      continue;
+    }
+    member.stopped_since = member.stopped_since.value_or(now);
+    if (now >= *member.stopped_since + stop_deadline) {
+      reject(member, launcher_.failure("was stopped"));
+    } else {
+      call_again_at(*member.stopped_since + stop_deadline);
+    }
+  }
+}
+
+void Supervisor::choose_target() {
+  const std::uint32_t useful = useful_count_.exchange(0);
+  if (fixed_count_) {
+    target_ = *fixed_count_;
+    return;
+  }
+  target_ = std::clamp(std::min(useful, 2 * target_), std::max(target_, min_auto_workers),
+                       max_io_workers);
+  if (target_ == min_auto_workers) return;
+
+  // The lowest workers get the work, so the idle ones are at the top.
+  if (const Clock::time_point now = Clock::now(); now >= next_idle_check_) {
+    next_idle_check_ = now + idle_check_interval;
+    for (std::uint32_t index = target_; index-- > min_auto_workers;) {
+      const bool idle = queue_.roster().mark_idle(index) || !members_.contains(index);
+      if (idle && index + 1 == target_ && useful == 0) target_ = index;
+    }
+  }
+  call_again_at(next_idle_check_);
+}
+
+void Supervisor::start_and_retire() {
+  std::uint32_t starting = 0;
+  for (auto& [index, member] : members_) {
+    if (!member.ready) ++starting;
+    if (index >= target_ && !std::exchange(member.leaving, true)) {
+      queue_.roster().post(index, wire::Mail::quit);
+    }
+  }
+
+  const bool prompted = delayed_.exchange(false);
+  for (std::uint32_t index = 0; index < target_ && starting < max_starting_at_once; ++index) {
+    if (members_.contains(index)) continue;
+    const Clock::time_point now = Clock::now();
+    if (failed_starts_ > 0) {
+      // One at a time, until one succeeds.
+      if (starting > 0 || (failed_starts_ >= max_failed_starts && !prompted)) return;
+      const Clock::time_point resume = last_failure_ + (first_pause * (1U << (failed_starts_ - 1)));
+      if (now < resume) return call_again_at(resume);
+    }
+    queue_.roster().admit(index);
+    auto worker = launcher_.start(index);
+    if (!worker) {
+      note_failed_start(now, worker.error());
+      return call_again_at(now);
+    }
+    const bool ready = (*worker)->process == nullptr;
+    members_[index] = {.worker = *std::move(worker), .started = now, .ready = ready};
+    if (ready) {
+      failed_starts_ = 0;
+    } else {
+      ++starting;
+      call_again_at(now + start_deadline);
+    }
+  }
+}
+
+void Supervisor::fail_queued_requests() const {
+  const auto is_starting = [](const auto& entry) { return bool(entry.second.worker->channel); };
+  if (std::ranges::any_of(members_, is_starting)) return;
+  while (const auto slot = queue_.claim(max_io_workers)) {
+    queue_.finish(*slot, {.id = queue_.request(*slot).id, .error = ECHILD});
+  }
+}
+
+void Supervisor::report_start(const Result<void>& outcome) {
+  if (first_start_) first_start_->set_value(outcome);
+  first_start_.reset();
+}
+
+void Supervisor::call_again_at(Clock::time_point time) {
+  next_call_ = std::min(time, next_call_.value_or(time));
+}
+
+std::uint32_t Supervisor::count_ready() const {
+  return static_cast<std::uint32_t>(
+      std::ranges::count_if(members_, [](const auto& entry) { return entry.second.ready; }));
+}
+
+}  // namespace pageio::detail

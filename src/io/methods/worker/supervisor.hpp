@@ -1,0 +1,104 @@
+// The thread that starts, replaces and retires workers. It sleeps while nothing happens.
+//
+// Invariant 11: a killed worker costs a retry and nothing else. One that is stopped is killed after
+// a deadline. A worker's requests are reissued only once its death is confirmed (invariant 4).
+//
+// Starting a process takes a millisecond, which no scan should wait for; that is why this is a
+// thread and not a chore of the waiters.
+#pragma once
+
+#include <pageio/io_method.hpp>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <future>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "io/methods/worker/launcher.hpp"
+#include "io/methods/worker/shared_files.hpp"
+#include "os/event.hpp"
+#include "workers/work_queue.hpp"
+
+namespace pageio::detail {
+
+// The bounds of an automatic count.
+inline constexpr std::uint32_t min_auto_workers = 2;
+inline constexpr std::uint32_t max_auto_workers = 32;
+
+// Thread-safe.
+class Supervisor {
+ public:
+  Supervisor(Launcher launcher, const wire::WorkQueue& queue, SharedFiles& files)
+      : launcher_(std::move(launcher)), queue_(queue), files_(files) {}
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor();  // Ends the workers.
+
+  // Returns when the first workers are ready, or one has failed. Unset, the count is automatic.
+  Result<void> start(std::optional<std::uint32_t> count);
+
+  void set_count(std::optional<std::uint32_t> count);
+
+  // Work is waiting and no worker is free. An automatic count grows, but not past `useful`.
+  void report_backlog(std::uint32_t useful);
+
+  // A request is overdue: look for stopped workers, or try again to start some.
+  void report_delay();
+
+  [[nodiscard]] WorkerStats stats() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Member {
+    std::unique_ptr<Worker> worker;
+    Clock::time_point started;
+    bool ready = false;
+    bool leaving = false;
+    std::optional<Clock::time_point> stopped_since{};
+  };
+  using Members = std::map<std::uint32_t, Member>;  // By the worker's index.
+
+  void run();
+  void wait_for_events(std::unique_lock<std::mutex>& lock);
+  void read_message(std::uint32_t index, Member& member);
+  void reject(Member& member, const Error& why);
+  void bury(std::uint32_t index);
+  void note_failed_start(Clock::time_point started, const Error& why);
+  void kill_the_stuck();
+  void choose_target();
+  void start_and_retire();
+  void fail_queued_requests() const;
+  void report_start(const Result<void>& outcome);
+  void call_again_at(Clock::time_point time);
+  [[nodiscard]] std::uint32_t count_ready() const;
+
+  const Launcher launcher_;
+  const wire::WorkQueue& queue_;
+  SharedFiles& files_;
+  os::Bell bell_;
+  std::thread thread_;
+
+  std::atomic<std::uint32_t> can_grow_from_{max_io_workers};  // The count, if it is automatic.
+  std::atomic<std::uint32_t> useful_count_{0};                // From `report_backlog`.
+  std::atomic<bool> delayed_{false};                          // From `report_delay`.
+
+  mutable std::mutex mutex_;  // Guards what follows.
+  Members members_;
+  std::optional<std::uint32_t> fixed_count_;
+  std::uint32_t target_ = min_auto_workers;
+  std::uint32_t failed_starts_ = 0;  // In a row. Workers that started together count once.
+  Clock::time_point last_failure_;
+  Clock::time_point next_idle_check_;
+  std::optional<Clock::time_point> next_call_;
+  std::optional<std::promise<Result<void>>> first_start_;
+  bool ending_ = false;
+  WorkerStats totals_;  // Its `cpu_time` is that of dead workers.
+};
+
+}  // namespace pageio::detail

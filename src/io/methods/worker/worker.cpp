@@ -1,0 +1,157 @@
+// The `worker` method, on the host's side.
+//
+// Handing a request over and being woken for it costs far more than a small read from the page
+// cache, and blocking workers cap the device's queue at their number. Offloading everything
+// therefore has cliffs, and `route` avoids them.
+#include <mutex>
+
+#include "io/methods/active_threads.hpp"
+#include "io/methods/cache_guess.hpp"
+#include "io/methods/deferred.hpp"
+#include "io/methods/methods.hpp"
+#include "io/methods/pending_set.hpp"
+#include "io/methods/worker/supervisor.hpp"
+#include "os/limits.hpp"
+
+namespace pageio::detail {
+namespace {
+
+// Up to this size, a read from the page cache costs the caller less than handing it over.
+constexpr std::uint64_t small_read_bytes = std::uint64_t{16} << 10;
+
+// How long a caller waits before it has the supervisor look at the workers.
+constexpr auto patience = std::chrono::milliseconds(100);
+
+class WorkerMethod final : public IoMethod {
+ public:
+  WorkerMethod(const IoOptions& options, const MethodContext& context, os::SharedMemory memory,
+               Launcher launcher)
+      : always_offload_(options.always_offload),
+        slots_(context.max_requests),
+        queue_memory_(std::move(memory)),
+        deferred_(context, guess_),
+        supervisor_(std::move(launcher), queue_, files_) {
+    queue_.roster().set_spare_cpus(cpus_ - 1);
+  }
+
+  Result<void> start(std::optional<std::uint32_t> count) { return supervisor_.start(count); }
+
+  Result<void> attach(const IoFile& file, const std::filesystem::path& /*path*/) override {
+    files_.add(file);
+    return {};
+  }
+
+  void detach(const IoFile& file) override { files_.remove(file); }
+
+  void submit(std::span<const IoRequest> requests) override {
+    const std::uint32_t spare_cpus = cpus_ - std::min(cpus_, scanning_.count_in());
+    bool queued = false;
+    for (const IoRequest& request : requests) {
+      if (route(request, spare_cpus) == Route::caller) {
+        deferred_.add(request);
+        continue;
+      }
+      queue_.prepare(request);
+      pending_.add(request.id);
+      const std::scoped_lock lock(push_mutex_);
+      queue_.push(request.id.slot);
+      queued = true;
+    }
+    if (!queued) return;
+    queue_.roster().set_spare_cpus(spare_cpus);
+    queue_.roster().wake_one();
+  }
+
+  std::size_t poll(std::span<IoCompletion> out) override {
+    std::size_t count = 0;
+    queue_.for_each_finished(slots_, [&](std::uint32_t slot) {
+      const std::optional<RequestId> id = pending_.in_slot(slot);
+      if (id && queue_.is_done(slot) && pending_.take(*id)) out[count++] = queue_.result(slot);
+      return count < out.size();
+    });
+    return count;
+  }
+
+  std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
+    while (pending_.contains(id)) {
+      if (!queue_.is_done(id.slot)) {
+        sleep_on(id.slot);
+      } else if (pending_.take(id)) {
+        out[0] = queue_.result(id.slot);
+        return 1;
+      }
+    }
+    return deferred_.run(id, out[0]) ? 1 : 0;
+  }
+
+  [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
+    return guess_.reads_reach_device(file);
+  }
+
+  [[nodiscard]] WorkerStats worker_stats() const override { return supervisor_.stats(); }
+
+  Result<void> set_workers(std::optional<std::uint32_t> count) override {
+    supervisor_.set_count(count);
+    return {};
+  }
+
+ private:
+  enum class Route : std::uint8_t { caller, workers };
+
+  // Also gives the advice that keeps the device's queue deep, however few the workers are.
+  Route route(const IoRequest& request, std::uint32_t spare_cpus) {
+    if (!moves_pages(request)) return Route::caller;
+    if (!always_offload_ && request.awaited) return Route::caller;
+    if (always_offload_ || !is_buffered_read(request)) {
+      depth_needs_workers_.store(true, std::memory_order_relaxed);
+      return Route::workers;
+    }
+    depth_needs_workers_.store(false, std::memory_order_relaxed);
+    const bool cold = guess_.expect_miss(request);
+    if (cold) advise(request);
+    if (spare_cpus == 0) return Route::caller;
+    return cold || request.bytes > small_read_bytes ? Route::workers : Route::caller;
+  }
+
+  void sleep_on(std::uint32_t slot) {
+    wire::Roster& roster = queue_.roster();
+    roster.lend_place();
+    if (queue_.backlog() > 0 && roster.wake_one() == wire::Roster::Wake::none_asleep) {
+      supervisor_.report_backlog(depth_needs_workers_ ? max_auto_workers : roster.places());
+    }
+    if (!queue_.sleep_on(slot, patience)) supervisor_.report_delay();
+    roster.take_place_back();
+  }
+
+  const bool always_offload_;
+  const std::uint32_t slots_;
+  const std::uint32_t cpus_ = os::usable_cpus();
+  ActiveThreads scanning_;
+  CacheGuess guess_;
+  std::atomic<bool> depth_needs_workers_{false};  // The latest request had no advice.
+
+  os::SharedMemory queue_memory_;
+  wire::WorkQueue queue_{queue_memory_.mapping.bytes()};
+  std::mutex push_mutex_;
+  PendingSet pending_{slots_};
+  DeferredRequests deferred_;
+  SharedFiles files_{queue_.roster()};
+  Supervisor supervisor_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<IoMethod>> make_worker_method(const IoOptions& options,
+                                                     const MethodContext& context) {
+  auto memory =
+      os::SharedMemory::create("pageio-queue", wire::WorkQueue::bytes_for(context.max_requests));
+  if (!memory) return memory.error();
+  auto launcher = Launcher::create(options, context, *memory);
+  if (!launcher) return launcher.error();
+  auto method =
+      std::make_unique<WorkerMethod>(options, context, *std::move(memory), *std::move(launcher));
+  if (auto started = method->start(options.io_workers); !started) return started.error();
+  return method;
+}
+
+}  // namespace pageio::detail

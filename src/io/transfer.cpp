@@ -1,0 +1,116 @@
+#include "io/transfer.hpp"
+
+#include <cerrno>
+
+#include "base/check.hpp"
+
+namespace pageio::detail {
+namespace {
+
+bool is_passing(int error) { return error == EINTR || error == EAGAIN || error == ECANCELED; }
+
+PageSet first_pages(std::uint64_t count) { return ~(PageSet().set() << count); }
+
+}  // namespace
+
+void Transfer::start(IoOperation operation, const IoTarget& target, std::uint64_t offset) {
+  target_ = &target;
+  operation_ = operation;
+  offloaded_ = false;
+  page_bytes_ = target.page_bytes;
+  page_count_ = segment_count_ = attempts_ = fruitless_attempts_ = 0;
+  fault_ = {};
+  offset_ = offset;
+  done_bytes_ = 0;
+  wanted_ = damaged_ = {};
+}
+
+void Transfer::add_page(std::uint64_t memory_offset) {
+  add_gap(memory_offset);
+  wanted_[page_count_ - 1] = true;
+}
+
+void Transfer::add_gap(std::uint64_t memory_offset) {
+  PAGEIO_CHECK(page_count_ < max_request_pages);
+  ++page_count_;
+  if (segment_count_ > 0) {
+    IoSegment& last = segments_[segment_count_ - 1];
+    if (last.offset + last.bytes == memory_offset) {
+      last.bytes += page_bytes_;
+      return;
+    }
+  }
+  segments_[segment_count_++] = {.offset = memory_offset, .bytes = page_bytes_};
+}
+
+PageChecks Transfer::checks(PageSet pages) const {
+  if (target_->checksum.algorithm() == Checksum::Algorithm::none) return {};
+  return {.checksum = target_->checksum,
+          .first_block = target_->first_block + (offset_ / page_bytes_),
+          .page_bytes = page_bytes_,
+          .pages = pages};
+}
+
+void Transfer::stamp(std::span<std::byte> memory) const {
+  const PageChecks all = checks(wanted_);
+  for_each_page(segments(), page_bytes_, [&](std::uint32_t index, std::uint64_t offset) {
+    all.checksum.stamp(memory.subspan(offset, page_bytes_), all.first_block + index);
+  });
+}
+
+IoRequest Transfer::next_request(RequestId id) {
+  ++attempts_;
+  IoRequest request{
+      .id = id, .operation = operation_, .file = target_->file, .offset = offset_ + done_bytes_};
+  if (done_bytes_ == 0) {
+    request.bytes = total_bytes();
+    request.segments = segments();
+    if (operation_ == IoOperation::read) request.checks = checks(wanted_);
+    return request;
+  }
+  // Short transfers are rare, so the rest goes a segment at a time and needs no second list.
+  std::uint64_t skip = done_bytes_;
+  const IoSegment* segment = segments_.data();
+  for (; skip >= segment->bytes; ++segment) skip -= segment->bytes;
+  rest_ = {.offset = segment->offset + skip, .bytes = segment->bytes - skip};
+  request.bytes = rest_.bytes;
+  request.segments = std::span(&rest_, 1);
+  return request;
+}
+
+bool Transfer::settle(const IoCompletion& completion) {
+  if (completion.error != 0) {
+    if (is_passing(completion.error) && ++fruitless_attempts_ < max_fruitless_attempts)
+      return false;
+    // The worker method's word for having no worker.
+    fault_ = completion.error == ECHILD ? Errc::worker_failed : Fault(completion.error);
+    return true;
+  }
+  const std::uint64_t progress = completion.bytes - (completion.bytes % target_->alignment_bytes);
+  done_bytes_ += progress;
+  PAGEIO_CHECK(done_bytes_ <= total_bytes());
+  if (done_bytes_ == total_bytes()) return true;
+
+  const bool reading = operation_ == IoOperation::read;
+  const bool at_end_of_file = reading && completion.bytes == 0;
+  fruitless_attempts_ = progress > 0 ? 0 : fruitless_attempts_ + 1;
+  if (!at_end_of_file && fruitless_attempts_ < max_fruitless_attempts) return false;
+  fault_ = reading ? Errc::file_shrank : Fault(EIO);
+  return true;
+}
+
+bool Transfer::advance(const IoCompletion& completion, std::span<const std::byte> memory) {
+  const bool in_one_piece = done_bytes_ == 0 && completion.bytes == total_bytes();
+  if (!settle(completion)) return false;
+  if (operation_ != IoOperation::read) return true;
+
+  // The method's marks count from the start of its request, so they hold only for a whole one.
+  const PageSet checked = in_one_piece ? completion.checked : PageSet();
+  const PageSet arrived = wanted_ & first_pages(done_bytes_ / page_bytes_);
+  damaged_ =
+      (completion.damaged & checked) | find_damaged(checks(arrived & ~checked), segments(), memory);
+  offloaded_ = in_one_piece && completion.offloaded;
+  return true;
+}
+
+}  // namespace pageio::detail

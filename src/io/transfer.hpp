@@ -1,0 +1,118 @@
+// One request, from the moment it is built until its owner has the outcome.
+//
+// Invariant 5: a page that fails verification is never served, and it fails alone.
+// Invariant 6: every I/O error reaches a caller. Short transfers and passing failures are retried
+// here, once for all methods, with a bound.
+#pragma once
+
+#include <pageio/io_method.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <system_error>
+
+#include "request/segments.hpp"
+
+namespace pageio::detail {
+
+// Attempts in a row that move no byte, after which a request fails.
+inline constexpr std::uint32_t max_fruitless_attempts = 16;
+
+// An errno or one of pageio's codes, small enough to keep in a frame.
+class Fault {
+ public:
+  Fault() = default;
+  explicit Fault(int number) : value_(number) {}
+  Fault(Errc code) : value_(-static_cast<int>(code)) {}
+
+  explicit operator bool() const { return value_ != 0; }
+  [[nodiscard]] std::error_code code() const {
+    if (value_ < 0) return static_cast<Errc>(-value_);
+    return {value_, std::generic_category()};
+  }
+
+ private:
+  int value_ = 0;
+};
+
+// What requests need to know about their file.
+struct IoTarget {
+  IoFile file{};
+  Checksum checksum{};
+  BlockNumber first_block = 0;  // What the checksum calls block 0.
+  std::uint32_t page_bytes = 0;
+  std::uint32_t alignment_bytes = 1;  // Where a short transfer can go on.
+};
+
+// One thread at a time owns a transfer: its builder, then whoever holds its completion.
+class Transfer {
+ public:
+  // `offset` is in the file; for a resize it is the new size.
+  void start(IoOperation operation, const IoTarget& target, std::uint64_t offset);
+
+  // These append the file's next page, at an offset in the shared memory. A gap's is not wanted.
+  void add_page(std::uint64_t memory_offset);
+  void add_gap(std::uint64_t memory_offset);
+
+  // Stamps the checksums of a write.
+  void stamp(std::span<std::byte> memory) const;
+
+  // What remains to be done. The request refers to this object.
+  IoRequest next_request(RequestId id);
+
+  // Takes in the completion of that request. False if there must be another attempt.
+  bool advance(const IoCompletion& completion, std::span<const std::byte> memory);
+
+  [[nodiscard]] IoOperation operation() const { return operation_; }
+  [[nodiscard]] std::uint32_t page_count() const { return page_count_; }  // Gaps included.
+  [[nodiscard]] std::uint32_t wanted_count() const {
+    return static_cast<std::uint32_t>(wanted_.count());
+  }
+
+  // The outcome, once `advance` has returned true.
+  [[nodiscard]] Fault fault() const { return fault_; }
+  [[nodiscard]] std::uint64_t done_bytes() const { return done_bytes_; }
+  [[nodiscard]] std::uint32_t retries() const { return attempts_ - 1; }
+  [[nodiscard]] bool offloaded() const { return offloaded_; }
+
+  // Calls `visit(memory_offset, fault)` for each wanted page.
+  template <class Visit>
+  void for_each_outcome(Visit visit) const {
+    const std::uint64_t done_pages = done_bytes_ / page_bytes_;
+    for_each_page(segments(), page_bytes_, [&](std::uint32_t index, std::uint64_t offset) {
+      if (!wanted_[index]) return;
+      const Fault verdict = damaged_[index] ? Errc::corrupt_page : Fault();
+      visit(offset, index < done_pages ? verdict : fault_);
+    });
+  }
+
+ private:
+  [[nodiscard]] std::span<const IoSegment> segments() const {
+    return std::span(segments_).first(segment_count_);
+  }
+  [[nodiscard]] std::uint64_t total_bytes() const {
+    return std::uint64_t{page_count_} * page_bytes_;
+  }
+  [[nodiscard]] PageChecks checks(PageSet pages) const;
+  bool settle(const IoCompletion& completion);
+
+  const IoTarget* target_;  // May be gone as soon as the owner has seen the last page's outcome.
+  IoOperation operation_;
+  bool offloaded_;
+  std::uint32_t page_bytes_;
+  std::uint32_t page_count_;
+  std::uint32_t segment_count_;
+  std::uint32_t attempts_;
+  std::uint32_t fruitless_attempts_;
+  Fault fault_;
+  std::uint64_t offset_;
+  std::uint64_t done_bytes_;
+  PageSet wanted_;
+  PageSet damaged_;
+  IoSegment rest_;  // Of the segment in which a short transfer stopped.
+  std::array<IoSegment, max_request_pages> segments_;
+};
+
+}  // namespace pageio::detail

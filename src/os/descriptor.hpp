@@ -1,0 +1,51 @@
+#pragma once
+
+#include <pageio/result.hpp>
+
+#include <cerrno>
+#include <string>
+#include <utility>
+
+#include "os/fork.hpp"
+
+namespace pageio::os {
+
+// Owns a file descriptor, which forked children do not keep.
+class Descriptor {
+ public:
+  // Takes over what a system call just returned, or reports its errno as a failure to `operation`.
+  // A descriptor below 3 is moved: in a host that closed those, a stray printf would write to it.
+  static Result<Descriptor> adopt(int returned, const char* operation,
+                                  const std::string& path = {});
+
+  Descriptor() = default;
+  Descriptor(Descriptor&& other) noexcept { swap(other); }
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    Descriptor(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Descriptor();
+
+  [[nodiscard]] int get() const noexcept { return number_; }
+  explicit operator bool() const noexcept { return number_ >= 0; }
+
+ private:
+  void swap(Descriptor& other) noexcept {
+    std::swap(number_, other.number_);
+    std::swap(owner_, other.owner_);
+  }
+
+  int number_ = -1;
+  ProcessMark owner_;
+};
+
+// Repeats a system call that a signal interrupted.
+template <class Call>
+auto retry_interrupted(Call call) {
+  for (;;) {
+    const auto result = call();
+    if (result >= 0 || errno != EINTR) return result;
+  }
+}
+
+}  // namespace pageio::os

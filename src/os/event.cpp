@@ -1,0 +1,69 @@
+#include "os/event.hpp"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include <csignal>
+#include <system_error>
+#include <utility>
+
+namespace pageio::os {
+namespace {
+
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+bool wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept {
+  for (pollfd& entry : descriptors) entry = {.fd = entry.fd, .events = POLLIN, .revents = 0};
+  const int limit = timeout ? static_cast<int>(timeout->count()) : -1;
+  return retry_interrupted([&] { return ::poll(descriptors.data(), descriptors.size(), limit); }) >
+         0;
+}
+
+bool wait_readable(int descriptor, Timeout timeout) noexcept {
+  pollfd entry{.fd = descriptor, .events = 0, .revents = 0};
+  return wait_readable(std::span(&entry, 1), timeout);
+}
+
+Result<Bell> Bell::create() {
+  auto descriptor = Descriptor::adopt(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event");
+  if (!descriptor) return descriptor.error();
+  Bell bell;
+  bell.descriptor_ = *std::move(descriptor);
+  return bell;
+}
+
+void Bell::ring() const noexcept { ::eventfd_write(descriptor(), 1); }
+
+void Bell::clear() const noexcept {
+  eventfd_t rings = 0;
+  ::eventfd_read(descriptor(), &rings);
+}
+
+Result<std::thread> start_thread(const char* name, std::function<void()> body) {
+  const SignalsBlocked blocked;  // The thread inherits the mask.
+  try {
+    return std::thread([name, run = std::move(body)] {
+      ::pthread_setname_np(::pthread_self(), name);
+      run();
+    });
+  } catch (const std::system_error& failure) {
+    return Error(failure.code(), {.operation = "start a thread"});
+  }
+}
+
+}  // namespace pageio::os

@@ -1,0 +1,40 @@
+// Waiting for descriptors, and threads that signals leave alone.
+#pragma once
+
+#include <poll.h>
+
+#include <pageio/result.hpp>
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <span>
+#include <thread>
+
+#include "os/descriptor.hpp"
+
+namespace pageio::os {
+
+using Timeout = std::optional<std::chrono::milliseconds>;  // Unset: for ever.
+
+// These wait until something is readable or closed, and return false after a time-out.
+bool wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept;
+bool wait_readable(int descriptor, Timeout timeout) noexcept;
+
+// A descriptor that is readable from `ring` until `clear`. Thread-safe.
+class Bell {
+ public:
+  static Result<Bell> create();
+
+  [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
+  void ring() const noexcept;
+  void clear() const noexcept;
+
+ private:
+  Descriptor descriptor_;
+};
+
+// A thread with all signals blocked, so that the host's handlers never run on it.
+Result<std::thread> start_thread(const char* name, std::function<void()> body);
+
+}  // namespace pageio::os

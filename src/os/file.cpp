@@ -1,0 +1,118 @@
+#include "os/file.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "base/errors.hpp"
+#include "os/memory.hpp"
+
+namespace pageio::os {
+namespace {
+
+using detail::system_error;
+using detail::text;
+
+constexpr auto lock_patience = std::chrono::seconds(1);
+constexpr auto lock_retry_interval = std::chrono::milliseconds(5);
+
+Error open_error(Errc code, const std::filesystem::path& path, std::string detail = {}) {
+  return {code, {.operation = "open", .path = path, .detail = std::move(detail)}};
+}
+
+Error directory_error(const std::filesystem::path& path) {
+  return open_error(Errc::not_a_file, path, "is a directory, not a file");
+}
+
+bool change_flags(int descriptor, int set, int clear) {
+  const int flags = ::fcntl(descriptor, F_GETFL);
+  return flags >= 0 && ::fcntl(descriptor, F_SETFL, (flags | set) & ~clear) == 0;
+}
+
+// For file systems that do not report their alignment: tries a read as badly aligned as any of
+// ours.
+bool direct_read_is_refused(int descriptor, std::uint32_t page_bytes) {
+  const Mapping buffer = Mapping::zeros(std::size_t{2} * page_bytes);
+  return ::pread(descriptor, &buffer.bytes()[page_bytes], page_bytes, 0) < 0 && errno == EINVAL;
+}
+
+}  // namespace
+
+Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags) {
+  const int bits = (flags.write ? O_RDWR : O_RDONLY) | (flags.create ? O_CREAT : 0) |
+                   (flags.exclusive ? O_EXCL : 0) | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  const std::string name = path;
+  auto file = Descriptor::adopt(retry_interrupted([&] { return ::open(name.c_str(), bits, 0666); }),
+                                "open", name);
+  if (!file) {
+    return file.error().code() == std::errc::is_a_directory ? directory_error(path) : file.error();
+  }
+  struct stat status{};
+  if (::fstat(file->get(), &status) != 0) return system_error(errno, "open", path);
+  if (S_ISDIR(status.st_mode)) return directory_error(path);
+  if (!S_ISREG(status.st_mode)) return open_error(Errc::not_a_file, path);
+  // io_uring would honour O_NONBLOCK, and fail every read that misses the page cache.
+  if (!change_flags(file->get(), 0, O_NONBLOCK)) return system_error(errno, "open", path);
+  return file;
+}
+
+Result<std::filesystem::path> directory_of(const std::filesystem::path& path) {
+  std::error_code code;
+  const std::filesystem::path resolved = std::filesystem::canonical(path, code);
+  if (code) return Error(code, {.operation = "find the directory", .path = path});
+  return resolved.parent_path();
+}
+
+Result<Descriptor> open_directory(const std::filesystem::path& path) {
+  const std::string name = path;
+  return Descriptor::adopt(::open(name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open", name);
+}
+
+Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path) {
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0) return system_error(errno, "stat", path);
+  return FileStatus{.identity = {status.st_dev, status.st_ino},
+                    .bytes = static_cast<std::uint64_t>(status.st_size)};
+}
+
+Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::path& path,
+                                       std::uint32_t page_bytes) {
+  if (!change_flags(descriptor, O_DIRECT, 0)) {
+    if (errno != EINVAL) return system_error(errno, "open", path);
+    return open_error(Errc::direct_io_unsupported, path);
+  }
+  struct statx status{};
+  if (::statx(descriptor, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) != 0 ||
+      (status.stx_mask & STATX_DIOALIGN) == 0) {
+    if (!direct_read_is_refused(descriptor, page_bytes)) return page_bytes;
+    return open_error(Errc::direct_io_unsupported, path,
+                      text("direct I/O needs an alignment above ", page_bytes,
+                           " bytes here: use larger pages, or turn it off"));
+  }
+  if (status.stx_dio_offset_align == 0) return open_error(Errc::direct_io_unsupported, path);
+  const std::uint32_t alignment = std::max(status.stx_dio_offset_align, status.stx_dio_mem_align);
+  if (page_bytes % alignment == 0) return alignment;
+  return open_error(
+      Errc::direct_io_unsupported, path,
+      text("direct I/O needs an alignment of ", alignment, " bytes here, and pages have ",
+           page_bytes, ": use larger pages, or turn it off"));
+}
+
+Result<void> lock_file(int descriptor, const std::filesystem::path& path) {
+  const auto deadline = std::chrono::steady_clock::now() + lock_patience;
+  while (::flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK && errno != EINTR) return system_error(errno, "lock", path);
+    if (std::chrono::steady_clock::now() >= deadline) return open_error(Errc::locked, path);
+    std::this_thread::sleep_for(lock_retry_interval);
+  }
+  return {};
+}
+
+void unlock_file(int descriptor) noexcept { ::flock(descriptor, LOCK_UN); }
+
+}  // namespace pageio::os

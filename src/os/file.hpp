@@ -1,0 +1,46 @@
+// Opening and locking files.
+#pragma once
+
+#include <pageio/result.hpp>
+
+#include <cstdint>
+#include <filesystem>
+#include <utility>
+
+#include "os/descriptor.hpp"
+
+namespace pageio::os {
+
+// The device and the inode.
+using FileIdentity = std::pair<std::uint64_t, std::uint64_t>;
+
+struct FileStatus {
+  FileIdentity identity;
+  std::uint64_t bytes = 0;
+};
+
+struct OpenFlags {
+  bool write = false;
+  bool create = false;
+  bool exclusive = false;
+};
+
+// Refuses whatever is not a regular file, without blocking on a pipe.
+Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags);
+
+// The directory that holds the entry of the file at `path`, as an absolute path.
+Result<std::filesystem::path> directory_of(const std::filesystem::path& path);
+Result<Descriptor> open_directory(const std::filesystem::path& path);
+
+Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path);
+
+// Turns direct I/O on, if it works for pages of `page_bytes`. Returns the alignment that it needs.
+Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::path& path,
+                                       std::uint32_t page_bytes);
+
+// The lock belongs to the open file, so it lasts until the last worker and ring let go of that.
+// This can take a moment after a host was killed, so locking tries for a second.
+Result<void> lock_file(int descriptor, const std::filesystem::path& path);
+void unlock_file(int descriptor) noexcept;
+
+}  // namespace pageio::os

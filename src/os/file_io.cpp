@@ -1,0 +1,64 @@
+#include "os/file_io.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "os/descriptor.hpp"
+#include "os/limits.hpp"
+
+namespace pageio::os {
+namespace {
+
+std::int64_t or_errno(std::int64_t result) { return result < 0 ? -errno : result; }
+
+std::int64_t read_with(int flags, int descriptor, std::span<const iovec> into,
+                       std::uint64_t offset) {
+  return or_errno(::preadv2(descriptor, into.data(), static_cast<int>(into.size()),
+                            static_cast<off_t>(offset), flags));
+}
+
+std::int64_t truncate(int descriptor, off_t size) {
+  return or_errno(retry_interrupted([&] { return ::ftruncate(descriptor, size); }));
+}
+
+}  // namespace
+
+std::int64_t read_at(int descriptor, std::span<const iovec> into, std::uint64_t offset) noexcept {
+  return read_with(0, descriptor, into, offset);
+}
+
+std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
+                            std::uint64_t offset) noexcept {
+  return read_with(RWF_NOWAIT, descriptor, into, offset);
+}
+
+std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t offset) noexcept {
+  return or_errno(::pwritev(descriptor, from.data(), static_cast<int>(from.size()),
+                            static_cast<off_t>(offset)));
+}
+
+std::int64_t sync_file(int descriptor) noexcept { return or_errno(::fsync(descriptor)); }
+
+std::int64_t resize_file(int descriptor, std::uint64_t bytes) noexcept {
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0) return -errno;
+  const auto size = static_cast<off_t>(bytes);
+  if (size <= status.st_size) return truncate(descriptor, size);
+  if (bytes > file_size_limit()) return -EFBIG;
+
+  const std::int64_t result = or_errno(retry_interrupted(
+      [&] { return ::fallocate(descriptor, 0, status.st_size, size - status.st_size); }));
+  if (result == -EOPNOTSUPP) return truncate(descriptor, size);
+  if (result < 0) truncate(descriptor, status.st_size);  // It may have got part of the way.
+  return result;
+}
+
+void advise_will_need(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept {
+  ::posix_fadvise(descriptor, static_cast<off_t>(offset), static_cast<off_t>(bytes),
+                  POSIX_FADV_WILLNEED);
+}
+
+}  // namespace pageio::os

@@ -1,0 +1,28 @@
+// The blocking system calls behind requests. Each returns a count of bytes, or minus an errno.
+#pragma once
+
+#include <sys/uio.h>
+
+#include <cstdint>
+#include <span>
+
+namespace pageio::os {
+
+std::int64_t read_at(int descriptor, std::span<const iovec> into, std::uint64_t offset) noexcept;
+
+// Reads only what the page cache has. Gives -EAGAIN if that is nothing, having started to fetch
+// it, and -EOPNOTSUPP where the file system cannot tell.
+std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
+                            std::uint64_t offset) noexcept;
+
+std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t offset) noexcept;
+
+std::int64_t sync_file(int descriptor) noexcept;
+
+// Growing reserves the space, where the file system can. A failure leaves the size as it was.
+std::int64_t resize_file(int descriptor, std::uint64_t bytes) noexcept;
+
+// Starts to fetch a range into the page cache.
+void advise_will_need(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept;
+
+}  // namespace pageio::os

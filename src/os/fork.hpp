@@ -1,0 +1,30 @@
+// Keeps a forked child away from its parent's pool.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace pageio::os {
+
+// Has `descriptor` closed in forked children, where it would hold up locks and workers. Close-on-
+// exec does not cover a child that never calls exec.
+void close_in_children(int descriptor);
+void forget_descriptor(int descriptor) noexcept;
+
+// Remembers which process made it. Asking costs one load, so that a hit can afford it. It works
+// from the first call of `close_in_children` on.
+class ProcessMark {
+ public:
+  [[nodiscard]] bool in_forked_child() const noexcept {
+    return depth_ != fork_depth.load(std::memory_order_relaxed);
+  }
+
+  static void note_fork() noexcept { fork_depth.fetch_add(1, std::memory_order_relaxed); }
+
+ private:
+  static inline std::atomic<std::uint32_t> fork_depth{0};
+
+  std::uint32_t depth_ = fork_depth.load(std::memory_order_relaxed);
+};
+
+}  // namespace pageio::os

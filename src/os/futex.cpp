@@ -1,0 +1,50 @@
+#include "os/futex.hpp"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+#include <climits>
+#include <ctime>
+
+namespace pageio::os {
+namespace {
+
+long futex(const void* word, int operation, Scope scope, std::uint32_t value,
+           const timespec* timeout = nullptr) {
+  if (scope == Scope::process) operation |= FUTEX_PRIVATE_FLAG;
+  return ::syscall(SYS_futex, word, operation, value, timeout, nullptr, 0);
+}
+
+const void* low_half(const std::atomic<std::uint64_t>& word) {
+  return reinterpret_cast<const char*>(&word) + (std::endian::native == std::endian::big ? 4 : 0);
+}
+
+}  // namespace
+
+bool futex_wait(const std::atomic<std::uint32_t>& word, std::uint32_t expected, Scope scope,
+                std::optional<std::chrono::nanoseconds> timeout) noexcept {
+  timespec limit{};
+  if (timeout) {
+    limit = {.tv_sec = timeout->count() / std::nano::den,
+             .tv_nsec = timeout->count() % std::nano::den};
+  }
+  return futex(&word, FUTEX_WAIT, scope, expected, timeout ? &limit : nullptr) == 0 ||
+         errno != ETIMEDOUT;
+}
+
+void futex_wake_all(const std::atomic<std::uint32_t>& word, Scope scope) noexcept {
+  futex(&word, FUTEX_WAKE, scope, INT_MAX);
+}
+
+void futex_wait_low(const std::atomic<std::uint64_t>& word, std::uint64_t expected) noexcept {
+  futex(low_half(word), FUTEX_WAIT, Scope::process, static_cast<std::uint32_t>(expected));
+}
+
+void futex_wake_all_low(const std::atomic<std::uint64_t>& word) noexcept {
+  futex(low_half(word), FUTEX_WAKE, Scope::process, INT_MAX);
+}
+
+}  // namespace pageio::os

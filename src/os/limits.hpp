@@ -1,0 +1,22 @@
+// What the machine, the cgroup and the resource limits allow this process.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+namespace pageio::os {
+
+std::uint32_t usable_cpus() noexcept;
+
+std::uint64_t physical_memory_bytes() noexcept;
+
+// The lowest memory limit on the cgroups (v1 or v2) that `membership` lists, and on their parents.
+std::optional<std::uint64_t> cgroup_memory_limit(
+    const std::filesystem::path& membership = "/proc/self/cgroup",
+    const std::filesystem::path& mount = "/sys/fs/cgroup");
+
+// RLIMIT_FSIZE. Ask first, because passing it raises SIGXFSZ.
+std::uint64_t file_size_limit() noexcept;
+
+}  // namespace pageio::os

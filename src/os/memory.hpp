@@ -1,0 +1,80 @@
+// Mapped memory: private arrays, and a memfd to share with workers.
+#pragma once
+
+#include <pageio/result.hpp>
+
+#include <cstddef>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include "os/descriptor.hpp"
+
+namespace pageio::os {
+
+inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+
+// Owns a readable, writable mapping that is aligned for huge pages.
+class Mapping {
+ public:
+  // Zeros that cost nothing until they are touched. Throws std::bad_alloc, as `new` would.
+  static Mapping zeros(std::size_t bytes);
+
+  // The whole of a memfd. Forked children do not get it.
+  static Result<Mapping> share(int descriptor);
+
+  Mapping() = default;
+  Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  Mapping& operator=(Mapping&& other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Mapping();
+
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return bytes_; }
+
+ private:
+  std::span<std::byte> bytes_;
+};
+
+// A nameless memfd of a fixed size, and its mapping.
+struct SharedMemory {
+  static Result<SharedMemory> create(const char* label, std::size_t bytes);
+
+  Descriptor descriptor;
+  Mapping mapping;
+};
+
+// These two leave the contents alone, so the memory may be in use. They return an errno, or 0.
+int populate(std::span<std::byte> memory) noexcept;
+// `memory` is one aligned huge page's worth. It works even where shmem_enabled is "never".
+int make_huge_page(std::span<std::byte> memory) noexcept;
+
+// Frees shared `memory`, which stays mapped and reads as zeros.
+void give_back(std::span<std::byte> memory) noexcept;
+
+// Asks for huge pages as private `memory` is touched.
+void prefer_huge_pages(std::span<std::byte> memory) noexcept;
+
+// An array whose elements start as all-zero bytes, and take memory only when touched.
+template <class T>
+  requires std::is_trivially_destructible_v<T>
+class ZeroedArray {
+ public:
+  explicit ZeroedArray(std::size_t size)
+      : mapping_(Mapping::zeros(size * sizeof(T))),
+        items_(reinterpret_cast<T*>(mapping_.bytes().data()), size) {}
+
+  [[nodiscard]] std::span<T> items() const noexcept { return items_; }
+  [[nodiscard]] std::size_t size() const noexcept { return items_.size(); }
+  T& operator[](std::size_t index) const noexcept { return items_[index]; }
+
+  // For an array that is read at random.
+  void prefer_huge_pages() const noexcept { os::prefer_huge_pages(mapping_.bytes()); }
+
+ private:
+  Mapping mapping_;
+  std::span<T> items_;
+};
+
+}  // namespace pageio::os

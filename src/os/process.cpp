@@ -1,0 +1,112 @@
+#include "os/process.hpp"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <ctime>
+#include <fstream>
+#include <string>
+
+#include "base/errors.hpp"
+#include "os/event.hpp"
+
+namespace pageio::os {
+namespace {
+
+using detail::system_error;
+using detail::text;
+
+// Returns an errno, or 0.
+int start(pid_t& id, const Executable& program, int channel) {
+  constexpr int program_descriptor = Process::channel_descriptor + 1;
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  ::posix_spawn_file_actions_init(&actions);
+  ::posix_spawnattr_init(&attributes);
+  int error = 0;
+  const auto step = [&error](int result) { error = error != 0 ? error : result; };
+
+  // By way of 0 and 1, which are never ours, so that neither overwrites the other.
+  step(::posix_spawn_file_actions_adddup2(&actions, channel, 0));
+  step(::posix_spawn_file_actions_adddup2(&actions, program.descriptor.get(), 1));
+  step(::posix_spawn_file_actions_adddup2(&actions, 0, Process::channel_descriptor));
+  step(::posix_spawn_file_actions_adddup2(&actions, 1, program_descriptor));
+  step(::posix_spawn_file_actions_addclosefrom_np(&actions, program_descriptor + 1));
+  step(::posix_spawn_file_actions_addopen(&actions, 0, "/dev/null", O_RDWR, 0));
+  step(::posix_spawn_file_actions_adddup2(&actions, 0, 1));
+
+  sigset_t all;
+  ::sigfillset(&all);
+  step(::posix_spawnattr_setsigmask(&attributes, &all));
+  step(::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK));
+
+  if (error == 0) {
+    std::string name = program.path;
+    const std::array<char*, 2> arguments{name.data(), nullptr};
+    error = ::posix_spawn(&id, text("/proc/self/fd/", program_descriptor).c_str(), &actions,
+                          &attributes, arguments.data(), environ);
+  }
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+}  // namespace
+
+Result<Executable> Executable::open(const std::filesystem::path& path) {
+  const std::string name = path;
+  auto descriptor = Descriptor::adopt(::open(name.c_str(), O_PATH | O_CLOEXEC), "open", name);
+  if (!descriptor) return descriptor.error();
+  return Executable{.path = path, .descriptor = *std::move(descriptor)};
+}
+
+std::filesystem::path program_directory() {
+  std::error_code unknown;
+  return std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
+}
+
+Result<std::unique_ptr<Process>> Process::spawn(const Executable& program, int channel) {
+  pid_t id = 0;
+  if (const int error = start(id, program, channel)) {
+    return system_error(error, "start", program.path);
+  }
+  auto handle = Descriptor::adopt(static_cast<int>(::syscall(SYS_pidfd_open, id, 0)), "watch");
+  if (handle) return std::make_unique<Process>(id, *std::move(handle));
+  if (handle.error().code() != std::errc::no_such_process) {  // Else it died, and was reaped.
+    ::kill(id, SIGKILL);
+    retry_interrupted([&] { return ::waitpid(id, nullptr, 0); });
+  }
+  return handle.error();
+}
+
+Process::~Process() {
+  kill();
+  wait_readable(handle_.get(), std::nullopt);
+  siginfo_t ignored{};
+  ::waitid(P_PIDFD, static_cast<id_t>(handle_.get()), &ignored, WEXITED | WNOHANG);
+}
+
+void Process::kill() const noexcept {
+  ::syscall(SYS_pidfd_send_signal, handle_.get(), SIGKILL, nullptr, 0);
+}
+
+bool Process::is_stopped() const {
+  std::string line;  // "id (name) state ..."
+  std::getline(std::ifstream(text("/proc/", id_, "/stat")), line);
+  const std::size_t name_end = line.rfind(") ");
+  return name_end != std::string::npos && (line[name_end + 2] == 'T' || line[name_end + 2] == 't');
+}
+
+std::chrono::nanoseconds Process::cpu_time() const noexcept {
+  clockid_t clock{};
+  timespec time{};
+  if (::clock_getcpuclockid(id_, &clock) != 0 || ::clock_gettime(clock, &time) != 0) return {};
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace pageio::os

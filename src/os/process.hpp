@@ -1,0 +1,57 @@
+// Child processes, watched and signalled through pidfds, so that a host may ignore SIGCHLD or reap
+// every child itself.
+#pragma once
+
+#include <pageio/result.hpp>
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+
+#include "os/descriptor.hpp"
+
+namespace pageio::os {
+
+// A program that is kept open, so that replacing its file does not change what is started.
+struct Executable {
+  static Result<Executable> open(const std::filesystem::path& path);
+
+  std::filesystem::path path;
+  Descriptor descriptor;
+};
+
+// The directory of the running program; empty if it is unknown.
+std::filesystem::path program_directory();
+
+class Process {
+ public:
+  static constexpr int channel_descriptor = 3;
+
+  // Starts `program` in a new session with all signals blocked. Of the caller's descriptors it gets
+  // `channel`, as channel_descriptor, and standard error.
+  static Result<std::unique_ptr<Process>> spawn(const Executable& program, int channel);
+
+  Process(int id, Descriptor handle) : id_(id), handle_(std::move(handle)) {}
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();  // Kills the process, and waits until it is dead.
+
+  [[nodiscard]] int id() const noexcept { return id_; }
+
+  // Becomes readable when the process is dead.
+  [[nodiscard]] int exit_descriptor() const noexcept { return handle_.get(); }
+
+  void kill() const noexcept;
+
+  // By a signal or a debugger.
+  [[nodiscard]] bool is_stopped() const;
+
+  // 0 once it has been reaped.
+  [[nodiscard]] std::chrono::nanoseconds cpu_time() const noexcept;
+
+ private:
+  int id_;
+  Descriptor handle_;
+};
+
+}  // namespace pageio::os

@@ -1,0 +1,66 @@
+// The public handle on a pool. Its streams are made in stream/.
+#include <pageio/buffer_pool.hpp>
+
+#include <utility>
+
+#include "pool/pool.hpp"
+
+namespace pageio {
+
+Result<BufferPool> BufferPool::open(const PoolOptions& options) {
+  auto pool = detail::Pool::open(options);
+  if (!pool) return pool.error();
+  BufferPool handle;
+  handle.pool_ = *std::move(pool);
+  return handle;
+}
+
+BufferPool& BufferPool::operator=(BufferPool&& other) noexcept {
+  BufferPool previous(std::move(other));
+  pool_.swap(previous.pool_);
+  return *this;
+}
+
+BufferPool::~BufferPool() {
+  if (pool_) pool_->abandon();
+}
+
+Result<File> BufferPool::open_file(const std::filesystem::path& path,
+                                   const FileOptions& options) const {
+  if (!pool_) return Error(Errc::closed);
+  auto file = pool_->open_file(path, options);
+  if (!file) return file.error();
+  return detail::FileAccess::handle(*std::move(file));
+}
+
+Result<void> BufferPool::checkpoint() const {
+  return pool_ ? pool_->checkpoint() : Error(Errc::closed);
+}
+
+Result<void> BufferPool::set_io_workers(std::optional<std::uint32_t> count) const {
+  if (!pool_) return Error(Errc::closed);
+  if (auto open = pool_->check_open("set the workers"); !open) return open;
+  if (auto valid = detail::validate_worker_count(count); !valid) return valid;
+  return pool_->io().set_workers(count);
+}
+
+Result<void> BufferPool::close() { return pool_ ? pool_->close() : Error(Errc::closed); }
+
+std::size_t BufferPool::page_bytes() const noexcept {
+  return pool_ ? pool_->store().page_bytes() : 0;
+}
+
+std::size_t BufferPool::frame_count() const noexcept {
+  return pool_ ? pool_->store().frame_count() : 0;
+}
+
+EffectiveSettings BufferPool::effective() const {
+  return pool_ ? pool_->effective() : EffectiveSettings();
+}
+
+PoolStats BufferPool::stats() const {
+  if (!pool_ || pool_->in_forked_child()) return {};
+  return {.io = pool_->io().stats(), .workers = pool_->io().worker_stats()};
+}
+
+}  // namespace pageio

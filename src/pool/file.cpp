@@ -1,0 +1,91 @@
+// The public handle on a file. Its streams are made in stream/.
+#include <pageio/file.hpp>
+
+#include <utility>
+
+#include "pool/pool.hpp"
+
+namespace pageio {
+namespace {
+
+using detail::Frame;
+using detail::Hold;
+using detail::OpenFile;
+namespace state = detail::state;
+
+// A closed file has no pages, so a hit need not ask whether it is open.
+template <class Handle>
+[[gnu::always_inline]] inline Handle try_hit(OpenFile* file, BlockNumber block, Hold hold) {
+  if (file == nullptr || file->pool().in_forked_child()) return {};
+  detail::FrameStore& store = file->pool().store();
+  const auto refused = hold == Hold::shared ? state::exclusive | state::writer_waiting : 0;
+  Frame* frame = store.try_pin(*file, block, state::valid, refused, hold);
+  return frame == nullptr ? Handle() : Handle(store.reference(*frame, block));
+}
+
+[[gnu::noinline]] Result<Pin> pin_slowly(OpenFile* file, BlockNumber block) {
+  if (file == nullptr) return Error(Errc::closed);
+  detail::PinEffort effort;
+  const Result<Frame*> frame = file->pool().reader().pin(*file, block, effort);
+  if (!frame) return frame.error();
+  return Pin(file->pool().store().reference(**frame, block));
+}
+
+}  // namespace
+
+File& File::operator=(File&& other) noexcept {
+  File previous(std::move(other));
+  file_.swap(previous.file_);
+  return *this;
+}
+
+File::~File() {
+  if (file_ && !file_->closed && !file_->pool().in_forked_child()) {
+    file_->pool().abandon_file(*file_);
+  }
+}
+
+const std::filesystem::path& File::path() const noexcept {
+  static const std::filesystem::path none;
+  return file_ ? file_->path() : none;
+}
+
+BlockNumber File::block_count() const noexcept { return file_ ? file_->block_count() : 0; }
+std::uint64_t File::size_bytes() const noexcept { return file_ ? file_->size_bytes() : 0; }
+
+Result<Pin> File::pin(BlockNumber block) const {
+  if (Pin hit = try_hit<Pin>(file_.get(), block, Hold::pin)) return hit;
+  return pin_slowly(file_.get(), block);
+}
+
+Result<ReadGuard> File::read(BlockNumber block) const {
+  if (auto hit = try_hit<ReadGuard>(file_.get(), block, Hold::shared)) return hit;
+  Result<Pin> pinned = pin_slowly(file_.get(), block);
+  if (!pinned) return pinned.error();
+  return std::move(*pinned).read();
+}
+
+Result<WriteGuard> File::write(BlockNumber block) const {
+  if (file_ && !file_->writable) return file_->error(Errc::read_only, "write", block);
+  Result<Pin> pinned = pin(block);
+  if (!pinned) return pinned.error();
+  return std::move(*pinned).write();
+}
+
+Result<BlockNumber> File::extend(std::uint64_t pages) const {
+  return file_ ? file_->extend(pages) : Error(Errc::closed);
+}
+
+Result<void> File::drop_clean_pages() const {
+  return file_ ? file_->pool().drop_clean_pages(*file_) : Error(Errc::closed);
+}
+
+Result<void> File::close() {
+  return file_ ? file_->pool().close_file(*file_) : Error(Errc::closed);
+}
+
+Result<void> File::discard() {
+  return file_ ? file_->pool().discard_file(*file_) : Error(Errc::closed);
+}
+
+}  // namespace pageio

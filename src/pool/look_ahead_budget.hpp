@@ -1,0 +1,42 @@
+// Invariant 7: look-ahead has a pool-wide budget, and yields to demand.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+namespace pageio::detail {
+
+// Shares out half of the frames among streams. Thread-safe.
+class LookAheadBudget {
+ public:
+  explicit LookAheadBudget(std::uint32_t frames) : total_(frames / 2), free_(total_) {}
+
+  [[nodiscard]] std::uint32_t total() const { return total_; }
+
+  // The most that a stream with a grant of `held` should have. It leaves a share for a newcomer,
+  // because a stream that has gone idle gives nothing back.
+  [[nodiscard]] std::uint32_t fair_share(std::uint32_t held) const {
+    return total_ / (holders_.load(std::memory_order_relaxed) + (held > 0 ? 1 : 2));
+  }
+
+  // Changes a grant of `held` towards `wanted`, and returns it.
+  std::uint32_t adjust(std::uint32_t held, std::uint32_t wanted) {
+    if (wanted == held) return held;
+    std::uint32_t free = free_.load(std::memory_order_relaxed);
+    std::uint32_t granted = 0;
+    do {
+      granted = std::min(wanted, held + free);
+    } while (!free_.compare_exchange_weak(free, free + held - granted));
+    if (held == 0 && granted > 0) ++holders_;
+    if (held > 0 && granted == 0) --holders_;
+    return granted;
+  }
+
+ private:
+  const std::uint32_t total_;
+  std::atomic<std::uint32_t> free_;
+  std::atomic<std::uint32_t> holders_{0};
+};
+
+}  // namespace pageio::detail

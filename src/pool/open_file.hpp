@@ -1,0 +1,90 @@
+// A file's descriptor, size and durability. Its pages are FrameStore's business.
+//
+// Invariant 10: a sync covers size changes and a new directory entry. After a failed sync, no later
+// one of that file reports success.
+#pragma once
+
+#include <pageio/file.hpp>
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "io/io.hpp"
+#include "os/file.hpp"
+#include "pool/page_table.hpp"
+
+namespace pageio::detail {
+
+class Pool;
+
+// Thread-safe. It outlives its closing for as long as a handle or a stream refers to it.
+class OpenFile : public CachedFile {
+ public:
+  OpenFile(std::shared_ptr<Pool> pool, std::filesystem::path path, const FileOptions& options);
+
+  // The two steps of opening, between which the pool makes sure that it has the file only once.
+  Result<os::FileIdentity> open();
+  Result<void> start();
+
+  // Gives up the lock and the descriptor. The file must be marked `closed`, and have no pages.
+  void release();
+
+  [[nodiscard]] Pool& pool() const { return *pool_; }
+  [[nodiscard]] const std::shared_ptr<Pool>& shared_pool() const { return pool_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const IoTarget& target() const { return target_; }
+  [[nodiscard]] const os::FileIdentity& identity() const { return identity_; }
+  [[nodiscard]] std::uint64_t size_bytes() const { return size_bytes_; }
+  [[nodiscard]] BlockNumber block_count() const { return size_bytes_ >> page_shift_; }
+
+  // Fails with: closed, wrong_process.
+  Result<void> check_open(const char* operation, std::optional<BlockNumber> block = {}) const;
+
+  [[nodiscard]] Error error(std::error_code code, const char* operation,
+                            std::optional<BlockNumber> block = {}, std::string detail = {}) const;
+
+  Result<BlockNumber> extend(std::uint64_t pages);
+
+  // Call these before a write that ends at `end` starts, and after it has ended.
+  void before_write(BlockNumber end);
+  void after_write() { needs_sync_ = true; }
+
+  // Makes the writes that have ended durable. Succeeds for a file that was released.
+  Result<void> sync();
+
+ private:
+  OpenFile(std::uint64_t id, std::shared_ptr<Pool>& pool, std::filesystem::path& path,
+           const FileOptions& options);
+  Result<void> sync_directory();
+
+  const std::shared_ptr<Pool> pool_;
+  const std::filesystem::path path_;
+  const OpenMode mode_;
+  const int page_shift_;
+  IoTarget target_;
+  os::FileIdentity identity_;
+  std::atomic<std::uint64_t> size_bytes_{0};
+  std::atomic<bool> needs_sync_{false};
+
+  std::mutex resize_mutex_;
+  std::mutex sync_mutex_;  // Guards what follows.
+  os::Descriptor descriptor_;
+  std::filesystem::path unsynced_directory_;
+  bool attached_ = false;
+  bool sync_failed_ = false;
+};
+
+// How the library gets at a handle's file.
+struct FileAccess {
+  static const std::shared_ptr<OpenFile>& of(const File& file) { return file.file_; }
+  static File handle(std::shared_ptr<OpenFile> file) {
+    File handle;
+    handle.file_ = std::move(file);
+    return handle;
+  }
+};
+
+}  // namespace pageio::detail

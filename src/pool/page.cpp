@@ -1,0 +1,56 @@
+// Pins and guards.
+#include <pageio/page.hpp>
+
+#include "pool/frame_store.hpp"
+#include "pool/latch.hpp"
+
+namespace pageio {
+
+using namespace detail::state;
+
+void detail::release(Frame& frame, FrameStore& store, Hold hold) noexcept {
+  FrameState latch = hold == Hold::shared ? one_sharer : 0;
+  if (hold == Hold::exclusive) {
+    frame.latch_owner.store(0, std::memory_order_relaxed);
+    latch = exclusive;
+  }
+  // Once the pin is gone the frame may be too, so sleepers are woken first.
+  FrameState word = frame.word.load(std::memory_order_relaxed);
+  for (;;) {
+    if (latch != 0 && has_any(word, sleepers)) [[unlikely]] {
+      relinquish(frame, std::exchange(latch, 0));
+    } else if (frame.word.compare_exchange_weak(word, word - one_pin - latch)) {
+      break;
+    }
+  }
+  if ((word & (orphan | pins)) == (orphan | one_pin)) [[unlikely]]
+    store.orphan_released();
+}
+
+ReadGuard Pin::read() && noexcept {
+  detail::latch_shared(*page().frame);
+  return ReadGuard(take());
+}
+
+Result<WriteGuard> Pin::write() && {
+  if (!has_any(page().frame->word, writable)) {
+    return Error(Errc::read_only, {.operation = "write", .block = block()});
+  }
+  detail::latch_exclusive(*page().frame);
+  return WriteGuard(take());
+}
+
+Pin ReadGuard::unlatch() && noexcept {
+  detail::relinquish(*page().frame, one_sharer);
+  return Pin(take());
+}
+
+void WriteGuard::mark_dirty() noexcept { page().frame->word |= dirty; }
+
+Pin WriteGuard::unlatch() && noexcept {
+  page().frame->latch_owner.store(0, std::memory_order_relaxed);
+  detail::relinquish(*page().frame, exclusive);
+  return Pin(take());
+}
+
+}  // namespace pageio

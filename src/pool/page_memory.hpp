@@ -1,0 +1,54 @@
+// The pool's shared memory: the frames' bytes, then scratch space for gaps and writes.
+#pragma once
+
+#include <pageio/buffer_pool.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "os/memory.hpp"
+
+namespace pageio::detail {
+
+// Thread-safe, except as noted.
+class PageMemory {
+ public:
+  static constexpr std::size_t area_bytes = std::size_t{4} << 20;
+  enum class Area : std::uint8_t { gaps, evictions, checkpoints, count };
+
+  // `options` must be valid. Fails with: out_of_memory, or an errno.
+  static Result<std::unique_ptr<PageMemory>> create(const PoolOptions& options);
+
+  PageMemory(os::SharedMemory memory, std::size_t frame_bytes)
+      : memory_(std::move(memory)), frame_bytes_(frame_bytes) {}
+
+  [[nodiscard]] std::span<std::byte> bytes() const { return memory_.mapping.bytes(); }
+  [[nodiscard]] int descriptor() const { return memory_.descriptor.get(); }
+  [[nodiscard]] std::uint64_t offset_of(Area area) const {
+    return frame_bytes_ + (static_cast<std::size_t>(area) * area_bytes);
+  }
+
+  // Turns the memory up to a little past `offset` into huge pages, if they are in use. Shared
+  // memory does not get them by being touched, so this must run ahead of the first use.
+  void prepare_up_to(std::uint64_t offset);
+
+  [[nodiscard]] bool has_huge_pages() const { return huge_pages_; }
+  [[nodiscard]] const std::string& why_no_huge_pages() const { return why_no_huge_pages_; }
+
+  // For a closed pool. `keep_pages` if some are still pinned. Not thread-safe.
+  void close(bool keep_pages);
+
+ private:
+  void start_huge_pages();
+
+  os::SharedMemory memory_;
+  std::size_t frame_bytes_;
+  bool huge_pages_ = false;
+  std::string why_no_huge_pages_;
+  std::atomic<std::size_t> prepared_bytes_{0};
+};
+
+}  // namespace pageio::detail

@@ -1,0 +1,78 @@
+// Finds the frame that holds a block: a hash table of fixed size, chained through the frames.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <cstdint>
+#include <span>
+
+#include "base/index_list.hpp"
+#include "os/memory.hpp"
+#include "pool/frame.hpp"
+
+namespace pageio::detail {
+
+// The part of an open file that the frames know about.
+struct CachedFile {
+  CachedFile(std::uint64_t id, bool may_write, std::span<Link> links)
+      : key_base(id * 0xD6E8FEB86659FD93), writable(may_write), frames(links) {}
+
+  // Multiplying by the golden ratio spreads consecutive blocks with hardly a collision.
+  [[nodiscard]] std::uint64_t hash(BlockNumber block) const {
+    return (key_base + block) * 0x9E3779B97F4A7C15;
+  }
+
+  const std::uint64_t key_base;
+  const bool writable;
+  std::atomic<bool> closed{false};
+  std::atomic<BlockNumber> zeros_from{0};  // Later blocks have never been written.
+  alignas(64) IndexList frames;            // Guarded by FrameStore's mutex.
+};
+
+// `find` takes no lock. One thread at a time may call the others.
+class PageTable {
+ public:
+  explicit PageTable(std::span<Frame> frames)
+      : frames_(frames),
+        buckets_(std::bit_ceil(2 * frames.size())),
+        shift_(64 - std::countr_zero(buckets_.size())) {
+    buckets_.prefer_huge_pages();
+  }
+
+  // While another thread changes the table, this may miss, or give a frame that is being reused.
+  [[nodiscard]] Frame* find(const CachedFile& file, BlockNumber block) const {
+    std::uint32_t link = bucket(file, block).load(std::memory_order_acquire);
+    while (link != 0) {
+      Frame& frame = frames_[link - 1];
+      if (frame.holds(file, block)) return &frame;
+      link = frame.next.load(std::memory_order_acquire);
+    }
+    return nullptr;
+  }
+
+  void insert(FrameId id) {
+    Frame& frame = frames_[id];
+    std::atomic<std::uint32_t>& head = bucket(*frame.file, frame.block);
+    frame.next.store(head, std::memory_order_release);
+    head.store(id + 1, std::memory_order_release);
+  }
+
+  void erase(FrameId id) {
+    const Frame& frame = frames_[id];
+    std::atomic<std::uint32_t>* link = &bucket(*frame.file, frame.block);
+    while (*link != id + 1) link = &frames_[*link - 1].next;
+    link->store(frame.next, std::memory_order_release);
+  }
+
+ private:
+  [[nodiscard]] std::atomic<std::uint32_t>& bucket(const CachedFile& file,
+                                                   BlockNumber block) const {
+    return buckets_[file.hash(block) >> shift_];
+  }
+
+  std::span<Frame> frames_;
+  os::ZeroedArray<std::atomic<std::uint32_t>> buckets_;  // A link is a frame's id plus 1, or 0.
+  int shift_;
+};
+
+}  // namespace pageio::detail

@@ -1,0 +1,76 @@
+// What stands behind a BufferPool: its parts, and the files that are open in it.
+//
+// Handles and streams share ownership of it, so that they can be destroyed in any order. An open
+// file and its pool own each other until the file is closed.
+#pragma once
+
+#include <pageio/buffer_pool.hpp>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "io/io.hpp"
+#include "io/start_method.hpp"
+#include "os/fork.hpp"
+#include "pool/frame_store.hpp"
+#include "pool/open_file.hpp"
+#include "pool/reader.hpp"
+#include "pool/write_back.hpp"
+
+namespace pageio::detail {
+
+// Thread-safe. The members that mirror the public API have its contracts.
+class Pool : public std::enable_shared_from_this<Pool> {
+ public:
+  static Result<std::shared_ptr<Pool>> open(const PoolOptions& options);
+
+  [[nodiscard]] FrameStore& store() const { return *store_; }
+  [[nodiscard]] Io& io() { return io_; }
+  [[nodiscard]] Reader& reader() { return reader_; }
+  [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
+  [[nodiscard]] EffectiveSettings effective() const;
+  std::uint64_t new_file_id() { return ++last_file_id_; }
+
+  // Fails with: closed, wrong_process.
+  Result<void> check_open(const char* operation) const;
+
+  Result<std::shared_ptr<OpenFile>> open_file(const std::filesystem::path& path,
+                                              const FileOptions& options);
+  Result<void> drop_clean_pages(OpenFile& file);
+  Result<void> close_file(OpenFile& file);
+  Result<void> discard_file(OpenFile& file);
+  void abandon_file(OpenFile& file);  // Even if pages are pinned.
+
+  Result<void> checkpoint();
+  Result<void> close();
+  void abandon();
+
+ private:
+  using Files = std::vector<std::shared_ptr<OpenFile>>;
+
+  Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context);
+
+  Files open_files() const;
+  Result<void> check_not_latched(const CachedFile* file, const char* operation);
+  Result<void> check_not_pinned(const OpenFile& file, const char* operation);
+  void wait_for_io(const std::vector<PageSighting>& pages);
+  void forget(OpenFile& file);
+  void end();
+
+  const FrameStore::Owner store_;
+  const os::ProcessMark process_;
+  EffectiveSettings effective_;
+  alignas(64) Io io_;
+  WriteBack write_back_{*store_, io_};
+  Reader reader_{*store_, io_, write_back_};
+  std::atomic<std::uint64_t> last_file_id_{0};
+  std::atomic<bool> closed_{false};
+
+  mutable std::mutex mutex_;
+  std::map<os::FileIdentity, std::shared_ptr<OpenFile>> files_;  // Null while it is being opened.
+};
+
+}  // namespace pageio::detail

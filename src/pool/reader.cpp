@@ -1,0 +1,164 @@
+#include "pool/reader.hpp"
+
+#include <array>
+#include <iomanip>
+#include <thread>
+
+#include "base/errors.hpp"
+#include "checksum/checksum.hpp"
+
+namespace pageio::detail {
+namespace {
+
+using namespace state;
+using Clock = std::chrono::steady_clock;
+
+constexpr const char* operation = "read";
+
+std::string hex(std::uint32_t value, const Checksum& checksum) {
+  return text(std::hex, std::setfill('0'), std::setw(2 * static_cast<int>(checksum.field_bytes())),
+              value);
+}
+
+// The blocks that are missing between the first and the nth.
+std::uint32_t gap_pages_before(std::span<const BlockNumber> blocks, std::size_t n) {
+  return static_cast<std::uint32_t>(blocks[n] - blocks[0] - n);
+}
+
+}  // namespace
+
+Result<Frame*> Reader::pin(OpenFile& file, BlockNumber block, PinEffort& effort) {
+  Frame* frame = nullptr;
+  while (frame == nullptr) {
+    if (auto open = file.check_open(operation, block); !open) return open.error();
+    frame = store_.try_pin(file, block, 0, effort.read_ahead ? 0 : failed);
+    if (frame != nullptr) break;
+    auto claimed = pin_absent(file, block, effort);
+    if (!claimed) return claimed;
+    frame = *claimed;
+  }
+  if (has_any(frame->word, reading)) effort.waited += await(frame->ticket);
+  if (has_any(frame->word, valid)) return frame;
+  const Pin unpin(store_.reference(*frame, block));
+  return read_error(file, *frame);
+}
+
+// Null if the caller must look again.
+Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& effort) {
+  if (block >= file.block_count()) {
+    const bool partial =
+        block == file.block_count() && file.size_bytes() % store_.page_bytes() != 0;
+    return file.error(Errc::out_of_range, operation, block,
+                      text(partial ? "the page is incomplete" : "past the end of the file",
+                           ", which has ", file.block_count(), " whole pages"));
+  }
+  if (has_any(store_.peek(file, block), too_many_pins)) {
+    return file.error(Errc::pool_exhausted, operation, block, "the page has too many pins");
+  }
+
+  Batch batch(io_);
+  if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this)) {
+    return file.error(Errc::closed, operation, block);
+  }
+  Frame* frame = nullptr;
+  const FrameStore::Claim claim = store_.claim(file, std::span(&block, 1), FrameStore::Need::now,
+                                               batch.ticket(), std::span(&frame, 1));
+  if (frame != nullptr && has_any(frame->word, reading)) {
+    batch.add_page(store_.offset_of(*frame));
+    batch.commit();
+    const Clock::time_point start = Clock::now();
+    batch.submit(Batch::Then::wait);
+    io_.wait(frame->ticket);
+    effort.started_read = true;
+    effort.waited += Clock::now() - start;
+    return frame;
+  }
+  batch.cancel();
+
+  switch (claim.obstacle.shortage) {
+    case Shortage::none: break;
+    case Shortage::dirty:
+      if (auto cleaned = write_back_.clean(claim.obstacle.frame); !cleaned) return cleaned.error();
+      break;
+    case Shortage::busy:
+      // With no request in flight, another thread is between two steps that do not block.
+      if (!io_.finish_oldest()) std::this_thread::yield();
+      break;
+    case Shortage::exhausted: return file.error(Errc::pool_exhausted, operation, block);
+  }
+  return frame;
+}
+
+std::chrono::nanoseconds Reader::await(Ticket ticket) {
+  while (!io_.is_finished(ticket) && io_.poll()) {
+  }
+  if (io_.is_finished(ticket)) return {};
+  const Clock::time_point start = Clock::now();
+  io_.wait(ticket);
+  return std::max(Clock::now() - start, Clock::duration(1));
+}
+
+Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
+                                   std::span<const BlockNumber> blocks) {
+  // Streams keep to the budget, but one that was abandoned leaves its reads behind.
+  while (io_.read_pages_in_flight() > budget_.total()) {
+    batch.submit();
+    io_.finish_oldest();
+  }
+
+  std::array<Frame*, max_request_pages> frames;
+  for (;;) {
+    if (!batch.begin(IoOperation::read, file.target(), blocks[0] * store_.page_bytes(), *this,
+                     gap_pages_before(blocks, blocks.size() - 1))) {
+      return {.no_room = true};
+    }
+    while (gap_pages_before(blocks, blocks.size() - 1) > batch.gap_pages()) {
+      blocks = blocks.first(blocks.size() - 1);
+    }
+    const Ticket ticket = batch.ticket();
+    const FrameStore::Claim claim =
+        store_.claim(file, blocks, FrameStore::Need::later, ticket, frames);
+    if (claim.count > 0) {
+      for (std::uint32_t i = 0; i < claim.count; ++i) {
+        for (BlockNumber gap = i == 0 ? blocks[0] : blocks[i - 1] + 1; gap < blocks[i]; ++gap) {
+          batch.add_gap();
+        }
+        batch.add_page(store_.offset_of(*frames[i]));
+      }
+      batch.commit();
+      return {.pages = claim.count, .ticket = ticket};
+    }
+
+    batch.cancel();
+    if (claim.obstacle.shortage == Shortage::none) return {};
+    if (claim.obstacle.shortage != Shortage::dirty) return {.no_room = true};
+    batch.submit();
+    // Those pages stay dirty, so the failure reaches whoever needs them written.
+    if (!write_back_.clean(claim.obstacle.frame)) return {.no_room = true};
+  }
+}
+
+void Reader::finished(const Transfer& transfer) noexcept {
+  transfer.for_each_outcome([&](std::uint64_t offset, Fault fault) {
+    Frame& frame = store_.frame_at(offset);
+    frame.fault = fault;
+    frame.word ^= reading | (fault ? failed : valid);
+  });
+}
+
+Error Reader::read_error(const OpenFile& file, const Frame& frame) const {
+  const std::error_code code = frame.fault.code();
+  const BlockNumber block = frame.block;
+  if (code != Errc::corrupt_page) return file.error(code, operation, block);
+
+  const IoTarget& target = file.target();
+  const std::span<const std::byte> page = store_.bytes_of(frame);
+  const BlockNumber number = target.first_block + block;
+  return file.error(
+      code, operation, block,
+      text("checksum is ", hex(computed_checksum(target.checksum, page, number), target.checksum),
+           ", expected ", hex(stored_checksum(target.checksum, page), target.checksum),
+           number == block ? "" : text(" (page ", number, " of its table)")));
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,54 @@
+// Carries out a request with blocking system calls, in the host or in a worker.
+#pragma once
+
+#include <pageio/io_method.hpp>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "os/file_io.hpp"
+#include "request/segments.hpp"
+
+namespace pageio::detail {
+
+// `result` is a count of bytes, or minus an errno.
+inline IoCompletion make_completion(RequestId id, std::int64_t result) {
+  if (result < 0) return {.id = id, .error = static_cast<int>(-result)};
+  return {.id = id, .bytes = static_cast<std::uint64_t>(result)};
+}
+
+// Calls `before_blocking()` first, unless the page cache can serve the whole request.
+template <class Notify>
+IoCompletion execute(const IoRequest& request, std::span<std::byte> memory,
+                     Notify before_blocking) {
+  const int descriptor = request.file.descriptor;
+  std::array<iovec, max_request_pages> vectors;
+  const auto after = [&](std::uint64_t bytes) {
+    return to_iovecs(request.segments, memory, vectors, bytes);
+  };
+
+  std::uint64_t cached = 0;
+  if (request.operation == IoOperation::read && !request.file.direct) {
+    const IoCompletion attempt =
+        make_completion(request.id, os::read_cached_at(descriptor, after(0), request.offset));
+    if (attempt.bytes == request.bytes) return attempt;
+    cached = attempt.bytes;
+  }
+
+  before_blocking();
+  std::int64_t result = 0;
+  switch (request.operation) {
+    case IoOperation::read:
+      result = os::read_at(descriptor, after(cached), request.offset + cached);
+      if (result >= 0) result += static_cast<std::int64_t>(cached);
+      break;
+    case IoOperation::write: result = os::write_at(descriptor, after(0), request.offset); break;
+    case IoOperation::sync: result = os::sync_file(descriptor); break;
+    case IoOperation::resize: result = os::resize_file(descriptor, request.offset); break;
+  }
+  return make_completion(request.id, result);
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,104 @@
+#include "stream/read_plan.hpp"
+
+#include <algorithm>
+#include <array>
+#include <tuple>
+
+namespace pageio::detail {
+
+ReadPlan::ReadPlan(Pool& pool, Window& window, std::uint32_t capacity)
+    : pool_(pool), window_(window) {
+  misses_.reserve(capacity);
+  runs_.reserve(capacity);
+}
+
+void ReadPlan::make(Position first, MergeLimits limits) {
+  find_misses(first);
+  form_runs(limits);
+}
+
+void ReadPlan::find_misses(Position first) {
+  misses_.clear();
+  for (Position position = first; position < window_.tail(); ++position) {
+    const Entry& entry = window_[position];
+    OpenFile& file = *entry.file;
+    if (pool_.store().expect(file, entry.block) || entry.block >= file.zeros_from) continue;
+    misses_.push_back({.file = &file, .block = entry.block, .position = position});
+  }
+
+  const auto order = [](const Miss& miss) {
+    return std::tuple(miss.file->key_base, miss.block, miss.position);
+  };
+  if (!std::ranges::is_sorted(misses_, {}, order)) std::ranges::sort(misses_, {}, order);
+  const auto repeats = std::ranges::unique(
+      misses_, [](const Miss& a, const Miss& b) { return a.block == b.block && a.file == b.file; });
+  misses_.erase(repeats.begin(), repeats.end());
+  for (const Miss& miss : misses_) window_[miss.position].stage = Entry::Stage::planned;
+}
+
+void ReadPlan::form_runs(MergeLimits limits) {
+  // From the page cache, copying a gap costs more than the request that it saves.
+  const OpenFile* asked = nullptr;
+  bool gaps_pay = false;
+  const auto can_bridge = [&](const Miss& from, const Miss& to) {
+    const std::uint64_t gap = to.block - from.block - 1;
+    if (gap == 0 || gap > limits.gap_pages) return gap == 0;
+    if (std::exchange(asked, to.file) != to.file) {
+      gaps_pay = pool_.io().reads_reach_device(to.file->target().file);
+    }
+    return gaps_pay;
+  };
+
+  const auto count = static_cast<std::uint32_t>(misses_.size());
+  for (std::uint32_t begin = 0, end = 0; begin < count; begin = end) {
+    const Miss& first = misses_[begin];
+    do {
+      ++end;
+    } while (end < count && misses_[end].file == first.file &&
+             misses_[end].block - first.block < limits.combine_pages &&
+             can_bridge(misses_[end - 1], misses_[end]));
+    runs_.push_back(run_of(begin, end));
+  }
+  std::ranges::reverse(runs_);
+  if (!std::ranges::is_sorted(runs_, needed_later)) std::ranges::sort(runs_, needed_later);
+}
+
+ReadPlan::Run ReadPlan::run_of(std::uint32_t begin, std::uint32_t end) const {
+  const auto misses = std::span(misses_).subspan(begin, end - begin);
+  return {begin, end, std::ranges::min(misses, {}, &Miss::position).position};
+}
+
+ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
+  const Run run = runs_.back();
+  std::array<BlockNumber, max_request_pages> blocks;
+  for (std::uint32_t i = run.begin; i < run.end; ++i) blocks[i - run.begin] = misses_[i].block;
+  const Reader::Started started = pool_.reader().read_ahead(
+      batch, *misses_[run.begin].file, std::span(blocks).first(run.end - run.begin));
+  if (started.no_room) return Progress::no_room;
+
+  const std::uint32_t end = run.begin + std::max(started.pages, 1U);
+  for (std::uint32_t i = run.begin; i < end; ++i) {
+    Entry& entry = window_[misses_[i].position];
+    entry.stage = started.pages > 0 ? Entry::Stage::started : Entry::Stage::passive;
+    entry.ticket = started.ticket;
+  }
+  runs_.pop_back();
+  if (end < run.end) {
+    const Run rest = run_of(end, run.end);
+    runs_.insert(std::ranges::upper_bound(runs_, rest, needed_later), rest);
+  }
+  if (started.pages == 0) return Progress::skipped_a_block;
+  window_[end < run.end ? run_of(run.begin, end).first_needed : run.first_needed].leads = true;
+  return Progress::started_a_read;
+}
+
+void ReadPlan::clear() {
+  for (const Run& run : runs_) {
+    for (std::uint32_t i = run.begin; i < run.end; ++i) {
+      window_[misses_[i].position].stage = Entry::Stage::passive;
+    }
+  }
+  runs_.clear();
+}
+
+}  // namespace pageio::detail

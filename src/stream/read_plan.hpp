@@ -1,0 +1,66 @@
+// Turns a stretch of the window into as few reads as it can.
+//
+// It sorts the missing blocks, so neighbours merge whether they ascend, descend or are interleaved
+// with others. The reads start in the order in which the consumer will need them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "io/batch.hpp"
+#include "pool/pool.hpp"
+#include "stream/window.hpp"
+
+namespace pageio::detail {
+
+struct MergeLimits {
+  std::uint32_t combine_pages = 1;
+  std::uint32_t gap_pages = 0;
+};
+
+class ReadPlan {
+ public:
+  // `capacity` bounds the length of a stretch.
+  ReadPlan(Pool& pool, Window& window, std::uint32_t capacity);
+
+  [[nodiscard]] bool empty() const { return runs_.empty(); }
+
+  // The earliest entry that has yet to be started.
+  [[nodiscard]] Position first_needed() const { return runs_.back().first_needed; }
+
+  // Plans the entries from `first` to the tail. The plan must be empty.
+  void make(Position first, MergeLimits limits);
+
+  enum class Progress : std::uint8_t { started_a_read, skipped_a_block, no_room };
+  Progress start_next(Batch& batch);
+
+  // The entries that were not started are left to be read on demand.
+  void clear();
+
+ private:
+  struct Miss {
+    OpenFile* file;
+    BlockNumber block;
+    Position position;
+  };
+
+  // Misses that one request can read.
+  struct Run {
+    std::uint32_t begin;
+    std::uint32_t end;
+    Position first_needed;
+  };
+
+  void find_misses(Position first);
+  void form_runs(MergeLimits limits);
+  [[nodiscard]] Run run_of(std::uint32_t begin, std::uint32_t end) const;
+  static bool needed_later(const Run& a, const Run& b) { return a.first_needed > b.first_needed; }
+
+  Pool& pool_;
+  Window& window_;
+  std::vector<Miss> misses_;  // By file and block.
+  std::vector<Run> runs_;     // The next to start is last.
+};
+
+}  // namespace pageio::detail

@@ -1,0 +1,93 @@
+// The public handle on a stream, and the ways to make one.
+#include <pageio/buffer_pool.hpp>
+#include <pageio/read_stream.hpp>
+
+#include <utility>
+
+#include "base/errors.hpp"
+#include "stream/stream.hpp"
+
+namespace pageio {
+namespace {
+
+using detail::explained;
+using detail::OpenFile;
+using detail::Pool;
+using detail::Source;
+
+constexpr const char* operation = "stream";
+
+Result<ReadStream> make_stream(const std::shared_ptr<Pool>& pool, std::unique_ptr<Source> source,
+                               const StreamOptions& options) {
+  if (auto open = pool->check_open(operation); !open) return open.error();
+  if (options.io_concurrency > max_io_concurrency) {
+    return explained(Errc::invalid_argument, operation, "io_concurrency is ",
+                     options.io_concurrency, ": use 0 to ", max_io_concurrency);
+  }
+  return ReadStream(std::make_unique<detail::Stream>(pool, std::move(source), options));
+}
+
+template <class MakeSource>
+Result<ReadStream> stream_of_file(const std::shared_ptr<OpenFile>& file,
+                                  const StreamOptions& options, MakeSource make_source) {
+  if (!file) return Error(Errc::closed);
+  if (auto open = file->check_open(operation); !open) return open.error();
+  return make_stream(file->shared_pool(), make_source(), options);
+}
+
+}  // namespace
+
+Result<ReadStream> File::stream(BlockRange range, const StreamOptions& options) const {
+  if (range.first() > range.end()) {
+    return explained(Errc::invalid_argument, operation, "the range from block ", range.first(),
+                     " ends before it, at ", range.end(), ": to go backwards, give a list");
+  }
+  return stream_of_file(file_, options, [&] { return detail::range_source(file_, range); });
+}
+
+Result<ReadStream> File::stream(std::vector<BlockNumber> blocks,
+                                const StreamOptions& options) const {
+  return stream_of_file(file_, options,
+                        [&] { return detail::list_source(file_, std::move(blocks)); });
+}
+
+Result<ReadStream> File::stream(BlockCallback callback, const StreamOptions& options) const {
+  return stream_of_file(file_, options, [&] {
+    return detail::callback_source(file_->pool(), file_, std::move(callback));
+  });
+}
+
+Result<ReadStream> BufferPool::stream(std::span<const StreamItem> items,
+                                      const StreamOptions& options) const {
+  if (!pool_) return Error(Errc::closed);
+  auto source = detail::item_source(*pool_, items);
+  if (!source) return source.error();
+  return make_stream(pool_, *std::move(source), options);
+}
+
+Result<ReadStream> BufferPool::stream(BlockCallback callback, const StreamOptions& options) const {
+  if (!pool_) return Error(Errc::closed);
+  return make_stream(pool_, detail::callback_source(*pool_, nullptr, std::move(callback)), options);
+}
+
+ReadStream::ReadStream() noexcept = default;
+ReadStream::ReadStream(std::unique_ptr<detail::Stream> stream) noexcept
+    : stream_(std::move(stream)) {}
+ReadStream::ReadStream(ReadStream&& other) noexcept = default;
+ReadStream& ReadStream::operator=(ReadStream&& other) noexcept = default;
+ReadStream::~ReadStream() = default;
+
+std::optional<Result<Pin>> ReadStream::next() {
+  if (!stream_) return std::nullopt;
+  return stream_->next();
+}
+
+void ReadStream::reset() noexcept {
+  if (stream_) stream_->reset();
+}
+
+StreamStats ReadStream::stats() const noexcept {
+  return stream_ ? stream_->stats() : StreamStats();
+}
+
+}  // namespace pageio

@@ -1,0 +1,101 @@
+#include "stream/source.hpp"
+
+#include <limits>
+#include <utility>
+
+namespace pageio::detail {
+namespace {
+
+// Blocks that are known beforehand: `fill(n, entry)` gives the nth.
+template <class Fill>
+class Sequence final : public Source {
+ public:
+  Sequence(std::uint64_t count, Fill fill) : count_(count), fill_(std::move(fill)) {}
+
+  bool next(Entry& entry, std::optional<Error>& /*failure*/) override {
+    if (next_ == count_) return false;
+    fill_(next_++, entry);
+    return true;
+  }
+  void rewind() noexcept override { next_ = 0; }
+  [[nodiscard]] std::uint64_t max_blocks() const override { return count_; }
+
+ private:
+  std::uint64_t count_;
+  std::uint64_t next_ = 0;
+  Fill fill_;
+};
+
+template <class Fill>
+std::unique_ptr<Source> sequence(std::uint64_t count, Fill fill) {
+  return std::make_unique<Sequence<Fill>>(count, std::move(fill));
+}
+
+std::optional<Error> resolve(const Pool& pool, const std::shared_ptr<OpenFile>& usual,
+                             const StreamItem& item, Entry& entry) {
+  const auto& file = item.file == nullptr ? usual : FileAccess::of(*item.file);
+  if (file && &file->pool() == &pool) {
+    entry.set(file, item.block, item.tag);
+    return std::nullopt;
+  }
+  return Error(Errc::invalid_argument, {.operation = "stream",
+                                        .block = item.block,
+                                        .detail = "a stream's item must name a file of its pool"});
+}
+
+class Callback final : public Source {
+ public:
+  Callback(const Pool& pool, std::shared_ptr<OpenFile> file, BlockCallback callback)
+      : pool_(pool), file_(std::move(file)), callback_(std::move(callback)) {}
+
+  bool next(Entry& entry, std::optional<Error>& failure) override {
+    const NextBlock next = callback_();
+    if (const Error* error = next.error()) failure = *error;
+    const StreamItem* item = next.item();
+    if (item == nullptr) return false;
+    failure = resolve(pool_, file_, *item, entry);
+    return !failure;
+  }
+  void rewind() noexcept override {}
+  [[nodiscard]] std::uint64_t max_blocks() const override {
+    return std::numeric_limits<std::uint64_t>::max();
+  }
+
+ private:
+  const Pool& pool_;
+  std::shared_ptr<OpenFile> file_;
+  BlockCallback callback_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> range_source(std::shared_ptr<OpenFile> file, BlockRange range) {
+  return sequence(range.end() - range.first(),
+                  [owner = std::move(file), range](std::uint64_t n, Entry& entry) {
+                    entry.set(owner, range.first() + n, 0);
+                  });
+}
+
+std::unique_ptr<Source> list_source(std::shared_ptr<OpenFile> file,
+                                    std::vector<BlockNumber> blocks) {
+  const std::size_t count = blocks.size();
+  return sequence(count, [owner = std::move(file), list = std::move(blocks)](
+                             std::uint64_t n, Entry& entry) { entry.set(owner, list[n], 0); });
+}
+
+Result<std::unique_ptr<Source>> item_source(const Pool& pool, std::span<const StreamItem> items) {
+  std::vector<Entry> entries(items.size());
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (auto failure = resolve(pool, nullptr, items[i], entries[i])) return *std::move(failure);
+  }
+  return sequence(items.size(), [list = std::move(entries)](std::uint64_t n, Entry& entry) {
+    entry.set(list[n].file, list[n].block, list[n].tag);
+  });
+}
+
+std::unique_ptr<Source> callback_source(const Pool& pool, std::shared_ptr<OpenFile> file,
+                                        BlockCallback callback) {
+  return std::make_unique<Callback>(pool, std::move(file), std::move(callback));
+}
+
+}  // namespace pageio::detail

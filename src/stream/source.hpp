@@ -1,0 +1,37 @@
+// Where a stream's blocks come from.
+#pragma once
+
+#include <pageio/read_stream.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "stream/window.hpp"
+
+namespace pageio::detail {
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Sets `entry` to the next block. False at the end, or with `failure` set.
+  virtual bool next(Entry& entry, std::optional<Error>& failure) = 0;
+  virtual void rewind() noexcept = 0;
+
+  // A bound on the blocks of one run.
+  [[nodiscard]] virtual std::uint64_t max_blocks() const = 0;
+};
+
+std::unique_ptr<Source> range_source(std::shared_ptr<OpenFile> file, BlockRange range);
+std::unique_ptr<Source> list_source(std::shared_ptr<OpenFile> file,
+                                    std::vector<BlockNumber> blocks);
+Result<std::unique_ptr<Source>> item_source(const Pool& pool, std::span<const StreamItem> items);
+
+// `file` is for items that name none, and may be null.
+std::unique_ptr<Source> callback_source(const Pool& pool, std::shared_ptr<OpenFile> file,
+                                        BlockCallback callback);
+
+}  // namespace pageio::detail

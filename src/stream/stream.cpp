@@ -1,0 +1,217 @@
+#include "stream/stream.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace pageio::detail {
+namespace {
+
+using Stage = Entry::Stage;
+
+// Enough to keep a fast device busy with merged reads. A deeper io_concurrency gets more.
+constexpr std::uint64_t max_window_bytes = std::uint64_t{16} << 20;
+
+// Shorter windows belong to scans that may be about to stop, for which gaps would be waste.
+constexpr std::uint32_t min_window_for_gaps = 32;
+
+MergeLimits merge_limits(const StreamOptions& options, std::size_t page_bytes) {
+  const auto pages = [&](std::size_t bytes) {
+    return static_cast<std::uint32_t>(std::min<std::size_t>(bytes / page_bytes, max_request_pages));
+  };
+  return {.combine_pages = std::max(pages(options.combine_limit_bytes), 1U),
+          .gap_pages = pages(options.max_gap_bytes)};
+}
+
+std::uint32_t window_capacity(const StreamOptions& options, Pool& pool, const Source& source) {
+  if (options.io_concurrency == 0) return 1;
+  const std::uint64_t useful = std::max(max_window_bytes / pool.store().page_bytes(),
+                                        std::uint64_t{2} * options.io_concurrency);
+  const std::uint64_t allowed = pool.reader().budget().total();
+  // One more than there are blocks, so that the end is seen together with the last.
+  const std::uint64_t needed = std::min(source.max_blocks(), allowed) + 1;
+  return static_cast<std::uint32_t>(std::min({useful, allowed, needed}));
+}
+
+}  // namespace
+
+Stream::Stream(std::shared_ptr<Pool> pool, std::unique_ptr<Source> source,
+               const StreamOptions& options)
+    : pool_(std::move(pool)),
+      store_(pool_->store()),
+      source_(std::move(source)),
+      ordered_(options.ordered),
+      max_reads_(options.io_concurrency),
+      merge_(merge_limits(options, store_.page_bytes())),
+      capacity_(window_capacity(options, *pool_, *source_)) {}
+
+std::optional<Result<Pin>> Stream::next() {
+  if (pool_->in_forked_child()) [[unlikely]] {
+    if (std::exchange(told_of_fork_, true)) return std::nullopt;
+    return Error(Errc::wrong_process, {.operation = "read"});
+  }
+  if (!window_.empty() || reach_.blocks() > 1) return next_through_window();
+
+  // While pages hit, there is nothing to look ahead for.
+  if (!pull()) return end_or_failure();
+  const Entry& entry = window_.spare();
+  if (Frame* frame = store_.try_pin(*entry.file, entry.block, state::valid)) {
+    count_page(/*hit=*/true);
+    return Pin(store_.reference(*frame, entry.block, entry.tag));
+  }
+  window_.push();
+  reach_.on_read(/*waited=*/true);
+  return next_through_window();
+}
+
+std::optional<Result<Pin>> Stream::next_through_window() {
+  if (window_.empty() || window_.head() == unplanned_ || window_.front().stage == Stage::planned) {
+    look_ahead();
+    if (window_.empty()) return end_or_failure();
+  }
+  Entry& entry = ordered_ ? window_.front() : first_to_arrive();
+  if (entry.leads) await_read(entry);
+  // Here, so that the next reads run while the consumer works, and so that an exception from the
+  // callback leaves this page in the window.
+  look_ahead();
+
+  Result<Pin> page = deliver(entry);
+  entry.stage = Stage::delivered;
+  while (!window_.empty() && window_.front().stage == Stage::delivered) window_.pop();
+  if (window_.empty()) granted_frames_ = pool_->reader().budget().adjust(granted_frames_, 0);
+  return page;
+}
+
+std::optional<Result<Pin>> Stream::end_or_failure() {
+  granted_frames_ = pool_->reader().budget().adjust(granted_frames_, 0);
+  if (!source_failure_) return std::nullopt;
+  Error failure = *std::move(source_failure_);
+  source_failure_.reset();
+  return failure;
+}
+
+// Asks the source to fill the window's spare entry.
+bool Stream::pull() {
+  if (source_ended_ || source_failure_) return false;
+  if (source_->next(window_.spare(), source_failure_)) return true;
+  source_ended_ = !source_failure_;
+  return false;
+}
+
+void Stream::look_ahead() {
+  start_reads();
+  while (plan_.empty()) {
+    // Refilling a step at a time makes batches, and leaves neighbours together to be merged.
+    const bool starting = unplanned_ == window_.head();
+    const std::uint32_t limit = window_limit();
+    const std::uint32_t step =
+        starting && limit < 2 * merge_.combine_pages ? limit : reach_.step(limit);
+    const Position end = unplanned_ + step;
+    if (end > window_.head() + limit) return;
+    while (window_.tail() < end && pull()) window_.push();
+    const Position first = std::exchange(unplanned_, window_.tail());
+    if (first == unplanned_ || limit == 1) return;
+    plan_.make(first, {.combine_pages = merge_.combine_pages,
+                       .gap_pages = limit >= min_window_for_gaps ? merge_.gap_pages : 0});
+    start_reads();
+  }
+}
+
+// How long the window may be now. Brings the grant into line.
+std::uint32_t Stream::window_limit() {
+  LookAheadBudget& budget = pool_->reader().budget();
+  std::uint32_t wanted = std::min(reach_.blocks(), budget.fair_share(granted_frames_));
+  if (wanted == 1) wanted = 0;  // The page in hand is demand, not look-ahead.
+  const std::uint32_t in_use = std::min(window_.size(), granted_frames_);
+  granted_frames_ = budget.adjust(granted_frames_, std::max(wanted, in_use));
+  return std::max(std::min(wanted, granted_frames_), 1U);
+}
+
+void Stream::start_reads() {
+  if (plan_.empty()) return;
+  const auto is_due = [&] { return plan_.first_needed() == window_.head(); };
+  // Wait until there is room for a batch.
+  if (reads_in_flight_ + std::max(max_reads_ / 4, 1U) > max_reads_ && !is_due()) return;
+
+  const bool for_the_head = reads_in_flight_ == 0 && is_due();
+  Batch batch(pool_->io());
+  while (!plan_.empty() && (reads_in_flight_ < max_reads_ || is_due())) {
+    const ReadPlan::Progress progress = plan_.start_next(batch);
+    if (progress == ReadPlan::Progress::started_a_read) ++reads_in_flight_;
+    if (progress == ReadPlan::Progress::no_room) {
+      plan_.clear();
+      reach_.back_off();
+    }
+  }
+  const bool alone = for_the_head && reach_.blocks() <= merge_.combine_pages;
+  batch.submit(alone ? Batch::Then::wait : Batch::Then::carry_on);
+}
+
+Entry& Stream::first_to_arrive() {
+  Io& io = pool_->io();
+  const auto has_arrived = [&](const Entry& entry) {
+    if (entry.stage == Stage::started) return io.is_finished(entry.ticket);
+    return entry.stage == Stage::passive &&
+           state::has_any(store_.peek(*entry.file, entry.block), state::valid);
+  };
+
+  Entry& front = window_.front();
+  while (front.stage == Stage::started && !io.is_finished(front.ticket)) {
+    for (search_from_ = std::max(search_from_, window_.head()); search_from_ < unplanned_;
+         ++search_from_) {
+      if (has_arrived(window_[search_from_])) return window_[search_from_];
+    }
+    search_from_ = 0;
+    if (io.poll()) continue;
+    const auto start = std::chrono::steady_clock::now();
+    io.wait_a_while(front.ticket);
+    stats_.stall += std::chrono::steady_clock::now() - start;
+    reach_.on_read(/*waited=*/true);
+  }
+  return front;
+}
+
+void Stream::await_read(Entry& entry) {
+  const std::chrono::nanoseconds waited = pool_->reader().await(entry.ticket);
+  entry.leads = false;
+  --reads_in_flight_;
+  stats_.stall += waited;
+  reach_.on_read(waited.count() > 0);
+}
+
+Result<Pin> Stream::deliver(Entry& entry) {
+  PinEffort effort{.read_ahead = entry.stage == Stage::started};
+  Result<Frame*> frame = store_.try_pin(*entry.file, entry.block, state::valid);
+  if (*frame == nullptr) frame = pool_->reader().pin(*entry.file, entry.block, effort);
+  if (effort.waited.count() > 0) {
+    stats_.stall += effort.waited;
+    reach_.on_read(/*waited=*/true);
+  }
+  count_page(!effort.read_ahead && !effort.started_read);
+  if (!frame) return frame.error();
+  return Pin(store_.reference(**frame, entry.block, entry.tag));
+}
+
+void Stream::count_page(bool hit) {
+  ++(hit ? stats_.hits : stats_.misses);
+  reach_.on_page(hit);
+}
+
+void Stream::reset() noexcept {
+  plan_.clear();
+  bool left_reads = false;
+  for (Position position = window_.head(); position < window_.tail(); ++position) {
+    const Entry& entry = window_[position];
+    left_reads |= entry.stage == Stage::started;
+    store_.stop_expecting(*entry.file, entry.block);
+  }
+  granted_frames_ = pool_->reader().budget().adjust(granted_frames_, 0);
+  reach_.on_reset(left_reads);
+  window_.clear();
+  unplanned_ = search_from_ = 0;
+  reads_in_flight_ = 0;
+  source_->rewind();
+  source_ended_ = told_of_fork_ = false;
+  source_failure_.reset();
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,71 @@
+// What stands behind a ReadStream.
+//
+//   source --collect--> window --plan--> reads in flight --> frames --pin--> the consumer
+//
+// Invariant 3: a stream collects block numbers first and claims frames afterwards, so the caller's
+// code never runs while requests are unsubmitted.
+// Invariant 7: a stream pins nothing ahead of the consumer. It only marks frames as expected, and
+// demand may take them; such a page is then read again in its turn.
+#pragma once
+
+#include <pageio/read_stream.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "pool/pool.hpp"
+#include "stream/reach.hpp"
+#include "stream/read_plan.hpp"
+#include "stream/source.hpp"
+#include "stream/window.hpp"
+
+namespace pageio::detail {
+
+// The members that mirror ReadStream have its contracts.
+class Stream {
+ public:
+  // `options` must be valid.
+  Stream(std::shared_ptr<Pool> pool, std::unique_ptr<Source> source, const StreamOptions& options);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream() { reset(); }
+
+  std::optional<Result<Pin>> next();
+  void reset() noexcept;
+  [[nodiscard]] const StreamStats& stats() const { return stats_; }
+
+ private:
+  std::optional<Result<Pin>> next_through_window();
+  std::optional<Result<Pin>> end_or_failure();
+  bool pull();
+  void look_ahead();
+  std::uint32_t window_limit();
+  void start_reads();
+  Entry& first_to_arrive();
+  void await_read(Entry& entry);
+  Result<Pin> deliver(Entry& entry);
+  void count_page(bool hit);
+
+  const std::shared_ptr<Pool> pool_;
+  FrameStore& store_;
+  const std::unique_ptr<Source> source_;
+  const bool ordered_;
+  const std::uint32_t max_reads_;
+  const MergeLimits merge_;
+  const std::uint32_t capacity_;
+
+  Window window_{capacity_};
+  ReadPlan plan_{*pool_, window_, capacity_};
+  Reach reach_{capacity_, merge_.combine_pages};
+  Position unplanned_ = 0;    // Entries from here on have not been looked up.
+  Position search_from_ = 0;  // Where `first_to_arrive` goes on.
+  std::uint32_t reads_in_flight_ = 0;
+  std::uint32_t granted_frames_ = 0;
+  bool source_ended_ = false;
+  bool told_of_fork_ = false;
+  std::optional<Error> source_failure_;  // Due after all that is in the window.
+  StreamStats stats_;
+};
+
+}  // namespace pageio::detail

@@ -1,0 +1,52 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_executable(faulty-worker support/faulty_worker.cpp)
+target_link_libraries(faulty-worker PRIVATE pageio_common)
+target_compile_definitions(faulty-worker PRIVATE REAL_WORKER="$<TARGET_FILE:pageio-worker>")
+
+add_library(test_support STATIC support/files.cpp support/rig.cpp support/system.cpp
+                                support/tap.cpp)
+target_include_directories(test_support PUBLIC . .. ../src)
+target_link_libraries(test_support PUBLIC pageio::pageio GTest::gtest_main GTest::gmock)
+target_compile_definitions(test_support PUBLIC FAULTY_WORKER="$<TARGET_FILE:faulty-worker>")
+add_dependencies(test_support faulty-worker)
+
+function(add_tests name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support)
+  # Tests spend their time in the library, and compile in half the time like this.
+  target_compile_options(${name} PRIVATE -O0)
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 60)
+endfunction()
+
+add_tests(library-tests
+  base/result_test.cpp
+  checksum/checksum_test.cpp
+  io/io_test.cpp
+  io/start_method_test.cpp
+  io/worker_test.cpp
+  os/limits_test.cpp
+  pool/conformance_test.cpp
+  pool/invariants_test.cpp
+  pool/lifetime_test.cpp
+  pool/open_test.cpp
+  pool/write_test.cpp
+  stream/look_ahead_test.cpp
+  stream/stream_test.cpp
+  support/every_method.cpp
+  workers/work_queue_test.cpp)
+
+# It replaces operator new.
+add_tests(allocation-tests stream/allocation_test.cpp)
+
+if(PAGEIO_BUILD_TOOLS)
+  add_tests(aiobench-tests
+    aiobench/command_test.cpp
+    aiobench/parser_test.cpp
+    aiobench/postgres_test.cpp
+    aiobench/workload_test.cpp)
+  target_link_libraries(aiobench-tests PRIVATE aiobench_parts)
+  target_compile_definitions(aiobench-tests PRIVATE AIOBENCH="$<TARGET_FILE:aiobench>")
+  add_dependencies(aiobench-tests aiobench)
+endif()

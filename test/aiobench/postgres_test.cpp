@@ -1,0 +1,111 @@
+// Verifies a table that PostgreSQL wrote, and compares the verdicts with those of pg_checksums.
+#include <unistd.h>
+
+#include <regex>
+#include <set>
+
+#include "aiobench/tool.hpp"
+
+namespace pageio::test {
+namespace {
+
+namespace fs = std::filesystem;
+constexpr std::size_t pg_page = 8192;
+
+std::set<BlockNumber> blocks_named_in(const std::string& text, const std::string& file_name) {
+  const std::regex naming(file_name + "\"?,? block ([0-9]+):");
+  std::set<BlockNumber> blocks;
+  for (auto match = std::sregex_iterator(text.begin(), text.end(), naming);
+       match != std::sregex_iterator(); ++match) {
+    blocks.insert(std::stoull((*match)[1]));
+  }
+  return blocks;
+}
+
+class Postgres : public Tool {
+ protected:
+  void SetUp() override {
+    const Exit found = shell("ls -d /usr/lib/postgresql/*/bin/initdb || command -v initdb");
+    if (found.status != 0) GTEST_SKIP() << "PostgreSQL's initdb is not installed";
+    bin_ = fs::path(found.out.substr(0, found.out.find('\n'))).parent_path();
+    if (::geteuid() == 0) {
+      as_user_ = "setpriv --reuid=nobody --regid=nogroup --clear-groups ";
+      ASSERT_EQ(shell("chown nobody .").status, 0);
+    }
+
+    const Exit made = pg("initdb -D data --data-checksums --no-sync --auth=trust -U test");
+    ASSERT_EQ(made.status, 0) << made.err;
+    ASSERT_EQ(pg("pg_ctl -D data -w -l log -o \"-c listen_addresses= -c fsync=off -k $PWD\" start")
+                  .status,
+              0);
+    const Exit filled =
+        pg("psql -X -qAt -h \"$PWD\" -U test postgres -c \"create table t as select i, "
+           "repeat(md5(i::text), 12) "
+           "from generate_series(1, 9000) i\" -c \"select pg_relation_filepath('t')\"");
+    ASSERT_EQ(pg("pg_ctl -D data -w stop").status, 0);
+    ASSERT_EQ(filled.status, 0) << filled.err;
+    table = "data/" + filled.out.substr(0, filled.out.find('\n'));
+  }
+
+  [[nodiscard]] Exit pg(const std::string& command) const {
+    return shell("LC_ALL=C " + as_user_ + (bin_ / command).string());
+  }
+
+  [[nodiscard]] std::set<BlockNumber> damaged_for_postgres(const std::string& file) const {
+    return blocks_named_in(pg("pg_checksums --check -D data").err, file);
+  }
+
+  void expect_damaged(const std::string& file, const std::set<BlockNumber>& blocks) const {
+    const std::string before = read_text(dir / file);
+    for (const std::string method : {"sync", "worker", "sync,io_uring --direct=off,on"}) {
+      const Exit run = aiobench("--checksum=postgres --file=" + file + " --method=" + method);
+      EXPECT_EQ(run.status, blocks.empty() ? 0 : 1) << run.err;
+      EXPECT_EQ(blocks_named_in(run.err, file), blocks) << method;
+    }
+    EXPECT_TRUE(read_text(dir / file) == before);
+  }
+
+  std::string table;
+
+ private:
+  fs::path bin_;
+  std::string as_user_;
+};
+
+TEST_F(Postgres, AgreesWithPgChecksumsBlockForBlock) {
+  const fs::path path = dir / table;
+  ASSERT_GE(fs::file_size(path), 400 * pg_page);
+  expect_damaged(table, {});
+
+  flip_bit(path, (0 * pg_page) + 5000);
+  flip_bit(path, (100 * pg_page) + 8);  // The checksum itself.
+  flip_bit(path, (101 * pg_page) + 8191);
+  pwrite_bytes(path, 200 * pg_page, pread_bytes(path, 201 * pg_page, pg_page));  // Misplaced.
+  pwrite_bytes(path, (300 * pg_page) + 4096, Bytes(4096));                       // Torn.
+  pwrite_bytes(path, 350 * pg_page, Bytes(pg_page));                             // As good as new.
+  std::set<BlockNumber> damaged{0, 100, 101, 200, 300};
+  EXPECT_EQ(damaged_for_postgres(table), damaged);
+  expect_damaged(table, damaged);
+
+  // pg_checksums takes this for a new page. The server does not.
+  pwrite_bytes(path, 360 * pg_page, Bytes(24));
+  damaged.insert(360);
+  expect_damaged(table, damaged);
+}
+
+TEST_F(Postgres, ASegmentGetsItsBlockNumbersFromItsName) {
+  // pg_checksums stamps a copy as the table's second segment.
+  const std::string segment = table + ".1";
+  ASSERT_EQ(shell("cp -p " + table + " " + segment).status, 0);
+  ASSERT_EQ(pg("pg_checksums --disable --no-sync -D data").status, 0);
+  ASSERT_EQ(pg("pg_checksums --enable --no-sync -D data").status, 0);
+  ASSERT_FALSE(read_text(dir / segment) == read_text(dir / table));
+  expect_damaged(segment, {});
+
+  flip_bit(dir / segment, (7 * pg_page) + 7000);
+  EXPECT_EQ(damaged_for_postgres(segment), std::set<BlockNumber>{7});
+  expect_damaged(segment, {7});
+}
+
+}  // namespace
+}  // namespace pageio::test

@@ -1,0 +1,85 @@
+#include "aiobench/workload.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+namespace aiobench {
+namespace {
+
+using enum Dataset::Shape;
+
+BlockList blocks_of(const Config& config, std::uint64_t seed = 1, std::size_t client = 0) {
+  return std::get<BlockList>(make_workload(config, 1000, seed).clients.at(client));
+}
+
+TEST(Table, SelectsTheRowsThatAFullSortWould) {
+  for (const Dataset dataset : {Dataset{uniform}, {linear}, {cyclic}, {linear, 25}, {cyclic, 1}}) {
+    const Table table{dataset, 5, 300, 8192};
+    std::vector<std::uint64_t> all(table.rows());
+    std::iota(all.begin(), all.end(), 0);
+    std::ranges::stable_sort(all, {}, [&](std::uint64_t row) { return table.key(row); });
+    EXPECT_EQ(table.rows_in_key_order(0, all.size()), all);
+    EXPECT_EQ(table.rows_in_key_order(1234, 77),
+              std::vector(all.begin() + 1234, all.begin() + 1311));
+  }
+}
+
+TEST(Table, HasEighteenRowsInEach8KiB) {
+  for (const std::uint64_t block_bytes : {1024U, 8192U, 65536U}) {
+    const Table table{{}, 1, (1 << 20) / block_bytes, block_bytes};
+    EXPECT_EQ(table.rows(), 128 * 18);
+    EXPECT_EQ(table.page_of(table.rows() - 1), table.pages - 1);
+    EXPECT_EQ(table.page_of(144), 65536 / block_bytes);
+    EXPECT_EQ(table.page_of(143), (65536 / block_bytes) - 1);
+  }
+}
+
+TEST(Table, NoiseHasTheStatedDeviation) {
+  const Table exact{{linear}, 1, 1000, 8192};
+  const Table noisy{{linear, 10}, 1, 1000, 8192};
+  double squares = 0;
+  for (std::uint64_t row = 0; row < exact.rows(); ++row)
+    squares += std::pow(noisy.key(row) - exact.key(row), 2);
+  EXPECT_NEAR(std::sqrt(squares / static_cast<double>(exact.rows())), 0.1, 0.003);
+}
+
+TEST(Workload, ABitmapScanVisitsTheIndexScansPagesOnceInOrder) {
+  const BlockList index = blocks_of({.scan = Scan::index, .selectivity = 0.05});
+  const std::set pages(index.begin(), index.end());
+  EXPECT_EQ(index.size(), 900);
+  EXPECT_NEAR(static_cast<double>(pages.size()), 1000 * (1 - std::pow(0.95, 18)), 40);
+  EXPECT_EQ(blocks_of({.scan = Scan::bitmap, .selectivity = 0.05}),
+            BlockList(pages.begin(), pages.end()));
+}
+
+TEST(Workload, DatasetsClusterAsTheirNamesSay) {
+  const auto pages = [](Dataset dataset) {
+    return blocks_of({.scan = Scan::bitmap, .dataset = dataset, .selectivity = 0.1}).size();
+  };
+  EXPECT_NEAR(static_cast<double>(pages({linear})), 100, 1);
+  EXPECT_NEAR(static_cast<double>(pages({cyclic})), 200, 1);
+  EXPECT_LT(pages({linear, 1}), pages({linear, 10}));
+}
+
+TEST(Workload, DependsOnTheSeedAndTheClientAlone) {
+  const Config config{.scan = Scan::index, .clients = 2};
+  EXPECT_EQ(blocks_of(config), blocks_of({.method = pageio::Method::worker, .scan = Scan::index}));
+  EXPECT_NE(blocks_of(config), blocks_of(config, 2));
+  EXPECT_NE(blocks_of(config), blocks_of(config, 1, 1));
+}
+
+TEST(Workload, ClientsShareASequentialScan) {
+  pageio::BlockNumber next = 0;
+  for (const Visits& visits : make_workload({.clients = 7}, 1000, 1).clients) {
+    EXPECT_EQ(std::get<pageio::BlockRange>(visits).first(), next);
+    next = std::get<pageio::BlockRange>(visits).end();
+  }
+  EXPECT_EQ(next, 1000);
+}
+
+}  // namespace
+}  // namespace aiobench

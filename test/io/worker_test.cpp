@@ -1,0 +1,211 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <thread>
+
+#include "io/methods/worker/supervisor.hpp"
+#include "support/rig.hpp"
+
+namespace pageio::test {
+namespace {
+
+class Workers : public Rig {
+ protected:
+  Workers() { io = {.method = Method::worker, .io_workers = 3, .always_offload = true}; }
+
+  [[nodiscard]] std::vector<int> ids() const { return pool.stats().workers.process_ids; }
+
+  void use_faulty_worker(const std::string& fault) {
+    io.io_workers = 1;
+    io.worker_path = dir / "worker";
+    std::filesystem::create_symlink(FAULTY_WORKER, io.worker_path);
+    write_text(dir / "worker.fault", fault);
+  }
+
+  [[nodiscard]] std::ptrdiff_t starts() const {
+    return std::ranges::count(read_text(dir / "worker.starts"), '\n');
+  }
+
+  [[nodiscard]] bool has_the_file(int id) const {
+    return std::ranges::count(open_descriptors(id), path.string()) > 0;
+  }
+};
+
+TEST_F(Workers, AreProcessesThatReadAndVerify) {
+  io.io_workers = 12;
+  io = tap.on(io);
+  open(256, 100);
+  flip_bit(path, (70 * page_size) + 9);
+  std::size_t checked = 0;
+  std::size_t damaged = 0;
+  tap.on_completion = [&](const IoRequest&, IoCompletion& completion) {
+    checked += completion.checked.count();
+    damaged += completion.damaged.count();
+  };
+  for (ReadStream stream = file.stream(BlockRange::between(0, 100)).value(); stream.next();) {
+  }
+  EXPECT_EQ(checked, 100);
+  EXPECT_EQ(damaged, 1);
+  EXPECT_EQ(pool.stats().io.pages_offloaded, 100);
+  EXPECT_GT(pool.stats().workers.cpu_time.count(), 0);
+  ASSERT_EQ(ids().size(), 12);
+  for (const int id : ids())
+    EXPECT_EQ(read_text("/proc/" + std::to_string(id) + "/comm"), "pageio-worker\n");
+}
+
+TEST_F(Workers, Invariant11_AWorkerThatDiesAtWorkCostsARetry) {
+  use_faulty_worker("die_at_work_once");
+  file_options.checksum = Checksum::none();  // So that nothing but the retry can save the page.
+  open(64, 100);
+  EXPECT_TRUE(scans(ascending(0, 100)));
+  EXPECT_EQ(pool.stats().io.retries, 1);
+  EXPECT_EQ(pool.stats().workers.replaced, 1);
+}
+
+TEST_F(Workers, Invariant4And11_AStoppedWorkerIsDeadBeforeItsRequestIsReissued) {
+  use_faulty_worker("stop_at_work_once");
+  io = tap.on(io);
+  open(64, 100);
+  const int stopped = ids().at(0);
+  std::vector<bool> alive_at_submission;
+  tap.on_submit = [&](const IoRequest&) { alive_at_submission.push_back(is_alive(stopped)); };
+  EXPECT_TRUE(is_page(file.pin(5), 5));
+  EXPECT_THAT(alive_at_submission, testing::ElementsAre(true, false));
+}
+
+TEST_F(Workers, Invariant11_KillsDuringScansLoseNothing) {
+  open(128, 1000);
+  on_threads(3, [&](std::size_t seed) {
+    const Blocks blocks = random_blocks(1500, 1000, seed);
+    ReadStream stream = file.stream(blocks).value();
+    for (std::size_t i = 0; i < blocks.size(); ++i) {
+      ASSERT_TRUE(is_page(next_of(stream), blocks[i]));
+      if (seed != 0 || i % 100 != 0) continue;
+      for (const int id : ids()) ::kill(id, SIGKILL);
+    }
+  });
+  wait_until([&] { return pool.stats().workers.replaced >= 3 && ids().size() == 3; });
+  EXPECT_TRUE(can_pin_every_frame());
+}
+
+TEST_F(Workers, Invariant11_IdleWorkersThatAreAllStoppedAreReplaced) {
+  open(64, 100);
+  for (const int id : ids()) stop_process(id);
+  EXPECT_TRUE(scans(ascending(0, 100)));
+  EXPECT_GE(pool.stats().workers.replaced, 1);
+}
+
+TEST_F(Workers, ThatNeverStartAgainGiveAnErrorAndNoStorm) {
+  use_faulty_worker("");
+  open(64, 100);
+  write_text(dir / "worker.fault", "exit");
+  const int first = ids().at(0);
+  ::kill(first, SIGKILL);
+  wait_until([&] { return !is_alive(first); });
+  EXPECT_EQ(code_of(file.pin(0)), Errc::worker_failed);
+  EXPECT_LE(starts(), 8);
+
+  write_text(dir / "worker.fault", "");
+  wait_until([&] { return file.pin(0).has_value(); });
+}
+
+TEST_F(Workers, ThatDieOfEveryRequestGiveAnError) {
+  use_faulty_worker("die_at_work");
+  open(64, 100);
+  EXPECT_EQ(code_of(file.pin(0)), std::errc::operation_canceled);
+  EXPECT_LE(starts(), 17);
+}
+
+TEST_F(Workers, DoNotOutliveAKilledHostEvenIfStopped) {
+  const pid_t host = ::fork();
+  if (host == 0) {
+    use_faulty_worker("");
+    io.io_workers = 3;
+    open(64, 100);
+    stop_process(ids().at(0));
+    (void)std::raise(SIGKILL);
+  }
+  ::waitpid(host, nullptr, 0);
+  ASSERT_EQ(starts(), 3);
+  std::istringstream started(read_text(dir / "worker.starts"));
+  for (int id = 0; started >> id;) wait_until([&] { return !is_alive(id); });
+}
+
+TEST_F(Workers, AreGoneWhenThePoolHasClosed) {
+  open(64, 100);
+  const std::vector<int> before = ids();
+  stop_process(before[0]);
+  pool.close().value();
+  for (const int id : before) EXPECT_EQ(process_state(id), '\0');
+}
+
+TEST_F(Workers, OutliveTheThreadThatOpenedThePoolAndPoliteSignals) {
+  std::jthread([&] { open(64, 100); }).join();
+  for (const int id : ids()) {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) ::kill(id, signal);
+  }
+  EXPECT_TRUE(scans(shuffled(ascending(0, 100), 1)));
+  EXPECT_EQ(pool.stats().workers.replaced, 0);
+}
+
+TEST_F(Workers, AreReplacedInAHostThatIgnoresSigchldAndHasNoStandardInput) {
+  in_own_process([&] {
+    (void)std::signal(SIGCHLD, SIG_IGN);
+    ::close(STDIN_FILENO);
+    use_faulty_worker("die_at_work_once");
+    open(64, 100);
+    EXPECT_TRUE(scans(ascending(0, 100)));
+    EXPECT_EQ(::dup(STDERR_FILENO), STDIN_FILENO);
+    pool.close().value();
+  });
+}
+
+TEST_F(Workers, AreReplacedAfterTheirExecutableWas) {
+  io.worker_path = dir / "copy";
+  std::filesystem::copy_file(FAULTY_WORKER, io.worker_path);
+  open(64, 100);
+  std::filesystem::remove(io.worker_path);
+  for (const int id : ids()) ::kill(id, SIGKILL);
+  EXPECT_TRUE(scans(ascending(0, 100)));
+}
+
+TEST_F(Workers, LetGoOfAClosedFile) {
+  io.io_workers = 1;
+  open(64, 100);
+  ASSERT_TRUE(is_page(file.pin(0), 0));
+  ASSERT_TRUE(has_the_file(ids().at(0)));
+  file.close().value();
+  wait_until([&] { return !has_the_file(ids().at(0)); });
+}
+
+TEST_F(Workers, CountCanChangeWhileRunning) {
+  for (const bool threads : {false, true}) {
+    io.worker_threads = threads;
+    open(64, 300);
+    for (const std::uint32_t count : {9U, 1U, 4U}) {
+      pool.set_io_workers(count).value();
+      EXPECT_TRUE(scans(shuffled(ascending(0, 300), count)));
+      wait_until([&] { return pool.effective().io_workers == count; });
+    }
+    EXPECT_EQ(pool.stats().workers.replaced, 0);
+    EXPECT_EQ(code_of(pool.set_io_workers(0)), Errc::invalid_argument);
+  }
+}
+
+TEST_F(Workers, AutomaticCountGrowsWithTheBacklogAndShrinksWhenIdle) {
+  io.io_workers.reset();
+  open(1024, 2000);
+  ASSERT_EQ(ids().size(), detail::min_auto_workers);
+  wait_until([&] {
+    evict_from_page_cache(path);
+    EXPECT_TRUE(scans(shuffled(ascending(0, 2000), 1)));
+    return pool.stats().workers.peak > detail::min_auto_workers;
+  });
+  wait_until([&] { return ids().size() == detail::min_auto_workers; });
+  EXPECT_LE(pool.stats().workers.peak, detail::max_auto_workers);
+}
+
+}  // namespace
+}  // namespace pageio::test

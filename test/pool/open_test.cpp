@@ -1,0 +1,122 @@
+// Pools and files that cannot be opened.
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "support/rig.hpp"
+
+namespace pageio::test {
+namespace {
+
+using Opening = Rig;
+
+TEST_F(Opening, BadSizesSayWhatIsValid) {
+  EXPECT_THAT(message_of(BufferPool::open({.pool_bytes = 0})), HasSubstr("4 << 30 overflows"));
+  EXPECT_THAT(message_of(BufferPool::open({.pool_bytes = std::size_t{15} * 8192})),
+              HasSubstr("at least 16 pages"));
+  for (const std::size_t bytes : {0U, 512U, 3000U, 131072U}) {
+    EXPECT_THAT(message_of(BufferPool::open({.page_bytes = bytes})),
+                HasSubstr("a power of two from 1024 to 65536"));
+  }
+}
+
+TEST_F(Opening, APoolLargerThanMemoryIsRefused) {
+  for (const std::size_t bytes : {usable_memory_bytes(), ~std::size_t{0}}) {
+    const auto refused = BufferPool::open({.pool_bytes = bytes});
+    EXPECT_EQ(code_of(refused), Errc::out_of_memory);
+    EXPECT_THAT(message_of(refused), HasSubstr("use a smaller pool"));
+  }
+}
+
+TEST_F(Opening, LimitsOnFileSizeAndDescriptorsAreNamedAndRaiseNoSignal) {
+  in_own_process([&] {
+    file_options.mode = OpenMode::read_write;
+    open(16, 1);
+    const rlimit small{.rlim_cur = 1 << 20, .rlim_max = 1 << 20};
+    ::setrlimit(RLIMIT_FSIZE, &small);
+    EXPECT_THAT(message_of(BufferPool::open()), HasSubstr("RLIMIT_FSIZE"));
+    EXPECT_EQ(code_of(file.extend(1000)), std::errc::file_too_large);
+    EXPECT_EQ(file.block_count(), 1);
+
+    rlimit usual{};
+    ::getrlimit(RLIMIT_NOFILE, &usual);
+    const rlimit none{.rlim_cur = 3, .rlim_max = usual.rlim_max};
+    ::setrlimit(RLIMIT_NOFILE, &none);
+    const auto refused = pool.open_file(dir / "other", {.mode = OpenMode::create});
+    ::setrlimit(RLIMIT_NOFILE, &usual);
+    EXPECT_THAT(message_of(refused), HasSubstr("limit of 3 descriptors (RLIMIT_NOFILE)"));
+  });
+}
+
+TEST_F(Opening, WhatIsNoRegularFileIsNamed) {
+  open_pool(16);
+  EXPECT_EQ(message_of(pool.open_file(path)),
+            path.string() + ": cannot open: No such file or directory");
+  for (const OpenMode mode : {OpenMode::read_only, OpenMode::read_write}) {
+    EXPECT_THAT(message_of(pool.open_file(dir.path(), {.mode = mode})),
+                HasSubstr("is a directory"));
+  }
+  ASSERT_EQ(::mkfifo(path.c_str(), 0600), 0);
+  EXPECT_EQ(code_of(pool.open_file(path)), Errc::not_a_file);
+}
+
+TEST_F(Opening, AnUnreadableFileIsNamed) {
+  write_text(path, "secret");
+  std::filesystem::permissions(path, std::filesystem::perms::none);
+  in_own_process([&] {
+    if (::geteuid() == 0) {
+      ASSERT_EQ(::setuid(65534), 0);
+    }
+    open_pool(16);
+    EXPECT_EQ(code_of(pool.open_file(path)), std::errc::permission_denied);
+  });
+}
+
+TEST_F(Opening, DirectIoThatTheFileSystemRefusesIsNamed) {
+  open_pool(16);
+  const auto refused = pool.open_file("/proc/self/status", {.direct = true});
+  EXPECT_EQ(code_of(refused), Errc::direct_io_unsupported);
+  EXPECT_THAT(message_of(refused), HasSubstr("refuses direct I/O"));
+}
+
+TEST_F(Opening, AChecksumMustFitThePage) {
+  open(16, 1);
+  file = {};
+  EXPECT_TRUE(pool.open_file(path, {.checksum = Checksum::crc32c(page_size - 4)}));
+  for (const std::uint32_t offset : {std::uint32_t{page_size - 3}, ~0U}) {
+    EXPECT_EQ(code_of(pool.open_file(path, {.checksum = Checksum::crc32c(offset)})),
+              Errc::invalid_argument);
+  }
+}
+
+TEST_F(Opening, AFileIsOpenOnlyOnceUnderAnyName) {
+  open(16, 1);
+  std::filesystem::create_hard_link(path, dir / "alias");
+  EXPECT_EQ(code_of(pool.open_file(dir / "alias")), Errc::already_open);
+  EXPECT_TRUE(is_page(file.pin(0), 0));
+  file = {};
+  EXPECT_TRUE(pool.open_file(dir / "alias"));
+}
+
+TEST_F(Opening, ASecondWriterIsLockedOutButAReaderIsNot) {
+  file_options.mode = OpenMode::create;
+  open(16, 3);
+  EXPECT_EQ(file.block_count(), 3);  // Opening did not truncate.
+  const BufferPool other = BufferPool::open({.pool_bytes = 1 << 20}).value();
+  EXPECT_EQ(code_of(other.open_file(path, {.mode = OpenMode::read_write})), Errc::locked);
+  EXPECT_EQ(code_of(other.open_file(path, {.mode = OpenMode::create_new})), std::errc::file_exists);
+  EXPECT_TRUE(other.open_file(path));
+  file.close().value();
+  EXPECT_TRUE(other.open_file(path, {.mode = OpenMode::read_write}));
+}
+
+TEST_F(Opening, AReadOnlyFileRefusesChanges) {
+  open(16, 1);
+  EXPECT_EQ(code_of(file.write(0)), Errc::read_only);
+  EXPECT_EQ(code_of(file.pin(0).value().write()), Errc::read_only);
+  EXPECT_EQ(code_of(file.extend(1)), Errc::read_only);
+}
+
+}  // namespace
+}  // namespace pageio::test

@@ -1,0 +1,129 @@
+// Which reads a stream issues. Under `sync` a consumer always waits, so these are exact.
+#include <algorithm>
+
+#include "support/rig.hpp"
+
+namespace pageio::test {
+namespace {
+
+class LookAhead : public Rig {
+ protected:
+  static constexpr StreamOptions sixteen{.combine_limit_bytes = 16 * page_size, .max_gap_bytes = 0};
+
+  LookAhead() {
+    io = tap.on(io);
+    open(4096, 2048);
+  }
+
+  [[nodiscard]] std::uint64_t pages_requested() const {
+    std::uint64_t pages = 0;
+    for (const IoRequest& request : tap.requests()) pages += request.bytes / page_size;
+    return pages;
+  }
+
+  void expect_merged(const Blocks& blocks, std::size_t most_requests) {
+    EXPECT_TRUE(scans(blocks, sixteen));
+    EXPECT_EQ(pages_requested(), 2048);
+    EXPECT_LE(tap.requests().size(), most_requests);
+    for (const IoRequest& request : tap.requests()) EXPECT_LE(request.bytes, 16 * page_size);
+  }
+};
+
+TEST_F(LookAhead, MergesAscendingBlocks) { expect_merged(ascending(0, 2048), (2048 / 16) + 6); }
+
+TEST_F(LookAhead, MergesDescendingBlocks) {
+  Blocks blocks = ascending(0, 2048);
+  std::ranges::reverse(blocks);
+  expect_merged(blocks, (2048 / 16) + 6);
+}
+
+TEST_F(LookAhead, MergesRepeatedAndInterleavedBlocks) {
+  Blocks blocks;
+  for (const BlockNumber n : ascending(0, 1024)) blocks.insert(blocks.end(), {n, 1024 + n, n});
+  expect_merged(blocks, 2048 / 10);
+}
+
+TEST_F(LookAhead, RandomBlocksReachTheDepthAndNeverPassIt) {
+  EXPECT_TRUE(scans(shuffled(ascending(0, 2048, 2), 1), {.io_concurrency = 40}));
+  EXPECT_EQ(tap.most_in_flight(), 40);
+}
+
+TEST_F(LookAhead, ConcurrencyZeroReadsOnePageAtATime) {
+  EXPECT_TRUE(scans(ascending(0, 100), {.io_concurrency = 0}));
+  EXPECT_EQ(tap.requests().size(), 100);
+  EXPECT_EQ(tap.most_in_flight(), 1);
+  EXPECT_TRUE(std::ranges::all_of(tap.requests(), &IoRequest::awaited));
+}
+
+TEST_F(LookAhead, AStreamAbandonedAfterTenPagesReadsAtMost32) {
+  tap.reaches_device = true;
+  std::uint64_t before = 0;
+  for (const Blocks& blocks :
+       {ascending(0, 500), ascending(500, 1000, 2), shuffled(ascending(1000, 2000), 1)}) {
+    ReadStream stream = file.stream(blocks).value();
+    for (int i = 0; i < 10; ++i) next_of(stream).value();
+    EXPECT_LE(pages_requested() - before, 32);
+    before = pages_requested();
+  }
+}
+
+TEST_F(LookAhead, NeitherResetNorDestructionWaits) {
+  ReadStream stream = file.stream(ascending(0, 2048, 2)).value();
+  for (const bool destroy : {false, true}) {
+    for (int i = 0; i < (destroy ? 400 : 100); ++i) next_of(stream).value();
+    const std::size_t in_flight = tap.in_flight();
+    ASSERT_GT(in_flight, 0);
+    destroy ? void(stream = {}) : stream.reset();
+    EXPECT_EQ(tap.in_flight(), in_flight);
+  }
+}
+
+TEST_F(LookAhead, ResetKeepsWhatWasLearned) {
+  BlockNumber next = 0;
+  BlockNumber end = 0;
+  ReadStream stream = file.stream([&]() -> NextBlock {
+                            if (next == end) return std::nullopt;
+                            return (next += 2) - 2;
+                          })
+                          .value();
+  for (end = 24; end < 100; end += 24, stream.reset()) {
+    const std::size_t before = tap.requests().size();
+    next_of(stream).value();
+    EXPECT_EQ(tap.requests().size() - before == 12, end > 24);
+    while (stream.next()) {
+    }
+  }
+}
+
+TEST_F(LookAhead, DecaysAfterALongRunOfHits) {
+  BlockNumber asked = 0;
+  ReadStream stream = file.stream([&] { return std::optional(asked++ % 200); }).value();
+  BlockNumber taken = 0;
+  for (; taken < 150; ++taken) next_of(stream).value();
+  EXPECT_GT(asked - taken, 50);
+  for (; taken < 10'000; ++taken) next_of(stream).value();
+  EXPECT_EQ(asked, taken);
+  EXPECT_EQ(stream.stats().misses, 200);
+  EXPECT_EQ(stream.stats().hits, taken - 200);
+}
+
+TEST_F(LookAhead, ReadsThroughSmallGapsOnlyWhereReadsReachTheDevice) {
+  flip_bit(path, 601 * page_size);  // In a gap, where it harms nobody.
+  const StreamOptions options{.combine_limit_bytes = 16 * page_size,
+                              .max_gap_bytes = 2 * page_size};
+  EXPECT_TRUE(scans(ascending(0, 300, 3), options));
+  EXPECT_EQ(pages_requested(), 100);
+
+  tap.reaches_device = true;
+  EXPECT_TRUE(scans(ascending(1600, 2000, 4), options));
+  EXPECT_EQ(pages_requested(), 200);
+  EXPECT_TRUE(scans(ascending(300, 1500, 3), options));
+  EXPECT_LT(tap.requests().size(), 200 + 140);
+
+  const std::size_t requests = tap.requests().size();
+  EXPECT_TRUE(is_page(file.pin(901), 901));
+  EXPECT_EQ(tap.requests().size(), requests + 1);  // Gaps take no frames.
+}
+
+}  // namespace
+}  // namespace pageio::test

@@ -1,0 +1,94 @@
+#include "support/tap.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace pageio::test {
+
+class Tap::Method final : public IoMethod {
+ public:
+  Method(Tap& tap, std::unique_ptr<IoMethod> real, std::size_t slots)
+      : tap_(tap), real_(std::move(real)), by_slot_(slots) {}
+
+  Result<void> attach(const IoFile& file, const std::filesystem::path& path) override {
+    return real_->attach(file, path);
+  }
+  void detach(const IoFile& file) override { real_->detach(file); }
+
+  void submit(std::span<const IoRequest> requests) override {
+    for (const IoRequest& request : requests) {
+      tap_.on_submit(request);
+      const std::scoped_lock lock(tap_.mutex_);
+      by_slot_[request.id.slot] = request;
+      tap_.requests_.emplace_back(request).segments = {};
+      tap_.most_in_flight_ = std::max(tap_.most_in_flight_, ++tap_.in_flight_);
+    }
+    real_->submit(requests);
+  }
+
+  std::size_t poll(std::span<IoCompletion> out) override {
+    return pass(out.first(real_->poll(out)));
+  }
+
+  std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
+    tap_.before_wait(request(id));
+    return pass(out.first(real_->wait(id, out)));
+  }
+
+  void shutdown() override { real_->shutdown(); }
+  [[nodiscard]] bool reads_reach_device(const IoFile& /*file*/) const override {
+    return tap_.reaches_device;
+  }
+  [[nodiscard]] WorkerStats worker_stats() const override { return real_->worker_stats(); }
+
+ private:
+  IoRequest request(RequestId id) {
+    const std::scoped_lock lock(tap_.mutex_);
+    return by_slot_[id.slot];
+  }
+
+  std::size_t pass(std::span<IoCompletion> completions) {
+    for (IoCompletion& completion : completions) {
+      tap_.on_completion(request(completion.id), completion);
+      const std::scoped_lock lock(tap_.mutex_);
+      --tap_.in_flight_;
+    }
+    return completions.size();
+  }
+
+  Tap& tap_;
+  std::unique_ptr<IoMethod> real_;
+  std::vector<IoRequest> by_slot_;
+};
+
+IoOptions Tap::on(IoOptions options) {
+  options.method_factory =
+      [this, options](const MethodContext& context) -> Result<std::unique_ptr<IoMethod>> {
+    auto real = make_io_method(options, context);
+    if (!real) return real.error();
+    memory = context.memory;
+    return std::make_unique<Method>(*this, *std::move(real), context.max_requests);
+  };
+  return options;
+}
+
+std::vector<IoRequest> Tap::requests(IoOperation operation) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<IoRequest> chosen;
+  std::ranges::copy_if(requests_, std::back_inserter(chosen),
+                       [&](const IoRequest& request) { return request.operation == operation; });
+  return chosen;
+}
+
+std::size_t Tap::in_flight() const {
+  const std::scoped_lock lock(mutex_);
+  return in_flight_;
+}
+
+std::size_t Tap::most_in_flight() const {
+  const std::scoped_lock lock(mutex_);
+  return most_in_flight_;
+}
+
+}  // namespace pageio::test

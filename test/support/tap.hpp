@@ -1,0 +1,44 @@
+// A method that stands on a real one, and lets a test watch, delay and spoil its requests.
+#pragma once
+
+#include <pageio/io_method.hpp>
+
+#include <cstddef>
+#include <functional>
+#include <mutex>
+#include <span>
+#include <vector>
+
+namespace pageio::test {
+
+// It must outlive its pool. Set the hooks while no other thread uses the pool.
+class Tap {
+ public:
+  // `options`, with this tap on their method.
+  IoOptions on(IoOptions options);
+
+  // Without their segments.
+  std::vector<IoRequest> requests(IoOperation operation = IoOperation::read) const;
+
+  // Requests whose completions have not been handed over.
+  std::size_t in_flight() const;
+  std::size_t most_in_flight() const;
+
+  std::function<void(const IoRequest&)> on_submit = [](const IoRequest&) {};
+  std::function<void(const IoRequest&)> before_wait = [](const IoRequest&) {};
+  // May change the completion, and the memory.
+  std::function<void(const IoRequest&, IoCompletion&)> on_completion = [](const IoRequest&,
+                                                                          IoCompletion&) {};
+  bool reaches_device = false;
+  std::span<std::byte> memory;
+
+ private:
+  class Method;
+
+  mutable std::mutex mutex_;
+  std::vector<IoRequest> requests_;
+  std::size_t in_flight_ = 0;
+  std::size_t most_in_flight_ = 0;
+};
+
+}  // namespace pageio::test

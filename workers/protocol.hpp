@@ -1,0 +1,30 @@
+// The messages between a host and a worker process. Requests themselves go through WorkQueue.
+//
+//   worker                          host
+//   hello (version)          -->
+//                            <--    queue (the worker's index), with the queue's memfd
+//                            <--    memory, with the pool's memfd
+//   ready                    -->
+//   want_file (a file's id)  -->                               whenever it lacks one
+//                            <--    file, with its descriptor
+//
+// Workers ask for files, and are not sent them, so that opening a file costs the same with 256
+// workers as with one, and a stopped worker holds nobody up.
+#pragma once
+
+#include <cstdint>
+
+namespace pageio::wire {
+
+// Raise it with every change to a message, to WorkQueue's layout or to a type that is stored there.
+inline constexpr std::uint64_t protocol_version = 1;
+
+// `hello` keeps its number and its form in every version.
+enum class Kind : std::uint64_t { hello = 0x6F6965676170, queue, memory, ready, want_file, file };
+
+struct Message {
+  Kind kind{};
+  std::uint64_t value = 0;
+};
+
+}  // namespace pageio::wire

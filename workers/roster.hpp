@@ -1,0 +1,71 @@
+// Which workers are awake, in shared memory.
+//
+// Only as many run as there are CPUs to spare: more would take the CPU from the threads that they
+// serve. A worker that is about to block gives up its place, and a caller that sleeps lends one.
+// Everybody changes their own state first and looks at the others afterwards, so work is never
+// left with all asleep.
+#pragma once
+
+#include <pageio/io_options.hpp>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace pageio::wire {
+
+enum class Activity : std::uint32_t {
+  absent,
+  running,
+  blocked,  // In a system call that waits.
+  asleep,
+  idle,  // Asleep since the host last called `mark_idle`.
+};
+
+// Messages to a worker, which it reads between requests.
+enum Mail : std::uint32_t { quit = 1, forget_files = 2 };
+
+// Starts as zeroed memory. Thread-safe.
+class Roster {
+ public:
+  enum class Wake : std::uint8_t { enough_running, woke_one, none_asleep };
+
+  // Wakes the lowest sleeper if there is a place, so that the highest become idle and can go.
+  Wake wake_one();
+
+  // For the host.
+  void set_spare_cpus(std::uint32_t count);
+  void lend_place() { ++lent_places_; }
+  void take_place_back() { --lent_places_; }
+  [[nodiscard]] std::uint32_t places() const { return spare_cpus_ + lent_places_; }
+  void admit(std::uint32_t worker);
+  void post(std::uint32_t worker, Mail mail);
+  // True if the worker has slept ever since the last call.
+  bool mark_idle(std::uint32_t worker);
+  // After a worker's end. It may have died between choosing another and waking it.
+  void remove(std::uint32_t worker);
+
+  // For a worker, about itself.
+  void set(std::uint32_t worker, Activity activity);
+  [[nodiscard]] bool has_mail(std::uint32_t worker) const { return mail_[worker] != 0; }
+  std::uint32_t take_mail(std::uint32_t worker) { return mail_[worker].exchange(0); }
+  // Whether lower workers leave a place for this one.
+  [[nodiscard]] bool has_place(std::uint32_t worker) const {
+    return running_below(worker) < places();
+  }
+  [[nodiscard]] bool has_free_place() const { return running_below(used_) < places(); }
+  // Returns once the worker is no longer asleep.
+  void sleep(std::uint32_t worker) const;
+
+ private:
+  [[nodiscard]] std::uint32_t running_below(std::uint32_t worker) const;
+  bool wake(std::uint32_t worker);
+
+  std::atomic<std::uint32_t> used_;  // Workers from here on have never existed.
+  std::atomic<std::uint32_t> spare_cpus_;
+  std::atomic<std::uint32_t> lent_places_;
+  std::array<std::atomic<std::uint32_t>, max_io_workers> activities_;  // Each is a futex.
+  alignas(64) std::array<std::atomic<std::uint32_t>, max_io_workers> mail_;
+};
+
+}  // namespace pageio::wire

@@ -1,0 +1,113 @@
+// Requests on their way to workers and back, in shared memory.
+//
+// Invariant 11: workers share no lock and no pool metadata with the host. A worker takes a request
+// with one atomic step that also records who took it, so whenever a worker dies, the host can tell
+// exactly what it held.
+//
+//   idle --push--> queued(position) --claim--> running(worker) --finish--> done --push--> ...
+#pragma once
+
+#include <pageio/io_method.hpp>
+
+#include <array>
+#include <atomic>
+#include <bit>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "workers/roster.hpp"
+
+namespace pageio::wire {
+
+// A view of zeroed memory of `bytes_for(slots)` bytes. Thread-safe, except as noted.
+class WorkQueue {
+ public:
+  static std::size_t bytes_for(std::uint32_t slots);
+  explicit WorkQueue(std::span<std::byte> memory);
+
+  [[nodiscard]] Roster& roster() const { return header_->roster; }
+
+  // Requests that nobody has claimed.
+  [[nodiscard]] std::uint64_t backlog() const {
+    const std::uint64_t head = header_->head;
+    const std::uint64_t tail = header_->tail;
+    return tail > head ? tail - head : 0;
+  }
+
+  // For the host. After `prepare`, the slot's earlier request no longer counts as done. Only one
+  // thread at a time may push.
+  void prepare(const IoRequest& request) const;
+  void push(std::uint32_t slot) const;
+
+  [[nodiscard]] bool is_done(std::uint32_t slot) const;
+  [[nodiscard]] const IoCompletion& result(std::uint32_t slot) const {
+    return bodies_[slot].result;
+  }
+
+  // Sleeps unless the request is done, and may return early. False after a time-out.
+  [[nodiscard]] bool sleep_on(std::uint32_t slot, std::chrono::nanoseconds timeout) const;
+
+  // Calls `visit(slot)` for slots that have finished since the last call, until it returns false.
+  // Some of them may have been used again since.
+  template <class Visit>
+  void for_each_finished(std::uint32_t slots, Visit visit) const;
+
+  // Fails what a dead worker held with `error`, and repeats announcements that it may have missed.
+  void recover(std::uint32_t worker, int error) const;
+
+  // For workers. `request` refers to the slot's own segments, and to the host's descriptor.
+  [[nodiscard]] std::optional<std::uint32_t> claim(std::uint32_t worker) const;
+  [[nodiscard]] IoRequest request(std::uint32_t slot) const;
+  void finish(std::uint32_t slot, const IoCompletion& result) const;
+
+ private:
+  // Twice the most requests, since a claimed one can stay in the ring for a while.
+  static constexpr std::uint32_t ring_size = 2 * max_io_requests;
+
+  struct alignas(64) State {
+    std::atomic<std::uint32_t> word;
+    std::atomic<std::uint32_t> sleepers;
+  };
+
+  struct Header {
+    Roster roster;
+    alignas(64) std::atomic<std::uint64_t> head;
+    alignas(64) std::atomic<std::uint64_t> tail;
+    std::atomic<std::uint32_t> slots_used;
+    alignas(64) std::array<std::atomic<std::uint64_t>, max_io_requests / 64> finished;
+    std::array<std::atomic<std::uint16_t>, ring_size> ring;  // Slot numbers.
+    std::array<State, max_io_requests> states;
+  };
+
+  struct alignas(64) Body {
+    IoCompletion result;
+    IoRequest request;
+    std::array<IoSegment, max_request_pages> segments;
+  };
+
+  void announce(std::uint32_t slot) const;
+
+  Header* header_;
+  Body* bodies_;
+};
+
+template <class Visit>
+void WorkQueue::for_each_finished(std::uint32_t slots, Visit visit) const {
+  for (std::uint32_t first = 0; first < slots; first += 64) {
+    std::atomic<std::uint64_t>& word = header_->finished[first / 64];
+    if (word.load(std::memory_order_relaxed) == 0) continue;
+    for (std::uint64_t bits = word.exchange(0); bits != 0;) {
+      const std::uint32_t slot = first + static_cast<std::uint32_t>(std::countr_zero(bits));
+      bits &= bits - 1;
+      if (!visit(slot)) {
+        word |= bits;
+        return;
+      }
+    }
+  }
+}
+
+}  // namespace pageio::wire

@@ -1,0 +1,99 @@
+#include "workers/worker_loop.hpp"
+
+#include <cerrno>
+#include <chrono>
+
+#include "os/futex.hpp"
+#include "request/execute.hpp"
+
+namespace pageio::wire {
+namespace {
+
+// Less than it costs to sleep and be woken.
+constexpr auto idle_spin = std::chrono::microseconds(20);
+
+class Worker {
+ public:
+  Worker(const WorkQueue& queue, std::uint32_t index, std::span<std::byte> memory,
+         WorkerFiles& files)
+      : queue_(queue), roster_(queue.roster()), index_(index), memory_(memory), files_(files) {}
+
+  void run() {
+    roster_.set(index_, Activity::running);
+    while (read_mail()) {
+      if (const auto slot = queue_.claim(index_)) {
+        queue_.finish(*slot, serve(queue_.request(*slot)));
+        if (!roster_.has_place(index_)) sleep();
+      } else if (!spin_for_work()) {
+        sleep();
+      }
+    }
+  }
+
+ private:
+  // False if it says to quit.
+  bool read_mail() {
+    if (!roster_.has_mail(index_)) return true;
+    const std::uint32_t mail = roster_.take_mail(index_);
+    if ((mail & Mail::forget_files) != 0) files_.forget_all();
+    return (mail & Mail::quit) == 0;
+  }
+
+  IoCompletion serve(IoRequest request) {
+    request.file.descriptor = files_.descriptor(request.file);
+    if (request.file.descriptor < 0) return {.id = request.id, .error = EAGAIN};
+
+    share_backlog();
+    bool blocked = false;
+    IoCompletion result = detail::execute(request, memory_, [&] {
+      blocked = true;
+      roster_.set(index_, Activity::blocked);
+      share_backlog();
+    });
+    if (blocked) roster_.set(index_, Activity::running);
+
+    result.offloaded = true;
+    if (result.bytes == request.bytes) {
+      result.checked = request.checks.pages;
+      result.damaged = detail::find_damaged(request.checks, request.segments, memory_);
+    }
+    return result;
+  }
+
+  void share_backlog() {
+    if (queue_.backlog() > 0) roster_.wake_one();
+  }
+
+  [[nodiscard]] bool spin_for_work() const {
+    if (!roster_.has_place(index_)) return false;
+    const auto deadline = std::chrono::steady_clock::now() + idle_spin;
+    while (queue_.backlog() == 0) {
+      if (std::chrono::steady_clock::now() > deadline) return false;
+      os::cpu_relax();
+    }
+    return true;
+  }
+
+  void sleep() {
+    roster_.set(index_, Activity::asleep);
+    if (roster_.has_mail(index_) || (queue_.backlog() > 0 && roster_.has_free_place())) {
+      roster_.set(index_, Activity::running);
+    }
+    roster_.sleep(index_);
+  }
+
+  const WorkQueue& queue_;
+  Roster& roster_;
+  std::uint32_t index_;
+  std::span<std::byte> memory_;
+  WorkerFiles& files_;
+};
+
+}  // namespace
+
+void run_worker(const WorkQueue& queue, std::uint32_t index, std::span<std::byte> memory,
+                WorkerFiles& files) {
+  Worker(queue, index, memory, files).run();
+}
+
+}  // namespace pageio::wire

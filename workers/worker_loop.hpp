@@ -1,0 +1,28 @@
+// What a worker does, be it a process or a thread.
+#pragma once
+
+#include <pageio/io_method.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "workers/work_queue.hpp"
+
+namespace pageio::wire {
+
+// Where a worker gets its descriptors. As it stands it suits a thread, which has the host's.
+class WorkerFiles {
+ public:
+  virtual ~WorkerFiles() = default;
+
+  // -1 if it cannot be had just now.
+  virtual int descriptor(const IoFile& file) { return file.descriptor; }
+  virtual void forget_all() {}
+};
+
+// Serves requests until it is told to quit.
+void run_worker(const WorkQueue& queue, std::uint32_t index, std::span<std::byte> memory,
+                WorkerFiles& files);
+
+}  // namespace pageio::wire
