@@ -25,3 +25,12 @@ target_link_libraries(aiobench_parts
 
 add_executable(aiobench aiobench/main.cpp)
 target_link_libraries(aiobench PRIVATE aiobench_parts)
+
+find_package(benchmark REQUIRED)
+add_executable(pageio-bench micro/checksums.cpp micro/hits.cpp micro/main.cpp micro/scans.cpp)
+target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kernels alone.
+target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
+
+add_executable(pageio-peers peers/child.cpp peers/contenders.cpp peers/main.cpp peers/postgres.cpp
+                            peers/report.cpp)
+target_link_libraries(pageio-peers PRIVATE aiobench_parts CLI11::CLI11)

@@ -44,14 +44,12 @@ void WorkQueue::push(std::uint32_t slot) const {
 
 bool WorkQueue::is_done(std::uint32_t slot) const { return header_->states[slot].word == done; }
 
-bool WorkQueue::sleep_on(std::uint32_t slot, std::chrono::nanoseconds timeout) const {
+void WorkQueue::sleep_on(std::uint32_t slot, std::chrono::nanoseconds timeout) const {
   State& state = header_->states[slot];
   ++state.sleepers;
   const std::uint32_t word = state.word;
-  const bool in_time =
-      word == done || os::futex_wait(state.word, word, os::Scope::shared_memory, timeout);
+  if (word != done) os::futex_wait(state.word, word, os::Scope::shared_memory, timeout);
   --state.sleepers;
-  return in_time;
 }
 
 void WorkQueue::recover(std::uint32_t worker, int error) const {

@@ -47,8 +47,8 @@ class WorkQueue {
     return bodies_[slot].result;
   }
 
-  // Sleeps unless the request is done, and may return early. False after a time-out.
-  [[nodiscard]] bool sleep_on(std::uint32_t slot, std::chrono::nanoseconds timeout) const;
+  // Sleeps unless the request is done, and may return early.
+  void sleep_on(std::uint32_t slot, std::chrono::nanoseconds timeout) const;
 
   // Calls `visit(slot)` for slots that have finished since the last call, until it returns false.
   // Some of them may have been used again since.

@@ -25,6 +25,13 @@ void PageCache::evict() const {
   ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
 }
 
+void PageCache::make_cold() const {
+  evict();
+  if (resident_share().value_or(1) > residency_tolerance) {
+    fail("{}: it stays in the page cache (is it on tmpfs?), so no run can be cold", path_.string());
+  }
+}
+
 void PageCache::load() const {
   std::vector<char> buffer(std::size_t{1} << 20);
   ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_SEQUENTIAL);

@@ -6,6 +6,9 @@
 
 namespace aiobench {
 
+// How far the share that is cached may be from none, or from all, and still count as that.
+inline constexpr double residency_tolerance = 0.02;
+
 class PageCache {
  public:
   explicit PageCache(std::filesystem::path path);
@@ -13,7 +16,10 @@ class PageCache {
   PageCache& operator=(const PageCache&) = delete;
   ~PageCache();
 
+  [[nodiscard]] int descriptor() const { return descriptor_; }
+
   void evict() const;
+  void make_cold() const;  // Evicts, and throws unless that is seen to have worked.
   void load() const;
 
   // Nothing where the kernel will not say: for a file that the user neither owns nor may write, it

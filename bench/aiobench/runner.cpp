@@ -14,9 +14,6 @@ namespace {
 
 using Status = Outcome::Status;
 
-// How far the page cache may be from the state that was asked for, without a warning.
-constexpr double residency_tolerance = 0.02;
-
 // Whether an error means that this machine cannot run a configuration, and not that data is bad.
 bool is_reason_to_skip(const pageio::Error& error) {
   return error.code() == pageio::Errc::method_unavailable ||

@@ -1,6 +1,6 @@
 #include "io/transfer.hpp"
 
-#include <cerrno>
+#include <utility>
 
 #include "base/check.hpp"
 
@@ -16,13 +16,13 @@ PageSet first_pages(std::uint64_t count) { return ~(PageSet().set() << count); }
 void Transfer::start(IoOperation operation, const IoTarget& target, std::uint64_t offset) {
   target_ = &target;
   operation_ = operation;
-  offloaded_ = false;
+  offloaded_ = page_by_page_ = false;
   page_bytes_ = target.page_bytes;
   page_count_ = segment_count_ = attempts_ = fruitless_attempts_ = 0;
   fault_ = {};
   offset_ = offset;
   done_bytes_ = 0;
-  wanted_ = damaged_ = {};
+  wanted_ = damaged_ = unreadable_ = {};
 }
 
 void Transfer::add_page(std::uint64_t memory_offset) {
@@ -62,7 +62,7 @@ IoRequest Transfer::next_request(RequestId id) {
   ++attempts_;
   IoRequest request{
       .id = id, .operation = operation_, .file = target_->file, .offset = offset_ + done_bytes_};
-  if (done_bytes_ == 0) {
+  if (done_bytes_ == 0 && !page_by_page_) {
     request.bytes = total_bytes();
     request.segments = segments();
     if (operation_ == IoOperation::read) request.checks = checks(wanted_);
@@ -73,19 +73,28 @@ IoRequest Transfer::next_request(RequestId id) {
   const IoSegment* segment = segments_.data();
   for (; skip >= segment->bytes; ++segment) skip -= segment->bytes;
   rest_ = {.offset = segment->offset + skip, .bytes = segment->bytes - skip};
+  if (page_by_page_) rest_.bytes = page_bytes_ - (done_bytes_ % page_bytes_);
   request.bytes = rest_.bytes;
   request.segments = std::span(&rest_, 1);
   return request;
 }
 
-bool Transfer::settle(const IoCompletion& completion) {
-  if (completion.error != 0) {
-    if (is_passing(completion.error) && ++fruitless_attempts_ < max_fruitless_attempts)
-      return false;
-    // The worker method's word for having no worker.
-    fault_ = completion.error == ECHILD ? Errc::worker_failed : Fault(completion.error);
-    return true;
+bool Transfer::settle_error(int error) {
+  if (is_passing(error) && ++fruitless_attempts_ < max_fruitless_attempts) return false;
+  if (error == EIO && operation_ == IoOperation::read && page_count_ > 1) {
+    // One bad sector, perhaps in a gap, should not take its neighbours with it.
+    if (!std::exchange(page_by_page_, true)) return false;
+    unreadable_[done_bytes_ / page_bytes_] = true;
+    done_bytes_ += page_bytes_ - (done_bytes_ % page_bytes_);
+    return done_bytes_ == total_bytes();
   }
+  // ECHILD is the worker method's word for having no worker.
+  fault_ = error == ECHILD ? Errc::worker_failed : Fault(error);
+  return true;
+}
+
+bool Transfer::settle(const IoCompletion& completion) {
+  if (completion.error != 0) return settle_error(completion.error);
   const std::uint64_t progress = completion.bytes - (completion.bytes % target_->alignment_bytes);
   done_bytes_ += progress;
   PAGEIO_CHECK(done_bytes_ <= total_bytes());
@@ -103,6 +112,9 @@ bool Transfer::advance(const IoCompletion& completion, std::span<const std::byte
   const bool in_one_piece = done_bytes_ == 0 && completion.bytes == total_bytes();
   if (!settle(completion)) return false;
   if (operation_ != IoOperation::read) return true;
+
+  // If no page failed alone, the device's error must still reach somebody.
+  if (page_by_page_ && unreadable_.none() && !fault_) unreadable_[0] = true;
 
   // The method's marks count from the start of its request, so they hold only for a whole one.
   const PageSet checked = in_one_piece ? completion.checked : PageSet();

@@ -8,6 +8,7 @@
 #include <pageio/io_method.hpp>
 
 #include <array>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -83,7 +84,8 @@ class Transfer {
     const std::uint64_t done_pages = done_bytes_ / page_bytes_;
     for_each_page(segments(), page_bytes_, [&](std::uint32_t index, std::uint64_t offset) {
       if (!wanted_[index]) return;
-      const Fault verdict = damaged_[index] ? Errc::corrupt_page : Fault();
+      Fault verdict = damaged_[index] ? Errc::corrupt_page : Fault();
+      if (unreadable_[index]) verdict = Fault(EIO);
       visit(offset, index < done_pages ? verdict : fault_);
     });
   }
@@ -97,10 +99,12 @@ class Transfer {
   }
   [[nodiscard]] PageChecks checks(PageSet pages) const;
   bool settle(const IoCompletion& completion);
+  bool settle_error(int error);
 
   const IoTarget* target_;  // May be gone as soon as the owner has seen the last page's outcome.
   IoOperation operation_;
   bool offloaded_;
+  bool page_by_page_;  // After a merged read gave EIO.
   std::uint32_t page_bytes_;
   std::uint32_t page_count_;
   std::uint32_t segment_count_;
@@ -111,6 +115,7 @@ class Transfer {
   std::uint64_t done_bytes_;
   PageSet wanted_;
   PageSet damaged_;
+  PageSet unreadable_;
   IoSegment rest_;  // Of the segment in which a short transfer stopped.
   std::array<IoSegment, max_request_pages> segments_;
 };

@@ -5,17 +5,16 @@
 #include <unistd.h>
 
 #include <bit>
-#include <cerrno>
 #include <climits>
 #include <ctime>
 
 namespace pageio::os {
 namespace {
 
-long futex(const void* word, int operation, Scope scope, std::uint32_t value,
+void futex(const void* word, int operation, Scope scope, std::uint32_t value,
            const timespec* timeout = nullptr) {
   if (scope == Scope::process) operation |= FUTEX_PRIVATE_FLAG;
-  return ::syscall(SYS_futex, word, operation, value, timeout, nullptr, 0);
+  ::syscall(SYS_futex, word, operation, value, timeout, nullptr, 0);
 }
 
 const void* low_half(const std::atomic<std::uint64_t>& word) {
@@ -24,15 +23,14 @@ const void* low_half(const std::atomic<std::uint64_t>& word) {
 
 }  // namespace
 
-bool futex_wait(const std::atomic<std::uint32_t>& word, std::uint32_t expected, Scope scope,
+void futex_wait(const std::atomic<std::uint32_t>& word, std::uint32_t expected, Scope scope,
                 std::optional<std::chrono::nanoseconds> timeout) noexcept {
   timespec limit{};
   if (timeout) {
     limit = {.tv_sec = timeout->count() / std::nano::den,
              .tv_nsec = timeout->count() % std::nano::den};
   }
-  return futex(&word, FUTEX_WAIT, scope, expected, timeout ? &limit : nullptr) == 0 ||
-         errno != ETIMEDOUT;
+  futex(&word, FUTEX_WAIT, scope, expected, timeout ? &limit : nullptr);
 }
 
 void futex_wake_all(const std::atomic<std::uint32_t>& word, Scope scope) noexcept {

@@ -11,8 +11,8 @@ namespace pageio::os {
 
 enum class Scope : std::uint8_t { process, shared_memory };
 
-// Sleeps while `word` is `expected`, and may return for no reason. False after a time-out.
-bool futex_wait(const std::atomic<std::uint32_t>& word, std::uint32_t expected, Scope scope,
+// Sleeps while `word` is `expected`, and may return for no reason.
+void futex_wait(const std::atomic<std::uint32_t>& word, std::uint32_t expected, Scope scope,
                 std::optional<std::chrono::nanoseconds> timeout = std::nullopt) noexcept;
 void futex_wake_all(const std::atomic<std::uint32_t>& word, Scope scope) noexcept;
 

@@ -31,7 +31,7 @@ void FrameStore::DeleteWhenUnpinned::operator()(FrameStore* store) const noexcep
 }
 
 void FrameStore::orphan_released() noexcept {
-  if (--orphans_ == 0) delete this;
+  if (--orphans_ == 0 && !process_.in_forked_child()) delete this;
 }
 
 bool FrameStore::expect(const CachedFile& file, BlockNumber block) {

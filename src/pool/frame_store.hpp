@@ -134,6 +134,7 @@ class FrameStore {
   alignas(64) std::mutex mutex_;
   Replacement replacement_;
   os::ZeroedArray<Link> file_links_;
+  os::ProcessMark process_;
   std::atomic<std::uint32_t> orphans_{1};  // The owner counts as one.
 };
 

@@ -72,12 +72,12 @@ Result<void> OpenFile::start() {
   return attached;
 }
 
-void OpenFile::release() {
+os::Descriptor OpenFile::release() {
   const std::scoped_lock lock(resize_mutex_, sync_mutex_);
   if (std::exchange(attached_, false)) pool_->io().detach(target_.file);
   // Workers may have copies of the descriptor for a moment longer, which would keep the lock.
   if (descriptor_ && writable) os::unlock_file(descriptor_.get());
-  descriptor_ = {};
+  return std::move(descriptor_);
 }
 
 Result<void> OpenFile::check_open(const char* operation, std::optional<BlockNumber> block) const {
@@ -120,8 +120,8 @@ void OpenFile::before_write(BlockNumber end) {
 
 Result<void> OpenFile::sync() {
   const std::scoped_lock lock(sync_mutex_);
-  if (!attached_) return {};
   if (sync_failed_) return error(Errc::sync_failed, "sync");
+  if (!attached_) return {};
   if (needs_sync_.exchange(false)) {
     if (const Fault fault = pool_->io().run(IoOperation::sync, target_)) {
       sync_failed_ = true;

@@ -29,8 +29,11 @@ class OpenFile : public CachedFile {
   Result<os::FileIdentity> open();
   Result<void> start();
 
-  // Gives up the lock and the descriptor. The file must be marked `closed`, and have no pages.
-  void release();
+  // Gives up the lock, and hands over the descriptor. The file must be `closed` and have no pages.
+  os::Descriptor release();
+
+  // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
+  std::mutex& closing_mutex() { return closing_mutex_; }
 
   [[nodiscard]] Pool& pool() const { return *pool_; }
   [[nodiscard]] const std::shared_ptr<Pool>& shared_pool() const { return pool_; }
@@ -52,7 +55,7 @@ class OpenFile : public CachedFile {
   void before_write(BlockNumber end);
   void after_write() { needs_sync_ = true; }
 
-  // Makes the writes that have ended durable. Succeeds for a file that was released.
+  // Makes the writes that have ended durable. For a released file, says if a sync failed.
   Result<void> sync();
 
  private:
@@ -69,6 +72,7 @@ class OpenFile : public CachedFile {
   std::atomic<std::uint64_t> size_bytes_{0};
   std::atomic<bool> needs_sync_{false};
 
+  std::mutex closing_mutex_;
   std::mutex resize_mutex_;
   std::mutex sync_mutex_;  // Guards what follows.
   os::Descriptor descriptor_;

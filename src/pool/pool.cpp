@@ -115,6 +115,9 @@ Result<void> Pool::close_file(OpenFile& file) {
         !written) {
       return written;
     }
+    const std::scoped_lock closing(file.closing_mutex());
+    if (file.closed)
+      return file.error(Errc::closed, operation);  // Its pages may have been dropped.
     const std::vector<PageSighting> left = store_->drop(file, FrameStore::Drop::clean_and_close);
     if (left.empty()) {
       Result<void> synced = file.sync();
@@ -133,6 +136,7 @@ Result<void> Pool::discard_file(OpenFile& file) {
 }
 
 void Pool::abandon_file(OpenFile& file) {
+  const std::scoped_lock closing(file.closing_mutex());
   for (;;) {
     const std::vector<PageSighting> left = store_->drop(file, FrameStore::Drop::all_and_close);
     if (left.empty()) break;
@@ -145,8 +149,9 @@ Result<void> Pool::checkpoint() {
   constexpr const char* operation = "checkpoint";
   if (auto open = check_open(operation); !open) return open;
   if (auto unlatched = check_not_latched(nullptr, operation); !unlatched) return unlatched;
+  const Files files = open_files();  // One that closes meanwhile must still tell of a failed sync.
   Result<void> outcome = write_back_.write_all(store_->pages_with(dirty | writing));
-  for (const auto& file : open_files()) keep_first_failure(outcome, file->sync());
+  for (const auto& file : files) keep_first_failure(outcome, file->sync());
   // A pool that was abandoned meanwhile has dropped pages that this call should have written.
   keep_first_failure(outcome, check_open(operation));
   return outcome;
@@ -165,21 +170,25 @@ Result<void> Pool::close() {
     return written;
   }
 
+  // A failed sync closes its file, so this is the only chance to tell of it.
   Result<void> outcome;
   for (const auto& file : open_files()) {
     Result<void> closed = close_file(*file);
-    if (!file->closed) return closed;
-    if (!closed && closed.error().code() != Errc::closed) keep_first_failure(outcome, closed);
+    if (!closed && closed.error().code() == Errc::closed) closed = file->sync();
+    keep_first_failure(outcome, std::move(closed));
+    if (!file->closed) return outcome;
   }
-  {
-    const std::scoped_lock lock(mutex_);
-    const auto is_open = [](const auto& entry) { return entry.second && !entry.second->closed; };
-    if (std::ranges::any_of(files_, is_open)) {
-      return explained(Errc::busy, operation, "cannot close: another thread is opening files");
-    }
-    if (closed_.exchange(true)) return Error(Errc::closed, {.operation = operation});
+  std::unique_lock lock(mutex_);
+  const auto is_open = [](const auto& entry) { return entry.second && !entry.second->closed; };
+  if (std::ranges::any_of(files_, is_open)) {
+    keep_first_failure(
+        outcome, explained(Errc::busy, operation, "cannot close: another thread is opening files"));
+  } else if (closed_.exchange(true)) {
+    keep_first_failure(outcome, check_open(operation));
+  } else {
+    lock.unlock();
+    end();
   }
-  end();
   return outcome;
 }
 
@@ -235,7 +244,8 @@ void Pool::wait_for_io(const std::vector<PageSighting>& pages) {
 }
 
 void Pool::forget(OpenFile& file) {
-  file.release();
+  // While this is open, no new file can get the inode's number and be taken for this one.
+  const os::Descriptor descriptor = file.release();
   const std::scoped_lock lock(mutex_);
   const auto entry = files_.find(file.identity());
   if (entry != files_.end() && entry->second.get() == &file) files_.erase(entry);

@@ -44,16 +44,17 @@ Result<void> WriteBack::write_all(std::vector<PageSighting> pages) {
   if (pages.empty()) return {};
   sort_by_place(pages);
   Result<void> outcome;
-  const std::scoped_lock lock(checkpoint_mutex_);
+  std::unique_lock lane(checkpoint_mutex_);
   for (const PageSighting& page : pages) {
-    write_page(page, outcome);
+    write_page(page, lane, outcome);
     if (checkpoints_.is_full()) keep_first_failure(outcome, checkpoints_.flush());
   }
   keep_first_failure(outcome, checkpoints_.flush());
   return outcome;
 }
 
-void WriteBack::write_page(const PageSighting& page, Result<void>& outcome) {
+void WriteBack::write_page(const PageSighting& page, std::unique_lock<std::mutex>& lane,
+                           Result<void>& outcome) {
   Frame& frame = *page.frame;
   for (;;) {
     FrameState word = frame.word;
@@ -67,7 +68,11 @@ void WriteBack::write_page(const PageSighting& page, Result<void>& outcome) {
     }
     // Becoming a sharer while a writer has the latch puts us before all later writers.
     if (!frame.word.compare_exchange_strong(word, word + one_sharer)) continue;
-    wait_until_clear(frame, exclusive);
+    if (has_any(word, exclusive)) {
+      lane.unlock();  // The writer may need it, to close another file.
+      wait_until_clear(frame, exclusive);
+      lane.lock();
+    }
     if (checkpoints_.add(page)) return;
   }
 }

@@ -28,7 +28,8 @@ class WriteBack {
   Result<void> write_all(std::vector<PageSighting> pages);
 
  private:
-  void write_page(const PageSighting& page, Result<void>& outcome);
+  void write_page(const PageSighting& page, std::unique_lock<std::mutex>& lane,
+                  Result<void>& outcome);
 
   FrameStore& store_;
   std::mutex eviction_mutex_;

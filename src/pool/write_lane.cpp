@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "io/batch.hpp"
+#include "os/limits.hpp"
 #include "pool/latch.hpp"
 #include "pool/open_file.hpp"
 
@@ -60,6 +61,7 @@ Result<void> WriteLane::flush() {
 
 void WriteLane::submit() {
   const std::uint64_t page_bytes = store_.page_bytes();
+  const std::uint64_t size_limit = os::file_size_limit();
   Batch batch(io_);
   for (std::size_t first = 0, end = 0; first < pages_.size(); first = end) {
     const PageSighting& page = pages_[first];
@@ -68,6 +70,10 @@ void WriteLane::submit() {
     } while (end < pages_.size() && end - first < max_request_pages &&
              pages_[end].file == page.file && pages_[end].block == page.block + (end - first));
 
+    if ((page.block + (end - first)) * page_bytes > size_limit) {
+      std::ranges::fill(std::span(faults_).subspan(first, end - first), Fault(EFBIG));
+      continue;
+    }
     file_of(page).before_write(page.block + (end - first));
     if (!batch.begin(IoOperation::write, file_of(page).target(), page.block * page_bytes, *this)) {
       continue;

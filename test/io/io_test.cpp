@@ -71,7 +71,7 @@ TEST_P(EveryMethod, Invariant6_TheFailureOfAnyReadReachesTheCaller) {
     tap.on_completion = [&](const IoRequest& request, IoCompletion& completion) {
       if (seen++ != nth) return;
       completion = {.id = completion.id, .error = EIO};
-      spoiled = ascending(request.offset / page_size, (request.offset + request.bytes) / page_size);
+      spoiled = {request.offset / page_size};
     };
     Blocks failed;
     ReadStream stream = file.stream(BlockRange::between(0, 60)).value();
@@ -90,6 +90,26 @@ TEST_P(EveryMethod, Invariant6_TheFailureOfAnyReadReachesTheCaller) {
       break;
     }
   }
+}
+
+TEST_P(EveryMethod, Invariant5_AnUnreadablePageFailsAloneAndAnUnreadableGapFailsNobody) {
+  io = tap.on(io);
+  tap.reaches_device = true;
+  open(1024, 400);
+  tap.on_completion = [&](const IoRequest& request, IoCompletion& completion) {
+    for (const std::uint64_t bad : {201 * page_size, 300 * page_size}) {
+      if (bad - request.offset < request.bytes) completion = {.id = request.id, .error = EIO};
+    }
+  };
+  ReadStream stream = file.stream(ascending(0, 400, 2)).value();
+  for (const BlockNumber block : ascending(0, 400, 2)) {
+    if (block == 300) {
+      EXPECT_EQ(code_of(next_of(stream)), std::errc::io_error);
+    } else {
+      ASSERT_TRUE(is_page(next_of(stream), block));
+    }
+  }
+  EXPECT_GT(pool.stats().io.retries, 4);
 }
 
 TEST_P(EveryMethod, Invariant3_ThreadsShortOfSlotsCompleteTheOldestRequest) {

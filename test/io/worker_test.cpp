@@ -1,3 +1,4 @@
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -95,6 +96,20 @@ TEST_F(Workers, Invariant11_IdleWorkersThatAreAllStoppedAreReplaced) {
   for (const int id : ids()) stop_process(id);
   EXPECT_TRUE(scans(ascending(0, 100)));
   EXPECT_GE(pool.stats().workers.replaced, 1);
+}
+
+TEST_F(Workers, Invariant11_AStoppedWorkerIsReplacedInAStormOfSignals) {
+  in_own_process([&] {
+    io.io_workers = 1;
+    open(64, 100);
+    stop_process(ids().at(0));
+    struct sigaction action{};
+    action.sa_handler = [](int /*signal*/) {};
+    ::sigaction(SIGALRM, &action, nullptr);
+    const itimerval often{.it_interval = {0, 1000}, .it_value = {0, 1000}};
+    ::setitimer(ITIMER_REAL, &often, nullptr);
+    EXPECT_TRUE(scans(ascending(0, 100)));
+  });
 }
 
 TEST_F(Workers, ThatNeverStartAgainGiveAnErrorAndNoStorm) {

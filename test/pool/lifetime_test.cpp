@@ -1,3 +1,4 @@
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -113,6 +114,20 @@ TEST_F(Lifetime, AFrameThatOutlivedItsFileIsNotServedAndComesBack) {
   EXPECT_EQ(code_of(file.pin(3)), Errc::corrupt_page);
   old.release();
   EXPECT_TRUE(can_pin_every_frame());
+}
+
+TEST_F(Lifetime, AForkedChildThatReleasesTheLastPinUnmapsNothing) {
+  open(16, 4);
+  ReadGuard last = file.read(0).value();
+  file = {};
+  pool = {};
+  in_own_process([&] {
+    void* hole = const_cast<std::byte*>(last.bytes().data());
+    ASSERT_EQ(::mmap(hole, page_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0),
+              hole);
+    last.release();
+    EXPECT_EQ(::msync(hole, page_size, MS_ASYNC), 0);
+  });
 }
 
 TEST_P(EveryMethod, DestructorsNeverWrite) {

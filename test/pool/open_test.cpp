@@ -32,12 +32,14 @@ TEST_F(Opening, APoolLargerThanMemoryIsRefused) {
 TEST_F(Opening, LimitsOnFileSizeAndDescriptorsAreNamedAndRaiseNoSignal) {
   in_own_process([&] {
     file_options.mode = OpenMode::read_write;
-    open(16, 1);
+    open(16, 300);
     const rlimit small{.rlim_cur = 1 << 20, .rlim_max = 1 << 20};
     ::setrlimit(RLIMIT_FSIZE, &small);
     EXPECT_THAT(message_of(BufferPool::open()), HasSubstr("RLIMIT_FSIZE"));
     EXPECT_EQ(code_of(file.extend(1000)), std::errc::file_too_large);
-    EXPECT_EQ(file.block_count(), 1);
+    EXPECT_EQ(file.block_count(), 300);
+    file.write(299).value().mark_dirty();
+    EXPECT_EQ(code_of(pool.checkpoint()), std::errc::file_too_large);
 
     rlimit usual{};
     ::getrlimit(RLIMIT_NOFILE, &usual);
@@ -97,6 +99,17 @@ TEST_F(Opening, AFileIsOpenOnlyOnceUnderAnyName) {
   EXPECT_TRUE(is_page(file.pin(0), 0));
   file = {};
   EXPECT_TRUE(pool.open_file(dir / "alias"));
+}
+
+TEST_F(Opening, ANewFileWithTheInodeOfAClosingOneIsNotTakenForIt) {
+  open_pool(16);
+  on_threads(4, [&](std::size_t index) {
+    for (int i = 0; i < 300; ++i) {
+      const auto made = pool.open_file(dir / std::to_string(index), {.mode = OpenMode::create_new});
+      ASSERT_TRUE(made) << message_of(made);
+      std::filesystem::remove(made->path());
+    }
+  });
 }
 
 TEST_F(Opening, ASecondWriterIsLockedOutButAReaderIsNot) {

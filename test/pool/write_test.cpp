@@ -1,5 +1,6 @@
 #include <atomic>
 #include <cstring>
+#include <thread>
 
 #include "support/rig.hpp"
 
@@ -134,6 +135,55 @@ TEST_F(Writing, Invariant10_AFailedSyncIsNeverFollowedByASuccess) {
   fail(IoOperation::sync, 0);
   EXPECT_EQ(code_of(pool.checkpoint()), Errc::sync_failed);
   EXPECT_EQ(code_of(file.close()), Errc::sync_failed);
+}
+
+TEST_F(Writing, Invariant10_ACheckpointTellsOfAFileWhoseCloseFailedMeanwhile) {
+  File other = open_file(dir / "other");
+  add_to_counter(file.write(0).value());
+  std::error_code of_close;
+  tap.before_wait = [&](const IoRequest& request) {
+    if (request.operation != IoOperation::write) return;
+    fail(IoOperation::sync, EIO);
+    of_close = code_of(other.close());
+    fail(IoOperation::sync, 0);
+  };
+  EXPECT_EQ(code_of(pool.checkpoint()), Errc::sync_failed);
+  EXPECT_EQ(of_close, std::errc::io_error);
+}
+
+TEST_F(Writing, Invariant10_APoolThatStaysOpenStillTellsOfAFailedSync) {
+  File other = open_file(dir / "other");
+  other.extend(1).value();
+  std::vector<Result<Pin>> pins;  // Only the file that is not being synced can give one.
+  tap.on_completion = [&](const IoRequest& request, IoCompletion& completion) {
+    completion = {.id = request.id, .error = EIO};
+    for (const File* each : {&file, &other}) pins.push_back(each->pin(0));
+  };
+  EXPECT_EQ(code_of(pool.close()), std::errc::io_error);
+  EXPECT_EQ(std::ranges::count(pins, true, &Result<Pin>::has_value), 1);
+}
+
+TEST_F(Writing, ACloseWhosePagesWereDiscardedMeanwhileDoesNotSucceed) {
+  add_to_counter(file.write(0).value());
+  std::jthread discarder;
+  tap.before_wait = [&](const IoRequest&) {
+    discarder = std::jthread([&] { EXPECT_TRUE(file.discard()); });
+    wait_until([&] { return code_of(file.stream(Blocks{})) == Errc::closed; });
+  };
+  EXPECT_EQ(code_of(file.close()), Errc::closed);
+}
+
+TEST_F(Writing, AThreadWhoseLatchACheckpointAwaitsCanCloseAnotherFile) {
+  File other = open_file(dir / "other");
+  add_to_counter(other.write(other.extend(1).value()).value());
+  add_to_counter(file.write(0).value());
+  WriteGuard held = file.write(1).value();
+  held.mark_dirty();
+  const std::jthread checkpointer([&] { EXPECT_TRUE(pool.checkpoint()); });
+  wait_until([&] { return pool.stats().io.writes > 0; });  // It empties its lane before it waits.
+  add_to_counter(other.write(0).value());
+  EXPECT_TRUE(other.close());
+  held.release();
 }
 
 TEST_F(Writing, ACheckpointByTheHolderOfADirtyPageIsAnErrorNotAHang) {

@@ -16,6 +16,8 @@
 namespace pageio::detail {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 // Up to this size, a read from the page cache costs the caller less than handing it over.
 constexpr std::uint64_t small_read_bytes = std::uint64_t{16} << 10;
 
@@ -73,8 +75,12 @@ class WorkerMethod final : public IoMethod {
   }
 
   std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
+    std::optional<Clock::time_point> overdue;  // By the clock, since signals cut a sleep short.
     while (pending_.contains(id)) {
       if (!queue_.is_done(id.slot)) {
+        const Clock::time_point now = Clock::now();
+        if (overdue && now >= *overdue) supervisor_.report_delay();
+        if (!overdue || now >= *overdue) overdue = now + patience;
         sleep_on(id.slot);
       } else if (pending_.take(id)) {
         out[0] = queue_.result(id.slot);
@@ -119,7 +125,7 @@ class WorkerMethod final : public IoMethod {
     if (queue_.backlog() > 0 && roster.wake_one() == wire::Roster::Wake::none_asleep) {
       supervisor_.report_backlog(depth_needs_workers_ ? max_auto_workers : roster.places());
     }
-    if (!queue_.sleep_on(slot, patience)) supervisor_.report_delay();
+    queue_.sleep_on(slot, patience);
     roster.take_place_back();
   }
 

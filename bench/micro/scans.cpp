@@ -1,0 +1,91 @@
+// Whole scans, and single requests, under each method.
+#include <array>
+#include <string>
+
+#include "aiobench/measure.hpp"
+#include "aiobench/page_cache.hpp"
+#include "aiobench/settings.hpp"
+#include "micro/suite.hpp"
+
+namespace micro {
+namespace {
+
+using namespace aiobench;
+using pageio::Method;
+
+struct Contender {
+  const char* name;
+  Method method;
+  std::optional<std::uint32_t> workers{};
+};
+
+constexpr std::array contenders{
+    Contender{"sync", Method::sync}, Contender{"3_workers", Method::worker, 3},
+    Contender{"12_workers", Method::worker, 12}, Contender{"io_uring", Method::io_uring}};
+
+void scan(benchmark::State& state, Config config) {
+  const DataFile& data = data_file();
+  const Workload workload = make_workload(config, data.bytes / config.block_bytes, /*seed=*/1);
+  config.pool_bytes = default_pool_bytes(config, workload);
+  const pageio::Result<Rig> rig = Rig::open(config, data);
+  if (!rig) {
+    state.SkipWithError(rig.error().message().c_str());
+    return;
+  }
+  std::uint64_t pages = 0;
+  for ([[maybe_unused]] auto iteration : state) {
+    if (config.cache == Cache::cold) {
+      rig->file.drop_clean_pages().value();
+      PageCache(data.path).make_cold();
+    }
+    const Measurement run = measure(*rig, config, workload);
+    if (!run.errors.empty()) throw pageio::BadResultAccess(run.errors[0]);
+    state.SetIterationTime(run.wall.count());
+    pages += run.hits + run.misses;
+  }
+  count_pages(state, pages, config.block_bytes);
+}
+
+// A miss that the page cache serves. Left to itself, `worker` would not hand it over.
+void round_trip(benchmark::State& state, const Contender& contender) {
+  constexpr std::size_t page_bytes = 8192;
+  const auto pool = pageio::BufferPool::open(
+      {.pool_bytes = pageio::min_pool_pages * page_bytes,
+       .io = {
+           .method = contender.method, .io_workers = contender.workers, .always_offload = true}});
+  if (!pool) {
+    state.SkipWithError(pool.error().message().c_str());
+    return;
+  }
+  const pageio::File file =
+      pool->open_file(data_file().path, {.checksum = checksum_of(Config())}).value();
+  constexpr std::uint64_t cycle = 8 * pageio::min_pool_pages;
+  for (std::uint64_t block = 0; block < cycle; ++block) file.pin(block).value();
+  std::uint64_t next = 0;
+  for ([[maybe_unused]] auto iteration : state) file.pin(next++ % cycle).value();
+  count_pages(state, iterations(state), page_bytes);
+}
+
+}  // namespace
+
+void register_scans() {
+  for (const Scan kind : {Scan::seq, Scan::bitmap, Scan::index}) {
+    for (const Cache cache : {Cache::cold, Cache::warm}) {
+      for (const auto& [name, method, workers] : contenders) {
+        const Config config{.method = method, .workers = workers, .scan = kind, .cache = cache};
+        const std::string title =
+            fmt::format("scan/{}/{}/{}", label_of("scan", config), label_of("cache", config), name);
+        benchmark::RegisterBenchmark(title.c_str(), scan, config)
+            ->UseManualTime()
+            ->Unit(benchmark::kMillisecond);
+      }
+    }
+  }
+  for (const Contender& contender : contenders) {
+    benchmark::RegisterBenchmark(fmt::format("round_trip/{}", contender.name).c_str(), round_trip,
+                                 contender)
+        ->UseRealTime();
+  }
+}
+
+}  // namespace micro

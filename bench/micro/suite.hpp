@@ -1,0 +1,28 @@
+// What the benchmarks share.
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include <cstdint>
+
+#include "aiobench/data_file.hpp"
+
+namespace micro {
+
+// aiobench's data file, made at the first call.
+const aiobench::DataFile& data_file();
+
+void register_checksums();
+void register_hits();
+void register_scans();
+
+inline void count_pages(benchmark::State& state, std::uint64_t pages, std::uint64_t page_bytes) {
+  state.SetItemsProcessed(static_cast<std::int64_t>(pages));
+  state.SetBytesProcessed(static_cast<std::int64_t>(pages * page_bytes));
+}
+
+inline std::uint64_t iterations(const benchmark::State& state) {
+  return static_cast<std::uint64_t>(state.iterations());
+}
+
+}  // namespace micro

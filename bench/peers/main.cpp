@@ -1,0 +1,92 @@
+// Times PostgreSQL 18, pageio, fio and plain loops on the same blocks of the same file.
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <random>
+
+#include "aiobench/console.hpp"
+#include "aiobench/errors.hpp"
+#include "peers/report.hpp"
+
+namespace peers {
+namespace {
+
+namespace fs = std::filesystem;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+// A folder that only its owner can enter, removed with all that is in it.
+class Workspace {
+ public:
+  explicit Workspace(const fs::path& parent) {
+    std::string name = fs::absolute(parent) / "pageio-peers-XXXXXX";
+    if (::mkdtemp(name.data()) == nullptr) aiobench::fail_with_errno(parent, "make a folder");
+    path = name;
+  }
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+
+  fs::path path;
+};
+
+void run_rounds(std::vector<Contender>& contenders, unsigned rounds, aiobench::Console& console) {
+  std::vector<Contender*> order;
+  order.reserve(contenders.size());
+  for (Contender& contender : contenders) order.push_back(&contender);
+  for (unsigned round = 1; round <= rounds; ++round) {
+    // So that nobody always follows the same contender, and inherits what it left in some cache.
+    std::ranges::shuffle(order, std::mt19937(round));
+    for (Contender* contender : order) {
+      if (interrupted != 0) aiobench::fail("interrupted");
+      console.progress(fmt::format("round {}/{}: {}", round, rounds, contender->name));
+      contender->rounds.push_back(contender->run_round());
+    }
+  }
+  console.progress({});
+}
+
+int run(int argc, char** argv) {
+  fs::path installation;
+  fs::path directory = ".";
+  std::uint64_t bytes = std::uint64_t{1} << 30;
+  unsigned rounds = 5;
+  CLI::App app("Times cold scans under PostgreSQL 18, pageio, fio, pread and mmap.");
+  app.add_option("--postgres", installation, "The folder of a PostgreSQL 18")->required();
+  app.add_option("--dir", directory, "On the disk to test; it needs twice --size");
+  app.add_option("--size", bytes, "Of the table, from 1MiB to the default of 1GiB")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
+      ->check(CLI::Range(bytes >> 10, bytes));
+  app.add_option("--rounds", rounds, "5 by default")->check(CLI::PositiveNumber);
+  CLI11_PARSE(app, argc, argv);
+
+  // Leave by way of the destructors, which stop the server and remove its files.
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+    (void)std::signal(signal, [](int /*number*/) { interrupted = 1; });
+  }
+  aiobench::Console console;
+  console.progress("making the table");
+  const Workspace workspace(directory);
+  Postgres postgres(installation, workspace.path, bytes / 8192);
+  std::vector<Contender> contenders = make_contenders(postgres, workspace.path);
+  run_rounds(contenders, rounds, console);
+  fmt::print("PostgreSQL {}, a table of {} MiB, {} rows match, {} rounds\n\n{}", postgres.version(),
+             bytes >> 20, postgres.matches().size(), rounds, format_report(contenders));
+  return 0;
+}
+
+}  // namespace
+}  // namespace peers
+
+int main(int argc, char** argv) try {
+  return peers::run(argc, argv);
+} catch (const std::exception& error) {
+  std::cerr << "pageio-peers: " << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,145 @@
+#include "peers/postgres.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <thread>
+
+#include "aiobench/errors.hpp"
+#include "aiobench/page_cache.hpp"
+
+namespace peers {
+namespace {
+
+namespace fs = std::filesystem;
+using aiobench::fail;
+
+constexpr uid_t nobody = 65534;
+constexpr const char* one_percent = "from t where key < 10000";  // Of a million keys.
+
+// In the order of aiobench::Scan.
+constexpr std::array plan_nodes{"Seq Scan", "Bitmap Heap Scan", "Index Scan"};
+constexpr std::array plan_switches{"seqscan", "bitmapscan", "indexscan"};
+
+bool is_ready(const fs::path& data) {
+  std::ifstream status(data / "postmaster.pid");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("ready")) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64_t pages)
+    : programs_(
+          fs::absolute(fs::exists(installation / "bin") ? installation / "bin" : installation)),
+      directory_(std::move(directory)) {
+  if (!fs::exists(programs_ / "postgres")) fail("{}: no postgres there", installation.string());
+  version_ = Child({programs_ / "postgres", "--version"}).finish();
+  version_ =
+      version_.substr(version_.find(") ") + 2, version_.find('\n') - version_.find(") ") - 2);
+  if (std::stoi(version_) < 18) fail("PostgreSQL {} has no io_method: use 18 or later", version_);
+  if (::geteuid() == 0 && ::chown(directory_.c_str(), nobody, nobody) != 0) {
+    aiobench::fail_with_errno(directory_, "hand over");
+  }
+  Child(command("initdb", {"-D", "data", "-U", "peers", "--auth=trust", "--data-checksums",
+                           "--locale=C", "--no-sync"}))
+      .finish();
+
+  connect({"wal_level=minimal", "max_wal_senders=0"});
+  query("create extension pg_prewarm; create extension pg_buffercache; select setseed(0.5)");
+  // A row takes 432 bytes, so 18 fit in a page. Freezing leaves a scan nothing to write.
+  query(
+      fmt::format("create table t as select (random() * 1e6)::int as key, repeat('x', 400) as "
+                  "filler from generate_series(1, {}); create index t_key on t (key); "
+                  "vacuum (freeze, analyze) t; checkpoint",
+                  pages * 18));
+  table_file_ = directory_ / "data" / query("select pg_relation_filepath('t')").at(0);
+  index_file_ = directory_ / "data" / query("select pg_relation_filepath('t_key')").at(0);
+  for (const std::string& block :
+       query(fmt::format("select (ctid::text::point)[0] {} order by key, ctid", one_percent))) {
+    matches_.push_back(std::stoull(block));
+  }
+  stop();
+  if (fs::file_size(table_file_) != pages * 8192) fail("the table does not have {} pages", pages);
+}
+
+Command Postgres::command(const std::string& program, const Command& arguments) const {
+  Command words{"env", "--chdir=" + directory_.string()};
+  if (::geteuid() == 0) {
+    words.insert(words.end(), {"setpriv", fmt::format("--reuid={}", nobody),
+                               fmt::format("--regid={}", nobody), "--clear-groups"});
+  }
+  words.push_back(programs_ / program);
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
+
+void Postgres::connect(const Settings& settings) {
+  // Each process finds the socket through its own working directory, however long that path is.
+  Command arguments{"-D",
+                    "data",
+                    "-k",
+                    "/proc/self/cwd",
+                    "--listen_addresses=",
+                    "--log_min_messages=fatal",
+                    "--autovacuum=off"};
+  for (const std::string& setting : settings) arguments.push_back("--" + setting);
+  server_.emplace(command("postgres", arguments));
+  while (!is_ready(directory_ / "data")) {
+    if (server_->has_ended()) fail("PostgreSQL does not start with {}", fmt::join(settings, " "));
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  session_.emplace(command("psql", {"-XqAt", "-v", "ON_ERROR_STOP=1", "-h", "/proc/self/cwd/data",
+                                    "-U", "peers", "postgres"}));
+}
+
+void Postgres::start(const Settings& settings) {
+  connect(settings);
+  query("set max_parallel_workers_per_gather = 0; set jit = off; select pg_prewarm('t')");
+}
+
+void Postgres::stop() {
+  session_.reset();
+  server_.reset();
+}
+
+void Postgres::make_cold() {
+  query("select pg_buffercache_evict_relation('t'), pg_buffercache_evict_relation('t_key')");
+  aiobench::PageCache(index_file_).evict();
+  aiobench::PageCache(table_file_).make_cold();
+}
+
+std::chrono::duration<double> Postgres::time(aiobench::Scan scan) {
+  const auto wanted = static_cast<std::size_t>(scan);
+  for (std::size_t i = 0; i < plan_switches.size(); ++i) {
+    query(fmt::format("set enable_{} = {}", plan_switches[i], i == wanted));
+  }
+  const auto lines =
+      query(fmt::format("explain (analyze, timing off, format json) select * {}", one_percent));
+  const auto report = nlohmann::json::parse(fmt::format("{}", fmt::join(lines, ""))).at(0);
+  const auto& plan = report.at("Plan");
+  if (plan.at("Node Type") != plan_nodes.at(wanted) || plan.at("Actual Rows") != matches_.size()) {
+    fail("PostgreSQL ran another query than the {} that was meant: {}", plan_nodes.at(wanted),
+         plan.dump());
+  }
+  return std::chrono::duration<double, std::milli>(report.at("Execution Time").get<double>());
+}
+
+std::vector<std::string> Postgres::query(const std::string& sql) {
+  if (!session_) fail("PostgreSQL is not running");
+  session_->write(sql + ";\n\\echo end of the answer\n");
+  std::vector<std::string> rows;
+  while (const auto line = session_->read_line()) {
+    if (*line == "end of the answer") return rows;
+    rows.push_back(*line);
+  }
+  fail("PostgreSQL failed at: {}", sql);
+}
+
+}  // namespace peers

@@ -1,0 +1,57 @@
+// A throwaway PostgreSQL 18 cluster with one table, reached through a private Unix socket.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "aiobench/workload.hpp"
+#include "peers/child.hpp"
+
+namespace peers {
+
+using Settings = std::vector<std::string>;  // Each is name=value.
+
+class Postgres {
+ public:
+  // Makes a table of `pages` pages, of 18 rows each with a uniform key, in the empty `directory`.
+  // As root, it runs the server as nobody.
+  Postgres(const std::filesystem::path& installation, std::filesystem::path directory,
+           std::uint64_t pages);
+
+  [[nodiscard]] const std::string& version() const { return version_; }
+  [[nodiscard]] const std::filesystem::path& table_file() const { return table_file_; }
+
+  // The page of each row that the 1% query matches, in key order.
+  [[nodiscard]] const aiobench::BlockList& matches() const { return matches_; }
+
+  // Starts the server, and touches its buffers so that no scan pays for their first use. Its
+  // processes stay until `stop`.
+  void start(const Settings& settings);
+  void stop();
+
+  // Empties the buffers and takes the table out of the page cache.
+  void make_cold();
+
+  // The executor's time for the 1% query.
+  std::chrono::duration<double> time(aiobench::Scan scan);
+
+ private:
+  [[nodiscard]] Command command(const std::string& program, const Command& arguments) const;
+  void connect(const Settings& settings);
+  std::vector<std::string> query(const std::string& sql);
+
+  std::filesystem::path programs_;
+  std::filesystem::path directory_;
+  std::string version_;
+  std::filesystem::path table_file_;
+  std::filesystem::path index_file_;
+  aiobench::BlockList matches_;
+  std::optional<Child> server_;
+  std::optional<Child> session_;
+};
+
+}  // namespace peers

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "peers/contenders.hpp"
+
+namespace peers {
+
+// Every contender's median and spread, then the ratios that matter.
+std::string format_report(std::span<const Contender> contenders);
+
+}  // namespace peers
