@@ -27,10 +27,18 @@ add_executable(aiobench aiobench/main.cpp)
 target_link_libraries(aiobench PRIVATE aiobench_parts)
 
 find_package(benchmark REQUIRED)
-add_executable(pageio-bench micro/checksums.cpp micro/hits.cpp micro/main.cpp micro/scans.cpp)
+add_executable(pageio-bench EXCLUDE_FROM_ALL
+  micro/checksums.cpp micro/hits.cpp micro/main.cpp micro/scans.cpp)
 target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kernels alone.
 target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
 
-add_executable(pageio-peers peers/child.cpp peers/contenders.cpp peers/main.cpp peers/postgres.cpp
-                            peers/report.cpp)
+add_executable(pageio-peers EXCLUDE_FROM_ALL
+  peers/child.cpp peers/contenders.cpp peers/main.cpp peers/postgres.cpp peers/report.cpp)
 target_link_libraries(pageio-peers PRIVATE aiobench_parts CLI11::CLI11)
+
+# Flags and JSON take minutes to optimise, and are never timed.
+add_library(lightly_optimised INTERFACE)
+target_compile_options(lightly_optimised INTERFACE $<IF:$<CONFIG:Release>,-O1,-O0>)
+target_link_libraries(aiobench_parts PRIVATE lightly_optimised)
+target_link_libraries(pageio-peers PRIVATE lightly_optimised)
+set_source_files_properties(aiobench/measure.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -16,11 +16,11 @@ using Clock = std::chrono::steady_clock;
 using pageio::ReadStream;
 
 // Look-ahead gets a share of the pool, and a smaller one would cramp it.
-constexpr std::uint64_t min_default_pool_bytes = std::uint64_t{64} << 20;
+constexpr std::uint64_t min_default_pool_bytes = std::uint64_t{128} << 20;
 
 Seconds cpu_time(clockid_t clock) {
   timespec time{};
-  ::clock_gettime(clock, &time);
+  (void)::clock_gettime(clock, &time);
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
@@ -116,8 +116,8 @@ pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
                        .io_workers = config.workers,
                        .worker_path = worker_path,
                        .always_offload = config.like_pg18 && config.io_concurrency != 0};
-  io.max_requests = std::clamp(config.io_concurrency.value_or(0) * config.clients, io.max_requests,
-                               pageio::max_io_requests);
+  io.max_requests = std::clamp(config.io_concurrency.value_or(0) * (config.clients + 1),
+                               io.max_requests, pageio::max_io_requests);
   auto pool = pageio::BufferPool::open({.pool_bytes = config.pool_bytes.value_or(0),
                                         .page_bytes = config.block_bytes,
                                         .io = io,

@@ -145,7 +145,7 @@ class Runner {
                                     page_bytes)});
     }
     if (errors.empty()) return;
-    std::ranges::stable_sort(errors, {}, &pageio::Error::block);
+    std::ranges::sort(errors, {}, &pageio::Error::block);
     for (const pageio::Error& error : errors) console_.say(error.message());
     outcome.status = Status::failed;
     outcome.reason = errors.front().message();

@@ -27,7 +27,7 @@ template <class T>
 using Names = std::vector<std::pair<std::string, T>>;
 
 template <class T>
-Setting choice(std::string_view key, std::string_view alias, std::string_view meaning,
+Setting choice(std::string_view key, std::string_view alias, const std::string& meaning,
                T Config::* field, const Names<T>& names) {
   return {key,
           alias,
@@ -45,7 +45,7 @@ Setting choice(std::string_view key, std::string_view alias, std::string_view me
           }};
 }
 
-Setting toggle(std::string_view key, std::string_view meaning, bool Config::* field) {
+Setting toggle(std::string_view key, const std::string& meaning, bool Config::* field) {
   Setting setting = choice<bool>(key, {}, meaning, field,
                                  {{"off", false}, {"on", true}, {"false", false}, {"true", true}});
   setting.valid = "off, on";
@@ -54,7 +54,7 @@ Setting toggle(std::string_view key, std::string_view meaning, bool Config::* fi
   return setting;
 }
 
-Setting count_or_auto(std::string_view key, std::string_view alias, std::string_view meaning,
+Setting count_or_auto(std::string_view key, std::string_view alias, const std::string& meaning,
                       std::optional<std::uint32_t> Config::* field, std::uint32_t least,
                       std::uint32_t most) {
   return {key,
@@ -71,7 +71,7 @@ Setting count_or_auto(std::string_view key, std::string_view alias, std::string_
 }
 
 template <class Accept>
-Setting size(std::string_view key, std::string_view alias, std::string_view meaning,
+Setting size(std::string_view key, std::string_view alias, const std::string& meaning,
              std::uint64_t Config::* field, std::string valid, Accept accept) {
   return {key,
           alias,
@@ -177,13 +177,15 @@ std::vector<Setting> make_settings() {
       count_or_auto("io_concurrency", "effective_io_concurrency",
                     "Reads in flight for each scan; 0 is no look-ahead [auto]",
                     &Config::io_concurrency, 0, pageio::max_io_concurrency),
-      size("combine_limit", "io_combine_limit", "The largest merged read",
+      size("combine_limit", "io_combine_limit",
+           "The largest merged read [" + format_size(Config().combine_limit_bytes) + "]",
            &Config::combine_limit_bytes, "a size such as 128KiB, from 1KiB to 8MiB",
            [](std::uint64_t bytes) {
              return bytes >= pageio::min_page_bytes && bytes <= max_read_bytes;
            }),
-      size("max_gap", {}, "The largest gap that is read through", &Config::max_gap_bytes,
-           "a size such as 16KiB, from 0 to 8MiB",
+      size("max_gap", {},
+           "The largest gap to read through [" + format_size(Config().max_gap_bytes) + "]",
+           &Config::max_gap_bytes, "a size such as 16KiB, from 0 to 8MiB",
            [](std::uint64_t bytes) { return bytes <= max_read_bytes; }),
       toggle("ordered", "Whether pages must come in order [on]", &Config::ordered),
       choice<Method>(

@@ -19,7 +19,7 @@ using Json = nlohmann::ordered_json;
 struct Setting {
   std::string_view key;      // In JSON. With hyphens, it is the flag.
   std::string_view alias{};  // Another flag for it.
-  std::string_view meaning;
+  std::string meaning;
   std::string valid;                                     // The values, for people.
   std::function<bool(Config&, std::string_view)> parse;  // False if the text is not valid.
   std::function<Json(const Config&)> value;

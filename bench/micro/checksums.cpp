@@ -10,11 +10,11 @@ namespace {
 template <class Kernel>
 void add(const std::string& name, Kernel kernel) {
   benchmark::RegisterBenchmark(name.c_str(), [kernel](benchmark::State& state) {
-    alignas(64) std::array<std::byte, 8192> page{};
+    alignas(64) std::array<std::byte, page_bytes> page{};
     page.fill(std::byte{0x5A});
     pageio::BlockNumber block = 0;
     for ([[maybe_unused]] auto iteration : state) benchmark::DoNotOptimize(kernel(page, ++block));
-    count_pages(state, iterations(state), page.size());
+    count_pages(state, iterations(state));
   });
 }
 

@@ -1,7 +1,6 @@
 // Pages that are in the pool, beside plain reads of the same memory.
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "aiobench/errors.hpp"
 #include "aiobench/measure.hpp"
@@ -13,7 +12,6 @@ namespace {
 
 using pageio::BlockNumber;
 
-constexpr std::uint64_t page_bytes = 8192;
 constexpr std::uint64_t wanted_pages = 65536;
 
 struct WarmPool {
@@ -38,9 +36,7 @@ const WarmPool& warm_pool() {
 }
 
 std::uint64_t word_at(const std::byte* page, std::uint64_t offset) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, page + offset, sizeof word);
-  return word;
+  return *reinterpret_cast<const volatile std::uint64_t*>(page + offset);
 }
 
 // In a chain, each page says which is next, as in the descent of a tree. Otherwise the CPU can
@@ -58,7 +54,6 @@ void visit_at_random(benchmark::State& state, Visit visit) {
     std::uint64_t bits = aiobench::random_bits(seed, count++);
     if constexpr (VisitOrder == Order::chained) bits ^= word;
     word = visit(bits & mask, (bits >> 32) % (page_bytes / sizeof word) * sizeof word);
-    benchmark::DoNotOptimize(word);
   }
   count_pages(state, iterations(state), sizeof word);
 }
@@ -92,7 +87,7 @@ void cached_stream(benchmark::State& state) {
     }
     stream.reset();
   }
-  count_pages(state, iterations(state) * pool.pages, page_bytes);
+  count_pages(state, iterations(state) * pool.pages);
 }
 
 }  // namespace

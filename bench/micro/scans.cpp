@@ -43,12 +43,11 @@ void scan(benchmark::State& state, Config config) {
     state.SetIterationTime(run.wall.count());
     pages += run.hits + run.misses;
   }
-  count_pages(state, pages, config.block_bytes);
+  count_pages(state, pages);
 }
 
 // A miss that the page cache serves. Left to itself, `worker` would not hand it over.
 void round_trip(benchmark::State& state, const Contender& contender) {
-  constexpr std::size_t page_bytes = 8192;
   const auto pool = pageio::BufferPool::open(
       {.pool_bytes = pageio::min_pool_pages * page_bytes,
        .io = {
@@ -63,7 +62,7 @@ void round_trip(benchmark::State& state, const Contender& contender) {
   for (std::uint64_t block = 0; block < cycle; ++block) file.pin(block).value();
   std::uint64_t next = 0;
   for ([[maybe_unused]] auto iteration : state) file.pin(next++ % cycle).value();
-  count_pages(state, iterations(state), page_bytes);
+  count_pages(state, iterations(state));
 }
 
 }  // namespace

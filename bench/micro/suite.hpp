@@ -9,6 +9,8 @@
 
 namespace micro {
 
+inline constexpr std::uint64_t page_bytes = 8192;
+
 // aiobench's data file, made at the first call.
 const aiobench::DataFile& data_file();
 
@@ -16,9 +18,10 @@ void register_checksums();
 void register_hits();
 void register_scans();
 
-inline void count_pages(benchmark::State& state, std::uint64_t pages, std::uint64_t page_bytes) {
+inline void count_pages(benchmark::State& state, std::uint64_t pages,
+                        std::uint64_t bytes_each = page_bytes) {
   state.SetItemsProcessed(static_cast<std::int64_t>(pages));
-  state.SetBytesProcessed(static_cast<std::int64_t>(pages * page_bytes));
+  state.SetBytesProcessed(static_cast<std::int64_t>(pages * bytes_each));
 }
 
 inline std::uint64_t iterations(const benchmark::State& state) {

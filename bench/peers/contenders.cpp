@@ -137,8 +137,10 @@ Seconds run_fio(const Course& course, std::size_t scan, FioSettings settings,
                 const std::filesystem::path& directory) {
   const bool sequential = scans[scan] == Scan::seq;
   const int depth = sequential ? settings.sequential_depth : settings.random_depth;
+  // The tunable puts its buffers in huge pages, as the pool's are, which can triple its speed.
   Command fio{"env",
               "--chdir=" + course.data.path.parent_path().string(),
+              "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
               "fio",
               "--readonly",
               "--name=peer",
@@ -208,7 +210,7 @@ std::vector<Contender> make_contenders(Postgres& postgres, const std::filesystem
     add(Family::pageio_direct, fmt::format("pageio, {}, direct", to_string(method)), run_pageio,
         Config{.method = method, .direct = true});
   }
-  for (const FioSettings fio : {FioSettings{128, 32, 64}, {256, 64, 128}, {1024, 32, 256}}) {
+  for (const FioSettings fio : {FioSettings{128, 256, 256}, {256, 64, 128}, {1024, 32, 512}}) {
     add(Family::fio,
         fmt::format("fio, {}k x {}; 8k x {}", fio.sequential_kib, fio.sequential_depth,
                     fio.random_depth),

@@ -50,7 +50,7 @@ struct IoOptions {
   bool always_offload = false;
 
   // The most requests in flight for the whole pool, from 1 to max_io_requests. Each that is used
-  // costs up to 5 KiB.
+  // costs up to 5 KiB. A lone stream may use half of them.
   std::uint32_t max_requests = 1024;
 
   // Makes a method of your own (see io_method.hpp), in place of `method`. Called once.

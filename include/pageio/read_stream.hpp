@@ -26,10 +26,10 @@ struct StreamOptions {
   std::uint32_t io_concurrency = 256;
 
   // The largest merged read. It is rounded down to whole pages, from 1 to 128 of them.
-  std::size_t combine_limit_bytes = std::size_t{256} << 10;
+  std::size_t combine_limit_bytes = std::size_t{128} << 10;
 
   // Reads that go to the device merge across gaps up to this size. The gaps' bytes are dropped.
-  std::size_t max_gap_bytes = std::size_t{16} << 10;
+  std::size_t max_gap_bytes = std::size_t{8} << 10;
 
   // False lets pages that have arrived overtake those that have not.
   bool ordered = true;

@@ -71,8 +71,8 @@ std::span<const PostgresKernel> postgres_kernels() noexcept {
   static const std::array kernels{
       PostgresKernel{"portable", true, portable},
 #if defined(__x86_64__)
-      PostgresKernel{"avx2", static_cast<bool>(__builtin_cpu_supports("avx2")), avx2},
-      PostgresKernel{"avx512", static_cast<bool>(__builtin_cpu_supports("avx512f")), avx512},
+      PostgresKernel{"avx2", __builtin_cpu_supports("avx2") != 0, avx2},
+      PostgresKernel{"avx512", __builtin_cpu_supports("avx512f") != 0, avx512},
 #endif
   };
   return kernels;

@@ -80,6 +80,9 @@ class Io {
   // Refuses new requests, finishes the others, and ends the method.
   void shutdown();
 
+  [[nodiscard]] std::uint32_t slot_count() const {
+    return static_cast<std::uint32_t>(slots_.size());
+  }
   [[nodiscard]] bool is_finished(Ticket ticket) const {
     return slots_[ticket.slot].generation.load() != ticket.generation;
   }

@@ -142,6 +142,8 @@ inline Frame* FrameStore::try_pin(const CachedFile& file, BlockNumber block, Fra
                                   FrameState refused, Hold hold) {
   Frame* frame = table_.find(file, block);
   if (frame == nullptr) return nullptr;
+  // The page's header will be wanted next, and can arrive together with the frame's.
+  __builtin_prefetch(bytes_of(*frame).data());
   required |= state::mapped;
   refused |= state::too_many_pins;
   const FrameState latch = hold == Hold::shared ? state::one_sharer : 0;

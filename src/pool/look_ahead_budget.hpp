@@ -7,10 +7,11 @@
 
 namespace pageio::detail {
 
-// Shares out half of the frames among streams. Thread-safe.
+// Shares out half of the frames, and the request slots, among streams. Thread-safe.
 class LookAheadBudget {
  public:
-  explicit LookAheadBudget(std::uint32_t frames) : total_(frames / 2), free_(total_) {}
+  LookAheadBudget(std::uint32_t frames, std::uint32_t slots)
+      : total_(frames / 2), slots_(slots), free_(total_) {}
 
   [[nodiscard]] std::uint32_t total() const { return total_; }
 
@@ -18,6 +19,11 @@ class LookAheadBudget {
   // because a stream that has gone idle gives nothing back.
   [[nodiscard]] std::uint32_t fair_share(std::uint32_t held) const {
     return total_ / (holders_.load(std::memory_order_relaxed) + (held > 0 ? 1 : 2));
+  }
+
+  // Streams that ran out of slots would queue up behind each other's oldest request.
+  [[nodiscard]] std::uint32_t fair_share_of_slots() const {
+    return std::max(slots_ / (holders_.load(std::memory_order_relaxed) + 1), 1U);
   }
 
   // Changes a grant of `held` towards `wanted`, and returns it.
@@ -35,6 +41,7 @@ class LookAheadBudget {
 
  private:
   const std::uint32_t total_;
+  const std::uint32_t slots_;
   std::atomic<std::uint32_t> free_;
   std::atomic<std::uint32_t> holders_{0};
 };

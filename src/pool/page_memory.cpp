@@ -15,7 +15,7 @@ std::uint64_t usable_memory_bytes() {
 namespace detail {
 namespace {
 
-constexpr const char* operation = "open the pool";
+constexpr const char* open_pool = "open the pool";
 
 // A bound on the descriptors, tables and queues.
 constexpr std::uint64_t bookkeeping_bytes_per_frame = 160;
@@ -25,7 +25,7 @@ Result<void> check_fits(std::uint64_t frames, std::uint64_t page_bytes) {
   const std::uint64_t usable = usable_memory_bytes();
   if (frames <= usable / (page_bytes + bookkeeping_bytes_per_frame)) return {};
   return explained(
-      Errc::out_of_memory, operation, "a pool of ", (frames * page_bytes) >> 20,
+      Errc::out_of_memory, open_pool, "a pool of ", (frames * page_bytes) >> 20,
       " MiB and its bookkeeping exceed ",
       usable < os::physical_memory_bytes() ? "the cgroup's memory limit" : "this machine's memory",
       " of ", usable >> 20, " MiB: use a smaller pool");

@@ -67,7 +67,8 @@ class PageTable {
  private:
   [[nodiscard]] std::atomic<std::uint32_t>& bucket(const CachedFile& file,
                                                    BlockNumber block) const {
-    return buckets_[file.hash(block) >> shift_];
+    // Sixteen consecutive blocks share a cache line, which a scan then misses only once.
+    return buckets_[(file.hash(block / 16) >> shift_) ^ (block % 16)];
   }
 
   std::span<Frame> frames_;

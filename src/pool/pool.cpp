@@ -37,7 +37,7 @@ Result<void> validate(const PoolOptions& options) {
 }  // namespace
 
 Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
-  if (auto valid = validate(options); !valid) return valid.error();
+  if (auto checked = validate(options); !checked) return checked.error();
   auto memory = PageMemory::create(options);
   if (!memory) return memory.error();
   const MethodContext context{.memory = (*memory)->bytes(),

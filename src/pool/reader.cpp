@@ -13,7 +13,7 @@ namespace {
 using namespace state;
 using Clock = std::chrono::steady_clock;
 
-constexpr const char* operation = "read";
+constexpr const char* read_page = "read";
 
 std::string hex(std::uint32_t value, const Checksum& checksum) {
   return text(std::hex, std::setfill('0'), std::setw(2 * static_cast<int>(checksum.field_bytes())),
@@ -30,7 +30,7 @@ std::uint32_t gap_pages_before(std::span<const BlockNumber> blocks, std::size_t 
 Result<Frame*> Reader::pin(OpenFile& file, BlockNumber block, PinEffort& effort) {
   Frame* frame = nullptr;
   while (frame == nullptr) {
-    if (auto open = file.check_open(operation, block); !open) return open.error();
+    if (auto open = file.check_open(read_page, block); !open) return open.error();
     frame = store_.try_pin(file, block, 0, effort.read_ahead ? 0 : failed);
     if (frame != nullptr) break;
     auto claimed = pin_absent(file, block, effort);
@@ -48,17 +48,17 @@ Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& 
   if (block >= file.block_count()) {
     const bool partial =
         block == file.block_count() && file.size_bytes() % store_.page_bytes() != 0;
-    return file.error(Errc::out_of_range, operation, block,
+    return file.error(Errc::out_of_range, read_page, block,
                       text(partial ? "the page is incomplete" : "past the end of the file",
                            ", which has ", file.block_count(), " whole pages"));
   }
   if (has_any(store_.peek(file, block), too_many_pins)) {
-    return file.error(Errc::pool_exhausted, operation, block, "the page has too many pins");
+    return file.error(Errc::pool_exhausted, read_page, block, "the page has too many pins");
   }
 
   Batch batch(io_);
   if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this)) {
-    return file.error(Errc::closed, operation, block);
+    return file.error(Errc::closed, read_page, block);
   }
   Frame* frame = nullptr;
   const FrameStore::Claim claim = store_.claim(file, std::span(&block, 1), FrameStore::Need::now,
@@ -84,7 +84,7 @@ Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& 
       // With no request in flight, another thread is between two steps that do not block.
       if (!io_.finish_oldest()) std::this_thread::yield();
       break;
-    case Shortage::exhausted: return file.error(Errc::pool_exhausted, operation, block);
+    case Shortage::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
   }
   return frame;
 }
@@ -149,13 +149,13 @@ void Reader::finished(const Transfer& transfer) noexcept {
 Error Reader::read_error(const OpenFile& file, const Frame& frame) const {
   const std::error_code code = frame.fault.code();
   const BlockNumber block = frame.block;
-  if (code != Errc::corrupt_page) return file.error(code, operation, block);
+  if (code != Errc::corrupt_page) return file.error(code, read_page, block);
 
   const IoTarget& target = file.target();
   const std::span<const std::byte> page = store_.bytes_of(frame);
   const BlockNumber number = target.first_block + block;
   return file.error(
-      code, operation, block,
+      code, read_page, block,
       text("checksum is ", hex(computed_checksum(target.checksum, page, number), target.checksum),
            ", expected ", hex(stored_checksum(target.checksum, page), target.checksum),
            number == block ? "" : text(" (page ", number, " of its table)")));

@@ -27,7 +27,10 @@ struct PinEffort {
 class Reader final : private IoClient {
  public:
   Reader(FrameStore& store, Io& io, WriteBack& write_back)
-      : store_(store), io_(io), write_back_(write_back), budget_(store.frame_count()) {}
+      : store_(store),
+        io_(io),
+        write_back_(write_back),
+        budget_(store.frame_count(), io.slot_count()) {}
 
   [[nodiscard]] LookAheadBudget& budget() { return budget_; }
 

@@ -15,13 +15,13 @@ using detail::OpenFile;
 using detail::Pool;
 using detail::Source;
 
-constexpr const char* operation = "stream";
+constexpr const char* open_stream = "stream";
 
 Result<ReadStream> make_stream(const std::shared_ptr<Pool>& pool, std::unique_ptr<Source> source,
                                const StreamOptions& options) {
-  if (auto open = pool->check_open(operation); !open) return open.error();
+  if (auto open = pool->check_open(open_stream); !open) return open.error();
   if (options.io_concurrency > max_io_concurrency) {
-    return explained(Errc::invalid_argument, operation, "io_concurrency is ",
+    return explained(Errc::invalid_argument, open_stream, "io_concurrency is ",
                      options.io_concurrency, ": use 0 to ", max_io_concurrency);
   }
   return ReadStream(std::make_unique<detail::Stream>(pool, std::move(source), options));
@@ -31,7 +31,7 @@ template <class MakeSource>
 Result<ReadStream> stream_of_file(const std::shared_ptr<OpenFile>& file,
                                   const StreamOptions& options, MakeSource make_source) {
   if (!file) return Error(Errc::closed);
-  if (auto open = file->check_open(operation); !open) return open.error();
+  if (auto open = file->check_open(open_stream); !open) return open.error();
   return make_stream(file->shared_pool(), make_source(), options);
 }
 
@@ -39,7 +39,7 @@ Result<ReadStream> stream_of_file(const std::shared_ptr<OpenFile>& file,
 
 Result<ReadStream> File::stream(BlockRange range, const StreamOptions& options) const {
   if (range.first() > range.end()) {
-    return explained(Errc::invalid_argument, operation, "the range from block ", range.first(),
+    return explained(Errc::invalid_argument, open_stream, "the range from block ", range.first(),
                      " ends before it, at ", range.end(), ": to go backwards, give a list");
   }
   return stream_of_file(file_, options, [&] { return detail::range_source(file_, range); });

@@ -9,7 +9,7 @@ namespace {
 using Stage = Entry::Stage;
 
 // Enough to keep a fast device busy with merged reads. A deeper io_concurrency gets more.
-constexpr std::uint64_t max_window_bytes = std::uint64_t{16} << 20;
+constexpr std::uint64_t max_window_bytes = std::uint64_t{32} << 20;
 
 // Shorter windows belong to scans that may be about to stop, for which gaps would be waste.
 constexpr std::uint32_t min_window_for_gaps = 32;
@@ -99,7 +99,7 @@ bool Stream::pull() {
 
 void Stream::look_ahead() {
   start_reads();
-  while (plan_.empty()) {
+  while (plan_.empty() && (!source_ended_ || unplanned_ < window_.tail())) {
     // Refilling a step at a time makes batches, and leaves neighbours together to be merged.
     const bool starting = unplanned_ == window_.head();
     const std::uint32_t limit = window_limit();
@@ -129,12 +129,13 @@ std::uint32_t Stream::window_limit() {
 void Stream::start_reads() {
   if (plan_.empty()) return;
   const auto is_due = [&] { return plan_.first_needed() == window_.head(); };
+  const std::uint32_t depth = std::min(max_reads_, pool_->reader().budget().fair_share_of_slots());
   // Wait until there is room for a batch.
-  if (reads_in_flight_ + std::max(max_reads_ / 4, 1U) > max_reads_ && !is_due()) return;
+  if (reads_in_flight_ + std::max(depth / 4, 1U) > depth && !is_due()) return;
 
   const bool for_the_head = reads_in_flight_ == 0 && is_due();
   Batch batch(pool_->io());
-  while (!plan_.empty() && (reads_in_flight_ < max_reads_ || is_due())) {
+  while (!plan_.empty() && (reads_in_flight_ < depth || is_due())) {
     const ReadPlan::Progress progress = plan_.start_next(batch);
     if (progress == ReadPlan::Progress::started_a_read) ++reads_in_flight_;
     if (progress == ReadPlan::Progress::no_room) {

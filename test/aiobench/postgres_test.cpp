@@ -1,4 +1,5 @@
 // Verifies a table that PostgreSQL wrote, and compares the verdicts with those of pg_checksums.
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <regex>
@@ -58,7 +59,8 @@ class Postgres : public Tool {
   void expect_damaged(const std::string& file, const std::set<BlockNumber>& blocks) const {
     const std::string before = read_text(dir / file);
     for (const std::string method : {"sync", "worker", "sync,io_uring --direct=off,on"}) {
-      const Exit run = aiobench("--checksum=postgres --file=" + file + " --method=" + method);
+      const Exit run =
+          aiobench(fmt::format("--checksum=postgres --file={} --method={}", file, method));
       EXPECT_EQ(run.status, blocks.empty() ? 0 : 1) << run.err;
       EXPECT_EQ(blocks_named_in(run.err, file), blocks) << method;
     }

@@ -21,7 +21,7 @@ TEST(Table, SelectsTheRowsThatAFullSortWould) {
     const Table table{dataset, 5, 300, 8192};
     std::vector<std::uint64_t> all(table.rows());
     std::iota(all.begin(), all.end(), 0);
-    std::ranges::stable_sort(all, {}, [&](std::uint64_t row) { return table.key(row); });
+    std::ranges::sort(all, {}, [&](std::uint64_t row) { return std::pair(table.key(row), row); });
     EXPECT_EQ(table.rows_in_key_order(0, all.size()), all);
     EXPECT_EQ(table.rows_in_key_order(1234, 77),
               std::vector(all.begin() + 1234, all.begin() + 1311));

@@ -107,7 +107,7 @@ TEST_P(EveryMethod, Invariant4_NoMemoryIsUsedByTwoRequestsInFlight) {
     for (int i = 0; i < 60; ++i) next_of(abandoned).value();
   }
   EXPECT_TRUE(can_pin_every_frame());
-  EXPECT_GT(pool.stats().io.bytes_read, 20 * 60 * page_size);
+  EXPECT_GT(pool.stats().io.bytes_read, page_size * 20 * 60);
   pool.close().value();
 }
 

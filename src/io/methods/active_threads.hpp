@@ -15,17 +15,17 @@ class ActiveThreads {
  public:
   // Counts the calling thread, and returns how many (up to 64) have called of late.
   std::uint32_t count_in() {
-    constexpr auto relaxed = std::memory_order_relaxed;
     const auto now = std::chrono::steady_clock::now().time_since_epoch() / period;
-    if (const auto last = period_.load(relaxed); last < now) {
-      period_.store(now, relaxed);
-      const std::uint64_t ended = current_.exchange(0, relaxed);
-      previous_.store(last + 1 == now ? ended : 0, relaxed);
+    if (const auto last = period_.load(std::memory_order_relaxed); last < now) {
+      period_.store(now, std::memory_order_relaxed);
+      const std::uint64_t ended = current_.exchange(0, std::memory_order_relaxed);
+      previous_.store(last + 1 == now ? ended : 0, std::memory_order_relaxed);
     }
     const std::uint64_t self = std::uint64_t{1} << (thread_number() % 64);
-    const std::uint64_t seen = current_.load(relaxed);
-    if ((seen & self) == 0) current_.fetch_or(self, relaxed);
-    return static_cast<std::uint32_t>(std::popcount(seen | self | previous_.load(relaxed)));
+    const std::uint64_t seen = current_.load(std::memory_order_relaxed);
+    if ((seen & self) == 0) current_.fetch_or(self, std::memory_order_relaxed);
+    return static_cast<std::uint32_t>(
+        std::popcount(seen | self | previous_.load(std::memory_order_relaxed)));
   }
 
  private:

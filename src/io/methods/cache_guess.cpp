@@ -5,7 +5,6 @@
 namespace pageio::detail {
 namespace {
 
-constexpr auto relaxed = std::memory_order_relaxed;
 constexpr std::uint32_t cold_reads_after_miss = 256;
 constexpr std::uint32_t reads_between_probes = 32;
 
@@ -19,20 +18,20 @@ bool is_cached(const IoRequest& read) {
 
 bool CacheGuess::expect_miss(const IoRequest& read) {
   Entry& file = entry(read.file);
-  const std::uint32_t left = file.cold_reads_left.load(relaxed);
-  if (left > 0) file.cold_reads_left.store(left - 1, relaxed);
+  const std::uint32_t left = file.cold_reads_left.load(std::memory_order_relaxed);
+  if (left > 0) file.cold_reads_left.store(left - 1, std::memory_order_relaxed);
   if (left > reads_between_probes) return true;
 
   // A cold spell does not end before each of its last reads has been probed.
-  const std::uint32_t reads = file.reads.load(relaxed);
-  file.reads.store(reads + 1, relaxed);
+  const std::uint32_t reads = file.reads.load(std::memory_order_relaxed);
+  file.reads.store(reads + 1, std::memory_order_relaxed);
   if ((left == 0 && reads % reads_between_probes != 0) || is_cached(read)) return false;
   note_miss(read.file);
   return true;
 }
 
 void CacheGuess::note_miss(const IoFile& file) {
-  entry(file).cold_reads_left.store(cold_reads_after_miss, relaxed);
+  entry(file).cold_reads_left.store(cold_reads_after_miss, std::memory_order_relaxed);
 }
 
 }  // namespace pageio::detail

@@ -16,7 +16,8 @@ namespace {
 
 constexpr std::size_t max_rings = 4;
 
-// From this size on, copying from the page cache on another CPU is worth the hand-over.
+// From this size on, filling the page cache and copying from it on another CPU is worth the
+// hand-over.
 constexpr std::uint64_t background_copy_bytes = std::uint64_t{64} << 10;
 
 class IoUringMethod final : public IoMethod {
@@ -33,9 +34,10 @@ class IoUringMethod final : public IoMethod {
         deferred_.add(request);
         continue;
       }
-      const bool cached = is_buffered_read(request) && !guess_.expect_miss(request);
+      const bool buffered = is_buffered_read(request);
+      const bool cold = buffered && guess_.expect_miss(request);
       waiting[count++] = {.request = &request,
-                          .in_background = cached && spare_cpu && !request.awaited &&
+                          .in_background = buffered && (cold || spare_cpu) && !request.awaited &&
                                            request.bytes >= background_copy_bytes};
       if (count == waiting.size()) send(std::span(waiting).first(std::exchange(count, 0)));
     }

@@ -10,7 +10,7 @@
 namespace pageio::detail {
 namespace {
 
-constexpr const char* operation = "start the workers";
+constexpr const char* start_workers = "start the workers";
 
 std::vector<std::filesystem::path> places_to_look(const IoOptions& options) {
   if (!options.worker_path.empty()) return {options.worker_path};
@@ -27,8 +27,9 @@ Result<os::Executable> find_executable(const IoOptions& options) {
     if (executable) return executable;
     tried += text(tried.empty() ? "" : "; ", executable.error().message());
   }
-  return explained(Errc::method_unavailable, operation, "the pageio-worker executable is missing (",
-                   tried, "): name it with worker_path, or use worker_threads");
+  return explained(Errc::method_unavailable, start_workers,
+                   "the pageio-worker executable is missing (", tried,
+                   "): name it with worker_path, or use worker_threads");
 }
 
 }  // namespace
@@ -89,7 +90,7 @@ Result<void> Launcher::welcome(const Worker& worker, std::uint32_t index,
 }
 
 Error Launcher::failure(const std::string& what) const {
-  return explained(Errc::method_unavailable, operation, executable_.path.string(), " ", what,
+  return explained(Errc::method_unavailable, start_workers, executable_.path.string(), " ", what,
                    ": use the pageio-worker that was built with this library");
 }
 

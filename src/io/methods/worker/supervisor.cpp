@@ -224,13 +224,17 @@ void Supervisor::start_and_retire() {
       // One at a time, until one succeeds.
       if (starting > 0 || (failed_starts_ >= max_failed_starts && !prompted)) return;
       const Clock::time_point resume = last_failure_ + (first_pause * (1U << (failed_starts_ - 1)));
-      if (now < resume) return call_again_at(resume);
+      if (now < resume) {
+        call_again_at(resume);
+        return;
+      }
     }
     queue_.roster().admit(index);
     auto worker = launcher_.start(index);
     if (!worker) {
       note_failed_start(now, worker.error());
-      return call_again_at(now);
+      call_again_at(now);
+      return;
     }
     const bool ready = (*worker)->process == nullptr;
     members_[index] = {.worker = *std::move(worker), .started = now, .ready = ready};
