@@ -37,6 +37,10 @@ class WorkQueue {
     return tail > head ? tail - head : 0;
   }
 
+  // Whether the host advises the buffered reads that it expects to miss.
+  void set_reads_advised(bool advised) const { header_->reads_advised = advised; }
+  [[nodiscard]] bool reads_advised() const { return header_->reads_advised; }
+
   // For the host. After `prepare`, the slot's earlier request no longer counts as done. Only one
   // thread at a time may push.
   void prepare(const IoRequest& request) const;
@@ -74,6 +78,7 @@ class WorkQueue {
 
   struct Header {
     Roster roster;
+    std::atomic<bool> reads_advised;
     alignas(64) std::atomic<std::uint64_t> head;
     alignas(64) std::atomic<std::uint64_t> tail;
     std::atomic<std::uint32_t> slots_used;

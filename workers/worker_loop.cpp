@@ -46,6 +46,8 @@ class Worker {
     share_backlog();
     bool blocked = false;
     IoCompletion result = detail::execute(request, memory_, [&] {
+      // The reads behind an advised one are on their way already, and more workers would only wait.
+      if (detail::is_buffered_read(request) && queue_.reads_advised()) return;
       blocked = true;
       roster_.set(index_, Activity::blocked);
       share_backlog();

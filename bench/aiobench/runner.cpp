@@ -97,6 +97,11 @@ class Runner {
     Measurement run = measure(*rig, config, workload, [&] { resident = cache.resident_share(); });
     run.resident_before = resident;
     if (!config.direct) check_residency(config.cache, resident, outcome.data);
+    if (config.cache == Cache::warm && run.misses > 0 && !outcome.config.pool_bytes) {
+      console_.warn(
+          "warm runs are not warm: a quarter of the memory does not hold the scan; raise --pool or "
+          "lower --size");
+    }
     report_errors(outcome, std::exchange(run.errors, {}));
     outcome.runs.push_back(std::move(run));
   }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "aiobench/page_cache.hpp"
 #include "aiobench/settings.hpp"
 #include "aiobench/units.hpp"
 
@@ -79,7 +80,21 @@ std::string throughput(const Outcome& outcome) {
   return fmt::format("{:.0f}", bytes / 0x1p20 / run.wall.count());
 }
 
+// Under `asis`, the first to run may fill the page cache for the others.
+bool is_fair(Row row) {
+  if (row[0].config.cache != Cache::asis || row[0].config.direct) return true;
+  double least = 1;
+  double most = 0;
+  for (const Outcome& outcome : row) {
+    if (!is_ok(outcome)) continue;
+    least = std::min(least, outcome.median().resident_before.value_or(0));
+    most = std::max(most, outcome.median().resident_before.value_or(1));
+  }
+  return most - least <= residency_tolerance;
+}
+
 const Outcome* sync_in(Row row) {
+  if (!is_fair(row)) return nullptr;
   const auto found = std::ranges::find_if(row, [](const Outcome& outcome) {
     return outcome.config.method == pageio::Method::sync && is_ok(outcome);
   });
@@ -110,6 +125,7 @@ void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std:
 
 // The best, and those whose runs overlap its own.
 std::string fastest(Row row) {
+  if (!is_fair(row)) return "unknown: caches may have differed; use --cache=cold or os";
   std::vector<const Outcome*> ran;
   for (const Outcome& outcome : row) {
     if (is_ok(outcome)) ran.push_back(&outcome);

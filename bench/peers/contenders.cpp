@@ -63,7 +63,7 @@ Seconds run_pageio(Course& course, std::size_t scan, Config config) {
   config.checksum = pageio::Checksum::Algorithm::postgres;
   const Workload workload =
       make_workload(config, course.data.bytes / page_bytes, 0, course.blocks[scan]);
-  config.pool_bytes = std::size_t{256} << 20;  // As PostgreSQL's tuned settings have.
+  config.pool_bytes = config.pool_bytes.value_or(256 << 20);  // As PostgreSQL has when tuned.
   const Rig rig = Rig::open(config, course.data).value();
   PageCache(course.data.path).make_cold();
   const Measurement run = measure(rig, config, workload);
@@ -179,12 +179,14 @@ void add_postgres(std::vector<Contender>& all, Postgres& postgres) {
   };
   add_tuned("deep, sync", {"io_method=sync"});
   add_tuned("deep, 12 workers", {"io_workers=12"});
-  add_tuned("deep, 32 workers", {"io_workers=32"});
+  add_tuned("deep, 12 workers, 1MB", {"io_workers=12", "io_combine_limit=1MB"});
   add_tuned("deep, io_uring", {"io_method=io_uring"});
   add_tuned("deep, 32 workers, direct", {"io_workers=32", "debug_io_direct=data"});
   add_tuned("deep, io_uring, direct", {"io_method=io_uring", "debug_io_direct=data"});
   add_tuned("deep, io_uring, direct, 1MB",
             {"io_method=io_uring", "debug_io_direct=data", "io_combine_limit=1MB"});
+  add_tuned("the same, parallel", {"io_method=io_uring", "debug_io_direct=data",
+                                   "io_combine_limit=1MB", "max_parallel_workers_per_gather=2"});
   add(Family::postgres_warm, "warm (its executor alone)", {"shared_buffers=1200MB"});
 }
 
@@ -202,7 +204,8 @@ std::vector<Contender> make_contenders(Postgres& postgres, const std::filesystem
                          [&](std::size_t scan) { return run(*course, scan, settings...); });
                    }});
   };
-  add(Family::pageio, "pageio, defaults", run_pageio, Config{.method = Method::automatic});
+  add(Family::pageio, "pageio, defaults", run_pageio,
+      Config{.method = Method::automatic, .pool_bytes = pageio::PoolOptions().pool_bytes});
   all.back().is_default = true;
   add(Family::pageio, "pageio, sync", run_pageio, Config{.method = Method::sync});
   add(Family::pageio, "pageio, worker", run_pageio, Config{.method = Method::worker});

@@ -78,6 +78,12 @@ int run(int argc, char** argv) {
   run_rounds(contenders, rounds, console);
   fmt::print("PostgreSQL {}, a table of {} MiB, {} rows match, {} rounds\n\n{}", postgres.version(),
              bytes >> 20, postgres.matches().size(), rounds, format_report(contenders));
+  fmt::print(
+      "\nPostgreSQL's times include its executor, which its warm time shows. Its JIT is off, and "
+      "so\n"
+      "is parallel query, except in the row that names it. It {} huge pages, which it gets only\n"
+      "from vm.nr_hugepages. fio neither verifies nor touches the pages.\n",
+      postgres.had_huge_pages() ? "had" : "had no");
   return 0;
 }
 

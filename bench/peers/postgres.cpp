@@ -47,6 +47,15 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
   if (::geteuid() == 0 && ::chown(directory_.c_str(), nobody, nobody) != 0) {
     aiobench::fail_with_errno(directory_, "hand over");
   }
+  try {
+    Child(command("postgres", {"--version"})).finish();
+    Child(as_server({"test", "-w", directory_})).finish();
+  } catch (const std::runtime_error&) {
+    fail(
+        "the server's user (nobody, for root) cannot reach {} or {}: choose --postgres and --dir "
+        "outside private folders",
+        programs_.string(), directory_.parent_path().string());
+  }
   Child(command("initdb", {"-D", "data", "-U", "peers", "--auth=trust", "--data-checksums",
                            "--locale=C", "--no-sync"}))
       .finish();
@@ -60,7 +69,6 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
                   "vacuum (freeze, analyze) t; checkpoint",
                   pages * 18));
   table_file_ = directory_ / "data" / query("select pg_relation_filepath('t')").at(0);
-  index_file_ = directory_ / "data" / query("select pg_relation_filepath('t_key')").at(0);
   for (const std::string& block :
        query(fmt::format("select (ctid::text::point)[0] {} order by key, ctid", one_percent))) {
     matches_.push_back(std::stoull(block));
@@ -69,13 +77,17 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
   if (fs::file_size(table_file_) != pages * 8192) fail("the table does not have {} pages", pages);
 }
 
-Command Postgres::command(const std::string& program, const Command& arguments) const {
+Command Postgres::command(const std::string& program, Command arguments) const {
+  arguments.insert(arguments.begin(), programs_ / program);
+  return as_server(arguments);
+}
+
+Command Postgres::as_server(const Command& arguments) const {
   Command words{"env", "--chdir=" + directory_.string()};
   if (::geteuid() == 0) {
     words.insert(words.end(), {"setpriv", fmt::format("--reuid={}", nobody),
                                fmt::format("--regid={}", nobody), "--clear-groups"});
   }
-  words.push_back(programs_ / program);
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
 }
@@ -88,7 +100,9 @@ void Postgres::connect(const Settings& settings) {
                     "/proc/self/cwd",
                     "--listen_addresses=",
                     "--log_min_messages=fatal",
-                    "--autovacuum=off"};
+                    "--autovacuum=off",
+                    "--jit=off",
+                    "--max_parallel_workers_per_gather=0"};
   for (const std::string& setting : settings) arguments.push_back("--" + setting);
   server_.emplace(command("postgres", arguments));
   while (!is_ready(directory_ / "data")) {
@@ -101,7 +115,8 @@ void Postgres::connect(const Settings& settings) {
 
 void Postgres::start(const Settings& settings) {
   connect(settings);
-  query("set max_parallel_workers_per_gather = 0; set jit = off; select pg_prewarm('t')");
+  query("select pg_prewarm('t')");
+  had_huge_pages_ |= query("show huge_pages_status").at(0) == "on";
 }
 
 void Postgres::stop() {
@@ -110,8 +125,7 @@ void Postgres::stop() {
 }
 
 void Postgres::make_cold() {
-  query("select pg_buffercache_evict_relation('t'), pg_buffercache_evict_relation('t_key')");
-  aiobench::PageCache(index_file_).evict();
+  query("select pg_buffercache_evict_relation('t'), pg_prewarm('t_key')");
   aiobench::PageCache(table_file_).make_cold();
 }
 
@@ -124,7 +138,8 @@ std::chrono::duration<double> Postgres::time(aiobench::Scan scan) {
       query(fmt::format("explain (analyze, timing off, format json) select * {}", one_percent));
   const auto report = nlohmann::json::parse(fmt::format("{}", fmt::join(lines, ""))).at(0);
   const auto& plan = report.at("Plan");
-  if (plan.at("Node Type") != plan_nodes.at(wanted) || plan.at("Actual Rows") != matches_.size()) {
+  const auto& node = plan.at("Node Type") == "Gather" ? plan.at("Plans").at(0) : plan;
+  if (node.at("Node Type") != plan_nodes.at(wanted) || plan.at("Actual Rows") != matches_.size()) {
     fail("PostgreSQL ran another query than the {} that was meant: {}", plan_nodes.at(wanted),
          plan.dump());
   }

@@ -25,6 +25,8 @@ class Postgres {
   [[nodiscard]] const std::string& version() const { return version_; }
   [[nodiscard]] const std::filesystem::path& table_file() const { return table_file_; }
 
+  [[nodiscard]] bool had_huge_pages() const { return had_huge_pages_; }
+
   // The page of each row that the 1% query matches, in key order.
   [[nodiscard]] const aiobench::BlockList& matches() const { return matches_; }
 
@@ -33,14 +35,16 @@ class Postgres {
   void start(const Settings& settings);
   void stop();
 
-  // Empties the buffers and takes the table out of the page cache.
+  // Takes the table out of the buffers and the page cache. Its index is left warm, because the
+  // other contenders are given their blocks.
   void make_cold();
 
   // The executor's time for the 1% query.
   std::chrono::duration<double> time(aiobench::Scan scan);
 
  private:
-  [[nodiscard]] Command command(const std::string& program, const Command& arguments) const;
+  [[nodiscard]] Command command(const std::string& program, Command arguments) const;
+  [[nodiscard]] Command as_server(const Command& arguments) const;
   void connect(const Settings& settings);
   std::vector<std::string> query(const std::string& sql);
 
@@ -48,7 +52,7 @@ class Postgres {
   std::filesystem::path directory_;
   std::string version_;
   std::filesystem::path table_file_;
-  std::filesystem::path index_file_;
+  bool had_huge_pages_ = false;
   aiobench::BlockList matches_;
   std::optional<Child> server_;
   std::optional<Child> session_;

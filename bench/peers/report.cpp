@@ -72,9 +72,7 @@ std::string format_report(std::span<const Contender> contenders) {
           best_of(Family::fio, Family::fio));
   compare("its best, of the best pread or mmap loop", pageio_best,
           best_of(Family::plain, Family::plain));
-  return text +
-         "\nPostgreSQL's times include its executor, which its warm time shows. fio neither "
-         "verifies\nnor touches the pages.\n";
+  return text;
 }
 
 }  // namespace peers

@@ -39,16 +39,21 @@ struct StreamOptions {
 class BlockRange {
  public:
   // From `first` up to, but not including, `end`.
-  static constexpr BlockRange between(BlockNumber first, BlockNumber end) { return {first, end}; }
+  static constexpr BlockRange between(BlockNumber first, BlockNumber end) {
+    BlockRange range;
+    range.first_ = first;
+    range.end_ = end;
+    return range;
+  }
 
   [[nodiscard]] constexpr BlockNumber first() const { return first_; }
   [[nodiscard]] constexpr BlockNumber end() const { return end_; }
 
  private:
-  constexpr BlockRange(BlockNumber first, BlockNumber end) : first_(first), end_(end) {}
+  constexpr BlockRange() = default;  // One of two numbers would make stream({3, 7}) ambiguous.
 
-  BlockNumber first_;
-  BlockNumber end_;
+  BlockNumber first_ = 0;
+  BlockNumber end_ = 0;
 };
 
 struct StreamItem {

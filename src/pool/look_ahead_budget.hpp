@@ -15,8 +15,7 @@ class LookAheadBudget {
 
   [[nodiscard]] std::uint32_t total() const { return total_; }
 
-  // The most that a stream with a grant of `held` should have. It leaves a share for a newcomer,
-  // because a stream that has gone idle gives nothing back.
+  // The most that a stream with a grant of `held` should have.
   [[nodiscard]] std::uint32_t fair_share(std::uint32_t held) const {
     return total_ / (holders_.load(std::memory_order_relaxed) + (held > 0 ? 1 : 2));
   }
@@ -26,13 +25,14 @@ class LookAheadBudget {
     return std::max(slots_ / (holders_.load(std::memory_order_relaxed) + 1), 1U);
   }
 
-  // Changes a grant of `held` towards `wanted`, and returns it.
+  // Changes a grant of `held` towards `wanted`, and returns it. A grant never grows past what it
+  // leaves for newcomers, because a stream that has gone idle gives nothing back.
   std::uint32_t adjust(std::uint32_t held, std::uint32_t wanted) {
     if (wanted == held) return held;
     std::uint32_t free = free_.load(std::memory_order_relaxed);
     std::uint32_t granted = 0;
     do {
-      granted = std::min(wanted, held + free);
+      granted = std::min(wanted, std::max(held, (held + free) / 2));
     } while (!free_.compare_exchange_weak(free, free + held - granted));
     if (held == 0 && granted > 0) ++holders_;
     if (held > 0 && granted == 0) --holders_;

@@ -13,6 +13,10 @@
 
 namespace pageio::detail {
 
+inline bool is_buffered_read(const IoRequest& request) {
+  return request.operation == IoOperation::read && !request.file.direct;
+}
+
 // `result` is a count of bytes, or minus an errno.
 inline IoCompletion make_completion(RequestId id, std::int64_t result) {
   if (result < 0) return {.id = id, .error = static_cast<int>(-result)};
@@ -30,7 +34,7 @@ IoCompletion execute(const IoRequest& request, std::span<std::byte> memory,
   };
 
   std::uint64_t cached = 0;
-  if (request.operation == IoOperation::read && !request.file.direct) {
+  if (is_buffered_read(request)) {
     const IoCompletion attempt =
         make_completion(request.id, os::read_cached_at(descriptor, after(0), request.offset));
     if (attempt.bytes == request.bytes) return attempt;

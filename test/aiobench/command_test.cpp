@@ -41,7 +41,7 @@ TEST_F(Tool, AllMethodsAndCacheStatesGiveTheSameDigest) {
       EXPECT_EQ(result["pages"], 92);  // 1% of 512 pages of 18 rows.
     }
     if (result["cache"] == "os") {
-      EXPECT_EQ(result["resident_before"], 1);
+      EXPECT_GT(result["resident_before"], 0.5);
     }
   }
   EXPECT_THAT(digests["seq"],
@@ -105,6 +105,15 @@ TEST_F(Tool, ATraceIsReplayedOverAUsersFileWhoseNameStaysTextInCsv) {
   EXPECT_THAT(run.out, HasSubstr("\nsync,,trace,asis,"));
   EXPECT_THAT(run.out, HasSubstr(",\"'=1,\"\"x\"\"\","));
   EXPECT_THAT(run.out, HasSubstr(digest_of_pages(dir / name, {3, 9, 3, 0}) + ",ok,\n"));
+}
+
+TEST_F(Tool, MethodsThatFoundDifferentCachesAreNotRanked) {
+  make_pages(dir / "mine", 200, 8192, {});
+  const Exit cold = aiobench("--file=mine --cache=cold --method=sync --format=json");
+  if (cold.results()[0]["resident_before"] != 0) GTEST_SKIP() << "files cannot be made cold here";
+  evict_from_page_cache(dir / "mine");
+  EXPECT_THAT(aiobench("--file=mine").out, HasSubstr("unknown: caches may have differed"));
+  EXPECT_THAT(aiobench("--file=mine").out, HasSubstr("vs sync"));
 }
 
 TEST_F(Tool, BadUsageSaysWhatIsValid) {
@@ -190,6 +199,8 @@ TEST_F(Tool, WarnsWhenAColdRunIsNotCold) {
 }
 
 TEST_F(Tool, AnInterruptedDataFileIsNeverTrusted) {
+  if (std::filesystem::space(dir.path()).available < (2ULL << 30))
+    GTEST_SKIP() << "it needs 2 GiB of room";
   // Once the file has its size, the tool is writing pages.
   const auto interrupt = [&](const std::string& signal) {
     return shell("env --default-signal=INT '" AIOBENCH

@@ -98,6 +98,12 @@ TEST_F(Workers, Invariant11_IdleWorkersThatAreAllStoppedAreReplaced) {
   EXPECT_GE(pool.stats().workers.replaced, 1);
 }
 
+TEST_F(Workers, Invariant11_OneStoppedWorkerIsReplacedThoughTheOthersKeepUp) {
+  open(64, 300);
+  stop_process(ids().at(0));
+  while (pool.stats().workers.replaced == 0) ASSERT_TRUE(scans(ascending(0, 300)));
+}
+
 TEST_F(Workers, Invariant11_AStoppedWorkerIsReplacedInAStormOfSignals) {
   in_own_process([&] {
     io.io_workers = 1;

@@ -1,4 +1,5 @@
 // The invariants of docs/design.md that concern frames. Those about retries and workers are in io/.
+#include <algorithm>
 #include <atomic>
 #include <barrier>
 #include <latch>
@@ -107,7 +108,9 @@ TEST_P(EveryMethod, Invariant4_NoMemoryIsUsedByTwoRequestsInFlight) {
     for (int i = 0; i < 60; ++i) next_of(abandoned).value();
   }
   EXPECT_TRUE(can_pin_every_frame());
-  EXPECT_GT(pool.stats().io.bytes_read, page_size * 20 * 60);
+  EXPECT_TRUE(std::ranges::any_of(tap.requests(), [](const IoRequest& request) {
+    return request.bytes > page_size;
+  })) << "no gap was read";
   pool.close().value();
 }
 

@@ -78,6 +78,19 @@ TEST_F(LookAhead, NeitherResetNorDestructionWaits) {
   }
 }
 
+TEST_F(LookAhead, PausedStreamsLeaveSomeForANewcomer) {
+  open_pool(512);
+  file = open_file(path);
+  std::vector<ReadStream> paused;
+  for (BlockNumber first = 0; first < 1500; first += 500) {
+    paused.push_back(file.stream(BlockRange::between(first, first + 500)).value());
+    for (int i = 0; i < 200; ++i) next_of(paused.back()).value();
+  }
+  const std::size_t before = tap.requests().size();
+  EXPECT_TRUE(scans(ascending(1600, 2000)));
+  EXPECT_LT(tap.requests().size() - before, 100);
+}
+
 TEST_F(LookAhead, ResetKeepsWhatWasLearned) {
   BlockNumber next = 0;
   BlockNumber end = 0;

@@ -138,6 +138,12 @@ TEST_F(Streams, AListIsCopied) {
   EXPECT_TRUE(gives(of_items, {4}));
 }
 
+TEST_F(Streams, TwoNumbersInBracesAreAList) {
+  open(64, 10);
+  ReadStream stream = file.stream({3, 7}).value();
+  EXPECT_TRUE(gives(stream, {3, 7}));
+}
+
 TEST_F(Streams, BadArgumentsAreRefused) {
   open(64, 10);
   EXPECT_EQ(code_of(file.stream(BlockRange::between(5, 4))), Errc::invalid_argument);

@@ -14,10 +14,6 @@
 
 namespace pageio::detail {
 
-inline bool is_buffered_read(const IoRequest& request) {
-  return request.operation == IoOperation::read && !request.file.direct;
-}
-
 // Syncs and resizes always run in the host, where no death can swallow their error.
 inline bool moves_pages(const IoRequest& request) { return !request.segments.empty(); }
 

@@ -49,6 +49,7 @@ Result<void> Supervisor::start(std::optional<std::uint32_t> count) {
 void Supervisor::set_count(std::optional<std::uint32_t> count) {
   const std::scoped_lock lock(mutex_);
   fixed_count_ = count;
+  failed_starts_ = 0;
   bell_.ring();
 }
 
@@ -57,8 +58,8 @@ void Supervisor::report_backlog(std::uint32_t useful) {
   if (useful > can_grow_from_ && useful_count_.exchange(useful) == 0) bell_.ring();
 }
 
-void Supervisor::report_delay() {
-  if (!delayed_.exchange(true)) bell_.ring();
+void Supervisor::inspect() {
+  if (!inspection_due_.exchange(true)) bell_.ring();
 }
 
 WorkerStats Supervisor::stats() const {
@@ -162,7 +163,7 @@ void Supervisor::note_failed_start(Clock::time_point started, const Error& why) 
 
 void Supervisor::kill_the_stuck() {
   const Clock::time_point now = Clock::now();
-  const bool delayed = delayed_;
+  const bool inspecting = inspection_due_;
   for (auto& [index, member] : members_) {
     const auto& process = member.worker->process;
     if (!member.worker->channel) continue;  // A thread, or killed already.
@@ -172,7 +173,7 @@ void Supervisor::kill_the_stuck() {
       call_again_at(member.started + start_deadline);
     }
     // Time alone proves nothing, because the disk may be slow.
-    if (!delayed && !member.stopped_since && !member.leaving) continue;
+    if (!inspecting && !member.stopped_since && !member.leaving) continue;
     if (!process->is_stopped()) {
       member.stopped_since.reset();
       continue;
@@ -216,7 +217,7 @@ void Supervisor::start_and_retire() {
     }
   }
 
-  const bool prompted = delayed_.exchange(false);
+  const bool prompted = inspection_due_.exchange(false);
   for (std::uint32_t index = 0; index < target_ && starting < max_starting_at_once; ++index) {
     if (members_.contains(index)) continue;
     const Clock::time_point now = Clock::now();

@@ -47,8 +47,8 @@ class Supervisor {
   // Work is waiting and no worker is free. An automatic count grows, but not past `useful`.
   void report_backlog(std::uint32_t useful);
 
-  // A request is overdue: look for stopped workers, or try again to start some.
-  void report_delay();
+  // Callers are waiting: look for stopped workers, or try again to start some.
+  void inspect();
 
   [[nodiscard]] WorkerStats stats() const;
 
@@ -86,7 +86,7 @@ class Supervisor {
 
   std::atomic<std::uint32_t> can_grow_from_{max_io_workers};  // The count, if it is automatic.
   std::atomic<std::uint32_t> useful_count_{0};                // From `report_backlog`.
-  std::atomic<bool> delayed_{false};                          // From `report_delay`.
+  std::atomic<bool> inspection_due_{false};                   // From `inspect`.
 
   mutable std::mutex mutex_;  // Guards what follows.
   Members members_;

@@ -21,8 +21,8 @@ using Clock = std::chrono::steady_clock;
 // Up to this size, a read from the page cache costs the caller less than handing it over.
 constexpr std::uint64_t small_read_bytes = std::uint64_t{16} << 10;
 
-// How long a caller waits before it has the supervisor look at the workers.
-constexpr auto patience = std::chrono::milliseconds(100);
+// While callers wait, the supervisor looks at the workers this often.
+constexpr auto inspection_interval = std::chrono::milliseconds(250);
 
 class WorkerMethod final : public IoMethod {
  public:
@@ -34,6 +34,7 @@ class WorkerMethod final : public IoMethod {
         deferred_(context, guess_),
         supervisor_(std::move(launcher), queue_, files_) {
     queue_.roster().set_spare_cpus(cpus_ - 1);
+    queue_.set_reads_advised(!always_offload_);
   }
 
   Result<void> start(std::optional<std::uint32_t> count) { return supervisor_.start(count); }
@@ -75,12 +76,8 @@ class WorkerMethod final : public IoMethod {
   }
 
   std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
-    std::optional<Clock::time_point> overdue;  // By the clock, since signals cut a sleep short.
     while (pending_.contains(id)) {
       if (!queue_.is_done(id.slot)) {
-        const Clock::time_point now = Clock::now();
-        if (overdue && now >= *overdue) supervisor_.report_delay();
-        if (!overdue || now >= *overdue) overdue = now + patience;
         sleep_on(id.slot);
       } else if (pending_.take(id)) {
         out[0] = queue_.result(id.slot);
@@ -120,12 +117,16 @@ class WorkerMethod final : public IoMethod {
   }
 
   void sleep_on(std::uint32_t slot) {
+    if (const Clock::time_point now = Clock::now(); now >= next_inspection_.load()) {
+      next_inspection_ = now + inspection_interval;
+      supervisor_.inspect();
+    }
     wire::Roster& roster = queue_.roster();
     roster.lend_place();
     if (queue_.backlog() > 0 && roster.wake_one() == wire::Roster::Wake::none_asleep) {
       supervisor_.report_backlog(depth_needs_workers_ ? max_auto_workers : roster.places());
     }
-    queue_.sleep_on(slot, patience);
+    queue_.sleep_on(slot, inspection_interval);
     roster.take_place_back();
   }
 
@@ -134,6 +135,7 @@ class WorkerMethod final : public IoMethod {
   const std::uint32_t cpus_ = os::usable_cpus();
   ActiveThreads scanning_;
   CacheGuess guess_;
+  std::atomic<Clock::time_point> next_inspection_{Clock::now() + inspection_interval};
   std::atomic<bool> depth_needs_workers_{false};  // The latest request had no advice.
 
   os::SharedMemory queue_memory_;
