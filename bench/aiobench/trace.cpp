@@ -39,9 +39,20 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
+// The line without its comment and padding. A spreadsheet's error value is no comment.
+std::string_view field_of(std::string_view line) {
+  constexpr std::string_view padding = " \t\",;";
+  constexpr std::array<std::string_view, 7> errors{"#N/A",   "#REF!", "#VALUE!", "#DIV/0!",
+                                                   "#NAME?", "#NUM!", "#NULL!"};
+  line = trim(line, padding);
+  return std::ranges::count(errors, line) > 0 ? line
+                                              : trim(line.substr(0, line.find('#')), padding);
+}
+
 // A word such as "block". With a digit in it, it might be a mistyped number.
 bool is_header(std::string_view line) {
-  return std::ranges::none_of(line, [](unsigned char c) { return std::isdigit(c) != 0; });
+  return !line.starts_with('#') &&
+         std::ranges::none_of(line, [](unsigned char c) { return std::isdigit(c) != 0; });
 }
 
 std::string excerpt(std::string_view line) {
@@ -62,7 +73,7 @@ BlockList parse_trace(std::istream& input, const std::string& name) {
   bool at_start = true;
   for (std::uint64_t number = 1; !text.empty(); ++number) {
     const std::string_view line = take_line(text);
-    const std::string_view field = trim(line.substr(0, line.find('#')), " \t\",;");
+    const std::string_view field = field_of(line);
     if (field.empty()) continue;
     if (const auto block = parse_count(field)) {
       blocks.push_back(*block);

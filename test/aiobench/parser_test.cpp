@@ -108,7 +108,7 @@ TEST(Trace, IsTheSameHoweverItWasSaved) {
 
 TEST(Trace, AnythingElseNamesTheLine) {
   for (const std::string bad :
-       {"-4", "1.5", "1,024", "3 4", "12x", "0x10", "word", "99999999999999999999"}) {
+       {"-4", "1.5", "1,024", "3 4", "12x", "0x10", "word", "#N/A", "99999999999999999999"}) {
     EXPECT_THAT(refusal("1\r\n\r\n" + bad + "\r\n2"),
                 HasSubstr("t line 3: '" + bad + "' is not a block"));
   }

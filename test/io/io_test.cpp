@@ -127,7 +127,8 @@ struct Recorder final : detail::IoClient {
   std::atomic<int> good = 0;
 };
 
-TEST_P(EveryMethod, Invariant4_ATicketDoesNotWaitForItsSlotsNextRequest) {
+// With one slot, the second request can begin only once the batch has let go of the first.
+TEST_P(EveryMethod, Invariant3And4_ASlotIsReusedAfterItsCompletionAndOldTicketsDoNotWait) {
   make_pages(path, 2, page_size, usual_checksum);
   const auto memory = os::SharedMemory::create("test", 2 * page_size).value();
   const auto descriptor = os::open_regular_file(path, {}).value();
@@ -140,13 +141,14 @@ TEST_P(EveryMethod, Invariant4_ATicketDoesNotWaitForItsSlotsNextRequest) {
   bare.attach(target.file, path).value();
 
   std::vector<detail::Ticket> tickets;
+  detail::Batch batch(bare);
   for (const std::uint64_t offset : {std::size_t{0}, page_size}) {
-    detail::Batch batch(bare);
     ASSERT_TRUE(batch.begin(IoOperation::read, target, offset, recorder));
     batch.add_page(offset);
     tickets.push_back(batch.ticket());
     batch.commit();
   }
+  batch.submit();
   ASSERT_EQ(tickets[0].slot, tickets[1].slot);
   bare.wait(tickets[0]);
   EXPECT_EQ(recorder.good, 1);
