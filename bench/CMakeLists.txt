@@ -5,6 +5,7 @@ find_package(Threads REQUIRED)
 
 # All of the tool but main(), so that the tests and the benchmarks can use its parts.
 add_library(aiobench_parts STATIC
+  aiobench/client.cpp
   aiobench/command_line.cpp
   aiobench/data_file.cpp
   aiobench/machine.cpp
@@ -33,7 +34,8 @@ target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kern
 target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL
-  peers/child.cpp peers/contenders.cpp peers/main.cpp peers/postgres.cpp peers/report.cpp)
+  peers/child.cpp peers/fio.cpp peers/main.cpp peers/postgres.cpp peers/readers.cpp
+  peers/report.cpp peers/writers.cpp)
 target_link_libraries(pageio-peers PRIVATE aiobench_parts CLI11::CLI11)
 
 # Flags and JSON take minutes to optimise, and are never timed.
@@ -41,4 +43,4 @@ add_library(lightly_optimised INTERFACE)
 target_compile_options(lightly_optimised INTERFACE $<IF:$<CONFIG:Release>,-O1,-O0>)
 target_link_libraries(aiobench_parts PRIVATE lightly_optimised)
 target_link_libraries(pageio-peers PRIVATE lightly_optimised)
-set_source_files_properties(aiobench/measure.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(aiobench/client.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

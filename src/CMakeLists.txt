@@ -43,12 +43,15 @@ add_library(pageio
   os/process.cpp
   pool/buffer_pool.cpp
   pool/file.cpp
+  pool/file_table.cpp
   pool/frame_store.cpp
   pool/latch.cpp
+  pool/log_gate.cpp
   pool/open_file.cpp
   pool/page.cpp
   pool/page_memory.cpp
   pool/pool.cpp
+  pool/pool_files.cpp
   pool/reader.cpp
   pool/replacement.cpp
   pool/write_back.cpp

@@ -5,8 +5,8 @@ add_executable(faulty-worker support/faulty_worker.cpp)
 target_link_libraries(faulty-worker PRIVATE pageio_common)
 target_compile_definitions(faulty-worker PRIVATE REAL_WORKER="$<TARGET_FILE:pageio-worker>")
 
-add_library(test_support STATIC support/files.cpp support/rig.cpp support/system.cpp
-                                support/tap.cpp)
+add_library(test_support STATIC
+  support/files.cpp support/history.cpp support/rig.cpp support/system.cpp support/tap.cpp)
 target_include_directories(test_support PUBLIC . .. ../src)
 target_link_libraries(test_support PUBLIC pageio::pageio GTest::gtest_main GTest::gmock)
 target_compile_definitions(test_support PUBLIC FAULTY_WORKER="$<TARGET_FILE:faulty-worker>")
@@ -31,11 +31,24 @@ add_tests(library-tests
   pool/invariants_test.cpp
   pool/lifetime_test.cpp
   pool/open_test.cpp
-  pool/write_test.cpp
   stream/look_ahead_test.cpp
   stream/stream_test.cpp
   support/every_method.cpp
   workers/work_queue_test.cpp)
+
+add_tests(write-tests
+  pool/history_test.cpp
+  pool/latch_test.cpp
+  pool/log_test.cpp
+  pool/replacement_test.cpp
+  pool/resize_test.cpp
+  pool/stats_test.cpp
+  pool/write_test.cpp
+  examples/kv_test.cpp
+  support/every_method.cpp)
+target_link_libraries(write-tests PRIVATE kv_store)
+target_compile_definitions(write-tests PRIVATE KV="$<TARGET_FILE:kv>")
+add_dependencies(write-tests kv)
 
 # It replaces operator new.
 add_tests(allocation-tests stream/allocation_test.cpp)

@@ -55,7 +55,7 @@ class Worker {
     if (blocked) roster_.set(index_, Activity::running);
 
     result.offloaded = true;
-    if (result.bytes == request.bytes) {
+    if (request.operation == IoOperation::read && result.bytes == request.bytes) {
       result.checked = request.checks.pages;
       result.damaged = detail::find_damaged(request.checks, request.segments, memory_);
     }

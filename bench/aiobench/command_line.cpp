@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <map>
 
 #include "aiobench/errors.hpp"
@@ -117,7 +118,17 @@ std::vector<Config> make_configs(const Flags& flags) {
     sweep.insert(
         {{"workers", "3"}, {"io_concurrency", "16"}, {"combine_limit", "128k"}, {"max_gap", "0"}});
   }
-  return expand(sweep, {.scan = Scan::trace, .like_pg18 = flags.has("like")});
+  std::vector<Config> configs =
+      expand(sweep, {.scan = Scan::trace, .like_pg18 = flags.has("like")});
+  if (foreign && std::ranges::any_of(configs, writes)) {
+    fail<UsageError>("--file is never written: load and update make a scratch file in --dir");
+  }
+  if (!flags.has("cache")) {
+    std::erase_if(configs, [](const Config& config) {
+      return writes(config) && config.cache != Cache::cold;
+    });
+  }
+  return configs;
 }
 
 Format make_format(const Flags& flags) {

@@ -9,7 +9,7 @@
 
 namespace aiobench {
 
-enum class Scan : std::uint8_t { seq, bitmap, index, trace };
+enum class Scan : std::uint8_t { seq, bitmap, index, trace, load, update };
 enum class Cache : std::uint8_t { cold, os, warm, asis };
 
 // How keys are laid out over the table's rows.
@@ -40,7 +40,12 @@ struct Config {
   std::uint32_t clients = 1;
   std::chrono::nanoseconds work{};
   bool like_pg18 = false;
+  bool background_writer = false;
 };
+
+inline bool writes(const Config& config) {
+  return config.scan == Scan::load || config.scan == Scan::update;
+}
 
 inline pageio::Checksum checksum_of(const Config& config) {
   using pageio::Checksum;

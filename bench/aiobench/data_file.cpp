@@ -93,6 +93,19 @@ void fill(std::span<std::byte> page, std::uint64_t offset) {
   }
 }
 
+void write_pages(const pageio::File& file, std::uint64_t bytes, const Config& config,
+                 Console& console) {
+  const std::uint64_t pages = bytes / config.block_bytes;
+  file.extend(pages).value();
+  for (pageio::BlockNumber block = 0; block < pages; ++block) {
+    if (block % 4096 == 0) console.progress(fmt::format("writing: {}%", 100 * block / pages));
+    const pageio::WriteGuard page = file.overwrite(block).value();
+    fill(page.bytes(), block * config.block_bytes);
+  }
+  console.progress("syncing");
+  file.flush().value();
+}
+
 void make(const DataFile& data, const Config& config, Console& console) {
   const fs::path partial = data.path.string() + ".partial";
   BufferPool pool = open_helper_pool(config);
@@ -106,16 +119,7 @@ void make(const DataFile& data, const Config& config, Console& console) {
     file = pool.open_file(partial, options).value();
   }
 
-  const std::uint64_t pages = data.bytes / config.block_bytes;
-  file.extend(pages).value();
-  for (pageio::BlockNumber block = 0; block < pages; ++block) {
-    if (block % 4096 == 0) console.progress(fmt::format("writing: {}%", 100 * block / pages));
-    pageio::WriteGuard page = file.write(block).value();
-    fill(page.bytes(), block * config.block_bytes);
-    page.mark_dirty();
-  }
-  console.progress("syncing");
-  pool.checkpoint().value();
+  write_pages(file, data.bytes, config, console);
   unfinished.keep_as(data.path);
   pool.close().value();
 }
@@ -125,6 +129,7 @@ void make(const DataFile& data, const Config& config, Console& console) {
 DataFile locate_data_file(const Plan& plan, const Config& config) {
   if (plan.file.empty()) {
     const std::uint64_t bytes = plan.size_bytes / config.block_bytes * config.block_bytes;
+    if (writes(config)) return {.path = plan.directory, .bytes = bytes, .is_ours = true};
     const std::string name =
         fmt::format("aiobench-{}-{}-{}.dat", exact_size(bytes), format_size(config.block_bytes),
                     label_of("checksum", config));
@@ -142,17 +147,28 @@ DataFile locate_data_file(const Plan& plan, const Config& config) {
   return {.path = plan.file, .bytes = bytes, .first_block = first_block_of(plan.file, config)};
 }
 
+void fill_scratch_file(const DataFile& data, const Config& config, Console& console) {
+  const BufferPool pool = open_helper_pool(config);
+  const pageio::FileOptions options{.mode = pageio::OpenMode::read_write,
+                                    .checksum = checksum_of(config)};
+  write_pages(pool.open_file(data.path, options).value(), data.bytes, config, console);
+}
+
 void make_data_files(const Plan& plan, Console& console) {
   if (!plan.file.empty()) return;
   std::map<fs::path, std::pair<DataFile, Config>> missing;
-  std::uint64_t needed = 0;
+  std::uint64_t kept = 0;
+  std::uint64_t scratch = 0;
   for (const Config& config : plan.configs) {
     const DataFile data = locate_data_file(plan, config);
-    if (!is_complete(data) && missing.try_emplace(data.path, data, config).second) {
-      needed += data.bytes;
+    if (writes(config)) {
+      scratch = std::max(scratch, data.bytes);
+    } else if (!is_complete(data) && missing.try_emplace(data.path, data, config).second) {
+      kept += data.bytes;
     }
   }
-  if (missing.empty()) return;
+  const std::uint64_t needed = kept + scratch;
+  if (needed == 0) return;
 
   const std::string directory = plan.directory;
   std::error_code code;
@@ -164,8 +180,9 @@ void make_data_files(const Plan& plan, Console& console) {
         "--dir",
         format_size(needed), directory, format_size(available));
   }
-  console.say(fmt::format("the data needs {} of the {} free in {}, and is kept for later runs",
-                          format_size(needed), format_size(available), directory));
+  console.say(fmt::format("the data needs {} of the {} free in {}{}", format_size(needed),
+                          format_size(available), directory,
+                          scratch == 0 ? ", and is kept for later runs" : ""));
   for (const auto& [path, wanted] : missing) {
     console.say(fmt::format("making {}", path.string()));
     make(wanted.first, wanted.second, console);

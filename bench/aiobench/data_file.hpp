@@ -17,8 +17,12 @@ struct DataFile {
   bool is_ours = false;
 };
 
-// The file that `config` scans. The tool's own may not exist yet. Throws if a user's is unusable.
+// The file that `config` scans. The tool's own may not exist yet, and for a workload that writes,
+// the path is that of the scratch file's folder. Throws if a user's file is unusable.
 DataFile locate_data_file(const Plan& plan, const Config& config);
+
+// Gives an empty file the pages that the tool's own have.
+void fill_scratch_file(const DataFile& data, const Config& config, Console& console);
 
 // Makes those of the tool's own files that the plan needs and that are missing, having checked that
 // there is room for all. A file gets its name only once it is complete and durable.

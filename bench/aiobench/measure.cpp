@@ -1,19 +1,17 @@
 #include "aiobench/measure.hpp"
 
-#include <endian.h>
-
 #include <algorithm>
 #include <barrier>
-#include <cstring>
 #include <ctime>
 #include <thread>
 #include <utility>
+
+#include "aiobench/client.hpp"
 
 namespace aiobench {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using pageio::ReadStream;
 
 // Look-ahead gets a share of the pool, and a smaller one would cramp it.
 constexpr std::uint64_t min_default_pool_bytes = std::uint64_t{128} << 20;
@@ -24,63 +22,45 @@ Seconds cpu_time(clockid_t clock) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-void spin(std::chrono::nanoseconds duration) {
-  const Clock::time_point end = Clock::now() + duration;
-  while (Clock::now() < end) {
-  }
-}
-
-ReadStream open_stream(const pageio::File& file, const Config& config, const Visits& visits) {
-  pageio::StreamOptions options{.combine_limit_bytes = config.combine_limit_bytes,
-                                .max_gap_bytes = config.max_gap_bytes,
-                                .ordered = config.ordered};
-  options.io_concurrency = config.io_concurrency.value_or(options.io_concurrency);
-  return std::visit([&](const auto& blocks) { return file.stream(blocks, options).value(); },
-                    visits);
-}
-
-struct Client {
-  void warm_up() {
-    while (warming.next()) {
-    }
-  }
-
-  void scan(std::chrono::nanoseconds work) {
+struct TimedClient {
+  void run() {
     const Seconds cpu_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
     start = Clock::now();
-    std::uint64_t sum = 0;
-    while (std::optional<pageio::Result<pageio::Pin>> pin = stream.next()) {
-      if (*pin) {
-        const pageio::ReadGuard page = std::move(**pin).read();
-        sum += digest_of(page.bytes());
-        if (work.count() > 0) spin(work);
-        continue;
-      }
-      // Damage concerns one page. Anything else would only repeat itself.
-      const std::error_code code = errors.emplace_back(pin->error()).code();
-      if (code != pageio::Errc::corrupt_page && code != std::errc::io_error) break;
-    }
+    client.run();
     end = Clock::now();
     cpu = cpu_time(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-    digest = sum;
   }
 
-  ReadStream warming;
-  ReadStream stream;
-  Clock::time_point start;
-  Clock::time_point end;
+  Client client;
+  Clock::time_point start{};
+  Clock::time_point end{};
   Seconds cpu{};
-  std::uint64_t digest = 0;
-  std::vector<pageio::Error> errors;
 };
+
+void add_difference(Measurement& run, const pageio::PoolStats& before,
+                    const pageio::PoolStats& after) {
+  run.cpu += after.workers.cpu_time - before.workers.cpu_time;
+  run.stall = after.cache.stall - before.cache.stall;
+  run.hits = after.cache.hits - before.cache.hits;
+  run.misses = after.cache.misses - before.cache.misses;
+  run.reads = after.io.reads - before.io.reads;
+  run.bytes_read = after.io.bytes_read - before.io.bytes_read;
+  run.writes = after.io.writes - before.io.writes;
+  run.bytes_written = after.io.bytes_written - before.io.bytes_written;
+  run.write_stalls = after.cache.write_stalls - before.cache.write_stalls;
+  run.pages_offloaded = after.io.pages_offloaded - before.io.pages_offloaded;
+  run.workers_peak = after.workers.peak;
+  (run.read_latency = after.io.read_latency) -= before.io.read_latency;
+  (run.write_latency = after.io.write_latency) -= before.io.write_latency;
+}
 
 // Runs `body(client, meet)` on a thread for each. `at_meeting` runs when all have called `meet`.
 template <class AtMeeting, class Body>
-void run_together(std::span<Client> clients, AtMeeting at_meeting, Body body) {
+void run_together(std::span<TimedClient> clients, AtMeeting at_meeting, Body body) {
   std::barrier meeting(std::ssize(clients), [&]() noexcept { at_meeting(); });
   std::vector<std::jthread> threads;
   try {
-    for (Client& client : clients) {
+    for (TimedClient& client : clients) {
       threads.emplace_back([&] { body(client, [&] { meeting.arrive_and_wait(); }); });
     }
   } catch (const std::system_error& error) {
@@ -91,17 +71,14 @@ void run_together(std::span<Client> clients, AtMeeting at_meeting, Body body) {
 
 }  // namespace
 
-std::uint64_t digest_of(std::span<const std::byte> page) {
-  std::uint64_t sum = 0;
-  for (std::size_t at = 0; at < page.size(); at += 512) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, &page[at], sizeof word);
-    sum += le64toh(word);
-  }
-  return sum;
-}
-
 std::uint64_t default_pool_bytes(const Config& config, const Workload& workload) {
+  if (writes(config)) {
+    const std::uint64_t pages =
+        std::min(workload.file_pages / 8, min_default_pool_bytes / config.block_bytes);
+    return std::max<std::uint64_t>(
+               {pages, pageio::min_pool_pages, std::uint64_t{2} * config.clients}) *
+           config.block_bytes;
+  }
   // A stream may have twice its depth in its window, and gets at most a quarter of the pool.
   const std::uint64_t for_depth = std::uint64_t{8} * config.io_concurrency.value_or(0);
   const std::uint64_t wanted = std::max(
@@ -121,23 +98,24 @@ pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
   auto pool = pageio::BufferPool::open({.pool_bytes = config.pool_bytes.value_or(0),
                                         .page_bytes = config.block_bytes,
                                         .io = io,
-                                        .prefault = true});
+                                        .prefault = true,
+                                        .background_writer = config.background_writer});
   if (!pool) return pool.error();
-  auto file = pool->open_file(
-      data.path,
-      {.direct = config.direct, .checksum = checksum_of(config), .first_block = data.first_block});
+  auto file = pool->open_file(data.path, {.mode = writes(config) ? pageio::OpenMode::read_write
+                                                                 : pageio::OpenMode::read_only,
+                                          .direct = config.direct,
+                                          .checksum = checksum_of(config),
+                                          .first_block = data.first_block});
   if (!file) return file.error();
   return Rig{.pool = *std::move(pool), .file = *std::move(file)};
 }
 
 Measurement measure(const Rig& rig, const Config& config, const Workload& workload,
                     const std::function<void()>& before_timing) {
-  std::vector<Client> clients(workload.clients.size());
-  for (std::size_t i = 0; i < clients.size(); ++i) {
-    const Visits& visits = workload.clients[i];
-    if (config.cache == Cache::warm) clients[i].warming = open_stream(rig.file, config, visits);
-    clients[i].stream = open_stream(rig.file, config, visits);
-  }
+  std::vector<TimedClient> clients;
+  clients.reserve(workload.clients.size());
+  for (const Visits& visits : workload.clients)
+    clients.push_back({Client(rig.file, config, visits)});
 
   pageio::PoolStats before;
   Seconds cpu_before{};
@@ -148,31 +126,29 @@ Measurement measure(const Rig& rig, const Config& config, const Workload& worklo
         before = rig.pool.stats();
         cpu_before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
       },
-      [&](Client& client, auto meet) {
-        client.warm_up();
+      [&](TimedClient& each, auto meet) {
+        each.client.warm_up();
         meet();
-        client.scan(config.work);
+        each.run();
       });
-  const Seconds cpu = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
-  const pageio::PoolStats after = rig.pool.stats();
 
-  Measurement result{.wall = std::ranges::max_element(clients, {}, &Client::end)->end -
-                             std::ranges::min_element(clients, {}, &Client::start)->start,
-                     .cpu = cpu + after.workers.cpu_time - before.workers.cpu_time,
-                     .reads = after.io.reads - before.io.reads,
-                     .bytes_read = after.io.bytes_read - before.io.bytes_read,
-                     .pages_offloaded = after.io.pages_offloaded - before.io.pages_offloaded,
-                     .workers_peak = after.workers.peak,
-                     .latency = after.io.read_latency};
-  result.latency -= before.io.read_latency;
-  for (const Client& client : clients) {
-    const pageio::StreamStats stats = client.stream.stats();
-    result.hits += stats.hits;
-    result.misses += stats.misses;
-    result.stall += stats.stall;
-    result.caller_cpu += client.cpu;
-    result.digest += client.digest;
-    result.errors.insert(result.errors.end(), client.errors.begin(), client.errors.end());
+  Measurement result;
+  if (writes(config)) {
+    const Seconds own_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
+    result.checkpoint = time_of([&] {
+      if (auto done = rig.pool.checkpoint(); !done) result.errors.push_back(done.error());
+    });
+    result.caller_cpu = cpu_time(CLOCK_THREAD_CPUTIME_ID) - own_before;
+  }
+  result.cpu = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+  result.wall = std::ranges::max_element(clients, {}, &TimedClient::end)->end -
+                std::ranges::min_element(clients, {}, &TimedClient::start)->start +
+                result.checkpoint;
+  add_difference(result, before, rig.pool.stats());
+  for (const auto& [client, start, end, cpu] : clients) {
+    result.caller_cpu += cpu;
+    result.digest += client.digest();
+    result.errors.insert(result.errors.end(), client.errors().begin(), client.errors().end());
   }
   return result;
 }

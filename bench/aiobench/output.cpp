@@ -15,10 +15,11 @@ namespace {
 constexpr int schema = 1;
 
 Json figures(const Measurement& run, Seconds fastest, Seconds slowest) {
-  const auto microseconds = [&](double share) {
-    if (run.reads == 0) return Json();
-    return Json(std::chrono::duration<double, std::micro>(run.latency.quantile(share)).count());
+  const auto microseconds = [](const pageio::LatencyHistogram& latency, double share) {
+    if (latency.count() == 0) return Json();
+    return Json(std::chrono::duration<double, std::micro>(latency.quantile(share)).count());
   };
+  const Seconds in_flight = run.read_latency.total() + run.write_latency.total();
   return {{"seconds", run.wall.count()},
           {"seconds_min", fastest.count()},
           {"seconds_max", slowest.count()},
@@ -27,14 +28,20 @@ Json figures(const Measurement& run, Seconds fastest, Seconds slowest) {
           {"misses", run.misses},
           {"reads", run.reads},
           {"bytes_read", run.bytes_read},
-          {"mean_depth", run.reads == 0 ? 0.0 : run.latency.total() / run.wall},  // Little's law.
+          {"mean_depth", in_flight.count() == 0 ? 0.0 : in_flight / run.wall},  // Little's law.
           {"pages_offloaded", run.pages_offloaded},
           {"workers_peak", run.workers_peak},
           {"cpu_seconds", run.cpu.count()},
           {"caller_cpu_seconds", run.caller_cpu.count()},
-          {"latency_p50_us", microseconds(0.5)},
-          {"latency_p99_us", microseconds(0.99)},
+          {"latency_p50_us", microseconds(run.read_latency, 0.5)},
+          {"latency_p99_us", microseconds(run.read_latency, 0.99)},
           {"stall_seconds", run.stall.count()},
+          {"writes", run.writes},
+          {"bytes_written", run.bytes_written},
+          {"write_stalls", run.write_stalls},
+          {"write_latency_p50_us", microseconds(run.write_latency, 0.5)},
+          {"write_latency_p99_us", microseconds(run.write_latency, 0.99)},
+          {"checkpoint_seconds", run.checkpoint.count()},
           {"resident_before", run.resident_before ? Json(*run.resident_before) : Json()},
           {"digest", fmt::format("{:016x}", run.digest)}};
 }
@@ -43,7 +50,7 @@ Json figures(const Measurement& run, Seconds fastest, Seconds slowest) {
 Json result_of(const Plan& plan, const Outcome& outcome) {
   Json result = to_json(outcome.config);
   result["pool"] = outcome.pool_bytes;
-  result.update({{"file", outcome.data.path.string()},
+  result.update({{"file", writes(outcome.config) ? Json() : Json(outcome.data.path.string())},
                  {"size", outcome.data.bytes},
                  {"runs", plan.runs},
                  {"seed", plan.seed}});

@@ -6,6 +6,7 @@
 
 #include "aiobench/errors.hpp"
 #include "aiobench/page_cache.hpp"
+#include "aiobench/scratch_file.hpp"
 #include "aiobench/settings.hpp"
 #include "aiobench/trace.hpp"
 
@@ -37,7 +38,8 @@ class Runner {
     for (const Config& config : plan_.configs) {
       // Neighbours mostly share a file, and locating a user's opens it.
       const bool same = !outcomes.empty() && outcomes.back().config.checksum == config.checksum &&
-                        outcomes.back().config.block_bytes == config.block_bytes;
+                        outcomes.back().config.block_bytes == config.block_bytes &&
+                        writes(outcomes.back().config) == writes(config);
       const DataFile data = same ? outcomes.back().data : locate_data_file(plan_, config);
       if (!same) check_trace_fits(data, config);
       outcomes.push_back({.config = config, .data = data});
@@ -82,7 +84,14 @@ class Runner {
     Config config = outcome.config;
     outcome.pool_bytes = config.pool_bytes.value_or(default_pool_bytes(config, workload));
     config.pool_bytes = outcome.pool_bytes;
-    const pageio::Result<Rig> rig = Rig::open(config, outcome.data, plan_.worker_path);
+    DataFile data = outcome.data;
+    std::optional<ScratchFile> scratch;
+    if (writes(config)) {
+      data.path = scratch.emplace(outcome.data.path).path();
+      if (config.scan == Scan::update) fill_scratch_file(data, config, console_);
+      loaded_.clear();
+    }
+    const pageio::Result<Rig> rig = Rig::open(config, data, plan_.worker_path);
     if (!rig) {
       const bool skip = is_reason_to_skip(rig.error());
       outcome.status = skip ? Status::skipped : Status::failed;
@@ -91,13 +100,14 @@ class Runner {
       return;
     }
 
-    const PageCache cache(outcome.data.path);
-    prepare(cache, config.cache, outcome.data);
+    const PageCache cache(data.path);
+    prepare(cache, config.cache, data);
     std::optional<double> resident;
     Measurement run = measure(*rig, config, workload, [&] { resident = cache.resident_share(); });
     run.resident_before = resident;
-    if (!config.direct) check_residency(config.cache, resident, outcome.data);
-    if (config.cache == Cache::warm && run.misses > 0 && !outcome.config.pool_bytes) {
+    if (!config.direct && config.scan != Scan::load)
+      check_residency(config.cache, resident, outcome.data);
+    if (config.cache == Cache::warm && run.misses > 0 && !outcome.config.pool_bytes && !scratch) {
       console_.warn(
           "warm runs are not warm: a quarter of the memory does not hold the scan; raise --pool or "
           "lower --size");
@@ -154,7 +164,8 @@ class Runner {
     for (const pageio::Error& error : errors) console_.say(error.message());
     outcome.status = Status::failed;
     outcome.reason = errors.front().message();
-    if (data.is_ours && errors.front().code() == pageio::Errc::corrupt_page) {
+    if (data.is_ours && !writes(outcome.config) &&
+        errors.front().code() == pageio::Errc::corrupt_page) {
       console_.say(fmt::format("delete {} to have it made again", data.path.string()));
     }
   }

@@ -99,8 +99,12 @@ Names<Dataset> dataset_names() {
 
 Setting scan_setting() {
   Setting setting =
-      choice<Scan>("scan", "workload", "The workload [all three]", &Config::scan,
-                   {{"seq", Scan::seq}, {"bitmap", Scan::bitmap}, {"index", Scan::index}});
+      choice<Scan>("scan", "workload", "The workload [seq,bitmap,index]", &Config::scan,
+                   {{"seq", Scan::seq},
+                    {"bitmap", Scan::bitmap},
+                    {"index", Scan::index},
+                    {"load", Scan::load},
+                    {"update", Scan::update}});
   setting.value = [named = setting.value](const Config& config) {
     return config.scan == Scan::trace ? Json("trace") : named(config);
   };
@@ -188,6 +192,7 @@ std::vector<Setting> make_settings() {
            &Config::max_gap_bytes, "a size such as 16KiB, from 0 to 8MiB",
            [](std::uint64_t bytes) { return bytes <= max_read_bytes; }),
       toggle("ordered", "Whether pages must come in order [on]", &Config::ordered),
+      toggle("background_writer", "For load and update [off]", &Config::background_writer),
       choice<Method>(
           "method", "io_method", "The I/O method [all]", &Config::method,
           {{"sync", Method::sync}, {"worker", Method::worker}, {"io_uring", Method::io_uring}}),
@@ -262,7 +267,9 @@ std::vector<Config> expand(const Sweep& sweep, const Config& base) {
                        format_size(*config.pool_bytes), pageio::min_pool_pages,
                        format_size(pageio::min_pool_pages * config.block_bytes));
     }
-    if (config.like_pg18 && config.scan == Scan::index) config.io_concurrency = 0;
+    if (config.like_pg18 && (config.scan == Scan::index || config.scan == Scan::update))
+      config.io_concurrency = 0;
+    if (config.scan == Scan::load) config.cache = Cache::cold;  // Its file is new.
     if (seen.insert(to_json(config).dump()).second) distinct.push_back(config);
   }
   return distinct;

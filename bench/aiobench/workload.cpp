@@ -102,14 +102,15 @@ std::vector<std::uint64_t> Table::rows_in_key_order(std::uint64_t first,
 Workload make_workload(const Config& config, std::uint64_t pages, std::uint64_t seed,
                        std::span<const pageio::BlockNumber> trace) {
   const Table table{config.dataset, seed, pages, config.block_bytes};
-  Workload workload{.clients = {}, .distinct_pages = config.scan == Scan::seq ? pages : 0};
+  const bool whole_file = config.scan == Scan::seq || config.scan == Scan::load;
+  Workload workload{.clients = {}, .distinct_pages = whole_file ? pages : 0, .file_pages = pages};
   std::vector<bool> visited(pages - workload.distinct_pages);
   for (std::uint32_t client = 0; client < config.clients; ++client) {
     const auto share = [&](std::uint64_t total) {
       return pageio::BlockRange::between(total * client / config.clients,
                                          total * (client + 1) / config.clients);
     };
-    if (config.scan == Scan::seq) {
+    if (whole_file) {
       workload.clients.emplace_back(share(pages));
       continue;
     }

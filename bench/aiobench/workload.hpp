@@ -16,6 +16,7 @@ using Visits = std::variant<pageio::BlockRange, BlockList>;
 struct Workload {
   std::vector<Visits> clients;
   std::uint64_t distinct_pages = 0;
+  std::uint64_t file_pages = 0;
 };
 
 struct Table {

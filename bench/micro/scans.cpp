@@ -1,4 +1,5 @@
 // Whole scans, and single requests, under each method.
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -65,9 +66,35 @@ void round_trip(benchmark::State& state, const Contender& contender) {
   count_pages(state, iterations(state));
 }
 
+// A hot set of half the pool, left alone while a scan of ten times the pool runs.
+void hot_set(benchmark::State& state) {
+  const std::uint64_t frames =
+      std::max<std::uint64_t>(data_file().bytes / page_bytes * 2 / 21, pageio::min_pool_pages);
+  const Rig rig =
+      Rig::open({.method = Method::automatic, .pool_bytes = frames * page_bytes}, data_file())
+          .value();
+  const auto hit_share = [&](pageio::BlockNumber first, pageio::BlockNumber end) {
+    pageio::ReadStream stream = rig.file.stream(pageio::BlockRange::between(first, end)).value();
+    while (const auto pin = stream.next()) pin->value();
+    return static_cast<double>(stream.stats().hits) / static_cast<double>(end - first);
+  };
+  const pageio::BlockNumber hot = frames / 2;
+  const pageio::BlockNumber end = rig.file.block_count();
+  hit_share(hot, end);  // So that the hot set has to win its place in a full pool.
+  double least = 1;
+  for ([[maybe_unused]] auto iteration : state) {
+    for (int pass = 0; pass < 3; ++pass) hit_share(0, hot);
+    hit_share(hot, end);
+    least = std::min(least, hit_share(0, hot));
+  }
+  state.counters["hits_kept"] = least;
+  count_pages(state, iterations(state) * (end + (3 * hot)));
+}
+
 }  // namespace
 
 void register_scans() {
+  benchmark::RegisterBenchmark("hot_set", hot_set)->UseRealTime()->Unit(benchmark::kMillisecond);
   for (const Scan kind : {Scan::seq, Scan::bitmap, Scan::index}) {
     for (const Cache cache : {Cache::cold, Cache::warm}) {
       for (const auto& [name, method, workers] : contenders) {

@@ -1,4 +1,4 @@
-// Everybody who reads the same blocks of PostgreSQL's table.
+// Those who are timed side by side.
 #pragma once
 
 #include <array>
@@ -13,12 +13,13 @@
 
 namespace peers {
 
+inline constexpr std::size_t page_bytes = 8192;
 inline constexpr std::array scans{aiobench::Scan::seq, aiobench::Scan::bitmap,
                                   aiobench::Scan::index};
 
 enum class Family : std::uint8_t { postgres, postgres_warm, pageio, pageio_direct, fio, plain };
 
-using Times = std::array<aiobench::Seconds, scans.size()>;
+using Times = std::vector<aiobench::Seconds>;  // One for each task.
 
 struct Contender {
   Family family;
@@ -28,7 +29,8 @@ struct Contender {
   std::vector<Times> rounds{};
 };
 
-// They refer to `postgres`, and keep their own files in `directory`.
-std::vector<Contender> make_contenders(Postgres& postgres, const std::filesystem::path& directory);
+// These keep their own files in `directory`. Readers do the `scans`, and refer to `postgres`.
+std::vector<Contender> make_readers(Postgres& postgres, const std::filesystem::path& directory);
+std::vector<Contender> make_writers(const std::filesystem::path& directory, std::uint64_t pages);
 
 }  // namespace peers

@@ -57,8 +57,12 @@ int run(int argc, char** argv) {
   fs::path directory = ".";
   std::uint64_t bytes = std::uint64_t{1} << 30;
   unsigned rounds = 5;
+  bool writing = false;
   CLI::App app("Times cold scans under PostgreSQL 18, pageio, fio, pread and mmap.");
-  app.add_option("--postgres", installation, "The folder of a PostgreSQL 18")->required();
+  CLI::App* task = app.add_option_group("One of")->require_option(1);
+  task->add_option("--postgres", installation, "The folder of a PostgreSQL 18");
+  task->add_flag("--writes", writing,
+                 "Time a load and a checkpoint instead, against fio and pwrite");
   app.add_option("--dir", directory, "On the disk to test; it needs twice --size");
   app.add_option("--size", bytes, "Of the table, from 1MiB to the default of 1GiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
@@ -71,13 +75,22 @@ int run(int argc, char** argv) {
     (void)std::signal(signal, [](int /*number*/) { interrupted = 1; });
   }
   aiobench::Console console;
-  console.progress("making the table");
   const Workspace workspace(directory);
-  Postgres postgres(installation, workspace.path, bytes / 8192);
-  std::vector<Contender> contenders = make_contenders(postgres, workspace.path);
+  if (writing) {
+    std::vector<Contender> writers = make_writers(workspace.path, bytes / page_bytes);
+    run_rounds(writers, rounds, console);
+    fmt::print("A load of {} MiB; then {} scattered pages. Both with a sync. {} rounds\n\n{}",
+               bytes >> 20, bytes / page_bytes / 8, rounds,
+               format_report(writers, std::array{"load", "scattered"}));
+    return 0;
+  }
+  console.progress("making the table");
+  Postgres postgres(installation, workspace.path, bytes / page_bytes);
+  std::vector<Contender> contenders = make_readers(postgres, workspace.path);
   run_rounds(contenders, rounds, console);
   fmt::print("PostgreSQL {}, a table of {} MiB, {} rows match, {} rounds\n\n{}", postgres.version(),
-             bytes >> 20, postgres.matches().size(), rounds, format_report(contenders));
+             bytes >> 20, postgres.matches().size(), rounds,
+             format_report(contenders, std::array{"seq", "bitmap", "index"}));
   fmt::print(
       "\nPostgreSQL's times include its executor, which its warm time shows. Its JIT is off, and "
       "so\n"

@@ -3,32 +3,28 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace peers {
 namespace {
 
-std::vector<double> sorted_milliseconds(const Contender& contender, std::size_t scan) {
+std::vector<double> sorted_milliseconds(const Contender& contender, std::size_t task) {
   std::vector<double> times;
   times.reserve(contender.rounds.size());
-  for (const Times& round : contender.rounds) times.push_back(round[scan].count() * 1000);
+  for (const Times& round : contender.rounds) times.push_back(round[task].count() * 1000);
   std::ranges::sort(times);
   return times;
 }
 
-template <class Cell>
-std::string line(const std::string& title, Cell cell) {
-  return fmt::format("{:<44}{:>14}{:>14}{:>14}\n", title, cell(0), cell(1), cell(2));
-}
-
-// Gives, for a scan, the lowest median of those that are `chosen`.
+// Gives, for a task, the lowest median of those that are `chosen`.
 template <class Chosen>
 auto best(std::span<const Contender> contenders, Chosen chosen) {
-  return [=](std::size_t scan) {
+  return [=](std::size_t task) {
     double lowest = std::numeric_limits<double>::infinity();
     for (const Contender& contender : contenders) {
       if (!chosen(contender)) continue;
-      lowest = std::min(lowest, sorted_milliseconds(contender, scan)[contender.rounds.size() / 2]);
+      lowest = std::min(lowest, sorted_milliseconds(contender, task)[contender.rounds.size() / 2]);
     }
     return lowest;
   };
@@ -36,13 +32,19 @@ auto best(std::span<const Contender> contenders, Chosen chosen) {
 
 }  // namespace
 
-std::string format_report(std::span<const Contender> contenders) {
-  std::string text = line("median ms, +- half the range", [](std::size_t scan) {
-    return std::array{"seq", "bitmap", "index"}[scan];
-  });
+std::string format_report(std::span<const Contender> contenders,
+                          std::span<const char* const> tasks) {
+  const auto line = [&](const std::string& title, auto cell) {
+    std::string cells = fmt::format("{:<44}", title);
+    for (std::size_t task = 0; task < tasks.size(); ++task)
+      cells += fmt::format("{:>14}", cell(task));
+    return cells + '\n';
+  };
+  std::string text =
+      line("median ms, +- half the range", [&](std::size_t task) { return tasks[task]; });
   for (const Contender& contender : contenders) {
-    text += line(contender.name, [&](std::size_t scan) {
-      const std::vector<double> times = sorted_milliseconds(contender, scan);
+    text += line(contender.name, [&](std::size_t task) {
+      const std::vector<double> times = sorted_milliseconds(contender, task);
       const double median = times[times.size() / 2];
       return fmt::format("{:.0f} +-{:>3.0f}%", median,
                          50 * (times.back() - times.front()) / median);
@@ -57,8 +59,9 @@ std::string format_report(std::span<const Contender> contenders) {
     return best(contenders, [=](const Contender& c) { return c.family == family && c.is_default; });
   };
   const auto compare = [&](const std::string& title, auto ours, auto theirs) {
+    if (std::isinf(theirs(0))) return;  // They did not take part.
     text += line(
-        title, [&](std::size_t scan) { return fmt::format("{:.2f}x", theirs(scan) / ours(scan)); });
+        title, [&](std::size_t task) { return fmt::format("{:.2f}x", theirs(task) / ours(task)); });
   };
   const auto pageio_best = best_of(Family::pageio, Family::pageio_direct);
   text += "\npageio's speed, as a multiple\n";
@@ -70,8 +73,7 @@ std::string format_report(std::span<const Contender> contenders) {
           defaults_of(Family::postgres));
   compare("its best direct, of fio's best", best_of(Family::pageio_direct, Family::pageio_direct),
           best_of(Family::fio, Family::fio));
-  compare("its best, of the best pread or mmap loop", pageio_best,
-          best_of(Family::plain, Family::plain));
+  compare("its best, of the best plain loop", pageio_best, best_of(Family::plain, Family::plain));
   return text;
 }
 

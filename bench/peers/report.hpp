@@ -7,7 +7,8 @@
 
 namespace peers {
 
-// Every contender's median and spread, then the ratios that matter.
-std::string format_report(std::span<const Contender> contenders);
+// Every contender's median and spread for each task, then the ratios that matter.
+std::string format_report(std::span<const Contender> contenders,
+                          std::span<const char* const> tasks);
 
 }  // namespace peers

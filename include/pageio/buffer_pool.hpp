@@ -10,10 +10,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace pageio {
 
@@ -21,12 +23,25 @@ inline constexpr std::size_t min_page_bytes = std::size_t{1} << 10;
 inline constexpr std::size_t max_page_bytes = std::size_t{64} << 10;
 inline constexpr std::size_t min_pool_pages = 16;
 
+// Makes the engine's log durable at least up to the given LSN, and returns how far it is durable.
+//
+// The pool calls it once for a batch of writes, unless an earlier answer covers the batch. Calls do
+// not overlap. One can come on any thread, inside any call that needs a frame, while the caller
+// holds latches. So the hook must not use this pool, nor wait for a lock that is held around calls
+// to it. If it fails or throws, the pages stay dirty.
+using LogHook = std::function<Result<Lsn>(Lsn)>;
+
 struct PoolOptions {
   std::size_t pool_bytes = std::size_t{128} << 20;  // At least min_pool_pages pages.
   std::size_t page_bytes = 8192;  // A power of two from min_page_bytes to max_page_bytes.
   IoOptions io{};
   bool prefault = false;   // Takes all the memory at `open`, not at each frame's first use.
   bool huge_pages = true;  // Uses them where the system gives them.
+  LogHook flush_log{};     // For engines that give WriteGuard::mark_dirty an LSN.
+
+  // A thread that writes dirty pages ahead of their eviction. Without it, the callers who need
+  // frames start those writes.
+  bool background_writer = false;
 };
 
 // What a pool is really using.
@@ -73,10 +88,17 @@ class BufferPool {
                             const StreamOptions& options = {}) const;
   Result<ReadStream> stream(BlockCallback callback, const StreamOptions& options = {}) const;
 
-  // Makes durable every page dirtied, and every file created or extended, before the call. Blocks
-  // on I/O and on other threads' exclusive latches, so hold no latch that they might wait for.
-  // Fails with: page_held, sync_failed, or the errno of a write or a sync.
+  // Makes durable every page dirtied, and every file created or resized, before the call. Others
+  // may go on reading and writing. Blocks on I/O and on their exclusive latches, so hold no latch
+  // that they might wait for. Fails with: page_held, sync_failed, the log hook's failure, or the
+  // errno of a write or a sync. Only a failed sync is final: see docs/durability.md.
   Result<void> checkpoint() const;
+
+  // The least LSN given to `mark_dirty` for a change that may not be durable yet; nothing if all
+  // are. Recovery needs the log from there on, or from its end as it was before this call, if that
+  // is less. A file that lost changes, to a failed sync or to its destructor, counts until it has
+  // been opened again and synced. Takes time in proportion to the pool's size.
+  [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn() const;
 
   // Changes IoOptions::io_workers of a running pool. Workers start and end in the background.
   // Fails with: invalid_argument, also if the method has no workers.
@@ -90,6 +112,7 @@ class BufferPool {
   [[nodiscard]] std::size_t frame_count() const noexcept;
   [[nodiscard]] EffectiveSettings effective() const;
   [[nodiscard]] PoolStats stats() const;
+  [[nodiscard]] std::vector<RequestInFlight> requests_in_flight() const;  // The oldest first.
 
  private:
   std::shared_ptr<detail::Pool> pool_;

@@ -12,6 +12,9 @@ namespace pageio {
 // The position of a page in its file, counted from 0.
 using BlockNumber = std::uint64_t;
 
+// A position in the engine's write-ahead log. Later records have greater ones.
+using Lsn = std::uint64_t;
+
 // pageio's own codes. A failed system call keeps its errno, which compares with std::errc.
 enum class Errc {
   invalid_argument = 1,   // An option or an argument is outside its documented range.
@@ -33,6 +36,8 @@ enum class Errc {
   worker_failed,          // No worker could be kept running.
   out_of_memory,          // The pool is larger than the machine or the cgroup allows.
   sync_failed,            // An earlier sync failed, so the file's contents are unknown.
+  latched,                // Somebody has the latch, and the call was not to wait.
+  log_failed,             // The log hook threw, or made less durable than was asked.
 };
 
 std::error_code make_error_code(Errc code) noexcept;

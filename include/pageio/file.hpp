@@ -5,6 +5,7 @@
 #include <pageio/page.hpp>
 #include <pageio/read_stream.hpp>
 #include <pageio/result.hpp>
+#include <pageio/stats.hpp>
 
 #include <cstdint>
 #include <filesystem>
@@ -47,18 +48,23 @@ class File {
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept;
 
-  // The size at opening, plus what `extend` added. An incomplete last page is no block.
+  // The size at opening, as this handle has changed it since. An incomplete last page is no block.
   [[nodiscard]] BlockNumber block_count() const noexcept;
   [[nodiscard]] std::uint64_t size_bytes() const noexcept;
 
   // Pins `block`, reading it if it is absent. May block on I/O. Fails with: out_of_range,
-  // corrupt_page, file_shrank, pool_exhausted, worker_failed, or the errno of the read or of the
-  // write that was to free a frame. A failure is not remembered: the next call reads again.
+  // corrupt_page, file_shrank, pool_exhausted, worker_failed, the errno of the read, or the failure
+  // of the write or the log hook that was to free a frame. A failure is not remembered: the next
+  // call tries again.
   Result<Pin> pin(BlockNumber block) const;
 
   // `pin`, then wait for the latch. `write` also fails with: read_only.
   Result<ReadGuard> read(BlockNumber block) const;
   Result<WriteGuard> write(BlockNumber block) const;
+
+  // As `write`, but the page is neither read nor verified: it comes zeroed and dirty. For new
+  // pages, and for repairing a torn one from the log.
+  Result<WriteGuard> overwrite(BlockNumber block) const;
 
   // Streams over blocks of this file. A list is copied. Fails with: invalid_argument.
   Result<ReadStream> stream(BlockRange range, const StreamOptions& options = {}) const;
@@ -67,8 +73,21 @@ class File {
   Result<ReadStream> stream(BlockCallback callback, const StreamOptions& options = {}) const;
 
   // Appends `pages` pages of zeros, reserves their disk space, and returns the first one's number.
-  // Blocks on I/O. Fails with: read_only, partial_page, or an errno such as ENOSPC.
+  // It blocks on a system call, so a load should ask for many pages at a time. Fails with:
+  // read_only, partial_page, or an errno such as ENOSPC.
   Result<BlockNumber> extend(std::uint64_t pages) const;
+
+  // Extends the file to `pages` pages, unless it has that many: for redo. Fails as `extend` does.
+  Result<void> grow_to(std::uint64_t pages) const;
+
+  // Cuts the file to `pages` pages, and drops the rest, dirty or not, and an incomplete last page.
+  // Blocks on I/O. Fails, changing nothing, with: read_only, out_of_range, or busy if one of those
+  // pages is pinned. After an errno they are gone too, and the next change of size, flush or
+  // checkpoint finishes the work.
+  Result<void> truncate(std::uint64_t pages) const;
+
+  // BufferPool::checkpoint for this file alone.
+  Result<void> flush() const;
 
   // Removes the file's clean pages from the pool. Fails with: busy.
   Result<void> drop_clean_pages() const;
@@ -79,6 +98,9 @@ class File {
 
   // Closes without writing. Fails with: busy.
   Result<void> discard();
+
+  [[nodiscard]] FileStats stats() const;
+  [[nodiscard]] std::vector<RequestInFlight> requests_in_flight() const;  // The oldest first.
 
  private:
   friend struct detail::FileAccess;

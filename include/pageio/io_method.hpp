@@ -46,20 +46,14 @@ struct RequestId {
   friend bool operator==(RequestId, RequestId) = default;
 };
 
-enum class IoOperation : std::uint8_t {
-  read,
-  write,
-  sync,    // Make the file's data and size, or the directory's entries, durable.
-  resize,  // Make the file `offset` bytes long, and reserve the disk space.
-};
-
 // A piece of `MethodContext::memory`.
 struct IoSegment {
   std::uint64_t offset = 0;
   std::uint64_t bytes = 0;
 };
 
-// The pages that a read must have verified. A method may do that, or ignore it.
+// For a read, the pages that must be verified: a method may do that, or ignore it. For a write, the
+// pages to stamp first: there are none unless the method's `stamps_pages` says so.
 struct PageChecks {
   Checksum checksum{};
   BlockNumber first_block = 0;  // What the checksum calls the request's first page.
@@ -122,6 +116,9 @@ class IoMethod {
 
   // Whether reads of `file` are likely to reach the device, so that fewer, larger ones pay.
   [[nodiscard]] virtual bool reads_reach_device(const IoFile& /*file*/) const { return true; }
+
+  // Whether the method stamps the checksums of writes. It is asked once.
+  [[nodiscard]] virtual bool stamps_pages() const { return false; }
 
   // For methods that have workers. See BufferPool::set_io_workers.
   [[nodiscard]] virtual WorkerStats worker_stats() const { return {}; }

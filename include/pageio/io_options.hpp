@@ -26,6 +26,13 @@ enum class Method {
 // The enumerator's name, such as "io_uring".
 std::string_view to_string(Method method) noexcept;
 
+enum class IoOperation : std::uint8_t {
+  read,
+  write,
+  sync,    // Make the file's data and size, or the directory's entries, durable.
+  resize,  // Make the file `offset` bytes long, and reserve the disk space.
+};
+
 inline constexpr std::uint32_t max_io_workers = 256;
 inline constexpr std::uint32_t max_io_requests = 16384;
 

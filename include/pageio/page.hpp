@@ -88,6 +88,11 @@ class Pin : public detail::PageHandle<detail::Hold::pin> {
   [[nodiscard]] ReadGuard read() && noexcept;
   // Fails, keeping the pin, with: read_only.
   Result<WriteGuard> write() &&;
+
+  // The same without blocking. Success leaves this pin empty. They also fail, keeping the pin,
+  // with: latched. The pool itself latches a dirty page for a moment to copy it.
+  Result<ReadGuard> try_read();
+  Result<WriteGuard> try_write();
 };
 
 // A pinned page with a shared latch.
@@ -114,6 +119,12 @@ class WriteGuard : public detail::PageHandle<detail::Hold::exclusive> {
 
   // Says that the page must be written. Without it, a change may be lost at any time.
   void mark_dirty() noexcept;
+
+  // The same for a logged change. Call it twice: with the log's present end before appending the
+  // record, so that no checkpoint can miss the page, and with the record's end afterwards. The
+  // least value counts for BufferPool::oldest_dirty_lsn. The page is not written before the log is
+  // durable up to the greatest.
+  void mark_dirty(Lsn lsn) noexcept;
 
   // Gives up the latch and keeps the pin.
   [[nodiscard]] Pin unlatch() && noexcept;

@@ -1,10 +1,13 @@
 // Snapshots of counters. All are plain values.
 #pragma once
 
+#include <pageio/io_options.hpp>
+
 #include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <vector>
 
 namespace pageio {
@@ -30,15 +33,31 @@ class LatencyHistogram {
   std::chrono::nanoseconds total_{};
 };
 
-// Finished requests, since the pool opened. A request counts once, however often it was retried.
+// Finished requests, since the pool or the file opened. A request counts once, however often it was
+// retried.
 struct IoStats {
   std::uint64_t reads = 0;
   std::uint64_t bytes_read = 0;  // Gaps included.
   std::uint64_t writes = 0;
   std::uint64_t bytes_written = 0;
   std::uint64_t retries = 0;
-  std::uint64_t pages_offloaded = 0;  // Read, and verified, by workers.
+  std::uint64_t pages_offloaded = 0;  // Read and verified, or stamped and written, by workers.
   LatencyHistogram read_latency{};    // From submission until the host saw the completion.
+  LatencyHistogram write_latency{};
+  std::uint64_t syncs = 0;
+  std::uint64_t failures = 0;  // Requests that ended in an error, whether or not a caller waited.
+};
+
+// Since the pool or the file opened.
+struct CacheStats {
+  std::uint64_t hits = 0;               // Pins that needed no read of their own.
+  std::uint64_t misses = 0;             // The other pins, those of streams included.
+  std::uint64_t evictions = 0;          // Pages that made room for others.
+  std::uint64_t look_ahead_used = 0;    // Pages that were read ahead, and then pinned.
+  std::uint64_t look_ahead_wasted = 0;  // Those that left the pool first.
+  std::uint64_t read_stalls = 0;        // Times that a caller waited for a read.
+  std::uint64_t write_stalls = 0;       // Times that one waited for a write, to get a frame.
+  std::chrono::nanoseconds stall{};     // The length of both kinds.
 };
 
 struct WorkerStats {
@@ -52,6 +71,21 @@ struct WorkerStats {
 struct PoolStats {
   IoStats io{};
   WorkerStats workers{};
+  CacheStats cache{};
+};
+
+struct FileStats {
+  IoStats io{};
+  CacheStats cache{};
+};
+
+// A request that was submitted, and whose completion nobody has seen.
+struct RequestInFlight {
+  IoOperation operation = IoOperation::read;
+  std::filesystem::path path{};
+  std::uint64_t offset = 0;  // In bytes.
+  std::uint64_t bytes = 0;
+  std::chrono::nanoseconds age{};
 };
 
 // Since the stream was made; `reset` does not clear them.

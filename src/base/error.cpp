@@ -11,7 +11,7 @@ const char* describe(Errc code) {
     case Errc::out_of_range: return "the block is past the end of the file";
     case Errc::corrupt_page: return "the page failed its checksum";
     case Errc::file_shrank: return "the file shrank after it was opened";
-    case Errc::partial_page: return "the file ends in an incomplete page";
+    case Errc::partial_page: return "the file ends in an incomplete page: truncate it first";
     case Errc::pool_exhausted: return "every frame is pinned: release pages or enlarge the pool";
     case Errc::closed: return "the file or its pool is closed";
     case Errc::busy: return "a page is pinned: release it first";
@@ -26,6 +26,8 @@ const char* describe(Errc code) {
     case Errc::worker_failed: return "no I/O worker could be kept running";
     case Errc::out_of_memory: return "not enough memory";
     case Errc::sync_failed: return "an earlier sync failed: discard the file and recover it";
+    case Errc::latched: return "the page is latched";
+    case Errc::log_failed: return "the log could not be made durable";
   }
   return "unknown error";
 }

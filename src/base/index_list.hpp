@@ -18,6 +18,7 @@ struct Link {
 // Not thread-safe.
 class IndexList {
  public:
+  IndexList() = default;
   explicit IndexList(std::span<Link> links) : links_(links) {}
 
   [[nodiscard]] bool empty() const { return size_ == 0; }

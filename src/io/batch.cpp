@@ -33,7 +33,9 @@ void Batch::add_gap() {
 
 void Batch::commit() {
   Io::Slot& slot = *std::exchange(open_, nullptr);
-  if (slot.transfer.operation() == IoOperation::write) slot.transfer.stamp(io_.memory_);
+  if (slot.transfer.operation() == IoOperation::write && !io_.method_stamps_) {
+    slot.transfer.stamp(io_.memory_);
+  }
   if (slot.transfer.operation() == IoOperation::read) {
     io_.read_pages_in_flight_.fetch_add(slot.transfer.wanted_count(), std::memory_order_relaxed);
   }
@@ -41,10 +43,7 @@ void Batch::commit() {
   if (count_ == capacity) submit();
 }
 
-void Batch::cancel() {
-  open_->client = nullptr;
-  io_.release(*std::exchange(open_, nullptr), {});
-}
+void Batch::cancel() { io_.release(*std::exchange(open_, nullptr)); }
 
 void Batch::submit(Then then) {
   PAGEIO_CHECK(open_ == nullptr);
@@ -52,7 +51,9 @@ void Batch::submit(Then then) {
   const auto requests = std::span(requests_).first(std::exchange(count_, 0));
   requests[0].awaited = then == Then::wait && requests.size() == 1;
   const auto now = Io::Clock::now();
-  for (const IoRequest& request : requests) io_.slots_[request.id.slot].submitted = now;
+  for (const IoRequest& request : requests) {
+    io_.slots_[request.id.slot].submitted.store(now, std::memory_order_release);
+  }
   io_.submit(requests);
 }
 

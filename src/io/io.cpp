@@ -24,6 +24,26 @@ class Completions {
   };
 };
 
+void count_request(IoStats& stats, const Transfer& transfer, std::chrono::nanoseconds latency) {
+  stats.retries += transfer.retries();
+  if (transfer.failed()) ++stats.failures;
+  if (transfer.offloaded()) stats.pages_offloaded += transfer.wanted_count();
+  switch (transfer.operation()) {
+    case IoOperation::read:
+      ++stats.reads;
+      stats.bytes_read += transfer.done_bytes();
+      stats.read_latency.add(latency);
+      break;
+    case IoOperation::write:
+      ++stats.writes;
+      stats.bytes_written += transfer.done_bytes();
+      stats.write_latency.add(latency);
+      break;
+    case IoOperation::sync: ++stats.syncs; break;
+    case IoOperation::resize: break;
+  }
+}
+
 }  // namespace
 
 Io::Io(std::unique_ptr<IoMethod> method, const MethodContext& context, GapArea gaps)
@@ -66,8 +86,29 @@ Result<void> Io::set_workers(std::optional<std::uint32_t> count) {
 }
 
 IoStats Io::stats() const {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(stats_mutex_);
   return stats_;
+}
+
+IoStats Io::stats(const IoTarget& target) const {
+  const std::scoped_lock lock(stats_mutex_);
+  return *target.stats;
+}
+
+std::vector<Io::InFlight> Io::in_flight() const {
+  std::vector<InFlight> requests;
+  const std::scoped_lock lock(mutex_);
+  for (std::uint32_t index = active_.front(); index != no_index; index = active_.next(index)) {
+    const Clock::time_point submitted = slots_[index].submitted;
+    if (submitted == Clock::time_point()) continue;
+    const Transfer& transfer = slots_[index].transfer;
+    requests.push_back({transfer.file_id(),
+                        {.operation = transfer.operation(),
+                         .offset = transfer.offset(),
+                         .bytes = transfer.total_bytes(),
+                         .age = Clock::now() - submitted}});
+  }
+  return requests;
 }
 
 Fault Io::run(IoOperation operation, const IoTarget& target, std::uint64_t offset) {
@@ -95,6 +136,15 @@ bool Io::poll() {
 
 void Io::wait(Ticket ticket) {
   while (!is_finished(ticket)) wait_a_while(ticket);
+}
+
+std::chrono::nanoseconds Io::await(Ticket ticket) {
+  while (!is_finished(ticket) && poll()) {
+  }
+  if (is_finished(ticket)) return {};
+  const Clock::time_point start = Clock::now();
+  wait(ticket);
+  return std::max(Clock::now() - start, Clock::duration(1));
 }
 
 void Io::wait_a_while(Ticket ticket) {
@@ -180,8 +230,9 @@ void Io::complete(std::span<const IoCompletion> completions) {
     Slot& slot = slots_[completion.id.slot];
     PAGEIO_CHECK((slot.step.load() & ~1U) == completion.id.serial);
     if (slot.transfer.advance(completion, memory_)) {
+      record(slot, now);  // First, because the file may close once its client knows.
       slot.client->finished(slot.transfer);
-      release(slot, now);
+      release(slot);
     } else {
       take_step(slot);
       const IoRequest again = next_request(slot);
@@ -192,23 +243,19 @@ void Io::complete(std::span<const IoCompletion> completions) {
 
 void Io::record(const Slot& slot, Clock::time_point now) {
   const Transfer& transfer = slot.transfer;
-  stats_.retries += transfer.retries();
   if (transfer.operation() == IoOperation::read) {
-    ++stats_.reads;
-    stats_.bytes_read += transfer.done_bytes();
-    if (transfer.offloaded()) stats_.pages_offloaded += transfer.wanted_count();
-    stats_.read_latency.add(now - slot.submitted);
     read_pages_in_flight_.fetch_sub(transfer.wanted_count(), std::memory_order_relaxed);
-  } else if (transfer.operation() == IoOperation::write) {
-    ++stats_.writes;
-    stats_.bytes_written += transfer.done_bytes();
   }
+  const std::chrono::nanoseconds latency = now - slot.submitted.load(std::memory_order_relaxed);
+  const std::scoped_lock lock(stats_mutex_);
+  count_request(stats_, transfer, latency);
+  if (IoStats* of_file = transfer.target().stats) count_request(*of_file, transfer, latency);
 }
 
-void Io::release(Slot& slot, Clock::time_point now) {
+void Io::release(Slot& slot) {
   {
     const std::scoped_lock lock(mutex_);
-    if (slot.client != nullptr) record(slot, now);
+    slot.submitted.store({}, std::memory_order_relaxed);
     if (slot.gap_count > 0) {
       std::uint32_t last = slot.first_gap;
       for (std::uint32_t i = 1; i < slot.gap_count; ++i) last = next_gap_[last];

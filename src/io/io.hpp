@@ -54,6 +54,11 @@ struct GapArea {
 // Thread-safe. Requests are made through a Batch.
 class Io {
  public:
+  struct InFlight {
+    std::uint64_t file_id;
+    RequestInFlight request;  // Without its path.
+  };
+
   Io(std::unique_ptr<IoMethod> method, const MethodContext& context, GapArea gaps = {});
   Io(const Io&) = delete;
   Io& operator=(const Io&) = delete;
@@ -70,6 +75,9 @@ class Io {
 
   // Blocks until the request has finished and its client has been told.
   void wait(Ticket ticket);
+
+  // The same, and returns for how long it blocked: 0 if the request was ready.
+  std::chrono::nanoseconds await(Ticket ticket);
 
   // Blocks until some request has made progress, or this one has finished.
   void wait_a_while(Ticket ticket);
@@ -91,6 +99,8 @@ class Io {
   }
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const;
   [[nodiscard]] IoStats stats() const;
+  [[nodiscard]] IoStats stats(const IoTarget& target) const;
+  [[nodiscard]] std::vector<InFlight> in_flight() const;  // The oldest first.
   [[nodiscard]] WorkerStats worker_stats() const;
   Result<void> set_workers(std::optional<std::uint32_t> count);
 
@@ -107,7 +117,7 @@ class Io {
     std::uint32_t first_gap;  // A chain through `next_gap_`.
     std::uint32_t gap_count;
     IoClient* client;
-    Clock::time_point submitted;
+    std::atomic<Clock::time_point> submitted;  // While it is 0, `transfer` is being built.
     Transfer transfer;
   };
 
@@ -121,7 +131,7 @@ class Io {
   void submit(std::span<const IoRequest> requests);
   void complete(std::span<const IoCompletion> completions);
   void record(const Slot& slot, Clock::time_point now);
-  void release(Slot& slot, Clock::time_point now);
+  void release(Slot& slot);
   static void take_step(Slot& slot);
   static void wake_sleepers(Slot& slot);
 
@@ -136,6 +146,7 @@ class Io {
 
   mutable std::shared_mutex method_mutex_;  // Exclusive only to end the method.
   std::unique_ptr<IoMethod> method_;
+  const bool method_stamps_ = method_->stamps_pages();
 
   mutable std::mutex mutex_;  // Guards what follows.
   std::vector<Link> links_;
@@ -145,6 +156,8 @@ class Io {
   std::uint32_t free_gap_ = 0;
   std::uint32_t free_gap_count_ = 0;
   bool closed_ = false;
+
+  mutable std::mutex stats_mutex_;  // Guards these, and those of targets.
   IoStats stats_;
 };
 

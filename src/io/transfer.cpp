@@ -16,7 +16,8 @@ PageSet first_pages(std::uint64_t count) { return ~(PageSet().set() << count); }
 void Transfer::start(IoOperation operation, const IoTarget& target, std::uint64_t offset) {
   target_ = &target;
   operation_ = operation;
-  offloaded_ = page_by_page_ = false;
+  file_id_ = target.file.id;
+  stamped_ = offloaded_ = page_by_page_ = false;
   page_bytes_ = target.page_bytes;
   page_count_ = segment_count_ = attempts_ = fruitless_attempts_ = 0;
   fault_ = {};
@@ -51,11 +52,9 @@ PageChecks Transfer::checks(PageSet pages) const {
           .pages = pages};
 }
 
-void Transfer::stamp(std::span<std::byte> memory) const {
-  const PageChecks all = checks(wanted_);
-  for_each_page(segments(), page_bytes_, [&](std::uint32_t index, std::uint64_t offset) {
-    all.checksum.stamp(memory.subspan(offset, page_bytes_), all.first_block + index);
-  });
+void Transfer::stamp(std::span<std::byte> memory) {
+  stamp_pages(checks(wanted_), segments(), memory);
+  stamped_ = true;
 }
 
 IoRequest Transfer::next_request(RequestId id) {
@@ -65,7 +64,7 @@ IoRequest Transfer::next_request(RequestId id) {
   if (done_bytes_ == 0 && !page_by_page_) {
     request.bytes = total_bytes();
     request.segments = segments();
-    if (operation_ == IoOperation::read) request.checks = checks(wanted_);
+    if (!stamped_) request.checks = checks(wanted_);
     return request;
   }
   // Short transfers are rare, so the rest goes a segment at a time and needs no second list.
@@ -111,6 +110,7 @@ bool Transfer::settle(const IoCompletion& completion) {
 bool Transfer::advance(const IoCompletion& completion, std::span<const std::byte> memory) {
   const bool in_one_piece = done_bytes_ == 0 && completion.bytes == total_bytes();
   if (!settle(completion)) return false;
+  offloaded_ = in_one_piece && completion.offloaded;
   if (operation_ != IoOperation::read) return true;
 
   // If no page failed alone, the device's error must still reach somebody.
@@ -121,7 +121,6 @@ bool Transfer::advance(const IoCompletion& completion, std::span<const std::byte
   const PageSet arrived = wanted_ & first_pages(done_bytes_ / page_bytes_);
   damaged_ =
       (completion.damaged & checked) | find_damaged(checks(arrived & ~checked), segments(), memory);
-  offloaded_ = in_one_piece && completion.offloaded;
   return true;
 }
 

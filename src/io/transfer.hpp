@@ -45,6 +45,7 @@ struct IoTarget {
   BlockNumber first_block = 0;  // What the checksum calls block 0.
   std::uint32_t page_bytes = 0;
   std::uint32_t alignment_bytes = 1;  // Where a short transfer can go on.
+  IoStats* stats = nullptr;           // Io counts the file's requests here too.
 };
 
 // One thread at a time owns a transfer: its builder, then whoever holds its completion.
@@ -57,8 +58,8 @@ class Transfer {
   void add_page(std::uint64_t memory_offset);
   void add_gap(std::uint64_t memory_offset);
 
-  // Stamps the checksums of a write.
-  void stamp(std::span<std::byte> memory) const;
+  // Stamps the checksums of a write, which is otherwise left to the method.
+  void stamp(std::span<std::byte> memory);
 
   // What remains to be done. The request refers to this object.
   IoRequest next_request(RequestId id);
@@ -66,7 +67,15 @@ class Transfer {
   // Takes in the completion of that request. False if there must be another attempt.
   bool advance(const IoCompletion& completion, std::span<const std::byte> memory);
 
+  [[nodiscard]] const IoTarget& target() const { return *target_; }
+
+  // These do not change once the request is built, so any thread may ask.
+  [[nodiscard]] std::uint64_t file_id() const { return file_id_; }
   [[nodiscard]] IoOperation operation() const { return operation_; }
+  [[nodiscard]] std::uint64_t offset() const { return offset_; }
+  [[nodiscard]] std::uint64_t total_bytes() const {
+    return std::uint64_t{page_count_} * page_bytes_;
+  }
   [[nodiscard]] std::uint32_t page_count() const { return page_count_; }  // Gaps included.
   [[nodiscard]] std::uint32_t wanted_count() const {
     return static_cast<std::uint32_t>(wanted_.count());
@@ -74,6 +83,7 @@ class Transfer {
 
   // The outcome, once `advance` has returned true.
   [[nodiscard]] Fault fault() const { return fault_; }
+  [[nodiscard]] bool failed() const { return fault_ || damaged_.any() || unreadable_.any(); }
   [[nodiscard]] std::uint64_t done_bytes() const { return done_bytes_; }
   [[nodiscard]] std::uint32_t retries() const { return attempts_ - 1; }
   [[nodiscard]] bool offloaded() const { return offloaded_; }
@@ -94,15 +104,14 @@ class Transfer {
   [[nodiscard]] std::span<const IoSegment> segments() const {
     return std::span(segments_).first(segment_count_);
   }
-  [[nodiscard]] std::uint64_t total_bytes() const {
-    return std::uint64_t{page_count_} * page_bytes_;
-  }
   [[nodiscard]] PageChecks checks(PageSet pages) const;
   bool settle(const IoCompletion& completion);
   bool settle_error(int error);
 
   const IoTarget* target_;  // May be gone as soon as the owner has seen the last page's outcome.
+  std::uint64_t file_id_;
   IoOperation operation_;
+  bool stamped_;
   bool offloaded_;
   bool page_by_page_;  // After a merged read gave EIO.
   std::uint32_t page_bytes_;

@@ -115,4 +115,8 @@ Result<void> lock_file(int descriptor, const std::filesystem::path& path) {
 
 void unlock_file(int descriptor) noexcept { ::flock(descriptor, LOCK_UN); }
 
+void drop_from_page_cache(int descriptor) noexcept {
+  ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
+}
+
 }  // namespace pageio::os

@@ -43,4 +43,7 @@ Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::pa
 Result<void> lock_file(int descriptor, const std::filesystem::path& path);
 void unlock_file(int descriptor) noexcept;
 
+// Dirty pages stay.
+void drop_from_page_cache(int descriptor) noexcept;
+
 }  // namespace pageio::os

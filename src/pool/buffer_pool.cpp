@@ -58,9 +58,18 @@ EffectiveSettings BufferPool::effective() const {
   return pool_ ? pool_->effective() : EffectiveSettings();
 }
 
+std::optional<Lsn> BufferPool::oldest_dirty_lsn() const {
+  if (!pool_) return std::nullopt;
+  return pool_->in_forked_child() ? 0 : pool_->oldest_dirty_lsn();  // A child must trim nothing.
+}
+
 PoolStats BufferPool::stats() const {
+  return pool_ && !pool_->in_forked_child() ? pool_->stats() : PoolStats();
+}
+
+std::vector<RequestInFlight> BufferPool::requests_in_flight() const {
   if (!pool_ || pool_->in_forked_child()) return {};
-  return {.io = pool_->io().stats(), .workers = pool_->io().worker_stats()};
+  return pool_->requests_in_flight(nullptr);
 }
 
 }  // namespace pageio

@@ -1,6 +1,7 @@
 // The public handle on a file. Its streams are made in stream/.
 #include <pageio/file.hpp>
 
+#include <algorithm>
 #include <utility>
 
 #include "pool/pool.hpp"
@@ -8,6 +9,7 @@
 namespace pageio {
 namespace {
 
+using detail::CacheCounters;
 using detail::Frame;
 using detail::Hold;
 using detail::OpenFile;
@@ -20,13 +22,18 @@ template <class Handle>
   detail::FrameStore& store = file->pool().store();
   const auto refused = hold == Hold::shared ? state::exclusive | state::writer_waiting : 0;
   Frame* frame = store.try_pin(*file, block, state::valid, refused, hold);
-  return frame == nullptr ? Handle() : Handle(store.reference(*frame, block));
+  if (frame == nullptr) return {};
+  file->counters.add(CacheCounters::hits);
+  return Handle(store.reference(*frame, block));
 }
 
 [[gnu::noinline]] Result<Pin> pin_slowly(OpenFile* file, BlockNumber block) {
   if (file == nullptr) return Error(Errc::closed);
   detail::PinEffort effort;
   const Result<Frame*> frame = file->pool().reader().pin(*file, block, effort);
+  if (frame || effort.started_read) {
+    file->counters.add(effort.started_read ? CacheCounters::misses : CacheCounters::hits);
+  }
   if (!frame) return frame.error();
   return Pin(file->pool().store().reference(**frame, block));
 }
@@ -50,7 +57,7 @@ const std::filesystem::path& File::path() const noexcept {
   return file_ ? file_->path() : none;
 }
 
-BlockNumber File::block_count() const noexcept { return file_ ? file_->block_count() : 0; }
+BlockNumber File::block_count() const noexcept { return file_ ? file_->block_count.load() : 0; }
 std::uint64_t File::size_bytes() const noexcept { return file_ ? file_->size_bytes() : 0; }
 
 Result<Pin> File::pin(BlockNumber block) const {
@@ -72,8 +79,32 @@ Result<WriteGuard> File::write(BlockNumber block) const {
   return std::move(*pinned).write();
 }
 
+Result<WriteGuard> File::overwrite(BlockNumber block) const {
+  if (!file_) return Error(Errc::closed);
+  if (!file_->writable) return file_->error(Errc::read_only, "overwrite", block);
+  const Result<Frame*> frame = file_->pool().reader().pin_to_overwrite(*file_, block);
+  if (!frame) return frame.error();
+  file_->counters.add(CacheCounters::hits);
+  WriteGuard page(file_->pool().store().reference(**frame, block));
+  std::ranges::fill(page.bytes(), std::byte{0});
+  page.mark_dirty();
+  return page;
+}
+
 Result<BlockNumber> File::extend(std::uint64_t pages) const {
   return file_ ? file_->extend(pages) : Error(Errc::closed);
+}
+
+Result<void> File::grow_to(std::uint64_t pages) const {
+  return file_ ? file_->grow_to(pages) : Error(Errc::closed);
+}
+
+Result<void> File::truncate(std::uint64_t pages) const {
+  return file_ ? file_->truncate(pages) : Error(Errc::closed);
+}
+
+Result<void> File::flush() const {
+  return file_ ? file_->pool().flush(*file_) : Error(Errc::closed);
 }
 
 Result<void> File::drop_clean_pages() const {
@@ -86,6 +117,15 @@ Result<void> File::close() {
 
 Result<void> File::discard() {
   return file_ ? file_->pool().discard_file(*file_) : Error(Errc::closed);
+}
+
+FileStats File::stats() const {
+  return file_ && !file_->pool().in_forked_child() ? file_->stats() : FileStats();
+}
+
+std::vector<RequestInFlight> File::requests_in_flight() const {
+  if (!file_ || file_->pool().in_forked_child()) return {};
+  return file_->pool().requests_in_flight(file_.get());
 }
 
 }  // namespace pageio

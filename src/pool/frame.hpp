@@ -27,11 +27,13 @@ namespace state {
 inline constexpr FrameState one_sharer = 1;
 inline constexpr FrameState sharers = (one_sharer << 22) - 1;
 inline constexpr FrameState exclusive = FrameState{1} << 22;
-inline constexpr FrameState writer_waiting = FrameState{1} << 23;
+inline constexpr FrameState writer_waiting = FrameState{1} << 23;  // It stops new readers.
 inline constexpr FrameState writing = FrameState{1} << 24;  // A copy is on its way to the file.
 inline constexpr FrameState sleepers = FrameState{1} << 25;
 inline constexpr FrameState mapped = FrameState{1} << 26;  // In the page table.
 inline constexpr FrameState writable = FrameState{1} << 27;
+inline constexpr FrameState staged = FrameState{1} << 28;         // The copy has no request yet.
+inline constexpr FrameState writer_passed = FrameState{1} << 29;  // It stops new writers too.
 
 inline constexpr FrameState one_pin = FrameState{1} << 32;
 inline constexpr FrameState pins = sharers << 32;
@@ -53,10 +55,10 @@ constexpr bool has_all(FrameState word, FrameState flags) { return (word & flags
 constexpr bool has_any(FrameState word, FrameState flags) { return (word & flags) != 0; }
 
 // The word after one more pin. The first use of a page that was read ahead is no reuse.
-constexpr FrameState pinned(FrameState word) {
-  const FrameState reuse = has_any(word, unused) || has_all(word, reuses) ? 0 : one_reuse;
+constexpr FrameState pinned(FrameState word, bool is_new_visit) {
+  const bool counts = is_new_visit && !has_any(word, unused) && !has_all(word, reuses);
   const FrameState ended = unused | expected | (has_any(word, pins) ? 0 : watched);
-  return (word & ~ended) + one_pin + reuse;
+  return (word & ~ended) + one_pin + (counts ? one_reuse : 0);
 }
 
 }  // namespace state
@@ -79,10 +81,10 @@ struct alignas(64) Frame {
   std::atomic<FrameState> word;
   std::atomic<CachedFile*> file;  // Follow it only while the frame is mapped and must stay so.
   std::atomic<BlockNumber> block;
-  std::atomic<Ticket> ticket;              // While `reading`.
+  std::atomic<Ticket> ticket;              // While `reading`, or `writing` and not `staged`.
   std::atomic<std::uint32_t> next;         // The page table's.
   std::atomic<std::uint32_t> latch_owner;  // The thread_number() that took the exclusive latch.
-  Fault fault;                             // While `failed`.
+  std::atomic<Fault> fault;                // Of the last read or write to end.
   std::uint8_t queue;                      // Replacement's.
 };
 

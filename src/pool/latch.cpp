@@ -19,28 +19,45 @@ FrameState sleep(Frame& frame, FrameState seen, FrameState announced = 0) {
 
 }  // namespace
 
-void latch_shared(Frame& frame) noexcept {
+bool try_latch_shared(Frame& frame) noexcept {
   FrameState word = frame.word.load(std::memory_order_relaxed);
-  for (;;) {
-    if (has_any(word, exclusive | writer_waiting)) {
-      word = sleep(frame, word);
-    } else if (frame.word.compare_exchange_weak(word, word + one_sharer)) {
-      return;
-    }
-  }
+  do {
+    if (has_any(word, exclusive | writer_waiting)) return false;
+  } while (!frame.word.compare_exchange_weak(word, word + one_sharer));
+  return true;
+}
+
+void latch_shared(Frame& frame) noexcept {
+  while (!try_latch_shared(frame)) wait_until_clear(frame, exclusive | writer_waiting);
+}
+
+bool try_latch_exclusive(Frame& frame) noexcept {
+  FrameState word = frame.word.load(std::memory_order_relaxed);
+  do {
+    if (has_any(word, exclusive | sharers | writer_passed)) return false;
+  } while (!frame.word.compare_exchange_weak(word, word | exclusive));
+  own_latch(frame);
+  return true;
 }
 
 void latch_exclusive(Frame& frame) noexcept {
-  FrameState word = frame.word.load(std::memory_order_relaxed);
-  for (;;) {
-    // Other waiting writers set the flag again when they wake.
-    if (has_any(word, exclusive | sharers)) {
-      word = sleep(frame, word, writer_waiting);
-    } else if (frame.word.compare_exchange_weak(word, (word | exclusive) & ~writer_waiting)) {
-      frame.latch_owner.store(thread_number(), std::memory_order_relaxed);
-      return;
+  if (try_latch_exclusive(frame)) return;
+  FrameState word = frame.word;
+  for (bool has_slept = false;;) {
+    if (has_any(word, exclusive | sharers | (has_slept ? 0 : writer_passed))) {
+      word = sleep(frame, word, writer_waiting | (has_slept ? writer_passed : 0));
+      has_slept = true;
+      continue;
     }
+    // Other waiting writers set the flags again when they wake.
+    const FrameState taken = (word | exclusive) & ~(writer_waiting | writer_passed);
+    if (frame.word.compare_exchange_weak(word, taken)) break;
   }
+  own_latch(frame);
+}
+
+void own_latch(Frame& frame) noexcept {
+  frame.latch_owner.store(thread_number(), std::memory_order_relaxed);
 }
 
 void relinquish(Frame& frame, FrameState removed, FrameState added) noexcept {
@@ -53,8 +70,10 @@ void relinquish(Frame& frame, FrameState removed, FrameState added) noexcept {
   if (wakes(before)) os::futex_wake_all_low(frame.word);
 }
 
-void wait_until_clear(Frame& frame, FrameState flags) noexcept {
-  for (FrameState word = frame.word; has_any(word, flags);) word = sleep(frame, word);
+FrameState wait_until_clear(Frame& frame, FrameState flags) noexcept {
+  FrameState word = frame.word;
+  while (has_any(word, flags)) word = sleep(frame, word);
+  return word;
 }
 
 }  // namespace pageio::detail

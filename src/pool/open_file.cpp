@@ -1,5 +1,6 @@
 #include "pool/open_file.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <limits>
 #include <utility>
@@ -11,11 +12,8 @@ namespace pageio::detail {
 
 OpenFile::OpenFile(std::shared_ptr<Pool> pool, std::filesystem::path path,
                    const FileOptions& options)
-    : OpenFile(pool->new_file_id(), pool, path, options) {}
-
-OpenFile::OpenFile(std::uint64_t id, std::shared_ptr<Pool>& pool, std::filesystem::path& path,
-                   const FileOptions& options)
-    : CachedFile(id, options.mode != OpenMode::read_only, pool->store().file_links()),
+    : CachedFile(pool->new_file_id(), options.mode != OpenMode::read_only,
+                 pool->store().file_links()),
       pool_(std::move(pool)),
       path_(std::move(path)),
       mode_(options.mode),
@@ -23,7 +21,8 @@ OpenFile::OpenFile(std::uint64_t id, std::shared_ptr<Pool>& pool, std::filesyste
       target_{.file = {.id = id, .direct = options.direct},
               .checksum = options.checksum,
               .first_block = options.first_block,
-              .page_bytes = pool_->store().page_bytes()} {}
+              .page_bytes = pool_->store().page_bytes(),
+              .stats = &io_stats_} {}
 
 Result<os::FileIdentity> OpenFile::open() {
   const Checksum& checksum = target_.checksum;
@@ -56,8 +55,8 @@ Result<void> OpenFile::start() {
   }
   auto status = os::file_status(descriptor, path_);  // The last writer may have changed the size.
   if (!status) return status.error();
-  size_bytes_ = status->bytes;
-  zeros_from = block_count();
+  zeros_from = block_count = status->bytes >> page_shift_;
+  partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
   // Even if the file existed, since whoever made it may have died before syncing anything.
   if (mode_ == OpenMode::create || mode_ == OpenMode::create_new) {
@@ -66,6 +65,7 @@ Result<void> OpenFile::start() {
     unsynced_directory_ = *std::move(directory);
   }
   needs_sync_ = writable;
+  if (writable) pool_->store().memory().prepare_lanes();
 
   Result<void> attached = pool_->io().attach(target_.file, path_);
   attached_ = attached.has_value();
@@ -75,6 +75,8 @@ Result<void> OpenFile::start() {
 os::Descriptor OpenFile::release() {
   const std::scoped_lock lock(resize_mutex_, sync_mutex_);
   if (std::exchange(attached_, false)) pool_->io().detach(target_.file);
+  // The kernel marks pages clean that it failed to write. Recovery must not take them for stored.
+  if (descriptor_ && sync_failed_) os::drop_from_page_cache(descriptor_.get());
   // Workers may have copies of the descriptor for a moment longer, which would keep the lock.
   if (descriptor_ && writable) os::unlock_file(descriptor_.get());
   return std::move(descriptor_);
@@ -92,24 +94,84 @@ Error OpenFile::error(std::error_code code, const char* operation, std::optional
           {.operation = operation, .path = path_, .block = block, .detail = std::move(detail)}};
 }
 
-Result<BlockNumber> OpenFile::extend(std::uint64_t pages) {
-  constexpr const char* operation = "extend";
+FileStats OpenFile::stats() const {
+  FileStats stats{.io = pool_->io().stats(target_)};
+  counters.add_to(stats.cache);
+  return stats;
+}
+
+Result<std::unique_lock<std::mutex>> OpenFile::lock_size(const char* operation) {
   if (pool_->in_forked_child()) return error(Errc::wrong_process, operation);
-  const std::scoped_lock lock(resize_mutex_);
+  std::unique_lock lock(resize_mutex_);
   if (closed) return error(Errc::closed, operation);
   if (!writable) return error(Errc::read_only, operation);
-  const BlockNumber first = block_count();
-  if (size_bytes_ != first << page_shift_) return error(Errc::partial_page, operation, first);
+  return lock;
+}
+
+Result<BlockNumber> OpenFile::extend(std::uint64_t pages) {
+  const auto lock = lock_size("extend");
+  if (!lock) return lock.error();
+  const BlockNumber first = block_count;
+  if (auto added = add_pages(pages); !added) return added.error();
+  return first;
+}
+
+Result<void> OpenFile::grow_to(std::uint64_t pages) {
+  const auto lock = lock_size("extend");
+  if (!lock) return lock.error();
+  return pages > block_count ? add_pages(pages - block_count) : Result<void>();
+}
+
+Result<void> OpenFile::add_pages(std::uint64_t pages) {
+  constexpr const char* operation = "extend";
+  const BlockNumber first = block_count;
+  if (partial_bytes_ != 0) return error(Errc::partial_page, operation, first);
   constexpr std::uint64_t max_file_bytes = std::numeric_limits<std::int64_t>::max();
   if (pages > (max_file_bytes >> page_shift_) - first) return error(errno_code(EFBIG), operation);
-  if (pages == 0) return first;
+  if (pages == 0) return {};
+  // Else old pages would come back in place of zeros.
+  if (auto cut = cut_on_disk(); !cut) return cut;
+  if (auto resized = resize(first + pages, operation); !resized) return resized;
+  block_count = first + pages;
+  return {};
+}
 
-  const std::uint64_t bytes = (first + pages) << page_shift_;
-  const Fault fault = pool_->io().run(IoOperation::resize, target_, bytes);
+Result<void> OpenFile::truncate(std::uint64_t pages) {
+  constexpr const char* operation = "truncate";
+  const auto lock = lock_size(operation);
+  if (!lock) return lock.error();
+  if (pages > block_count) {
+    return error(Errc::out_of_range, operation, {},
+                 text("cannot truncate to ", pages, " pages: the file has ", block_count.load()));
+  }
+  const bool shrinks = pages < block_count || partial_bytes_ != 0;
+  if (auto dropped = pool_->drop_pages_from(*this, pages); !dropped) return dropped;
+  longer_on_disk_ |= shrinks;
+  partial_bytes_ = 0;
+  // Writes of earlier pages may raise it meanwhile.
+  BlockNumber known = zeros_from;
+  while (known > pages && !zeros_from.compare_exchange_weak(known, pages)) {
+  }
+  return cut_on_disk();
+}
+
+Result<void> OpenFile::finish_truncation() {
+  const std::scoped_lock lock(resize_mutex_);
+  return closed ? Result<void>() : cut_on_disk();
+}
+
+Result<void> OpenFile::cut_on_disk() {
+  if (!longer_on_disk_) return {};
+  Result<void> resized = resize(block_count, "truncate");
+  longer_on_disk_ = !resized;
+  return resized;
+}
+
+Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
+  const Fault fault = pool_->io().run(IoOperation::resize, target_, pages << page_shift_);
   needs_sync_ = true;
   if (fault) return error(fault.code(), operation);
-  size_bytes_ = bytes;
-  return first;
+  return {};
 }
 
 void OpenFile::before_write(BlockNumber end) {
@@ -122,28 +184,51 @@ Result<void> OpenFile::sync() {
   const std::scoped_lock lock(sync_mutex_);
   if (sync_failed_) return error(Errc::sync_failed, "sync");
   if (!attached_) return {};
-  if (needs_sync_.exchange(false)) {
-    if (const Fault fault = pool_->io().run(IoOperation::sync, target_)) {
-      sync_failed_ = true;
-      return error(fault.code(), "sync");
-    }
+  {
+    // A truncation that is under way has dropped dirty pages, so the sync must come after it.
+    const std::scoped_lock sizing(resize_mutex_);
+    if (auto cut = cut_on_disk(); !cut) return cut;
+    unsynced.move_to(syncing_);
   }
-  return unsynced_directory_.empty() ? Result<void>() : sync_directory();
+  if (needs_sync_.exchange(false)) {
+    const Fault fault = pool_->io().run(IoOperation::sync, target_);
+    if (fault) return sync_failure(fault, "sync");
+  }
+  if (!unsynced_directory_.empty()) {
+    if (auto synced = sync_directory(); !synced) return synced;
+  }
+  if (dropped_unwritten) return {};  // The LSNs may be those of pages that never got here.
+  syncing_.clear();
+  needs_recovery_ = false;
+  return {};
+}
+
+Error OpenFile::sync_failure(Fault fault, const char* operation) {
+  sync_failed_ = needs_recovery_ = true;
+  return error(fault.code(), operation);
+}
+
+Lsn OpenFile::oldest_lsn() const {
+  const Lsn first = unsynced.get();
+  return std::min(first, syncing_.get());
+}
+
+void OpenFile::await_recovery(Lsn lost_from) {
+  unsynced.lower_to(lost_from);
+  needs_recovery_ = true;
 }
 
 Result<void> OpenFile::sync_directory() {
   auto directory = os::open_directory(unsynced_directory_);
   if (!directory) return directory.error();
   const IoTarget target{.file = {.id = pool_->new_file_id(), .descriptor = directory->get()},
-                        .page_bytes = target_.page_bytes};
+                        .page_bytes = target_.page_bytes,
+                        .stats = &io_stats_};
   Io& io = pool_->io();
   if (auto attached = io.attach(target.file, unsynced_directory_); !attached) return attached;
   const Fault fault = io.run(IoOperation::sync, target);
   io.detach(target.file);
-  if (fault) {
-    sync_failed_ = true;
-    return error(fault.code(), "sync the directory");
-  }
+  if (fault) return sync_failure(fault, "sync the directory");
   unsynced_directory_.clear();
   return {};
 }

@@ -14,7 +14,7 @@
 
 #include "io/io.hpp"
 #include "os/file.hpp"
-#include "pool/page_table.hpp"
+#include "pool/cached_file.hpp"
 
 namespace pageio::detail {
 
@@ -40,8 +40,9 @@ class OpenFile : public CachedFile {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const IoTarget& target() const { return target_; }
   [[nodiscard]] const os::FileIdentity& identity() const { return identity_; }
-  [[nodiscard]] std::uint64_t size_bytes() const { return size_bytes_; }
-  [[nodiscard]] BlockNumber block_count() const { return size_bytes_ >> page_shift_; }
+  [[nodiscard]] std::uint64_t size_bytes() const {
+    return (block_count << page_shift_) + partial_bytes_;
+  }
 
   // Fails with: closed, wrong_process.
   Result<void> check_open(const char* operation, std::optional<BlockNumber> block = {}) const;
@@ -49,7 +50,14 @@ class OpenFile : public CachedFile {
   [[nodiscard]] Error error(std::error_code code, const char* operation,
                             std::optional<BlockNumber> block = {}, std::string detail = {}) const;
 
+  // As File's.
   Result<BlockNumber> extend(std::uint64_t pages);
+  Result<void> grow_to(std::uint64_t pages);
+  Result<void> truncate(std::uint64_t pages);
+  [[nodiscard]] FileStats stats() const;
+
+  // Cuts the file on disk, if a failed `truncate` has left that undone.
+  Result<void> finish_truncation();
 
   // Call these before a write that ends at `end` starts, and after it has ended.
   void before_write(BlockNumber end);
@@ -58,10 +66,23 @@ class OpenFile : public CachedFile {
   // Makes the writes that have ended durable. For a released file, says if a sync failed.
   Result<void> sync();
 
+  // Of the changes that have left the frames and are not durable.
+  [[nodiscard]] Lsn oldest_lsn() const;
+
+  // From a failed sync, or from `await_recovery`, until a sync succeeds.
+  [[nodiscard]] bool needs_recovery() const { return needs_recovery_; }
+  void await_recovery(Lsn lost_from);
+
  private:
-  OpenFile(std::uint64_t id, std::shared_ptr<Pool>& pool, std::filesystem::path& path,
-           const FileOptions& options);
   Result<void> sync_directory();
+  Error sync_failure(Fault fault, const char* operation);
+
+  // Holds `resize_mutex_` for a file that is open and writable.
+  Result<std::unique_lock<std::mutex>> lock_size(const char* operation);
+  // These need that mutex.
+  Result<void> add_pages(std::uint64_t pages);
+  Result<void> cut_on_disk();
+  Result<void> resize(std::uint64_t pages, const char* operation);
 
   const std::shared_ptr<Pool> pool_;
   const std::filesystem::path path_;
@@ -69,12 +90,16 @@ class OpenFile : public CachedFile {
   const int page_shift_;
   IoTarget target_;
   os::FileIdentity identity_;
-  std::atomic<std::uint64_t> size_bytes_{0};
+  IoStats io_stats_;                             // Io's.
+  std::atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
   std::atomic<bool> needs_sync_{false};
+  std::atomic<bool> needs_recovery_{false};
+  LeastLsn syncing_;  // It stays here after a failed sync.
 
   std::mutex closing_mutex_;
   std::mutex resize_mutex_;
-  std::mutex sync_mutex_;  // Guards what follows.
+  bool longer_on_disk_ = false;  // Guarded by that.
+  std::mutex sync_mutex_;        // Comes before `resize_mutex_`, and guards what follows.
   os::Descriptor descriptor_;
   std::filesystem::path unsynced_directory_;
   bool attached_ = false;

@@ -1,12 +1,21 @@
 // Pins and guards.
 #include <pageio/page.hpp>
 
+#include <algorithm>
+
 #include "pool/frame_store.hpp"
 #include "pool/latch.hpp"
 
 namespace pageio {
+namespace {
 
 using namespace detail::state;
+
+Error read_only_error(BlockNumber block) {
+  return {Errc::read_only, {.operation = "write", .block = block}};
+}
+
+}  // namespace
 
 void detail::release(Frame& frame, FrameStore& store, Hold hold) noexcept {
   FrameState latch = hold == Hold::shared ? one_sharer : 0;
@@ -33,10 +42,19 @@ ReadGuard Pin::read() && noexcept {
 }
 
 Result<WriteGuard> Pin::write() && {
-  if (!has_any(page().frame->word, writable)) {
-    return Error(Errc::read_only, {.operation = "write", .block = block()});
-  }
+  if (!has_any(page().frame->word, writable)) return read_only_error(block());
   detail::latch_exclusive(*page().frame);
+  return WriteGuard(take());
+}
+
+Result<ReadGuard> Pin::try_read() {
+  if (!detail::try_latch_shared(*page().frame)) return Error(Errc::latched);
+  return ReadGuard(take());
+}
+
+Result<WriteGuard> Pin::try_write() {
+  if (!has_any(page().frame->word, writable)) return read_only_error(block());
+  if (!detail::try_latch_exclusive(*page().frame)) return Error(Errc::latched);
   return WriteGuard(take());
 }
 
@@ -46,6 +64,13 @@ Pin ReadGuard::unlatch() && noexcept {
 }
 
 void WriteGuard::mark_dirty() noexcept { page().frame->word |= dirty; }
+
+void WriteGuard::mark_dirty(Lsn lsn) noexcept {
+  detail::PageLsns& lsns = page().store->lsns_of(*page().frame);
+  lsns.dirty.lower_to(lsn);
+  lsns.newest = std::max(lsns.newest, lsn);
+  mark_dirty();
+}
 
 Pin WriteGuard::unlatch() && noexcept {
   page().frame->latch_owner.store(0, std::memory_order_relaxed);

@@ -37,15 +37,17 @@ Result<std::unique_ptr<PageMemory>> PageMemory::create(const PoolOptions& option
   const std::size_t frames = options.pool_bytes / options.page_bytes;
   if (auto fits = check_fits(frames, options.page_bytes); !fits) return fits.error();
   const std::size_t frame_bytes = frames * options.page_bytes;
-  auto shared = os::SharedMemory::create(
-      "pageio-pool", frame_bytes + (static_cast<std::size_t>(Area::count) * area_bytes));
+  const std::size_t gap_offset =
+      (frame_bytes + os::huge_page_bytes - 1) / os::huge_page_bytes * os::huge_page_bytes;
+  auto shared =
+      os::SharedMemory::create("pageio-pool", gap_offset + gap_bytes + (lane_count * lane_bytes));
   if (!shared) return shared.error();
 
-  auto memory = std::make_unique<PageMemory>(*std::move(shared), frame_bytes);
+  auto memory = std::make_unique<PageMemory>(*std::move(shared), gap_offset);
   if (options.huge_pages && frame_bytes >= os::huge_page_bytes) memory->start_huge_pages();
   if (options.prefault) {
-    memory->prepare_up_to(memory->offset_of(Area::evictions));
-    if (const int error = os::populate(memory->bytes().first(memory->offset_of(Area::evictions)))) {
+    memory->prepare_up_to(memory->lane_offset(0));
+    if (const int error = os::populate(memory->bytes().first(memory->lane_offset(0)))) {
       return system_error(error, "prefault the pool");
     }
   }
@@ -64,12 +66,19 @@ void PageMemory::start_huge_pages() {
 
 void PageMemory::prepare_up_to(std::uint64_t offset) {
   if (!huge_pages_) return;
-  const std::size_t end = std::min(offset + os::huge_page_bytes, offset_of(Area::evictions));
+  const std::size_t end = std::min(offset + os::huge_page_bytes, lane_offset(0));
   std::size_t next = prepared_bytes_.load(std::memory_order_relaxed);
   while (next < end) {
     if (!prepared_bytes_.compare_exchange_weak(next, next + os::huge_page_bytes)) continue;
     os::make_huge_page(bytes().subspan(next, os::huge_page_bytes));  // Else small pages will do.
     next += os::huge_page_bytes;
+  }
+}
+
+void PageMemory::prepare_lanes() {
+  if (!huge_pages_ || lanes_prepared_.exchange(true)) return;
+  for (std::size_t at = lane_offset(0); at < bytes().size(); at += os::huge_page_bytes) {
+    os::make_huge_page(bytes().subspan(at, os::huge_page_bytes));
   }
 }
 

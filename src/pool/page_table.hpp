@@ -6,28 +6,11 @@
 #include <cstdint>
 #include <span>
 
-#include "base/index_list.hpp"
 #include "os/memory.hpp"
+#include "pool/cached_file.hpp"
 #include "pool/frame.hpp"
 
 namespace pageio::detail {
-
-// The part of an open file that the frames know about.
-struct CachedFile {
-  CachedFile(std::uint64_t id, bool may_write, std::span<Link> links)
-      : key_base(id * 0xD6E8FEB86659FD93), writable(may_write), frames(links) {}
-
-  // Multiplying by the golden ratio spreads consecutive blocks with hardly a collision.
-  [[nodiscard]] std::uint64_t hash(BlockNumber block) const {
-    return (key_base + block) * 0x9E3779B97F4A7C15;
-  }
-
-  const std::uint64_t key_base;
-  const bool writable;
-  std::atomic<bool> closed{false};
-  std::atomic<BlockNumber> zeros_from{0};  // Later blocks have never been written.
-  alignas(64) IndexList frames;            // Guarded by FrameStore's mutex.
-};
 
 // `find` takes no lock. One thread at a time may call the others.
 class PageTable {

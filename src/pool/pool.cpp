@@ -7,7 +7,6 @@
 
 #include "base/errors.hpp"
 #include "base/thread_number.hpp"
-#include "pool/latch.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -15,9 +14,6 @@ namespace {
 using namespace state;
 
 constexpr std::size_t max_pool_pages = std::numeric_limits<std::int32_t>::max();
-
-// Other threads can keep bringing a file's pages back. Closing gives up after this many tries.
-constexpr int max_close_rounds = 4;
 
 Result<void> validate(const PoolOptions& options) {
   constexpr const char* operation = "open the pool";
@@ -47,22 +43,30 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
   FrameStore::Owner store(new FrameStore(*std::move(memory), frames, options.page_bytes));
   auto method = start_method(options.io, context);
   if (!method) return method.error();
-  return std::shared_ptr<Pool>(new Pool(std::move(store), *std::move(method), context),
-                               [](const Pool* pool) {
-                                 if (!pool->in_forked_child()) delete pool;
-                               });
+  std::shared_ptr<Pool> pool(
+      new Pool(std::move(store), *std::move(method), context, options.flush_log),
+      [](const Pool* ended) {
+        if (!ended->in_forked_child()) delete ended;
+      });
+  if (options.background_writer) {
+    if (auto started = pool->write_back_.start_background_writer(); !started)
+      return started.error();
+  }
+  return pool;
 }
 
-Pool::Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context)
+Pool::Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context,
+           LogHook flush_log)
     : store_(std::move(store)),
       effective_{.method = method.kind,
                  .worker_threads = method.worker_threads,
                  .huge_pages = store_->memory().has_huge_pages(),
                  .reason = std::move(method.reason)},
       io_(std::move(method.method), context,
-          {.offset = store_->memory().offset_of(PageMemory::Area::gaps),
-           .pages = static_cast<std::uint32_t>(PageMemory::area_bytes / store_->page_bytes()),
-           .page_bytes = store_->page_bytes()}) {
+          {.offset = store_->memory().gap_offset(),
+           .pages = static_cast<std::uint32_t>(PageMemory::gap_bytes / store_->page_bytes()),
+           .page_bytes = store_->page_bytes()}),
+      write_back_(*store_, io_, std::move(flush_log)) {
   const std::string& huge = store_->memory().why_no_huge_pages();
   effective_.reason += (effective_.reason.empty() || huge.empty() ? "" : "; ") + huge;
 }
@@ -75,81 +79,38 @@ EffectiveSettings Pool::effective() const {
 
 Result<void> Pool::check_open(const char* operation) const {
   if (in_forked_child()) return Error(Errc::wrong_process, {.operation = operation});
-  if (closed_) return Error(Errc::closed, {.operation = operation});
+  if (files_.is_closed()) return Error(Errc::closed, {.operation = operation});
   return {};
 }
 
-Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& path,
-                                                  const FileOptions& options) {
-  if (auto open = check_open("open a file"); !open) return open.error();
-  auto file = std::make_shared<OpenFile>(shared_from_this(), path, options);
-  const Result<os::FileIdentity> identity = file->open();
-  if (!identity) return identity.error();
-
-  std::unique_lock lock(mutex_);
-  if (!files_.try_emplace(*identity).second) return file->error(Errc::already_open, "open");
-  lock.unlock();
-  Result<void> started = file->start();  // It may wait for the lock.
-  lock.lock();
-  if (started && closed_) started = file->error(Errc::closed, "open");
-  if (started) return files_[*identity] = file;
-  file->release();
-  files_.erase(*identity);
-  return started.error();
+PoolStats Pool::stats() const {
+  return {.io = io_.stats(), .workers = io_.worker_stats(), .cache = files_.cache_stats()};
 }
 
-Result<void> Pool::drop_clean_pages(OpenFile& file) {
-  if (auto unpinned = check_not_pinned(file, "drop the pages"); !unpinned) return unpinned;
-  wait_for_io(store_->drop(file, FrameStore::Drop::clean));
-  store_->drop(file, FrameStore::Drop::clean);
-  return {};
-}
-
-Result<void> Pool::close_file(OpenFile& file) {
-  constexpr const char* operation = "close";
-  if (auto open = file.check_open(operation); !open) return open;
-  for (int round = 0; round < max_close_rounds; ++round) {
-    if (auto unlatched = check_not_latched(&file, operation); !unlatched) return unlatched;
-    if (auto unpinned = check_not_pinned(file, operation); !unpinned) return unpinned;
-    if (auto written = write_back_.write_all(store_->pages_with(dirty | writing, &file));
-        !written) {
-      return written;
-    }
-    const std::scoped_lock closing(file.closing_mutex());
-    if (file.closed)
-      return file.error(Errc::closed, operation);  // Its pages may have been dropped.
-    const std::vector<PageSighting> left = store_->drop(file, FrameStore::Drop::clean_and_close);
-    if (left.empty()) {
-      Result<void> synced = file.sync();
-      forget(file);
-      return synced;
-    }
-    wait_for_io(left);
+std::vector<RequestInFlight> Pool::requests_in_flight(const OpenFile* file) const {
+  const FileTable::Files files = files_.files();
+  std::vector<RequestInFlight> requests;
+  for (Io::InFlight& each : io_.in_flight()) {
+    if (file != nullptr && each.file_id != file->id) continue;
+    const auto owner = std::ranges::lower_bound(files, each.file_id, {}, &OpenFile::id);
+    if (owner != files.end() && (*owner)->id == each.file_id) each.request.path = (*owner)->path();
+    requests.push_back(std::move(each.request));
   }
-  return file.error(Errc::busy, operation, {}, "cannot close: other threads are using the file");
+  return requests;
 }
 
-Result<void> Pool::discard_file(OpenFile& file) {
-  Result<void> unpinned = check_not_pinned(file, "discard");
-  if (unpinned) abandon_file(file);
-  return unpinned;
-}
-
-void Pool::abandon_file(OpenFile& file) {
-  const std::scoped_lock closing(file.closing_mutex());
-  for (;;) {
-    const std::vector<PageSighting> left = store_->drop(file, FrameStore::Drop::all_and_close);
-    if (left.empty()) break;
-    wait_for_io(left);
-  }
-  forget(file);
+std::optional<Lsn> Pool::oldest_dirty_lsn() const {
+  const Lsn of_pages = store_->oldest_lsn();  // First: see lsns.hpp.
+  const Lsn oldest = std::min(of_pages, files_.oldest_lsn());
+  return oldest == no_lsn ? std::nullopt : std::optional(oldest);
 }
 
 Result<void> Pool::checkpoint() {
   constexpr const char* operation = "checkpoint";
   if (auto open = check_open(operation); !open) return open;
   if (auto unlatched = check_not_latched(nullptr, operation); !unlatched) return unlatched;
-  const Files files = open_files();  // One that closes meanwhile must still tell of a failed sync.
+  // One that closes meanwhile must still tell of a failed sync.
+  const FileTable::Files files = files_.files();
   Result<void> outcome = write_back_.write_all(store_->pages_with(dirty | writing));
   for (const auto& file : files) keep_first_failure(outcome, file->sync());
   // A pool that was abandoned meanwhile has dropped pages that this call should have written.
@@ -162,7 +123,7 @@ Result<void> Pool::close() {
   if (auto open = check_open(operation); !open) return open;
   // All that is likely to fail comes first, while every file is still open.
   if (auto unlatched = check_not_latched(nullptr, operation); !unlatched) return unlatched;
-  for (const auto& file : open_files()) {
+  for (const auto& file : files_.files()) {
     auto unpinned = check_not_pinned(*file, operation);
     if (!unpinned && !file->closed) return unpinned;
   }
@@ -172,83 +133,41 @@ Result<void> Pool::close() {
 
   // A failed sync closes its file, so this is the only chance to tell of it.
   Result<void> outcome;
-  for (const auto& file : open_files()) {
+  for (const auto& file : files_.files()) {
     Result<void> closed = close_file(*file);
     if (!closed && closed.error().code() == Errc::closed) closed = file->sync();
     keep_first_failure(outcome, std::move(closed));
     if (!file->closed) return outcome;
   }
-  std::unique_lock lock(mutex_);
-  const auto is_open = [](const auto& entry) { return entry.second && !entry.second->closed; };
-  if (std::ranges::any_of(files_, is_open)) {
-    keep_first_failure(
-        outcome, explained(Errc::busy, operation, "cannot close: another thread is opening files"));
-  } else if (closed_.exchange(true)) {
-    keep_first_failure(outcome, check_open(operation));
-  } else {
-    lock.unlock();
-    end();
-  }
+  Result<void> closed = files_.close_if_empty();
+  if (closed) end();
+  keep_first_failure(outcome, std::move(closed));
   return outcome;
 }
 
 void Pool::abandon() {
-  if (in_forked_child()) return;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (closed_.exchange(true)) return;
-  }
-  end();
+  if (!in_forked_child() && files_.close()) end();
 }
 
 void Pool::end() {
-  for (const auto& file : open_files()) abandon_file(*file);
+  write_back_.stop_background_writer();
+  for (const auto& file : files_.files()) abandon_file(*file);
   io_.shutdown();
   store_->memory().close(/*keep_pages=*/store_->has_pins());
 }
 
-Pool::Files Pool::open_files() const {
-  Files files;
-  const std::scoped_lock lock(mutex_);
-  for (const auto& [identity, file] : files_) {
-    if (file) files.push_back(file);
-  }
-  return files;
-}
-
 // Writing such a page would wait for the caller's own latch.
 Result<void> Pool::check_not_latched(const CachedFile* file, const char* operation) {
+  Result<void> outcome;
   for (const PageSighting& page : store_->pages_with(exclusive, file)) {
     if (page.frame->latch_owner != thread_number() || !has_any(page.frame->word, dirty | writing)) {
       continue;
     }
-    for (const auto& open : open_files()) {
-      if (open.get() == page.file) return open->error(Errc::page_held, operation, page.block);
-    }
+    store_->while_present(page, [&] {
+      outcome = static_cast<OpenFile&>(*page.file).error(Errc::page_held, operation, page.block);
+    });
   }
-  return {};
-}
-
-Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation) {
-  if (auto open = file.check_open(operation); !open) return open;
-  const std::vector<PageSighting> pinned = store_->pages_with(pins, &file);
-  if (pinned.empty()) return {};
-  return file.error(Errc::busy, operation, pinned.front().block);
-}
-
-void Pool::wait_for_io(const std::vector<PageSighting>& pages) {
-  for (const PageSighting& page : pages) {
-    if (has_any(page.frame->word, reading)) io_.wait(page.frame->ticket);
-    wait_until_clear(*page.frame, writing);
-  }
-}
-
-void Pool::forget(OpenFile& file) {
-  // While this is open, no new file can get the inode's number and be taken for this one.
-  const os::Descriptor descriptor = file.release();
-  const std::scoped_lock lock(mutex_);
-  const auto entry = files_.find(file.identity());
-  if (entry != files_.end() && entry->second.get() == &file) files_.erase(entry);
+  return outcome;
 }
 
 }  // namespace pageio::detail

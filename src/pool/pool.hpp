@@ -7,16 +7,14 @@
 #include <pageio/buffer_pool.hpp>
 
 #include <atomic>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "io/io.hpp"
 #include "io/start_method.hpp"
 #include "os/fork.hpp"
+#include "pool/file_table.hpp"
 #include "pool/frame_store.hpp"
-#include "pool/open_file.hpp"
 #include "pool/reader.hpp"
 #include "pool/write_back.hpp"
 
@@ -39,38 +37,40 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   Result<std::shared_ptr<OpenFile>> open_file(const std::filesystem::path& path,
                                               const FileOptions& options);
+  Result<void> flush(OpenFile& file);
   Result<void> drop_clean_pages(OpenFile& file);
+  Result<void> drop_pages_from(OpenFile& file, BlockNumber first);  // It is then the block count.
   Result<void> close_file(OpenFile& file);
   Result<void> discard_file(OpenFile& file);
-  void abandon_file(OpenFile& file);  // Even if pages are pinned.
+  // Even if pages are pinned.
+  void abandon_file(OpenFile& file) { drop_file(file, /*changes_matter=*/true); }
 
   Result<void> checkpoint();
+  [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn() const;
+  [[nodiscard]] PoolStats stats() const;
+  // Those of one file, or of all.
+  [[nodiscard]] std::vector<RequestInFlight> requests_in_flight(const OpenFile* file) const;
   Result<void> close();
   void abandon();
 
  private:
-  using Files = std::vector<std::shared_ptr<OpenFile>>;
+  Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context,
+       LogHook flush_log);
 
-  Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context);
-
-  Files open_files() const;
   Result<void> check_not_latched(const CachedFile* file, const char* operation);
   Result<void> check_not_pinned(const OpenFile& file, const char* operation);
-  void wait_for_io(const std::vector<PageSighting>& pages);
-  void forget(OpenFile& file);
+  bool wait_for_io(const std::vector<PageSighting>& pages);
+  void drop_file(OpenFile& file, bool changes_matter);
   void end();
 
   const FrameStore::Owner store_;
   const os::ProcessMark process_;
   EffectiveSettings effective_;
   alignas(64) Io io_;
-  WriteBack write_back_{*store_, io_};
+  WriteBack write_back_;
   Reader reader_{*store_, io_, write_back_};
   std::atomic<std::uint64_t> last_file_id_{0};
-  std::atomic<bool> closed_{false};
-
-  mutable std::mutex mutex_;
-  std::map<os::FileIdentity, std::shared_ptr<OpenFile>> files_;  // Null while it is being opened.
+  FileTable files_;
 };
 
 }  // namespace pageio::detail

@@ -1,17 +1,20 @@
 #include "pool/reader.hpp"
 
+#include <algorithm>
 #include <array>
 #include <iomanip>
 #include <thread>
 
 #include "base/errors.hpp"
 #include "checksum/checksum.hpp"
+#include "pool/latch.hpp"
 
 namespace pageio::detail {
 namespace {
 
 using namespace state;
 using Clock = std::chrono::steady_clock;
+using Need = FrameStore::Need;
 
 constexpr const char* read_page = "read";
 
@@ -37,48 +40,96 @@ Result<Frame*> Reader::pin(OpenFile& file, BlockNumber block, PinEffort& effort)
     if (!claimed) return claimed;
     frame = *claimed;
   }
-  if (has_any(frame->word, reading)) effort.waited += await(frame->ticket);
+  if (has_any(frame->word, reading)) effort.waited += io_.await(frame->ticket);
+  file.counters.add_stall(CacheCounters::read_stalls, effort.waited);
   if (has_any(frame->word, valid)) return frame;
   const Pin unpin(store_.reference(*frame, block));
   return read_error(file, *frame);
 }
 
-// Null if the caller must look again.
-Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& effort) {
-  if (block >= file.block_count()) {
-    const bool partial =
-        block == file.block_count() && file.size_bytes() % store_.page_bytes() != 0;
-    return file.error(Errc::out_of_range, read_page, block,
+Result<Frame*> Reader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
+  constexpr const char* operation = "overwrite";
+  for (;;) {
+    if (auto open = file.check_open(operation, block); !open) return open.error();
+    if (Frame* frame = store_.try_pin(file, block, 0, failed)) {
+      if (has_any(frame->word, reading)) io_.wait(frame->ticket);
+      if (has_any(frame->word, valid)) {
+        latch_exclusive(*frame);
+        return frame;
+      }
+      release(*frame, store_, Hold::pin);
+    }
+    if (auto possible = check_can_pin(file, block, operation); !possible) return possible.error();
+    Result<Frame*> claimed = claim_blank(file, block, Need::anything);
+    if (claimed && *claimed == nullptr) continue;
+    if (claimed) own_latch(**claimed);
+    return claimed;
+  }
+}
+
+Result<void> Reader::check_can_pin(const OpenFile& file, BlockNumber block,
+                                   const char* operation) const {
+  if (const BlockNumber count = file.block_count; block >= count) {
+    const bool partial = block == count && file.size_bytes() % store_.page_bytes() != 0;
+    return file.error(Errc::out_of_range, operation, block,
                       text(partial ? "the page is incomplete" : "past the end of the file",
-                           ", which has ", file.block_count(), " whole pages"));
+                           ", which has ", count, " whole pages"));
   }
   if (has_any(store_.peek(file, block), too_many_pins)) {
-    return file.error(Errc::pool_exhausted, read_page, block, "the page has too many pins");
+    return file.error(Errc::pool_exhausted, operation, block, "the page has too many pins");
+  }
+  return {};
+}
+
+Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& effort) {
+  if (auto possible = check_can_pin(file, block, read_page); !possible) return possible.error();
+  if (block >= file.zeros_from) {
+    Result<Frame*> claimed = claim_blank(file, block, Need::zeros);
+    if (claimed && *claimed != nullptr) {
+      std::ranges::fill(store_.bytes_of(**claimed), std::byte{0});
+      relinquish(**claimed, exclusive);
+    }
+    return claimed;
   }
 
+  write_back_.keep_up(file.counters);
   Batch batch(io_);
   if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this)) {
     return file.error(Errc::closed, read_page, block);
   }
   Frame* frame = nullptr;
-  const FrameStore::Claim claim = store_.claim(file, std::span(&block, 1), FrameStore::Need::now,
-                                               batch.ticket(), std::span(&frame, 1));
-  if (frame != nullptr && has_any(frame->word, reading)) {
-    batch.add_page(store_.offset_of(*frame));
-    batch.commit();
-    const Clock::time_point start = Clock::now();
-    batch.submit(Batch::Then::wait);
-    io_.wait(frame->ticket);
-    effort.started_read = true;
-    effort.waited += Clock::now() - start;
-    return frame;
+  const Ticket ticket = batch.ticket();
+  const FrameStore::Claim claim =
+      store_.claim(file, std::span(&block, 1), Need::now, ticket, std::span(&frame, 1));
+  if (frame == nullptr) {
+    batch.cancel();
+    return make_room(file, block, claim);
   }
-  batch.cancel();
+  batch.add_page(store_.offset_of(*frame));
+  batch.commit();
+  const Clock::time_point start = Clock::now();
+  batch.submit(Batch::Then::wait);
+  io_.wait(ticket);
+  effort.started_read = true;
+  effort.waited += Clock::now() - start;
+  return frame;
+}
 
-  switch (claim.obstacle.shortage) {
+Result<Frame*> Reader::claim_blank(OpenFile& file, BlockNumber block, Need need) {
+  write_back_.keep_up(file.counters);
+  Frame* frame = nullptr;
+  const FrameStore::Claim claim =
+      store_.claim(file, std::span(&block, 1), need, {}, std::span(&frame, 1));
+  return frame != nullptr ? frame : make_room(file, block, claim);
+}
+
+Result<Frame*> Reader::make_room(OpenFile& file, BlockNumber block,
+                                 const FrameStore::Claim& claim) {
+  switch (claim.shortage) {
     case Shortage::none: break;
     case Shortage::dirty:
-      if (auto cleaned = write_back_.clean(claim.obstacle.frame); !cleaned) return cleaned.error();
+      if (auto cleaned = write_back_.clean(claim.victim, file.counters); !cleaned)
+        return cleaned.error();
       break;
     case Shortage::busy:
       // With no request in flight, another thread is between two steps that do not block.
@@ -86,16 +137,7 @@ Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& 
       break;
     case Shortage::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
   }
-  return frame;
-}
-
-std::chrono::nanoseconds Reader::await(Ticket ticket) {
-  while (!io_.is_finished(ticket) && io_.poll()) {
-  }
-  if (io_.is_finished(ticket)) return {};
-  const Clock::time_point start = Clock::now();
-  io_.wait(ticket);
-  return std::max(Clock::now() - start, Clock::duration(1));
+  return nullptr;
 }
 
 Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
@@ -104,6 +146,11 @@ Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
   while (io_.read_pages_in_flight() > budget_.total()) {
     batch.submit();
     io_.finish_oldest();
+  }
+
+  if (store_.writes_due()) {
+    batch.submit();
+    write_back_.keep_up(file.counters);
   }
 
   std::array<Frame*, max_request_pages> frames;
@@ -116,8 +163,7 @@ Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
       blocks = blocks.first(blocks.size() - 1);
     }
     const Ticket ticket = batch.ticket();
-    const FrameStore::Claim claim =
-        store_.claim(file, blocks, FrameStore::Need::later, ticket, frames);
+    const FrameStore::Claim claim = store_.claim(file, blocks, Need::later, ticket, frames);
     if (claim.count > 0) {
       for (std::uint32_t i = 0; i < claim.count; ++i) {
         for (BlockNumber gap = i == 0 ? blocks[0] : blocks[i - 1] + 1; gap < blocks[i]; ++gap) {
@@ -130,24 +176,24 @@ Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
     }
 
     batch.cancel();
-    if (claim.obstacle.shortage == Shortage::none) return {};
-    if (claim.obstacle.shortage != Shortage::dirty) return {.no_room = true};
+    if (claim.shortage == Shortage::none) return {};
+    if (claim.shortage != Shortage::dirty) return {.no_room = true};
     batch.submit();
     // Those pages stay dirty, so the failure reaches whoever needs them written.
-    if (!write_back_.clean(claim.obstacle.frame)) return {.no_room = true};
+    if (!write_back_.clean(claim.victim, file.counters)) return {.no_room = true};
   }
 }
 
 void Reader::finished(const Transfer& transfer) noexcept {
   transfer.for_each_outcome([&](std::uint64_t offset, Fault fault) {
     Frame& frame = store_.frame_at(offset);
-    frame.fault = fault;
+    frame.fault.store(fault, std::memory_order_relaxed);
     frame.word ^= reading | (fault ? failed : valid);
   });
 }
 
 Error Reader::read_error(const OpenFile& file, const Frame& frame) const {
-  const std::error_code code = frame.fault.code();
+  const std::error_code code = frame.fault.load().code();
   const BlockNumber block = frame.block;
   if (code != Errc::corrupt_page) return file.error(code, read_page, block);
 

@@ -37,8 +37,8 @@ class Reader final : private IoClient {
   // As File::pin.
   Result<Frame*> pin(OpenFile& file, BlockNumber block, PinEffort& effort);
 
-  // Waits for a request, and returns for how long. 0 if it was ready.
-  std::chrono::nanoseconds await(Ticket ticket);
+  // Pins the page and latches it exclusively, without reading it. Its bytes may be anything.
+  Result<Frame*> pin_to_overwrite(OpenFile& file, BlockNumber block);
 
   struct Started {
     std::uint32_t pages = 0;  // If 0, the first block needs no read, or there is `no_room`.
@@ -52,7 +52,12 @@ class Reader final : private IoClient {
 
  private:
   void finished(const Transfer& transfer) noexcept override;
+  // These three give null if the caller must look again.
   Result<Frame*> pin_absent(OpenFile& file, BlockNumber block, PinEffort& effort);
+  Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FrameStore::Need need);
+  Result<Frame*> make_room(OpenFile& file, BlockNumber block, const FrameStore::Claim& claim);
+  Result<void> check_can_pin(const OpenFile& file, BlockNumber block, const char* operation) const;
+
   [[nodiscard]] Error read_error(const OpenFile& file, const Frame& frame) const;
 
   FrameStore& store_;

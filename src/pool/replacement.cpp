@@ -1,89 +1,134 @@
 #include "pool/replacement.hpp"
 
 #include <algorithm>
-#include <bit>
 
-#include "pool/page_table.hpp"
+#include "pool/cached_file.hpp"
 
 namespace pageio::detail {
 namespace {
 
 using namespace state;
 
-bool is_spared(FrameState word) { return has_any(word, held | expected); }
-bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_any(word, reuses); }
-bool must_be_written(FrameState word) { return has_all(word, mapped | dirty); }
+// Shares of the pool. Past the greatest, probation would push out a hot set of half the pool.
+constexpr std::uint32_t least_probation_percent = 5;
+constexpr std::uint32_t first_probation_percent = 10;
+constexpr std::uint32_t greatest_probation_percent = 45;
+constexpr std::uint32_t near_miss_percent = 10;
 
-std::uint32_t fingerprint(std::uint64_t hash) { return static_cast<std::uint32_t>(hash) * 2 + 1; }
+// Hits can spoil a choice before it is carried out.
+constexpr int max_choices = 4;
+
+bool is_spared(FrameState word) { return has_any(word, (held & ~writing) | expected); }
+bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_any(word, reuses); }
+bool must_be_written(FrameState word) {
+  return has_any(word, mapped) && has_any(word, dirty | writing);
+}
 
 }  // namespace
 
-Replacement::Replacement(std::span<Frame> frames)
+Replacement::Replacement(std::span<Frame> frames, std::uint32_t batch_pages, std::uint32_t batches)
     : frames_(frames),
       links_(frames.size()),
-      probation_target_(static_cast<std::uint32_t>(frames.size() / 10)),
-      ghosts_(std::bit_ceil(frames.size())) {}
+      ghosts_(frames.size()),
+      max_fresh_(std::clamp(share(100) / 128, 1U, 256U)),
+      max_leaving_(std::clamp(share(100) / 16, 4U, batch_pages * batches)),
+      write_batch_(std::clamp(max_leaving_ / 4, 4U, batch_pages)),
+      probation_target_(share(first_probation_percent)) {
+  queues_.fill(IndexList(links_.items()));
+}
 
 Victim Replacement::take() {
-  if (!free_.empty()) return {Shortage::none, free_.pop_front()};
+  if (!queues_[empty].empty()) return {Shortage::none, queues_[empty].pop_front()};
   if (const FrameId next = untouched_from(); next < frames_.size()) {
     untouched_.store(next + 1, std::memory_order_relaxed);
     return {Shortage::none, next};
   }
 
-  Victim victim;
-  if (spare_probation_for_ > 0) {
-    --spare_probation_for_;
-  } else {
-    victim = sweep_probation(probation_target_);
-    // Deep look-ahead can fill the whole queue. Do not walk it again for every page.
-    if (victim.shortage == Shortage::busy && probation_.size() > probation_target_) {
-      spare_probation_for_ = probation_.size() / 8;
+  const auto is_clean = [&](FrameId id) {
+    return id != no_index && !must_be_written(frames_[id].word);
+  };
+  for (int choice = 0; choice < max_choices; ++choice) {
+    FrameId id = next_victim();
+    while (id != no_index && !is_clean(id) &&
+           queues_[to_write].size() + queues_[written].size() < max_leaving_) {
+      leave_trace(id, frames_[id].word);
+      move(id, to_write);
+      id = next_victim();
     }
-  }
-  if (victim.shortage == Shortage::busy) victim = sweep_main();
-  if (victim.shortage == Shortage::busy) victim = sweep_probation(0);
-  if (victim.shortage == Shortage::busy) victim = sweep_main();
-  return victim;
-}
-
-Victim Replacement::sweep_probation(std::uint32_t down_to) {
-  for (std::uint32_t steps = probation_.size(); steps > 0 && probation_.size() > down_to; --steps) {
-    const FrameId id = probation_.front();
-    Frame& frame = frames_[id];
-    const FrameState word = frame.word;
-    if (was_reused(word)) {
-      frame.word &= ~reuses;
-      enqueue(probation_.pop_front(), main);
-      continue;
-    }
-    const Victim victim = is_spared(word) ? Victim() : evict(id, word);
-    if (victim.was_mapped && !has_any(word, unused)) {
-      const std::uint64_t hash = frame.file.load()->hash(frame.block);
-      ghost(hash) = {.fingerprint = fingerprint(hash), .eviction = ++evictions_};
-    }
-    if (victim.shortage != Shortage::busy) return victim;
-    postpone(id);
+    const FrameId leaving = first_leaving();
+    if (leaving != no_index && (is_clean(leaving) || !is_clean(id))) id = leaving;
+    if (id == no_index) break;
+    if (const Victim victim = evict(id); victim.shortage != Shortage::busy) return victim;
   }
   return {};
 }
 
-Victim Replacement::sweep_main() {
+FrameId Replacement::next_victim() {
+  FrameId id = no_index;
+  if (spare_probation_for_ > 0) {
+    --spare_probation_for_;
+  } else {
+    id = sweep_probation(probation_target_);
+    // Deep look-ahead can fill the whole queue. Do not walk it again for every page.
+    if (id == no_index && queues_[probation].size() > probation_target_) {
+      spare_probation_for_ = queues_[probation].size() / 8;
+    }
+  }
+  if (id == no_index) id = sweep_main();
+  if (id == no_index) id = sweep_probation(0);
+  if (id == no_index) id = sweep_main();
+  return id;
+}
+
+FrameId Replacement::sweep_probation(std::uint32_t down_to) {
+  const IndexList& queue = queues_[probation];
+  for (std::uint32_t steps = queue.size(); steps > 0 && queue.size() > down_to; --steps) {
+    const FrameId id = queue.front();
+    const FrameState word = frames_[id].word;
+    if (was_reused(word)) {
+      frames_[id].word &= ~reuses;
+      move(id, main);
+    } else if (is_spared(word)) {
+      move(id, probation);
+    } else {
+      return id;
+    }
+  }
+  return no_index;
+}
+
+FrameId Replacement::sweep_main() {
+  const IndexList& queue = queues_[main];
   // A frame's count is gone after three turns, unless hits keep coming.
-  const std::uint64_t max_steps = std::uint64_t{4} * main_.size();
+  const std::uint64_t max_steps = std::uint64_t{4} * queue.size();
   std::uint32_t spared_in_a_row = 0;
-  for (std::uint64_t step = 0; step < max_steps && spared_in_a_row < main_.size(); ++step) {
-    const FrameId id = main_.front();
+  for (std::uint64_t step = 0; step < max_steps && spared_in_a_row < queue.size(); ++step) {
+    const FrameId id = queue.front();
     const FrameState word = frames_[id].word;
     spared_in_a_row = is_spared(word) ? spared_in_a_row + 1 : 0;
     if (was_reused(word)) {
       frames_[id].word -= one_reuse;  // Others only add to it.
     } else if (!is_spared(word)) {
-      if (const Victim victim = evict(id, word); victim.shortage != Shortage::busy) return victim;
+      return id;
     }
-    postpone(id);
+    move(id, main);
   }
-  return {};
+  return no_index;
+}
+
+// A page that cannot be written goes round again, so that reads go on while the disk is full.
+FrameId Replacement::first_leaving() {
+  for (const Queue queue : {written, to_write}) {
+    while (!queues_[queue].empty()) {
+      const FrameId id = queues_[queue].front();
+      const FrameState word = frames_[id].word;
+      const bool unwritable =
+          queue == written && (word & (dirty | writing)) == dirty && frames_[id].fault.load();
+      if (!was_reused(word) && !unwritable && !is_spared(word)) return id;
+      move(id, was_reused(word) || unwritable ? main : probation);
+    }
+  }
+  return no_index;
 }
 
 // Invariant 7. Pins come and go during a pass, so seeing each frame pinned proves nothing. But if
@@ -94,7 +139,7 @@ Victim Replacement::take_any() {
     const FrameState word = frames_[id].update(
         [](FrameState seen) { return has_any(seen, pins) ? seen | watched : seen; });
     if (has_any(word, pins) && !has_any(word, reading)) continue;
-    const Victim victim = has_any(word, held) ? Victim() : evict(id, word);
+    const Victim victim = evict(id);
     if (victim.shortage == Shortage::none) return victim;
     if (best.shortage != Shortage::dirty) best = victim;
   }
@@ -108,52 +153,76 @@ Victim Replacement::take_any() {
   return best;
 }
 
-Victim Replacement::evict(FrameId id, FrameState seen) {
-  if (must_be_written(seen)) return {Shortage::dirty, id};
-  if (!try_take(id, seen)) return {};
-  return {Shortage::none, id, has_any(seen, mapped)};
+Victim Replacement::evict(FrameId id) {
+  const FrameState word = frames_[id].word;
+  if (has_any(word, held & ~writing)) return {};
+  if (must_be_written(word)) return {Shortage::dirty, id};
+  if (!try_take(id, word)) return {};
+  leave_trace(id, word);
+  return {Shortage::none, id, word};
+}
+
+void Replacement::leave_trace(FrameId id, FrameState word) {
+  const Frame& frame = frames_[id];
+  if ((word & (mapped | unused)) != mapped || frame.queue >= to_write) return;
+  ghosts_.add(frame.file.load()->hash(frame.block), frame.queue == main);
 }
 
 bool Replacement::try_take(FrameId id, FrameState seen) {
   if (!frames_[id].word.compare_exchange_strong(seen, 0)) return false;
-  queue_of(id).erase(id);
+  dequeue(id);
   return true;
 }
 
 void Replacement::admit(FrameId id, std::uint64_t hash) {
-  const Ghost& trace = ghost(hash);
-  const bool came_back =
-      trace.fingerprint == fingerprint(hash) && evictions_ - trace.eviction < frames_.size();
-  enqueue(id, came_back ? main : probation);
-}
-
-void Replacement::free(FrameId id) { free_.push_back(id); }
-
-void Replacement::postpone(FrameId id) {
-  queue_of(id).erase(id);
-  queue_of(id).push_back(id);
-}
-
-std::size_t Replacement::next_dirty(std::span<FrameId> out) const {
-  std::size_t count = 0;
-  for (const IndexList* queue : {&probation_, &main_}) {
-    FrameId id = queue->front();
-    for (std::size_t looked = 0; id != no_index && looked < out.size() && count < out.size();
-         ++looked, id = queue->next(id)) {
-      const FrameState word = frames_[id].word;
-      if (must_be_written(word) && !is_spared(word) && !was_reused(word)) out[count++] = id;
+  if (const auto back = ghosts_.take(hash)) {
+    // A slightly longer queue would have kept it.
+    if (back->age < share(near_miss_percent)) {
+      probation_target_ = back->from_main
+                              ? std::max(probation_target_, share(least_probation_percent) + 1) - 1
+                              : std::min(probation_target_ + 1, share(greatest_probation_percent));
+    }
+    if (!back->from_main && back->age < frames_.size()) {
+      enqueue(id, main);
+      return;
     }
   }
-  return count;
+
+  enqueue(id, fresh);
+  if (queues_[fresh].size() > max_fresh_) {
+    const FrameId settled = queues_[fresh].front();
+    if (has_any(frames_[settled].word, reuses)) frames_[settled].word &= ~reuses;
+    move(settled, probation);
+  }
+  // While there is room, pages join the clock untried. A loop that is longer than the pool then
+  // keeps its beginning there, and not nothing.
+  const bool has_room = !queues_[empty].empty() || untouched_from() < frames_.size();
+  if (has_room && queues_[probation].size() > probation_target_) {
+    move(queues_[probation].front(), main);
+  }
+}
+
+FrameId Replacement::next_to_write() {
+  const FrameId id = queues_[to_write].front();
+  if (id != no_index) move(id, written);
+  return id;
 }
 
 void Replacement::enqueue(FrameId id, Queue queue) {
   frames_[id].queue = queue;
-  queue_of(id).push_back(id);
+  queues_[queue].push_back(id);
+  if (queue == to_write) writes_due_ = queues_[to_write].size() >= write_batch_;
 }
 
-Replacement::Ghost& Replacement::ghost(std::uint64_t hash) const {
-  return ghosts_[hash >> (64 - std::countr_zero(ghosts_.size()))];
+void Replacement::dequeue(FrameId id) {
+  const std::uint8_t queue = frames_[id].queue;
+  queues_[queue].erase(id);
+  if (queue == to_write) writes_due_ = queues_[to_write].size() >= write_batch_;
+}
+
+void Replacement::move(FrameId id, Queue queue) {
+  dequeue(id);
+  enqueue(id, queue);
 }
 
 }  // namespace pageio::detail

@@ -1,10 +1,16 @@
 // Chooses the frame to reuse. A hit only counts a reuse in the frame's word; all else happens here,
 // on a miss.
 //
-// A new page waits in a short probation queue, where a scan's pages die. One that was reused there,
-// or that comes back soon after it was evicted, joins the main queue, which is a clock.
+//   new page --> fresh --> probation --reused--> main, a clock <-- a page that came back soon
+//                              |                  |
+//                              +----- victim -----+--dirty--> to_write --> written --> evicted
+//
+// Reuses in `fresh` do not count: they are one visit, such as filling a page row by row. A scan's
+// or a load's pages die in `probation`, whose length follows which queue's victims come back
+// sooner. A dirty victim steps aside while it is written, so that the write overlaps other work.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -13,26 +19,28 @@
 #include "base/index_list.hpp"
 #include "os/memory.hpp"
 #include "pool/frame.hpp"
+#include "pool/ghosts.hpp"
 
 namespace pageio::detail {
 
 enum class Shortage : std::uint8_t {
   none,
-  dirty,      // The next victim must be written first.
-  busy,       // No frame can be had until some I/O ends.
+  dirty,      // The next victim must be written first, or is being written.
+  busy,       // No frame can be had until some read ends.
   exhausted,  // Callers have pinned every frame.
 };
 
 struct Victim {
   Shortage shortage = Shortage::busy;
   FrameId frame = no_index;  // For `none`, and for `dirty`.
-  bool was_mapped = false;
+  FrameState was = 0;        // Its word, for `none`.
 };
 
 // Not thread-safe, except as noted.
 class Replacement {
  public:
-  explicit Replacement(std::span<Frame> frames);
+  // Writes go in batches of up to `batch_pages`, and `batches` of them can be in flight.
+  Replacement(std::span<Frame> frames, std::uint32_t batch_pages, std::uint32_t batches);
 
   // Takes a frame out of the queues and sets its word to 0. Spares frames that streams expect.
   Victim take();
@@ -42,16 +50,16 @@ class Replacement {
 
   // These put back a frame that was taken: with the page that has this hash, or empty.
   void admit(FrameId id, std::uint64_t hash);
-  void free(FrameId id);
+  void free(FrameId id) { enqueue(id, empty); }
 
   // Takes a given frame if its word is still `seen`.
   bool try_take(FrameId id, FrameState seen);
 
-  // Moves a frame to the end of its queue.
-  void postpone(FrameId id);
+  // Whether a batch of victims waits to be written. Thread-safe.
+  [[nodiscard]] bool writes_due() const { return writes_due_.load(std::memory_order_relaxed); }
 
-  // Fills `out` with dirty frames whose turn is near, and returns their number.
-  [[nodiscard]] std::size_t next_dirty(std::span<FrameId> out) const;
+  // The next of those victims, which the caller is to write; or no_index.
+  FrameId next_to_write();
 
   // Frames from here on have never been taken. Thread-safe.
   [[nodiscard]] FrameId untouched_from() const {
@@ -59,31 +67,34 @@ class Replacement {
   }
 
  private:
-  enum Queue : std::uint8_t { probation, main };
+  enum Queue : std::uint8_t { empty, fresh, probation, main, to_write, written, queue_count };
 
-  // A page that left probation unused, and when.
-  struct Ghost {
-    std::uint32_t fingerprint;
-    std::uint32_t eviction;
-  };
+  // These give a frame that stays in its queue, or no_index.
+  FrameId next_victim();
+  FrameId sweep_probation(std::uint32_t down_to);
+  FrameId sweep_main();
+  FrameId first_leaving();
 
-  Victim sweep_probation(std::uint32_t down_to);
-  Victim sweep_main();
-  Victim evict(FrameId id, FrameState seen);
+  Victim evict(FrameId id);
+  void leave_trace(FrameId id, FrameState word);
   void enqueue(FrameId id, Queue queue);
-  IndexList& queue_of(FrameId id) { return frames_[id].queue == main ? main_ : probation_; }
-  [[nodiscard]] Ghost& ghost(std::uint64_t hash) const;
+  void dequeue(FrameId id);
+  void move(FrameId id, Queue queue);
+  [[nodiscard]] std::uint32_t share(std::uint64_t percent) const {
+    return static_cast<std::uint32_t>(frames_.size() * percent / 100);
+  }
 
   std::span<Frame> frames_;
   os::ZeroedArray<Link> links_;
-  IndexList free_{links_.items()};
-  IndexList probation_{links_.items()};
-  IndexList main_{links_.items()};
-  std::atomic<FrameId> untouched_{0};
+  std::array<IndexList, queue_count> queues_;
+  Ghosts ghosts_;
+  const std::uint32_t max_fresh_;
+  const std::uint32_t max_leaving_;  // In `to_write` and `written` together.
+  const std::uint32_t write_batch_;
   std::uint32_t probation_target_;
-  std::uint32_t spare_probation_for_ = 0;  // Calls of `take`, after a sweep found it all in use.
-  os::ZeroedArray<Ghost> ghosts_;
-  std::uint32_t evictions_ = 0;
+  std::uint32_t spare_probation_for_ = 0;  // Victims, after a sweep found it all in use.
+  std::atomic<FrameId> untouched_{0};
+  std::atomic<bool> writes_due_{false};
 };
 
 }  // namespace pageio::detail

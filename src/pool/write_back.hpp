@@ -1,41 +1,65 @@
 // Decides which dirty pages to write, and gets at them without deadlock.
 //
-// Eviction and checkpoints have a lane each. A checkpoint waits for latches, and a thread that
-// holds one may need to evict; eviction only tries latches.
+// Batches take turns on a ring of lanes, so that the device has work while the next is copied.
+// Whoever has a lane waits only for I/O and for the log, never for a latch: a thread that holds a
+// latch may need a lane to get a frame.
 #pragma once
 
-#include <mutex>
-#include <span>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <thread>
 #include <vector>
 
+#include "pool/log_gate.hpp"
 #include "pool/write_lane.hpp"
 
 namespace pageio::detail {
 
-// Thread-safe.
+// Thread-safe, except as noted. The members that write may block, and run the log hook.
 class WriteBack {
  public:
-  WriteBack(FrameStore& store, Io& io)
-      : store_(store),
-        evictions_(store, io, PageMemory::Area::evictions),
-        checkpoints_(store, io, PageMemory::Area::checkpoints) {}
+  WriteBack(FrameStore& store, Io& io, LogHook flush_log);
 
-  // Writes a dirty victim, and others that will soon be in the way.
-  Result<void> clean(FrameId victim);
+  // Not thread-safe.
+  Result<void> start_background_writer();
+  void stop_background_writer();
+
+  // Has the victims written that replacement has set aside, without waiting for that. A failure
+  // leaves them dirty, for whoever needs them written.
+  void keep_up(CacheCounters& of_caller);
+
+  // Writes a dirty victim, unless that is under way, and waits for it.
+  Result<void> clean(const PageSighting& victim, CacheCounters& of_caller);
 
   // Returns once every change made to these pages before the call has been written, by whomever.
   // After a failure it goes on with the others.
   Result<void> write_all(std::vector<PageSighting> pages);
 
+  // Waits for the frame's read or write, if it has one, and returns for how long.
+  std::chrono::nanoseconds await(Frame& frame);
+
  private:
-  void write_page(const PageSighting& page, std::unique_lock<std::mutex>& lane,
-                  Result<void>& outcome);
+  class Turn;
+
+  bool write_victims(Turn& turn, const PageSighting* needed);
+  void start_write(const PageSighting& page, Turn& turn);
+  Result<void> outcome_of_last_write(const PageSighting& page);
+  void write_in_background();
+  bool settle_oldest_lane();
+  void wake_background_writer();
 
   FrameStore& store_;
-  std::mutex eviction_mutex_;
-  WriteLane evictions_;
-  std::mutex checkpoint_mutex_;
-  WriteLane checkpoints_;
+  Io& io_;
+  LogGate log_;
+  std::deque<WriteLane> lanes_;
+  std::atomic<std::uint32_t> next_lane_{0};
+
+  std::thread background_writer_;
+  bool has_background_writer_ = false;
+  std::atomic<std::uint32_t> called_{0};  // 1 from a call for the writer until it next looks.
+  std::atomic<bool> ending_{false};
 };
 
 }  // namespace pageio::detail

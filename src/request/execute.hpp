@@ -41,6 +41,9 @@ IoCompletion execute(const IoRequest& request, std::span<std::byte> memory,
     cached = attempt.bytes;
   }
 
+  if (request.operation == IoOperation::write)
+    stamp_pages(request.checks, request.segments, memory);
+
   before_blocking();
   std::int64_t result = 0;
   switch (request.operation) {

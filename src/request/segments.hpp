@@ -37,6 +37,14 @@ inline std::span<iovec> to_iovecs(std::span<const IoSegment> segments, std::span
   return out.first(count);
 }
 
+inline void stamp_pages(const PageChecks& checks, std::span<const IoSegment> segments,
+                        std::span<std::byte> memory) {
+  if (checks.pages.none()) return;
+  for_each_page(segments, checks.page_bytes, [&](std::uint32_t index, std::uint64_t offset) {
+    checks.checksum.stamp(memory.subspan(offset, checks.page_bytes), checks.first_block + index);
+  });
+}
+
 // Those of `checks.pages` that fail their checksum.
 inline PageSet find_damaged(const PageChecks& checks, std::span<const IoSegment> segments,
                             std::span<const std::byte> memory) {

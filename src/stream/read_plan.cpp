@@ -27,7 +27,7 @@ void ReadPlan::find_misses(Position first) {
   }
 
   const auto order = [](const Miss& miss) {
-    return std::tuple(miss.file->key_base, miss.block, miss.position);
+    return std::tuple(miss.file->id, miss.block, miss.position);
   };
   if (!std::ranges::is_sorted(misses_, {}, order)) std::ranges::sort(misses_, {}, order);
   const auto repeats = std::ranges::unique(

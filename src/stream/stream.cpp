@@ -54,8 +54,8 @@ std::optional<Result<Pin>> Stream::next() {
   // While pages hit, there is nothing to look ahead for.
   if (!pull()) return end_or_failure();
   const Entry& entry = window_.spare();
-  if (Frame* frame = store_.try_pin(*entry.file, entry.block, state::valid)) {
-    count_page(/*hit=*/true);
+  if (Frame* frame = try_pin(entry)) {
+    count_page(entry, /*hit=*/true);
     return Pin(store_.reference(*frame, entry.block, entry.tag));
   }
   window_.push();
@@ -165,34 +165,47 @@ Entry& Stream::first_to_arrive() {
     if (io.poll()) continue;
     const auto start = std::chrono::steady_clock::now();
     io.wait_a_while(front.ticket);
-    stats_.stall += std::chrono::steady_clock::now() - start;
+    count_stall(front, std::chrono::steady_clock::now() - start);
     reach_.on_read(/*waited=*/true);
   }
   return front;
 }
 
 void Stream::await_read(Entry& entry) {
-  const std::chrono::nanoseconds waited = pool_->reader().await(entry.ticket);
+  const std::chrono::nanoseconds waited = pool_->io().await(entry.ticket);
   entry.leads = false;
   --reads_in_flight_;
-  stats_.stall += waited;
+  count_stall(entry, waited);
   reach_.on_read(waited.count() > 0);
 }
 
 Result<Pin> Stream::deliver(Entry& entry) {
   PinEffort effort{.read_ahead = entry.stage == Stage::started};
-  Result<Frame*> frame = store_.try_pin(*entry.file, entry.block, state::valid);
+  Result<Frame*> frame = try_pin(entry);
   if (*frame == nullptr) frame = pool_->reader().pin(*entry.file, entry.block, effort);
   if (effort.waited.count() > 0) {
     stats_.stall += effort.waited;
     reach_.on_read(/*waited=*/true);
   }
-  count_page(!effort.read_ahead && !effort.started_read);
+  count_page(entry, !effort.read_ahead && !effort.started_read);
   if (!frame) return frame.error();
   return Pin(store_.reference(**frame, entry.block, entry.tag));
 }
 
-void Stream::count_page(bool hit) {
+// An index scan asks for a page once for each row. That must not make the page look popular.
+Frame* Stream::try_pin(const Entry& entry) {
+  const std::pair page(entry.file->id, entry.block);
+  const bool is_new_visit = std::exchange(last_page_, page) != page;
+  return store_.try_pin(*entry.file, entry.block, state::valid, 0, Hold::pin, is_new_visit);
+}
+
+void Stream::count_stall(const Entry& entry, std::chrono::nanoseconds length) {
+  stats_.stall += length;
+  entry.file->counters.add_stall(CacheCounters::read_stalls, length);
+}
+
+void Stream::count_page(const Entry& entry, bool hit) {
+  entry.file->counters.add(hit ? CacheCounters::hits : CacheCounters::misses);
   ++(hit ? stats_.hits : stats_.misses);
   reach_.on_page(hit);
 }
@@ -210,6 +223,7 @@ void Stream::reset() noexcept {
   window_.clear();
   unplanned_ = search_from_ = 0;
   reads_in_flight_ = 0;
+  last_page_ = {};
   source_->rewind();
   source_ended_ = told_of_fork_ = false;
   source_failure_.reset();

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "pool/pool.hpp"
 #include "stream/reach.hpp"
@@ -45,7 +46,9 @@ class Stream {
   Entry& first_to_arrive();
   void await_read(Entry& entry);
   Result<Pin> deliver(Entry& entry);
-  void count_page(bool hit);
+  Frame* try_pin(const Entry& entry);
+  void count_stall(const Entry& entry, std::chrono::nanoseconds length);
+  void count_page(const Entry& entry, bool hit);
 
   const std::shared_ptr<Pool> pool_;
   FrameStore& store_;
@@ -60,6 +63,7 @@ class Stream {
   Reach reach_{capacity_, merge_.combine_pages};
   Position unplanned_ = 0;    // Entries from here on have not been looked up.
   Position search_from_ = 0;  // Where `first_to_arrive` goes on.
+  std::pair<std::uint64_t, BlockNumber> last_page_;  // By its file's id, which is never 0.
   std::uint32_t reads_in_flight_ = 0;
   std::uint32_t granted_frames_ = 0;
   bool source_ended_ = false;

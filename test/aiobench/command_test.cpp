@@ -28,10 +28,10 @@ TEST_F(Tool, AllMethodsAndCacheStatesGiveTheSameDigest) {
   const Exit run = aiobench(std::string(small) + "--direct=off,on --format=json");
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_EQ(nlohmann::json::parse(run.out).at("schema"), 1);
-  ASSERT_EQ(run.results().size(), 3 * 3 * 3 * 2);
+  ASSERT_EQ(results_of(run).size(), 3 * 3 * 3 * 2);
 
   std::map<std::string, std::set<std::string>> digests;
-  for (const auto& result : run.results()) {
+  for (const auto& result : results_of(run)) {
     if (result["status"] == "skipped") continue;
     digests[result["scan"]].insert(result["digest"].get<std::string>());
     EXPECT_EQ(result["pages"], result["hits"].get<int>() + result["misses"].get<int>());
@@ -48,6 +48,32 @@ TEST_F(Tool, AllMethodsAndCacheStatesGiveTheSameDigest) {
               testing::ElementsAre(digest_of_pages(dir / data_name, ascending(0, 512))));
   EXPECT_EQ(digests["bitmap"].size(), 1);
   EXPECT_EQ(digests["index"].size(), 1);
+}
+
+TEST_F(Tool, LoadAndUpdateWriteAScratchFileAlikeOnEveryMethod) {
+  const Exit run = aiobench(
+      std::string(small) +
+      "--scan=load,update --selectivity=10% --clients=2 --background-writer=off,on --format=json");
+  ASSERT_EQ(run.status, 0) << run.err;
+  ASSERT_EQ(results_of(run).size(), 2 * 2 * 3);
+  std::set<std::string> digests;
+  for (const auto& result : results_of(run)) {
+    if (result["status"] == "skipped") continue;
+    digests.insert(result["digest"].get<std::string>());
+    EXPECT_LT(result["pool"], result["size"]);
+    EXPECT_GT(result["checkpoint_seconds"], 0);
+    const bool load = result["scan"] == "load";
+    EXPECT_EQ(result["pages"], load ? 512 : 2 * 922);
+    EXPECT_EQ(result["reads"] == 0, load);
+    EXPECT_GE(result["bytes_written"], 4 << 20);
+  }
+  EXPECT_EQ(digests.size(), 2);
+  EXPECT_TRUE(std::filesystem::is_empty(dir.path()));
+
+  make_pages(dir / "mine", 10, 8192, {});
+  const Exit refused = aiobench("--file=mine --scan=seq,update");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("--file is never written"));
 }
 
 TEST_F(Tool, TheTableHasARowForEachScanAndCacheState) {
@@ -82,9 +108,8 @@ TEST_F(Tool, AliasesSweepsAndUnitsReachTheResults) {
 }
 
 TEST_F(Tool, LikePg18ImposesItsLimits) {
-  const auto results =
-      aiobench(std::string(small) + "--like=pg18 --method=worker --cache=os --format=json")
-          .results();
+  const auto results = results_of(
+      aiobench(std::string(small) + "--like=pg18 --method=worker --cache=os --format=json"));
   ASSERT_EQ(results.size(), 3);
   EXPECT_EQ(results[0]["combine_limit"], 128 << 10);
   EXPECT_EQ(results[1]["io_concurrency"], 16);
@@ -110,7 +135,7 @@ TEST_F(Tool, ATraceIsReplayedOverAUsersFileWhoseNameStaysTextInCsv) {
 TEST_F(Tool, MethodsThatFoundDifferentCachesAreNotRanked) {
   make_pages(dir / "mine", 200, 8192, {});
   const Exit cold = aiobench("--file=mine --cache=cold --method=sync --format=json");
-  if (cold.results()[0]["resident_before"] != 0) GTEST_SKIP() << "files cannot be made cold here";
+  if (results_of(cold)[0]["resident_before"] != 0) GTEST_SKIP() << "files cannot be made cold here";
   evict_from_page_cache(dir / "mine");
   EXPECT_THAT(aiobench("--file=mine").out, HasSubstr("unknown: caches may have differed"));
   EXPECT_THAT(aiobench("--file=mine").out, HasSubstr("vs sync"));
@@ -175,7 +200,7 @@ TEST_F(Tool, EveryDamagedBlockOfTheDataFileIsNamed) {
       aiobench(std::string(small) + "--scan=seq --cache=asis --method=worker --format=json");
   EXPECT_EQ(run.status, 1);
   EXPECT_THAT(run.err, testing::ContainsRegex("block 17: checksum.*\n.*block 400: checksum"));
-  EXPECT_EQ(run.results()[0]["status"], "failed");
+  EXPECT_EQ(results_of(run)[0]["status"], "failed");
 }
 
 TEST_F(Tool, AForbiddenMethodIsSkippedInASweepAndAnErrorAlone) {
@@ -183,8 +208,8 @@ TEST_F(Tool, AForbiddenMethodIsSkippedInASweepAndAnErrorAlone) {
     forbid_system_call(SYS_io_uring_setup, EPERM);
     const Exit sweep = aiobench(std::string(small) + "--scan=seq --cache=os --format=json");
     EXPECT_EQ(sweep.status, 0);
-    EXPECT_EQ(sweep.results()[2]["status"], "skipped");
-    EXPECT_THAT(sweep.results()[2]["reason"].get<std::string>(), HasSubstr("not permitted"));
+    EXPECT_EQ(results_of(sweep)[2]["status"], "skipped");
+    EXPECT_THAT(results_of(sweep)[2]["reason"].get<std::string>(), HasSubstr("not permitted"));
     EXPECT_EQ(aiobench(std::string(small) + "--method=io_uring").status, 1);
   });
 }

@@ -1,40 +1,22 @@
-// Runs programs as a user would.
 #pragma once
 
 #include <nlohmann/json.hpp>
-#include <sys/wait.h>
 
-#include <cstdlib>
 #include <string>
 
-#include "support/rig.hpp"
+#include "support/shell.hpp"
 
 namespace pageio::test {
 
-struct Exit {
-  [[nodiscard]] nlohmann::json results() const { return nlohmann::json::parse(out).at("results"); }
+inline nlohmann::json results_of(const Exit& exit) {
+  return nlohmann::json::parse(exit.out).at("results");
+}
 
-  int status;
-  std::string out;
-  std::string err;
-};
-
-class Tool : public testing::Test {
+class Tool : public Shell {
  protected:
-  // In `dir`.
-  [[nodiscard]] Exit shell(const std::string& command) const {
-    const std::string line = "cd '" + dir.path().string() + "' && (" + command + ") >'" +
-                             (logs / "out").string() + "' 2>'" + (logs / "err").string() + "'";
-    const int status = std::system(line.c_str());  // NOLINT(cert-env33-c): a shell is the point.
-    return {WEXITSTATUS(status), read_text(logs / "out"), read_text(logs / "err")};
-  }
-
   [[nodiscard]] Exit aiobench(const std::string& flags) const {
     return shell("'" AIOBENCH "' " + flags);
   }
-
-  TempDir dir;
-  TempDir logs;
 };
 
 }  // namespace pageio::test

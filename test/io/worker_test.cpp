@@ -56,6 +56,41 @@ TEST_F(Workers, AreProcessesThatReadAndVerify) {
     EXPECT_EQ(read_text("/proc/" + std::to_string(id) + "/comm"), "pageio-worker\n");
 }
 
+TEST_F(Workers, StampWhatTheyWrite) {
+  io = tap.on({.method = Method::worker});
+  file_options.mode = OpenMode::read_write;
+  open(64, 10);
+  for (const BlockNumber block : {2U, 3U, 7U}) {
+    const WriteGuard page = file.overwrite(block).value();
+    page.bytes()[100] = std::byte{1};
+  }
+  tap.on_submit = [&](const IoRequest& request) {
+    for (const IoSegment& segment : request.segments) {
+      EXPECT_THAT(Bytes(&tap.memory[segment.offset], &tap.memory[segment.offset + 4]),
+                  testing::Each(std::byte{0}));
+    }
+  };
+  file.flush().value();
+  tap.on_submit = [](const IoRequest&) {};
+  EXPECT_EQ(file.stats().io.pages_offloaded, 3);
+  file.drop_clean_pages().value();
+  EXPECT_TRUE(scans({2, 3, 7}));
+}
+
+TEST_F(Workers, Invariant12_HoldTheLockOfAFileThatTheyWrite) {
+  io.io_workers = 1;
+  file_options.mode = OpenMode::read_write;
+  open(64, 10);
+  file.overwrite(0).value();
+  file.flush().value();
+  std::string about_descriptors;
+  for (const auto& entry :
+       std::filesystem::directory_iterator("/proc/" + std::to_string(ids().at(0)) + "/fdinfo")) {
+    about_descriptors += read_text(entry);
+  }
+  EXPECT_THAT(about_descriptors, testing::ContainsRegex("lock:.*FLOCK +ADVISORY +WRITE"));
+}
+
 TEST_F(Workers, Invariant11_AWorkerThatDiesAtWorkCostsARetry) {
   use_faulty_worker("die_at_work_once");
   file_options.checksum = Checksum::none();  // So that nothing but the retry can save the page.

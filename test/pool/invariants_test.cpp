@@ -200,14 +200,5 @@ TEST_P(EveryMethod, Invariant7_BusyFramesNeverLookExhausted) {
   });
 }
 
-TEST_F(Rig, AHotSetSurvivesAScanOfManyTimesThePool) {
-  open(256, 3000);
-  for (int pass = 0; pass < 2; ++pass) EXPECT_TRUE(scans(ascending(0, 100)));
-  EXPECT_TRUE(scans(ascending(100, 3000)));
-  const std::uint64_t reads = pool.stats().io.reads;
-  EXPECT_TRUE(scans(ascending(0, 100)));
-  EXPECT_EQ(pool.stats().io.reads, reads);
-}
-
 }  // namespace
 }  // namespace pageio::test

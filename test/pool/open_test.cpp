@@ -124,11 +124,42 @@ TEST_F(Opening, ASecondWriterIsLockedOutButAReaderIsNot) {
   EXPECT_TRUE(other.open_file(path, {.mode = OpenMode::read_write}));
 }
 
+TEST_F(Opening, FiveThousandFilesCanBeOpenAndWritten) {
+  constexpr std::size_t count = sanitized ? 300 : 5000;
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  if (limit.rlim_max < count + 200) GTEST_SKIP() << "the limit on descriptors is too low";
+  const TempDir in_memory("/dev/shm");  // Where 10,000 syncs take no time.
+  in_own_process([&] {
+    limit.rlim_cur = count + 200;
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+    io = {.method = Method::worker};
+    file_options.mode = OpenMode::create;
+    open_pool(64);
+    std::vector<File> files;
+    for (std::size_t i = 0; i < count; ++i) {
+      const File& added = files.emplace_back(open_file(in_memory / std::to_string(i)));
+      const WriteGuard page = added.overwrite(added.extend(1).value()).value();
+      page.bytes()[100] = static_cast<std::byte>(i);
+    }
+    pool.checkpoint().value();
+    for (std::size_t i = 0; i < count; ++i) {
+      const ReadGuard page = files[i].read(0).value();
+      ASSERT_EQ(page.bytes()[100], static_cast<std::byte>(i));
+    }
+    pool.close().value();
+  });
+}
+
 TEST_F(Opening, AReadOnlyFileRefusesChanges) {
   open(16, 1);
   EXPECT_EQ(code_of(file.write(0)), Errc::read_only);
   EXPECT_EQ(code_of(file.pin(0).value().write()), Errc::read_only);
+  EXPECT_EQ(code_of(file.pin(0).value().try_write()), Errc::read_only);
+  EXPECT_EQ(code_of(file.overwrite(0)), Errc::read_only);
   EXPECT_EQ(code_of(file.extend(1)), Errc::read_only);
+  EXPECT_EQ(code_of(file.grow_to(2)), Errc::read_only);
+  EXPECT_EQ(code_of(file.truncate(0)), Errc::read_only);
 }
 
 }  // namespace

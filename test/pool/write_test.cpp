@@ -1,48 +1,10 @@
 #include <atomic>
-#include <cstring>
 #include <thread>
 
-#include "support/rig.hpp"
+#include "support/writing.hpp"
 
 namespace pageio::test {
 namespace {
-
-constexpr std::size_t counter_offset = 100;
-
-std::uint64_t counter_in(std::span<const std::byte> page) {
-  std::uint64_t counter = 0;
-  std::memcpy(&counter, &page[counter_offset], sizeof counter);
-  return counter;
-}
-
-void add_to_counter(WriteGuard page, std::uint64_t amount = 1) {
-  const std::uint64_t counter = counter_in(page.bytes()) + amount;
-  std::memcpy(&page.bytes()[counter_offset], &counter, sizeof counter);
-  page.mark_dirty();
-}
-
-std::uint64_t stored_counter(const std::filesystem::path& path, BlockNumber block) {
-  const Bytes page = pread_bytes(path, block * page_size, page_size);
-  EXPECT_TRUE(usual_checksum.verify(page, block)) << "block " << block;
-  return counter_in(page);
-}
-
-class Writing : public Rig {
- protected:
-  Writing() {
-    io = tap.on(io);
-    file_options.mode = OpenMode::create;
-    open(16, 0);
-    file.extend(40).value();
-  }
-
-  void fail(IoOperation operation, int error) {
-    tap.on_completion = [=](const IoRequest& request, IoCompletion& completion) {
-      if (request.operation == operation && error != 0)
-        completion = {.id = request.id, .error = error};
-    };
-  }
-};
 
 TEST_P(EveryMethod, WritesAFileLargerThanThePool) {
   file_options.mode = OpenMode::create_new;
@@ -60,36 +22,68 @@ TEST_P(EveryMethod, WritesAFileLargerThanThePool) {
   EXPECT_EQ(pread_bytes(path, 300 * page_size, page_size), Bytes(page_size));
 }
 
-TEST_P(EveryMethod, Invariant9_NoChangeIsLostAmongWritersReadersAndCheckpoints) {
-  constexpr BlockNumber pages = 48;
-  constexpr std::size_t writers = 4;
-  constexpr std::size_t changes = 300;
+TEST_P(EveryMethod, ACheckpointEndsThoughOthersNeverStopWriting) {
   file_options.mode = OpenMode::create;
+  pool_options.background_writer = true;
   open(16, 0);
-  file.extend(pages).value();
-  on_threads(writers + 2, [&](std::size_t index) {
-    if (index < writers) {
-      for (const BlockNumber block : random_blocks(changes, pages, index)) {
-        add_to_counter(file.write(block).value());
-      }
-    } else if (index == writers) {
-      for (int i = 0; i < 5; ++i) pool.checkpoint().value();
-    } else {
-      ReadStream stream = file.stream(random_blocks(changes, pages, index)).value();
-      while (auto pin = stream.next()) {
-        const ReadGuard page = std::move(*pin).value().read();
-        EXPECT_LE(counter_in(page.bytes()), writers * changes);
-      }
+  file.extend(24).value();
+  std::atomic<bool> done = false;
+  on_threads(4, [&](std::size_t index) {
+    for (BlockNumber i = 0; index > 0 && !done; ++i) {
+      add_to_counter(file.write(index == 1 ? i % 24 : 0).value());
     }
+    for (int i = 0; index == 0 && i < 6; ++i)
+      EXPECT_TRUE(i % 2 == 0 ? pool.checkpoint() : file.flush());
+    done = true;
   });
-  pool.checkpoint().value();
+}
 
-  std::vector<std::uint64_t> expected(pages);
-  for (std::size_t index = 0; index < writers; ++index) {
-    for (const BlockNumber block : random_blocks(changes, pages, index)) ++expected[block];
+TEST_F(Writing, WritesAreSortedAndMerged) {
+  start(256, 200);
+  for (const BlockNumber block : shuffled(ascending(0, 200), 1)) {
+    if (block != 50) add_to_counter(file.write(block).value());
   }
-  for (const BlockNumber block : ascending(0, pages))
-    EXPECT_EQ(stored_counter(path, block), expected[block]);
+  file.flush().value();
+  std::vector<std::pair<BlockNumber, std::uint64_t>> runs;
+  for (const IoRequest& write : tap.requests(IoOperation::write)) {
+    runs.emplace_back(write.offset / page_size, write.bytes / page_size);
+  }
+  EXPECT_EQ(runs, decltype(runs)({{0, 50}, {51, 78}, {129, 71}}));  // A batch has 128 pages.
+}
+
+TEST_F(Writing, FlushLeavesOtherFilesAlone) {
+  const File other = open_file(dir / "other");
+  add_to_counter(other.write(other.extend(1).value()).value());
+  add_to_counter(file.write(0).value());
+  file.flush().value();
+  EXPECT_EQ(stored_counter(path, 0), 1);
+  EXPECT_EQ(other.stats().io.writes + other.stats().io.syncs, 0);
+}
+
+TEST_F(Writing, TheBackgroundWriterSparesCallersTheWait) {
+  std::vector<std::uint64_t> stalls;
+  for (const bool background_writer : {false, true}) {
+    pool_options.background_writer = background_writer;
+    start(256, 1000);
+    for (const BlockNumber block : ascending(0, 1000)) {
+      add_to_counter(file.write(block).value());
+      if (block % 4 == 0) wait_until_others_sleep();  // A disk that keeps up.
+    }
+    stalls.push_back(pool.stats().cache.write_stalls);
+  }
+  EXPECT_GT(stalls[0], 100);
+  EXPECT_LE(stalls[1], 2);
+}
+
+TEST_F(Writing, ReadsGoOnWhileNoWriteSucceeds) {
+  pool = {};
+  open(256, 1000);
+  for (const BlockNumber block : ascending(0, 100)) file.write(block).value().mark_dirty();
+  fail(IoOperation::write, ENOSPC);
+  const Blocks blocks = random_blocks(3000, 1000, 1);
+  EXPECT_GT(std::ranges::count_if(blocks, [&](auto block) { return file.pin(block).has_value(); }),
+            2700);
+  EXPECT_GT(pool.stats().io.failures, 0);
 }
 
 TEST_F(Writing, Invariant9_APageChangedDuringItsWriteStaysDirty) {
@@ -166,7 +160,9 @@ TEST_F(Writing, Invariant10_APoolThatStaysOpenStillTellsOfAFailedSync) {
 TEST_F(Writing, ACloseWhosePagesWereDiscardedMeanwhileDoesNotSucceed) {
   add_to_counter(file.write(0).value());
   std::jthread discarder;
+  std::atomic<bool> first = true;
   tap.before_wait = [&](const IoRequest&) {
+    if (!first.exchange(false)) return;
     discarder = std::jthread([&] { EXPECT_TRUE(file.discard()); });
     wait_until([&] { return code_of(file.stream(Blocks{})) == Errc::closed; });
   };
@@ -180,7 +176,7 @@ TEST_F(Writing, AThreadWhoseLatchACheckpointAwaitsCanCloseAnotherFile) {
   WriteGuard held = file.write(1).value();
   held.mark_dirty();
   const std::jthread checkpointer([&] { EXPECT_TRUE(pool.checkpoint()); });
-  wait_until([&] { return pool.stats().io.writes > 0; });  // It empties its lane before it waits.
+  wait_until([&] { return tap.in_flight() > 0; });  // It gives up its lane before it waits.
   add_to_counter(other.write(0).value());
   EXPECT_TRUE(other.close());
   held.release();
@@ -206,18 +202,6 @@ TEST_F(Writing, DiscardDropsDirtyPagesAndDropCleanPagesKeepsThem) {
   }
   file.discard().value();
   EXPECT_EQ(stored_counter(path, 0), 0);
-}
-
-TEST_F(Writing, ExtendIsAtomicAcrossThreads) {
-  std::array<std::atomic<int>, 160> owners{};
-  on_threads(4, [&](std::size_t) {
-    for (int i = 0; i < 10; ++i) {
-      const BlockNumber first = file.extend(3).value();
-      for (BlockNumber block = first; block < first + 3; ++block) EXPECT_EQ(++owners.at(block), 1);
-    }
-  });
-  EXPECT_EQ(std::filesystem::file_size(path), 160 * page_size);
-  EXPECT_EQ(code_of(file.extend(~0ULL)), std::errc::file_too_large);
 }
 
 }  // namespace

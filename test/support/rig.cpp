@@ -39,7 +39,11 @@ void on_threads(std::size_t count, const std::function<void(std::size_t)>& body)
   for (std::size_t index = 0; index < count; ++index) {
     threads.emplace_back([&, index] {
       ready.arrive_and_wait();
-      EXPECT_NO_THROW(body(index));
+      try {
+        body(index);
+      } catch (const std::exception& error) {
+        ADD_FAILURE() << error.what();
+      }
     });
   }
 }
@@ -51,8 +55,10 @@ void Rig::open(std::size_t frames, std::uint64_t pages) {
 }
 
 void Rig::open_pool(std::size_t frames) {
-  pool = BufferPool::open({.pool_bytes = frames * page_bytes, .page_bytes = page_bytes, .io = io})
-             .value();
+  pool_options.pool_bytes = frames * page_bytes;
+  pool_options.page_bytes = page_bytes;
+  pool_options.io = io;
+  pool = BufferPool::open(pool_options).value();
 }
 
 File Rig::open_file(const std::filesystem::path& other) const {
@@ -113,6 +119,7 @@ void EveryMethod::SetUp() {
     make_pages(dir / "trial", 1, page_size, {});
     const auto trial = BufferPool::open({.pool_bytes = 1 << 20, .page_bytes = page_size})
                            ->open_file(dir / "trial", {.direct = true});
+    std::filesystem::remove(dir / "trial");
     if (code_of(trial) == Errc::direct_io_unsupported) GTEST_SKIP() << message_of(trial);
   }
 }

@@ -19,6 +19,13 @@ namespace pageio::test {
 using Blocks = std::vector<BlockNumber>;
 using testing::HasSubstr;
 
+// Long tests do less under a sanitizer.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool sanitized = true;
+#else
+inline constexpr bool sanitized = false;
+#endif
+
 inline constexpr std::size_t page_size = 4096;
 inline constexpr Checksum usual_checksum = Checksum::crc32c(0);
 
@@ -64,6 +71,7 @@ class Rig : public testing::Test {
   std::filesystem::path path = dir / "table.dat";
   std::size_t page_bytes = page_size;
   IoOptions io{.method = Method::sync};
+  PoolOptions pool_options;  // For all but the sizes and `io`.
   FileOptions file_options{.checksum = usual_checksum};
   Tap tap;
   BufferPool pool;

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <csignal>
@@ -27,6 +28,17 @@ char process_state(int id) {
   const std::string line = read_text("/proc/" + std::to_string(id) + "/stat");
   const std::size_t name_end = line.rfind(") ");
   return name_end == std::string::npos ? '\0' : line[name_end + 2];
+}
+
+void wait_until_others_sleep() {
+  const auto is_quiet = [](const std::filesystem::directory_entry& task) {
+    const int id = std::stoi(task.path().filename());
+    return id == ::gettid() || process_state(id) == 'S' || !is_alive(id);
+  };
+  wait_until([&] {
+    const std::filesystem::directory_iterator tasks("/proc/self/task");
+    return std::all_of(begin(tasks), end(tasks), is_quiet);
+  });
 }
 
 bool is_alive(int id) {

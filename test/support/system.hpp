@@ -10,6 +10,9 @@ namespace pageio::test {
 // For what the library does in the background and announces to nobody. The test's time-out ends it.
 void wait_until(const std::function<bool()>& condition);
 
+// Returns once every other thread of this process is asleep or gone.
+void wait_until_others_sleep();
+
 // The letter that ps shows, or 0 if there is no such process.
 char process_state(int id);
 bool is_alive(int id);

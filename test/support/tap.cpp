@@ -21,7 +21,7 @@ class Tap::Method final : public IoMethod {
       tap_.on_submit(request);
       const std::scoped_lock lock(tap_.mutex_);
       by_slot_[request.id.slot] = request;
-      tap_.requests_.emplace_back(request).segments = {};
+      if (tap_.keeps_requests) tap_.requests_.emplace_back(request).segments = {};
       tap_.most_in_flight_ = std::max(tap_.most_in_flight_, ++tap_.in_flight_);
     }
     real_->submit(requests);
@@ -40,6 +40,7 @@ class Tap::Method final : public IoMethod {
   [[nodiscard]] bool reads_reach_device(const IoFile& /*file*/) const override {
     return tap_.reaches_device;
   }
+  [[nodiscard]] bool stamps_pages() const override { return real_->stamps_pages(); }
   [[nodiscard]] WorkerStats worker_stats() const override { return real_->worker_stats(); }
 
  private:

@@ -30,6 +30,7 @@ class Tap {
   std::function<void(const IoRequest&, IoCompletion&)> on_completion = [](const IoRequest&,
                                                                           IoCompletion&) {};
   bool reaches_device = false;
+  bool keeps_requests = true;
   std::span<std::byte> memory;
 
  private:

@@ -91,6 +91,8 @@ class WorkerMethod final : public IoMethod {
     return guess_.reads_reach_device(file);
   }
 
+  [[nodiscard]] bool stamps_pages() const override { return true; }
+
   [[nodiscard]] WorkerStats worker_stats() const override { return supervisor_.stats(); }
 
   Result<void> set_workers(std::optional<std::uint32_t> count) override {

@@ -1,7 +1,6 @@
-#include "peers/contenders.hpp"
+// Everybody who reads the same blocks of PostgreSQL's table.
 
 #include <fcntl.h>
-#include <nlohmann/json.hpp>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -10,17 +9,18 @@
 #include <memory>
 #include <numeric>
 
+#include "aiobench/client.hpp"
 #include "aiobench/errors.hpp"
 #include "aiobench/page_cache.hpp"
+#include "peers/contenders.hpp"
+#include "peers/fio.hpp"
 
 namespace peers {
 namespace {
 
 using namespace aiobench;
-using Clock = std::chrono::steady_clock;
-using Page = std::span<const std::byte>;
 
-constexpr std::size_t page_bytes = 8192;
+using Page = std::span<const std::byte>;
 
 // The table's file, the blocks of each scan, and the digest that all who read them must get.
 struct Course {
@@ -76,13 +76,13 @@ Seconds run_pageio(Course& course, std::size_t scan, Config config) {
 template <class Fetch>
 Seconds run_loop(Course& course, std::size_t scan, Fetch fetch) {
   std::uint64_t digest = 0;
-  const Clock::time_point start = Clock::now();
-  for (const pageio::BlockNumber block : course.blocks[scan]) {
-    const Page page = fetch(block);
-    if (!pageio::Checksum::postgres().verify(page, block)) fail("block {} is damaged", block);
-    digest += digest_of(page);
-  }
-  const Seconds time = Clock::now() - start;
+  const Seconds time = time_of([&] {
+    for (const pageio::BlockNumber block : course.blocks[scan]) {
+      const Page page = fetch(block);
+      if (!pageio::Checksum::postgres().verify(page, block)) fail("block {} is damaged", block);
+      digest += digest_of(page);
+    }
+  });
   course.check_digest(scan, digest);
   return time;
 }
@@ -114,12 +114,6 @@ Seconds run_mmap(Course& course, std::size_t scan, int advice) {
   return time;
 }
 
-struct FioSettings {
-  int sequential_kib;
-  int sequential_depth;
-  int random_depth;
-};
-
 // A block that comes again is read once, as it is by a pool.
 void write_iolog(const Course& course, std::size_t scan, const std::filesystem::path& path) {
   const std::string file = course.data.path.filename();
@@ -137,21 +131,7 @@ Seconds run_fio(const Course& course, std::size_t scan, FioSettings settings,
                 const std::filesystem::path& directory) {
   const bool sequential = scans[scan] == Scan::seq;
   const int depth = sequential ? settings.sequential_depth : settings.random_depth;
-  // The tunable puts its buffers in huge pages, as the pool's are, which can triple its speed.
-  Command fio{"env",
-              "--chdir=" + course.data.path.parent_path().string(),
-              "GLIBC_TUNABLES=glibc.malloc.hugetlb=1",
-              "fio",
-              "--readonly",
-              "--name=peer",
-              "--ioengine=io_uring",
-              "--direct=1",
-              "--invalidate=0",
-              "--gtod_reduce=1",
-              "--output-format=json",
-              fmt::format("--iodepth={}", depth),
-              fmt::format("--iodepth_batch_submit={}", depth / 4),
-              fmt::format("--iodepth_batch_complete_max={}", depth)};
+  Command fio{"--readonly"};
   if (sequential) {
     fio.insert(fio.end(), {"--rw=read", fmt::format("--bs={}k", settings.sequential_kib),
                            "--filename=" + course.data.path.filename().string()});
@@ -160,8 +140,7 @@ Seconds run_fio(const Course& course, std::size_t scan, FioSettings settings,
     fio.insert(fio.end(), {"--bs=8k", "--read_iolog=" + (directory / "iolog").string()});
   }
   PageCache(course.data.path).make_cold();
-  const auto read = nlohmann::json::parse(Child(fio).finish()).at("jobs").at(0).at("read");
-  return std::chrono::milliseconds(read.at("runtime").get<std::int64_t>());
+  return time_fio(course.data.path.parent_path(), depth, fio);
 }
 
 void add_postgres(std::vector<Contender>& all, Postgres& postgres) {
@@ -192,7 +171,7 @@ void add_postgres(std::vector<Contender>& all, Postgres& postgres) {
 
 }  // namespace
 
-std::vector<Contender> make_contenders(Postgres& postgres, const std::filesystem::path& directory) {
+std::vector<Contender> make_readers(Postgres& postgres, const std::filesystem::path& directory) {
   using pageio::Method;
   std::vector<Contender> all;
   add_postgres(all, postgres);
@@ -213,12 +192,7 @@ std::vector<Contender> make_contenders(Postgres& postgres, const std::filesystem
     add(Family::pageio_direct, fmt::format("pageio, {}, direct", to_string(method)), run_pageio,
         Config{.method = method, .direct = true});
   }
-  for (const FioSettings fio : {FioSettings{128, 256, 256}, {256, 64, 128}, {1024, 32, 512}}) {
-    add(Family::fio,
-        fmt::format("fio, {}k x {}; 8k x {}", fio.sequential_kib, fio.sequential_depth,
-                    fio.random_depth),
-        run_fio, fio, directory);
-  }
+  for (const FioSettings fio : fio_settings) add(Family::fio, fio.name(), run_fio, fio, directory);
   add(Family::plain, "pread loop", run_pread);
   add(Family::plain, "mmap loop", run_mmap, MADV_NORMAL);
   add(Family::plain, "mmap loop, advised", [](Course& course, std::size_t scan) {

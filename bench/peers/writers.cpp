@@ -1,0 +1,101 @@
+// Everybody who writes: a new file from start to end, and then scattered pages of it. Each time
+// includes the sync.
+#include <unistd.h>
+
+#include <algorithm>
+#include <random>
+#include <ranges>
+
+#include "aiobench/client.hpp"
+#include "aiobench/scratch_file.hpp"
+#include "peers/contenders.hpp"
+#include "peers/fio.hpp"
+
+namespace peers {
+namespace {
+
+using namespace aiobench;
+
+// An eighth of the pages, in random order. No two are neighbours, so nobody can merge them.
+BlockList scattered_blocks(std::uint64_t pages) {
+  BlockList blocks(pages / 2);
+  std::ranges::generate(blocks, [next = pageio::BlockNumber{0}]() mutable { return 2 * next++; });
+  std::ranges::shuffle(blocks, std::mt19937_64(1));
+  blocks.resize(pages / 8);
+  return blocks;
+}
+
+Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config config) {
+  config.scan = Scan::load;
+  const Workload workload = make_workload(config, pages, /*seed=*/1);
+  config.pool_bytes = default_pool_bytes(config, workload);
+  Rig rig = Rig::open(config, {.path = scratch.path()}).value();
+  const Measurement load = measure(rig, config, workload);
+  if (!load.errors.empty()) throw pageio::BadResultAccess(load.errors[0]);
+
+  rig.pool.close().value();
+  config.pool_bytes = pages * page_bytes / 4;
+  rig = Rig::open(config, {.path = scratch.path()}).value();
+  for (const pageio::BlockNumber block : scattered_blocks(pages)) {
+    const pageio::WriteGuard page = rig.file.overwrite(block).value();
+    fill_page(page.bytes(), block + 1);
+  }
+  return {load.wall, time_of([&] { rig.pool.checkpoint().value(); })};
+}
+
+Times write_with_pwrite(const ScratchFile& scratch, std::uint64_t pages) {
+  const auto write_and_sync = [&](const auto& blocks) {
+    alignas(64) std::array<std::byte, page_bytes> page{};
+    for (const pageio::BlockNumber block : blocks) {
+      fill_page(page, block);
+      const auto offset = static_cast<off_t>(block * page_bytes);
+      if (::pwrite(scratch.descriptor(), page.data(), page_bytes, offset) != page_bytes) {
+        fail_with_errno(scratch.path(), "write");
+      }
+    }
+    if (::fsync(scratch.descriptor()) != 0) fail_with_errno(scratch.path(), "sync");
+  };
+  const BlockList scattered = scattered_blocks(pages);
+  return {time_of([&] { write_and_sync(std::views::iota(pageio::BlockNumber{0}, pages)); }),
+          time_of([&] { write_and_sync(scattered); })};
+}
+
+Times write_with_fio(const std::filesystem::path& directory, std::uint64_t pages,
+                     FioSettings settings) {
+  const auto run = [&](int depth, Command flags) {
+    flags.insert(flags.end(), {"--filename=written", "--end_fsync=1",
+                               fmt::format("--size={}", pages * page_bytes)});
+    return time_fio(directory, depth, flags);
+  };
+  const Times times{
+      run(settings.sequential_depth,
+          {"--rw=write", fmt::format("--bs={}k", settings.sequential_kib)}),
+      run(settings.random_depth,
+          {"--rw=randwrite", "--bs=8k", fmt::format("--io_size={}", pages / 8 * page_bytes)})};
+  std::filesystem::remove(directory / "written");
+  return times;
+}
+
+}  // namespace
+
+std::vector<Contender> make_writers(const std::filesystem::path& directory, std::uint64_t pages) {
+  using pageio::Method;
+  std::vector<Contender> all;
+  for (const bool direct : {false, true}) {
+    for (const Method method : {Method::sync, Method::worker, Method::io_uring}) {
+      const Config config{.method = method, .direct = direct};
+      all.push_back({direct ? Family::pageio_direct : Family::pageio,
+                     fmt::format("pageio, {}{}", to_string(method), direct ? ", direct" : ""),
+                     [=] { return write_with_pageio(ScratchFile(directory), pages, config); }});
+    }
+  }
+  for (const FioSettings settings : fio_settings) {
+    all.push_back(
+        {Family::fio, settings.name(), [=] { return write_with_fio(directory, pages, settings); }});
+  }
+  all.push_back({Family::plain, "pwrite loop",
+                 [=] { return write_with_pwrite(ScratchFile(directory), pages); }});
+  return all;
+}
+
+}  // namespace peers

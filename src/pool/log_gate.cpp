@@ -1,0 +1,47 @@
+#include "pool/log_gate.hpp"
+
+#include <exception>
+
+#include "base/errors.hpp"
+
+namespace pageio::detail {
+namespace {
+
+constexpr const char* flush_the_log = "flush the log";
+
+}  // namespace
+
+bool LogGate::make_durable(Lsn lsn) {
+  if (!hook_ || lsn <= durable_) return true;
+  const std::scoped_lock lock(mutex_);
+  if (lsn <= durable_) return true;  // The call that we waited for went far enough.
+  Result<Lsn> durable = ask(lsn);
+  if (durable && *durable < lsn) {
+    durable = explained(Errc::log_failed, flush_the_log, "the log hook was asked for LSN ", lsn,
+                        " and answered ", *durable);
+  }
+  if (durable) {
+    durable_ = *durable;
+  } else {
+    last_failure_ = durable.error();
+  }
+  return durable.has_value();
+}
+
+// An exception would unwind through pages that others are waiting for, or end a library thread.
+Result<Lsn> LogGate::ask(Lsn lsn) const try {
+  return hook_(lsn);
+} catch (const BadResultAccess& failure) {
+  return failure.error();
+} catch (const std::exception& failure) {
+  return explained(Errc::log_failed, flush_the_log, "the log hook threw: ", failure.what());
+} catch (...) {
+  return explained(Errc::log_failed, flush_the_log, "the log hook threw");
+}
+
+Error LogGate::last_failure() const {
+  const std::scoped_lock lock(mutex_);
+  return last_failure_;
+}
+
+}  // namespace pageio::detail

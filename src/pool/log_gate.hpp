@@ -1,0 +1,31 @@
+// Invariant 8: no page is written before the log is durable up to its LSN.
+#pragma once
+
+#include <pageio/buffer_pool.hpp>
+
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+namespace pageio::detail {
+
+// Stands before the engine's hook. Thread-safe.
+class LogGate {
+ public:
+  explicit LogGate(LogHook hook) : hook_(std::move(hook)) {}
+
+  // False if the log could not be made durable up to `lsn`. Runs the caller's code, and may block.
+  bool make_durable(Lsn lsn);
+
+  [[nodiscard]] Error last_failure() const;
+
+ private:
+  Result<Lsn> ask(Lsn lsn) const;
+
+  const LogHook hook_;
+  std::atomic<Lsn> durable_{0};
+  mutable std::mutex mutex_;
+  Error last_failure_{Errc::log_failed};
+};
+
+}  // namespace pageio::detail

@@ -1,0 +1,99 @@
+// The members of Pool that act on one file and its pages together.
+#include "base/errors.hpp"
+#include "pool/pool.hpp"
+
+namespace pageio::detail {
+namespace {
+
+using namespace state;
+using Drop = FrameStore::Drop;
+
+// Other threads can keep bringing a file's pages back. Closing gives up after this many tries.
+constexpr int max_close_rounds = 4;
+
+}  // namespace
+
+Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& path,
+                                                  const FileOptions& options) {
+  if (auto open = check_open("open a file"); !open) return open.error();
+  auto file = std::make_shared<OpenFile>(shared_from_this(), path, options);
+  if (auto opened = files_.open(file); !opened) return opened.error();
+  return file;
+}
+
+Result<void> Pool::flush(OpenFile& file) {
+  constexpr const char* operation = "flush";
+  if (auto open = file.check_open(operation); !open) return open;
+  if (auto unlatched = check_not_latched(&file, operation); !unlatched) return unlatched;
+  Result<void> outcome = write_back_.write_all(store_->pages_with(dirty | writing, &file));
+  keep_first_failure(outcome, file.sync());
+  keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
+  return outcome;
+}
+
+Result<void> Pool::drop_clean_pages(OpenFile& file) {
+  if (auto unpinned = check_not_pinned(file, "drop the pages"); !unpinned) return unpinned;
+  wait_for_io(store_->drop(file, Drop::clean));
+  store_->drop(file, Drop::clean);
+  return {};
+}
+
+Result<void> Pool::drop_pages_from(OpenFile& file, BlockNumber first) {
+  if (const std::optional<BlockNumber> pinned = store_->shorten(file, first)) {
+    return file.error(Errc::busy, "truncate", pinned);
+  }
+  while (wait_for_io(store_->drop(file, Drop::past_the_end))) {
+  }
+  return {};
+}
+
+Result<void> Pool::close_file(OpenFile& file) {
+  constexpr const char* operation = "close";
+  if (auto open = file.check_open(operation); !open) return open;
+  for (int round = 0; round < max_close_rounds; ++round) {
+    if (auto unlatched = check_not_latched(&file, operation); !unlatched) return unlatched;
+    if (auto unpinned = check_not_pinned(file, operation); !unpinned) return unpinned;
+    Result<void> written = write_back_.write_all(store_->pages_with(dirty | writing, &file));
+    if (written) written = file.finish_truncation();
+    if (!written) return written;
+
+    const std::scoped_lock closing(file.closing_mutex());
+    // Its pages may have been dropped meanwhile.
+    if (file.closed) return file.error(Errc::closed, operation);
+    if (!wait_for_io(store_->drop(file, Drop::clean_and_close))) {
+      Result<void> synced = file.sync();
+      files_.remove(file, /*changes_matter=*/true);
+      return synced;
+    }
+  }
+  return file.error(Errc::busy, operation, {}, "cannot close: other threads are using the file");
+}
+
+Result<void> Pool::discard_file(OpenFile& file) {
+  Result<void> unpinned = check_not_pinned(file, "discard");
+  if (unpinned) drop_file(file, /*changes_matter=*/false);
+  return unpinned;
+}
+
+void Pool::drop_file(OpenFile& file, bool changes_matter) {
+  const std::scoped_lock closing(file.closing_mutex());
+  if (!file.closed) file.dropped_unwritten = true;
+  while (wait_for_io(store_->drop(file, Drop::all_and_close))) {
+  }
+  files_.remove(file, changes_matter);
+}
+
+Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation) {
+  if (auto open = file.check_open(operation); !open) return open;
+  const std::vector<PageSighting> pinned = store_->pages_with(pins, &file);
+  if (pinned.empty()) return {};
+  return file.error(Errc::busy, operation, pinned.front().block);
+}
+
+// False if there are no pages.
+bool Pool::wait_for_io(const std::vector<PageSighting>& pages) {
+  for (const PageSighting& page : pages) write_back_.await(*page.frame);
+  return !pages.empty();
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,103 @@
+#include <sys/resource.h>
+
+#include <atomic>
+#include <thread>
+
+#include "support/writing.hpp"
+
+namespace pageio::test {
+namespace {
+
+using Resizing = Writing;
+
+TEST_F(Resizing, GrowToOnlyGrows) {
+  for (const std::uint64_t pages : {50U, 50U, 0U}) file.grow_to(pages).value();
+  EXPECT_EQ(file.block_count(), 50);
+  EXPECT_EQ(std::filesystem::file_size(path), 50 * page_size);
+  EXPECT_EQ(tap.requests(IoOperation::resize).size(), 2);
+}
+
+TEST_F(Resizing, TruncatedPagesAreGoneAndComeBackAsZeros) {
+  for (const BlockNumber block : ascending(0, 40)) add_to_counter(file.write(block).value());
+  ReadStream stream = file.stream(BlockRange::between(9, 14)).value();
+  next_of(stream).value();
+  file.truncate(10).value();
+  EXPECT_EQ(std::filesystem::file_size(path), 10 * page_size);
+  EXPECT_EQ(code_of(next_of(stream)), Errc::out_of_range);
+  EXPECT_EQ(code_of(file.truncate(11)), Errc::out_of_range);
+
+  file.grow_to(40).value();
+  EXPECT_EQ(counter_in(next_of(stream).value().read()), 0);
+  EXPECT_EQ(counter_in(file.read(39).value()), 0);
+  file.close().value();
+  for (const BlockNumber block : ascending(0, 40)) {
+    EXPECT_EQ(stored_counter(path, block), block < 10 ? 1 : 0);
+  }
+}
+
+TEST_F(Resizing, APinnedPageStopsATruncationAndNothingIsLost) {
+  add_to_counter(file.write(35).value());
+  const Pin pin = file.pin(20).value();
+  const Result<void> refused = file.truncate(20);
+  EXPECT_EQ(code_of(refused), Errc::busy);
+  EXPECT_THAT(message_of(refused), HasSubstr("block 20: cannot truncate: a page is pinned"));
+  EXPECT_EQ(counter_in(file.read(35).value()), 1);
+  EXPECT_TRUE(file.truncate(21));
+}
+
+TEST_F(Resizing, TruncationRemovesAnIncompletePage) {
+  file.close().value();
+  std::filesystem::resize_file(path, (3 * page_size) + 100);
+  file = open_file(path);
+  EXPECT_TRUE(file.grow_to(3));
+  EXPECT_EQ(code_of(file.grow_to(4)), Errc::partial_page);
+  file.truncate(file.block_count()).value();
+  EXPECT_EQ(file.size_bytes(), 3 * page_size);
+  EXPECT_EQ(file.extend(1).value(), 3);
+}
+
+TEST_F(Resizing, Invariant10_AFailedTruncationIsFinishedBeforeAnythingSucceeds) {
+  fail(IoOperation::resize, EIO);
+  EXPECT_EQ(code_of(file.truncate(10)), std::errc::io_error);
+  EXPECT_EQ(file.block_count(), 10);
+  for (const std::error_code code : {code_of(file.extend(1)), code_of(file.flush()),
+                                     code_of(pool.checkpoint()), code_of(file.close())}) {
+    EXPECT_EQ(code, std::errc::io_error);
+  }
+  fail(IoOperation::resize, 0);
+  const std::size_t before = tap.requests(IoOperation::resize).size();
+  file.extend(1).value();
+  const std::vector<IoRequest> resizes = tap.requests(IoOperation::resize);
+  ASSERT_EQ(resizes.size(), before + 2);
+  EXPECT_EQ(resizes[before].offset, 10 * page_size);
+}
+
+TEST_F(Resizing, Invariant10_ACheckpointCoversATruncationThatDroppedItsPages) {
+  pool.checkpoint().value();
+  add_to_counter(file.write(30).value());
+  const std::size_t syncs = tap.requests(IoOperation::sync).size();
+  std::jthread checkpointer;
+  tap.before_wait = [&](const IoRequest& request) {
+    if (request.operation != IoOperation::resize) return;
+    checkpointer = std::jthread([&] { EXPECT_TRUE(pool.checkpoint()); });
+    wait_until_others_sleep();
+  };
+  file.truncate(10).value();
+  checkpointer.join();
+  EXPECT_EQ(tap.requests(IoOperation::sync).size(), syncs + 1);
+}
+
+TEST_F(Resizing, ExtendIsAtomicAcrossThreads) {
+  std::array<std::atomic<int>, 160> owners{};
+  on_threads(4, [&](std::size_t) {
+    for (int i = 0; i < 10; ++i) {
+      const BlockNumber first = file.extend(3).value();
+      for (BlockNumber block = first; block < first + 3; ++block) EXPECT_EQ(++owners.at(block), 1);
+    }
+  });
+  EXPECT_EQ(std::filesystem::file_size(path), 160 * page_size);
+  EXPECT_EQ(code_of(file.extend(~0ULL)), std::errc::file_too_large);
+}
+
+}  // namespace
+}  // namespace pageio::test
