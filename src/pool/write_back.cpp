@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "base/check.hpp"
 #include "base/errors.hpp"
 #include "os/event.hpp"
 #include "os/futex.hpp"
@@ -28,7 +29,7 @@ class WriteBack::Turn {
   explicit Turn(WriteBack& owner) : owner_(owner) {}
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
-  ~Turn() { submit(); }
+  ~Turn() { PAGEIO_CHECK(lane_ == nullptr); }
 
   // Call it before latching where that is possible, because it may wait.
   void prepare() {

@@ -197,6 +197,14 @@ TEST_F(KvCommand, LoadsGetsScansAndChecks) {
   EXPECT_EQ(kv("get db plum").status, 1);
 }
 
+TEST_F(KvCommand, StoresTheBytesThatItsManualShows) {
+  write_text(dir / "one.tsv", "a\t1\n");
+  EXPECT_EQ(kv("load db one.tsv").status, 0);
+  EXPECT_EQ(shell("for at in 0 4096; do od -An -tx1 -w29 -j$at -N29 db | tr -d ' '; done").out,
+            "a321633d6b766e31010000000000000000010000000100000000000000\n"
+            "02568d926b766e31000000000000000000010001006101003100000000\n");
+}
+
 TEST_F(KvCommand, BadInputNamesTheCauseAndLosesNothing) {
   write_text(dir / "bad.tsv", "a\t1\nb 2\n");
   write_text(dir / "long.tsv", "a\t" + std::string(701, 'v'));

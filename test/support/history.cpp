@@ -179,7 +179,7 @@ void History::use_pages(Table& table, Random& random) {
   }
 }
 
-void History::scan(const Table& table, Random& random) {
+void History::scan(const Table& table, Random& random) const {
   std::vector<BlockNumber> blocks(1 + (random() % 24));
   const bool sequential = random() % 2 == 0;
   BlockNumber next = random();
@@ -226,7 +226,7 @@ void History::manage(Table& table, Random& random) {
 }
 
 // Its owner may be doing anything to it, so only what a page says of itself can be checked.
-void History::look_into(Table& table, Random& random) {
+void History::look_into(Table& table, Random& random) const {
   const std::shared_lock lock(table.reopening);
   const BlockNumber block = random() % (options_.pages / 4);
   const Result<ReadGuard> page = table.file.read(block);

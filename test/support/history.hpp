@@ -73,9 +73,9 @@ class History {
   void open(Table& table);
   void change(Table& table, WriteGuard page, bool was_read);
   void use_pages(Table& table, Random& random);
-  void scan(const Table& table, Random& random);
+  void scan(const Table& table, Random& random) const;
   void manage(Table& table, Random& random);
-  void look_into(Table& table, Random& random);
+  void look_into(Table& table, Random& random) const;
   void checkpoint();
   void watch_requests();
   void throw_what_was_seen();

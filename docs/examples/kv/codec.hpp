@@ -23,7 +23,7 @@ inline std::string_view content_of(std::span<const std::byte> page) {
 
 inline void set_content(std::span<std::byte> page, std::string_view content) {
   if (content.size() > content_bytes) throw std::length_error("the content does not fit a page");
-  const auto end = std::ranges::copy(std::as_bytes(std::span(content)), &page[checksum_bytes]).out;
+  std::byte* end = std::ranges::copy(std::as_bytes(std::span(content)), &page[checksum_bytes]).out;
   std::fill(end, page.data() + page.size(), std::byte{0});
 }
 

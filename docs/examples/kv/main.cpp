@@ -71,10 +71,10 @@ void check(const kv::Store& store) {
 }
 
 ExitStatus run(std::string_view command, const char* path, Arguments rest, kv::Options options) {
-  if (!(command == "load" && rest.size() <= 1) && !(command == "get" && rest.size() == 1) &&
-      !(command == "scan" && rest.size() <= 2) && !(command == "check" && rest.empty())) {
-    return bad_usage;
-  }
+  const bool valid =
+      (command == "load" && rest.size() <= 1) || (command == "get" && rest.size() == 1) ||
+      (command == "scan" && rest.size() <= 2) || (command == "check" && rest.empty());
+  if (!valid) return bad_usage;
   options.create = command == "load";
   std::ifstream file;
   if (command == "load" && !rest.empty()) {
