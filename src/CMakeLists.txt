@@ -72,3 +72,13 @@ target_compile_options(pageio_common PRIVATE -fno-semantic-interposition)
 add_dependencies(pageio pageio-worker)
 set_source_files_properties(io/methods/worker/launcher.cpp PROPERTIES
   COMPILE_DEFINITIONS PAGEIO_BUILT_WORKER_PATH="$<TARGET_FILE:pageio-worker>")
+
+add_library(pageio_testing STATIC
+  testing/simulated_disk.cpp
+  testing/simulated_file.cpp
+  testing/simulated_request.cpp
+  testing/simulated_volume.cpp)
+add_library(pageio::testing ALIAS pageio_testing)
+target_include_directories(pageio_testing PRIVATE .)
+target_link_libraries(pageio_testing PUBLIC pageio)
+set_target_properties(pageio_testing PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -6,10 +6,12 @@ target_link_libraries(faulty-worker PRIVATE pageio_common)
 target_compile_definitions(faulty-worker PRIVATE REAL_WORKER="$<TARGET_FILE:pageio-worker>")
 
 add_library(test_support STATIC
-  support/files.cpp support/history.cpp support/rig.cpp support/system.cpp support/tap.cpp)
+  support/files.cpp support/history.cpp support/history_faults.cpp support/rig.cpp
+  support/system.cpp support/system_calls.cpp support/tap.cpp)
 target_include_directories(test_support PUBLIC . .. ../src)
 target_link_libraries(test_support PUBLIC pageio::pageio GTest::gtest_main GTest::gmock)
-target_compile_definitions(test_support PUBLIC FAULTY_WORKER="$<TARGET_FILE:faulty-worker>")
+target_compile_definitions(test_support PUBLIC
+  FAULTY_WORKER="$<TARGET_FILE:faulty-worker>" REAL_WORKER="$<TARGET_FILE:pageio-worker>")
 add_dependencies(test_support faulty-worker)
 
 function(add_tests name)
@@ -50,8 +52,19 @@ target_link_libraries(write-tests PRIVATE kv_store)
 target_compile_definitions(write-tests PRIVATE KV="$<TARGET_FILE:kv>")
 add_dependencies(write-tests kv)
 
-# It replaces operator new.
-add_tests(allocation-tests stream/allocation_test.cpp)
+add_tests(fault-tests
+  faults/host_test.cpp
+  faults/resources_test.cpp
+  faults/simulated_disk_test.cpp
+  faults/start_up_test.cpp
+  faults/sweep_test.cpp
+  stream/allocation_test.cpp
+  support/allocations.cpp
+  support/every_method.cpp)
+target_link_libraries(fault-tests PRIVATE kv_store pageio::testing)
+
+add_executable(pageio-stress stress/main.cpp)
+target_link_libraries(pageio-stress PRIVATE test_support)
 
 if(PAGEIO_BUILD_TOOLS)
   add_tests(aiobench-tests

@@ -11,6 +11,7 @@
 
 #include "os/channel.hpp"
 #include "os/event.hpp"
+#include "os/limits.hpp"
 #include "os/memory.hpp"
 #include "os/process.hpp"
 #include "workers/protocol.hpp"
@@ -66,6 +67,7 @@ int serve_host() {
     return 2;
   }
   if (!end_with_host()) return EXIT_FAILURE;
+  os::lift_soft_limits();  // The host keeps to its own, and may raise them while we live.
 
   Message welcome;
   const auto queue = os::Mapping::share(receive(welcome).get());

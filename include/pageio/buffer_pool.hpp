@@ -79,7 +79,7 @@ class BufferPool {
   ~BufferPool();
 
   // Waits up to a second for another writer's lock. Fails with: invalid_argument, not_a_file,
-  // already_open, locked, direct_io_unsupported, or an errno.
+  // already_open, locked, direct_io_unsupported, out_of_memory, or an errno.
   Result<File> open_file(const std::filesystem::path& path, const FileOptions& options = {}) const;
 
   // Streams over many files: each item names one of this pool's. A list is copied.
@@ -97,7 +97,8 @@ class BufferPool {
   // The least LSN given to `mark_dirty` for a change that may not be durable yet; nothing if all
   // are. Recovery needs the log from there on, or from its end as it was before this call, if that
   // is less. A file that lost changes, to a failed sync or to its destructor, counts until it has
-  // been opened again and synced. Takes time in proportion to the pool's size.
+  // been opened again, and File::flush or File::close has succeeded. Takes time in proportion to
+  // the pool's size.
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn() const;
 
   // Changes IoOptions::io_workers of a running pool. Workers start and end in the background.

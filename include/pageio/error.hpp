@@ -34,7 +34,7 @@ enum class Errc {
   direct_io_unsupported,  // The file system refuses direct I/O, or pages of this size.
   method_unavailable,     // The I/O method cannot start here.
   worker_failed,          // No worker could be kept running.
-  out_of_memory,          // The pool is larger than the machine or the cgroup allows.
+  out_of_memory,          // An allocation failed, or the pool exceeds the machine or the cgroup.
   sync_failed,            // An earlier sync failed, so the file's contents are unknown.
   latched,                // Somebody has the latch, and the call was not to wait.
   log_failed,             // The log hook threw, or made less durable than was asked.

@@ -53,9 +53,9 @@ class File {
   [[nodiscard]] std::uint64_t size_bytes() const noexcept;
 
   // Pins `block`, reading it if it is absent. May block on I/O. Fails with: out_of_range,
-  // corrupt_page, file_shrank, pool_exhausted, worker_failed, the errno of the read, or the failure
-  // of the write or the log hook that was to free a frame. A failure is not remembered: the next
-  // call tries again.
+  // corrupt_page, file_shrank, pool_exhausted, worker_failed, sync_failed, the errno of the read,
+  // or the failure of the write or the log hook that was to free a frame. A failure is not
+  // remembered: the next call tries again.
   Result<Pin> pin(BlockNumber block) const;
 
   // `pin`, then wait for the latch. `write` also fails with: read_only.
@@ -83,7 +83,8 @@ class File {
   // Cuts the file to `pages` pages, and drops the rest, dirty or not, and an incomplete last page.
   // Blocks on I/O. Fails, changing nothing, with: read_only, out_of_range, or busy if one of those
   // pages is pinned. After an errno they are gone too, and the next change of size, flush or
-  // checkpoint finishes the work.
+  // checkpoint finishes the work. Keep other threads off those pages: a pin that is taken during
+  // the call may get a page that is then dropped, with its changes.
   Result<void> truncate(std::uint64_t pages) const;
 
   // BufferPool::checkpoint for this file alone.
@@ -96,7 +97,7 @@ class File {
   // still open, and a later try may succeed. After a failed sync it is closed and needs recovery.
   Result<void> close();
 
-  // Closes without writing. Fails with: busy.
+  // Closes without writing. Fails with: busy, if a page was pinned before the call.
   Result<void> discard();
 
   [[nodiscard]] FileStats stats() const;

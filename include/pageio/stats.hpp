@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <vector>
 
 namespace pageio {
@@ -66,6 +67,7 @@ struct WorkerStats {
   std::uint64_t replaced = 0;           // Workers that died or were killed.
   std::chrono::nanoseconds cpu_time{};  // Of worker processes, past and present.
   std::vector<int> process_ids{};       // Empty where workers are threads.
+  std::string last_failure{};           // Why the last one that failed to start did.
 };
 
 struct PoolStats {

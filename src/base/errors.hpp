@@ -3,6 +3,7 @@
 
 #include <pageio/result.hpp>
 
+#include <new>
 #include <sstream>
 #include <string>
 #include <system_error>
@@ -13,6 +14,7 @@ namespace pageio::detail {
 template <class... Parts>
 std::string text(const Parts&... parts) {
   std::ostringstream out;
+  out.exceptions(std::ios::badbit);  // Else a failed allocation would cut the text short.
   out.imbue(std::locale::classic());
   (out << ... << parts);
   return std::move(out).str();
@@ -28,6 +30,14 @@ inline Error system_error(int number, const char* operation, std::string path = 
 template <class... Parts>
 Error explained(std::error_code code, const char* operation, const Parts&... parts) {
   return {code, {.operation = operation, .detail = text(parts...)}};
+}
+
+// The result of `work()`, or out_of_memory if an allocation fails. That error needs no memory.
+template <class Work>
+auto or_out_of_memory(Work work) -> decltype(work()) try {
+  return work();
+} catch (const std::bad_alloc&) {
+  return Error(Errc::out_of_memory);
 }
 
 // For work that goes on after a failure.

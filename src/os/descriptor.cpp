@@ -30,7 +30,10 @@ Result<Descriptor> Descriptor::adopt(int returned, const char* operation, const 
     if (moved < 0) return open_error(number, operation, path);
     returned = moved;
   }
-  close_in_children(returned);
+  if (!close_in_children(returned)) {
+    ::close(returned);
+    return Error(Errc::out_of_memory);
+  }
   Descriptor descriptor;
   descriptor.number_ = returned;
   return descriptor;

@@ -7,6 +7,8 @@
 #include <system_error>
 #include <utility>
 
+#include "base/errors.hpp"
+
 namespace pageio::os {
 namespace {
 
@@ -30,8 +32,11 @@ class SignalsBlocked {
 bool wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept {
   for (pollfd& entry : descriptors) entry = {.fd = entry.fd, .events = POLLIN, .revents = 0};
   const int limit = timeout ? static_cast<int>(timeout->count()) : -1;
-  return retry_interrupted([&] { return ::poll(descriptors.data(), descriptors.size(), limit); }) >
-         0;
+  int ready = 0;
+  do {  // Callers take a return for news, such as a worker's death.
+    ready = ::poll(descriptors.data(), descriptors.size(), limit);
+  } while (ready < 0 && (errno == EINTR || errno == ENOMEM));
+  return ready > 0;
 }
 
 bool wait_readable(int descriptor, Timeout timeout) noexcept {
@@ -54,6 +59,16 @@ void Bell::clear() const noexcept {
   ::eventfd_read(descriptor(), &rings);
 }
 
+Error start_error(int number, const char* operation, std::string path) {
+  Error::Context context{.operation = operation, .path = std::move(path)};
+  if (number == EAGAIN) {
+    context.detail = detail::text("cannot ", operation,
+                                  ": no more processes or threads are allowed (EAGAIN): raise "
+                                  "ulimit -u (RLIMIT_NPROC), or the cgroup's pids.max");
+  }
+  return {detail::errno_code(number), std::move(context)};
+}
+
 Result<std::thread> start_thread(const char* name, std::function<void()> body) {
   const SignalsBlocked blocked;  // The thread inherits the mask.
   try {
@@ -62,7 +77,7 @@ Result<std::thread> start_thread(const char* name, std::function<void()> body) {
       run();
     });
   } catch (const std::system_error& failure) {
-    return Error(failure.code(), {.operation = "start a thread"});
+    return start_error(failure.code().value(), "start a thread");
   }
 }
 

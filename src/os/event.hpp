@@ -9,6 +9,7 @@
 #include <functional>
 #include <optional>
 #include <span>
+#include <string>
 #include <thread>
 
 #include "os/descriptor.hpp"
@@ -33,6 +34,9 @@ class Bell {
  private:
   Descriptor descriptor_;
 };
+
+// For a thread or a process that could not start. It names the limit that is the likely cause.
+Error start_error(int number, const char* operation, std::string path = {});
 
 // A thread with all signals blocked, so that the host's handlers never run on it.
 Result<std::thread> start_thread(const char* name, std::function<void()> body);

@@ -1,12 +1,16 @@
 #include "os/file.hpp"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <climits>
+#include <cstdlib>
 #include <thread>
 
 #include "base/errors.hpp"
@@ -62,10 +66,11 @@ Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlag
 }
 
 Result<std::filesystem::path> directory_of(const std::filesystem::path& path) {
-  std::error_code code;
-  const std::filesystem::path resolved = std::filesystem::canonical(path, code);
-  if (code) return Error(code, {.operation = "find the directory", .path = path});
-  return resolved.parent_path();
+  std::array<char, PATH_MAX> resolved{};
+  if (::realpath(path.c_str(), resolved.data()) == nullptr) {
+    return system_error(errno, "find the directory", path);
+  }
+  return std::filesystem::path(::dirname(resolved.data()));
 }
 
 Result<Descriptor> open_directory(const std::filesystem::path& path) {

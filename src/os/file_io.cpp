@@ -36,6 +36,7 @@ std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
 }
 
 std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t offset) noexcept {
+  if (offset >= file_size_limit()) return -EFBIG;  // The kernel would raise SIGXFSZ too.
   return or_errno(::pwritev(descriptor, from.data(), static_cast<int>(from.size()),
                             static_cast<off_t>(offset)));
 }

@@ -37,7 +37,7 @@ void in_child() {
 
 }  // namespace
 
-void close_in_children(int descriptor) {
+bool close_in_children(int descriptor) noexcept try {
   [[maybe_unused]] static const bool installed = [] {
     registry();
     if (::pthread_atfork(before_fork, in_parent, in_child) != 0) throw std::bad_alloc();
@@ -48,6 +48,9 @@ void close_in_children(int descriptor) {
   std::vector<bool>& owned = registry().owned;
   if (index >= owned.size()) owned.resize(index + 1);
   owned[index] = true;
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
 }
 
 void forget_descriptor(int descriptor) noexcept {

@@ -7,8 +7,8 @@
 namespace pageio::os {
 
 // Has `descriptor` closed in forked children, where it would hold up locks and workers. Close-on-
-// exec does not cover a child that never calls exec.
-void close_in_children(int descriptor);
+// exec does not cover a child that never calls exec. False if there is no memory.
+[[nodiscard]] bool close_in_children(int descriptor) noexcept;
 void forget_descriptor(int descriptor) noexcept;
 
 // Remembers which process made it. Asking costs one load, so that a hit can afford it. It works

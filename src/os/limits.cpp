@@ -32,12 +32,13 @@ std::optional<std::uint64_t> cgroup_memory_limit(const std::filesystem::path& me
          std::getline(lines, group)) {
     const bool unified = controllers.empty();
     if (!unified && controllers != "memory") continue;
-    for (auto path = std::filesystem::path(group).relative_path();; path = path.parent_path()) {
-      std::ifstream file(mount / controllers / path /
-                         (unified ? "memory.max" : "memory.limit_in_bytes"));
+    // Strings, because libstdc++ 12 frees memory twice if it runs out while joining paths.
+    for (std::size_t end = group.size(); end != std::string::npos;
+         end = end == 0 ? std::string::npos : group.rfind('/', end - 1)) {
+      std::ifstream file(mount.native() + '/' + controllers + group.substr(0, end) +
+                         (unified ? "/memory.max" : "/memory.limit_in_bytes"));
       // No limit is "max" in v2, and a huge number in v1.
       if (std::uint64_t limit = 0; file >> limit) lowest = std::min(limit, lowest.value_or(limit));
-      if (path.empty()) break;
     }
   }
   return lowest;
@@ -47,6 +48,15 @@ std::uint64_t file_size_limit() noexcept {
   rlimit limit{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
   ::getrlimit(RLIMIT_FSIZE, &limit);
   return limit.rlim_cur;
+}
+
+void lift_soft_limits() noexcept {
+  for (const auto resource : {RLIMIT_FSIZE, RLIMIT_NOFILE}) {
+    rlimit limit{};
+    if (::getrlimit(resource, &limit) != 0) continue;
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(resource, &limit);
+  }
 }
 
 }  // namespace pageio::os

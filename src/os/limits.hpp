@@ -19,4 +19,7 @@ std::optional<std::uint64_t> cgroup_memory_limit(
 // RLIMIT_FSIZE. Ask first, because passing it raises SIGXFSZ.
 std::uint64_t file_size_limit() noexcept;
 
+// Raises the soft limits on file size and descriptors to the hard ones.
+void lift_soft_limits() noexcept;
+
 }  // namespace pageio::os

@@ -18,12 +18,13 @@
 namespace pageio::os {
 namespace {
 
-using detail::system_error;
 using detail::text;
 
 // Returns an errno, or 0.
 int start(pid_t& id, const Executable& program, int channel) {
   constexpr int program_descriptor = Process::channel_descriptor + 1;
+  const std::string by_descriptor = text("/proc/self/fd/", program_descriptor);
+  std::string name = program.path;
   posix_spawn_file_actions_t actions;
   posix_spawnattr_t attributes;
   ::posix_spawn_file_actions_init(&actions);
@@ -46,10 +47,9 @@ int start(pid_t& id, const Executable& program, int channel) {
   step(::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK));
 
   if (error == 0) {
-    std::string name = program.path;
     const std::array<char*, 2> arguments{name.data(), nullptr};
-    error = ::posix_spawn(&id, text("/proc/self/fd/", program_descriptor).c_str(), &actions,
-                          &attributes, arguments.data(), environ);
+    error =
+        ::posix_spawn(&id, by_descriptor.c_str(), &actions, &attributes, arguments.data(), environ);
   }
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&actions);
@@ -71,24 +71,29 @@ std::filesystem::path program_directory() {
 }
 
 Result<std::unique_ptr<Process>> Process::spawn(const Executable& program, int channel) {
+  auto process = std::make_unique<Process>();  // First, so that no failure can leave it running.
   pid_t id = 0;
   if (const int error = start(id, program, channel)) {
-    return system_error(error, "start", program.path);
+    return start_error(error, "start", program.path);
   }
-  auto handle = Descriptor::adopt(static_cast<int>(::syscall(SYS_pidfd_open, id, 0)), "watch");
-  if (handle) return std::make_unique<Process>(id, *std::move(handle));
-  if (handle.error().code() != std::errc::no_such_process) {  // Else it died, and was reaped.
-    ::kill(id, SIGKILL);
-    retry_interrupted([&] { return ::waitpid(id, nullptr, 0); });
-  }
-  return handle.error();
+  const auto handle = static_cast<int>(::syscall(SYS_pidfd_open, id, 0));
+  if (handle >= 0 || errno != ESRCH) process->id_ = id;  // Else it died, and was reaped.
+  auto adopted = Descriptor::adopt(handle, "watch a process");
+  if (!adopted) return adopted.error();
+  process->handle_ = *std::move(adopted);
+  return process;
 }
 
 Process::~Process() {
-  kill();
-  wait_readable(handle_.get(), std::nullopt);
-  siginfo_t ignored{};
-  ::waitid(P_PIDFD, static_cast<id_t>(handle_.get()), &ignored, WEXITED | WNOHANG);
+  if (handle_) {
+    kill();
+    wait_readable(handle_.get(), std::nullopt);
+    siginfo_t ignored{};
+    ::waitid(P_PIDFD, static_cast<id_t>(handle_.get()), &ignored, WEXITED | WNOHANG);
+  } else if (id_ > 0) {
+    ::kill(id_, SIGKILL);
+    retry_interrupted([&] { return ::waitpid(id_, nullptr, 0); });
+  }
 }
 
 void Process::kill() const noexcept {

@@ -31,7 +31,7 @@ class Process {
   // `channel`, as channel_descriptor, and standard error.
   static Result<std::unique_ptr<Process>> spawn(const Executable& program, int channel);
 
-  Process(int id, Descriptor handle) : id_(id), handle_(std::move(handle)) {}
+  Process() = default;
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();  // Kills the process, and waits until it is dead.
@@ -50,7 +50,7 @@ class Process {
   [[nodiscard]] std::chrono::nanoseconds cpu_time() const noexcept;
 
  private:
-  int id_;
+  int id_ = 0;
   Descriptor handle_;
 };
 

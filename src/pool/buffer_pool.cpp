@@ -3,12 +3,13 @@
 
 #include <utility>
 
+#include "base/errors.hpp"
 #include "pool/pool.hpp"
 
 namespace pageio {
 
 Result<BufferPool> BufferPool::open(const PoolOptions& options) {
-  auto pool = detail::Pool::open(options);
+  auto pool = detail::or_out_of_memory([&] { return detail::Pool::open(options); });
   if (!pool) return pool.error();
   BufferPool handle;
   handle.pool_ = *std::move(pool);
@@ -28,7 +29,7 @@ BufferPool::~BufferPool() {
 Result<File> BufferPool::open_file(const std::filesystem::path& path,
                                    const FileOptions& options) const {
   if (!pool_) return Error(Errc::closed);
-  auto file = pool_->open_file(path, options);
+  auto file = detail::or_out_of_memory([&] { return pool_->open_file(path, options); });
   if (!file) return file.error();
   return detail::FileAccess::handle(*std::move(file));
 }

@@ -25,6 +25,7 @@ struct CachedFile {
   const bool writable;
   std::atomic<bool> closed{false};
   std::atomic<bool> dropped_unwritten{false};  // It is being closed without writing.
+  std::atomic<bool> sync_failed{false};        // What the file holds may be stale.
   std::atomic<BlockNumber> block_count{0};     // It falls only under FrameStore's mutex.
   std::atomic<BlockNumber> zeros_from{0};      // Later blocks have never been written.
   alignas(64) IndexList frames;                // Guarded by FrameStore's mutex.

@@ -14,9 +14,9 @@ Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file) {
   const auto [entry, is_new] = files_.try_emplace(*identity);
   if (!is_new) return file->error(Errc::already_open, "open");
   lock.unlock();
-  Result<void> started = file->start();  // It may wait for the lock.
+  Result<void> started = or_out_of_memory([&] { return file->start(); });  // It may wait.
   lock.lock();
-  if (started && closed_) started = file->error(Errc::closed, "open");
+  if (started && closed_) started = Error(Errc::closed);
   if (!started) {
     file->release();
     files_.erase(entry);

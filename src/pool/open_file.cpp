@@ -32,9 +32,8 @@ Result<os::FileIdentity> OpenFile::open() {
                       target_.page_bytes, " bytes"));
   }
   auto descriptor = os::open_regular_file(
-      path_, {.write = writable,
-              .create = mode_ == OpenMode::create || mode_ == OpenMode::create_new,
-              .exclusive = mode_ == OpenMode::create_new});
+      path_,
+      {.write = writable, .create = may_create(), .exclusive = mode_ == OpenMode::create_new});
   if (!descriptor) return descriptor.error();
   descriptor_ = *std::move(descriptor);
   target_.file.descriptor = descriptor_.get();
@@ -59,10 +58,12 @@ Result<void> OpenFile::start() {
   partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
   // Even if the file existed, since whoever made it may have died before syncing anything.
-  if (mode_ == OpenMode::create || mode_ == OpenMode::create_new) {
+  if (writable) {
     auto directory = os::directory_of(path_);
-    if (!directory) return directory.error();
-    unsynced_directory_ = *std::move(directory);
+    const bool has_no_name =
+        !directory && directory.error().code() == std::errc::no_such_file_or_directory;
+    if (!directory && !has_no_name) return directory.error();
+    if (directory) unsynced_directory_ = *std::move(directory);
   }
   needs_sync_ = writable;
   if (writable) pool_->store().memory().prepare_lanes();
@@ -75,8 +76,7 @@ Result<void> OpenFile::start() {
 os::Descriptor OpenFile::release() {
   const std::scoped_lock lock(resize_mutex_, sync_mutex_);
   if (std::exchange(attached_, false)) pool_->io().detach(target_.file);
-  // The kernel marks pages clean that it failed to write. Recovery must not take them for stored.
-  if (descriptor_ && sync_failed_) os::drop_from_page_cache(descriptor_.get());
+  if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
   // Workers may have copies of the descriptor for a moment longer, which would keep the lock.
   if (descriptor_ && writable) os::unlock_file(descriptor_.get());
   return std::move(descriptor_);
@@ -90,6 +90,13 @@ Result<void> OpenFile::check_open(const char* operation, std::optional<BlockNumb
 
 Error OpenFile::error(std::error_code code, const char* operation, std::optional<BlockNumber> block,
                       std::string detail) const {
+  if (code == Errc::worker_failed) {
+    detail = text(code.message(), " (", pool_->io().worker_stats().last_failure, ")");
+  } else if (code == std::errc::file_too_large) {
+    detail =
+        text("cannot ", operation,
+             ": the file would pass the limit of its file system, or ulimit -f (RLIMIT_FSIZE)");
+  }
   return {code,
           {.operation = operation, .path = path_, .block = block, .detail = std::move(detail)}};
 }
@@ -155,11 +162,6 @@ Result<void> OpenFile::truncate(std::uint64_t pages) {
   return cut_on_disk();
 }
 
-Result<void> OpenFile::finish_truncation() {
-  const std::scoped_lock lock(resize_mutex_);
-  return closed ? Result<void>() : cut_on_disk();
-}
-
 Result<void> OpenFile::cut_on_disk() {
   if (!longer_on_disk_) return {};
   Result<void> resized = resize(block_count, "truncate");
@@ -182,7 +184,7 @@ void OpenFile::before_write(BlockNumber end) {
 
 Result<void> OpenFile::sync() {
   const std::scoped_lock lock(sync_mutex_);
-  if (sync_failed_) return error(Errc::sync_failed, "sync");
+  if (sync_failed) return error(Errc::sync_failed, "sync");
   if (!attached_) return {};
   {
     // A truncation that is under way has dropped dirty pages, so the sync must come after it.
@@ -199,27 +201,28 @@ Result<void> OpenFile::sync() {
   }
   if (dropped_unwritten) return {};  // The LSNs may be those of pages that never got here.
   syncing_.clear();
-  needs_recovery_ = false;
   return {};
 }
 
 Error OpenFile::sync_failure(Fault fault, const char* operation) {
-  sync_failed_ = needs_recovery_ = true;
+  sync_failed = true;
+  // The kernel marks pages clean that it failed to write. Recovery must not take them for stored.
+  os::drop_from_page_cache(descriptor_.get());
   return error(fault.code(), operation);
 }
 
 Lsn OpenFile::oldest_lsn() const {
   const Lsn first = unsynced.get();
-  return std::min(first, syncing_.get());
-}
-
-void OpenFile::await_recovery(Lsn lost_from) {
-  unsynced.lower_to(lost_from);
-  needs_recovery_ = true;
+  return std::min({first, syncing_.get(), lost_.get()});
 }
 
 Result<void> OpenFile::sync_directory() {
   auto directory = os::open_directory(unsynced_directory_);
+  // Others may have put the file where we cannot read. Its name is then their business.
+  if (!directory && !may_create() && directory.error().code() == std::errc::permission_denied) {
+    unsynced_directory_.clear();
+    return {};
+  }
   if (!directory) return directory.error();
   const IoTarget target{.file = {.id = pool_->new_file_id(), .descriptor = directory->get()},
                         .page_bytes = target_.page_bytes,

@@ -2,6 +2,8 @@
 //
 // Invariant 10: a sync covers size changes and a new directory entry. After a failed sync, no later
 // one of that file reports success.
+// Invariant 12: a writer's lock is on the open file that workers and rings share, so no write of a
+// dead host can land after its successor has the lock.
 #pragma once
 
 #include <pageio/file.hpp>
@@ -56,9 +58,6 @@ class OpenFile : public CachedFile {
   Result<void> truncate(std::uint64_t pages);
   [[nodiscard]] FileStats stats() const;
 
-  // Cuts the file on disk, if a failed `truncate` has left that undone.
-  Result<void> finish_truncation();
-
   // Call these before a write that ends at `end` starts, and after it has ended.
   void before_write(BlockNumber end);
   void after_write() { needs_sync_ = true; }
@@ -69,11 +68,16 @@ class OpenFile : public CachedFile {
   // Of the changes that have left the frames and are not durable.
   [[nodiscard]] Lsn oldest_lsn() const;
 
-  // From a failed sync, or from `await_recovery`, until a sync succeeds.
-  [[nodiscard]] bool needs_recovery() const { return needs_recovery_; }
-  void await_recovery(Lsn lost_from);
+  // What the file lost when it was last open counts until the engine flushes or closes it. A
+  // checkpoint does not end that: it may run on another thread, before the redo.
+  void await_recovery(Lsn lost_from) { lost_.lower_to(lost_from); }
+  void end_recovery() { lost_.clear(); }
+  [[nodiscard]] bool needs_recovery() const { return sync_failed || lost_.get() != no_lsn; }
 
  private:
+  [[nodiscard]] bool may_create() const {
+    return mode_ == OpenMode::create || mode_ == OpenMode::create_new;
+  }
   Result<void> sync_directory();
   Error sync_failure(Fault fault, const char* operation);
 
@@ -93,8 +97,8 @@ class OpenFile : public CachedFile {
   IoStats io_stats_;                             // Io's.
   std::atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
   std::atomic<bool> needs_sync_{false};
-  std::atomic<bool> needs_recovery_{false};
   LeastLsn syncing_;  // It stays here after a failed sync.
+  LeastLsn lost_;
 
   std::mutex closing_mutex_;
   std::mutex resize_mutex_;
@@ -103,7 +107,6 @@ class OpenFile : public CachedFile {
   os::Descriptor descriptor_;
   std::filesystem::path unsynced_directory_;
   bool attached_ = false;
-  bool sync_failed_ = false;
 };
 
 // How the library gets at a handle's file.

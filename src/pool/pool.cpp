@@ -135,7 +135,7 @@ Result<void> Pool::close() {
   Result<void> outcome;
   for (const auto& file : files_.files()) {
     Result<void> closed = close_file(*file);
-    if (!closed && closed.error().code() == Errc::closed) closed = file->sync();
+    if (!closed && closed.error().code() == Errc::closed && file->closed) closed = file->sync();
     keep_first_failure(outcome, std::move(closed));
     if (!file->closed) return outcome;
   }

@@ -28,6 +28,7 @@ Result<void> Pool::flush(OpenFile& file) {
   Result<void> outcome = write_back_.write_all(store_->pages_with(dirty | writing, &file));
   keep_first_failure(outcome, file.sync());
   keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
+  if (outcome) file.end_recovery();
   return outcome;
 }
 
@@ -54,14 +55,19 @@ Result<void> Pool::close_file(OpenFile& file) {
     if (auto unlatched = check_not_latched(&file, operation); !unlatched) return unlatched;
     if (auto unpinned = check_not_pinned(file, operation); !unpinned) return unpinned;
     Result<void> written = write_back_.write_all(store_->pages_with(dirty | writing, &file));
-    if (written) written = file.finish_truncation();
     if (!written) return written;
+    // Before the pages go, because any failure but the sync's own can be retried.
+    if (auto synced = file.sync(); !synced) {
+      if (file.sync_failed) abandon_file(file);
+      return synced;
+    }
 
     const std::scoped_lock closing(file.closing_mutex());
     // Its pages may have been dropped meanwhile.
     if (file.closed) return file.error(Errc::closed, operation);
     if (!wait_for_io(store_->drop(file, Drop::clean_and_close))) {
       Result<void> synced = file.sync();
+      if (synced) file.end_recovery();
       files_.remove(file, /*changes_matter=*/true);
       return synced;
     }

@@ -187,6 +187,8 @@ Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
 void Reader::finished(const Transfer& transfer) noexcept {
   transfer.for_each_outcome([&](std::uint64_t offset, Fault fault) {
     Frame& frame = store_.frame_at(offset);
+    // A page whose write was lost has a good checksum. An engine would log changes on top of it.
+    if (frame.file.load()->sync_failed) fault = Errc::sync_failed;
     frame.fault.store(fault, std::memory_order_relaxed);
     frame.word ^= reading | (fault ? failed : valid);
   });

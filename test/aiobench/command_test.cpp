@@ -6,6 +6,7 @@
 #include <set>
 
 #include "aiobench/tool.hpp"
+#include "support/system_calls.hpp"
 
 namespace pageio::test {
 namespace {

@@ -89,6 +89,22 @@ TEST_F(Kv, RepairsATornPageAndNamesOtherDamage) {
   EXPECT_THAT(open_and_check, ThrowsMessage<std::runtime_error>(HasSubstr("block 1: checksum is")));
 }
 
+TEST_F(Kv, OpensAfterACrashBeforeItsFirstCommit) {
+  {
+    kv::Store store(path, {.create = true, .io = io});
+    for (int i = 0; i < 50; ++i) store.put(std::to_string(i), std::string(200, 'v'));
+  }
+  EXPECT_EQ(kv::Store(path, small_kv(io)).check().keys, 0);
+}
+
+TEST_F(Kv, DoesNotReplayTheLogOfADeletedStore) {
+  kv::Store(path, small_kv(io)).commit();
+  std::filesystem::remove(path);
+  EXPECT_THAT([&] { kv::Store(path, small_kv(io)); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("is missing, but its .log0 and .log1")));
+  EXPECT_FALSE(exists(path));
+}
+
 struct Progress {
   std::atomic<std::uint64_t> events{0};
   std::array<KvWriter, 2> writers{{{'a'}, {'b'}}};

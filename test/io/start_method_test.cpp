@@ -3,6 +3,7 @@
 #include <pageio/io_method.hpp>
 
 #include "support/rig.hpp"
+#include "support/system_calls.hpp"
 
 namespace pageio::test {
 namespace {

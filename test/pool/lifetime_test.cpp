@@ -12,14 +12,6 @@ namespace {
 
 using Lifetime = Rig;
 
-std::ptrdiff_t pool_mappings() {
-  std::istringstream maps(read_text("/proc/self/maps"));
-  std::ptrdiff_t count = 0;
-  for (std::string line; std::getline(maps, line);)
-    count += line.find("memfd:pageio") != std::string::npos;
-  return count;
-}
-
 TEST_P(EveryMethod, PoolFileStreamAndGuardCanBeDestroyedInAnyOrder) {
   make_pages(path, 200, page_size, usual_checksum);
   const std::size_t descriptors = open_descriptors(::getpid()).size();
@@ -45,7 +37,7 @@ TEST_P(EveryMethod, PoolFileStreamAndGuardCanBeDestroyedInAnyOrder) {
         ASSERT_EQ(code_of(*next), closed ? Errc::closed : std::error_code()) << order;
       }
     }
-    ASSERT_EQ(pool_mappings(), 0) << order;
+    ASSERT_EQ(holdings().shared_mappings, 0) << order;
     ASSERT_EQ(open_descriptors(::getpid()).size(), descriptors) << order;
   } while (std::ranges::next_permutation(order).found);
 }
@@ -153,7 +145,7 @@ TEST_P(EveryMethod, AForkedChildCannotUseOrHarmThePool) {
   ReadStream stream = file.stream(BlockRange::between(0, 100)).value();
   Pin pin = next_of(stream).value();
   in_own_process([&] {
-    EXPECT_EQ(pool_mappings(), 0);
+    EXPECT_EQ(holdings().shared_mappings, 0);
     EXPECT_EQ(open_descriptors(::getpid()).size(), descriptors);
     for (const std::error_code code :
          {code_of(file.pin(0)), code_of(file.read(50)), code_of(file.extend(1)),

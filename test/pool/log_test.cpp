@@ -114,6 +114,7 @@ TEST_F(Logging, TheOldestDirtyLsnDoesNotPassAFailedSyncUntilTheFileIsRecovered) 
     pool.checkpoint().value();
     EXPECT_EQ(pool.oldest_dirty_lsn(), 5);
     file = open_file(path);
+    pool.checkpoint().value();
     EXPECT_EQ(pool.oldest_dirty_lsn(), 5);
   }
   file.flush().value();

@@ -129,7 +129,7 @@ TEST_F(Opening, FiveThousandFilesCanBeOpenAndWritten) {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
   if (limit.rlim_max < count + 200) GTEST_SKIP() << "the limit on descriptors is too low";
-  const TempDir in_memory("/dev/shm");  // Where 10,000 syncs take no time.
+  const TempDir folder(in_memory);
   in_own_process([&] {
     limit.rlim_cur = count + 200;
     ::setrlimit(RLIMIT_NOFILE, &limit);
@@ -138,7 +138,7 @@ TEST_F(Opening, FiveThousandFilesCanBeOpenAndWritten) {
     open_pool(64);
     std::vector<File> files;
     for (std::size_t i = 0; i < count; ++i) {
-      const File& added = files.emplace_back(open_file(in_memory / std::to_string(i)));
+      const File& added = files.emplace_back(open_file(folder / std::to_string(i)));
       const WriteGuard page = added.overwrite(added.extend(1).value()).value();
       page.bytes()[100] = static_cast<std::byte>(i);
     }

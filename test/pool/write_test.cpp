@@ -148,13 +148,14 @@ TEST_F(Writing, Invariant10_ACheckpointTellsOfAFileWhoseCloseFailedMeanwhile) {
 TEST_F(Writing, Invariant10_APoolThatStaysOpenStillTellsOfAFailedSync) {
   File other = open_file(dir / "other");
   other.extend(1).value();
-  std::vector<Result<Pin>> pins;  // Only the file that is not being synced can give one.
+  std::vector<Result<Pin>> pins;
   tap.on_completion = [&](const IoRequest& request, IoCompletion& completion) {
     completion = {.id = request.id, .error = EIO};
     for (const File* each : {&file, &other}) pins.push_back(each->pin(0));
   };
   EXPECT_EQ(code_of(pool.close()), std::errc::io_error);
-  EXPECT_EQ(std::ranges::count(pins, true, &Result<Pin>::has_value), 1);
+  EXPECT_EQ(code_of(file.pin(0)), Errc::closed);
+  EXPECT_TRUE(other.pin(0));
 }
 
 TEST_F(Writing, ACloseWhosePagesWereDiscardedMeanwhileDoesNotSucceed) {

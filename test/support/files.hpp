@@ -28,6 +28,9 @@ class TempDir {
   std::filesystem::path path_;
 };
 
+// For tests that make thousands of files, or sync thousands of times, and do not test the device.
+inline constexpr const char* in_memory = "/dev/shm";
+
 Bytes random_bytes(std::size_t size, std::uint64_t seed);
 
 // Random pages with valid checksums.

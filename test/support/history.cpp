@@ -1,49 +1,14 @@
 #include "support/history.hpp"
 
-#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
-#include "request/segments.hpp"
 #include "support/files.hpp"
+#include "support/labels.hpp"
 
 namespace pageio::test {
 namespace {
-
-// It stands in every sector of a page, after the checksum's place.
-struct Label {
-  std::uint64_t table = 0;
-  BlockNumber block = 0;
-  std::uint64_t version = 0;  // Which is also the LSN of the change.
-
-  friend bool operator==(const Label&, const Label&) = default;
-};
-
-constexpr std::size_t label_offset = 8;
-constexpr std::size_t sector_bytes = 512;
-
-Label label_in(std::span<const std::byte> sector) {
-  Label label;
-  std::memcpy(&label, &sector[label_offset], sizeof label);
-  return label;
-}
-
-void require(bool condition, const char* rule) {
-  if (!condition) throw std::logic_error(rule);
-}
-
-void require_page(std::span<const std::byte> page, const Label& model) {
-  for (std::size_t at = 0; at < page.size(); at += sector_bytes) {
-    const Label found = label_in(page.subspan(at));
-    if (found == (model.version == 0 ? Label() : model)) continue;
-    const auto describe = [](const Label& label) {
-      return "file " + std::to_string(label.table) + " block " + std::to_string(label.block) +
-             " version " + std::to_string(label.version);
-    };
-    throw std::logic_error("found " + describe(found) + " for " + describe(model));
-  }
-}
 
 // Pages that other threads have pinned just now are a good reason to refuse.
 bool unless_busy(const Result<void>& outcome) {
@@ -69,14 +34,17 @@ History::History(const HistoryOptions& options) : options_(options), tables_(opt
 void History::watch_requests() {
   tap_.keeps_requests = false;
   const auto for_each_label = [this](const IoRequest& request, auto visit) {
-    // The rest of a short write is a request of its own, which may start within a page.
-    if (request.operation != IoOperation::write || request.offset % page_bytes != 0) return;
+    if (request.operation != IoOperation::write) return;
     const std::scoped_lock lock(disk_mutex_);
-    detail::for_each_page(request.segments, page_bytes, [&](std::uint32_t index, auto offset) {
-      const Label label = label_in(tap_.memory.subspan(offset));
-      if (label.block != (request.offset / page_bytes) + index) broken_rule_ = "a misplaced write";
-      visit(PageName{label.table, label.block}, label.version);
-    });
+    std::uint64_t start = request.offset;  // After a short write, it may lie within a page.
+    for (const IoSegment& segment : request.segments) {
+      for (std::uint64_t at = -start % page_bytes; at < segment.bytes; at += page_bytes) {
+        const Label label = Label::in(tap_.memory.subspan(segment.offset + at));
+        if (label.block != (start + at) / page_bytes) broken_rule_ = "a misplaced write";
+        visit(PageName{label.table, label.block}, label.version);
+      }
+      start += segment.bytes;
+    }
   };
   tap_.on_submit = [=, this](const IoRequest& request) {
     for_each_label(request, [&](PageName page, Version version) {
@@ -116,6 +84,8 @@ void History::open_files() {
   for (Table& table : tables_) {
     if (!table.file.stream(BlockRange::between(0, 0))) open(table);
   }
+  if (!tables_[0].versions.empty()) return;
+  tables_[0].size_is_durable = false;
   tables_[0].file.grow_to(options_.pages).value();
   tables_[0].versions.resize(options_.pages);
 }
@@ -138,32 +108,33 @@ void History::step(std::size_t thread) {
   throw_what_was_seen();
 }
 
+void History::verify(const Table& table, BlockNumber block, std::span<const std::byte> page) const {
+  const bool may_be_stale = lost_.contains({table.number, block});
+  Label{table.number, block, may_be_stale ? Label::in(page).version : table.versions[block].load()}
+      .require_in(page);
+}
+
 void History::change(Table& table, WriteGuard page, bool was_read) {
-  std::atomic<Version>& version = table.versions[page.block()];
-  require_page(page.bytes(), {table.number, page.block(), was_read ? version.load() : 0});
+  was_read ? verify(table, page.block(), page.bytes()) : Label().require_in(page.bytes());
   page.mark_dirty(log_end_);
   const Label label{table.number, page.block(), ++log_end_};
   page.mark_dirty(label.version);
-  for (std::size_t at = 0; at < page_bytes; at += sector_bytes) {
-    std::memcpy(&page.bytes()[at + label_offset], &label, sizeof label);
-  }
-  version = label.version;
+  label.write_to(page.bytes());
+  table.versions[page.block()] = label.version;
 }
 
 void History::use_pages(Table& table, Random& random) {
   const File& file = table.file;
   const BlockNumber block = random() % table.versions.size();
-  const auto verify = [&](const ReadGuard& page) {
-    require_page(page.bytes(), {table.number, block, table.versions[block]});
-  };
+  const auto look = [&](const ReadGuard& page) { verify(table, block, page.bytes()); };
   switch (random() % 8) {
     case 0: scan(table, random); break;
     case 1: change(table, file.overwrite(block).value(), /*was_read=*/false); break;
-    case 2: verify(file.read(block).value()); break;
+    case 2: look(file.read(block).value()); break;
     case 3: {
       Pin pin = file.pin(block).value();
       if (Result<ReadGuard> page = pin.try_read()) {
-        verify(*page);
+        look(*page);
         pin = std::move(*page).unlatch();
       }
       if (Result<WriteGuard> page = pin.try_write()) change(table, *std::move(page), true);
@@ -191,7 +162,7 @@ void History::scan(const Table& table, Random& random) const {
     std::optional<Result<Pin>> pin = stream.next();
     if (!pin) throw std::logic_error("a stream ended early");
     const ReadGuard page = std::move(*pin).value().read();
-    require_page(page.bytes(), {table.number, block, table.versions[block]});
+    verify(table, block, page.bytes());
   }
 }
 
@@ -199,7 +170,9 @@ void History::manage(Table& table, Random& random) {
   const File& file = table.file;
   const BlockNumber count = table.versions.size();
   const BlockNumber wanted = random() % (options_.pages / 2);
-  switch (random() % 8) {
+  const std::uint64_t choice = random() % 8;
+  if (choice <= 4) table.size_is_durable = false;
+  switch (choice) {
     case 0:
     case 1:
       if (wanted <= count) break;
@@ -217,10 +190,15 @@ void History::manage(Table& table, Random& random) {
       unless_busy(cut);
       break;
     }
-    case 5: file.flush().value(); break;
+    case 5:
+      file.flush().value();
+      table.size_is_durable = true;
+      break;
     case 6: unless_busy(file.drop_clean_pages()); break;
     default:
-      if (unless_busy(table.file.close())) open(table);
+      if (!unless_busy(table.file.close())) break;
+      table.size_is_durable = true;
+      open(table);
   }
   require(file.block_count() == table.versions.size(), "a file has the wrong size");
 }
@@ -233,7 +211,7 @@ void History::look_into(Table& table, Random& random) const {
   if (!page && (page.error().code() == Errc::out_of_range || page.error().code() == Errc::closed)) {
     return;
   }
-  require_page(page.value().bytes(), {table.number, block, label_in(page->bytes()).version});
+  Label{table.number, block, Label::in(page.value().bytes()).version}.require_in(page->bytes());
 }
 
 void History::checkpoint() {
@@ -247,6 +225,7 @@ void History::checkpoint() {
     }
   }
   pool_.checkpoint().value();
+  for (Table& table : tables_) table.size_is_durable = true;
   const std::scoped_lock lock(disk_mutex_);
   for (BlockNumber block = 0; block < before.size(); ++block) {
     require(written_[{0, block}] >= before[block], "invariant 10: a checkpoint missed a change");
@@ -262,11 +241,15 @@ void History::finish() {
     const std::filesystem::path path = path_of(table);
     require(file_size(path) == table.versions.size() * page_bytes, "a stored size is wrong");
     for (BlockNumber block = 0; block < table.versions.size(); ++block) {
-      const Bytes page = pread_bytes(path, block * page_bytes, page_bytes);
-      require(Checksum::crc32c(0, table.number).verify(page, block), "a stored page is damaged");
-      require_page(page, {table.number, block, table.versions[block]});
+      verify_stored(table, block);
     }
   }
+}
+
+void History::verify_stored(const Table& table, BlockNumber block) const {
+  const Bytes page = pread_bytes(path_of(table), block * page_bytes, page_bytes);
+  require(Checksum::crc32c(0, table.number).verify(page, block), "a stored page is damaged");
+  verify(table, block, page);
 }
 
 }  // namespace pageio::test

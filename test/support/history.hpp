@@ -10,9 +10,11 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <random>
+#include <set>
 #include <shared_mutex>
 #include <vector>
 
@@ -48,6 +50,22 @@ class History {
   // Closes the pool, and compares the files with the model. Not thread-safe.
   void finish();
 
+  // The rest is for histories on one thread, over a disk with faults.
+
+  // Does what an engine would: rewrites a damaged page, or reopens a file whose sync failed and
+  // redoes the changes from the oldest dirty LSN on.
+  void recover(const Error& error);
+
+  // No checksum reveals that these pages are stale.
+  void excuse_lost_write(const std::filesystem::path& path, std::uint64_t offset,
+                         std::uint64_t bytes);
+
+  // Makes everything durable, and reads it all back.
+  void scrub();
+
+  // Destroys the pool, calls `restore_power`, and checks all that the pool had called durable.
+  void verify_after_power_cut(const std::function<void()>& restore_power);
+
   [[nodiscard]] const BufferPool& pool() const { return pool_; }
   [[nodiscard]] const File& shared_file() const { return tables_[0].file; }
 
@@ -60,6 +78,7 @@ class History {
     std::shared_mutex reopening;
     File file;
     std::deque<std::atomic<Version>> versions;
+    std::atomic<bool> size_is_durable{false};  // And its name. It holds only for one thread.
   };
 
   struct PageName {
@@ -70,7 +89,11 @@ class History {
   };
 
   [[nodiscard]] std::filesystem::path path_of(const Table& table) const;
+  Table& table_at(const std::filesystem::path& path);
   void open(Table& table);
+  void verify(const Table& table, BlockNumber block, std::span<const std::byte> page) const;
+  void verify_stored(const Table& table, BlockNumber block) const;
+  void rewrite(Table& table, BlockNumber block);
   void change(Table& table, WriteGuard page, bool was_read);
   void use_pages(Table& table, Random& random);
   void scan(const Table& table, Random& random) const;
@@ -84,6 +107,8 @@ class History {
   std::deque<Random> randoms_;
   std::atomic<Lsn> log_end_{0};  // It also numbers the versions.
   std::atomic<Lsn> log_durable_{0};
+
+  std::set<PageName> lost_;
 
   std::mutex disk_mutex_;  // Guards what the tap has seen.
   std::map<PageName, Version> writing_;

@@ -97,7 +97,7 @@ testing::AssertionResult Rig::scans(const Blocks& blocks, const StreamOptions& o
   return gives(stream, blocks);
 }
 
-testing::AssertionResult Rig::can_pin_every_frame() const {
+testing::AssertionResult can_pin_every_frame_of(const BufferPool& pool, const File& file) {
   std::vector<Pin> pins;
   for (BlockNumber block = file.block_count(); pins.size() < pool.frame_count();) {
     Result<Pin> pin = file.pin(--block);

@@ -49,6 +49,9 @@ Result<Pin> next_of(ReadStream& stream);
 // Runs `body(index)` on each of `count` threads, which start together.
 void on_threads(std::size_t count, const std::function<void(std::size_t)>& body);
 
+// No pin or frame has leaked if the caller can pin as many pages as there are frames.
+testing::AssertionResult can_pin_every_frame_of(const BufferPool& pool, const File& file);
+
 class Rig : public testing::Test {
  protected:
   // Makes the file with `pages` pages, and opens it in a pool of `frames`.
@@ -64,8 +67,9 @@ class Rig : public testing::Test {
   testing::AssertionResult gives(ReadStream& stream, const Blocks& blocks) const;  // And then ends.
   testing::AssertionResult scans(const Blocks& blocks, const StreamOptions& options = {}) const;
 
-  // No pin or frame has leaked if the caller can pin as many pages as there are frames.
-  testing::AssertionResult can_pin_every_frame() const;
+  testing::AssertionResult can_pin_every_frame() const {
+    return can_pin_every_frame_of(pool, file);
+  }
 
   TempDir dir;
   std::filesystem::path path = dir / "table.dat";

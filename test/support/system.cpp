@@ -1,19 +1,16 @@
 #include "support/system.hpp"
 
 #include <gtest/gtest.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <sstream>
 #include <thread>
 
 #include "support/files.hpp"
@@ -62,20 +59,39 @@ std::vector<std::string> open_descriptors(int process) {
   return targets;
 }
 
-void forbid_system_call(int number, int error) {
-  std::array<sock_filter, 4> program{{
-      {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
-      {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, static_cast<std::uint32_t>(number)},
-      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | static_cast<std::uint32_t>(error)},
-      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
-  }};
-  const sock_fprog filter{program.size(), program.data()};
-  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-      ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) {
-    std::perror("seccomp");
-    std::_Exit(EXIT_FAILURE);
+Holdings holdings() {
+  Holdings held{.descriptors = open_descriptors(::getpid()).size()};
+  std::istringstream maps(read_text("/proc/self/maps"));
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find("memfd:pageio") != std::string::npos || line.ends_with("[io_uring]")) {
+      ++held.shared_mappings;
+    }
+  }
+  siginfo_t ignored{};
+  held.has_children = ::waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT) == 0;
+  return held;
+}
+
+std::ostream& operator<<(std::ostream& out, const Holdings& held) {
+  return out << held.descriptors << " descriptors, " << held.shared_mappings << " shared mappings, "
+             << (held.has_children ? "some" : "no") << " children";
+}
+
+void become_unprivileged() {
+  if (::geteuid() != 0) return;
+  // A user of its own, because some limits count all of a user's processes.
+  if (::setuid(50'000 + (static_cast<uid_t>(::getpid()) % 10'000)) != 0) {
+    throw std::runtime_error("cannot give up root");
   }
 }
+
+SoftLimit::SoftLimit(int resource, std::uint64_t value) : resource_(resource) {
+  ::getrlimit(resource_, &before_);
+  const rlimit lowered{.rlim_cur = std::min(value, before_.rlim_max), .rlim_max = before_.rlim_max};
+  ::setrlimit(resource_, &lowered);
+}
+
+SoftLimit::~SoftLimit() { ::setrlimit(resource_, &before_); }
 
 void in_own_process(const std::function<void()>& body) {
   (void)std::fflush(nullptr);

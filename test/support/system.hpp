@@ -1,7 +1,11 @@
 // Looking at processes, and taking facilities away from them.
 #pragma once
 
+#include <sys/resource.h>
+
+#include <cstdint>
 #include <functional>
+#include <ostream>
 #include <string>
 #include <vector>
 
@@ -22,8 +26,33 @@ void stop_process(int id);
 
 std::vector<std::string> open_descriptors(int process);
 
-// Makes a system call fail with `error` from now on, in this thread and whatever it starts.
-void forbid_system_call(int number, int error);
+// What a pool could leak.
+struct Holdings {
+  std::size_t descriptors = 0;
+  std::size_t shared_mappings = 0;
+  bool has_children = false;
+
+  friend bool operator==(const Holdings&, const Holdings&) = default;
+};
+
+Holdings holdings();
+std::ostream& operator<<(std::ostream& out, const Holdings& held);
+
+// Root is exempt from permissions and several limits.
+void become_unprivileged();
+
+// Sets a resource limit of this process while it lives.
+class SoftLimit {
+ public:
+  SoftLimit(int resource, std::uint64_t value);
+  SoftLimit(const SoftLimit&) = delete;
+  SoftLimit& operator=(const SoftLimit&) = delete;
+  ~SoftLimit();
+
+ private:
+  int resource_;
+  rlimit before_{};
+};
 
 // Runs `body` in a new process, where it may wreck what it likes. Its failures fail the test.
 void in_own_process(const std::function<void()>& body);

@@ -66,7 +66,8 @@ class Tap::Method final : public IoMethod {
 IoOptions Tap::on(IoOptions options) {
   options.method_factory =
       [this, options](const MethodContext& context) -> Result<std::unique_ptr<IoMethod>> {
-    auto real = make_io_method(options, context);
+    auto real =
+        options.method_factory ? options.method_factory(context) : make_io_method(options, context);
     if (!real) return real.error();
     memory = context.memory;
     return std::make_unique<Method>(*this, *std::move(real), context.max_requests);

@@ -36,16 +36,17 @@ Store::Store(const std::filesystem::path& path, const Options& options, FileOpti
                               .flush_log = [this](Lsn lsn) { return log_.flush(lsn); },
                               .background_writer = options.background_writer})
                 .value()) {
-  files.mode = OpenMode::create;  // Which also makes its name durable, if that was left undone.
+  const std::vector<std::string> records = log_.read_all();
+  if (files.mode == OpenMode::create && !records.empty()) {
+    throw std::runtime_error(path.string() + " is missing, but its .log0 and .log1 have changes: " +
+                             "put it back, or delete them too");
+  }
   file_ = pool_.open_file(path, files).value();
-  recover();
-  tree_.plant();
-}
-
-void Store::recover() {
-  for (const std::string& record : log_.read_all()) Journal::redo(file_, record);
+  for (const std::string& record : records) Journal::redo(file_, record);
   pool_.checkpoint().value();
   log_.clear();
+  tree_.plant();
+  commit();  // Before a split can lengthen a file that has no root.
 }
 
 void Store::put(std::string_view key, std::string_view value) {

@@ -51,7 +51,6 @@ class Store {
 
  private:
   Store(const std::filesystem::path& path, const Options& options, pageio::FileOptions files);
-  void recover();
   void checkpoint_locked();
 
   const Lsn checkpoint_after_bytes_;

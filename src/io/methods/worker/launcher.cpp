@@ -17,7 +17,7 @@ std::vector<std::filesystem::path> places_to_look(const IoOptions& options) {
   const std::filesystem::path built = PAGEIO_BUILT_WORKER_PATH;
   const std::filesystem::path directory = os::program_directory();
   if (directory.empty() || directory == built.parent_path()) return {built};
-  return {directory / built.filename(), built};
+  return {directory.native() + '/' + built.filename().native(), built};
 }
 
 Result<os::Executable> find_executable(const IoOptions& options) {

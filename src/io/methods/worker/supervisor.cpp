@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <new>
 #include <utility>
 #include <vector>
 
@@ -77,21 +78,32 @@ WorkerStats Supervisor::stats() const {
 void Supervisor::run() {
   std::unique_lock lock(mutex_);
   while (!ending_) {
-    kill_the_stuck();
-    choose_target();
-    start_and_retire();
-    const std::uint32_t ready = count_ready();
-    totals_.peak = std::max(totals_.peak, ready);
-    can_grow_from_ = fixed_count_ || ready < target_ ? max_io_workers : target_;
-    if (ready >= target_) report_start({});
-    if (ready == 0 && failed_starts_ >= max_failed_starts) fail_queued_requests();
-    wait_for_events(lock);
+    try {
+      tend();
+      wait_for_events(lock);
+    } catch (const std::bad_alloc&) {  // Every step can be taken again.
+      report_start(Error(Errc::out_of_memory));
+      lock.unlock();
+      std::this_thread::sleep_for(first_pause);
+      lock.lock();
+    }
   }
   for (const auto& [index, member] : members_) {
     queue_.roster().post(index, wire::Mail::quit);
     if (member.worker->process) member.worker->process->kill();
   }
   members_.clear();
+}
+
+void Supervisor::tend() {
+  kill_the_stuck();
+  choose_target();
+  start_and_retire();
+  const std::uint32_t ready = count_ready();
+  totals_.peak = std::max(totals_.peak, ready);
+  can_grow_from_ = fixed_count_ || ready < target_ ? max_io_workers : target_;
+  if (ready >= target_) report_start({});
+  if (ready == 0 && failed_starts_ >= max_failed_starts) fail_queued_requests();
 }
 
 void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
@@ -136,7 +148,7 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
 }
 
 void Supervisor::reject(Member& member, const Error& why) {
-  if (!member.ready) note_failed_start(member.started, why);
+  if (!member.ready && member.worker->channel) note_failed_start(member.started, why);
   member.worker->process->kill();
   member.worker->channel = {};
 }
@@ -156,6 +168,7 @@ void Supervisor::bury(std::uint32_t index) {
 
 void Supervisor::note_failed_start(Clock::time_point started, const Error& why) {
   report_start(why);
+  totals_.last_failure = why.message();
   if (started < last_failure_) return;
   failed_starts_ = std::min(failed_starts_ + 1, max_failed_starts);
   last_failure_ = Clock::now();
@@ -230,6 +243,8 @@ void Supervisor::start_and_retire() {
         return;
       }
     }
+    Members newcomer;  // Allocated first, because a thread cannot be taken back.
+    Member& member = newcomer[index];
     queue_.roster().admit(index);
     auto worker = launcher_.start(index);
     if (!worker) {
@@ -238,7 +253,8 @@ void Supervisor::start_and_retire() {
       return;
     }
     const bool ready = (*worker)->process == nullptr;
-    members_[index] = {.worker = *std::move(worker), .started = now, .ready = ready};
+    member = {.worker = *std::move(worker), .started = now, .ready = ready};
+    members_.merge(newcomer);
     if (ready) {
       failed_starts_ = 0;
     } else {

@@ -65,6 +65,7 @@ class Supervisor {
   using Members = std::map<std::uint32_t, Member>;  // By the worker's index.
 
   void run();
+  void tend();
   void wait_for_events(std::unique_lock<std::mutex>& lock);
   void read_message(std::uint32_t index, Member& member);
   void reject(Member& member, const Error& why);

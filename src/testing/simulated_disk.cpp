@@ -1,0 +1,193 @@
+// The order in which a simulated disk completes requests, and its power.
+#include <pageio/io_method.hpp>
+#include <pageio/simulated_disk.hpp>
+
+#include <algorithm>
+#include <cerrno>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "testing/fault_plan.hpp"
+#include "testing/simulated_request.hpp"
+
+namespace pageio {
+namespace {
+
+using detail::SimulatedRequest;
+
+template <class Work>
+Result<void> on_real_files(Work work) try {
+  work();
+  return {};
+} catch (const BadResultAccess& failure) {
+  return failure.error();
+} catch (const std::system_error& failure) {
+  return Error(failure.code(), {.operation = "simulate a disk"});
+}
+
+}  // namespace
+
+// What all pools of a disk share.
+class SimulatedDisk::Device {
+ public:
+  explicit Device(DiskOptions options)
+      : observer(std::move(options.observer)),
+        dice(options.seed),
+        volume(std::max(options.sector_bytes, 1U)) {}
+
+  void cut_power();
+
+  std::mutex mutex;  // Guards all here and in the ports.
+  std::function<void(const DiskOperation&)> observer;
+  detail::Dice dice;
+  detail::FaultPlan faults;
+  detail::SimulatedVolume volume;
+  std::vector<Port*> powered_ports;
+  bool has_power = true;
+};
+
+// One pool's method.
+class SimulatedDisk::Port final : public IoMethod {
+ public:
+  Port(std::shared_ptr<Device> device, const MethodContext& context)
+      : device_(std::move(device)), memory_(context.memory) {
+    const std::scoped_lock lock(device_->mutex);
+    has_power_ = device_->has_power;
+    if (has_power_) device_->powered_ports.push_back(this);
+  }
+  Port(const Port&) = delete;
+  Port& operator=(const Port&) = delete;
+  ~Port() override {
+    const std::scoped_lock lock(device_->mutex);
+    std::erase(device_->powered_ports, this);
+  }
+
+  Result<void> attach(const IoFile& file, const std::filesystem::path& path) override {
+    const std::scoped_lock lock(device_->mutex);
+    return on_real_files([&] { files_[file.id] = {path, device_->volume.open(file, path)}; });
+  }
+
+  void detach(const IoFile& file) override {
+    const std::scoped_lock lock(device_->mutex);
+    files_.erase(file.id);
+    device_->volume.forget_durable_files();
+  }
+
+  void submit(std::span<const IoRequest> requests) override {
+    const std::scoped_lock lock(device_->mutex);
+    for (const IoRequest& request : requests) {
+      const auto& [path, file] = files_.at(request.file.id);
+      SimulatedRequest& added =
+          pending_.emplace_back(SimulatedRequest{request, memory_, path, file});
+      added.start();
+      if (!has_power_) continue;
+      const bool grows = request.operation == IoOperation::resize && request.offset > file->size();
+      added.fault = device_->faults.choose(request.operation, grows, device_->dice);
+      if (device_->observer) {
+        device_->observer({request.operation, path, request.offset, request.bytes, added.fault});
+      }
+      if (added.fault == DiskFault::power_cut) device_->cut_power();
+    }
+  }
+
+  std::size_t poll(std::span<IoCompletion> out) override {
+    const std::scoped_lock lock(device_->mutex);
+    return complete_some(out);
+  }
+
+  std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
+    const std::scoped_lock lock(device_->mutex);
+    const auto wanted = std::ranges::find(
+        pending_, id, [](const SimulatedRequest& pending) { return pending.request.id; });
+    if (wanted == pending_.end()) return 0;
+    if (const std::size_t count = complete_some(out)) return count;
+    out[0] = complete(wanted);
+    return 1;
+  }
+
+  void lose_power() {
+    has_power_ = false;
+    for (const SimulatedRequest& pending : pending_) {
+      // If the real file fails, the write is lost, which a power cut allows.
+      (void)on_real_files([&] { pending.break_off(device_->dice); });
+    }
+  }
+
+ private:
+  struct Attached {
+    std::filesystem::path path;
+    std::shared_ptr<detail::SimulatedFile> file;
+  };
+
+  std::size_t complete_some(std::span<IoCompletion> out) {
+    std::size_t count = 0;
+    while (count < out.size() && !pending_.empty() && device_->dice.coin()) {
+      const auto index = static_cast<std::ptrdiff_t>(device_->dice.below(pending_.size()));
+      const auto chosen = pending_.begin() + index;
+      if (chosen->fault != DiskFault::delay) out[count++] = complete(chosen);
+    }
+    return count;
+  }
+
+  IoCompletion complete(std::vector<SimulatedRequest>::iterator pending) {
+    IoCompletion completion{.id = pending->request.id, .error = EIO};
+    if (has_power_) {
+      const Result<void> real =
+          on_real_files([&] { completion = pending->finish(device_->volume, device_->dice); });
+      if (!real) completion.error = real.error().code().value();
+    }
+    pending_.erase(pending);
+    return completion;
+  }
+
+  const std::shared_ptr<Device> device_;
+  const std::span<std::byte> memory_;
+  bool has_power_ = false;
+  std::map<std::uint64_t, Attached> files_;
+  std::vector<SimulatedRequest> pending_;
+};
+
+void SimulatedDisk::Device::cut_power() {
+  has_power = false;
+  for (Port* port : std::exchange(powered_ports, {})) port->lose_power();
+}
+
+SimulatedDisk::SimulatedDisk(DiskOptions options)
+    : device_(std::make_shared<Device>(std::move(options))) {}
+
+MethodFactory SimulatedDisk::method_factory() const {
+  return [device = device_](const MethodContext& context) -> Result<std::unique_ptr<IoMethod>> {
+    return std::make_unique<Port>(device, context);
+  };
+}
+
+void SimulatedDisk::inject(DiskFault fault, std::uint64_t nth) const {
+  const std::scoped_lock lock(device_->mutex);
+  device_->faults.add(fault, nth);
+}
+
+void SimulatedDisk::set_fault_rate(DiskFault fault, double probability) const {
+  const std::scoped_lock lock(device_->mutex);
+  device_->faults.set_rate(fault, probability);
+}
+
+std::uint64_t SimulatedDisk::fault_count() const {
+  const std::scoped_lock lock(device_->mutex);
+  return device_->faults.count();
+}
+
+void SimulatedDisk::cut_power() const {
+  const std::scoped_lock lock(device_->mutex);
+  device_->cut_power();
+}
+
+Result<void> SimulatedDisk::restore_power() const {
+  const std::scoped_lock lock(device_->mutex);
+  device_->cut_power();
+  device_->has_power = true;
+  return on_real_files([&] { device_->volume.lose_power(device_->dice); });
+}
+
+}  // namespace pageio

@@ -1,0 +1,91 @@
+#include "testing/simulated_request.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <utility>
+
+namespace pageio::detail {
+
+void SimulatedRequest::start() {
+  if (file) submitted = file->now();
+  if (request.operation != IoOperation::read) return;
+  for (const IoSegment& segment : request.segments) {
+    std::ranges::fill(memory.subspan(segment.offset, segment.bytes), std::byte{0xDB});
+  }
+}
+
+IoCompletion SimulatedRequest::finish(SimulatedVolume& volume, Dice& dice) const {
+  IoCompletion completion{.id = request.id};
+  if (fault == DiskFault::io_error || fault == DiskFault::no_space) {
+    break_off(dice);
+    if (request.operation == IoOperation::sync && file) file->fail_sync(dice);
+    completion.error = fault == DiskFault::io_error ? EIO : ENOSPC;
+  } else if (fault == DiskFault::interruption) {
+    completion.error = std::array{EINTR, EAGAIN, ECANCELED}[dice.below(3)];
+  } else {
+    switch (request.operation) {
+      case IoOperation::read: completion.bytes = read(dice); break;
+      case IoOperation::write: completion.bytes = write(dice); break;
+      case IoOperation::sync: file ? file->sync(submitted) : volume.sync_directory(path); break;
+      case IoOperation::resize: file->resize(request.offset); break;
+    }
+  }
+  return completion;
+}
+
+void SimulatedRequest::break_off(Dice& dice) const {
+  if (request.operation != IoOperation::write) return;
+  file->write_unreliably(request.offset, gather(), dice);
+}
+
+SimulatedFile::Bytes SimulatedRequest::gather() const {
+  SimulatedFile::Bytes bytes;
+  for (const IoSegment& segment : request.segments) {
+    const auto part = memory.subspan(segment.offset, segment.bytes);
+    bytes.insert(bytes.end(), part.begin(), part.end());
+  }
+  return bytes;
+}
+
+std::uint64_t SimulatedRequest::bytes_to_move(Dice& dice) const {
+  const bool shortened = fault == DiskFault::short_transfer && request.bytes > 1;
+  return shortened ? 1 + dice.below(request.bytes - 1) : request.bytes;
+}
+
+void SimulatedRequest::spoil(SimulatedFile::Bytes& bytes, Dice& dice) const {
+  if (fault != DiskFault::flipped_bit || bytes.empty()) return;
+  const std::uint64_t bit = dice.below(8 * bytes.size());
+  bytes[bit / 8] ^= std::byte{1} << (bit % 8);
+}
+
+std::uint64_t SimulatedRequest::read(Dice& dice) const {
+  SimulatedFile::Bytes bytes = file->read(request.offset, bytes_to_move(dice));
+  spoil(bytes, dice);
+  std::span<const std::byte> rest = bytes;
+  for (const IoSegment& segment : request.segments) {
+    const auto part = rest.first(std::min(rest.size(), segment.bytes));
+    std::ranges::copy(part, &memory[segment.offset]);
+    rest = rest.subspan(part.size());
+  }
+  return bytes.size();
+}
+
+std::uint64_t SimulatedRequest::write(Dice& dice) const {
+  SimulatedFile::Bytes bytes = gather();
+  const std::uint64_t count = bytes_to_move(dice);
+  bytes.resize(count);
+  spoil(bytes, dice);
+  std::uint64_t offset = request.offset;
+  if (fault == DiskFault::misdirected_write) {
+    // A multiple of the page size, so that whole pages land, each with a checksum of its own.
+    const std::uint64_t step = std::uint64_t{1} << std::countr_zero(offset | count);
+    offset = dice.below((file->size() / step) + 1) * step;
+    if (offset == request.offset || offset + count > file->size()) return count;
+  }
+  file->write(offset, std::move(bytes));
+  return count;
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,40 @@
+// What one request does to a simulated disk, with or without a fault.
+#pragma once
+
+#include <pageio/io_method.hpp>
+#include <pageio/simulated_disk.hpp>
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "testing/simulated_volume.hpp"
+
+namespace pageio::detail {
+
+// It takes effect as late as it may, at its completion. A failure of a real file throws.
+struct SimulatedRequest {
+  // A read spoils its memory at once, so that whoever uses that too early is caught.
+  void start();
+
+  IoCompletion finish(SimulatedVolume& volume, Dice& dice) const;
+
+  // A write that is under way may land in part.
+  void break_off(Dice& dice) const;
+
+  IoRequest request;
+  std::span<std::byte> memory;
+  std::filesystem::path path;
+  std::shared_ptr<SimulatedFile> file;  // Null for a directory.
+  std::optional<DiskFault> fault{};
+  SimulatedFile::Moment submitted = 0;  // A sync covers only the writes that had ended by then.
+
+ private:
+  [[nodiscard]] SimulatedFile::Bytes gather() const;
+  [[nodiscard]] std::uint64_t bytes_to_move(Dice& dice) const;
+  void spoil(SimulatedFile::Bytes& bytes, Dice& dice) const;
+  std::uint64_t read(Dice& dice) const;
+  std::uint64_t write(Dice& dice) const;
+};
+
+}  // namespace pageio::detail

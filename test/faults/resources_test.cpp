@@ -1,0 +1,210 @@
+// Limits that are reached give a clear error and no signal, and work goes on once they are lifted.
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "support/writing.hpp"
+
+namespace pageio::test {
+namespace {
+
+using Resources = Rig;
+
+// For this process alone. It must have one thread.
+bool mount_small_file_system(const std::filesystem::path& folder) {
+  const std::string user = std::to_string(::geteuid());
+  const std::string group = std::to_string(::getegid());
+  if (::unshare(CLONE_NEWNS) != 0) {
+    if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return false;
+    std::ofstream("/proc/self/setgroups") << "deny";
+    std::ofstream("/proc/self/uid_map") << "0 " + user + " 1";
+    std::ofstream("/proc/self/gid_map") << "0 " + group + " 1";
+  }
+  return ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+         ::mount("small", folder.c_str(), "tmpfs", 0, "size=1m") == 0;
+}
+
+TEST_P(EveryMethod, AFullFileSystemLosesNothing) {
+  file_options = {.mode = OpenMode::create, .checksum = usual_checksum};
+  const TempDir small;
+  path = small / "table.dat";
+  in_own_process([&] {
+    if (!mount_small_file_system(small.path())) return write_text(dir / "skipped", "");
+    write_text(path, "");
+    resize_file(path, 100 * page_size);  // Sparse, so that writes need space too.
+    open(16, 0);
+    std::ofstream(small / "ballast") << std::string(2 << 20, 'x');
+
+    EXPECT_EQ(message_of(file.extend(10)),
+              path.string() + ": cannot extend: No space left on device");
+    BlockNumber changed = 0;
+    Result<WriteGuard> page = file.write(0);
+    for (; page; page = file.write(changed)) add_to_counter(*std::move(page), ++changed);
+    EXPECT_EQ(code_of(page), std::errc::no_space_on_device);
+    EXPECT_EQ(code_of(pool.checkpoint()), std::errc::no_space_on_device);
+    EXPECT_EQ(code_of(pool.close()), std::errc::no_space_on_device);
+
+    std::filesystem::remove(small / "ballast");
+    EXPECT_EQ(file.extend(10).value(), 100);
+    if (!pool.checkpoint()) pool.checkpoint().value();  // A write may have failed before.
+    for (BlockNumber block = 0; block < changed; ++block) {
+      EXPECT_EQ(stored_counter(path, block), block + 1);
+    }
+  });
+  if (exists(dir / "skipped")) GTEST_SKIP() << "this user may not mount a file system";
+}
+
+TEST_P(EveryMethod, ALimitOnFileSizeCanComeAndGoAtAnyMoment) {
+  constexpr std::uint64_t limit_bytes = 20 << 20;  // The pool's memory counts as a file too.
+  constexpr BlockNumber first = limit_bytes / page_size;
+  file_options.mode = OpenMode::create;
+  write_text(path, "");
+  resize_file(path, limit_bytes + (100 * page_size));
+  in_own_process([&] {
+    std::optional<SoftLimit> limit(std::in_place, RLIMIT_FSIZE, limit_bytes);
+    open(64, 0);
+    EXPECT_THAT(message_of(file.extend(1)), HasSubstr("RLIMIT_FSIZE"));
+    add_to_counter(file.write(first).value());
+    EXPECT_THAT(message_of(file.flush()), HasSubstr("RLIMIT_FSIZE"));
+
+    limit.reset();
+    for (const BlockNumber block : ascending(first + 1, first + 100)) {
+      add_to_counter(file.overwrite(block).value());
+    }
+    limit.emplace(RLIMIT_FSIZE, limit_bytes);  // With writes under way.
+    EXPECT_EQ(code_of(file.flush()), std::errc::file_too_large);
+    limit.reset();
+    pool.close().value();
+    for (const BlockNumber block : ascending(first, first + 100)) {
+      EXPECT_EQ(stored_counter(path, block), 1);
+    }
+  });
+}
+
+TEST_F(Resources, WorkersThatALimitKeepsFromStartingComeBackWhenItIsLifted) {
+  for (const auto& [resource, name] :
+       {std::pair(RLIMIT_NOFILE, "RLIMIT_NOFILE"), {RLIMIT_NPROC, "RLIMIT_NPROC"}}) {
+    in_own_process([&, resource = resource, name = name] {
+      make_pages(path, 8, page_size, usual_checksum);
+      permissions(dir.path(), std::filesystem::perms::all);
+      io = {.method = Method::worker, .io_workers = 1, .always_offload = true};
+      io.worker_path = dir / "worker";
+      std::filesystem::copy_file(REAL_WORKER, io.worker_path,
+                                 std::filesystem::copy_options::skip_existing);
+      become_unprivileged();
+      open_pool(16);
+      file = open_file(path);
+      const int worker = pool.stats().workers.process_ids.at(0);
+      {
+        const SoftLimit limit(resource, resource == RLIMIT_NOFILE ? 4 : 0);
+        EXPECT_THAT(message_of(BufferPool::open(pool_options)), HasSubstr(name));
+        ::kill(worker, SIGKILL);
+        const Result<Pin> refused = file.pin(0);
+        EXPECT_EQ(code_of(refused), Errc::worker_failed);
+        EXPECT_THAT(message_of(refused), HasSubstr(name));
+      }
+      wait_until([&] { return file.pin(0).has_value(); });
+      EXPECT_TRUE(scans(ascending(0, 8)));
+    });
+  }
+}
+
+TEST_F(Resources, ACloseThatLacksADescriptorForTheDirectoryCanBeRetried) {
+  file_options.mode = OpenMode::create;
+  io = tap.on(io);
+  open(16, 1);
+  {
+    const SoftLimit limit(RLIMIT_NOFILE, 3);
+    EXPECT_EQ(code_of(file.close()), std::errc::too_many_files_open);
+  }
+  EXPECT_TRUE(file.close());
+  EXPECT_EQ(tap.requests(IoOperation::sync).size(), 2);
+}
+
+TEST_F(Resources, AutomaticNeedsNoProcessAndNoThread) {
+  make_pages(path, 8, page_size, usual_checksum);
+  permissions(dir.path(), std::filesystem::perms::all);
+  evict_from_page_cache(path);
+  in_own_process([&] {
+    become_unprivileged();
+    const SoftLimit limit(RLIMIT_NPROC, 0);
+    io = {};
+    file_options.mode = OpenMode::read_only;
+    open_pool(16);
+    file = open_file(path);
+    EXPECT_TRUE(scans(ascending(0, 8)));
+  });
+}
+
+// Whether rings count as locked memory depends on the kernel.
+TEST_F(Resources, With64KibOfLockedMemoryIoUringWorksOrSaysWhyNot) {
+  if (!BufferPool::open({.io = {.method = Method::io_uring}})) GTEST_SKIP() << "no io_uring";
+  make_pages(path, 100, page_size, usual_checksum);
+  permissions(dir.path(), std::filesystem::perms::all);
+  in_own_process([&] {
+    become_unprivileged();
+    const SoftLimit limit(RLIMIT_MEMLOCK, 64 << 10);
+    for (const std::uint32_t requests : {max_io_requests, IoOptions().max_requests}) {
+      io = {.max_requests = requests};
+      open_pool(64);
+      file = open_file(path);
+      EXPECT_TRUE(scans(ascending(0, 100)));
+      if (pool.effective().method == Method::io_uring) continue;
+      EXPECT_THAT(pool.effective().reason, HasSubstr("RLIMIT_MEMLOCK"));
+      io.method = Method::io_uring;
+      EXPECT_THAT(message_of(BufferPool::open({.io = io})),
+                  HasSubstr("ulimit -l, is low): use the worker method"));
+    }
+  });
+}
+
+TEST_P(EveryMethod, DirectIoOnTmpfsOrWithSmallPagesWorksOrNamesTheAlignment) {
+  const TempDir on_tmpfs(in_memory);
+  file_options = {.mode = OpenMode::create, .direct = true, .checksum = usual_checksum};
+  page_bytes = min_page_bytes;
+  open_pool(16);
+  for (const std::filesystem::path& place : {dir / "small", on_tmpfs / "small"}) {
+    path = place;
+    Result<File> opened = pool.open_file(path, file_options);
+    if (!opened) {
+      EXPECT_EQ(code_of(opened), Errc::direct_io_unsupported);
+      EXPECT_THAT(message_of(opened), testing::ContainsRegex("alignment|refuses direct I/O"));
+      continue;
+    }
+    file = *std::move(opened);
+    file.extend(40).value();
+    for (const BlockNumber block : ascending(0, 40, 3)) add_to_counter(file.write(block).value());
+    file.flush().value();
+    file.drop_clean_pages().value();
+    EXPECT_TRUE(scans(ascending(0, 40)));
+  }
+}
+
+TEST_P(EveryMethod, Invariant7_AHundredStreamsShareAPoolOf128Frames) {
+  open(128, 1000);
+  on_threads(4, [&](std::size_t thread) {
+    constexpr std::size_t length = 60;
+    std::vector<Blocks> lists;
+    std::vector<ReadStream> streams;
+    for (std::size_t i = 25 * thread; i < 25 * (thread + 1); ++i) {
+      lists.push_back(i % 2 == 0 ? ascending(9 * i, (9 * i) + length)
+                                 : random_blocks(length, 1000, i));
+      streams.push_back(file.stream(lists.back()).value());
+    }
+    std::vector<Pin> held(streams.size());  // Each stream's consumer keeps its page.
+    for (std::size_t turn = 0; turn < length * streams.size(); ++turn) {
+      const std::size_t i = turn % streams.size();
+      ReadGuard page = next_of(streams[i]).value().read();
+      ASSERT_TRUE(is_page(page, lists[i][turn / streams.size()]));
+      held[i] = std::move(page).unlatch();
+    }
+  });
+  EXPECT_TRUE(can_pin_every_frame());
+}
+
+}  // namespace
+}  // namespace pageio::test

@@ -1,0 +1,157 @@
+// Each kind of fault strikes each request of a workload in turn.
+#include <pageio/simulated_disk.hpp>
+
+#include "examples/kv_workload.hpp"
+#include "support/history.hpp"
+#include "support/rig.hpp"
+
+namespace pageio::test {
+namespace {
+
+struct Strike {
+  const char* name;
+  DiskFault fault;
+  std::error_code error{};  // What callers may be told. Without one, they must notice nothing.
+};
+
+class Sweep : public testing::TestWithParam<Strike> {
+ protected:
+  // Calls `run(disk, folder)` for each n, until the fault finds no nth request to strike.
+  void for_every_request(const std::function<void(SimulatedDisk&, const TempDir&)>& run) {
+    const Holdings before = holdings();
+    for (std::uint64_t nth = 1;; ++nth) {
+      SCOPED_TRACE("request " + std::to_string(nth));
+      std::uint64_t struck = 0;
+      {
+        const TempDir folder(in_memory);
+        SimulatedDisk disk({.seed = nth, .observer = [&](auto& next) { observer(next); }});
+        disk.inject(GetParam().fault, nth);
+        ASSERT_NO_THROW(run(disk, folder));
+        struck = disk.fault_count();
+      }
+      ASSERT_FALSE(HasFailure());
+      ASSERT_EQ(holdings(), before);
+      if (struck > 0) continue;
+      EXPECT_GT(nth, 10);
+      std::cout << nth - 1 << " requests\n";
+      return;
+    }
+  }
+
+  static bool cuts_power() { return GetParam().fault == DiskFault::power_cut; }
+
+  // Without a failure, nothing.
+  static std::optional<Error> failure_of(const std::function<void()>& work) try {
+    work();
+    return std::nullopt;
+  } catch (const BadResultAccess& failure) {
+    if (failure.error().code() != Errc::sync_failed) {
+      EXPECT_EQ(failure.error().code(), GetParam().error) << failure.what();
+    }
+    return failure.error();
+  }
+
+  void run_history(const SimulatedDisk& disk, HistoryOptions options) {
+    options.io.method_factory = disk.method_factory();
+    options.threads = 2;  // For their files. They take turns.
+    History history(options);
+    observer = [&](const DiskOperation& next) {
+      if (next.fault != DiskFault::misdirected_write) return;
+      history.excuse_lost_write(next.path, next.offset, next.bytes);
+    };
+    int failures = 0;
+    const auto carry_out = [&](const std::function<void()>& work) {
+      while (!(cuts_power() && disk.fault_count() > 0) && !HasFailure()) {
+        const std::optional<Error> error = failure_of(work);
+        if (!error || cuts_power()) return;
+        ASSERT_LT(++failures, 100) << error->message();
+        history.recover(*error);
+      }
+    };
+    carry_out([&] { history.open_files(); });
+    for (std::size_t step = 0; step < (sanitized ? 40 : 300); ++step) {
+      carry_out([&] { history.step(step % 2); });
+    }
+    carry_out([&] { history.scrub(); });
+
+    if (cuts_power()) {
+      history.verify_after_power_cut([&] { disk.restore_power().value(); });
+    } else if (disk.fault_count() > 0) {
+      if (GetParam().error && GetParam().error != Errc::corrupt_page) {
+        EXPECT_EQ(history.pool().stats().io.failures, 1);
+      }
+      carry_out(
+          [&] { EXPECT_TRUE(can_pin_every_frame_of(history.pool(), history.shared_file())); });
+      history.finish();
+      EXPECT_THAT(history.pool().requests_in_flight(), testing::IsEmpty());
+    }
+  }
+
+  std::function<void(const DiskOperation&)> observer = [](const DiskOperation&) {};
+};
+
+TEST_P(Sweep, OfAMixedWorkloadInTheSmallestPoolWithTwoSlots) {
+  for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
+    run_history(disk, {.directory = folder.path(), .io = {.max_requests = 2}, .seed = 1});
+  });
+}
+
+TEST_P(Sweep, OfAMixedWorkloadWithLookAhead) {
+  for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
+    run_history(disk, {.directory = folder.path(), .frames = 64, .pages = 100, .seed = 2});
+  });
+}
+
+class KvSweep : public Sweep {};
+
+// After its first failure the store crashes, and then loses the power, also while it recovers.
+TEST_P(KvSweep, RecoversEveryAcknowledgedWrite) {
+  for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
+    kv::Options options = small_kv({.method_factory = disk.method_factory()});
+    options.background_writer = false;
+    options.pool_bytes = 16 * kv::page_bytes;
+    options.checkpoint_after_bytes = 40 << 10;
+    KvWriter writer{.key_count = 400};
+    const auto live = [&](std::uint64_t puts, bool closes) {
+      kv::Store store(folder / "db", options);
+      ASSERT_TRUE(writer.resume(store));
+      for (std::uint64_t i = 0; i < puts; ++i) writer.step(store);
+      if (closes) store.close();
+    };
+    std::uint64_t requests = 0;
+    observer = [&](const DiskOperation&) { ++requests; };
+    failure_of([&] {
+      live(sanitized ? 20 : 110, /*closes=*/false);
+      live(sanitized ? 5 : 30, /*closes=*/true);
+    });
+    if (disk.fault_count() == 0) return;
+
+    if (cuts_power() || requests % 2 == 0) disk.restore_power().value();
+    disk.inject(DiskFault::power_cut, 1 + (requests % 23));
+    EXPECT_THROW(live(200, /*closes=*/true), BadResultAccess);
+    disk.restore_power().value();
+    const kv::Store store(folder / "db", options);
+    EXPECT_TRUE(writer.resume(store));
+    EXPECT_EQ(store.check().keys, pairs_in(store).size());
+  });
+}
+
+const Strike io_error{"io_error", DiskFault::io_error, make_error_code(std::errc::io_error)};
+const Strike power_cut{"power_cut", DiskFault::power_cut, io_error.error};
+const Strike no_space{"no_space", DiskFault::no_space,
+                      make_error_code(std::errc::no_space_on_device)};
+
+INSTANTIATE_TEST_SUITE_P(
+    Of, Sweep,
+    testing::Values(io_error, power_cut, no_space, Strike{"interruption", DiskFault::interruption},
+                    Strike{"short_transfer", DiskFault::short_transfer},
+                    Strike{"delay", DiskFault::delay},
+                    Strike{"flipped_bit", DiskFault::flipped_bit, Errc::corrupt_page},
+                    Strike{"misdirected_write", DiskFault::misdirected_write, Errc::corrupt_page}),
+    [](const auto& strike) { return strike.param.name; });
+
+INSTANTIATE_TEST_SUITE_P(Of, KvSweep, testing::Values(io_error, power_cut, no_space),
+                         [](const auto& strike) { return strike.param.name; });
+
+}  // namespace
+}  // namespace pageio::test

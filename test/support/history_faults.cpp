@@ -1,0 +1,80 @@
+// The members of History that deal with a disk's faults.
+#include <algorithm>
+#include <utility>
+
+#include "support/files.hpp"
+#include "support/history.hpp"
+#include "support/labels.hpp"
+
+namespace pageio::test {
+
+History::Table& History::table_at(const std::filesystem::path& path) {
+  const auto found =
+      std::ranges::find(tables_, path, [&](const Table& table) { return path_of(table); });
+  require(found != tables_.end(), "an error does not name its file");
+  return *found;
+}
+
+void History::rewrite(Table& table, BlockNumber block) {
+  change(table, table.file.overwrite(block).value(), /*was_read=*/false);
+}
+
+void History::recover(const Error& error) {
+  Table& table = table_at(error.path());
+  if (error.code() == Errc::corrupt_page) {
+    rewrite(table, error.block().value_or(~BlockNumber{0}));
+  } else if (error.operation().starts_with("sync")) {
+    require(!table.file.flush(), "invariant 10: a success followed a failed sync");
+    (void)table.file.discard();  // A failed `close` has closed it already.
+    open(table);
+    const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
+    for (BlockNumber block = 0; block < table.versions.size(); ++block) {
+      if (table.versions[block] >= oldest) rewrite(table, block);
+    }
+  }
+}
+
+void History::excuse_lost_write(const std::filesystem::path& path, std::uint64_t offset,
+                                std::uint64_t bytes) {
+  for (std::uint64_t at = offset; at < offset + bytes; at += page_bytes) {
+    lost_.insert({table_at(path).number, at / page_bytes});
+  }
+}
+
+void History::scrub() {
+  do {
+    for (const auto [number, block] : std::exchange(lost_, {})) {
+      if (block < tables_[number].versions.size()) rewrite(tables_[number], block);
+    }
+    checkpoint();
+  } while (!lost_.empty());
+  for (Table& table : tables_) {
+    table.file.close().value();
+    open(table);
+    ReadStream pages = table.file.stream(BlockRange::between(0, table.versions.size())).value();
+    while (auto pin = pages.next()) {
+      const ReadGuard page = std::move(*pin).value().read();
+      verify(table, page.block(), page.bytes());
+    }
+  }
+}
+
+void History::verify_after_power_cut(const std::function<void()>& restore_power) {
+  const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
+  pool_ = {};
+  restore_power();
+  throw_what_was_seen();
+  for (const Table& table : tables_) {
+    std::error_code absent;
+    require(!table.size_is_durable ||
+                file_size(path_of(table), absent) == table.versions.size() * page_bytes,
+            "invariant 10: a file's name or size was not durable");
+    for (BlockNumber block = 0; block < table.versions.size(); ++block) {
+      const Version version = table.versions[block];
+      if (version == 0 ? table.size_is_durable.load() : version < oldest)
+        verify_stored(table, block);
+    }
+  }
+}
+
+}  // namespace pageio::test

@@ -1,0 +1,24 @@
+// Makes system calls fail, with seccomp.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace pageio::test {
+
+// Makes a system call fail with `error` from now on, in this thread and whatever it starts.
+void forbid_system_call(int number, int error);
+
+struct SystemCallFailure {
+  bool supported = true;  // By this kernel.
+  int struck = -1;        // The number of the call that failed, if there was an nth.
+};
+
+// Runs `spoiled` and then `afterwards` on a new thread. Of the system calls that can fail and are
+// made during `spoiled`, by it or the threads and processes that it starts, the nth gives `error`.
+// Returns when all of those have ended.
+SystemCallFailure fail_system_call(std::int64_t nth, int error,
+                                   const std::function<void()>& spoiled,
+                                   const std::function<void()>& afterwards);
+
+}  // namespace pageio::test
