@@ -37,6 +37,8 @@ class WorkQueue {
     return tail > head ? tail - head : 0;
   }
 
+  [[nodiscard]] std::uint64_t claims() const { return header_->head; }
+
   // Whether the host advises the buffered reads that it expects to miss.
   void set_reads_advised(bool advised) const { header_->reads_advised = advised; }
   [[nodiscard]] bool reads_advised() const { return header_->reads_advised; }

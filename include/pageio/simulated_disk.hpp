@@ -17,9 +17,9 @@ enum class DiskFault {
   // Any: EIO. Some sectors of a write land. A sync loses any of the file's unsynced writes, and the
   // next one succeeds, as on Linux.
   io_error,
-  no_space,           // Writes, and resizes that grow: ENOSPC.
+  no_space,           // Writes, and resizes that grow: ENOSPC. Some sectors of a write land.
   interruption,       // Any: EINTR, EAGAIN or ECANCELED, which the pool retries.
-  short_transfer,     // Reads and writes: only a part is done.
+  short_transfer,     // Reads and writes: only the first sectors are done, if there are several.
   delay,              // Any: it does not complete until somebody waits for that very request.
   flipped_bit,        // Reads, in what is returned; writes, in what is stored.
   misdirected_write,  // Writes: it reports success, and lands elsewhere in its file or nowhere.
@@ -41,7 +41,8 @@ struct DiskOptions {
   std::uint64_t seed = 1;
   std::uint32_t sector_bytes = 512;  // What is never torn. 0 means the same as 1.
 
-  // Sees every request. Calls do not overlap. It must not throw, nor use the disk or its pools.
+  // Sees every request while the power is on. Calls do not overlap. It must not throw, nor use the
+  // disk or its pools.
   std::function<void(const DiskOperation&)> observer{};
 };
 

@@ -111,11 +111,17 @@ std::vector<Io::InFlight> Io::in_flight() const {
   return requests;
 }
 
-Fault Io::run(IoOperation operation, const IoTarget& target, std::uint64_t offset) {
+Fault Io::run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
+              std::atomic<bool>* failed) {
   struct Outcome final : IoClient {
-    void finished(const Transfer& transfer) noexcept override { fault = transfer.fault(); }
+    void finished(const Transfer& transfer) noexcept override {
+      fault = transfer.fault();
+      if (fault && flag != nullptr) *flag = true;
+    }
     Fault fault;
+    std::atomic<bool>* flag = nullptr;
   } outcome;
+  outcome.flag = failed;
 
   Batch batch(*this);
   if (!batch.begin(operation, target, offset, outcome)) return Errc::closed;

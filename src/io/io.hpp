@@ -67,8 +67,9 @@ class Io {
   Result<void> attach(const IoFile& file, const std::filesystem::path& path);
   void detach(const IoFile& file);
 
-  // Syncs or resizes, and waits for it.
-  Fault run(IoOperation operation, const IoTarget& target, std::uint64_t offset = 0);
+  // Syncs or resizes, and waits for it. A failure sets `failed` before later completions are seen.
+  Fault run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
+            std::atomic<bool>* failed = nullptr);
 
   // Finishes the requests that are ready, without blocking. False if there were none.
   bool poll();

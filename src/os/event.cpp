@@ -29,19 +29,13 @@ class SignalsBlocked {
 
 }  // namespace
 
-bool wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept {
+void wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept {
   for (pollfd& entry : descriptors) entry = {.fd = entry.fd, .events = POLLIN, .revents = 0};
   const int limit = timeout ? static_cast<int>(timeout->count()) : -1;
-  int ready = 0;
-  do {  // Callers take a return for news, such as a worker's death.
-    ready = ::poll(descriptors.data(), descriptors.size(), limit);
-  } while (ready < 0 && (errno == EINTR || errno == ENOMEM));
-  return ready > 0;
-}
-
-bool wait_readable(int descriptor, Timeout timeout) noexcept {
-  pollfd entry{.fd = descriptor, .events = 0, .revents = 0};
-  return wait_readable(std::span(&entry, 1), timeout);
+  if (::poll(descriptors.data(), descriptors.size(), limit) >= 0 || errno == EINTR) return;
+  // The kernel refuses a list that is longer than RLIMIT_NOFILE, which the host may have lowered.
+  std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  for (pollfd& entry : descriptors) ::poll(&entry, 1, 0);
 }
 
 Result<Bell> Bell::create() {

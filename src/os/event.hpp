@@ -18,9 +18,8 @@ namespace pageio::os {
 
 using Timeout = std::optional<std::chrono::milliseconds>;  // Unset: for ever.
 
-// These wait until something is readable or closed, and return false after a time-out.
-bool wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept;
-bool wait_readable(int descriptor, Timeout timeout) noexcept;
+// Waits until something is readable or closed, which `revents` then shows. It may return early.
+void wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept;
 
 // A descriptor that is readable from `ring` until `clear`. Thread-safe.
 class Bell {

@@ -82,7 +82,8 @@ Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path
   struct stat status{};
   if (::fstat(descriptor, &status) != 0) return system_error(errno, "stat", path);
   return FileStatus{.identity = {status.st_dev, status.st_ino},
-                    .bytes = static_cast<std::uint64_t>(status.st_size)};
+                    .bytes = static_cast<std::uint64_t>(status.st_size),
+                    .has_name = status.st_nlink > 0};
 }
 
 Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::path& path,

@@ -17,6 +17,7 @@ using FileIdentity = std::pair<std::uint64_t, std::uint64_t>;
 struct FileStatus {
   FileIdentity identity;
   std::uint64_t bytes = 0;
+  bool has_name = true;
 };
 
 struct OpenFlags {

@@ -87,9 +87,9 @@ Result<std::unique_ptr<Process>> Process::spawn(const Executable& program, int c
 Process::~Process() {
   if (handle_) {
     kill();
-    wait_readable(handle_.get(), std::nullopt);
-    siginfo_t ignored{};
-    ::waitid(P_PIDFD, static_cast<id_t>(handle_.get()), &ignored, WEXITED | WNOHANG);
+    siginfo_t ignored{};  // If the host reaps it, this fails, but only once it is dead.
+    retry_interrupted(
+        [&] { return ::waitid(P_PIDFD, static_cast<id_t>(handle_.get()), &ignored, WEXITED); });
   } else if (id_ > 0) {
     ::kill(id_, SIGKILL);
     retry_interrupted([&] { return ::waitpid(id_, nullptr, 0); });
@@ -101,6 +101,10 @@ void Process::kill() const noexcept {
 }
 
 bool Process::is_stopped() const {
+  siginfo_t report{};
+  ::waitid(P_PIDFD, static_cast<id_t>(handle_.get()), &report, WSTOPPED | WNOHANG | WNOWAIT);
+  if (report.si_pid != 0) return true;
+  // That misses a debugger's stop and one that the host was told of. This needs a free descriptor.
   std::string line;  // "id (name) state ..."
   std::getline(std::ifstream(text("/proc/", id_, "/stat")), line);
   const std::size_t name_end = line.rfind(") ");

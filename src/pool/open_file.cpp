@@ -58,11 +58,9 @@ Result<void> OpenFile::start() {
   partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
   // Even if the file existed, since whoever made it may have died before syncing anything.
-  if (writable) {
+  if (writable && status->has_name) {
     auto directory = os::directory_of(path_);
-    const bool has_no_name =
-        !directory && directory.error().code() == std::errc::no_such_file_or_directory;
-    if (!directory && !has_no_name) return directory.error();
+    if (!directory && !is_not_our_business(directory.error())) return directory.error();
     if (directory) unsynced_directory_ = *std::move(directory);
   }
   needs_sync_ = writable;
@@ -193,7 +191,7 @@ Result<void> OpenFile::sync() {
     unsynced.move_to(syncing_);
   }
   if (needs_sync_.exchange(false)) {
-    const Fault fault = pool_->io().run(IoOperation::sync, target_);
+    const Fault fault = pool_->io().run(IoOperation::sync, target_, 0, &sync_failed);
     if (fault) return sync_failure(fault, "sync");
   }
   if (!unsynced_directory_.empty()) {
@@ -216,10 +214,14 @@ Lsn OpenFile::oldest_lsn() const {
   return std::min({first, syncing_.get(), lost_.get()});
 }
 
+// Others may have put the file in a directory that we cannot read.
+bool OpenFile::is_not_our_business(const Error& about_directory) const {
+  return about_directory.code() == std::errc::permission_denied && !may_create();
+}
+
 Result<void> OpenFile::sync_directory() {
   auto directory = os::open_directory(unsynced_directory_);
-  // Others may have put the file where we cannot read. Its name is then their business.
-  if (!directory && !may_create() && directory.error().code() == std::errc::permission_denied) {
+  if (!directory && is_not_our_business(directory.error())) {
     unsynced_directory_.clear();
     return {};
   }
@@ -229,9 +231,12 @@ Result<void> OpenFile::sync_directory() {
                         .stats = &io_stats_};
   Io& io = pool_->io();
   if (auto attached = io.attach(target.file, unsynced_directory_); !attached) return attached;
-  const Fault fault = io.run(IoOperation::sync, target);
+  const Fault fault = io.run(IoOperation::sync, target, 0);
   io.detach(target.file);
-  if (fault) return sync_failure(fault, "sync the directory");
+  // Some network and FUSE file systems cannot sync a directory, and say EINVAL.
+  if (fault && fault.code() != std::errc::invalid_argument) {
+    return sync_failure(fault, "sync the directory");
+  }
   unsynced_directory_.clear();
   return {};
 }

@@ -78,6 +78,7 @@ class OpenFile : public CachedFile {
   [[nodiscard]] bool may_create() const {
     return mode_ == OpenMode::create || mode_ == OpenMode::create_new;
   }
+  [[nodiscard]] bool is_not_our_business(const Error& about_directory) const;
   Result<void> sync_directory();
   Error sync_failure(Fault fault, const char* operation);
 

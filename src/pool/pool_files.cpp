@@ -68,6 +68,7 @@ Result<void> Pool::close_file(OpenFile& file) {
     if (!wait_for_io(store_->drop(file, Drop::clean_and_close))) {
       Result<void> synced = file.sync();
       if (synced) file.end_recovery();
+      if (!synced) file.sync_failed = true;  // It is too late for another try.
       files_.remove(file, /*changes_matter=*/true);
       return synced;
     }

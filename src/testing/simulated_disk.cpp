@@ -81,7 +81,7 @@ class SimulatedDisk::Port final : public IoMethod {
       const auto& [path, file] = files_.at(request.file.id);
       SimulatedRequest& added =
           pending_.emplace_back(SimulatedRequest{request, memory_, path, file});
-      added.start();
+      added.start(device_->volume);
       if (!has_power_) continue;
       const bool grows = request.operation == IoOperation::resize && request.offset > file->size();
       added.fault = device_->faults.choose(request.operation, grows, device_->dice);

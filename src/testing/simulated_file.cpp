@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "os/file.hpp"
 #include "os/file_io.hpp"
 
 namespace pageio::detail {
@@ -26,6 +27,11 @@ void move_all(Call call, int descriptor, std::span<const std::byte> bytes, std::
 }
 
 }  // namespace
+
+bool SimulatedFile::is_deleted() const {
+  const auto status = os::file_status(descriptor_.get(), {});
+  return status && !status->has_name;
+}
 
 SimulatedFile::Bytes SimulatedFile::read(std::uint64_t offset, std::uint64_t count) const {
   Bytes bytes(std::min(count, size_ - std::min(offset, size_)));

@@ -23,6 +23,8 @@ class SimulatedFile {
       : descriptor_(std::move(descriptor)), size_(size), sector_bytes_(sector_bytes) {}
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] std::uint32_t sector_bytes() const { return sector_bytes_; }
+  [[nodiscard]] bool is_deleted() const;
   [[nodiscard]] Moment now() const { return synced_ + unsynced_.size(); }
   [[nodiscard]] bool is_durable() const { return unsynced_.empty(); }
 

@@ -8,8 +8,8 @@
 
 namespace pageio::detail {
 
-void SimulatedRequest::start() {
-  if (file) submitted = file->now();
+void SimulatedRequest::start(const SimulatedVolume& volume) {
+  submitted = file ? file->now() : volume.now();
   if (request.operation != IoOperation::read) return;
   for (const IoSegment& segment : request.segments) {
     std::ranges::fill(memory.subspan(segment.offset, segment.bytes), std::byte{0xDB});
@@ -19,7 +19,7 @@ void SimulatedRequest::start() {
 IoCompletion SimulatedRequest::finish(SimulatedVolume& volume, Dice& dice) const {
   IoCompletion completion{.id = request.id};
   if (fault == DiskFault::io_error || fault == DiskFault::no_space) {
-    break_off(dice);
+    if (request.operation == IoOperation::write) break_off(dice);
     if (request.operation == IoOperation::sync && file) file->fail_sync(dice);
     completion.error = fault == DiskFault::io_error ? EIO : ENOSPC;
   } else if (fault == DiskFault::interruption) {
@@ -28,7 +28,9 @@ IoCompletion SimulatedRequest::finish(SimulatedVolume& volume, Dice& dice) const
     switch (request.operation) {
       case IoOperation::read: completion.bytes = read(dice); break;
       case IoOperation::write: completion.bytes = write(dice); break;
-      case IoOperation::sync: file ? file->sync(submitted) : volume.sync_directory(path); break;
+      case IoOperation::sync:
+        file ? file->sync(submitted) : volume.sync_directory(path, submitted);
+        break;
       case IoOperation::resize: file->resize(request.offset); break;
     }
   }
@@ -36,8 +38,9 @@ IoCompletion SimulatedRequest::finish(SimulatedVolume& volume, Dice& dice) const
 }
 
 void SimulatedRequest::break_off(Dice& dice) const {
-  if (request.operation != IoOperation::write) return;
-  file->write_unreliably(request.offset, gather(), dice);
+  if (request.operation == IoOperation::resize) file->resize(request.offset);
+  if (request.operation == IoOperation::write)
+    file->write_unreliably(request.offset, gather(), dice);
 }
 
 SimulatedFile::Bytes SimulatedRequest::gather() const {
@@ -50,8 +53,9 @@ SimulatedFile::Bytes SimulatedRequest::gather() const {
 }
 
 std::uint64_t SimulatedRequest::bytes_to_move(Dice& dice) const {
-  const bool shortened = fault == DiskFault::short_transfer && request.bytes > 1;
-  return shortened ? 1 + dice.below(request.bytes - 1) : request.bytes;
+  const std::uint64_t sectors = request.bytes / file->sector_bytes();
+  if (fault != DiskFault::short_transfer || sectors < 2) return request.bytes;
+  return (1 + dice.below(sectors - 1)) * file->sector_bytes();
 }
 
 void SimulatedRequest::spoil(SimulatedFile::Bytes& bytes, Dice& dice) const {

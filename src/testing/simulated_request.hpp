@@ -15,11 +15,11 @@ namespace pageio::detail {
 // It takes effect as late as it may, at its completion. A failure of a real file throws.
 struct SimulatedRequest {
   // A read spoils its memory at once, so that whoever uses that too early is caught.
-  void start();
+  void start(const SimulatedVolume& volume);
 
   IoCompletion finish(SimulatedVolume& volume, Dice& dice) const;
 
-  // A write that is under way may land in part.
+  // A request that is under way when the power goes may take effect, a write in part.
   void break_off(Dice& dice) const;
 
   IoRequest request;
@@ -27,7 +27,7 @@ struct SimulatedRequest {
   std::filesystem::path path;
   std::shared_ptr<SimulatedFile> file;  // Null for a directory.
   std::optional<DiskFault> fault{};
-  SimulatedFile::Moment submitted = 0;  // A sync covers only the writes that had ended by then.
+  SimulatedFile::Moment submitted = 0;  // A sync covers only the changes that had ended by then.
 
  private:
   [[nodiscard]] SimulatedFile::Bytes gather() const;

@@ -23,7 +23,8 @@ std::shared_ptr<SimulatedFile> SimulatedVolume::open(const IoFile& file,
   if (entry == entries_.end()) {
     std::error_code unnamed;
     entry = entries_.insert(
-        entry, {status.identity, {}, status.bytes == 0 ? canonical(itself, unnamed) : ""});
+        entry,
+        {status.identity, {}, status.bytes == 0 ? canonical(itself, unnamed) : "", files_seen_++});
   }
   return entry->file = std::move(opened);
 }
@@ -34,14 +35,16 @@ bool SimulatedVolume::is_settled(const Entry& entry) {
 
 void SimulatedVolume::forget_durable_files() {
   entries_.remove_if([](const Entry& entry) {
+    if (entry.file.use_count() == 1 && entry.file->is_deleted()) return true;
     return is_settled(entry) && entry.new_name.empty() && entry.file->size() > 0;
   });
 }
 
-void SimulatedVolume::sync_directory(const std::filesystem::path& directory) {
+void SimulatedVolume::sync_directory(const std::filesystem::path& directory,
+                                     SimulatedFile::Moment moment) {
   const std::filesystem::path resolved = std::filesystem::canonical(directory);
   for (Entry& entry : entries_) {
-    if (entry.new_name.parent_path() == resolved) entry.new_name.clear();
+    if (entry.seen < moment && entry.new_name.parent_path() == resolved) entry.new_name.clear();
   }
 }
 

@@ -23,7 +23,9 @@ class SimulatedVolume {
   std::shared_ptr<SimulatedFile> open(const IoFile& file, const std::filesystem::path& path);
   void forget_durable_files();
 
-  void sync_directory(const std::filesystem::path& directory);
+  // Makes durable the names of the files that were opened before `moment`.
+  [[nodiscard]] SimulatedFile::Moment now() const { return files_seen_; }
+  void sync_directory(const std::filesystem::path& directory, SimulatedFile::Moment moment);
   void lose_power(Dice& dice);
 
  private:
@@ -31,11 +33,13 @@ class SimulatedVolume {
     os::FileIdentity identity;
     std::shared_ptr<SimulatedFile> file;
     std::filesystem::path new_name;  // Until it is durable.
+    SimulatedFile::Moment seen;
   };
 
   static bool is_settled(const Entry& entry);
 
   std::uint32_t sector_bytes_;
+  SimulatedFile::Moment files_seen_ = 0;
   std::list<Entry> entries_;  // In the order of their opening, which a replay repeats.
 };
 

@@ -34,6 +34,9 @@ class Host : public EveryMethod {
         if (meddle && thread == 0 && step % 40 == 0) meddle(history.pool(), step / 40);
       }
     });
+    if (meddle && io.method == Method::worker) {
+      wait_until([&] { return history.pool().stats().workers.replaced > 0; });
+    }
     history.finish();
   }
 
@@ -58,7 +61,9 @@ class Host : public EveryMethod {
   }
 };
 
-TEST_P(Host, LosesNothingWhenWorkersAreKilledOrStoppedDuringReadsAndWrites) {
+class HostOfWorkers : public Host {};
+
+TEST_P(HostOfWorkers, LosesNothingWhenWorkersAreKilledOrStoppedDuringReadsAndWrites) {
   run_history([](const BufferPool& of, int round) {
     const std::vector<int> ids = of.stats().workers.process_ids;
     if (round != 8) {
@@ -137,15 +142,20 @@ class Children {
   }
 
   void start() {
-    for (const bool runs_a_program : {false, true}) {
-      const pid_t id = ids_[runs_a_program ? 1 : 0] = ::fork();
-      if (id != 0) continue;
+    ids_[0] = ::fork();
+    if (ids_[0] == 0) {
       ::close(pipe_[1]);
-      ::dup2(pipe_[0], STDIN_FILENO);
-      if (runs_a_program) ::execl("/bin/cat", "cat", nullptr);
       char byte = 0;
-      std::_Exit(static_cast<int>(::read(STDIN_FILENO, &byte, 1)));
+      std::_Exit(static_cast<int>(::read(pipe_[0], &byte, 1)));
     }
+    // Unlike fork, this runs none of the library's handlers.
+    posix_spawn_file_actions_t actions;
+    ::posix_spawn_file_actions_init(&actions);
+    ::posix_spawn_file_actions_adddup2(&actions, pipe_[0], STDIN_FILENO);
+    std::string name = "cat";
+    const std::array<char*, 2> words{name.data(), nullptr};
+    EXPECT_EQ(::posix_spawnp(&ids_[1], "cat", &actions, nullptr, words.data(), environ), 0);
+    ::posix_spawn_file_actions_destroy(&actions);
   }
 
  private:
@@ -182,12 +192,14 @@ TEST_P(Host, Invariant12_ThatIsKilledWhileWritingLeavesNothingAndLandsNoLateWrit
       for (const int id : pool.stats().workers.process_ids) ids += std::to_string(id) + ' ';
       write_text(dir / "unfinished", ids);
       std::filesystem::rename(dir / "unfinished", dir / "workers");
-      for (;;) write_every_page(101);
+      for (std::uint64_t counter = 101;; ++counter) write_every_page(counter);
     }
     wait_until([&] { return exists(dir / "workers"); });
-    ::kill(host, SIGKILL);
-
     open_pool(1024);
+    if (round == 1) {
+      EXPECT_EQ(code_of(pool.open_file(path, file_options)), Errc::locked);
+    }
+    ::kill(host, SIGKILL);
     file = open_file(path);  // It gives up after a second.
     const std::string at_opening = read_text(path);
     ::waitpid(host, nullptr, 0);
@@ -201,15 +213,18 @@ TEST_P(Host, Invariant12_ThatIsKilledWhileWritingLeavesNothingAndLandsNoLateWrit
   }
 }
 
+const Variant offloading{"worker",
+                         {.method = Method::worker, .io_workers = 3, .always_offload = true}};
+const Variant offloading_direct{"worker_direct", {.method = Method::worker}, true};
+
 INSTANTIATE_TEST_SUITE_P(
     On, Host,
-    testing::Values(Variant{"sync", {.method = Method::sync}},
-                    Variant{"worker",
-                            {.method = Method::worker, .io_workers = 3, .always_offload = true}},
-                    Variant{"worker_direct", {.method = Method::worker}, true},
+    testing::Values(Variant{"sync", {.method = Method::sync}}, offloading, offloading_direct,
                     Variant{"io_uring", {.method = Method::io_uring}},
                     Variant{"io_uring_direct", {.method = Method::io_uring}, true}),
     [](const auto& variant) { return variant.param.name; });
+INSTANTIATE_TEST_SUITE_P(On, HostOfWorkers, testing::Values(offloading, offloading_direct),
+                         [](const auto& variant) { return variant.param.name; });
 
 }  // namespace
 }  // namespace pageio::test

@@ -2,11 +2,13 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <fstream>
 
+#include "support/system_calls.hpp"
 #include "support/writing.hpp"
 
 namespace pageio::test {
@@ -125,22 +127,37 @@ TEST_F(Resources, ACloseThatLacksADescriptorForTheDirectoryCanBeRetried) {
   EXPECT_EQ(tap.requests(IoOperation::sync).size(), 2);
 }
 
+TEST_F(Resources, Invariant11_WorkersAreLookedAfterWhileNoDescriptorIsFree) {
+  in_own_process([&] {
+    io = {.method = Method::worker, .io_workers = 3, .always_offload = true};
+    open(64, 100);
+    const SoftLimit limit(RLIMIT_NOFILE, 3);
+    ::kill(pool.stats().workers.process_ids.at(0), SIGSTOP);
+    for (BlockNumber block = 0; pool.stats().workers.replaced == 0; ++block) {
+      file.pin(block % 100).value();
+      file.drop_clean_pages().value();
+    }
+  });
+}
+
 TEST_F(Resources, AutomaticNeedsNoProcessAndNoThread) {
-  make_pages(path, 8, page_size, usual_checksum);
   permissions(dir.path(), std::filesystem::perms::all);
-  evict_from_page_cache(path);
   in_own_process([&] {
     become_unprivileged();
     const SoftLimit limit(RLIMIT_NPROC, 0);
     io = {};
-    file_options.mode = OpenMode::read_only;
-    open_pool(16);
-    file = open_file(path);
-    EXPECT_TRUE(scans(ascending(0, 8)));
+    file_options.mode = OpenMode::create;
+    open(256, 300);
+    evict_from_page_cache(path);
+    EXPECT_TRUE(scans(ascending(0, 300)));
+    add_to_counter(file.overwrite(0).value());
+    add_to_counter(file.overwrite(2).value());
+    file.close().value();
+    EXPECT_EQ(stored_counter(path, 2), 1);
   });
 }
 
-// Whether rings count as locked memory depends on the kernel.
+// Whether rings count as locked memory depends on the kernel. Where they do, it says ENOMEM.
 TEST_F(Resources, With64KibOfLockedMemoryIoUringWorksOrSaysWhyNot) {
   if (!BufferPool::open({.io = {.method = Method::io_uring}})) GTEST_SKIP() << "no io_uring";
   make_pages(path, 100, page_size, usual_checksum);
@@ -148,15 +165,15 @@ TEST_F(Resources, With64KibOfLockedMemoryIoUringWorksOrSaysWhyNot) {
   in_own_process([&] {
     become_unprivileged();
     const SoftLimit limit(RLIMIT_MEMLOCK, 64 << 10);
-    for (const std::uint32_t requests : {max_io_requests, IoOptions().max_requests}) {
-      io = {.max_requests = requests};
+    for (const bool refused : {false, true}) {
+      if (refused) forbid_system_call(SYS_io_uring_setup, ENOMEM);
+      io = {};
       open_pool(64);
       file = open_file(path);
       EXPECT_TRUE(scans(ascending(0, 100)));
-      if (pool.effective().method == Method::io_uring) continue;
+      if (!refused && pool.effective().method == Method::io_uring) continue;
       EXPECT_THAT(pool.effective().reason, HasSubstr("RLIMIT_MEMLOCK"));
-      io.method = Method::io_uring;
-      EXPECT_THAT(message_of(BufferPool::open({.io = io})),
+      EXPECT_THAT(message_of(BufferPool::open({.io = {.method = Method::io_uring}})),
                   HasSubstr("ulimit -l, is low): use the worker method"));
     }
   });

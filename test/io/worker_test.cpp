@@ -167,6 +167,19 @@ TEST_F(Workers, ThatNeverStartAgainGiveAnErrorAndNoStorm) {
   wait_until([&] { return file.pin(0).has_value(); });
 }
 
+TEST_F(Workers, ThatDieAsSoonAsTheyAreReadyGiveAnErrorAndNoStorm) {
+  use_faulty_worker("");
+  open(64, 100);
+  write_text(dir / "worker.fault", "die_when_ready");
+  const int first = ids().at(0);
+  ::kill(first, SIGKILL);
+  wait_until([&] { return !is_alive(first); });
+  EXPECT_THAT(message_of(file.pin(0)), HasSubstr("no I/O worker could be kept running"));
+
+  write_text(dir / "worker.fault", "");
+  wait_until([&] { return file.pin(0).has_value(); });
+}
+
 TEST_F(Workers, ThatDieOfEveryRequestGiveAnError) {
   use_faulty_worker("die_at_work");
   open(64, 100);

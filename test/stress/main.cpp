@@ -25,6 +25,7 @@ using Random = std::mt19937_64;
 constexpr auto patience = 20s;
 constexpr auto tick = 20ms;
 constexpr std::uint64_t rounds = 12;
+constexpr std::uint64_t max_heap_growth_kib = 1024;
 
 struct Plan {
   std::uint64_t seconds = 60;
@@ -38,7 +39,6 @@ struct Plan {
 }
 
 [[noreturn]] void report_hang(const BufferPool& pool) {
-  ::alarm(10);  // In case the pool cannot even answer.
   constexpr std::array names{"read", "write", "sync", "resize"};
   std::cerr << "requests in flight:\n";
   for (const RequestInFlight& request : pool.requests_in_flight()) {
@@ -83,6 +83,14 @@ std::uint64_t resident_kib() {
   return resident * static_cast<std::uint64_t>(::getpagesize()) / 1024;
 }
 
+std::uint64_t heap_kib() {
+  const struct mallinfo2 heap = ::mallinfo2();
+  return (heap.uordblks + heap.hblkhd) / 1024;
+}
+
+// For a pool that does not even answer the watchdog.
+void put_off_alarm() { ::alarm(2 * patience / 1s); }
+
 class Round {
  public:
   explicit Round(const HistoryOptions& options) : history_(options), pulses_(options.threads) {}
@@ -97,7 +105,13 @@ class Round {
       pulses_[i] = Clock::now();
       threads.emplace_back([=, this] { work(i, end); });
     }
+    std::optional<std::uint64_t> heap_at_half_time;
     for (; !finished_; std::this_thread::sleep_for(tick)) {
+      put_off_alarm();
+      if (Clock::now() > end - (length / 2)) {
+        heap_at_half_time = heap_at_half_time.value_or(heap_kib());
+        if (heap_kib() > *heap_at_half_time + max_heap_growth_kib) give_up("memory is growing");
+      }
       for (const std::atomic<Clock::time_point>& pulse : pulses_) {
         if (Clock::now() - patience > pulse.load()) report_hang(history_.pool());
       }
@@ -147,6 +161,8 @@ class Round {
 void stress(const Plan& plan) {
   Random random(plan.seed);
   const Holdings before = holdings();
+  const std::uint64_t heap_before = heap_kib();
+  put_off_alarm();
   for (std::uint64_t number = 0; number < rounds; ++number) {
     {
       const TempDir folder(plan.directory);
@@ -164,6 +180,7 @@ void stress(const Plan& plan) {
     ::malloc_trim(0);
     std::cout << "afterwards " << resident_kib() << " KiB, " << holdings() << '\n';
     require(holdings() == before, "the pool left something behind");
+    require(heap_kib() <= heap_before + max_heap_growth_kib, "the pool left memory behind");
   }
 }
 

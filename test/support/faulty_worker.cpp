@@ -21,7 +21,7 @@ namespace {
 using namespace pageio;
 constexpr int channel = os::Process::channel_descriptor;
 
-// Takes a request, spoils its memory, and raises `signal`.
+// Takes a request, spoils its memory, and raises `signal`. For 0 it ends once it is ready.
 void fall_at_work(int signal) {
   wire::Message message{.kind = wire::Kind::hello, .value = wire::protocol_version};
   int queue_descriptor = -1;
@@ -34,6 +34,7 @@ void fall_at_work(int signal) {
   const auto memory = os::Mapping::share(memory_descriptor);
   os::send_message(channel, wire::Message{.kind = wire::Kind::ready});
 
+  if (signal == 0) return;
   const wire::WorkQueue queue(queue_memory->bytes());
   for (;; std::this_thread::yield()) {
     const auto slot = queue.claim(index);
@@ -58,6 +59,7 @@ int main(int /*argc*/, char** argv) try {
   if (fault.empty()) ::execv(REAL_WORKER, argv);
   if (fault.starts_with("die_at_work")) fall_at_work(SIGKILL);
   if (fault.starts_with("stop_at_work")) fall_at_work(SIGSTOP);
+  if (fault == "die_when_ready") fall_at_work(0);
   if (fault == "other_version") {
     os::send_message(channel, wire::Message{wire::Kind::hello, wire::protocol_version + 1});
     ::pause();

@@ -230,6 +230,7 @@ void History::checkpoint() {
   for (BlockNumber block = 0; block < before.size(); ++block) {
     require(written_[{0, block}] >= before[block], "invariant 10: a checkpoint missed a change");
   }
+  checkpointed_ = before;
 }
 
 void History::finish() {

@@ -113,6 +113,7 @@ class History {
   std::mutex disk_mutex_;  // Guards what the tap has seen.
   std::map<PageName, Version> writing_;
   std::map<PageName, Version> written_;
+  std::vector<Version> checkpointed_;  // Of the shared file.
   const char* broken_rule_ = nullptr;
 
   Tap tap_;

@@ -64,6 +64,13 @@ void History::verify_after_power_cut(const std::function<void()>& restore_power)
   pool_ = {};
   restore_power();
   throw_what_was_seen();
+  for (BlockNumber block = 0; block < checkpointed_.size(); ++block) {
+    const Bytes page = pread_bytes(path_of(tables_[0]), block * page_bytes, page_bytes);
+    const bool whole = Checksum::crc32c(0).verify(page, block);
+    require(whole ? Label::in(page).version >= checkpointed_[block]
+                  : tables_[0].versions[block] > checkpointed_[block],
+            "invariant 10: a page is older than its checkpoint, or torn without a later write");
+  }
   for (const Table& table : tables_) {
     std::error_code absent;
     require(!table.size_is_durable ||

@@ -23,14 +23,14 @@ constexpr std::uint64_t background_copy_bytes = std::uint64_t{64} << 10;
 class IoUringMethod final : public IoMethod {
  public:
   IoUringMethod(const MethodContext& context, std::vector<std::unique_ptr<Ring>> rings)
-      : rings_(std::move(rings)), deferred_(context, guess_) {}
+      : rings_(std::move(rings)), deferred_(context, guess_), cancelled_(context.max_requests) {}
 
   void submit(std::span<const IoRequest> requests) override {
     const bool spare_cpu = scanning_.count_in() < cpus_;
     std::array<Ring::Submission, Ring::max_submission> waiting;
     std::size_t count = 0;
     for (const IoRequest& request : requests) {
-      if (!moves_pages(request)) {
+      if (!moves_pages(request) || was_cancelled(request.id)) {
         deferred_.add(request);
         continue;
       }
@@ -46,14 +46,14 @@ class IoUringMethod final : public IoMethod {
 
   std::size_t poll(std::span<IoCompletion> out) override {
     for (std::size_t i = 0; i < rings_.size(); ++i) {
-      if (const std::size_t count = ring(i).poll(out)) return count;
+      if (const std::size_t count = ring(i).poll(out)) return note_cancelled(out.first(count));
     }
     return 0;
   }
 
   std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
     for (std::size_t i = 0; i < rings_.size(); ++i) {
-      if (ring(i).holds(id)) return ring(i).wait(id, out);
+      if (ring(i).holds(id)) return note_cancelled(out.first(ring(i).wait(id, out)));
     }
     return deferred_.run(id, out[0]) ? 1 : 0;
   }
@@ -66,6 +66,18 @@ class IoUringMethod final : public IoMethod {
   // Counted from the calling thread's own.
   Ring& ring(std::size_t index) { return *rings_[(thread_number() + index) % rings_.size()]; }
 
+  // The kernel cancels a request whose submitter has exited, or for which a limit on processes
+  // allows it no thread. The next attempt runs in whoever waits for it, where neither can happen.
+  std::size_t note_cancelled(std::span<const IoCompletion> completions) {
+    for (const IoCompletion& completion : completions) {
+      if (completion.error == ECANCELED) cancelled_[completion.id.slot] = true;
+    }
+    return completions.size();
+  }
+  bool was_cancelled(RequestId id) {
+    return cancelled_[id.slot] && cancelled_[id.slot].exchange(false);
+  }
+
   void send(std::span<const Ring::Submission> submissions) {
     const std::size_t taken = ring(0).submit(submissions);
     for (const Ring::Submission& left : submissions.subspan(taken)) deferred_.add(*left.request);
@@ -76,6 +88,7 @@ class IoUringMethod final : public IoMethod {
   ActiveThreads scanning_;
   CacheGuess guess_;
   DeferredRequests deferred_;
+  std::vector<std::atomic<bool>> cancelled_;  // By slot.
 };
 
 Error unavailable(const Error& cause) {

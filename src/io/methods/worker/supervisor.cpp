@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr auto start_deadline = 10s;
 constexpr auto stop_deadline = 1s;
+constexpr auto trial_period = 250ms;
 constexpr auto idle_check_interval = 1s;
 constexpr std::uint32_t max_starting_at_once = 8;
 
@@ -97,13 +98,16 @@ void Supervisor::run() {
 
 void Supervisor::tend() {
   kill_the_stuck();
+  forgive_failed_starts();
   choose_target();
   start_and_retire();
   const std::uint32_t ready = count_ready();
   totals_.peak = std::max(totals_.peak, ready);
   can_grow_from_ = fixed_count_ || ready < target_ ? max_io_workers : target_;
   if (ready >= target_) report_start({});
-  if (ready == 0 && failed_starts_ >= max_failed_starts) fail_queued_requests();
+  if (ready == 0 && failed_starts_ >= max_failed_starts && failure_dooms_requests_) {
+    fail_queued_requests();
+  }
 }
 
 void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
@@ -140,7 +144,7 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
     if (!welcomed) reject(member, welcomed.error());
   } else if (received && message.kind == wire::Kind::ready) {
     member.ready = true;
-    failed_starts_ = 0;
+    member.had_work = queue_.backlog() > 0;
   } else if (!received || message.kind != wire::Kind::want_file ||
              !files_.send(message.value, index, channel)) {
     reject(member, launcher_.failure("ended, or did not answer as a worker does"));
@@ -159,16 +163,35 @@ void Supervisor::bury(std::uint32_t index) {
     totals_.cpu_time += process->cpu_time();
     reject(member, launcher_.failure("ended, or did not answer as a worker does"));
   }
-  if (member.ready && !member.leaving) ++totals_.replaced;
+  if (member.ready && !member.leaving) {
+    if (!has_proved_itself(member)) {
+      note_failed_start(member.started, launcher_.failure("ended before it did any work"));
+      failure_dooms_requests_ = member.had_work;
+    }
+    ++totals_.replaced;
+  }
   members_.erase(index);
   queue_.roster().remove(index);
   queue_.recover(index, ECANCELED);
   if (queue_.backlog() > 0) queue_.roster().wake_one();
 }
 
+bool Supervisor::has_proved_itself(const Member& member) const {
+  return queue_.claims() != member.claims_before || Clock::now() >= member.started + trial_period;
+}
+
+void Supervisor::forgive_failed_starts() {
+  for (const auto& [index, member] : members_) {
+    if (failed_starts_ == 0 || !member.ready) continue;
+    if (has_proved_itself(member)) failed_starts_ = 0;
+    call_again_at(member.started + trial_period);
+  }
+}
+
 void Supervisor::note_failed_start(Clock::time_point started, const Error& why) {
   report_start(why);
   totals_.last_failure = why.message();
+  failure_dooms_requests_ = true;
   if (started < last_failure_) return;
   failed_starts_ = std::min(failed_starts_ + 1, max_failed_starts);
   last_failure_ = Clock::now();
@@ -245,6 +268,7 @@ void Supervisor::start_and_retire() {
     }
     Members newcomer;  // Allocated first, because a thread cannot be taken back.
     Member& member = newcomer[index];
+    const std::uint64_t claims = queue_.claims();
     queue_.roster().admit(index);
     auto worker = launcher_.start(index);
     if (!worker) {
@@ -253,7 +277,8 @@ void Supervisor::start_and_retire() {
       return;
     }
     const bool ready = (*worker)->process == nullptr;
-    member = {.worker = *std::move(worker), .started = now, .ready = ready};
+    member = {
+        .worker = *std::move(worker), .started = now, .claims_before = claims, .ready = ready};
     members_.merge(newcomer);
     if (ready) {
       failed_starts_ = 0;

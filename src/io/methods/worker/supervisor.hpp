@@ -58,7 +58,9 @@ class Supervisor {
   struct Member {
     std::unique_ptr<Worker> worker;
     Clock::time_point started;
+    std::uint64_t claims_before = 0;  // The queue's, at its start.
     bool ready = false;
+    bool had_work = false;  // When it became ready.
     bool leaving = false;
     std::optional<Clock::time_point> stopped_since{};
   };
@@ -71,6 +73,8 @@ class Supervisor {
   void reject(Member& member, const Error& why);
   void bury(std::uint32_t index);
   void note_failed_start(Clock::time_point started, const Error& why);
+  [[nodiscard]] bool has_proved_itself(const Member& member) const;
+  void forgive_failed_starts();
   void kill_the_stuck();
   void choose_target();
   void start_and_retire();
@@ -93,7 +97,8 @@ class Supervisor {
   Members members_;
   std::optional<std::uint32_t> fixed_count_;
   std::uint32_t target_ = min_auto_workers;
-  std::uint32_t failed_starts_ = 0;  // In a row. Workers that started together count once.
+  std::uint32_t failed_starts_ = 0;     // In a row. Workers that started together count once.
+  bool failure_dooms_requests_ = true;  // Not the last, if it was the death of an idle worker.
   Clock::time_point last_failure_;
   Clock::time_point next_idle_check_;
   std::optional<Clock::time_point> next_call_;
