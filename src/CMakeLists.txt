@@ -59,7 +59,14 @@ add_library(pageio
   stream/read_plan.cpp
   stream/read_stream.cpp
   stream/source.cpp
-  stream/stream.cpp)
+  stream/stream.cpp
+  tape/read_ahead.cpp
+  tape/reel.cpp
+  tape/tape.cpp
+  tape/tape_buffers.cpp
+  tape/tape_deck.cpp
+  tape/tape_file.cpp
+  tape/write_behind.cpp)
 add_library(pageio::pageio ALIAS pageio)
 target_compile_features(pageio PUBLIC cxx_std_20)
 target_include_directories(pageio PUBLIC ../include)

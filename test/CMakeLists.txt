@@ -46,11 +46,14 @@ add_tests(write-tests
   pool/resize_test.cpp
   pool/stats_test.cpp
   pool/write_test.cpp
+  examples/external_sort_test.cpp
   examples/kv_test.cpp
-  support/every_method.cpp)
-target_link_libraries(write-tests PRIVATE kv_store)
-target_compile_definitions(write-tests PRIVATE KV="$<TARGET_FILE:kv>")
-add_dependencies(write-tests kv)
+  support/every_method.cpp
+  tape/tape_test.cpp)
+target_link_libraries(write-tests PRIVATE kv_store pageio::testing)
+target_compile_definitions(write-tests PRIVATE
+  KV="$<TARGET_FILE:kv>" EXTERNAL_SORT="$<TARGET_FILE:external-sort>")
+add_dependencies(write-tests kv external-sort)
 
 add_tests(fault-tests
   faults/host_test.cpp

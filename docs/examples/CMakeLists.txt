@@ -4,3 +4,4 @@ add_test(NAME example.scan COMMAND example-scan ${CMAKE_CURRENT_BINARY_DIR}/orde
 set_tests_properties(example.scan PROPERTIES TIMEOUT 60 PASS_REGULAR_EXPRESSION "^sum 4950\n$")
 
 add_subdirectory(kv)
+add_subdirectory(external_sort)

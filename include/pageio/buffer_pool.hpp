@@ -14,7 +14,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 namespace pageio {
@@ -42,15 +41,6 @@ struct PoolOptions {
   // A thread that writes dirty pages ahead of their eviction. Without it, the callers who need
   // frames start those writes.
   bool background_writer = false;
-};
-
-// What a pool is really using.
-struct EffectiveSettings {
-  Method method = Method::sync;
-  std::uint32_t io_workers = 0;  // Running now.
-  bool worker_threads = false;
-  bool huge_pages = false;
-  std::string reason{};  // Why anything that was preferred is not in use; else empty.
 };
 
 // The machine's memory, or the limit of this process's cgroup if that is lower.

@@ -38,6 +38,8 @@ enum class Errc {
   sync_failed,            // An earlier sync failed, so the file's contents are unknown.
   latched,                // Somebody has the latch, and the call was not to wait.
   log_failed,             // The log hook threw, or made less durable than was asked.
+  size_cap_reached,       // The tapes need more than TapeSetOptions::max_file_bytes.
+  budget_too_small,       // More tapes are in use than TapeSetOptions::memory_bytes has blocks.
 };
 
 std::error_code make_error_code(Errc code) noexcept;

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace pageio {
@@ -62,6 +63,15 @@ struct IoOptions {
 
   // Makes a method of your own (see io_method.hpp), in place of `method`. Called once.
   MethodFactory method_factory{};
+};
+
+// What a pool or a tape set is really using.
+struct EffectiveSettings {
+  Method method = Method::sync;
+  std::uint32_t io_workers = 0;  // Running now.
+  bool worker_threads = false;
+  bool huge_pages = false;
+  std::string reason{};  // Why anything that was preferred is not in use; else empty.
 };
 
 }  // namespace pageio

@@ -28,6 +28,8 @@ const char* describe(Errc code) {
     case Errc::sync_failed: return "an earlier sync failed: discard the file and recover it";
     case Errc::latched: return "the page is latched";
     case Errc::log_failed: return "the log could not be made durable";
+    case Errc::size_cap_reached: return "the tapes' file has reached its cap";
+    case Errc::budget_too_small: return "the memory budget is too small for the tapes";
   }
   return "unknown error";
 }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/check.hpp"
+#include "base/errors.hpp"
 #include "io/batch.hpp"
 #include "os/futex.hpp"
 
@@ -83,6 +84,17 @@ WorkerStats Io::worker_stats() const {
 
 Result<void> Io::set_workers(std::optional<std::uint32_t> count) {
   return with_method([&](IoMethod& method) { return method.set_workers(count); });
+}
+
+Error Io::explain(std::error_code code, Error::Context context) const {
+  if (code == Errc::worker_failed) {
+    context.detail = text(code.message(), " (", worker_stats().last_failure, ")");
+  } else if (code == std::errc::file_too_large) {
+    context.detail =
+        text("cannot ", context.operation,
+             ": the file would pass the limit of its file system, or ulimit -f (RLIMIT_FSIZE)");
+  }
+  return {code, std::move(context)};
 }
 
 IoStats Io::stats() const {

@@ -105,6 +105,9 @@ class Io {
   [[nodiscard]] WorkerStats worker_stats() const;
   Result<void> set_workers(std::optional<std::uint32_t> count);
 
+  // An error, with the cause or the remedy where the code of a request's fault does not give it.
+  [[nodiscard]] Error explain(std::error_code code, Error::Context context) const;
+
  private:
   friend class Batch;
   using Clock = std::chrono::steady_clock;

@@ -65,6 +65,14 @@ Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlag
   return file;
 }
 
+Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory) {
+  const std::string name = directory;
+  return Descriptor::adopt(
+      retry_interrupted(
+          [&] { return ::open(name.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600); }),
+      "make an unnamed file (O_TMPFILE)", name);
+}
+
 Result<std::filesystem::path> directory_of(const std::filesystem::path& path) {
   std::array<char, PATH_MAX> resolved{};
   if (::realpath(path.c_str(), resolved.data()) == nullptr) {

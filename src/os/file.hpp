@@ -29,6 +29,9 @@ struct OpenFlags {
 // Refuses whatever is not a regular file, without blocking on a pipe.
 Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags);
 
+// A new file in `directory` that has no name, and so vanishes with its last descriptor.
+Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory);
+
 // The directory that holds the entry of the file at `path`, as an absolute path.
 Result<std::filesystem::path> directory_of(const std::filesystem::path& path);
 Result<Descriptor> open_directory(const std::filesystem::path& path);

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 
 namespace pageio::os {
 
@@ -26,5 +27,13 @@ class ProcessMark {
 
   std::uint32_t depth_ = fork_depth.load(std::memory_order_relaxed);
 };
+
+// Owns `object`, which only the process that made it may destroy.
+template <class T>
+std::shared_ptr<T> share_in_this_process(T* object) {
+  return {object, [mark = ProcessMark()](const T* ended) {
+            if (!mark.in_forked_child()) delete ended;
+          }};
+}
 
 }  // namespace pageio::os

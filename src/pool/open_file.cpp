@@ -88,15 +88,8 @@ Result<void> OpenFile::check_open(const char* operation, std::optional<BlockNumb
 
 Error OpenFile::error(std::error_code code, const char* operation, std::optional<BlockNumber> block,
                       std::string detail) const {
-  if (code == Errc::worker_failed) {
-    detail = text(code.message(), " (", pool_->io().worker_stats().last_failure, ")");
-  } else if (code == std::errc::file_too_large) {
-    detail =
-        text("cannot ", operation,
-             ": the file would pass the limit of its file system, or ulimit -f (RLIMIT_FSIZE)");
-  }
-  return {code,
-          {.operation = operation, .path = path_, .block = block, .detail = std::move(detail)}};
+  return pool_->io().explain(
+      code, {.operation = operation, .path = path_, .block = block, .detail = std::move(detail)});
 }
 
 FileStats OpenFile::stats() const {

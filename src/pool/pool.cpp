@@ -43,11 +43,8 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
   FrameStore::Owner store(new FrameStore(*std::move(memory), frames, options.page_bytes));
   auto method = start_method(options.io, context);
   if (!method) return method.error();
-  std::shared_ptr<Pool> pool(
-      new Pool(std::move(store), *std::move(method), context, options.flush_log),
-      [](const Pool* ended) {
-        if (!ended->in_forked_child()) delete ended;
-      });
+  auto pool = os::share_in_this_process(
+      new Pool(std::move(store), *std::move(method), context, options.flush_log));
   if (options.background_writer) {
     if (auto started = pool->write_back_.start_background_writer(); !started)
       return started.error();

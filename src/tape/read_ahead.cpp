@@ -1,0 +1,83 @@
+#include "tape/read_ahead.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/check.hpp"
+#include "io/batch.hpp"
+
+namespace pageio::detail {
+
+BufferId ReadAhead::take(TapeIndex index, TapeIndex end) {
+  const std::uint64_t size = window(index);
+  const std::uint64_t step = std::clamp<std::uint64_t>(size / 2, 1, deck_.combine_blocks());
+  const std::uint64_t room = size - std::min(size, held());
+  const std::uint64_t unread = end - index - held();
+  // A quarter of the window at a time makes batches, and whole steps make large requests.
+  if (unread > 0 && room >= std::max(step, size / 4)) {
+    start_reads(index + held(), std::min(room / step * step, unread), step);
+  }
+  const Block block = blocks_[taken_++];
+  if (block.ends_request) --requests_;
+  deck_.io().wait(block.ticket);
+  return block.buffer;
+}
+
+// In blocks, the one that is asked for included.
+std::uint64_t ReadAhead::window(TapeIndex index) const {
+  const TapeBuffers& buffers = deck_.buffers();
+  const std::uint64_t useful =
+      std::uint64_t{deck_.options().io_concurrency} * deck_.combine_blocks();
+  // A merge is about to start the other tapes too. One that is read alone soon earns more.
+  const std::uint64_t earned = std::max(buffers.count() / (deck_.tape_count() + 1), 8 * index);
+  return std::max<std::uint64_t>(std::min<std::uint64_t>({buffers.share(), useful, earned}), 1);
+}
+
+void ReadAhead::start_reads(TapeIndex first, std::uint64_t count, std::uint64_t step) {
+  Io& io = deck_.io();
+  TapeBuffers& buffers = deck_.buffers();
+  const std::uint32_t depth = std::max(deck_.options().io_concurrency, 1U);
+  if (requests_ + std::max(depth / 4, 1U) > depth) return;
+  blocks_.erase(blocks_.begin(),
+                blocks_.begin() + static_cast<std::ptrdiff_t>(std::exchange(taken_, 0)));
+  blocks_.reserve(blocks_.size() + count);
+
+  Batch batch(io);
+  std::array<BufferId, max_request_pages> taken;
+  for (const TapeIndex end = first + count; first < end && requests_ < depth; ++requests_) {
+    const BlockMap::Run run = map_.run_from(first);
+    const auto request = std::span(taken).first(std::min({run.count, step, end - first}));
+    for (BufferId& buffer : request) buffer = buffers.take(io, &batch);
+    PAGEIO_CHECK(batch.begin(IoOperation::read, target_, run.first * target_.page_bytes, *this));
+    for (const BufferId buffer : request) {
+      batch.add_page(buffers.offset_of(buffer));
+      blocks_.push_back({buffer, batch.ticket(), buffer == request.back()});
+    }
+    batch.commit();
+    first += request.size();
+  }
+  batch.submit(blocks_.size() == 1 ? Batch::Then::wait : Batch::Then::carry_on);
+}
+
+void ReadAhead::keep_at_most(std::uint32_t count) noexcept {
+  // Whole requests, so that `requests_` stays right.
+  while (held() > count || (held() > 0 && !blocks_.back().ends_request)) {
+    const Block block = blocks_.back();
+    blocks_.pop_back();
+    if (block.ends_request) --requests_;
+    deck_.io().wait(block.ticket);
+    deck_.buffers().give(block.buffer);
+  }
+  if (count > 0) return;
+  blocks_ = std::vector<Block>();
+  taken_ = 0;
+}
+
+void ReadAhead::finished(const Transfer& transfer) noexcept {
+  TapeBuffers& buffers = deck_.buffers();
+  transfer.for_each_outcome(
+      [&](std::uint64_t offset, Fault fault) { buffers.fault_of(buffers.at(offset)) = fault; });
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,45 @@
+// A tape's next blocks, on their way from the file.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "tape/tape_deck.hpp"
+
+namespace pageio::detail {
+
+// Not thread-safe.
+class ReadAhead final : private IoClient {
+ public:
+  // All three must outlive it.
+  ReadAhead(TapeDeck& deck, const IoTarget& target, const BlockMap& map)
+      : deck_(deck), target_(target), map_(map) {}
+
+  // Hands over the block at `index`, with its outcome in TapeBuffers::fault_of, and reads on
+  // towards `end`. Until `keep_at_most(0)`, each call must ask for the next block.
+  BufferId take(TapeIndex index, TapeIndex end);
+
+  // The blocks that it drops are read again in their turn.
+  void keep_at_most(std::uint32_t count) noexcept;
+
+ private:
+  struct Block {
+    BufferId buffer;
+    Ticket ticket;
+    bool ends_request;
+  };
+
+  [[nodiscard]] std::size_t held() const { return blocks_.size() - taken_; }
+  [[nodiscard]] std::uint64_t window(TapeIndex index) const;
+  void start_reads(TapeIndex first, std::uint64_t count, std::uint64_t step);
+  void finished(const Transfer& transfer) noexcept override;
+
+  TapeDeck& deck_;
+  const IoTarget& target_;
+  const BlockMap& map_;
+  std::vector<Block> blocks_;
+  std::size_t taken_ = 0;  // From the front of `blocks_`.
+  std::uint32_t requests_ = 0;
+};
+
+}  // namespace pageio::detail

@@ -1,0 +1,54 @@
+// What stands behind a TapeSet: the parts that its tapes share.
+#pragma once
+
+#include <pageio/tape.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+#include "io/io.hpp"
+#include "io/start_method.hpp"
+#include "os/fork.hpp"
+#include "tape/tape_buffers.hpp"
+#include "tape/tape_file.hpp"
+
+namespace pageio::detail {
+
+// Thread-safe.
+class TapeDeck {
+ public:
+  static Result<std::shared_ptr<TapeDeck>> open(const TapeSetOptions& options);
+
+  [[nodiscard]] const TapeSetOptions& options() const { return options_; }
+  [[nodiscard]] TapeBuffers& buffers() { return *buffers_; }
+  [[nodiscard]] Io& io() { return io_; }
+  [[nodiscard]] TapeFile& file() { return file_; }
+  [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
+
+  // The most blocks in one request.
+  [[nodiscard]] std::uint32_t combine_blocks() const;
+
+  // A tape's salt is its number, so that another tape's block never passes for its own.
+  IoTarget add_tape();
+  void remove_tape() { --tape_count_; }
+  [[nodiscard]] std::uint64_t tape_count() const { return tape_count_; }
+
+  [[nodiscard]] EffectiveSettings effective() const;
+  [[nodiscard]] TapeSetStats stats() const;
+
+ private:
+  TapeDeck(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers, StartedMethod method,
+           const MethodContext& context);
+
+  const TapeSetOptions options_;
+  const os::ProcessMark process_;
+  const std::unique_ptr<TapeBuffers> buffers_;
+  const EffectiveSettings effective_;
+  Io io_;
+  TapeFile file_{io_, options_};
+  std::atomic<std::uint64_t> tapes_made_{0};
+  std::atomic<std::uint64_t> tape_count_{0};
+};
+
+}  // namespace pageio::detail

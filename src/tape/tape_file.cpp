@@ -1,0 +1,92 @@
+#include "tape/tape_file.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "os/file.hpp"
+
+namespace pageio::detail {
+namespace {
+
+// Growing waits for the direct writes in flight, so the file takes a little more than it needs.
+constexpr std::uint64_t growth_divisor = 32;
+
+}  // namespace
+
+TapeFile::TapeFile(Io& io, const TapeSetOptions& options)
+    : io_(io),
+      options_(options),
+      target_{.file = {.id = 1, .direct = options.direct},
+              .page_bytes = static_cast<std::uint32_t>(options.block_bytes)} {}
+
+TapeFile::~TapeFile() {
+  if (descriptor_) io_.detach(target_.file);
+}
+
+Result<void> TapeFile::open() {
+  auto descriptor = os::open_unnamed_file(options_.directory);
+  if (!descriptor) return descriptor.error();
+  target_.file.descriptor = descriptor->get();
+  if (options_.direct) {
+    auto alignment =
+        os::enable_direct_io(descriptor->get(), options_.directory, target_.page_bytes);
+    if (!alignment) return alignment.error();
+    target_.alignment_bytes = *alignment;
+  }
+  Result<void> attached = io_.attach(target_.file, options_.directory);
+  if (attached) descriptor_ = *std::move(descriptor);
+  return attached;
+}
+
+Result<void> TapeFile::allocate(BlockMap& map, std::uint64_t needed, std::uint64_t wanted) {
+  const std::scoped_lock lock(mutex_);
+  if (blocks_.free_count() < wanted) {
+    const std::uint64_t used = blocks_.size() - blocks_.free_count();
+    const std::uint64_t cap_bytes =
+        options_.max_file_bytes.value_or(std::numeric_limits<std::uint64_t>::max());
+    const std::uint64_t cap = cap_bytes / target_.page_bytes;
+    if (used + needed > cap) {
+      return error(Errc::size_cap_reached, "append", {},
+                   text("the tapes need more than their cap of ", cap_bytes,
+                        " bytes: raise max_file_bytes, or free a tape"));
+    }
+    if (!grow_to(std::min(used + wanted + (used / growth_divisor), cap))) {
+      if (auto grown = grow_to(used + needed); !grown) return grown;
+    }
+  }
+  for (wanted = std::min(wanted, blocks_.free_count()); wanted > 0; --wanted) {
+    map.push_back(blocks_.take());
+  }
+  return {};
+}
+
+Result<void> TapeFile::grow_to(std::uint64_t blocks) {
+  if (blocks <= blocks_.size()) return {};
+  const Fault fault = io_.run(IoOperation::resize, target_, blocks * target_.page_bytes);
+  if (fault) return error(fault.code(), "extend the tapes' file");
+  blocks_.grow_to(blocks);
+  return {};
+}
+
+void TapeFile::free(const BlockMap& map, TapeIndex first, TapeIndex end) noexcept {
+  const std::scoped_lock lock(mutex_);
+  for (TapeIndex index = first; index < end; ++index) blocks_.give(map.run_from(index).first);
+}
+
+void TapeFile::add_to(TapeSetStats& stats) const {
+  const std::scoped_lock lock(mutex_);
+  stats.file_bytes = blocks_.size() * target_.page_bytes;
+  stats.used_bytes = (blocks_.size() - blocks_.free_count()) * target_.page_bytes;
+}
+
+Error TapeFile::error(std::error_code code, const char* operation, std::optional<BlockNumber> block,
+                      std::string detail) const {
+  return io_.explain(code, {.operation = operation,
+                            .path = options_.directory,
+                            .block = block,
+                            .detail = std::move(detail)});
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,72 @@
+#include "tape/write_behind.hpp"
+
+#include <algorithm>
+
+#include "base/check.hpp"
+#include "io/batch.hpp"
+
+namespace pageio::detail {
+
+void WriteBehind::add(BufferId buffer) {
+  waiting_.push_back(buffer);
+  // The other half of the share is filled while this one is written.
+  if (waiting_.size() >= std::min(deck_.buffers().share() / 2, deck_.combine_blocks())) submit();
+}
+
+void WriteBehind::keep_at_most(std::uint32_t count) {
+  if (waiting_.size() > count) submit();
+}
+
+void WriteBehind::submit() {
+  Io& io = deck_.io();
+  const std::uint32_t depth = deck_.options().io_concurrency;
+  std::erase_if(in_flight_, [&](Ticket ticket) { return io.is_finished(ticket); });
+  in_flight_.reserve(in_flight_.size() + waiting_.size());
+  Batch batch(io);
+  for (std::span<const BufferId> rest = waiting_; !rest.empty();) {
+    if (depth > 0 && in_flight_.size() >= depth) {
+      batch.submit();
+      wait_until_at_most(depth - 1);
+    }
+    const BlockMap::Run run = map_.run_from(submitted_);
+    const std::size_t count = std::min(run.count, rest.size());
+    PAGEIO_CHECK(batch.begin(IoOperation::write, target_, run.first * target_.page_bytes, *this));
+    in_flight_.push_back(batch.ticket());
+    for (const BufferId buffer : rest.first(count))
+      batch.add_page(deck_.buffers().offset_of(buffer));
+    batch.commit();
+    submitted_ += count;
+    rest = rest.subspan(count);
+  }
+  waiting_.clear();
+  batch.submit(depth == 0 ? Batch::Then::wait : Batch::Then::carry_on);
+  if (depth == 0) wait_until_at_most(0);
+  io.poll();  // Buffers that come back soon are still in the CPU's cache.
+}
+
+void WriteBehind::finish() {
+  submit();
+  abandon();
+}
+
+void WriteBehind::abandon() noexcept {
+  for (const BufferId buffer : waiting_) deck_.buffers().give(buffer);
+  wait_until_at_most(0);
+  waiting_ = std::vector<BufferId>();
+  in_flight_ = std::vector<Ticket>();
+}
+
+void WriteBehind::wait_until_at_most(std::size_t requests) noexcept {
+  auto oldest = in_flight_.begin();
+  for (; std::cmp_greater(in_flight_.end() - oldest, requests); ++oldest) deck_.io().wait(*oldest);
+  in_flight_.erase(in_flight_.begin(), oldest);
+}
+
+void WriteBehind::finished(const Transfer& transfer) noexcept {
+  if (transfer.fault() && !fault()) fault_ = transfer.fault();
+  TapeBuffers& buffers = deck_.buffers();
+  transfer.for_each_outcome(
+      [&](std::uint64_t offset, Fault /*fault*/) { buffers.give(buffers.at(offset)); });
+}
+
+}  // namespace pageio::detail

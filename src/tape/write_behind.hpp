@@ -1,0 +1,45 @@
+// A tape's full blocks, on their way to the file.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "tape/tape_deck.hpp"
+
+namespace pageio::detail {
+
+// Not thread-safe.
+class WriteBehind final : private IoClient {
+ public:
+  // All three must outlive it.
+  WriteBehind(TapeDeck& deck, const IoTarget& target, const BlockMap& map)
+      : deck_(deck), target_(target), map_(map) {}
+
+  // Takes over the tape's next block, which waits until it has neighbours to be merged with.
+  void add(BufferId buffer);
+
+  void keep_at_most(std::uint32_t count);
+
+  // Returns once every write has ended. `abandon` starts none.
+  void finish();
+  void abandon() noexcept;
+
+  // Of the first write that failed.
+  [[nodiscard]] Fault fault() const { return fault_; }
+
+ private:
+  void submit();
+  void wait_until_at_most(std::size_t requests) noexcept;
+  void finished(const Transfer& transfer) noexcept override;
+
+  TapeDeck& deck_;
+  const IoTarget& target_;
+  const BlockMap& map_;
+  TapeIndex submitted_ = 0;
+  std::vector<BufferId> waiting_;
+  std::vector<Ticket> in_flight_;  // The oldest first.
+  std::atomic<Fault> fault_{};
+};
+
+}  // namespace pageio::detail
