@@ -3,29 +3,49 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
-# All of the tool but main(), so that the tests and the benchmarks can use its parts.
+# The runner and its workloads, which the tests and the benchmarks use too.
 add_library(aiobench_parts STATIC
+  aiobench/child.cpp
   aiobench/client.cpp
-  aiobench/command_line.cpp
   aiobench/data_file.cpp
   aiobench/machine.cpp
   aiobench/measure.cpp
+  aiobench/method_tap.cpp
+  aiobench/outcome.cpp
   aiobench/output.cpp
   aiobench/page_cache.cpp
+  aiobench/raw.cpp
   aiobench/runner.cpp
   aiobench/settings.cpp
+  aiobench/spill.cpp
+  aiobench/sweep.cpp
   aiobench/table.cpp
   aiobench/trace.cpp
   aiobench/units.cpp
   aiobench/workload.cpp)
 target_include_directories(aiobench_parts PUBLIC .)
-target_compile_definitions(aiobench_parts PRIVATE PAGEIO_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(aiobench_parts PUBLIC PAGEIO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(aiobench_parts
-  PUBLIC pageio::pageio fmt::fmt nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE CLI11::CLI11)
+  PUBLIC pageio::pageio fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+
+add_library(aiobench_commands STATIC
+  aiobench/advice/doctor.cpp
+  aiobench/advice/tune.cpp
+  aiobench/command_line.cpp
+  aiobench/flags.cpp
+  aiobench/report/chart.cpp
+  aiobench/report/findings.cpp
+  aiobench/report/page.cpp
+  aiobench/report/panels.cpp
+  aiobench/report/result_set.cpp
+  aiobench/study/estimate.cpp
+  aiobench/study/journal.cpp
+  aiobench/study/studies.cpp
+  aiobench/study/study.cpp)
+target_link_libraries(aiobench_commands PUBLIC aiobench_parts PRIVATE CLI11::CLI11)
 
 add_executable(aiobench aiobench/main.cpp)
-target_link_libraries(aiobench PRIVATE aiobench_parts)
+target_link_libraries(aiobench PRIVATE aiobench_commands)
 
 find_package(benchmark REQUIRED)
 add_executable(pageio-bench EXCLUDE_FROM_ALL
@@ -34,7 +54,7 @@ target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kern
 target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL
-  peers/child.cpp peers/fio.cpp peers/main.cpp peers/postgres.cpp peers/readers.cpp
+  peers/fio.cpp peers/main.cpp peers/postgres.cpp peers/readers.cpp
   peers/report.cpp peers/writers.cpp)
 target_link_libraries(pageio-peers PRIVATE aiobench_parts CLI11::CLI11)
 
@@ -42,5 +62,7 @@ target_link_libraries(pageio-peers PRIVATE aiobench_parts CLI11::CLI11)
 add_library(lightly_optimised INTERFACE)
 target_compile_options(lightly_optimised INTERFACE $<IF:$<CONFIG:Release>,-O1,-O0>)
 target_link_libraries(aiobench_parts PRIVATE lightly_optimised)
+target_link_libraries(aiobench_commands PRIVATE lightly_optimised)
 target_link_libraries(pageio-peers PRIVATE lightly_optimised)
-set_source_files_properties(aiobench/client.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(aiobench/client.cpp aiobench/spill.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

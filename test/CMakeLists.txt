@@ -74,8 +74,10 @@ if(PAGEIO_BUILD_TOOLS)
     aiobench/command_test.cpp
     aiobench/parser_test.cpp
     aiobench/postgres_test.cpp
+    aiobench/report_test.cpp
+    aiobench/study_test.cpp
     aiobench/workload_test.cpp)
-  target_link_libraries(aiobench-tests PRIVATE aiobench_parts)
+  target_link_libraries(aiobench-tests PRIVATE aiobench_commands)
   target_compile_definitions(aiobench-tests PRIVATE AIOBENCH="$<TARGET_FILE:aiobench>")
   add_dependencies(aiobench-tests aiobench)
 endif()

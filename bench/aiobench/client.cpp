@@ -60,6 +60,13 @@ void fill_page(std::span<std::byte> page, BlockNumber block) {
   }
 }
 
+void spin_for(std::chrono::nanoseconds work) {
+  if (work.count() == 0) return;
+  const auto end = std::chrono::steady_clock::now() + work;
+  while (std::chrono::steady_clock::now() < end) {
+  }
+}
+
 Client::Client(const pageio::File& file, const Config& config, const Visits& visits)
     : file_(file), config_(config), visits_(visits) {
   if (config.scan == Scan::load) return;
@@ -117,10 +124,7 @@ void Client::change(pageio::WriteGuard page) {
 
 void Client::visit(std::span<const std::byte> page) {
   digest_ += digest_of(page);
-  if (config_.work.count() == 0) return;
-  const auto end = std::chrono::steady_clock::now() + config_.work;
-  while (std::chrono::steady_clock::now() < end) {
-  }
+  spin_for(config_.work);
 }
 
 }  // namespace aiobench

@@ -18,6 +18,8 @@ std::uint64_t digest_of(std::span<const std::byte> page);
 // Gives a new page its bytes, at about the cost of copying them.
 void fill_page(std::span<std::byte> page, pageio::BlockNumber block);
 
+void spin_for(std::chrono::nanoseconds work);
+
 class Client {
  public:
   // All three must outlive it.

@@ -3,13 +3,30 @@
 
 #include <pageio/pageio.hpp>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
 
 namespace aiobench {
 
-enum class Scan : std::uint8_t { seq, bitmap, index, trace, load, update };
+enum class Scan : std::uint8_t {
+  seq,
+  bitmap,
+  index,
+  trace,
+  random,
+  sorted,  // These read the data file.
+  load,
+  update,
+  spill_hash,
+  spill_sort,
+  randread,
+  randwrite,
+  randrw,
+  seqread,
+  seqwrite,  // Raw: requests at a fixed depth, without the pool.
+};
 enum class Cache : std::uint8_t { cold, os, warm, asis };
 
 // How keys are laid out over the table's rows.
@@ -41,11 +58,28 @@ struct Config {
   std::chrono::nanoseconds work{};
   bool like_pg18 = false;
   bool background_writer = false;
+  std::uint32_t blocks = 8192;
+  std::uint32_t tapes = 64;
+  std::optional<std::uint32_t> prealloc_blocks{};  // Unset: it doubles.
+  std::uint64_t work_mem_bytes = std::uint64_t{32} << 20;
 };
 
-inline bool writes(const Config& config) {
-  return config.scan == Scan::load || config.scan == Scan::update;
+inline bool is_raw(const Config& config) { return config.scan >= Scan::randread; }
+
+inline std::uint32_t raw_depth(const Config& config) {
+  return std::max(config.io_concurrency.value_or(pageio::StreamOptions().io_concurrency), 1U);
 }
+
+inline bool spills(const Config& config) {
+  return config.scan == Scan::spill_hash || config.scan == Scan::spill_sort;
+}
+
+inline bool picks_blocks(const Config& config) {
+  return config.scan == Scan::random || config.scan == Scan::sorted;
+}
+
+// Whether it runs on a scratch file.
+inline bool writes(const Config& config) { return config.scan >= Scan::load; }
 
 inline pageio::Checksum checksum_of(const Config& config) {
   using pageio::Checksum;

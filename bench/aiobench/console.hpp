@@ -22,6 +22,11 @@ class Console {
     if (terminal_) (void)std::fprintf(stderr, "\r\x1b[K%s", line.c_str());
   }
 
+  // For a long job whose messages go to a file.
+  void log_progress(const std::string& line) {
+    if (!terminal_) say(line);
+  }
+
   // Each text is said once, however many runs give rise to it.
   void say(const std::string& line) {
     if (!said_.insert(line).second) return;

@@ -129,7 +129,8 @@ void make(const DataFile& data, const Config& config, Console& console) {
 DataFile locate_data_file(const Plan& plan, const Config& config) {
   if (plan.file.empty()) {
     const std::uint64_t bytes = plan.size_bytes / config.block_bytes * config.block_bytes;
-    if (writes(config)) return {.path = plan.directory, .bytes = bytes, .is_ours = true};
+    if (writes(config) || plan.unnamed_data)
+      return {.path = plan.directory, .bytes = bytes, .is_ours = true};
     const std::string name =
         fmt::format("aiobench-{}-{}-{}.dat", exact_size(bytes), format_size(config.block_bytes),
                     label_of("checksum", config));
@@ -161,14 +162,20 @@ void make_data_files(const Plan& plan, Console& console) {
   std::uint64_t scratch = 0;
   for (const Config& config : plan.configs) {
     const DataFile data = locate_data_file(plan, config);
-    if (writes(config)) {
-      scratch = std::max(scratch, data.bytes);
+    if (writes(config) || plan.unnamed_data) {
+      // Tapes have headers, and blocks that they took ahead.
+      const std::uint64_t ahead =
+          config.tapes * config.block_bytes * config.prealloc_blocks.value_or(8);
+      scratch = std::max(scratch, data.bytes + (spills(config) ? (data.bytes / 10) + ahead : 0));
     } else if (!is_complete(data) && missing.try_emplace(data.path, data, config).second) {
       kept += data.bytes;
     }
   }
   const std::uint64_t needed = kept + scratch;
-  if (needed == 0) return;
+  if (needed == 0) {
+    if (!plan.study.empty()) console.say("the data file exists, so no more room is needed");
+    return;
+  }
 
   const std::string directory = plan.directory;
   std::error_code code;

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <filesystem>
 #include <stdexcept>
 #include <string_view>
@@ -11,6 +12,8 @@
 #include <utility>
 
 namespace aiobench {
+
+enum ExitStatus : std::uint8_t { success = 0, failure = 1, bad_usage = 2 };
 
 // Exit status 2. Any other exception gives 1.
 class UsageError : public std::runtime_error {

@@ -16,11 +16,8 @@ using Clock = std::chrono::steady_clock;
 // Look-ahead gets a share of the pool, and a smaller one would cramp it.
 constexpr std::uint64_t min_default_pool_bytes = std::uint64_t{128} << 20;
 
-Seconds cpu_time(clockid_t clock) {
-  timespec time{};
-  (void)::clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
+// A smaller pool would not get huge pages.
+constexpr std::uint64_t huge_page_bytes = std::uint64_t{2} << 20;
 
 struct TimedClient {
   void run() {
@@ -36,6 +33,14 @@ struct TimedClient {
   Clock::time_point end{};
   Seconds cpu{};
 };
+
+}  // namespace
+
+Seconds cpu_time(clockid_t clock) {
+  timespec time{};
+  (void)::clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
 
 void add_difference(Measurement& run, const pageio::PoolStats& before,
                     const pageio::PoolStats& after) {
@@ -54,24 +59,26 @@ void add_difference(Measurement& run, const pageio::PoolStats& before,
   (run.write_latency = after.io.write_latency) -= before.io.write_latency;
 }
 
-// Runs `body(client, meet)` on a thread for each. `at_meeting` runs when all have called `meet`.
-template <class AtMeeting, class Body>
-void run_together(std::span<TimedClient> clients, AtMeeting at_meeting, Body body) {
-  std::barrier meeting(std::ssize(clients), [&]() noexcept { at_meeting(); });
+void run_together(std::size_t count, const std::function<void()>& at_meeting,
+                  const std::function<void(std::size_t, const std::function<void()>&)>& body) {
+  std::barrier meeting(static_cast<std::ptrdiff_t>(count), [&]() noexcept { at_meeting(); });
   std::vector<std::jthread> threads;
   try {
-    for (TimedClient& client : clients) {
-      threads.emplace_back([&] { body(client, [&] { meeting.arrive_and_wait(); }); });
+    for (std::size_t index = 0; index < count; ++index) {
+      threads.emplace_back([&, index] { body(index, [&] { meeting.arrive_and_wait(); }); });
     }
   } catch (const std::system_error& error) {
-    for (std::size_t i = threads.size(); i < clients.size(); ++i) meeting.arrive_and_drop();
+    for (std::size_t i = threads.size(); i < count; ++i) meeting.arrive_and_drop();
     throw std::system_error(error.code(), "cannot start a thread for each client");
   }
 }
 
-}  // namespace
-
 std::uint64_t default_pool_bytes(const Config& config, const Workload& workload) {
+  if (spills(config)) return 0;
+  if (is_raw(config)) {
+    return std::max<std::uint64_t>(raw_depth(config), pageio::min_pool_pages) * config.block_bytes +
+           huge_page_bytes;
+  }
   if (writes(config)) {
     const std::uint64_t pages =
         std::min(workload.file_pages / 8, min_default_pool_bytes / config.block_bytes);
@@ -87,14 +94,18 @@ std::uint64_t default_pool_bytes(const Config& config, const Workload& workload)
                   pageio::usable_memory_bytes() / 4 / config.block_bytes * config.block_bytes);
 }
 
-pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
-                              const std::filesystem::path& worker_path) {
+pageio::IoOptions io_options(const Config& config, const std::filesystem::path& worker_path) {
   pageio::IoOptions io{.method = config.method,
                        .io_workers = config.workers,
                        .worker_path = worker_path,
                        .always_offload = config.like_pg18 && config.io_concurrency != 0};
   io.max_requests = std::clamp(config.io_concurrency.value_or(0) * (config.clients + 1),
                                io.max_requests, pageio::max_io_requests);
+  return io;
+}
+
+pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
+                              const pageio::IoOptions& io) {
   auto pool = pageio::BufferPool::open({.pool_bytes = config.pool_bytes.value_or(0),
                                         .page_bytes = config.block_bytes,
                                         .io = io,
@@ -120,16 +131,16 @@ Measurement measure(const Rig& rig, const Config& config, const Workload& worklo
   pageio::PoolStats before;
   Seconds cpu_before{};
   run_together(
-      clients,
+      clients.size(),
       [&] {
         before_timing();
         before = rig.pool.stats();
         cpu_before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
       },
-      [&](TimedClient& each, auto meet) {
-        each.client.warm_up();
+      [&](std::size_t index, const auto& meet) {
+        clients[index].client.warm_up();
         meet();
-        each.run();
+        clients[index].run();
       });
 
   Measurement result;

@@ -1,8 +1,10 @@
 // One timed run of one configuration.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -15,6 +17,24 @@
 namespace aiobench {
 
 using Seconds = std::chrono::duration<double>;
+
+// Requests by a power of two: entry n counts values up to 2^(n-1), and entry 0 those of 0.
+using Log2Histogram = std::array<std::uint64_t, 64>;
+
+// As pageio issued them. The kernel may merge or split them further.
+struct IssuedRequests {
+  Log2Histogram sizes{};
+  Log2Histogram distances{};  // From the end of the request before.
+};
+
+struct SpillFigures {
+  Seconds writing{};
+  Seconds reading{};
+  std::uint64_t file_peak_bytes = 0;
+  std::uint64_t memory_peak_bytes = 0;
+  IssuedRequests reads{};
+  IssuedRequests writes{};
+};
 
 struct Measurement {
   Seconds wall{};
@@ -35,6 +55,7 @@ struct Measurement {
   pageio::LatencyHistogram write_latency{};
   std::uint64_t digest = 0;
   std::optional<double> resident_before{};
+  std::optional<SpillFigures> spill{};
   std::vector<pageio::Error> errors{};
 };
 
@@ -45,6 +66,19 @@ Seconds time_of(Work work) {
   return std::chrono::steady_clock::now() - start;
 }
 
+Seconds cpu_time(clockid_t clock);
+
+// Adds what happened between two snapshots.
+void add_difference(Measurement& run, const pageio::PoolStats& before,
+                    const pageio::PoolStats& after);
+
+// Runs `body(index, meet)` on each of `count` threads. `at_meeting` runs whenever all have called
+// `meet`. Neither may throw.
+void run_together(std::size_t count, const std::function<void()>& at_meeting,
+                  const std::function<void(std::size_t, const std::function<void()>&)>& body);
+
+pageio::IoOptions io_options(const Config& config, const std::filesystem::path& worker_path);
+
 // The pool that a configuration gets if it names no size.
 std::uint64_t default_pool_bytes(const Config& config, const Workload& workload);
 
@@ -52,7 +86,10 @@ std::uint64_t default_pool_bytes(const Config& config, const Workload& workload)
 struct Rig {
   // `config.pool_bytes` must be set.
   static pageio::Result<Rig> open(const Config& config, const DataFile& data,
-                                  const std::filesystem::path& worker_path = {});
+                                  const pageio::IoOptions& io);
+  static pageio::Result<Rig> open(const Config& config, const DataFile& data) {
+    return open(config, data, io_options(config, {}));
+  }
 
   pageio::BufferPool pool;
   pageio::File file;

@@ -3,87 +3,50 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <array>
+#include <algorithm>
+#include <fstream>
+#include <iostream>
 #include <string_view>
 
+#include "aiobench/errors.hpp"
 #include "aiobench/machine.hpp"
-#include "aiobench/settings.hpp"
+#include "aiobench/table.hpp"
 
 namespace aiobench {
 namespace {
 
-constexpr int schema = 1;
-
-Json figures(const Measurement& run, Seconds fastest, Seconds slowest) {
-  const auto microseconds = [](const pageio::LatencyHistogram& latency, double share) {
-    if (latency.count() == 0) return Json();
-    return Json(std::chrono::duration<double, std::micro>(latency.quantile(share)).count());
-  };
-  const Seconds in_flight = run.read_latency.total() + run.write_latency.total();
-  return {{"seconds", run.wall.count()},
-          {"seconds_min", fastest.count()},
-          {"seconds_max", slowest.count()},
-          {"pages", run.hits + run.misses},
-          {"hits", run.hits},
-          {"misses", run.misses},
-          {"reads", run.reads},
-          {"bytes_read", run.bytes_read},
-          {"mean_depth", in_flight.count() == 0 ? 0.0 : in_flight / run.wall},  // Little's law.
-          {"pages_offloaded", run.pages_offloaded},
-          {"workers_peak", run.workers_peak},
-          {"cpu_seconds", run.cpu.count()},
-          {"caller_cpu_seconds", run.caller_cpu.count()},
-          {"latency_p50_us", microseconds(run.read_latency, 0.5)},
-          {"latency_p99_us", microseconds(run.read_latency, 0.99)},
-          {"stall_seconds", run.stall.count()},
-          {"writes", run.writes},
-          {"bytes_written", run.bytes_written},
-          {"write_stalls", run.write_stalls},
-          {"write_latency_p50_us", microseconds(run.write_latency, 0.5)},
-          {"write_latency_p99_us", microseconds(run.write_latency, 0.99)},
-          {"checkpoint_seconds", run.checkpoint.count()},
-          {"resident_before", run.resident_before ? Json(*run.resident_before) : Json()},
-          {"digest", fmt::format("{:016x}", run.digest)}};
-}
-
 // Every result has the same keys, so that they can be columns.
 Json result_of(const Plan& plan, const Outcome& outcome) {
+  const bool ok = outcome.is_ok();
+  const bool on_scratch = writes(outcome.config) || plan.unnamed_data;
   Json result = to_json(outcome.config);
-  result["pool"] = outcome.pool_bytes;
-  result.update({{"file", writes(outcome.config) ? Json() : Json(outcome.data.path.string())},
+  result.update({{"pool", outcome.pool_bytes == 0 ? Json() : Json(outcome.pool_bytes)},
+                 {"pool_auto", !outcome.config.pool_bytes},
+                 {"file", on_scratch ? Json() : Json(outcome.data.path.string())},
                  {"size", outcome.data.bytes},
-                 {"runs", plan.runs},
-                 {"seed", plan.seed}});
-  const bool ok = outcome.status == Outcome::Status::ok;
-  if (ok) {
-    result.update(figures(outcome.median(), outcome.runs.front().wall, outcome.runs.back().wall));
-  } else {
-    const Json none = figures({}, {}, {});
-    for (const auto& figure : none.items()) result[figure.key()] = nullptr;
-  }
-  constexpr std::array statuses{"ok", "skipped", "failed"};
-  result["status"] = statuses.at(static_cast<std::size_t>(outcome.status));
+                 {"runs", ok ? outcome.runs.size() : plan.runs},
+                 {"seed", plan.seed},
+                 {"seconds", {}},
+                 {"seconds_min", ok ? Json(outcome.seconds().least) : Json()},
+                 {"seconds_max", ok ? Json(outcome.seconds().most) : Json()}});
+  Json figures = ok ? outcome.median() : figures_of({});
+  if (!ok) std::fill(figures.begin(), figures.end(), nullptr);
+  result.update(figures);
+  result["status"] = outcome.status;
   result["reason"] = ok ? Json() : Json(outcome.reason);
   return result;
 }
 
 std::string csv_field(const Json& value) {
-  if (!value.is_string()) return value.is_null() ? "" : value.dump();
-  std::string text = value.get<std::string>();
+  if (value.is_null()) return {};
+  if (value.is_primitive() && !value.is_string()) return value.dump();
+  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
   // A spreadsheet would run a file name that starts like a formula.
   if (text.find_first_of("=+-@\t\r") == 0) text.insert(text.begin(), '\'');
   if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
   return quoted + '"';
-}
-
-}  // namespace
-
-std::string format_json(const Plan& plan, std::span<const Outcome> outcomes) {
-  Json document{{"schema", schema}, {"machine", describe_machine()}, {"results", Json::array()}};
-  for (const Outcome& outcome : outcomes) document["results"].push_back(result_of(plan, outcome));
-  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 std::string format_csv(const Plan& plan, std::span<const Outcome> outcomes) {
@@ -100,6 +63,51 @@ std::string format_csv(const Plan& plan, std::span<const Outcome> outcomes) {
     text += fmt::format("{}\n", fmt::join(fields, ","));
   }
   return text;
+}
+
+}  // namespace
+
+Json document_of(const Plan& plan, std::span<const Outcome> outcomes) {
+  Json document{{"schema", results_schema},
+                {"command", plan.command},
+                {"study", plan.study.empty() ? Json() : Json(plan.study)},
+                {"machine", describe_machine()},
+                {"results", Json::array()}};
+  for (const Outcome& outcome : outcomes) document["results"].push_back(result_of(plan, outcome));
+  return document;
+}
+
+void check_writable(const std::filesystem::path& output) {
+  if (output.empty()) return;
+  const bool existed = std::filesystem::exists(std::filesystem::symlink_status(output));
+  if (!std::ofstream(output, std::ios::app)) fail_with_errno(output, "write");
+  if (!existed) std::filesystem::remove(output);
+}
+
+void write_output(const std::filesystem::path& output, const std::string& text) {
+  std::ofstream file;
+  if (!output.empty()) file.open(output);
+  std::ostream& out = output.empty() ? std::cout : file;
+  if (!(out << text << std::flush))
+    fail_with_errno(output.empty() ? "standard output" : output, "write");
+}
+
+void write_results(const Plan& plan, std::span<const Outcome> outcomes) {
+  if (plan.format == Format::json) {
+    write_output(
+        plan.output,
+        document_of(plan, outcomes).dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  } else {
+    write_output(plan.output,
+                 (plan.format == Format::csv ? format_csv : format_table)(plan, outcomes));
+  }
+}
+
+ExitStatus status_of(std::span<const Outcome> outcomes) {
+  const auto any = [&](Outcome::Status status) {
+    return std::ranges::count(outcomes, status, &Outcome::status) > 0;
+  };
+  return any(Outcome::Status::ok) && !any(Outcome::Status::failed) ? success : failure;
 }
 
 }  // namespace aiobench

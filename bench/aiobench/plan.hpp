@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <vector>
 
 #include "aiobench/config.hpp"
@@ -23,6 +24,9 @@ struct Plan {
   std::uint64_t seed = 1;
   Format format = Format::table;
   std::filesystem::path output{};
+  std::string command{};      // As it was typed.
+  std::string study{};        // Its name.
+  bool unnamed_data = false;  // Scans read a scratch file too, so that nothing is left behind.
 };
 
 }  // namespace aiobench

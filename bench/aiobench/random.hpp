@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
+#include <vector>
 
 namespace aiobench {
 
@@ -16,6 +18,13 @@ constexpr std::uint64_t random_bits(std::uint64_t seed, std::uint64_t n) {
 // In [0, 1).
 constexpr double random_share(std::uint64_t seed, std::uint64_t n) {
   return static_cast<double>(random_bits(seed, n) >> 11) * 0x1p-53;
+}
+
+// Unlike std::shuffle, it gives the same order with every standard library.
+template <class T>
+void shuffle(std::vector<T>& items, std::uint64_t seed) {
+  for (std::size_t n = items.size(); n > 1; --n)
+    std::swap(items[n - 1], items[random_bits(seed, n) % n]);
 }
 
 }  // namespace aiobench

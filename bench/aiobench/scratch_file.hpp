@@ -11,6 +11,11 @@
 
 namespace aiobench {
 
+// By which this process and its children can open the file again.
+inline std::filesystem::path path_of_descriptor(int descriptor) {
+  return fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor);
+}
+
 class ScratchFile {
  public:
   explicit ScratchFile(const std::filesystem::path& directory)
@@ -23,10 +28,7 @@ class ScratchFile {
 
   [[nodiscard]] int descriptor() const { return descriptor_; }
 
-  // By which this process and its children can open it again.
-  [[nodiscard]] std::filesystem::path path() const {
-    return fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor_);
-  }
+  [[nodiscard]] std::filesystem::path path() const { return path_of_descriptor(descriptor_); }
 
  private:
   int descriptor_;

@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <pageio/tape.hpp>
+
 #include <algorithm>
 #include <bit>
 #include <ranges>
-#include <set>
 #include <utility>
 
 #include "aiobench/errors.hpp"
@@ -18,8 +19,9 @@ namespace {
 using pageio::Method;
 using Algorithm = pageio::Checksum::Algorithm;
 
-constexpr std::size_t max_configurations = 100'000;
 constexpr std::uint32_t max_clients = 1024;
+constexpr std::uint32_t max_tapes = 1'000'000;
+constexpr std::uint32_t max_blocks = 100'000'000;
 constexpr std::uint64_t max_read_bytes = 128 * pageio::max_page_bytes;
 constexpr auto max_work = std::chrono::seconds(1);
 
@@ -70,6 +72,28 @@ Setting count_or_auto(std::string_view key, std::string_view alias, const std::s
           [=](const Config& config) { return config.*field ? Json(*(config.*field)) : "auto"; }};
 }
 
+Setting count(std::string_view key, const std::string& meaning, std::uint32_t Config::* field,
+              std::uint32_t most) {
+  return {key,
+          {},
+          meaning,
+          fmt::format("1 to {}", most),
+          [=](Config& config, std::string_view text) {
+            const std::uint64_t number = parse_count(text).value_or(0);
+            config.*field = static_cast<std::uint32_t>(number);
+            return number >= 1 && number <= most;
+          },
+          [=](const Config& config) { return config.*field; }};
+}
+
+// Elsewhere its value is null, so sweeping it adds no configuration.
+Setting only_if(bool (*applies)(const Config&), Setting setting) {
+  setting.value = [=, value = setting.value](const Config& config) {
+    return applies(config) ? value(config) : Json();
+  };
+  return setting;
+}
+
 template <class Accept>
 Setting size(std::string_view key, std::string_view alias, const std::string& meaning,
              std::uint64_t Config::* field, std::string valid, Accept accept) {
@@ -104,24 +128,31 @@ Setting scan_setting() {
                     {"bitmap", Scan::bitmap},
                     {"index", Scan::index},
                     {"load", Scan::load},
-                    {"update", Scan::update}});
+                    {"update", Scan::update},
+                    {"random", Scan::random},
+                    {"sorted", Scan::sorted},
+                    {"spill-hash", Scan::spill_hash},
+                    {"spill-sort", Scan::spill_sort},
+                    {"randread", Scan::randread},
+                    {"randwrite", Scan::randwrite},
+                    {"randrw", Scan::randrw},
+                    {"seqread", Scan::seqread},
+                    {"seqwrite", Scan::seqwrite}});
   setting.value = [named = setting.value](const Config& config) {
     return config.scan == Scan::trace ? Json("trace") : named(config);
   };
   return setting;
 }
 
-Setting workers_setting() {
-  Setting setting = count_or_auto("workers", "io_workers", "Worker processes [auto]",
-                                  &Config::workers, 1, pageio::max_io_workers);
-  setting.value = [count = setting.value](const Config& config) {
-    return config.method == Method::worker ? count(config) : Json();
-  };
-  return setting;
+Setting like_setting() {
+  Setting setting = choice<bool>("like", {}, "Impose the limits of PostgreSQL 18 [none]",
+                                 &Config::like_pg18, {{"none", false}, {"pg18", true}});
+  return only_if([](const Config& config) { return config.like_pg18; }, std::move(setting));
 }
 
 std::vector<Setting> make_settings() {
   return {
+      like_setting(),
       size("block_size", {}, "The page size [8KiB]", &Config::block_bytes,
            "a power of two from 1KiB to 64KiB",
            [](std::uint64_t bytes) {
@@ -148,16 +179,7 @@ std::vector<Setting> make_settings() {
           "cache", {}, "Where the pages are at the start [cold,os,warm]", &Config::cache,
           {{"cold", Cache::cold}, {"os", Cache::os}, {"warm", Cache::warm}, {"asis", Cache::asis}}),
       toggle("direct", "Direct I/O [off]", &Config::direct),
-      {"clients",
-       {},
-       "Concurrent scans [1]",
-       fmt::format("1 to {}", max_clients),
-       [](Config& config, std::string_view text) {
-         const std::uint64_t count = parse_count(text).value_or(0);
-         config.clients = static_cast<std::uint32_t>(count);
-         return count >= 1 && count <= max_clients;
-       },
-       [](const Config& config) { return config.clients; }},
+      count("clients", "Concurrent scans [1]", &Config::clients, max_clients),
       {"work",
        {},
        "The consumer's CPU time for each page [0]",
@@ -193,32 +215,26 @@ std::vector<Setting> make_settings() {
            [](std::uint64_t bytes) { return bytes <= max_read_bytes; }),
       toggle("ordered", "Whether pages must come in order [on]", &Config::ordered),
       toggle("background_writer", "For load and update [off]", &Config::background_writer),
-      choice<Method>(
-          "method", "io_method", "The I/O method [all]", &Config::method,
-          {{"sync", Method::sync}, {"worker", Method::worker}, {"io_uring", Method::io_uring}}),
-      workers_setting(),
+      only_if([](const Config& config) { return picks_blocks(config) || is_raw(config); },
+              count("blocks", "The blocks that random, sorted and the raw workloads visit [8192]",
+                    &Config::blocks, max_blocks)),
+      only_if(spills, count("tapes", "For spills [64]", &Config::tapes, max_tapes)),
+      only_if(spills,
+              size("work_mem", {}, "The memory of all tapes [32MiB]", &Config::work_mem_bytes,
+                   "a size such as 4MiB", [](std::uint64_t bytes) { return bytes > 0; })),
+      only_if(spills,
+              count_or_auto("prealloc", {},
+                            "The blocks that a tape takes at a time [auto: 8, doubling to 128]",
+                            &Config::prealloc_blocks, 1, pageio::max_prealloc_blocks)),
+      choice<Method>("method", "io_method", "The I/O method [all]", &Config::method,
+                     {{"sync", Method::sync},
+                      {"worker", Method::worker},
+                      {"io_uring", Method::io_uring},
+                      {"automatic", Method::automatic}}),
+      only_if([](const Config& config) { return config.method == Method::worker; },
+              count_or_auto("workers", "io_workers", "Worker processes [auto]", &Config::workers, 1,
+                            pageio::max_io_workers)),
   };
-}
-
-std::vector<Config> vary(const std::vector<Config>& configs, const Setting& setting,
-                         const std::string& list) {
-  const auto count = static_cast<std::size_t>(std::ranges::count(list, ',')) + 1;
-  if (configs.size() * count > max_configurations) {
-    fail<UsageError>("the sweep has more than {} configurations", max_configurations);
-  }
-  std::vector<Config> varied;
-  for (const Config& config : configs) {
-    std::string_view rest = list;
-    for (std::size_t i = 0; i < count; ++i) {
-      const std::string_view item = rest.substr(0, rest.find(','));
-      rest.remove_prefix(std::min(item.size() + 1, rest.size()));
-      if (!setting.parse(varied.emplace_back(config), lower_case(trim(item)))) {
-        fail<UsageError>("{}: '{}' is not valid: use {}", flag_of(setting.key), item,
-                         setting.valid);
-      }
-    }
-  }
-  return varied;
 }
 
 }  // namespace
@@ -235,8 +251,9 @@ std::string flag_of(std::string_view key) {
 }
 
 std::string label_of(const Setting& setting, const Config& config) {
-  if (setting.label) return setting.label(config);
   const Json value = setting.value(config);
+  if (value.is_null()) return "-";
+  if (setting.label) return setting.label(config);
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
@@ -248,31 +265,30 @@ Json to_json(const Config& config) {
   Json object{{"method", {}}, {"workers", {}}, {"scan", {}}, {"cache", {}}};  // These lead.
   for (const Setting& setting : settings())
     object[std::string(setting.key)] = setting.value(config);
-  object["like"] = config.like_pg18 ? Json("pg18") : Json();
   return object;
 }
 
-std::vector<Config> expand(const Sweep& sweep, const Config& base) {
-  std::vector<Config> configs{base};
+Config config_in(const Json& result) {
+  Config config;
   for (const Setting& setting : settings()) {
-    const auto list = sweep.find(setting.key);
-    if (list != sweep.end()) configs = vary(configs, setting, list->second);
-  }
-
-  std::set<std::string> seen;
-  std::vector<Config> distinct;
-  for (Config& config : configs) {
-    if (config.pool_bytes && *config.pool_bytes / config.block_bytes < pageio::min_pool_pages) {
-      fail<UsageError>("--pool: {} is less than {} pages: use at least {}",
-                       format_size(*config.pool_bytes), pageio::min_pool_pages,
-                       format_size(pageio::min_pool_pages * config.block_bytes));
+    const auto value = result.find(std::string(setting.key));
+    if (value == result.end() || value->is_null()) continue;
+    std::string text = value->is_primitive() ? value->dump() : "";
+    if (value->is_string()) text = *value;
+    if (setting.key == "work") text += 's';
+    if (setting.key == "scan" && text == "trace") {
+      config.scan = Scan::trace;
+    } else if (!setting.parse(config, text)) {
+      fail("its {} is not valid: it must be {}", setting.key, setting.valid);
     }
-    if (config.like_pg18 && (config.scan == Scan::index || config.scan == Scan::update))
-      config.io_concurrency = 0;
-    if (config.scan == Scan::load) config.cache = Cache::cold;  // Its file is new.
-    if (seen.insert(to_json(config).dump()).second) distinct.push_back(config);
   }
-  return distinct;
+  if (result.value("pool_auto", false)) config.pool_bytes.reset();
+  return config;
+}
+
+std::string contender(const Config& config) {
+  if (config.method != Method::worker || !config.workers) return label_of("method", config);
+  return fmt::format("{} worker{}", *config.workers, *config.workers == 1 ? "" : "s");
 }
 
 }  // namespace aiobench

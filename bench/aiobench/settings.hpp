@@ -4,7 +4,6 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include <functional>
-#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -36,10 +35,10 @@ std::string label_of(std::string_view key, const Config& config);
 // Every setting under its key.
 Json to_json(const Config& config);
 
-// For each key, a comma list of values.
-using Sweep = std::map<std::string, std::string, std::less<>>;
+// The reverse, from a result. Throws at a value that is not valid.
+Config config_in(const Json& result);
 
-// Every combination that differs, starting from `base`. Throws UsageError.
-std::vector<Config> expand(const Sweep& sweep, const Config& base);
+// The method, or the number of workers where that is fixed.
+std::string contender(const Config& config);
 
 }  // namespace aiobench

@@ -4,7 +4,8 @@
 #include <span>
 #include <string>
 
-#include "aiobench/runner.hpp"
+#include "aiobench/outcome.hpp"
+#include "aiobench/plan.hpp"
 
 namespace aiobench {
 

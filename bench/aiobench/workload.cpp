@@ -53,6 +53,17 @@ BlockList query(const Config& config, const Table& table, std::uint32_t client) 
   return blocks;
 }
 
+// Each block at most once.
+BlockList pick_blocks(const Config& config, std::uint64_t pages, std::uint64_t seed) {
+  BlockList blocks;
+  for (std::uint64_t block = 0; block < pages && blocks.size() < config.blocks; ++block) {
+    const bool chosen = random_bits(seed, block) % (pages - block) < config.blocks - blocks.size();
+    if (chosen) blocks.push_back(block);
+  }
+  if (config.scan == Scan::random) shuffle(blocks, ~seed);
+  return blocks;
+}
+
 }  // namespace
 
 std::uint64_t Table::rows() const { return pages * block_bytes * rows_per_unit / unit_bytes; }
@@ -101,6 +112,7 @@ std::vector<std::uint64_t> Table::rows_in_key_order(std::uint64_t first,
 
 Workload make_workload(const Config& config, std::uint64_t pages, std::uint64_t seed,
                        std::span<const pageio::BlockNumber> trace) {
+  if (spills(config) || is_raw(config)) return {};
   const Table table{config.dataset, seed, pages, config.block_bytes};
   const bool whole_file = config.scan == Scan::seq || config.scan == Scan::load;
   Workload workload{.clients = {}, .distinct_pages = whole_file ? pages : 0, .file_pages = pages};
@@ -115,9 +127,13 @@ Workload make_workload(const Config& config, std::uint64_t pages, std::uint64_t 
       continue;
     }
     const pageio::BlockRange part = share(trace.size());
-    BlockList blocks = config.scan == Scan::trace
-                           ? BlockList(trace.data() + part.first(), trace.data() + part.end())
-                           : query(config, table, client);
+    BlockList blocks;
+    if (config.scan == Scan::trace) {
+      blocks.assign(trace.data() + part.first(), trace.data() + part.end());
+    } else {
+      blocks = picks_blocks(config) ? pick_blocks(config, pages, random_bits(seed, client))
+                                    : query(config, table, client);
+    }
     for (const pageio::BlockNumber block : blocks) {
       if (!visited[block]) ++workload.distinct_pages;
       visited[block] = true;

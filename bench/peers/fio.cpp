@@ -7,6 +7,9 @@
 
 namespace peers {
 
+using aiobench::Child;
+using aiobench::Command;
+
 aiobench::Seconds time_fio(const std::filesystem::path& directory, int depth,
                            const Command& flags) {
   // The tunable puts its buffers in huge pages, as the pool's are, which can triple its speed.

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <string>
 
+#include "aiobench/child.hpp"
 #include "aiobench/measure.hpp"
-#include "peers/child.hpp"
 
 namespace peers {
 
@@ -26,6 +26,7 @@ inline constexpr std::array<FioSettings, 3> fio_settings{
     {{128, 256, 256}, {256, 64, 128}, {1024, 32, 512}}};
 
 // Runs it in `directory` with `flags` added. Gives the time of its reads or of its writes.
-aiobench::Seconds time_fio(const std::filesystem::path& directory, int depth, const Command& flags);
+aiobench::Seconds time_fio(const std::filesystem::path& directory, int depth,
+                           const aiobench::Command& flags);
 
 }  // namespace peers

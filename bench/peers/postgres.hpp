@@ -8,10 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "aiobench/child.hpp"
 #include "aiobench/workload.hpp"
-#include "peers/child.hpp"
 
 namespace peers {
+
+using aiobench::Child;
+using aiobench::Command;
 
 using Settings = std::vector<std::string>;  // Each is name=value.
 

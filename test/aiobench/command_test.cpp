@@ -156,7 +156,7 @@ TEST_F(Tool, BadUsageSaysWhatIsValid) {
                                                  {"--work=3", "such as 1us"},
                                                  {"--runs=0", "1 to 10000"},
                                                  {"--format=xml", "table, json or csv"},
-                                                 {"--like=pg17", "use pg18"},
+                                                 {"--like=pg17", "use none, pg18"},
                                                  {"--nonsense", "--help"},
                                                  {"--file=mine --size=1m", "excludes"},
                                                  {"--file=mine --output=./mine", "overwrite"}};

@@ -26,7 +26,7 @@ std::string noise(std::mt19937_64& random, std::string_view alphabet) {
 
 BlockList parse(const std::string& text) {
   std::istringstream input(text);
-  return parse_trace(input, "t");
+  return parse_trace(input, "t").blocks(8192);
 }
 
 std::string refusal(const std::string& text) {
@@ -118,6 +118,56 @@ TEST(Trace, AnythingElseNamesTheLine) {
                                   "1\0\n\0",
                                   6)),
               HasSubstr("UTF-16"));
+}
+
+TEST(Trace, AnIologGivesThePagesThatItsReadsTouch) {
+  std::mt19937_64 random(4);
+  for (int i = 0; i < 300; ++i) {
+    const std::string end = one_of(random, {"\n", "\r\n", " \n\n"});
+    const std::string file = one_of(random, {"/dev/sdb", "my read 1 2", "a#b.0.0"});
+    const bool timed = random() % 2 == 0;
+    std::string text = one_of(random, {"", "\xEF\xBB\xBF"});
+    const auto add = [&](const std::string& action) {
+      text += fmt::format("{}{} {}{}", timed ? std::to_string(random() % 999) + ' ' : "", file,
+                          action, end);
+    };
+    BlockList blocks;
+    std::uint64_t others = 0;
+    for (std::uint64_t runs = 1 + (random() % 2); runs > 0; --runs) {
+      text += fmt::format("fio version {} iolog{}", timed ? 3 : 2, end);
+      for (const char* action : {"add", "open"}) add(action);
+      for (int line = 0; line < 10; ++line) {
+        const std::uint64_t offset = 512 * (random() % 999);
+        const std::uint64_t bytes = 512 * (1 + (random() % 40));
+        const bool reads = line == 0 || random() % 2 == 0;
+        add(fmt::format("{} {} {}", reads ? "read" : one_of(random, {"write", "sync", "trim"}),
+                        offset, bytes));
+        others += reads ? 0 : 1;
+        for (std::uint64_t at = offset; reads && at < offset + bytes; at += 512) {
+          if (at == offset || at % 8192 == 0) blocks.push_back(at / 8192);
+        }
+      }
+      add("close");
+    }
+    std::istringstream input(text);
+    const Trace trace = parse_trace(input, "t");
+    ASSERT_EQ(trace.blocks(8192), blocks) << text;
+    ASSERT_EQ(trace.skipped, others);
+  }
+}
+
+TEST(Trace, ABadIologNamesTheLineAndTheCause) {
+  for (const auto& [line, cause] : {std::pair("b read 0 1", "a second file"),
+                                    {"a read 0", "expected a file, an action"},
+                                    {"a raed 0 1", "none of fio's"},
+                                    {"a read 1 18446744073709551615", "length is not valid"},
+                                    {"fio version 4 iolog", "versions 2 and 3"}}) {
+    EXPECT_THAT(refusal(std::string("fio version 2 iolog\na read 0 1\n") + line),
+                testing::AllOf(HasSubstr("t line 3: "), HasSubstr(cause)));
+  }
+  EXPECT_THAT(refusal("fio version 3 iolog\na read 0 1"), HasSubstr("begins with a time"));
+  EXPECT_THAT(refusal("fio version 2 iolog\na write 0 1"), HasSubstr("no reads, and 1 other"));
+  EXPECT_THAT(refusal("fio version 2 iolog\na read 0 9999999999999999"), HasSubstr("at most"));
 }
 
 TEST(Trace, PastTheLimitIsRefusedUnread) {

@@ -1,4 +1,4 @@
-#include "peers/child.hpp"
+#include "aiobench/child.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -12,13 +12,13 @@
 
 #include "aiobench/errors.hpp"
 
-namespace peers {
+namespace aiobench {
 
 Child::Child(Command command) : name_(fmt::format("{}", fmt::join(command, " "))) {
   std::array<int, 2> down{};
   std::array<int, 2> up{};
   if (::pipe2(down.data(), O_CLOEXEC) != 0 || ::pipe2(up.data(), O_CLOEXEC) != 0) {
-    aiobench::fail_with_errno(command[0], "make a pipe");
+    fail_with_errno(command[0], "make a pipe");
   }
   input_.reset(::fdopen(down[1], "w"));
   output_.reset(::fdopen(up[0], "r"));
@@ -36,7 +36,7 @@ Child::Child(Command command) : name_(fmt::format("{}", fmt::join(command, " "))
   ::close(down[0]);
   ::close(up[1]);
   errno = error;
-  if (error != 0) aiobench::fail_with_errno(command[0], "start");
+  if (error != 0) fail_with_errno(command[0], "start");
 }
 
 Child::~Child() {
@@ -49,7 +49,7 @@ Child::~Child() {
 
 void Child::write(const std::string& text) {
   if (std::fputs(text.c_str(), input_.get()) < 0 || std::fflush(input_.get()) != 0) {
-    aiobench::fail("{}: it has ended", name_);
+    fail("{}: it has ended", name_);
   }
 }
 
@@ -66,7 +66,7 @@ std::string Child::finish() {
   input_.reset();
   std::string text;
   while (const auto line = read_line()) text += *line + '\n';
-  if (wait() != 0) aiobench::fail("{}: it failed", name_);
+  if (wait() != 0) fail("{}: it failed", name_);
   return text;
 }
 
@@ -82,4 +82,4 @@ int Child::wait() {
   return status;
 }
 
-}  // namespace peers
+}  // namespace aiobench

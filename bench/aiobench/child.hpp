@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-namespace peers {
+namespace aiobench {
 
 using Command = std::vector<std::string>;
 
@@ -40,4 +40,4 @@ class Child {
   Pipe output_{nullptr, std::fclose};
 };
 
-}  // namespace peers
+}  // namespace aiobench

@@ -1,0 +1,157 @@
+#include "aiobench/advice/doctor.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include <functional>
+
+#include "aiobench/child.hpp"
+#include "aiobench/data_file.hpp"
+#include "aiobench/page_cache.hpp"
+#include "aiobench/scratch_file.hpp"
+#include "aiobench/units.hpp"
+
+namespace aiobench {
+namespace {
+
+using pageio::BufferPool;
+using pageio::Method;
+
+// Each of these says what works, or throws the cause and the remedy.
+
+constexpr std::size_t trial_bytes = std::size_t{4} << 20;
+
+BufferPool trial_pool(const Plan& plan, Method method, std::size_t page_bytes = 8192) {
+  return BufferPool::open({.pool_bytes = trial_bytes,
+                           .page_bytes = page_bytes,
+                           .io = {.method = method, .worker_path = plan.worker_path}})
+      .value();
+}
+
+std::string try_io_uring(const Plan& plan) {
+  trial_pool(plan, Method::io_uring);
+  return "rings can be set up and used";
+}
+
+std::string try_workers(const Plan& plan) {
+  const BufferPool pool = trial_pool(plan, Method::worker);
+  std::error_code hidden;
+  const int id = pool.stats().workers.process_ids.at(0);
+  return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", id), hidden).string() +
+         " starts";
+}
+
+std::string try_automatic(const Plan& plan) {
+  const pageio::EffectiveSettings chosen = trial_pool(plan, Method::automatic).effective();
+  return fmt::format("it is {}{}", to_string(chosen.method),
+                     chosen.worker_threads ? ", on threads" : "");
+}
+
+std::string try_folder(const Plan& plan) try {
+  const ScratchFile scratch(plan.directory);
+  return fmt::format("{} takes unnamed files, and has {} free", plan.directory.string(),
+                     format_size(std::filesystem::space(plan.directory).available));
+} catch (const std::runtime_error& error) {
+  fail("{}: choose a --dir that you may write, on a local file system", error.what());
+}
+
+std::string try_direct_io(const Plan& plan) {
+  const ScratchFile scratch(plan.directory);
+  std::filesystem::resize_file(scratch.path(), pageio::max_page_bytes);
+  for (std::size_t page = pageio::min_page_bytes; page <= pageio::max_page_bytes; page *= 2) {
+    const BufferPool pool = trial_pool(plan, Method::sync, page);
+    const auto file = pool.open_file(scratch.path(), {.direct = true});
+    if (!file || !file->pin(0)) continue;
+    struct statx status{};
+    ::statx(scratch.descriptor(), "", AT_EMPTY_PATH, STATX_DIOALIGN, &status);
+    const bool known = (status.stx_mask & STATX_DIOALIGN) != 0;
+    return fmt::format(
+        "pages of {} and more work; the alignment is {}", format_size(page),
+        known ? fmt::format("{} bytes", status.stx_dio_offset_align) : "not reported");
+  }
+  fail("this file system refuses it: leave direct off, or choose another --dir");
+}
+
+std::string try_huge_pages(const Plan& plan) {
+  const pageio::EffectiveSettings settings = trial_pool(plan, Method::sync).effective();
+  if (settings.huge_pages) return "pools get them";
+  fail("{}: pools work without, but hits and direct reads are slower", settings.reason);
+}
+
+std::string try_cold_runs(const Plan& plan) {
+  const ScratchFile scratch(plan.directory);
+  Console console;
+  fill_scratch_file({.path = scratch.path(), .bytes = trial_bytes}, {}, console);
+  const PageCache cache(scratch.path());
+  cache.evict();
+  if (cache.resident_share().value_or(1) <= residency_tolerance)
+    return "files can be dropped from the page cache";
+  fail("files stay in the page cache here, as on tmpfs: choose a --dir on a disk");
+}
+
+std::optional<std::uint64_t> soft_limit(int resource) {
+  rlimit limit{};
+  ::getrlimit(resource, &limit);
+  return limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional(limit.rlim_cur);
+}
+
+std::string try_memory(const Plan& /*plan*/) {
+  const std::uint64_t usable = pageio::usable_memory_bytes();
+  for (const auto& [resource, remedy] :
+       {std::pair(RLIMIT_FSIZE, "ulimit -f, since shared memory counts as a file"),
+        {RLIMIT_AS, "ulimit -v"}}) {
+    if (const auto limit = soft_limit(resource); limit && *limit < usable) {
+      fail("a pool is limited to {} of the {} here: raise {}", format_size(*limit),
+           format_size(usable), remedy);
+    }
+  }
+  const auto locked = soft_limit(RLIMIT_MEMLOCK);
+  return fmt::format(
+      "the machine and the cgroup allow {}; {} may be locked, which only rings may need",
+      format_size(usable), locked ? format_size(*locked) : "all");
+}
+
+std::string try_descriptors(const Plan& /*plan*/) {
+  constexpr std::uint64_t comfortable = 256;
+  const std::uint64_t limit = soft_limit(RLIMIT_NOFILE).value_or(RLIM_INFINITY);
+  const std::string state =
+      fmt::format("{} may be open; a file takes one, and a worker two", limit);
+  if (limit < comfortable) fail("{}: raise ulimit -n", state);
+  return state;
+}
+
+std::string try_gnuplot(const Plan& /*plan*/) try {
+  return std::string(trim(Child({"gnuplot", "--version"}).finish()));
+} catch (const std::runtime_error&) {
+  fail("it is missing, so reports cannot be drawn: install it, such as Debian's gnuplot-nox");
+}
+
+}  // namespace
+
+std::string diagnose(const Plan& plan) {
+  if (std::error_code absent; !std::filesystem::is_directory(plan.directory, absent)) {
+    fail("{}: there is no such folder", plan.directory.string());
+  }
+  std::string text;
+  const auto check = [&](const char* name, std::string (*trial)(const Plan&)) {
+    try {
+      text += fmt::format("ok  {:<13} {}\n", name, trial(plan));
+    } catch (const std::exception& error) {
+      text += fmt::format("NO  {:<13} {}\n", name, error.what());
+    }
+  };
+  check("io_uring", try_io_uring);
+  check("worker", try_workers);
+  check("automatic", try_automatic);
+  check("folder", try_folder);
+  check("direct I/O", try_direct_io);
+  check("huge pages", try_huge_pages);
+  check("cold runs", try_cold_runs);
+  check("memory", try_memory);
+  check("descriptors", try_descriptors);
+  check("gnuplot", try_gnuplot);
+  return text;
+}
+
+}  // namespace aiobench

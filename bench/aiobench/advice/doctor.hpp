@@ -1,0 +1,13 @@
+// What works on this machine, and the remedy for what does not.
+#pragma once
+
+#include <string>
+
+#include "aiobench/plan.hpp"
+
+namespace aiobench {
+
+// Tries each thing, and leaves nothing behind. Throws only if the plan's folder does not exist.
+std::string diagnose(const Plan& plan);
+
+}  // namespace aiobench

@@ -1,0 +1,20 @@
+// Finds good settings for a disk within a budget of time.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "aiobench/command_line.hpp"
+#include "aiobench/console.hpp"
+#include "aiobench/outcome.hpp"
+
+namespace aiobench {
+
+// The times are those of settings from the cheapest to the dearest. Gives the first whose median is
+// within the spread of the fastest.
+std::size_t cheapest_near_best(std::span<const Spread> times);
+
+// Returns the advice and its evidence.
+std::string tune(const Invocation& invocation, Console& console);
+
+}  // namespace aiobench

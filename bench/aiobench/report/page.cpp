@@ -1,0 +1,172 @@
+#include "aiobench/report/page.hpp"
+
+#include <fmt/format.h>
+
+#include <cctype>
+
+#include "aiobench/report/findings.hpp"
+#include "aiobench/report/panels.hpp"
+#include "aiobench/study/studies.hpp"
+#include "aiobench/units.hpp"
+
+namespace aiobench {
+namespace {
+
+// Larger sections start folded.
+constexpr std::size_t max_open_panels = 30;
+
+constexpr const char* page_head = R"(<!DOCTYPE html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>aiobench report</title>
+<style>
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 82rem;
+       margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
+h3, h4 { margin: 1.2rem 0 .2rem }
+ul { margin: 0; max-width: 62rem }
+summary { font-size: 1.17em; font-weight: bold; margin-top: 1.2rem; cursor: pointer }
+.panels, .panel { display: flex; flex-wrap: wrap; gap: .5rem 1rem; max-width: 100% }
+figure { margin: 0; width: 26rem; max-width: 100% }
+figcaption { text-align: center; font-size: .9rem; min-height: 1.4rem }
+svg { width: 100%; height: auto }
+th, td { text-align: left; vertical-align: top; padding: .15rem 1.5rem .15rem 0 }
+tr > :first-child { white-space: nowrap }
+small, .note { color: #666 }
+</style>
+)";
+
+std::string escaped(std::string_view text) {
+  std::string html;
+  for (const char c : text) {
+    const bool special = std::string_view("&<>\"'").find(c) != std::string_view::npos;
+    html += special ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
+  }
+  return html;
+}
+
+// The text of `object[key]`, if that is a plain value.
+std::string text_in(const Json& object, const std::string& key) {
+  const auto value = object.find(key);
+  if (value == object.end() || !value->is_primitive() || value->is_null()) return {};
+  if (key == "memory_bytes" || key == "size")
+    return value->is_number_unsigned() ? format_size(*value) : "";
+  return value->is_string() ? value->get<std::string>() : value->dump();
+}
+
+std::string heading_for(std::span<const ResultSet> sets) {
+  for (const Study& study : studies()) {
+    const auto is_it = [&](const ResultSet& set) {
+      return text_in(set.document, "study") == study.name;
+    };
+    if (std::ranges::all_of(sets, is_it)) return std::string(study.question);
+  }
+  return "aiobench report";
+}
+
+std::string list_of(const Findings& findings, int heading) {
+  if (findings.sentences.empty()) return {};
+  std::string html = fmt::format("<h{0}>{1}</h{0}>\n<ul>\n", heading, escaped(findings.title));
+  for (const std::string& sentence : findings.sentences)
+    html += fmt::format("<li>{}</li>\n", escaped(sentence));
+  return html + "</ul>\n";
+}
+
+std::string findings_part(std::span<const ResultSet> sets) {
+  std::string html = list_of(compare_sets(sets), 3);
+  for (const ResultSet& set : sets) {
+    std::string own;
+    for (const Findings& findings : findings_of(set))
+      own += list_of(findings, sets.size() > 1 ? 4 : 3);
+    Findings missing{"Not measured"};
+    for (const auto& [reason, count] : set.not_run) {
+      missing.sentences.push_back(
+          fmt::format("{} configuration{} {}", count, count == 1 ? "" : "s", reason));
+    }
+    own += list_of(missing, sets.size() > 1 ? 4 : 3);
+    if (own.empty())
+      own =
+          "<p>There is nothing to compare: no setting was swept with the cache in a known "
+          "state.</p>\n";
+    html += sets.size() > 1 ? fmt::format("<h3>{}</h3>\n{}", escaped(set.name), own) : own;
+  }
+  return "<h2>Findings</h2>\n<p class=\"note\">Two times tie if the ranges of their runs overlap, "
+         "or "
+         "they lie within 3%.</p>\n" +
+         html;
+}
+
+std::string charts_part(std::span<const ResultSet> sets) {
+  std::vector<Section> sections = sections_of(sets);
+  std::vector<Chart> charts;
+  for (const Section& section : sections) {
+    for (const Panel& panel : section.panels)
+      charts.insert(charts.end(), panel.charts.begin(), panel.charts.end());
+  }
+  if (charts.empty()) return {};
+  const std::vector<std::string> pictures = draw(charts);
+
+  std::string html =
+      "<h2>Charts</h2>\n<p class=\"note\">A mark is the median run, and its whisker spans "
+      "all runs. Each chart has its own scale, which files share.</p>\n";
+  auto picture = pictures.begin();
+  for (Section& section : sections) {
+    section.title[0] = static_cast<char>(std::toupper(section.title[0]));
+    html += fmt::format("<details{}><summary>{}</summary>\n<div class=\"panels\">\n",
+                        section.panels.size() <= max_open_panels ? " open" : "",
+                        escaped(section.title));
+    for (const Panel& panel : section.panels) {
+      html += "<div class=\"panel\">\n";
+      for (const std::string& file : panel.files) {
+        html += fmt::format(
+            "<figure><figcaption>{}{}</figcaption>\n{}</figure>\n", escaped(panel.caption),
+            sets.size() > 1 ? "<br><small>" + escaped(file) + "</small>" : "", *picture++);
+      }
+      html += "</div>\n";
+    }
+    html += "</div></details>\n";
+  }
+  return html;
+}
+
+std::string sources_part(std::span<const ResultSet> sets) {
+  const Json nothing = Json::object();
+  std::string html = "<h2>Machine and command</h2>\n<table>\n";
+  const auto add_row = [&](const char* title, auto text_of) {
+    html += fmt::format("<tr><th>{}</th>", title);
+    for (const ResultSet& set : sets) html += fmt::format("<td>{}</td>", escaped(text_of(set)));
+    html += "</tr>\n";
+  };
+  add_row("File", [](const ResultSet& set) { return set.name; });
+  add_row("Command", [](const ResultSet& set) { return text_in(set.document, "command"); });
+  for (const auto& row : {std::pair("Data", "size"), {"Runs", "runs"}}) {
+    add_row(row.first, [&](const ResultSet& set) {
+      return text_in(set.points.empty() ? nothing : *set.points[0].result, row.second);
+    });
+  }
+  for (const auto& row : {std::pair("CPU", "cpu"),
+                          {"CPUs", "cpus"},
+                          {"Memory", "memory_bytes"},
+                          {"Linux", "kernel"},
+                          {"pageio", "pageio"}}) {
+    add_row(row.first, [&](const ResultSet& set) {
+      return text_in(set.document.contains("machine") ? set.document["machine"] : nothing,
+                     row.second);
+    });
+  }
+  return html + "</table>\n";
+}
+
+}  // namespace
+
+std::string make_page(std::span<const std::filesystem::path> result_files) {
+  std::vector<ResultSet> sets;
+  sets.reserve(result_files.size());
+  for (const std::filesystem::path& path : result_files) sets.push_back(ResultSet::read(path));
+  return fmt::format("{}<h1>{}</h1>\n{}{}{}</html>\n", page_head, escaped(heading_for(sets)),
+                     findings_part(sets), charts_part(sets), sources_part(sets));
+}
+
+}  // namespace aiobench

@@ -1,0 +1,266 @@
+#include "aiobench/report/panels.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "aiobench/units.hpp"
+
+namespace aiobench {
+namespace {
+
+// Okabe and Ito's, which the colour-blind can tell apart.
+std::uint32_t colour_of(pageio::Method method) {
+  switch (method) {
+    case pageio::Method::sync: return 0xD55E00;
+    case pageio::Method::worker: return 0x0072B2;
+    case pageio::Method::io_uring: return 0x009E73;
+    default: return 0xA0457D;
+  }
+}
+
+// From pale for the first of `count` to dark for the last.
+std::uint32_t shade_of(std::uint32_t colour, std::size_t index, std::size_t count) {
+  if (count == 1) return colour;
+  const double paleness =
+      0.55 - (1.05 * static_cast<double>(index) / static_cast<double>(count - 1));
+  std::uint32_t shade = 0;
+  for (const int shift : {0, 8, 16}) {
+    const double part = (colour >> shift) & 0xFF;
+    shade |= static_cast<std::uint32_t>(part + (paleness * (paleness > 0 ? 255 - part : part)))
+             << shift;
+  }
+  return shade;
+}
+
+std::string words_for(std::string_view key) { return flag_of(key).substr(2); }
+
+Spread scaled(const Spread& seconds, double factor) {
+  return {seconds.median * factor, seconds.least * factor, seconds.most * factor};
+}
+
+Spread rate_of(double amount, const Spread& seconds) {
+  return {amount / seconds.median, amount / seconds.most, amount / seconds.least};
+}
+
+// The points of one workload.
+class Layout {
+ public:
+  explicit Layout(const Points& points) : points_(points), example_(points[0]->config) {
+    std::vector<std::string_view> candidates{"selectivity", "io_concurrency", "prealloc",
+                                             "block_size", "clients"};
+    if (is_raw(example_)) candidates.insert(candidates.begin(), "block_size");
+    if (spills(example_)) candidates.insert(candidates.begin(), "prealloc");
+    // A setting that only --like changes is no sweep.
+    Points alike = points;
+    std::erase_if(
+        alike, [&](const Point* point) { return point->config.like_pg18 != example_.like_pg18; });
+    const auto along = std::ranges::find_if(
+        candidates, [&](auto key) { return levels_of(alike, key).size() > 1; });
+    if (along != candidates.end()) x_ = *along;
+    if (is_raw(example_) && x_ == "block_size" && varies("io_concurrency"))
+      series_ = "io_concurrency";
+    ticks_ = levels_of(points, x_);
+    for (const std::string_view key : {"like", "cache"}) captioned_.push_back(key);
+    for (const auto& [key, level] : points[0]->levels) {
+      if (key != x_ && key != series_ && key != "like" && key != "cache" && varies(key))
+        captioned_.push_back(key);
+    }
+  }
+
+  // The same for the points of one panel.
+  [[nodiscard]] std::vector<Level> place_of(const Point& point) const {
+    std::vector<Level> place;
+    place.reserve(captioned_.size());
+    for (const std::string_view key : captioned_) place.push_back(point.level(key));
+    return place;
+  }
+
+  [[nodiscard]] std::string caption_of(const Point& point) const {
+    std::vector<std::string> parts;
+    if (point.config.like_pg18) parts.emplace_back("like pg18");
+    if (!is_raw(point.config)) parts.push_back(point.level("cache").label);
+    for (const std::string_view key : std::span(captioned_).subspan(2)) {
+      parts.push_back(words_for(key) + ' ' + point.level(key).label);
+    }
+    if (series_ != "method" && !varies("method")) parts.push_back(point.level("method").label);
+    return fmt::format("{}", fmt::join(parts, ", "));
+  }
+
+  // For one file's points in one panel. Every file gets the same kinds in the same order.
+  [[nodiscard]] std::vector<Chart> charts_of(const Points& points) const {
+    if (is_raw(example_)) {
+      return {chart(points, "thousand requests a second",
+                    [](const Point& point) {
+                      return rate_of(point.config.blocks / 1e3, point.seconds);
+                    }),
+              chart(points, "MiB a second", [](const Point& point) {
+                return rate_of(
+                    point.config.blocks * static_cast<double>(point.config.block_bytes) / 0x1p20,
+                    point.seconds);
+              })};
+    }
+    if (picks_blocks(example_) && x_ == "io_concurrency" && ticks_[0].label == "0")
+      return {speed_up(points)};
+    std::vector charts{chart(points, spills(example_) ? "ms to write and read" : "ms",
+                             [](const Point& point) { return scaled(point.seconds, 1000); })};
+    if (!spills(example_)) return charts;
+    charts.push_back(chart(points, "ms to read, in the median run", [](const Point& point) {
+      return scaled({1000, 1000, 1000}, point.result->at("read_seconds"));
+    }));
+    for (const char* measure : {"size", "distance"}) {
+      for (const char* kind : {"write", "read"}) charts.push_back(histogram(points, kind, measure));
+    }
+    return charts;
+  }
+
+ private:
+  [[nodiscard]] bool varies(std::string_view key) const {
+    return levels_of(points_, key).size() > 1;
+  }
+
+  // A colour for the method, and a shade of it for the point's value of `key` among that method's.
+  [[nodiscard]] static Series series_for(const Point& point, const Points& among,
+                                         std::string_view key) {
+    Points kin = among;
+    std::erase_if(kin,
+                  [&](const Point* other) { return other->config.method != point.config.method; });
+    const std::vector<Level> levels = levels_of(kin, key);
+    const auto index =
+        static_cast<std::size_t>(std::ranges::find(levels, point.level(key)) - levels.begin());
+    return {.name = point.level(key).label,
+            .colour = shade_of(colour_of(point.config.method), index, levels.size()),
+            .variant = static_cast<int>(index)};
+  }
+
+  [[nodiscard]] Chart chart(
+      const Points& points, std::string y_label,
+      const std::function<std::optional<Spread>(const Point&)>& value_of) const {
+    Chart chart{.x_label = x_ == "method" ? "" : words_for(x_),
+                .y_label = std::move(y_label),
+                .bars = x_ == "method"};
+    for (const Level& tick : ticks_) chart.ticks.push_back(tick.label);
+    std::map<Level, Series> series;
+    for (const Point* point : points) {
+      const std::optional<Spread> value = value_of(*point);
+      if (!value) continue;
+      const auto [place, is_new] = series.try_emplace(point->level(series_));
+      if (is_new) place->second = series_for(*point, points, series_);
+      if (is_new && series_ == "io_concurrency") place->second.name.insert(0, "depth ");
+      const auto tick = std::ranges::find(ticks_, point->level(x_)) - ticks_.begin();
+      place->second.values[static_cast<std::size_t>(tick)] = *value;
+    }
+    for (auto& [level, each] : series) chart.series.push_back(std::move(each));
+    return chart;
+  }
+
+  [[nodiscard]] Chart speed_up(const Points& points) const {
+    return chart(points, "speed-up over no look-ahead",
+                 [&](const Point& point) -> std::optional<Spread> {
+                   const auto base = std::ranges::find_if(points, [&](const Point* other) {
+                     return other->config.io_concurrency == 0 &&
+                            other->level(series_) == point.level(series_);
+                   });
+                   if (base == points.end()) return std::nullopt;
+                   return rate_of((*base)->seconds.median, point.seconds);
+                 });
+  }
+
+  // Of the first contender, since the method does not change what is issued.
+  [[nodiscard]] Chart histogram(Points points, const char* kind, const char* measure) const {
+    const std::string key = fmt::format("issued_{}_{}s", kind, measure);
+    std::set<std::uint64_t> bounds;
+    for (const Point* point : points_) {
+      for (const Json& bucket : point->result->at(key))
+        bounds.insert(bucket.at("up_to_bytes").get<std::uint64_t>());
+    }
+    Chart chart{.x_label = fmt::format("{} of the {}s that pageio issued, up to", measure, kind),
+                .y_label = fmt::format("% of {}s", kind)};
+    for (const std::uint64_t bound : bounds) chart.ticks.push_back(format_size(bound));
+    const Level first = levels_of(points, "method")[0];
+    std::erase_if(points, [&](const Point* point) { return point->level("method") != first; });
+    std::ranges::sort(points, {}, [&](const Point* point) { return point->level(x_); });
+    for (const Point* point : points) {
+      Series& series = chart.series.emplace_back(series_for(*point, points, x_));
+      if (x_ != "method") series.name = words_for(x_) + ' ' + series.name;
+      std::map<std::uint64_t, double> counts;
+      double total = 0;
+      for (const Json& bucket : point->result->at(key)) {
+        total += counts[bucket.at("up_to_bytes")] = bucket.at("requests");
+      }
+      for (const std::uint64_t bound : bounds) {
+        series.values.emplace(series.values.size(),
+                              scaled({100, 100, 100}, counts[bound] / std::max(total, 1.0)));
+      }
+    }
+    chart.least = 0;
+    chart.most = 100;
+    return chart;
+  }
+
+  const Points& points_;
+  const Config example_;
+  std::string_view x_ = "method";
+  std::string_view series_ = "method";
+  std::vector<Level> ticks_;
+  std::vector<std::string_view> captioned_;
+};
+
+void share_scale(Panel& panel) {
+  if (panel.charts[0].most > 0) return;  // It has one of its own.
+  double least = std::numeric_limits<double>::max();
+  double most = 0;
+  for (const Chart& chart : panel.charts) {
+    for (const Series& series : chart.series) {
+      for (const auto& [tick, value] : series.values) {
+        least = std::min(least, value.least);
+        most = std::max(most, value.most);
+      }
+    }
+  }
+  for (Chart& chart : panel.charts) std::tie(chart.least, chart.most) = std::pair(least, most);
+}
+
+Section section_of(std::span<const ResultSet> sets, Scan scan, const Points& points) {
+  const Layout layout(points);
+  std::map<std::vector<Level>, std::map<const ResultSet*, Points>> places;
+  for (const ResultSet& set : sets) {
+    for (const Point& point : set.points) {
+      if (point.config.scan == scan) places[layout.place_of(point)][&set].push_back(&point);
+    }
+  }
+  Section section{std::string(noun_for(scan))};
+  for (const auto& [place, of_sets] : places) {
+    std::map<std::size_t, Panel> kinds;
+    for (const auto& [set, own] : of_sets) {
+      std::vector<Chart> charts = layout.charts_of(own);
+      for (std::size_t kind = 0; kind < charts.size(); ++kind) {
+        if (charts[kind].series.empty() || charts[kind].ticks.empty()) continue;
+        kinds[kind].caption = layout.caption_of(*own[0]);
+        kinds[kind].charts.push_back(std::move(charts[kind]));
+        kinds[kind].files.push_back(set->name);
+      }
+    }
+    for (auto& [kind, panel] : kinds) share_scale(section.panels.emplace_back(std::move(panel)));
+  }
+  return section;
+}
+
+}  // namespace
+
+std::vector<Section> sections_of(std::span<const ResultSet> sets) {
+  std::map<Scan, Points> by_scan;
+  for (const ResultSet& set : sets) {
+    for (const Point& point : set.points) by_scan[point.config.scan].push_back(&point);
+  }
+  std::vector<Section> sections;
+  sections.reserve(by_scan.size());
+  for (const auto& [scan, points] : by_scan) sections.push_back(section_of(sets, scan, points));
+  return sections;
+}
+
+}  // namespace aiobench

@@ -1,0 +1,36 @@
+// The runs that a study has finished, one to a line, so that it can resume.
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "aiobench/outcome.hpp"
+#include "aiobench/plan.hpp"
+
+namespace aiobench {
+
+class Journal {
+ public:
+  // Its name follows from what the plan measures, so only the same study finds it again.
+  explicit Journal(const Plan& plan);
+
+  // The size of the data that it was begun with. For a new journal that is `proposed`.
+  [[nodiscard]] std::uint64_t begin(std::uint64_t proposed) const;
+
+  // Returns the number of runs. A line that an interruption cut short is passed over.
+  std::size_t restore(std::span<Outcome> outcomes) const;
+
+  void add(std::size_t index, const Outcome& outcome, const Json& figures) const;
+  void remove() const { std::filesystem::remove(path_); }
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  void append(const Json& entry) const;
+
+  std::filesystem::path path_;
+  std::vector<Json> entries_;
+};
+
+}  // namespace aiobench

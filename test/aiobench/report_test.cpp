@@ -1,0 +1,118 @@
+#include <random>
+
+#include "aiobench/report/findings.hpp"
+#include "aiobench/tool.hpp"
+
+namespace pageio::test {
+namespace {
+
+using aiobench::Json;
+
+// Its runs lie within 5% of `seconds`.
+Json result(double seconds, const Json& settings) {
+  Json made{{"scan", "seq"},
+            {"cache", "cold"},
+            {"status", "ok"},
+            {"seconds", seconds},
+            {"seconds_min", 0.95 * seconds},
+            {"seconds_max", 1.05 * seconds}};
+  made.update(settings);
+  return made;
+}
+
+Json document(const std::vector<Json>& results) { return {{"schema", 1}, {"results", results}}; }
+
+std::vector<std::string> sentences_about(const std::vector<Json>& results) {
+  return findings_of(aiobench::ResultSet("r", document(results))).at(0).sentences;
+}
+
+TEST(Findings, CompareMethodsWithSyncAndCallAnOverlapATie) {
+  EXPECT_THAT(sentences_about({result(1.9, {{"method", "sync"}}),
+                               result(1.8, {{"method", "worker"}, {"workers", 3}}),
+                               result(1.0, {{"method", "worker"}, {"workers", 12}}),
+                               result(3.8, {{"method", "io_uring"}})}),
+              testing::ElementsAre("12 workers are 1.9× as fast as sync on cold sequential scans; "
+                                   "3 workers tie; io_uring is 0.50× as fast."));
+}
+
+TEST(Findings, AverageOnlyOverSettingsThatBothSidesHave) {
+  const auto at = [](const char* method, double selectivity) {
+    return Json{{"scan", "index"}, {"method", method}, {"selectivity", selectivity}};
+  };
+  EXPECT_THAT(sentences_about({result(2, at("sync", 0.01)), result(80, at("sync", 0.1)),
+                               result(999, at("sync", 1)), result(1, at("io_uring", 0.01)),
+                               result(10, at("io_uring", 0.1))}),
+              testing::ElementsAre("io_uring is 4.0× as fast as sync on cold index scans "
+                                   "(geometric mean of 2 settings)."));
+}
+
+TEST(Findings, NameTheLeastDepthThatIsEnough) {
+  const auto at = [](int depth) { return Json{{"scan", "random"}, {"io_concurrency", depth}}; };
+  EXPECT_THAT(
+      sentences_about(
+          {result(9, at(0)), result(3, at(8)), result(1.05, at(64)), result(1, at(512))}),
+      testing::ElementsAre("--io-concurrency=512 is 9.0× as fast as --io-concurrency=0 on cold "
+                           "unsorted blocks with sync; 64 is the least that ties with 512."));
+}
+
+TEST(Findings, DamagedResultsAreReadOrRefusedByName) {
+  const Json whole = document({result(1, {{"method", "sync"}, {"pool", 1 << 20}, {"work", 0}}),
+                               result(2, {{"method", "worker"}, {"pool", 1 << 20}, {"work", 0}})})
+                         .flatten();
+  const Json odd{nullptr, -1, 0, 1e300, "", "x", true, Json::array({1}), Json::object()};
+  std::mt19937_64 random(1);
+  int refusals = 0;
+  for (int trial = 0; trial < 300; ++trial) {
+    Json damaged = whole.unflatten();
+    const auto field =
+        std::next(whole.begin(), static_cast<std::ptrdiff_t>(random() % whole.size()));
+    damaged[Json::json_pointer(field.key())] = odd[random() % odd.size()];
+    try {
+      findings_of(aiobench::ResultSet("r.json", damaged));
+    } catch (const std::runtime_error& refusal) {
+      EXPECT_THAT(refusal.what(), testing::StartsWith("r.json: "));
+      ++refusals;
+    }
+  }
+  EXPECT_GT(refusals, 200);
+}
+
+TEST_F(Tool, AReportComparesFilesAndKeepsTheirTextAsText) {
+  const std::string nasty = "<img src=x>'`touch ran`\"\n";
+  for (const auto& [name, seconds] : {std::pair("a.json", 2.0), {"<b>`touch ran`.json", 1.0}}) {
+    Json results = document(
+        {result(seconds, {{"method", "sync"}}), {{"status", "skipped"}, {"reason", nasty}}});
+    results.update({{"command", nasty}, {"machine", {{"cpu", nasty}}}});
+    write_text(dir / name, "\xEF\xBB\xBF" + results.dump());
+  }
+  const Exit run = aiobench("report a.json '<b>`touch ran`.json' --output=page.html");
+  ASSERT_EQ(run.status, 0) << run.err;
+  const std::string page = read_text(dir / "page.html");
+  EXPECT_THAT(page, HasSubstr("&#60;b&#62;`touch ran`.json is 2.0× as fast as a.json on cold seq"));
+  EXPECT_THAT(page, HasSubstr("1 configuration skipped: &#60;img"));
+  EXPECT_THAT(page, testing::Not(testing::ContainsRegex("<img|<b>|<script|<link")));
+  EXPECT_NE(page.find("<svg"), page.rfind("<svg"));
+  EXPECT_FALSE(exists(dir / "ran"));
+}
+
+TEST_F(Tool, AReportNamesWhatIsWrongAndKeepsTheOldPage) {
+  write_text(dir / "report.html", "old");
+  write_text(dir / "good.json", document({result(1, Json::object())}).dump());
+  write_text(dir / "table.csv", "method,workers\n");
+  write_text(dir / "other.json", "[1]");
+  write_text(dir / "bad.json", document({result(1, {{"method", "`id`"}})}).dump());
+  for (const auto& [words, cause] : {std::pair("absent", "absent: cannot read: No such file"),
+                                     {"table.csv", "table.csv: this is not JSON"},
+                                     {"other.json", "other.json: these are not aiobench's results"},
+                                     {"bad.json", "bad.json: result 1: its method is not valid"}}) {
+    const Exit run = aiobench(std::string("report ") + words);
+    EXPECT_EQ(run.status, 1);
+    EXPECT_THAT(run.err, HasSubstr(cause));
+  }
+  EXPECT_THAT(shell("PATH=/absent '" AIOBENCH "' report good.json").err,
+              HasSubstr("charts need gnuplot"));
+  EXPECT_EQ(read_text(dir / "report.html"), "old");
+}
+
+}  // namespace
+}  // namespace pageio::test
