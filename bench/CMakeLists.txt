@@ -1,3 +1,4 @@
+find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -8,6 +9,7 @@ add_library(aiobench_parts STATIC
   aiobench/child.cpp
   aiobench/client.cpp
   aiobench/data_file.cpp
+  aiobench/lookup.cpp
   aiobench/machine.cpp
   aiobench/measure.cpp
   aiobench/method_tap.cpp
@@ -26,7 +28,10 @@ add_library(aiobench_parts STATIC
 target_include_directories(aiobench_parts PUBLIC .)
 target_compile_definitions(aiobench_parts PUBLIC PAGEIO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(aiobench_parts
-  PUBLIC pageio::pageio fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+  PUBLIC pageio::asio fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+# For random_access_file in the benchmarks. All of a program's sources must agree on it.
+target_compile_definitions(aiobench_parts PUBLIC BOOST_ASIO_HAS_IO_URING)
+target_link_libraries(aiobench_parts PUBLIC PkgConfig::PAGEIO_URING)
 
 add_library(aiobench_commands STATIC
   aiobench/advice/doctor.cpp
@@ -49,7 +54,7 @@ target_link_libraries(aiobench PRIVATE aiobench_commands)
 
 find_package(benchmark REQUIRED)
 add_executable(pageio-bench EXCLUDE_FROM_ALL
-  micro/checksums.cpp micro/hits.cpp micro/main.cpp micro/scans.cpp)
+  micro/checksums.cpp micro/hits.cpp micro/lookups.cpp micro/main.cpp micro/scans.cpp)
 target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kernels alone.
 target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
 
@@ -64,5 +69,5 @@ target_compile_options(lightly_optimised INTERFACE $<IF:$<CONFIG:Release>,-O1,-O
 target_link_libraries(aiobench_parts PRIVATE lightly_optimised)
 target_link_libraries(aiobench_commands PRIVATE lightly_optimised)
 target_link_libraries(pageio-peers PRIVATE lightly_optimised)
-set_source_files_properties(aiobench/client.cpp aiobench/spill.cpp PROPERTIES
+set_source_files_properties(aiobench/client.cpp aiobench/lookup.cpp aiobench/spill.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

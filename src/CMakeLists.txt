@@ -27,6 +27,10 @@ set_source_files_properties(checksum/postgres.cpp PROPERTIES COMPILE_OPTIONS -O3
 
 add_library(pageio
   $<TARGET_OBJECTS:pageio_common>
+  async/checkpoint.cpp
+  async/crew.cpp
+  async/page_operation.cpp
+  async/stream_operation.cpp
   io/batch.cpp
   io/io.cpp
   io/latency_histogram.cpp
@@ -81,6 +85,8 @@ set_source_files_properties(io/methods/worker/launcher.cpp PROPERTIES
   COMPILE_DEFINITIONS PAGEIO_BUILT_WORKER_PATH="$<TARGET_FILE:pageio-worker>")
 
 add_library(pageio_testing STATIC
+  testing/conformance.cpp
+  testing/method_bench.cpp
   testing/simulated_disk.cpp
   testing/simulated_file.cpp
   testing/simulated_request.cpp
@@ -89,3 +95,9 @@ add_library(pageio::testing ALIAS pageio_testing)
 target_include_directories(pageio_testing PRIVATE .)
 target_link_libraries(pageio_testing PUBLIC pageio)
 set_target_properties(pageio_testing PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+# Header only. The library itself never sees Boost, so it cannot clash with the host's.
+find_package(Boost 1.81 QUIET CONFIG)
+add_library(pageio_asio INTERFACE)
+add_library(pageio::asio ALIAS pageio_asio)
+target_link_libraries(pageio_asio INTERFACE pageio Threads::Threads $<TARGET_NAME_IF_EXISTS:Boost::headers>)

@@ -9,7 +9,7 @@ add_library(test_support STATIC
   support/files.cpp support/history.cpp support/history_faults.cpp support/rig.cpp
   support/system.cpp support/system_calls.cpp support/tap.cpp)
 target_include_directories(test_support PUBLIC . .. ../src)
-target_link_libraries(test_support PUBLIC pageio::pageio GTest::gtest_main GTest::gmock)
+target_link_libraries(test_support PUBLIC pageio::pageio posix_aio_method GTest::gtest_main GTest::gmock)
 target_compile_definitions(test_support PUBLIC
   FAULTY_WORKER="$<TARGET_FILE:faulty-worker>" REAL_WORKER="$<TARGET_FILE:pageio-worker>")
 add_dependencies(test_support faulty-worker)
@@ -56,6 +56,7 @@ target_compile_definitions(write-tests PRIVATE
 add_dependencies(write-tests kv external-sort)
 
 add_tests(fault-tests
+  faults/conformance_test.cpp
   faults/host_test.cpp
   faults/resources_test.cpp
   faults/simulated_disk_test.cpp
@@ -65,6 +66,14 @@ add_tests(fault-tests
   support/allocations.cpp
   support/every_method.cpp)
 target_link_libraries(fault-tests PRIVATE kv_store pageio::testing)
+
+add_tests(asio-tests
+  async/asio_test.cpp
+  async/loop_test.cpp
+  examples/page_server_test.cpp)
+target_link_libraries(asio-tests PRIVATE pageio::asio)
+target_compile_definitions(asio-tests PRIVATE PAGE_SERVER="$<TARGET_FILE:page-server>")
+add_dependencies(asio-tests page-server)
 
 add_executable(pageio-stress stress/main.cpp)
 target_link_libraries(pageio-stress PRIVATE test_support)

@@ -16,7 +16,8 @@ enum class Scan : std::uint8_t {
   index,
   trace,
   random,
-  sorted,  // These read the data file.
+  sorted,
+  lookup,  // These read the data file.
   load,
   update,
   spill_hash,
@@ -75,7 +76,7 @@ inline bool spills(const Config& config) {
 }
 
 inline bool picks_blocks(const Config& config) {
-  return config.scan == Scan::random || config.scan == Scan::sorted;
+  return config.scan == Scan::random || config.scan == Scan::sorted || config.scan == Scan::lookup;
 }
 
 // Whether it runs on a scratch file.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "aiobench/client.hpp"
+#include "aiobench/lookup.hpp"
 
 namespace aiobench {
 namespace {
@@ -34,7 +35,26 @@ struct TimedClient {
   Seconds cpu{};
 };
 
+Measurement measure_lookups(const Rig& rig, const Config& config, const Workload& workload,
+                            const std::function<void()>& before_timing) {
+  Measurement run;
+  if (config.cache == Cache::warm) look_up(rig.file, config, workload, run);
+  before_timing();
+  const pageio::PoolStats before = rig.pool.stats();
+  time_on_this_thread(run, [&] { look_up(rig.file, config, workload, run); });
+  add_difference(run, before, rig.pool.stats());
+  return run;
+}
+
 }  // namespace
+
+void time_on_this_thread(Measurement& run, const std::function<void()>& work) {
+  const Seconds cpu_before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
+  const Seconds own_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
+  run.wall = time_of(work);
+  run.caller_cpu = cpu_time(CLOCK_THREAD_CPUTIME_ID) - own_before;
+  run.cpu = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+}
 
 Seconds cpu_time(clockid_t clock) {
   timespec time{};
@@ -123,6 +143,7 @@ pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
 
 Measurement measure(const Rig& rig, const Config& config, const Workload& workload,
                     const std::function<void()>& before_timing) {
+  if (config.scan == Scan::lookup) return measure_lookups(rig, config, workload, before_timing);
   std::vector<TimedClient> clients;
   clients.reserve(workload.clients.size());
   for (const Visits& visits : workload.clients)

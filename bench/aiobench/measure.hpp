@@ -68,6 +68,9 @@ Seconds time_of(Work work) {
 
 Seconds cpu_time(clockid_t clock);
 
+// Sets the wall time and the CPU times.
+void time_on_this_thread(Measurement& run, const std::function<void()>& work);
+
 // Adds what happened between two snapshots.
 void add_difference(Measurement& run, const pageio::PoolStats& before,
                     const pageio::PoolStats& after);

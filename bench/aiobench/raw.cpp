@@ -108,12 +108,9 @@ pageio::Result<Measurement> measure_raw(const Config& config, const DataFile& da
   RawDriver driver(config, data, tap, seed);
   Measurement run;
   const pageio::WorkerStats before = rig->pool.stats().workers;
-  const Seconds cpu_before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
-  const Seconds own_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
-  run.wall = time_of([&] { driver.run(run); });
-  run.caller_cpu = cpu_time(CLOCK_THREAD_CPUTIME_ID) - own_before;
+  time_on_this_thread(run, [&] { driver.run(run); });
   const pageio::WorkerStats after = rig->pool.stats().workers;
-  run.cpu = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - cpu_before + after.cpu_time - before.cpu_time;
+  run.cpu += after.cpu_time - before.cpu_time;
   run.workers_peak = after.peak;
   return run;
 }

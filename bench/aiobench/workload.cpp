@@ -60,7 +60,7 @@ BlockList pick_blocks(const Config& config, std::uint64_t pages, std::uint64_t s
     const bool chosen = random_bits(seed, block) % (pages - block) < config.blocks - blocks.size();
     if (chosen) blocks.push_back(block);
   }
-  if (config.scan == Scan::random) shuffle(blocks, ~seed);
+  if (config.scan != Scan::sorted) shuffle(blocks, ~seed);
   return blocks;
 }
 
@@ -117,6 +117,9 @@ Workload make_workload(const Config& config, std::uint64_t pages, std::uint64_t 
   const bool whole_file = config.scan == Scan::seq || config.scan == Scan::load;
   Workload workload{.clients = {}, .distinct_pages = whole_file ? pages : 0, .file_pages = pages};
   std::vector<bool> visited(pages - workload.distinct_pages);
+  const bool looks_up = config.scan == Scan::lookup;
+  const BlockList lookups = looks_up ? pick_blocks(config, pages, seed) : BlockList();
+  if (looks_up) trace = lookups;  // The clients share them out in the same way.
   for (std::uint32_t client = 0; client < config.clients; ++client) {
     const auto share = [&](std::uint64_t total) {
       return pageio::BlockRange::between(total * client / config.clients,
@@ -128,7 +131,7 @@ Workload make_workload(const Config& config, std::uint64_t pages, std::uint64_t 
     }
     const pageio::BlockRange part = share(trace.size());
     BlockList blocks;
-    if (config.scan == Scan::trace) {
+    if (config.scan == Scan::trace || looks_up) {
       blocks.assign(trace.data() + part.first(), trace.data() + part.end());
     } else {
       blocks = picks_blocks(config) ? pick_blocks(config, pages, random_bits(seed, client))

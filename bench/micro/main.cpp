@@ -33,6 +33,7 @@ int main(int argc, char** argv) try {
   CLI11_PARSE(app, argc, argv);
 
   micro::register_scans();
+  micro::register_lookups();
   micro::register_hits();
   micro::register_checksums();
   return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 1;

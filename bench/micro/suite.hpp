@@ -16,6 +16,7 @@ const aiobench::DataFile& data_file();
 
 void register_checksums();
 void register_hits();
+void register_lookups();
 void register_scans();
 
 inline void count_pages(benchmark::State& state, std::uint64_t pages,

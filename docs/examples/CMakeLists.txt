@@ -5,3 +5,5 @@ set_tests_properties(example.scan PROPERTIES TIMEOUT 60 PASS_REGULAR_EXPRESSION 
 
 add_subdirectory(kv)
 add_subdirectory(external_sort)
+add_subdirectory(page_server)
+add_subdirectory(posix_aio_method)

@@ -48,7 +48,8 @@ std::uint64_t usable_memory_bytes();
 
 namespace detail {
 class Pool;
-}
+struct PoolAccess;
+}  // namespace detail
 
 // Move-only. Its members are thread-safe, and each that returns a Result can also fail with
 // `closed` and `wrong_process`. A pool, its files, streams and pins may be destroyed in any order.
@@ -106,6 +107,8 @@ class BufferPool {
   [[nodiscard]] std::vector<RequestInFlight> requests_in_flight() const;  // The oldest first.
 
  private:
+  friend struct detail::PoolAccess;
+
   std::shared_ptr<detail::Pool> pool_;
 };
 

@@ -40,6 +40,7 @@ enum class Errc {
   log_failed,             // The log hook threw, or made less durable than was asked.
   size_cap_reached,       // The tapes need more than TapeSetOptions::max_file_bytes.
   budget_too_small,       // More tapes are in use than TapeSetOptions::memory_bytes has blocks.
+  callback_failed,        // A stream's callback threw, on a thread of the library's.
 };
 
 std::error_code make_error_code(Errc code) noexcept;

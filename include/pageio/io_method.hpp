@@ -125,6 +125,10 @@ class IoMethod {
   virtual Result<void> set_workers(std::optional<std::uint32_t> count);
 };
 
+// Carries out any request with blocking system calls, for what a method has no better way to do.
+// Thread-safe.
+IoCompletion perform(const IoRequest& request, std::span<std::byte> memory) noexcept;
+
 // Starts the built-in method that `options` names, for a wrapper to stand on. Ignores
 // `options.method_factory`. Fails with: invalid_argument, method_unavailable.
 Result<std::unique_ptr<IoMethod>> make_io_method(const IoOptions& options,

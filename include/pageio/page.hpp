@@ -65,6 +65,9 @@ class PageHandle {
   }
 
  protected:
+  template <Hold Other>
+  friend PageRef take_page(PageHandle<Other>& handle);
+
   [[nodiscard]] const PageRef& page() const noexcept { return page_; }
 
   PageRef take() noexcept {

@@ -107,8 +107,9 @@ class BlockCallback {
 };
 
 namespace detail {
-class Stream;
-}
+class Cursor;
+struct StreamAccess;
+}  // namespace detail
 
 // Gives exactly one result for each block supplied, repeats and failures included, and in order
 // unless the options say otherwise. Made by File::stream or BufferPool::stream.
@@ -118,7 +119,6 @@ class Stream;
 class ReadStream {
  public:
   ReadStream() noexcept;  // A stream that has ended.
-  explicit ReadStream(std::unique_ptr<detail::Stream> stream) noexcept;
   ReadStream(ReadStream&& other) noexcept;
   ReadStream& operator=(ReadStream&& other) noexcept;
   ~ReadStream();  // Does not wait for I/O.
@@ -134,7 +134,9 @@ class ReadStream {
   [[nodiscard]] StreamStats stats() const noexcept;
 
  private:
-  std::unique_ptr<detail::Stream> stream_;
+  friend struct detail::StreamAccess;
+
+  std::unique_ptr<detail::Cursor> cursor_;
 };
 
 }  // namespace pageio

@@ -30,6 +30,7 @@ const char* describe(Errc code) {
     case Errc::log_failed: return "the log could not be made durable";
     case Errc::size_cap_reached: return "the tapes' file has reached its cap";
     case Errc::budget_too_small: return "the memory budget is too small for the tapes";
+    case Errc::callback_failed: return "the stream's callback threw";
   }
   return "unknown error";
 }

@@ -40,6 +40,19 @@ auto or_out_of_memory(Work work) -> decltype(work()) try {
   return Error(Errc::out_of_memory);
 }
 
+// The result of the caller's code, which may throw. `code` is for an exception that has no Error.
+template <class Work>
+auto or_what_it_threw(Errc code, const char* operation, const char* culprit, Work work)
+    -> decltype(work()) try {
+  return work();
+} catch (const BadResultAccess& failure) {
+  return failure.error();
+} catch (const std::exception& failure) {
+  return explained(code, operation, culprit, " threw: ", failure.what());
+} catch (...) {
+  return explained(code, operation, culprit, " threw");
+}
+
 // For work that goes on after a failure.
 inline void keep_first_failure(Result<void>& outcome, Result<void> next) {
   if (outcome) outcome = std::move(next);

@@ -94,6 +94,10 @@ Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path
                     .has_name = status.st_nlink > 0};
 }
 
+bool is_open_for_writing(int descriptor) noexcept {
+  return (::fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
+}
+
 Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::path& path,
                                        std::uint32_t page_bytes) {
   if (!change_flags(descriptor, O_DIRECT, 0)) {

@@ -38,6 +38,8 @@ Result<Descriptor> open_directory(const std::filesystem::path& path);
 
 Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path);
 
+bool is_open_for_writing(int descriptor) noexcept;
+
 // Turns direct I/O on, if it works for pages of `page_bytes`. Returns the alignment that it needs.
 Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::path& path,
                                        std::uint32_t page_bytes);

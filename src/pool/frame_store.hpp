@@ -21,6 +21,7 @@
 
 #include "os/memory.hpp"
 #include "pool/frame.hpp"
+#include "pool/latch.hpp"
 #include "pool/page_memory.hpp"
 #include "pool/page_table.hpp"
 #include "pool/replacement.hpp"
@@ -41,7 +42,7 @@ struct PageSighting {
 };
 
 // Thread-safe.
-class FrameStore {
+class FrameStore : public Sleepers {
  public:
   // Pins may outlive the pool, and counting them would slow every hit. So the owner's deleter marks
   // the frames that are pinned then, and whoever lets go of the last one destroys the store.
@@ -52,6 +53,7 @@ class FrameStore {
 
   FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames, std::size_t page_bytes);
 
+  [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] PageMemory& memory() const { return *memory_; }
   [[nodiscard]] std::uint32_t frame_count() const {
     return static_cast<std::uint32_t>(frames_.size());

@@ -1,7 +1,5 @@
 #include "pool/log_gate.hpp"
 
-#include <exception>
-
 #include "base/errors.hpp"
 
 namespace pageio::detail {
@@ -29,14 +27,9 @@ bool LogGate::make_durable(Lsn lsn) {
 }
 
 // An exception would unwind through pages that others are waiting for, or end a library thread.
-Result<Lsn> LogGate::ask(Lsn lsn) const try {
-  return hook_(lsn);
-} catch (const BadResultAccess& failure) {
-  return failure.error();
-} catch (const std::exception& failure) {
-  return explained(Errc::log_failed, flush_the_log, "the log hook threw: ", failure.what());
-} catch (...) {
-  return explained(Errc::log_failed, flush_the_log, "the log hook threw");
+Result<Lsn> LogGate::ask(Lsn lsn) const {
+  return or_what_it_threw(Errc::log_failed, flush_the_log, "the log hook",
+                          [&] { return hook_(lsn); });
 }
 
 Error LogGate::last_failure() const {

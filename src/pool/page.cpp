@@ -27,7 +27,9 @@ void detail::release(Frame& frame, FrameStore& store, Hold hold) noexcept {
   FrameState word = frame.word.load(std::memory_order_relaxed);
   for (;;) {
     if (latch != 0 && has_any(word, sleepers)) [[unlikely]] {
-      relinquish(frame, std::exchange(latch, 0));
+      // In a forked child, the parked belong to threads that do not exist.
+      if (store.in_forked_child()) return;
+      store.relinquish(frame, std::exchange(latch, 0));
     } else if (frame.word.compare_exchange_weak(word, word - one_pin - latch)) {
       break;
     }
@@ -59,7 +61,7 @@ Result<WriteGuard> Pin::try_write() {
 }
 
 Pin ReadGuard::unlatch() && noexcept {
-  detail::relinquish(*page().frame, one_sharer);
+  page().store->relinquish(*page().frame, one_sharer);
   return Pin(take());
 }
 
@@ -74,7 +76,7 @@ void WriteGuard::mark_dirty(Lsn lsn) noexcept {
 
 Pin WriteGuard::unlatch() && noexcept {
   page().frame->latch_owner.store(0, std::memory_order_relaxed);
-  detail::relinquish(*page().frame, exclusive);
+  page().store->relinquish(*page().frame, exclusive);
   return Pin(take());
 }
 

@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "io/io.hpp"
@@ -31,6 +32,13 @@ class Pool : public std::enable_shared_from_this<Pool> {
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] EffectiveSettings effective() const;
   std::uint64_t new_file_id() { return ++last_file_id_; }
+
+  // The one object that a higher layer keeps with the pool. It is made at the first call.
+  template <class T>
+  T& extension() {
+    std::call_once(extension_made_, [&] { extension_ = std::make_shared<T>(); });
+    return *static_cast<T*>(extension_.get());
+  }
 
   // Fails with: closed, wrong_process.
   Result<void> check_open(const char* operation) const;
@@ -71,6 +79,13 @@ class Pool : public std::enable_shared_from_this<Pool> {
   Reader reader_{*store_, io_, write_back_};
   std::atomic<std::uint64_t> last_file_id_{0};
   FileTable files_;
+  std::once_flag extension_made_;
+  std::shared_ptr<void> extension_;
+};
+
+// How the library gets at a handle's pool.
+struct PoolAccess {
+  static const std::shared_ptr<Pool>& of(const BufferPool& pool) { return pool.pool_; }
 };
 
 }  // namespace pageio::detail

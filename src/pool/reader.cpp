@@ -87,7 +87,7 @@ Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& 
     Result<Frame*> claimed = claim_blank(file, block, Need::zeros);
     if (claimed && *claimed != nullptr) {
       std::ranges::fill(store_.bytes_of(**claimed), std::byte{0});
-      relinquish(**claimed, exclusive);
+      store_.relinquish(**claimed, exclusive);
     }
     return claimed;
   }

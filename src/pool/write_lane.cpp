@@ -64,7 +64,7 @@ bool WriteLane::add(const PageSighting& page) {
     if (index == 0 || !follows(page, pages_.back())) run_starts_.push_back(index);
     pages_.push_back(page);
   }
-  relinquish(frame, one_sharer);
+  store_.relinquish(frame, one_sharer);
   return taken;
 }
 
@@ -96,7 +96,7 @@ void WriteLane::submit() {
     for (std::size_t i = first; i < end; ++i) {
       batch.add_page(memory_offset_ + (i * page_bytes));
       pages_[i].frame->ticket.store(batch.ticket(), std::memory_order_relaxed);
-      relinquish(*pages_[i].frame, staged);
+      store_.relinquish(*pages_[i].frame, staged);
     }
     batch.commit();
   }
@@ -105,7 +105,7 @@ void WriteLane::submit() {
 void WriteLane::refuse(std::span<const PageSighting> pages, Fault fault) {
   for (const PageSighting& page : pages) {
     page.frame->fault = fault;
-    relinquish(*page.frame, writing | staged, dirty);
+    store_.relinquish(*page.frame, writing | staged, dirty);
   }
 }
 
@@ -119,7 +119,7 @@ void WriteLane::end_write(const PageSighting& page, Fault fault) noexcept {
   file_of(page).after_write();
   if (!fault) store_.lsns_of(*page.frame).writing.move_to(page.file->unsynced);
   page.frame->fault.store(fault, std::memory_order_release);
-  relinquish(*page.frame, writing, fault ? dirty : 0);
+  store_.relinquish(*page.frame, writing, fault ? dirty : 0);
 }
 
 }  // namespace pageio::detail

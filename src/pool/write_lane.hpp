@@ -43,7 +43,7 @@ class WriteLane final : private IoClient {
  private:
   void finished(const Transfer& transfer) noexcept override;
   void end_write(const PageSighting& page, Fault fault) noexcept;
-  static void refuse(std::span<const PageSighting> pages, Fault fault);
+  void refuse(std::span<const PageSighting> pages, Fault fault);
 
   FrameStore& store_;
   Io& io_;

@@ -24,7 +24,10 @@ Result<ReadStream> make_stream(const std::shared_ptr<Pool>& pool, std::unique_pt
     return explained(Errc::invalid_argument, open_stream, "io_concurrency is ",
                      options.io_concurrency, ": use 0 to ", max_io_concurrency);
   }
-  return ReadStream(std::make_unique<detail::Stream>(pool, std::move(source), options));
+  ReadStream stream;
+  detail::StreamAccess::of(stream) =
+      std::make_unique<detail::Stream>(pool, std::move(source), options);
+  return stream;
 }
 
 template <class MakeSource>
@@ -71,23 +74,21 @@ Result<ReadStream> BufferPool::stream(BlockCallback callback, const StreamOption
 }
 
 ReadStream::ReadStream() noexcept = default;
-ReadStream::ReadStream(std::unique_ptr<detail::Stream> stream) noexcept
-    : stream_(std::move(stream)) {}
 ReadStream::ReadStream(ReadStream&& other) noexcept = default;
 ReadStream& ReadStream::operator=(ReadStream&& other) noexcept = default;
 ReadStream::~ReadStream() = default;
 
 std::optional<Result<Pin>> ReadStream::next() {
-  if (!stream_) return std::nullopt;
-  return stream_->next();
+  if (!cursor_) return std::nullopt;
+  return cursor_->next();
 }
 
 void ReadStream::reset() noexcept {
-  if (stream_) stream_->reset();
+  if (cursor_) cursor_->reset();
 }
 
 StreamStats ReadStream::stats() const noexcept {
-  return stream_ ? stream_->stats() : StreamStats();
+  return cursor_ ? cursor_->stats() : StreamStats();
 }
 
 }  // namespace pageio

@@ -57,6 +57,7 @@ class Callback final : public Source {
     return !failure;
   }
   void rewind() noexcept override {}
+  [[nodiscard]] bool may_block() const override { return true; }
   [[nodiscard]] std::uint64_t max_blocks() const override {
     return std::numeric_limits<std::uint64_t>::max();
   }

@@ -21,6 +21,9 @@ class Source {
   virtual bool next(Entry& entry, std::optional<Error>& failure) = 0;
   virtual void rewind() noexcept = 0;
 
+  // Whether `next` runs the caller's code.
+  [[nodiscard]] virtual bool may_block() const { return false; }
+
   // A bound on the blocks of one run.
   [[nodiscard]] virtual std::uint64_t max_blocks() const = 0;
 };

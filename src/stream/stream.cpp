@@ -51,8 +51,13 @@ std::optional<Result<Pin>> Stream::next() {
   }
   if (!window_.empty() || reach_.blocks() > 1) return next_through_window();
 
-  // While pages hit, there is nothing to look ahead for.
-  if (!pull()) return end_or_failure();
+  if (Pin hit = try_without_window()) return hit;
+  return window_.empty() ? end_or_failure() : next_through_window();
+}
+
+// While pages hit, there is nothing to look ahead for. A miss goes into the window.
+inline Pin Stream::try_without_window() {
+  if (!pull()) return {};
   const Entry& entry = window_.spare();
   if (Frame* frame = try_pin(entry)) {
     count_page(entry, /*hit=*/true);
@@ -60,7 +65,25 @@ std::optional<Result<Pin>> Stream::next() {
   }
   window_.push();
   reach_.on_read(/*waited=*/true);
-  return next_through_window();
+  return {};
+}
+
+Pin Stream::try_next() {
+  if (window_.empty())
+    return reach_.blocks() > 1 || source_->may_block() ? Pin() : try_without_window();
+  const bool has_more = !source_ended_ || unplanned_ < window_.tail();
+  if (plan_.empty() ? has_more && next_step(window_limit()) > 0 : reads_are_due()) return {};
+
+  Entry& entry = window_.front();
+  if (window_.head() == unplanned_ || (entry.leads && !pool_->io().is_finished(entry.ticket)))
+    return {};
+  Frame* frame = try_pin(entry);
+  if (frame == nullptr) return {};
+  if (entry.leads) await_read(entry);
+  count_page(entry, entry.stage != Stage::started);
+  Pin page(store_.reference(*frame, entry.block, entry.tag));
+  retire(entry);
+  return page;
 }
 
 std::optional<Result<Pin>> Stream::next_through_window() {
@@ -75,10 +98,14 @@ std::optional<Result<Pin>> Stream::next_through_window() {
   look_ahead();
 
   Result<Pin> page = deliver(entry);
+  retire(entry);
+  return page;
+}
+
+void Stream::retire(Entry& entry) {
   entry.stage = Stage::delivered;
   while (!window_.empty() && window_.front().stage == Stage::delivered) window_.pop();
   if (window_.empty()) granted_frames_ = pool_->reader().budget().adjust(granted_frames_, 0);
-  return page;
 }
 
 std::optional<Result<Pin>> Stream::end_or_failure() {
@@ -100,13 +127,9 @@ bool Stream::pull() {
 void Stream::look_ahead() {
   start_reads();
   while (plan_.empty() && (!source_ended_ || unplanned_ < window_.tail())) {
-    // Refilling a step at a time makes batches, and leaves neighbours together to be merged.
-    const bool starting = unplanned_ == window_.head();
     const std::uint32_t limit = window_limit();
-    const std::uint32_t step =
-        starting && limit < 2 * merge_.combine_pages ? limit : reach_.step(limit);
-    const Position end = unplanned_ + step;
-    if (end > window_.head() + limit) return;
+    const Position end = unplanned_ + next_step(limit);
+    if (end == unplanned_) return;
     while (window_.tail() < end && pull()) window_.push();
     const Position first = std::exchange(unplanned_, window_.tail());
     if (first == unplanned_ || limit == 1) return;
@@ -114,6 +137,15 @@ void Stream::look_ahead() {
                        .gap_pages = limit >= min_window_for_gaps ? merge_.gap_pages : 0});
     start_reads();
   }
+}
+
+// Refilling a step at a time makes batches, and leaves neighbours together to be merged. 0 until
+// the window has room for one.
+std::uint32_t Stream::next_step(std::uint32_t limit) const {
+  const bool starting = unplanned_ == window_.head();
+  const std::uint32_t step =
+      starting && limit < 2 * merge_.combine_pages ? limit : reach_.step(limit);
+  return unplanned_ + step > window_.head() + limit ? 0 : step;
 }
 
 // How long the window may be now. Brings the grant into line.
@@ -126,16 +158,24 @@ std::uint32_t Stream::window_limit() {
   return std::max(std::min(wanted, granted_frames_), 1U);
 }
 
-void Stream::start_reads() {
-  if (plan_.empty()) return;
-  const auto is_due = [&] { return plan_.first_needed() == window_.head(); };
-  const std::uint32_t depth = std::min(max_reads_, pool_->reader().budget().fair_share_of_slots());
-  // Wait until there is room for a batch.
-  if (reads_in_flight_ + std::max(depth / 4, 1U) > depth && !is_due()) return;
+std::uint32_t Stream::depth() const {
+  return std::min(max_reads_, pool_->reader().budget().fair_share_of_slots());
+}
 
+// Once the consumer needs one, or there is room for a batch. The plan must not be empty.
+bool Stream::reads_are_due() const {
+  const std::uint32_t most = depth();
+  return plan_.first_needed() == window_.head() ||
+         reads_in_flight_ + std::max(most / 4, 1U) <= most;
+}
+
+void Stream::start_reads() {
+  if (plan_.empty() || !reads_are_due()) return;
+  const auto is_due = [&] { return plan_.first_needed() == window_.head(); };
+  const std::uint32_t most = depth();
   const bool for_the_head = reads_in_flight_ == 0 && is_due();
   Batch batch(pool_->io());
-  while (!plan_.empty() && (reads_in_flight_ < depth || is_due())) {
+  while (!plan_.empty() && (reads_in_flight_ < most || is_due())) {
     const ReadPlan::Progress progress = plan_.start_next(batch);
     if (progress == ReadPlan::Progress::started_a_read) ++reads_in_flight_;
     if (progress == ReadPlan::Progress::no_room) {

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "pool/pool.hpp"
+#include "stream/cursor.hpp"
 #include "stream/reach.hpp"
 #include "stream/read_plan.hpp"
 #include "stream/source.hpp"
@@ -23,23 +24,33 @@
 
 namespace pageio::detail {
 
-// The members that mirror ReadStream have its contracts.
-class Stream {
+class Stream final : public Cursor {
  public:
   // `options` must be valid.
   Stream(std::shared_ptr<Pool> pool, std::unique_ptr<Source> source, const StreamOptions& options);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
-  ~Stream() { reset(); }
+  ~Stream() override { reset(); }
 
-  std::optional<Result<Pin>> next();
-  void reset() noexcept;
-  [[nodiscard]] const StreamStats& stats() const { return stats_; }
+  std::optional<Result<Pin>> next() override;
+  void reset() noexcept override;
+  [[nodiscard]] StreamStats stats() const override { return stats_; }
+
+  // The next page, if it is there and no more needs doing; else an empty pin. Never blocks.
+  Pin try_next();
+
+  [[nodiscard]] const std::shared_ptr<Pool>& pool() const { return pool_; }
+  [[nodiscard]] std::unique_ptr<Source>& source() { return source_; }
 
  private:
   std::optional<Result<Pin>> next_through_window();
   std::optional<Result<Pin>> end_or_failure();
   bool pull();
+  Pin try_without_window();
+  void retire(Entry& entry);
+  std::uint32_t next_step(std::uint32_t limit) const;
+  [[nodiscard]] std::uint32_t depth() const;
+  [[nodiscard]] bool reads_are_due() const;
   void look_ahead();
   std::uint32_t window_limit();
   void start_reads();
@@ -52,7 +63,7 @@ class Stream {
 
   const std::shared_ptr<Pool> pool_;
   FrameStore& store_;
-  const std::unique_ptr<Source> source_;
+  std::unique_ptr<Source> source_;
   const bool ordered_;
   const std::uint32_t max_reads_;
   const MergeLimits merge_;

@@ -11,7 +11,7 @@ namespace pageio::detail {
 namespace {
 
 // Growing waits for the direct writes in flight, so the file takes a little more than it needs.
-constexpr std::uint64_t growth_divisor = 32;
+constexpr std::uint64_t growth_divisor = 64;
 
 }  // namespace
 

@@ -18,7 +18,10 @@ void SimulatedRequest::start(const SimulatedVolume& volume) {
 
 IoCompletion SimulatedRequest::finish(SimulatedVolume& volume, Dice& dice) const {
   IoCompletion completion{.id = request.id};
-  if (fault == DiskFault::io_error || fault == DiskFault::no_space) {
+  if (request.operation == IoOperation::write &&
+      !os::is_open_for_writing(request.file.descriptor)) {
+    completion.error = EBADF;
+  } else if (fault == DiskFault::io_error || fault == DiskFault::no_space) {
     if (request.operation == IoOperation::write) break_off(dice);
     if (request.operation == IoOperation::sync && file) file->fail_sync(dice);
     completion.error = fault == DiskFault::io_error ? EIO : ENOSPC;

@@ -67,6 +67,18 @@ TEST_F(Tool, SortedAndUnsortedVisitTheSameBlocksOnce) {
   EXPECT_EQ(results.at(0)["digest"], results.at(1)["digest"]);
 }
 
+TEST_F(Tool, LookupsReadTheSamePagesWithAnyNumberOfCoroutines) {
+  const json results =
+      results_of(aiobench("--scan=lookup --blocks=300 --clients=1,64 --size=4MiB --cache=cold,warm "
+                          "--runs=1 --format=json"));
+  ASSERT_EQ(results.size(), 2 * 2 * 3);
+  for (const json& result : results) {
+    if (result["status"] == "skipped") continue;
+    EXPECT_EQ(result[result["cache"] == "warm" ? "hits" : "misses"], 300) << result;
+    EXPECT_EQ(result["digest"], results[0]["digest"]);
+  }
+}
+
 TEST_F(Tool, EveryStudyIsNarrowedByFlagsAndCanBeReported) {
   for (const auto& [flags, count] :
        {std::pair("methods --dataset=uniform,linear --selectivity=1% --io-concurrency=16 --pool=1m "

@@ -18,7 +18,7 @@ TEST_P(EveryMethod, ReadsEveryPageSizeWithEveryChecksum) {
     Result<File> opened = pool.open_file(path, file_options);
     if (code_of(opened) == Errc::direct_io_unsupported && page_bytes < page_size) continue;
     file = std::move(opened).value();
-    EXPECT_EQ(pool.effective().method, io.method);
+    EXPECT_EQ(pool.effective().method, io.method_factory ? Method::custom : io.method);
     EXPECT_TRUE(is_page(file.read(49).value(), 49));
     EXPECT_TRUE(scans(ascending(0, 50))) << page_bytes;
   }

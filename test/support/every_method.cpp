@@ -1,3 +1,4 @@
+#include "posix_aio_method/posix_aio_method.hpp"
 #include "support/rig.hpp"
 
 namespace pageio::test {
@@ -13,6 +14,7 @@ std::vector<Variant> variants() {
       {"io_uring", {.method = Method::io_uring}}};
   std::vector<Variant> all = methods;
   for (const Variant& method : methods) all.push_back({method.name + "_direct", method.io, true});
+  all.push_back({"posix_aio", {.method_factory = PosixAioMethod::make}});
   return all;
 }
 

@@ -83,6 +83,7 @@ std::string_view noun_for(Scan scan) {
     case Scan::trace: return "replays of the trace";
     case Scan::random: return "unsorted blocks";
     case Scan::sorted: return "sorted blocks";
+    case Scan::lookup: return "lookups";
     case Scan::load: return "loads";
     case Scan::update: return "updates";
     case Scan::spill_hash: return "hash spills";

@@ -50,7 +50,8 @@ Estimator::Estimator(const Plan& plan) {
 
 double Estimator::request_seconds(const Config& config) const {
   const bool one_at_a_time = config.direct && config.method == pageio::Method::sync;
-  const double depth = one_at_a_time ? 1 : raw_depth(config);
+  const std::uint32_t asked = config.scan == Scan::lookup ? config.clients : raw_depth(config);
+  const double depth = one_at_a_time ? 1 : asked;
   return std::max({lone_request_ / depth, queued_request_,
                    each_byte_read_ * static_cast<double>(config.block_bytes)});
 }

@@ -41,3 +41,8 @@ std::unique_ptr<IoMethod> make_sync_method(const MethodContext& context) {
 }
 
 }  // namespace pageio::detail
+
+pageio::IoCompletion pageio::perform(const IoRequest& request,
+                                     std::span<std::byte> memory) noexcept {
+  return detail::execute(request, memory, [] {});
+}

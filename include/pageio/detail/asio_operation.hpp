@@ -1,0 +1,170 @@
+// Carries an operation's outcome to an Asio handler. It is no part of the API.
+#pragma once
+
+#include <boost/asio/associated_allocator.hpp>
+#include <boost/asio/associated_cancellation_slot.hpp>
+#include <boost/asio/associated_executor.hpp>
+#include <boost/asio/async_result.hpp>
+#include <boost/asio/bind_allocator.hpp>
+#include <boost/asio/error.hpp>
+#include <boost/asio/execution.hpp>
+#include <boost/asio/execution_context.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/system_executor.hpp>
+#include <boost/intrusive/list.hpp>
+
+#include <pageio/detail/async.hpp>
+
+#include <memory>
+#include <mutex>
+#include <utility>
+
+namespace pageio::detail {
+
+inline boost::system::error_code to_boost(std::error_code code) {
+  if (code == std::errc::operation_canceled) return boost::asio::error::operation_aborted;
+  if (code.category() != std::generic_category()) return code;
+  return {code.value(), boost::system::system_category()};
+}
+
+// `Handle` is a pin or a guard, or there is none. It owns the page, so a handler that is destroyed
+// without running lets go of it.
+template <class... Handle, class Handler, class Executor>
+void post_outcome(const Executor& executor, Handler handler, const Delivery& delivery) {
+  const auto allocator = boost::asio::get_associated_allocator(handler);
+  auto call = [handler = std::move(handler),
+               code = delivery ? boost::system::error_code() : to_boost(delivery.error().code()),
+               ... page = Handle(delivery.value_or(PageRef()))]() mutable {
+    boost::asio::get_associated_cancellation_slot(handler).clear();
+    std::move(handler)(code, std::move(page)...);
+  };
+  boost::asio::post(executor, boost::asio::bind_allocator(allocator, std::move(call)));
+}
+
+// A handler that waits for an operation.
+class Waiting : public Receiver, public boost::intrusive::list_base_hook<> {
+ public:
+  virtual void destroy() noexcept = 0;
+
+  std::shared_ptr<Operation> operation;
+
+ protected:
+  ~Waiting() = default;
+};
+
+// The handlers that wait in one execution context. If that ends first, they are destroyed with it.
+class WaitingService final : public boost::asio::execution_context::service {
+ public:
+  using key_type = WaitingService;
+  static inline boost::asio::execution_context::id id;
+
+  explicit WaitingService(boost::asio::execution_context& context) : service(context) {}
+
+  void add(Waiting& waiting) {
+    const std::scoped_lock lock(mutex_);
+    list_.push_back(waiting);
+  }
+
+  // Removes `waiting` and calls `post()`, unless the context is ending. It cannot end meanwhile.
+  template <class Post>
+  bool finish(Waiting& waiting, Post post) {
+    const std::scoped_lock lock(mutex_);
+    if (ending_) return false;
+    list_.erase(list_.iterator_to(waiting));
+    post();
+    return true;
+  }
+
+ private:
+  void shutdown() override {
+    {
+      const std::scoped_lock lock(mutex_);
+      ending_ = true;
+    }
+    for (Waiting& waiting : list_) waiting.operation->cancel();
+    list_.clear_and_dispose([](Waiting* waiting) { waiting->destroy(); });
+  }
+
+  std::mutex mutex_;
+  boost::intrusive::list<Waiting> list_;
+  bool ending_ = false;
+};
+
+template <class Executor>
+boost::asio::execution_context& context_of(const Executor& executor) {
+  if constexpr (requires { boost::asio::query(executor, boost::asio::execution::context); }) {
+    return boost::asio::query(executor, boost::asio::execution::context);
+  } else if constexpr (requires { executor.context(); }) {  // Such as io_context::strand.
+    return executor.context();
+  } else {  // Such as use_future's, which belongs to no context.
+    return boost::asio::query(boost::asio::system_executor(), boost::asio::execution::context);
+  }
+}
+
+template <class Handler, class... Handle>
+class WaitingHandler final : public Waiting {
+ public:
+  explicit WaitingHandler(Handler handler) : handler_(std::move(handler)) {}
+
+  static void start(Handler handler, const std::shared_ptr<Operation>& started) {
+    Allocator allocator(boost::asio::get_associated_allocator(handler));
+    auto slot = boost::asio::get_associated_cancellation_slot(handler);
+    if (slot.is_connected()) {
+      slot.assign([started](boost::asio::cancellation_type type) {
+        if (type != boost::asio::cancellation_type::none) started->cancel();
+      });
+    }
+    WaitingHandler* self = std::construct_at(Traits::allocate(allocator, 1), std::move(handler));
+    self->operation = started;
+    self->service_.add(*self);
+    started->start(*self);
+  }
+
+  void receive(const Delivery& delivery) noexcept override {
+    const bool posted = service_.finish(*this, [&] {
+      const auto work = std::move(work_);
+      post_outcome<Handle...>(work.get_executor(), release(), delivery);
+    });
+    if (!posted) (Handle(delivery.value_or(PageRef())), ...);
+  }
+
+  void destroy() noexcept override { release(); }
+
+ private:
+  using Traits = typename std::allocator_traits<
+      boost::asio::associated_allocator_t<Handler>>::template rebind_traits<WaitingHandler>;
+  using Allocator = typename Traits::allocator_type;
+
+  // Asio wants the memory freed before the handler runs, and the handler may own that memory.
+  Handler release() {
+    Handler handler = std::move(handler_);
+    Allocator allocator(boost::asio::get_associated_allocator(handler));
+    std::destroy_at(this);
+    Traits::deallocate(allocator, this, 1);
+    return handler;
+  }
+
+  Handler handler_;
+  boost::asio::executor_work_guard<boost::asio::associated_executor_t<Handler>> work_{
+      boost::asio::get_associated_executor(handler_)};
+  WaitingService& service_ =
+      boost::asio::use_service<WaitingService>(context_of(work_.get_executor()));
+};
+
+template <class... Handle, class Token, class MakeAttempt>
+auto initiate(Token&& token, MakeAttempt make_attempt) {
+  const auto initiation = [make_attempt]<class Handler>(Handler handler) {
+    const Attempt attempt = make_attempt();
+    if (attempt.outcome) {
+      const auto executor = boost::asio::get_associated_executor(handler);
+      post_outcome<Handle...>(executor, std::move(handler), *attempt.outcome);
+    } else {
+      WaitingHandler<Handler, Handle...>::start(std::move(handler), attempt.operation);
+    }
+  };
+  return boost::asio::async_initiate<Token, void(boost::system::error_code, Handle...)>(initiation,
+                                                                                        token);
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,42 @@
+// Threads that run tasks which may block, for callers who must not.
+//
+// A few threads take the tasks in order. If none of them has taken one for a millisecond while
+// others wait, they count as stalled and others take their place. So there are few threads while
+// tasks are quick, and no task waits long for a slow one or can deadlock behind it. Threads start
+// when they are needed, and end when they have been idle for a second.
+#pragma once
+
+#include <pageio/result.hpp>
+
+#include <cstdint>
+#include <memory>
+
+namespace pageio::detail {
+
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  virtual void run() = 0;
+
+  // In place of `run`, if there is no thread and none can start.
+  virtual void fail(const Error& error) = 0;
+};
+
+// Thread-safe. Nobody waits for its threads, because one may be waiting for the caller's latch.
+class Crew {
+ public:
+  explicit Crew(std::uint32_t size);
+  Crew(const Crew&) = delete;
+  Crew& operator=(const Crew&) = delete;
+  ~Crew();
+
+  void add(std::shared_ptr<Task> task);
+
+ private:
+  class Shared;
+
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace pageio::detail

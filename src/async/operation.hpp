@@ -1,0 +1,56 @@
+// What all asynchronous operations share: one delivery, whoever gets there first.
+#pragma once
+
+#include <pageio/detail/async.hpp>
+
+#include <cerrno>
+#include <mutex>
+#include <utility>
+
+#include "base/errors.hpp"
+
+namespace pageio::detail {
+
+// Empties a pin or a guard, whose hold passes to the caller.
+template <Hold Held>
+PageRef take_page(PageHandle<Held>& handle) {
+  return handle.take();
+}
+
+class BasicOperation : public Operation {
+ public:
+  void start(Receiver& receiver) final {
+    {
+      const std::scoped_lock lock(mutex_);
+      receiver_ = &receiver;
+    }
+    begin();
+  }
+
+  void cancel() noexcept final {
+    give_up();  // First, so that the handler finds nothing held.
+    deliver(Error(errno_code(ECANCELED)));
+  }
+
+  // False if there has been a delivery. The caller then still owns the page.
+  bool deliver(const Delivery& delivery) {
+    const std::scoped_lock lock(mutex_);
+    if (receiver_ == nullptr) return false;
+    std::exchange(receiver_, nullptr)->receive(delivery);
+    return true;
+  }
+
+  [[nodiscard]] bool is_over() {
+    const std::scoped_lock lock(mutex_);
+    return receiver_ == nullptr;
+  }
+
+ private:
+  virtual void begin() = 0;
+  virtual void give_up() {}
+
+  std::mutex mutex_;
+  Receiver* receiver_ = nullptr;
+};
+
+}  // namespace pageio::detail

@@ -1,0 +1,162 @@
+// An asynchronous pin, read or write.
+//
+//   hit? --no--> a starter starts the read --> a waiter pins the page --> latch? --yes--> delivered
+//                                                                           ^  |
+//                                                      a starter, once woken +--+ parked
+//
+// It holds a thread only while it is the oldest read, and a pin only while it waits for the latch.
+#include "async/helpers.hpp"
+#include "async/operation.hpp"
+#include "pool/latch.hpp"
+
+namespace pageio::detail {
+
+class PageOperation final : public BasicOperation,
+                            public Task,
+                            public Parked,
+                            public std::enable_shared_from_this<PageOperation> {
+ public:
+  // With `frame`, the page is pinned already.
+  PageOperation(std::shared_ptr<OpenFile> file, BlockNumber block, Hold hold, Frame* frame)
+      : file_(std::move(file)),
+        block_(block),
+        hold_(hold),
+        needs_pin_(frame == nullptr),
+        frame_(frame) {}
+  ~PageOperation() override { let_go(); }
+
+  void start_read(Batch& batch) {
+    if (file_->closed || block_ >= file_->zeros_from || store().expect(*file_, block_)) return;
+    effort_.read_ahead =
+        file_->pool().reader().read_ahead(batch, *file_, std::span(&block_, 1)).pages > 0;
+  }
+
+  void fail(const Error& error) override {
+    let_go();
+    deliver(error);
+  }
+
+ private:
+  // Starts the reads of all who have missed by the time that it runs.
+  class StartReads final : public Task {
+   public:
+    explicit StartReads(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {}
+
+    void run() override {
+      const auto misses = take_misses();
+      Batch batch(pool_->io());
+      for (const auto& miss : misses) miss->start_read(batch);
+      batch.submit();
+      for (const auto& miss : misses) Helpers::of(*pool_).waiters.add(miss);
+    }
+
+    void fail(const Error& error) override {
+      for (const auto& miss : take_misses()) miss->fail(error);
+    }
+
+   private:
+    std::vector<std::shared_ptr<PageOperation>> take_misses() {
+      Helpers& helpers = Helpers::of(*pool_);
+      const std::scoped_lock lock(helpers.mutex);
+      return std::exchange(helpers.misses, {});
+    }
+
+    const std::shared_ptr<Pool> pool_;
+  };
+
+  [[nodiscard]] FrameStore& store() const { return file_->pool().store(); }
+
+  void begin() override {
+    if (!needs_pin_) {
+      try_latch();
+      return;
+    }
+    Helpers& helpers = Helpers::of(file_->pool());
+    std::unique_lock lock(helpers.mutex);
+    helpers.misses.push_back(shared_from_this());
+    if (helpers.misses.size() > 1) return;
+    lock.unlock();
+    helpers.starters.add(std::make_shared<StartReads>(file_->shared_pool()));
+  }
+
+  void run() override {
+    if (std::exchange(needs_pin_, false) && !pin()) return;
+    try_latch();
+  }
+
+  bool pin() {
+    if (is_over()) {
+      store().stop_expecting(*file_, block_);
+      return false;
+    }
+    const Result<Frame*> frame =
+        or_out_of_memory([&] { return file_->pool().reader().pin(*file_, block_, effort_); });
+    const bool missed = effort_.read_ahead || effort_.started_read;
+    if (frame || missed) file_->counters.add(missed ? CacheCounters::misses : CacheCounters::hits);
+    if (!frame) {
+      deliver(frame.error());
+      return false;
+    }
+    const std::scoped_lock lock(mutex_);
+    frame_ = *frame;
+    return true;
+  }
+
+  void try_latch() {
+    std::unique_lock lock(mutex_);
+    if (given_up_) {
+      lock.unlock();
+      let_go();
+      return;
+    }
+    if (!store().latch_or_park(*frame_, hold_, std::exchange(has_parked_, true),
+                               shared_from_this()))
+      return;
+    Frame& frame = *std::exchange(frame_, nullptr);
+    lock.unlock();
+    if (!deliver(store().reference(frame, block_))) release(frame, store(), hold_);
+  }
+
+  void wake() noexcept override { Helpers::of(file_->pool()).starters.add(shared_from_this()); }
+
+  void give_up() override { let_go(); }
+
+  void let_go() {
+    std::unique_lock lock(mutex_);
+    given_up_ = true;
+    Frame* frame = std::exchange(frame_, nullptr);
+    const bool has_parked = has_parked_;
+    lock.unlock();
+    if (frame == nullptr) return;
+    if (has_parked) store().withdraw(*frame, hold_);
+    release(*frame, store(), Hold::pin);
+  }
+
+  const std::shared_ptr<OpenFile> file_;
+  const BlockNumber block_;
+  const Hold hold_;
+  bool needs_pin_;
+  PinEffort effort_;
+
+  std::mutex mutex_;  // Guards what follows.
+  Frame* frame_;      // While it is pinned and not latched.
+  bool has_parked_ = false;
+  bool given_up_ = false;
+};
+
+Attempt attempt_page(const File& file, BlockNumber block, Hold hold) {
+  const std::shared_ptr<OpenFile>& core = FileAccess::of(file);
+  if (!core) return {Error(Errc::closed)};
+  if (auto open = core->check_open("read", block); !open) return {open.error()};
+  if (hold == Hold::exclusive && !core->writable) return {Error(Errc::read_only)};
+
+  FrameStore& store = core->pool().store();
+  Frame* frame = store.try_pin(*core, block, state::valid);
+  if (frame != nullptr) {
+    core->counters.add(CacheCounters::hits);
+    if (try_hold(*frame, hold)) return {store.reference(*frame, block)};
+  }
+  return {.operation = std::make_shared<PageOperation>(core, block, hold, frame)};
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,212 @@
+// An asynchronous step of a stream. A page that is ready is taken at once. Otherwise a helper makes
+// the blocking call, and may still be in it when the wait is cancelled and the owner goes on.
+#include <condition_variable>
+
+#include "async/helpers.hpp"
+#include "async/operation.hpp"
+#include "stream/stream.hpp"
+
+namespace pageio::detail {
+namespace {
+
+using Next = std::optional<Result<Pin>>;
+
+// Lets an owner be sure that its callback is not running, and will not.
+class PausableSource final : public Source {
+ public:
+  explicit PausableSource(std::unique_ptr<Source> source) : source_(std::move(source)) {}
+
+  void set_paused(bool paused) {
+    const std::scoped_lock lock(mutex_);
+    paused_ = paused;
+  }
+
+  // The callback is destroyed on the owner's thread, before what it refers to.
+  void end() {
+    const std::scoped_lock lock(mutex_);
+    paused_ = true;
+    source_ = list_source(nullptr, {});
+  }
+
+  bool next(Entry& entry, std::optional<Error>& failure) override {
+    const std::scoped_lock lock(mutex_);
+    return !paused_ && source_->next(entry, failure);
+  }
+  void rewind() noexcept override {
+    const std::scoped_lock lock(mutex_);
+    source_->rewind();
+  }
+  [[nodiscard]] bool may_block() const override { return may_block_; }
+  [[nodiscard]] std::uint64_t max_blocks() const override { return max_blocks_; }
+
+ private:
+  std::mutex mutex_;
+  std::unique_ptr<Source> source_;
+  const bool may_block_ = source_->may_block();
+  const std::uint64_t max_blocks_ = source_->max_blocks();
+  bool paused_ = false;
+};
+
+// A stream that its owner and a helper take turns with.
+class SharedStream final : public Task, public std::enable_shared_from_this<SharedStream> {
+ public:
+  explicit SharedStream(std::unique_ptr<Stream> stream) : stream_(std::move(stream)) {
+    auto pausable = std::make_unique<PausableSource>(std::move(stream_->source()));
+    source_ = pausable.get();
+    stream_->source() = std::move(pausable);
+  }
+
+  [[nodiscard]] bool in_forked_child() const { return stream_->pool()->in_forked_child(); }
+
+  std::optional<Delivery> try_next() {
+    const std::scoped_lock lock(mutex_);
+    if (busy_) return std::nullopt;
+    if (kept_) return take_kept();
+    Pin page = stream_->try_next();
+    return page ? std::optional<Delivery>(take_page(page)) : std::nullopt;
+  }
+
+  void next_for(std::shared_ptr<BasicOperation> operation) {
+    std::unique_lock lock(mutex_);
+    wanted_by_ = std::move(operation);
+    if (busy_) return;
+    busy_ = true;
+    stats_ = stream_->stats();
+    lock.unlock();
+    Helpers::of(*stream_->pool()).others.add(shared_from_this());
+  }
+
+  Next next() {
+    if (in_forked_child()) return stream_->next();
+    std::unique_lock lock(mutex_);
+    idle_.wait(lock, [&] { return !busy_; });
+    Next kept = std::exchange(kept_, std::nullopt);
+    lock.unlock();
+    return kept ? std::move(kept) : stream_->next();
+  }
+
+  void reset() noexcept {
+    source_->set_paused(true);
+    std::unique_lock lock(mutex_);
+    const auto waiting = std::exchange(wanted_by_, nullptr);
+    reset_due_ = true;
+    if (!busy_) reset_now();
+    lock.unlock();
+    if (waiting) waiting->cancel();
+  }
+
+  void end() {
+    source_->end();
+    reset();
+  }
+
+  StreamStats stats() {
+    const std::scoped_lock lock(mutex_);
+    return busy_ ? stats_ : stream_->stats();
+  }
+
+ private:
+  void run() override {
+    std::unique_lock lock(mutex_);
+    while (!kept_ || reset_due_) {
+      if (reset_due_) reset_now();
+      if (!wanted_by_) break;
+      lock.unlock();
+      Next next = or_what_it_threw(Errc::callback_failed, "stream", "the stream's callback",
+                                   [&] { return stream_->next(); });
+      lock.lock();
+      kept_ = std::move(next).value_or(Pin());
+    }
+    finish(lock);
+  }
+
+  void fail(const Error& error) override {
+    std::unique_lock lock(mutex_);
+    if (!kept_) kept_ = error;
+    finish(lock);
+  }
+
+  // Under the lock, so that a cancelled wait leaves the result for the next, in its turn.
+  void finish(const std::unique_lock<std::mutex>& /*lock*/) {
+    if (const auto waiting = std::exchange(wanted_by_, nullptr)) {
+      const Delivery delivery = take_kept();
+      if (!waiting->deliver(delivery))
+        kept_ = delivery ? Result<Pin>(Pin(*delivery)) : delivery.error();
+    }
+    if (kept_ && *kept_ && !**kept_) kept_.reset();  // The stream will give its end again.
+    busy_ = false;
+    idle_.notify_all();
+  }
+
+  Delivery take_kept() {
+    Result<Pin> kept = std::exchange(kept_, std::nullopt).value_or(Pin());
+    return kept ? Delivery(take_page(*kept)) : kept.error();
+  }
+
+  void reset_now() {
+    stream_->reset();
+    kept_.reset();
+    reset_due_ = false;
+    source_->set_paused(false);
+  }
+
+  const std::unique_ptr<Stream> stream_;  // The helper's while `busy_`, and else the owner's.
+  PausableSource* source_;
+
+  std::mutex mutex_;  // Guards what follows.
+  std::condition_variable idle_;
+  bool busy_ = false;
+  bool reset_due_ = false;
+  std::shared_ptr<BasicOperation> wanted_by_;
+  Next kept_;          // An empty pin stands for the end.
+  StreamStats stats_;  // From before it was busy.
+};
+
+class AsyncCursor final : public Cursor {
+ public:
+  explicit AsyncCursor(std::unique_ptr<Stream> stream)
+      : shared(os::share_in_this_process(new SharedStream(std::move(stream)))) {}
+  AsyncCursor(const AsyncCursor&) = delete;
+  AsyncCursor& operator=(const AsyncCursor&) = delete;
+  ~AsyncCursor() override {
+    if (!shared->in_forked_child()) shared->end();
+  }
+
+  Next next() override { return shared->next(); }
+  void reset() noexcept override {
+    if (!shared->in_forked_child()) shared->reset();
+  }
+  [[nodiscard]] StreamStats stats() const override {
+    return shared->in_forked_child() ? StreamStats() : shared->stats();
+  }
+
+  const std::shared_ptr<SharedStream> shared;
+};
+
+class StreamOperation final : public BasicOperation,
+                              public std::enable_shared_from_this<StreamOperation> {
+ public:
+  explicit StreamOperation(std::shared_ptr<SharedStream> stream) : stream_(std::move(stream)) {}
+
+ private:
+  void begin() override { std::exchange(stream_, nullptr)->next_for(shared_from_this()); }
+
+  std::shared_ptr<SharedStream> stream_;
+};
+
+}  // namespace
+
+Attempt attempt_next(ReadStream& stream) {
+  std::unique_ptr<Cursor>& cursor = StreamAccess::of(stream);
+  if (!cursor) return {PageRef()};
+  if (dynamic_cast<AsyncCursor*>(cursor.get()) == nullptr) {
+    cursor = std::make_unique<AsyncCursor>(
+        std::unique_ptr<Stream>(static_cast<Stream*>(cursor.release())));
+  }
+  const std::shared_ptr<SharedStream>& shared = static_cast<AsyncCursor&>(*cursor).shared;
+  if (shared->in_forked_child()) return {Error(Errc::wrong_process)};
+  if (std::optional<Delivery> ready = shared->try_next()) return {std::move(ready)};
+  return {.operation = std::make_shared<StreamOperation>(shared)};
+}
+
+}  // namespace pageio::detail
