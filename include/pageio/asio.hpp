@@ -45,7 +45,9 @@ auto async_write(const File& file, BlockNumber block, Token&& token) {
 // ReadStream::next. Completes with (error_code, Pin); at the end, with no error and an empty pin.
 //
 // One may be pending for a stream at a time. The stream's callback runs on a thread of the
-// library's. A page that arrives after a cancellation is kept, pinned, for the next call.
+// library's. Resetting or destroying the stream cancels the wait, and blocks until a call of the
+// callback that is running has returned, so the callback must not wait for a latch that the loop
+// holds. A page that arrives after a cancellation is kept, pinned, for the next call.
 template <boost::asio::completion_token_for<void(boost::system::error_code, Pin)> Token>
 auto async_next(ReadStream& stream, Token&& token) {
   return detail::initiate<Pin>(std::forward<Token>(token),

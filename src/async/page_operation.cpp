@@ -4,7 +4,7 @@
 //                                                                           ^  |
 //                                                      a starter, once woken +--+ parked
 //
-// It holds a thread only while it is the oldest read, and a pin only while it waits for the latch.
+// It holds a thread only while it is the oldest read, and none while it waits for the latch.
 #include "async/helpers.hpp"
 #include "async/operation.hpp"
 #include "pool/latch.hpp"
@@ -80,15 +80,20 @@ class PageOperation final : public BasicOperation,
   }
 
   void run() override {
-    if (std::exchange(needs_pin_, false) && !pin()) return;
-    try_latch();
+    std::unique_lock lock(mutex_);
+    if (given_up_) {
+      store().stop_expecting(*file_, block_);
+      return;
+    }
+    ++helpers_;
+    const bool needs_pin = std::exchange(needs_pin_, false);
+    lock.unlock();
+    if (!needs_pin || pin()) try_latch();
+    lock.lock();
+    if (--helpers_ == 0 && given_up_) file_->pool().end_abandoned_call();
   }
 
   bool pin() {
-    if (is_over()) {
-      store().stop_expecting(*file_, block_);
-      return false;
-    }
     const Result<Frame*> frame =
         or_out_of_memory([&] { return file_->pool().reader().pin(*file_, block_, effort_); });
     const bool missed = effort_.read_ahead || effort_.started_read;
@@ -123,7 +128,7 @@ class PageOperation final : public BasicOperation,
 
   void let_go() {
     std::unique_lock lock(mutex_);
-    given_up_ = true;
+    if (!std::exchange(given_up_, true) && helpers_ > 0) file_->pool().begin_abandoned_call();
     Frame* frame = std::exchange(frame_, nullptr);
     const bool has_parked = has_parked_;
     lock.unlock();
@@ -142,7 +147,14 @@ class PageOperation final : public BasicOperation,
   Frame* frame_;      // While it is pinned and not latched.
   bool has_parked_ = false;
   bool given_up_ = false;
+  int helpers_ = 0;  // In `run`. A woken one can start before the last has left.
 };
+
+void adopt_on_this_thread(WriteGuard& page) noexcept {
+  const PageRef held = take_page(page);
+  if (held.frame != nullptr) own_latch(*held.frame);
+  page = WriteGuard(held);
+}
 
 Attempt attempt_page(const File& file, BlockNumber block, Hold hold) {
   const std::shared_ptr<OpenFile>& core = FileAccess::of(file);

@@ -85,19 +85,19 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     return kept ? std::move(kept) : stream_->next();
   }
 
-  void reset() noexcept {
-    source_->set_paused(true);
+  // With `for_good`, the callback is destroyed too.
+  void reset(bool for_good) noexcept {
     std::unique_lock lock(mutex_);
-    const auto waiting = std::exchange(wanted_by_, nullptr);
-    reset_due_ = true;
+    const auto waiting = std::exchange(wanted_by_, nullptr);  // First: a pause looks like the end.
+    resetting_ = true;
+    lock.unlock();
+    for_good ? source_->end() : source_->set_paused(true);
+    lock.lock();
+    resetting_ = false;
+    if (!std::exchange(reset_due_, true)) stream_->pool()->begin_abandoned_call();
     if (!busy_) reset_now();
     lock.unlock();
     if (waiting) waiting->cancel();
-  }
-
-  void end() {
-    source_->end();
-    reset();
   }
 
   StreamStats stats() {
@@ -122,6 +122,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
 
   void fail(const Error& error) override {
     std::unique_lock lock(mutex_);
+    if (reset_due_) reset_now();
     if (!kept_) kept_ = error;
     finish(lock);
   }
@@ -147,7 +148,8 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     stream_->reset();
     kept_.reset();
     reset_due_ = false;
-    source_->set_paused(false);
+    if (!resetting_) source_->set_paused(false);
+    stream_->pool()->end_abandoned_call();
   }
 
   const std::unique_ptr<Stream> stream_;  // The helper's while `busy_`, and else the owner's.
@@ -156,6 +158,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   std::mutex mutex_;  // Guards what follows.
   std::condition_variable idle_;
   bool busy_ = false;
+  bool resetting_ = false;  // The owner is pausing the source.
   bool reset_due_ = false;
   std::shared_ptr<BasicOperation> wanted_by_;
   Next kept_;          // An empty pin stands for the end.
@@ -169,12 +172,12 @@ class AsyncCursor final : public Cursor {
   AsyncCursor(const AsyncCursor&) = delete;
   AsyncCursor& operator=(const AsyncCursor&) = delete;
   ~AsyncCursor() override {
-    if (!shared->in_forked_child()) shared->end();
+    if (!shared->in_forked_child()) shared->reset(/*for_good=*/true);
   }
 
   Next next() override { return shared->next(); }
   void reset() noexcept override {
-    if (!shared->in_forked_child()) shared->reset();
+    if (!shared->in_forked_child()) shared->reset(/*for_good=*/false);
   }
   [[nodiscard]] StreamStats stats() const override {
     return shared->in_forked_child() ? StreamStats() : shared->stats();

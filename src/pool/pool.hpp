@@ -40,6 +40,13 @@ class Pool : public std::enable_shared_from_this<Pool> {
     return *static_cast<T*>(extension_.get());
   }
 
+  // These bracket a helper's call that nobody waits for any more. It may pin a page until its I/O
+  // ends, which must not make a file look busy.
+  void begin_abandoned_call() { ++abandoned_calls_; }
+  void end_abandoned_call() {
+    if (--abandoned_calls_ == 0) abandoned_calls_.notify_all();
+  }
+
   // Fails with: closed, wrong_process.
   Result<void> check_open(const char* operation) const;
 
@@ -68,6 +75,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   Result<void> check_not_latched(const CachedFile* file, const char* operation);
   Result<void> check_not_pinned(const OpenFile& file, const char* operation);
   bool wait_for_io(const std::vector<PageSighting>& pages);
+  void wait_for_abandoned_calls();
   void drop_file(OpenFile& file, bool changes_matter);
   void end();
 
@@ -79,6 +87,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   Reader reader_{*store_, io_, write_back_};
   std::atomic<std::uint64_t> last_file_id_{0};
   FileTable files_;
+  std::atomic<std::uint32_t> abandoned_calls_{0};
   std::once_flag extension_made_;
   std::shared_ptr<void> extension_;
 };

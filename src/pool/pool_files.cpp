@@ -40,6 +40,7 @@ Result<void> Pool::drop_clean_pages(OpenFile& file) {
 }
 
 Result<void> Pool::drop_pages_from(OpenFile& file, BlockNumber first) {
+  wait_for_abandoned_calls();
   if (const std::optional<BlockNumber> pinned = store_->shorten(file, first)) {
     return file.error(Errc::busy, "truncate", pinned);
   }
@@ -92,9 +93,15 @@ void Pool::drop_file(OpenFile& file, bool changes_matter) {
 
 Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation) {
   if (auto open = file.check_open(operation); !open) return open;
+  wait_for_abandoned_calls();
   const std::vector<PageSighting> pinned = store_->pages_with(pins, &file);
   if (pinned.empty()) return {};
   return file.error(Errc::busy, operation, pinned.front().block);
+}
+
+void Pool::wait_for_abandoned_calls() {
+  for (std::uint32_t count = abandoned_calls_; count > 0; count = abandoned_calls_)
+    abandoned_calls_.wait(count);
 }
 
 // False if there are no pages.

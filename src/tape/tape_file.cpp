@@ -52,6 +52,7 @@ Result<void> TapeFile::allocate(BlockMap& map, std::uint64_t needed, std::uint64
                    text("the tapes need more than their cap of ", cap_bytes,
                         " bytes: raise max_file_bytes, or free a tape"));
     }
+    wanted = std::clamp((cap - used) / 16, needed, wanted);  // Near the cap, leave some for others.
     if (!grow_to(std::min(used + wanted + (used / growth_divisor), cap))) {
       if (auto grown = grow_to(used + needed); !grown) return grown;
     }

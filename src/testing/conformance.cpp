@@ -150,6 +150,8 @@ void check_hand_over(MethodBench& bench, const Path& path) {
       for (std::uint32_t n = 0; n < MethodBench::slots; ++n) {
         const std::uint32_t slot = thread % 2 == 0 ? n : MethodBench::slots - 1 - n;
         const IoCompletion done = bench.await(requests[slot].id, /*polls_first=*/thread >= 2);
+        require(done.bytes > 0 || MethodBench::is_passing(done.error),
+                "a request outlives the thread that submitted it");
         require(is_filled(bench.page(slot).first(std::min(done.bytes, page_bytes)),
                           byte_of(block_of(slot))),
                 "the bytes are there when the completion is handed over");

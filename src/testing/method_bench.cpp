@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include <array>
-#include <cerrno>
 #include <stdexcept>
 #include <thread>
 
@@ -45,16 +44,21 @@ IoFile MethodBench::attach(const std::filesystem::path& path, int flags) {
 }
 
 IoRequest MethodBench::prepare(std::uint32_t slot, IoOperation operation, const IoFile& file,
-                               std::uint64_t offset, const Pages& pages) {
+                               std::uint64_t offset, const Pages& pages, std::uint64_t done_bytes) {
   const std::scoped_lock lock(mutex_);
   Slot& own = slots_[slot];
   own = {.id = {slot, own.id.serial + 2}, .submitted = false, .segments = {}, .completion = {}};
-  for (const std::uint64_t index : pages) own.segments.push_back({index * page_bytes, page_bytes});
+  for (std::uint64_t at = done_bytes; at < pages.size() * page_bytes;
+       at += own.segments.back().bytes) {
+    const std::uint64_t within = at % page_bytes;
+    own.segments.push_back(
+        {(std::uint64_t{pages[at / page_bytes]} * page_bytes) + within, page_bytes - within});
+  }
   return {.id = own.id,
           .operation = operation,
           .file = file,
-          .offset = offset,
-          .bytes = pages.size() * page_bytes,
+          .offset = offset + done_bytes,
+          .bytes = (pages.size() * page_bytes) - done_bytes,
           .segments = own.segments};
 }
 
@@ -82,18 +86,16 @@ IoCompletion MethodBench::await(RequestId id, bool polls_first) {
 IoCompletion MethodBench::run(IoOperation operation, const IoFile& file, std::uint64_t offset,
                               const Pages& pages, const PageChecks& checks) {
   IoCompletion total;
-  for (int attempt = 0; attempt < 1000; ++attempt) {
-    const auto done = static_cast<std::ptrdiff_t>(total.bytes / page_bytes);
-    IoRequest request =
-        prepare(0, operation, file, offset + total.bytes, {pages.begin() + done, pages.end()});
-    if (done == 0) request.checks = checks;
+  for (int attempt = 0; attempt < 10'000; ++attempt) {
+    IoRequest request = prepare(0, operation, file, offset, pages, total.bytes);
+    if (total.bytes == 0) request.checks = checks;
     submit(std::span(&request, 1));
     const IoCompletion part = await(request.id);
     require(part.bytes <= request.bytes, "a completion has no more bytes than its request");
-    if (part.error == EINTR || part.error == EAGAIN || part.error == ECANCELED) continue;
-    if (done == 0 && part.bytes == request.bytes) return part;
+    if (is_passing(part.error)) continue;
+    if (total.bytes == 0 && part.bytes == request.bytes) return part;
     total.error = part.error;
-    total.bytes += part.bytes / page_bytes * page_bytes;
+    total.bytes += part.bytes - (direct_ ? part.bytes % 512 : 0);
     if (part.bytes == 0 || total.bytes == pages.size() * page_bytes) return total;
   }
   throw std::runtime_error("requests make progress");

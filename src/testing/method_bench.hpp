@@ -4,6 +4,7 @@
 #include <pageio/conformance.hpp>
 #include <pageio/io_method.hpp>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -42,9 +43,13 @@ class MethodBench {
   }
   [[nodiscard]] bool stamps_pages() const { return method_->stamps_pages(); }
 
-  // The request has one segment for each page. Its slot must be free.
+  static bool is_passing(int error) {
+    return error == EINTR || error == EAGAIN || error == ECANCELED;
+  }
+
+  // The request has one segment for each page, less its first `done_bytes`. Its slot must be free.
   IoRequest prepare(std::uint32_t slot, IoOperation operation, const IoFile& file,
-                    std::uint64_t offset, const Pages& pages = {});
+                    std::uint64_t offset, const Pages& pages = {}, std::uint64_t done_bytes = 0);
   void submit(std::span<const IoRequest> requests);
 
   // Any number of threads may wait for one request.

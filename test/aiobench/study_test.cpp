@@ -81,9 +81,10 @@ TEST_F(Tool, LookupsReadTheSamePagesWithAnyNumberOfCoroutines) {
 
 TEST_F(Tool, EveryStudyIsNarrowedByFlagsAndCanBeReported) {
   for (const auto& [flags, count] :
-       {std::pair("methods --dataset=uniform,linear --selectivity=1% --io-concurrency=16 --pool=1m "
-                  "--cache=cold",
-                  2 * 5 * 4),
+       {std::pair(
+            "methods --dataset=uniform,linear --selectivity=1%,5% --io-concurrency=16 --pool=1m "
+            "--cache=cold",
+            2 * 9 * 4),
         {"prefetch --quick --blocks=50 --method=sync", 2 * 8},
         {"blocksize --quick --blocks=20 --method=sync --io-concurrency=1,2", 5 * 6 * 2},
         {"spill --work-mem=1m", 2 * 4}}) {

@@ -120,7 +120,7 @@ TEST_F(Asio, CancellingEndsTheWaitWhileTheReadGoesOn) {
   gate.set_shut(false);
   EXPECT_TRUE(is_page(file.pin(7), 7));
   EXPECT_EQ(tap.requests().size(), 1);
-  wait_until([&] { return bool(can_pin_every_frame()); });
+  EXPECT_TRUE(file.close());
 }
 
 TEST_F(Asio, ASlowReadHoldsUpNoOther) {
@@ -153,6 +153,27 @@ TEST_F(Asio, AWaitingWriterStopsLaterReadersUntilItIsCancelled) {
   holder = {};
   reader.handle = {};
   EXPECT_TRUE(file.close());
+}
+
+TEST_F(Asio, AGuardThatHadToWaitStillStopsItsHoldersBlockingCheckpoint) {
+  Arrival<WriteGuard> writer;
+  async_write(file, 0, writer.on(loop));
+  run();
+  writer.handle.mark_dirty();
+  EXPECT_EQ(code_of(pool.checkpoint()), Errc::page_held);
+}
+
+TEST_F(Asio, AHandlerIsDestroyedOnItsOwnExecutor) {
+  for (BlockNumber block = 0; block < 50; ++block) {
+    std::thread::id destroyer;
+    {
+      const std::shared_ptr<void> owned(nullptr,
+                                        [&](void*) { destroyer = std::this_thread::get_id(); });
+      async_pin(file, block, asio::bind_executor(loop, [owned](error_code, const Pin&) {}));
+    }
+    run();
+    EXPECT_EQ(destroyer, std::this_thread::get_id());
+  }
 }
 
 TEST_F(Asio, ACancelledStepOfAStreamLosesNoPage) {
@@ -226,7 +247,7 @@ TEST_F(Asio, TheLoopCanBeDestroyedWithOperationsPending) {
   }
   gate.set_shut(false);
   stream = {};
-  wait_until([&] { return pool.close().has_value(); });
+  EXPECT_TRUE(pool.close());
 }
 
 TEST_F(Asio, ThePoolCanEndWithOperationsPending) {

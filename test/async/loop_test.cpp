@@ -161,7 +161,7 @@ TEST_P(Loop, CoroutinesAndThreadsLoseNoChange) {
     for (const BlockNumber block : ascending(0, counted_pages))
       stored += stored_counter(path, block);
     EXPECT_EQ(stored, changes);
-    wait_until([&] { return pool.close().has_value(); });
+    EXPECT_TRUE(pool.close());
   }
 }
 

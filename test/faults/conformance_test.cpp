@@ -1,4 +1,6 @@
 // The public conformance suite passes good methods, and names what is wrong with bad ones.
+#include <unistd.h>
+
 #include <pageio/conformance.hpp>
 #include <pageio/simulated_disk.hpp>
 
@@ -20,7 +22,10 @@ class FlawedMethod final : public IoMethod {
 
   void submit(std::span<const IoRequest> requests) override {
     const std::scoped_lock lock(mutex_);
-    for (const IoRequest& request : requests) pending_[request.id.slot] = request;
+    for (const IoRequest& request : requests) {
+      pending_[request.id.slot] = request;
+      submitters_[request.id.slot] = ::gettid();
+    }
   }
 
   std::size_t poll(std::span<IoCompletion> /*out*/) override { return 0; }
@@ -34,6 +39,8 @@ class FlawedMethod final : public IoMethod {
     if (flaw_ == "no resize" && request.operation == IoOperation::resize)
       request.operation = IoOperation::sync;
     out[0] = perform(request, memory_);
+    if (flaw_ == "needs its submitter" && submitters_[id.slot] != ::gettid())
+      out[0] = {.id = id, .error = EFAULT};
     if (flaw_ == "hides errors") out[0].error = 0;
     if (flaw_ == "claims checks") out[0].checked = request.checks.pages;
     return 1;
@@ -44,6 +51,7 @@ class FlawedMethod final : public IoMethod {
   std::string flaw_;
   std::mutex mutex_;
   std::vector<IoRequest> pending_;
+  std::vector<pid_t> submitters_ = std::vector<pid_t>(pending_.size());
 };
 
 TEST(Conformance, NamesTheRuleThatAMethodBreaks) {
@@ -58,6 +66,7 @@ TEST(Conformance, NamesTheRuleThatAMethodBreaks) {
   for (const auto& [flaw, rule] : {std::pair("repeats", "exactly one completion"),
                                    {"offset", "its part of the file"},
                                    {"no resize", "a resize makes"},
+                                   {"needs its submitter", "outlives the thread"},
                                    {"hides errors", "a failure is reported"},
                                    {"claims checks", "checked pages is true"}}) {
     EXPECT_THAT(faults_with(flaw), testing::Contains(HasSubstr(rule))) << flaw;
@@ -66,7 +75,7 @@ TEST(Conformance, NamesTheRuleThatAMethodBreaks) {
 
 TEST(Conformance, HoldsForASimulatedDiskWithPassingFaults) {
   const TempDir folder(in_memory);
-  const SimulatedDisk disk({.sector_bytes = 4096});
+  const SimulatedDisk disk;
   for (const DiskFault fault :
        {DiskFault::interruption, DiskFault::short_transfer, DiskFault::delay}) {
     disk.set_fault_rate(fault, 0.1);

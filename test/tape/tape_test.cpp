@@ -251,6 +251,13 @@ TEST_F(Tapes, ACapOrAFullDiskAppendsNothingAndCanBeTriedAgain) {
   EXPECT_LE(set.stats().file_bytes, options.max_file_bytes);
 }
 
+TEST_F(Tapes, PreallocationDoesNotUseUpASmallCap) {
+  options.max_file_bytes = 128 * page_size;
+  open();
+  std::vector<Tape> tapes(40);
+  for (Tape& tape : tapes) EXPECT_TRUE((tape = set.create_tape().value()).append(one_block));
+}
+
 // It is written twice, so that a lost write would leave another tape's block, and once zeros.
 TEST_F(Tapes, EveryFaultOfEveryRequestGivesAnErrorOrTheRightBytes) {
   options.directory = in_memory;

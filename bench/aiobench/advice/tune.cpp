@@ -218,9 +218,9 @@ std::string tune(const Invocation& invocation, Console& console) {
   Plan plan = invocation.plan;
   plan.configs = scans_of(usual);
   plan.unnamed_data = true;
-  // There should be time for about five rounds of twenty candidates.
+  // Twenty candidates need a few rounds each, and most are faster than this estimate.
   plan.size_bytes =
-      Estimator(plan).size_to_fit(plan.configs, plan.size_bytes, invocation.budget / 100);
+      Estimator(plan).size_to_fit(plan.configs, plan.size_bytes, invocation.budget / 40);
   make_data_files(plan, console);
 
   Tuner tuner(plan, console, end);

@@ -26,14 +26,16 @@ std::string axes_of(const Chart& chart) {
   std::vector<std::string> ticks;
   std::size_t letters = 0;
   for (const std::string& tick : chart.ticks) {
-    ticks.push_back(fmt::format("{} {}", gnuplot_string(tick), ticks.size()));
+    std::string format;  // As printf's.
+    for (const char c : tick) format.append(c == '%' ? 2 : 1, c);
+    ticks.push_back(fmt::format("{} {}", gnuplot_string(format), ticks.size()));
     letters = std::max(letters, tick.size() + 1);
   }
   const bool log =
       !chart.bars && chart.least > 0 && chart.most / chart.least > min_ratio_for_log_axis;
   return fmt::format(
       "set xrange [-0.5:{}]\nset xtics nomirror scale 0 {} ({})\nset xlabel {} offset 0,0.4\n"
-      "set ylabel {} offset 1,0\n{}\nset yrange [{}:{}]\n",
+      "set ylabel {} offset 0,0\n{}\nset yrange [{}:{}]\n",
       static_cast<double>(ticks.size()) - 0.5,
       letters * ticks.size() > 44 ? "rotate by 50 right" : "", fmt::join(ticks, ", "),
       gnuplot_string(chart.x_label),
@@ -49,7 +51,7 @@ std::string script_for(const Chart& chart, std::size_t number) {
       "set border 3 lc '#777777'\nset ytics nomirror scale 0.5\nset format y '%g'\n"
       "set grid ytics lt 1 lc '#e8e8e8'\nset errorbars 0.6\nset boxwidth 0.6\nset style fill solid "
       "noborder\n"
-      "set key {}\n{}",
+      "set pointintervalbox 0\nset key {}\n{}",
       number, chart.bars ? "off" : "above center horizontal Left reverse samplen 2 width -1",
       axes_of(chart));
   std::vector<std::string> plots;

@@ -28,8 +28,9 @@ h2 { margin-top: 2.5rem; border-bottom: 1px solid #ddd }
 h3, h4 { margin: 1.2rem 0 .2rem }
 ul { margin: 0; max-width: 62rem }
 summary { font-size: 1.17em; font-weight: bold; margin-top: 1.2rem; cursor: pointer }
-.panels, .panel { display: flex; flex-wrap: wrap; gap: .5rem 1rem; max-width: 100% }
-figure { margin: 0; width: 26rem; max-width: 100% }
+.sections, .panels, .panel { display: flex; flex-wrap: wrap; gap: .5rem 1rem; max-width: 100% }
+details, figure { max-width: 100% }
+figure { margin: 0; width: 26rem }
 figcaption { text-align: center; font-size: .9rem; min-height: 1.4rem }
 svg { width: 100%; height: auto }
 th, td { text-align: left; vertical-align: top; padding: .15rem 1.5rem .15rem 0 }
@@ -111,6 +112,7 @@ std::string charts_part(std::span<const ResultSet> sets) {
   std::string html =
       "<h2>Charts</h2>\n<p class=\"note\">A mark is the median run, and its whisker spans "
       "all runs. Each chart has its own scale, which files share.</p>\n";
+  html += "<div class=\"sections\">\n";
   auto picture = pictures.begin();
   for (Section& section : sections) {
     section.title[0] = static_cast<char>(std::toupper(section.title[0]));
@@ -128,7 +130,7 @@ std::string charts_part(std::span<const ResultSet> sets) {
     }
     html += "</div></details>\n";
   }
-  return html;
+  return html + "</div>\n";
 }
 
 std::string sources_part(std::span<const ResultSet> sets) {

@@ -28,16 +28,16 @@ inline boost::system::error_code to_boost(std::error_code code) {
   return {code.value(), boost::system::system_category()};
 }
 
-// `Handle` is a pin or a guard, or there is none. It owns the page, so a handler that is destroyed
-// without running lets go of it.
-template <class... Handle, class Handler, class Executor>
-void post_outcome(const Executor& executor, Handler handler, const Delivery& delivery) {
-  const auto allocator = boost::asio::get_associated_allocator(handler);
-  auto call = [handler = std::move(handler),
+// Posts a call of the handler that `take_handler()` gives. `Handle` is a pin or a guard, or there
+// is none. It owns the page, so a call that is destroyed without running lets go of it.
+template <class... Handle, class Executor, class Allocator, class TakeHandler>
+void post_outcome(const Executor& executor, const Allocator& allocator, TakeHandler take_handler,
+                  const Delivery& delivery) {
+  auto call = [take_handler = std::move(take_handler),
                code = delivery ? boost::system::error_code() : to_boost(delivery.error().code()),
                ... page = Handle(delivery.value_or(PageRef()))]() mutable {
-    boost::asio::get_associated_cancellation_slot(handler).clear();
-    std::move(handler)(code, std::move(page)...);
+    (adopt_on_this_thread(page), ...);
+    take_handler()(code, std::move(page)...);
   };
   boost::asio::post(executor, boost::asio::bind_allocator(allocator, std::move(call)));
 }
@@ -111,8 +111,9 @@ class WaitingHandler final : public Waiting {
     Allocator allocator(boost::asio::get_associated_allocator(handler));
     auto slot = boost::asio::get_associated_cancellation_slot(handler);
     if (slot.is_connected()) {
-      slot.assign([started](boost::asio::cancellation_type type) {
-        if (type != boost::asio::cancellation_type::none) started->cancel();
+      slot.assign([weak = std::weak_ptr(started)](boost::asio::cancellation_type type) {
+        const std::shared_ptr<Operation> pending = weak.lock();
+        if (pending && type != boost::asio::cancellation_type::none) pending->cancel();
       });
     }
     WaitingHandler* self = std::construct_at(Traits::allocate(allocator, 1), std::move(handler));
@@ -122,9 +123,12 @@ class WaitingHandler final : public Waiting {
   }
 
   void receive(const Delivery& delivery) noexcept override {
+    // The handler stays where it is. A copy on this thread could be the last owner of something.
     const bool posted = service_.finish(*this, [&] {
-      const auto work = std::move(work_);
-      post_outcome<Handle...>(work.get_executor(), release(), delivery);
+      std::unique_ptr<WaitingHandler, Destroy> owner(this);
+      post_outcome<Handle...>(
+          work_.get_executor(), boost::asio::get_associated_allocator(handler_),
+          [self = std::move(owner)]() mutable { return self.release()->release(); }, delivery);
     });
     if (!posted) (Handle(delivery.value_or(PageRef())), ...);
   }
@@ -135,6 +139,10 @@ class WaitingHandler final : public Waiting {
   using Traits = typename std::allocator_traits<
       boost::asio::associated_allocator_t<Handler>>::template rebind_traits<WaitingHandler>;
   using Allocator = typename Traits::allocator_type;
+
+  struct Destroy {
+    void operator()(WaitingHandler* self) const noexcept { self->destroy(); }
+  };
 
   // Asio wants the memory freed before the handler runs, and the handler may own that memory.
   Handler release() {
@@ -158,7 +166,10 @@ auto initiate(Token&& token, MakeAttempt make_attempt) {
     const Attempt attempt = make_attempt();
     if (attempt.outcome) {
       const auto executor = boost::asio::get_associated_executor(handler);
-      post_outcome<Handle...>(executor, std::move(handler), *attempt.outcome);
+      const auto allocator = boost::asio::get_associated_allocator(handler);
+      post_outcome<Handle...>(
+          executor, allocator, [own = std::move(handler)]() mutable { return std::move(own); },
+          *attempt.outcome);
     } else {
       WaitingHandler<Handler, Handle...>::start(std::move(handler), attempt.operation);
     }

@@ -38,6 +38,10 @@ struct Attempt {
   std::shared_ptr<Operation> operation{};
 };
 
+// So that a blocking checkpoint by the thread that is handed a guard gives page_held.
+void adopt_on_this_thread(WriteGuard& page) noexcept;
+inline void adopt_on_this_thread(const auto& /*page*/) noexcept {}
+
 Attempt attempt_page(const File& file, BlockNumber block, Hold hold);
 Attempt attempt_next(ReadStream& stream);
 Attempt attempt_checkpoint(const BufferPool& pool);
