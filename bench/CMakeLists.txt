@@ -29,9 +29,6 @@ target_include_directories(aiobench_parts PUBLIC .)
 target_compile_definitions(aiobench_parts PUBLIC PAGEIO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(aiobench_parts
   PUBLIC pageio::asio fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
-# For random_access_file in the benchmarks. All of a program's sources must agree on it.
-target_compile_definitions(aiobench_parts PUBLIC BOOST_ASIO_HAS_IO_URING)
-target_link_libraries(aiobench_parts PUBLIC PkgConfig::PAGEIO_URING)
 
 add_library(aiobench_commands STATIC
   aiobench/advice/doctor.cpp
@@ -52,11 +49,16 @@ target_link_libraries(aiobench_commands PUBLIC aiobench_parts PRIVATE CLI11::CLI
 add_executable(aiobench aiobench/main.cpp)
 target_link_libraries(aiobench PRIVATE aiobench_commands)
 
-find_package(benchmark REQUIRED)
-add_executable(pageio-bench EXCLUDE_FROM_ALL
-  micro/checksums.cpp micro/hits.cpp micro/lookups.cpp micro/main.cpp micro/scans.cpp)
-target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kernels alone.
-target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
+find_package(benchmark QUIET)
+if(benchmark_FOUND AND PAGEIO_WITH_IO_URING)
+  add_executable(pageio-bench EXCLUDE_FROM_ALL
+    micro/checksums.cpp micro/hits.cpp micro/lookups.cpp micro/main.cpp micro/scans.cpp)
+  target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kernels alone.
+  target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
+  # For random_access_file. All of a program's sources must agree on it.
+  target_compile_definitions(aiobench_parts PUBLIC BOOST_ASIO_HAS_IO_URING)
+  target_link_libraries(aiobench_parts PUBLIC PkgConfig::PAGEIO_URING)
+endif()
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL
   peers/fio.cpp peers/main.cpp peers/postgres.cpp peers/readers.cpp

@@ -1,32 +1,43 @@
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(PAGEIO_ISAL REQUIRED IMPORTED_TARGET GLOBAL libisal)
-pkg_check_modules(PAGEIO_URING REQUIRED IMPORTED_TARGET GLOBAL liburing>=2.3)
+pkg_check_modules(PAGEIO_URING IMPORTED_TARGET GLOBAL liburing>=2.3)
+option(PAGEIO_WITH_IO_URING "Build the io_uring method, which needs liburing" ${PAGEIO_URING_FOUND})
 
-# What the library and the worker executable have in common.
-add_library(pageio_common OBJECT
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# Without this, position-independent code may not inline one function of ours into another.
+add_compile_options(-fno-semantic-interposition)
+
+add_library(pageio_os OBJECT
   base/check.cpp
-  base/error.cpp
-  checksum/checksum.cpp
-  checksum/postgres.cpp
   os/channel.cpp
   os/descriptor.cpp
   os/event.cpp
+  os/file.cpp
   os/file_io.cpp
   os/fork.cpp
   os/futex.cpp
   os/limits.cpp
-  os/memory.cpp
+  os/memory.cpp)
+target_include_directories(pageio_os PUBLIC ../include . ..)
+
+# With pageio_os, what the library and the worker executable have in common.
+add_library(pageio_common OBJECT
+  base/error.cpp
+  checksum/checksum.cpp
+  checksum/postgres.cpp
   ../workers/roster.cpp
   ../workers/work_queue.cpp
   ../workers/worker_loop.cpp)
-target_include_directories(pageio_common PUBLIC ../include . ..)
-target_link_libraries(pageio_common PUBLIC PkgConfig::PAGEIO_ISAL Threads::Threads)
+target_link_libraries(pageio_common PUBLIC pageio_os PkgConfig::PAGEIO_ISAL Threads::Threads)
 # The checksum loop must be vectorised, whatever the build type.
 set_source_files_properties(checksum/postgres.cpp PROPERTIES COMPILE_OPTIONS -O3)
 
 add_library(pageio
   $<TARGET_OBJECTS:pageio_common>
+  $<TARGET_OBJECTS:pageio_os>
   async/checkpoint.cpp
   async/crew.cpp
   async/page_operation.cpp
@@ -35,15 +46,12 @@ add_library(pageio
   io/io.cpp
   io/latency_histogram.cpp
   io/methods/cache_guess.cpp
-  io/methods/io_uring.cpp
-  io/methods/ring.cpp
   io/methods/sync.cpp
   io/methods/worker/launcher.cpp
   io/methods/worker/supervisor.cpp
   io/methods/worker/worker.cpp
   io/start_method.cpp
   io/transfer.cpp
-  os/file.cpp
   os/process.cpp
   pool/buffer_pool.cpp
   pool/file.cpp
@@ -73,18 +81,31 @@ add_library(pageio
   tape/write_behind.cpp)
 add_library(pageio::pageio ALIAS pageio)
 target_compile_features(pageio PUBLIC cxx_std_20)
-target_include_directories(pageio PUBLIC ../include)
-target_link_libraries(pageio PRIVATE $<BUILD_INTERFACE:pageio_common> PkgConfig::PAGEIO_URING)
-set_target_properties(pageio pageio_common PROPERTIES POSITION_INDEPENDENT_CODE ON)
-# Without this, position-independent code may not inline one function of ours into another.
-target_compile_options(pageio PRIVATE -fno-semantic-interposition)
-target_compile_options(pageio_common PRIVATE -fno-semantic-interposition)
+target_include_directories(pageio
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE . ..)
+target_link_libraries(pageio PRIVATE PkgConfig::PAGEIO_ISAL Threads::Threads ${CMAKE_DL_LIBS})
+# Programs keep compiling from release to release, but structures may grow.
+set_target_properties(pageio PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+if(PAGEIO_WITH_IO_URING)
+  target_sources(pageio PRIVATE io/methods/io_uring.cpp io/methods/ring.cpp)
+  target_link_libraries(pageio PRIVATE PkgConfig::PAGEIO_URING)
+else()
+  target_sources(pageio PRIVATE io/methods/no_io_uring.cpp)
+endif()
 
 add_dependencies(pageio pageio-worker)
-set_source_files_properties(io/methods/worker/launcher.cpp PROPERTIES
-  COMPILE_DEFINITIONS PAGEIO_BUILT_WORKER_PATH="$<TARGET_FILE:pageio-worker>")
+set(installed_worker ${CMAKE_INSTALL_FULL_BINDIR}/pageio-worker)
+file(RELATIVE_PATH from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${installed_worker})
+file(RELATIVE_PATH from_headers ${CMAKE_INSTALL_FULL_INCLUDEDIR}/pageio ${installed_worker})
+set_property(SOURCE io/methods/worker/launcher.cpp PROPERTY COMPILE_DEFINITIONS
+  PAGEIO_WORKER_FROM_LIBRARY="${from_library}"
+  PAGEIO_WORKER_FROM_HEADERS="${from_headers}"
+  PAGEIO_BUILT_WORKER_PATH="$<TARGET_FILE:pageio-worker>")
 
 add_library(pageio_testing STATIC
+  $<$<BOOL:${BUILD_SHARED_LIBS}>:$<TARGET_OBJECTS:pageio_os>>  # A shared pageio hides its own.
   testing/conformance.cpp
   testing/method_bench.cpp
   testing/simulated_disk.cpp
@@ -94,10 +115,14 @@ add_library(pageio_testing STATIC
 add_library(pageio::testing ALIAS pageio_testing)
 target_include_directories(pageio_testing PRIVATE .)
 target_link_libraries(pageio_testing PUBLIC pageio)
-set_target_properties(pageio_testing PROPERTIES POSITION_INDEPENDENT_CODE ON)
+set_target_properties(pageio_testing PROPERTIES EXPORT_NAME testing)
+if(NOT PAGEIO_INSTALL)
+  set_target_properties(pageio_testing PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 # Header only. The library itself never sees Boost, so it cannot clash with the host's.
 find_package(Boost 1.81 QUIET CONFIG)
 add_library(pageio_asio INTERFACE)
 add_library(pageio::asio ALIAS pageio_asio)
-target_link_libraries(pageio_asio INTERFACE pageio Threads::Threads $<TARGET_NAME_IF_EXISTS:Boost::headers>)
+target_link_libraries(pageio_asio INTERFACE pageio $<TARGET_NAME_IF_EXISTS:Boost::headers>)
+set_target_properties(pageio_asio PROPERTIES EXPORT_NAME asio)

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_executable(faulty-worker support/faulty_worker.cpp)
-target_link_libraries(faulty-worker PRIVATE pageio_common)
+target_link_libraries(faulty-worker PRIVATE pageio_common pageio_os)
 target_compile_definitions(faulty-worker PRIVATE REAL_WORKER="$<TARGET_FILE:pageio-worker>")
 
 add_library(test_support STATIC
@@ -24,6 +24,7 @@ endfunction()
 
 add_tests(library-tests
   base/result_test.cpp
+  docs/docs_test.cpp
   checksum/checksum_test.cpp
   io/io_test.cpp
   io/start_method_test.cpp
@@ -37,6 +38,8 @@ add_tests(library-tests
   stream/stream_test.cpp
   support/every_method.cpp
   workers/work_queue_test.cpp)
+
+target_compile_definitions(library-tests PRIVATE PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
 
 add_tests(write-tests
   pool/history_test.cpp
@@ -77,6 +80,8 @@ add_dependencies(asio-tests page-server)
 
 add_executable(pageio-stress stress/main.cpp)
 target_link_libraries(pageio-stress PRIVATE test_support)
+
+add_subdirectory(compatibility)
 
 if(PAGEIO_BUILD_TOOLS)
   add_tests(aiobench-tests

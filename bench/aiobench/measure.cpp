@@ -65,7 +65,7 @@ Seconds cpu_time(clockid_t clock) {
 void add_difference(Measurement& run, const pageio::PoolStats& before,
                     const pageio::PoolStats& after) {
   run.cpu += after.workers.cpu_time - before.workers.cpu_time;
-  run.stall = after.cache.stall - before.cache.stall;
+  run.stall = after.cache.stall_time - before.cache.stall_time;
   run.hits = after.cache.hits - before.cache.hits;
   run.misses = after.cache.misses - before.cache.misses;
   run.reads = after.io.reads - before.io.reads;

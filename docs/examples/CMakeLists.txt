@@ -7,3 +7,12 @@ add_subdirectory(kv)
 add_subdirectory(external_sort)
 add_subdirectory(page_server)
 add_subdirectory(posix_aio_method)
+
+add_executable(example-recovery-test recovery_test.cpp)
+target_link_libraries(example-recovery-test PRIVATE kv_store pageio::testing)
+add_test(NAME example.recovery_test COMMAND example-recovery-test)
+set_tests_properties(example.recovery_test PROPERTIES TIMEOUT 60)
+
+# It is a project of its own too, so its folder is not added.
+add_executable(example-engine engine/engine.cpp)
+target_link_libraries(example-engine PRIVATE pageio::pageio)

@@ -44,7 +44,7 @@ struct PoolOptions {
 };
 
 // The machine's memory, or the limit of this process's cgroup if that is lower.
-std::uint64_t usable_memory_bytes();
+PAGEIO_API std::uint64_t usable_memory_bytes();
 
 namespace detail {
 class Pool;
@@ -56,7 +56,7 @@ struct PoolAccess;
 //
 // A forked child cannot use its parent's pool: the pages are not mapped there, the descriptors are
 // closed, calls give `wrong_process`, and destructors do nothing.
-class BufferPool {
+class PAGEIO_API BufferPool {
  public:
   // Fails with: invalid_argument, out_of_memory, method_unavailable, or an errno.
   static Result<BufferPool> open(const PoolOptions& options = {});
@@ -100,6 +100,7 @@ class BufferPool {
   // the memory. If a file stays open, so does the pool.
   Result<void> close();
 
+  // These never wait for I/O, and work on a closed pool too. An empty handle gives zeros.
   [[nodiscard]] std::size_t page_bytes() const noexcept;
   [[nodiscard]] std::size_t frame_count() const noexcept;
   [[nodiscard]] EffectiveSettings effective() const;

@@ -12,7 +12,7 @@ namespace pageio {
 // Says how a file's pages are protected. It is plain data, because a worker process cannot call
 // the host's functions. An all-zero page is valid under every algorithm: it was never written. No
 // checksum inside a page can reveal a lost write.
-class Checksum {
+class PAGEIO_API Checksum {
  public:
   enum class Algorithm : std::uint32_t { none, crc32c, postgres };
 

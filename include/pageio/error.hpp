@@ -1,6 +1,8 @@
 // How pageio reports a failure. It never prints, exits or throws for one.
 #pragma once
 
+#include <pageio/detail/export.hpp>
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -15,7 +17,8 @@ using BlockNumber = std::uint64_t;
 // A position in the engine's write-ahead log. Later records have greater ones.
 using Lsn = std::uint64_t;
 
-// pageio's own codes. A failed system call keeps its errno, which compares with std::errc.
+// pageio's own codes, of which later releases may have more. A failed system call keeps its errno,
+// which compares with std::errc.
 enum class Errc {
   invalid_argument = 1,   // An option or an argument is outside its documented range.
   out_of_range,           // The block lies past the end of the file.
@@ -43,10 +46,10 @@ enum class Errc {
   callback_failed,        // A stream's callback threw, on a thread of the library's.
 };
 
-std::error_code make_error_code(Errc code) noexcept;
+PAGEIO_API std::error_code make_error_code(Errc code) noexcept;
 
 // A failure and its circumstances. Immutable, cheap to copy, and thread-safe.
-class Error {
+class PAGEIO_API Error {
  public:
   struct Context {
     std::string operation{};  // A verb, such as "read".

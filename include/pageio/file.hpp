@@ -36,7 +36,7 @@ struct FileAccess;
 
 // Made by BufferPool::open_file. Move-only. Its members are thread-safe, and each that returns a
 // Result can also fail with `closed` and `wrong_process`.
-class File {
+class PAGEIO_API File {
  public:
   File() noexcept = default;  // A file that is closed.
   File(File&& other) noexcept = default;
@@ -46,6 +46,7 @@ class File {
   // Waits for the file's requests in flight. Pins and guards stay valid.
   ~File();
 
+  // As it was given. Valid while this handle has the file.
   [[nodiscard]] const std::filesystem::path& path() const noexcept;
 
   // The size at opening, as this handle has changed it since. An incomplete last page is no block.
@@ -90,7 +91,8 @@ class File {
   // BufferPool::checkpoint for this file alone.
   Result<void> flush() const;
 
-  // Removes the file's clean pages from the pool. Fails with: busy.
+  // Removes the file's clean pages from the pool. Waits for its requests in flight. Fails with:
+  // busy.
   Result<void> drop_clean_pages() const;
 
   // Writes the dirty pages, syncs and closes. After busy, page_held or a failed write the file is
@@ -100,6 +102,7 @@ class File {
   // Closes without writing. Fails with: busy, if a page was pinned before the call.
   Result<void> discard();
 
+  // These never wait for I/O, and work on a closed file too.
   [[nodiscard]] FileStats stats() const;
   [[nodiscard]] std::vector<RequestInFlight> requests_in_flight() const;  // The oldest first.
 

@@ -88,7 +88,7 @@ struct IoCompletion {
 // Each submitted request gets exactly one completion, from `poll` or `wait`, on whichever thread
 // calls: it must not depend on the submitting thread, which may block or exit. After that the
 // method must never touch the request's memory again.
-class IoMethod {
+class PAGEIO_API IoMethod {
  public:
   IoMethod() = default;
   IoMethod(const IoMethod&) = delete;
@@ -127,11 +127,11 @@ class IoMethod {
 
 // Carries out any request with blocking system calls, for what a method has no better way to do.
 // Thread-safe.
-IoCompletion perform(const IoRequest& request, std::span<std::byte> memory) noexcept;
+PAGEIO_API IoCompletion perform(const IoRequest& request, std::span<std::byte> memory) noexcept;
 
 // Starts the built-in method that `options` names, for a wrapper to stand on. Ignores
 // `options.method_factory`. Fails with: invalid_argument, method_unavailable.
-Result<std::unique_ptr<IoMethod>> make_io_method(const IoOptions& options,
-                                                 const MethodContext& context);
+PAGEIO_API Result<std::unique_ptr<IoMethod>> make_io_method(const IoOptions& options,
+                                                            const MethodContext& context);
 
 }  // namespace pageio

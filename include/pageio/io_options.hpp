@@ -25,7 +25,7 @@ enum class Method {
 };
 
 // The enumerator's name, such as "io_uring".
-std::string_view to_string(Method method) noexcept;
+PAGEIO_API std::string_view to_string(Method method) noexcept;
 
 enum class IoOperation : std::uint8_t {
   read,
@@ -39,6 +39,16 @@ inline constexpr std::uint32_t max_io_requests = 16384;
 
 using MethodFactory = std::function<Result<std::unique_ptr<IoMethod>>(const MethodContext&)>;
 
+namespace detail {
+
+// Where these headers were when the program was compiled. It is all that a program with the static
+// library knows of an installed tree that has been moved.
+struct Origin {
+  const char* header = __FILE__;
+};
+
+}  // namespace detail
+
 struct IoOptions {
   Method method = Method::automatic;
 
@@ -46,8 +56,8 @@ struct IoOptions {
   // and shrinks when workers are idle.
   std::optional<std::uint32_t> io_workers{};
 
-  // The pageio-worker executable. Empty: beside the running program, then where the build put it.
-  // PATH and the current directory are never searched.
+  // The pageio-worker executable. Empty: beside the running program, then where pageio was
+  // installed or built. PATH and the current directory are never searched.
   std::filesystem::path worker_path{};
 
   // Runs the workers as threads, for hosts that may not have children.
@@ -61,8 +71,11 @@ struct IoOptions {
   // costs up to 5 KiB. A lone stream may use half of them.
   std::uint32_t max_requests = 1024;
 
-  // Makes a method of your own (see io_method.hpp), in place of `method`. Called once.
+  // Makes a method of your own (see io_method.hpp), in place of `method`. It is called once for
+  // each pool or tape set, which then owns the method.
   MethodFactory method_factory{};
+
+  detail::Origin origin{};  // Leave it alone.
 };
 
 // What a pool or a tape set is really using.

@@ -32,7 +32,7 @@ struct PageRef {
   std::uint64_t tag = 0;
 };
 
-void release(Frame& frame, FrameStore& store, Hold hold) noexcept;
+PAGEIO_API void release(Frame& frame, FrameStore& store, Hold hold) noexcept;
 
 // What the three handles have in common.
 template <Hold Held>
@@ -83,7 +83,7 @@ class PageHandle {
 }  // namespace detail
 
 // Keeps a verified page in the pool. Latch it to see its bytes.
-class Pin : public detail::PageHandle<detail::Hold::pin> {
+class PAGEIO_API Pin : public detail::PageHandle<detail::Hold::pin> {
  public:
   using PageHandle::PageHandle;
 
@@ -99,7 +99,7 @@ class Pin : public detail::PageHandle<detail::Hold::pin> {
 };
 
 // A pinned page with a shared latch.
-class ReadGuard : public detail::PageHandle<detail::Hold::shared> {
+class PAGEIO_API ReadGuard : public detail::PageHandle<detail::Hold::shared> {
  public:
   using PageHandle::PageHandle;
 
@@ -112,7 +112,7 @@ class ReadGuard : public detail::PageHandle<detail::Hold::shared> {
 };
 
 // A pinned page with the exclusive latch.
-class WriteGuard : public detail::PageHandle<detail::Hold::exclusive> {
+class PAGEIO_API WriteGuard : public detail::PageHandle<detail::Hold::exclusive> {
  public:
   using PageHandle::PageHandle;
 

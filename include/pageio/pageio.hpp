@@ -1,4 +1,4 @@
-// Everything that an engine needs to use a buffer pool.
+// Everything that an engine needs to use a buffer pool and spill tapes.
 #pragma once
 
 #include <pageio/buffer_pool.hpp>
@@ -9,3 +9,4 @@
 #include <pageio/read_stream.hpp>
 #include <pageio/result.hpp>
 #include <pageio/stats.hpp>
+#include <pageio/tape.hpp>

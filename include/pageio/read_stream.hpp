@@ -18,6 +18,11 @@ namespace pageio {
 
 class File;
 
+namespace detail {
+class Cursor;
+struct StreamAccess;
+}  // namespace detail
+
 inline constexpr std::uint32_t max_io_concurrency = 8192;
 
 struct StreamOptions {
@@ -77,11 +82,9 @@ class NextBlock {
   NextBlock(Result<T> next)
       : NextBlock(next ? NextBlock(*std::move(next)) : NextBlock(next.error())) {}
 
-  // Null unless it is that.
-  [[nodiscard]] const StreamItem* item() const { return std::get_if<StreamItem>(&state_); }
-  [[nodiscard]] const Error* error() const { return std::get_if<Error>(&state_); }
-
  private:
+  friend struct detail::StreamAccess;
+
   std::variant<std::monostate, StreamItem, Error> state_;
 };
 
@@ -99,24 +102,19 @@ class BlockCallback {
       : function_(new F(std::move(function)), [](void* f) { delete static_cast<F*>(f); }),
         call_([](void* f) -> NextBlock { return (*static_cast<F*>(f))(); }) {}
 
-  NextBlock operator()() { return call_(function_.get()); }
-
  private:
+  friend struct detail::StreamAccess;
+
   std::unique_ptr<void, void (*)(void*)> function_;
   NextBlock (*call_)(void*);
 };
-
-namespace detail {
-class Cursor;
-struct StreamAccess;
-}  // namespace detail
 
 // Gives exactly one result for each block supplied, repeats and failures included, and in order
 // unless the options say otherwise. Made by File::stream or BufferPool::stream.
 //
 // One thread at a time may use a stream. It pins nothing between calls, so an idle one holds up
 // nobody. It may outlive its files and its pool: the remaining blocks then give `closed`.
-class ReadStream {
+class PAGEIO_API ReadStream {
  public:
   ReadStream() noexcept;  // A stream that has ended.
   ReadStream(ReadStream&& other) noexcept;

@@ -13,7 +13,7 @@
 namespace pageio {
 
 // What `value()` throws when there is no value. `what()` is the error's message.
-class BadResultAccess : public std::runtime_error {
+class PAGEIO_API BadResultAccess : public std::runtime_error {
  public:
   explicit BadResultAccess(Error error)
       : std::runtime_error(error.message()), error_(std::move(error)) {}

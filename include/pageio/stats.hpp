@@ -13,8 +13,8 @@
 
 namespace pageio {
 
-// Durations in buckets an eighth of a power of two wide.
-class LatencyHistogram {
+// Durations in buckets an eighth of a power of two wide. Not thread-safe.
+class PAGEIO_API LatencyHistogram {
  public:
   void add(std::chrono::nanoseconds latency) noexcept;
 
@@ -51,14 +51,14 @@ struct IoStats {
 
 // Since the pool or the file opened.
 struct CacheStats {
-  std::uint64_t hits = 0;               // Pins that needed no read of their own.
-  std::uint64_t misses = 0;             // The other pins, those of streams included.
-  std::uint64_t evictions = 0;          // Pages that made room for others.
-  std::uint64_t look_ahead_used = 0;    // Pages that were read ahead, and then pinned.
-  std::uint64_t look_ahead_wasted = 0;  // Those that left the pool first.
-  std::uint64_t read_stalls = 0;        // Times that a caller waited for a read.
-  std::uint64_t write_stalls = 0;       // Times that one waited for a write, to get a frame.
-  std::chrono::nanoseconds stall{};     // The length of both kinds.
+  std::uint64_t hits = 0;                 // Pins that needed no read of their own.
+  std::uint64_t misses = 0;               // The other pins, those of streams included.
+  std::uint64_t evictions = 0;            // Pages that made room for others.
+  std::uint64_t look_ahead_used = 0;      // Pages that were read ahead, and then pinned.
+  std::uint64_t look_ahead_wasted = 0;    // Those that left the pool first.
+  std::uint64_t read_stalls = 0;          // Times that a caller waited for a read.
+  std::uint64_t write_stalls = 0;         // Times that one waited for a write, to get a frame.
+  std::chrono::nanoseconds stall_time{};  // The length of both kinds.
 };
 
 struct WorkerStats {
@@ -92,9 +92,9 @@ struct RequestInFlight {
 
 // Since the stream was made; `reset` does not clear them.
 struct StreamStats {
-  std::uint64_t hits = 0;            // Pages that needed no read of their own.
-  std::uint64_t misses = 0;          // The other pages.
-  std::chrono::nanoseconds stall{};  // The time that `next` waited for reads.
+  std::uint64_t hits = 0;                 // Pages that needed no read of their own.
+  std::uint64_t misses = 0;               // The other pages.
+  std::chrono::nanoseconds stall_time{};  // The time that `next` waited for reads.
 };
 
 }  // namespace pageio

@@ -63,7 +63,7 @@ class TapeDeck;
 // One thread at a time may use a tape, and different tapes may be used from different threads. Each
 // member that returns a Result may block on I/O, and can also fail with `closed` (for an empty
 // handle) and `wrong_process`.
-class Tape {
+class PAGEIO_API Tape {
  public:
   Tape() noexcept;
   Tape(Tape&& other) noexcept;
@@ -95,7 +95,7 @@ class Tape {
 
 // One unnamed file, its memory and its I/O method. They last until the set and all its tapes have
 // been destroyed, in any order, or the process ends in any way. Move-only and thread-safe.
-class TapeSet {
+class PAGEIO_API TapeSet {
  public:
   // Fails with: invalid_argument, out_of_memory, method_unavailable, direct_io_unsupported, or an
   // errno.
@@ -108,6 +108,7 @@ class TapeSet {
   // An empty tape, which takes no block until it is written. Fails with: closed, wrong_process.
   Result<Tape> create_tape() const;
 
+  // `stats` waits if the file is growing just then.
   [[nodiscard]] EffectiveSettings effective() const;
   [[nodiscard]] TapeSetStats stats() const;
 

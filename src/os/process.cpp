@@ -1,7 +1,10 @@
 #include "os/process.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -65,9 +68,25 @@ Result<Executable> Executable::open(const std::filesystem::path& path) {
   return Executable{.path = path, .descriptor = *std::move(descriptor)};
 }
 
-std::filesystem::path program_directory() {
+bool Executable::has_trusted_owner() const {
+  struct stat own{};
+  struct stat program{};
+  if (::fstat(descriptor.get(), &own) != 0) return false;
+  return own.st_uid == 0 || own.st_uid == ::geteuid() ||
+         (::stat("/proc/self/exe", &program) == 0 && own.st_uid == program.st_uid);
+}
+
+std::string program_path() {
   std::error_code unknown;
-  return std::filesystem::read_symlink("/proc/self/exe", unknown).parent_path();
+  return std::filesystem::read_symlink("/proc/self/exe", unknown);
+}
+
+std::string shared_library_path() {
+  static const char in_this_object = 0;
+  Dl_info ignored{};
+  link_map* object = nullptr;
+  ::dladdr1(&in_this_object, &ignored, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  return object == nullptr ? "" : object->l_name;
 }
 
 Result<std::unique_ptr<Process>> Process::spawn(const Executable& program, int channel) {

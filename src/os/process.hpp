@@ -7,6 +7,7 @@
 #include <chrono>
 #include <filesystem>
 #include <memory>
+#include <string>
 
 #include "os/descriptor.hpp"
 
@@ -16,12 +17,18 @@ namespace pageio::os {
 struct Executable {
   static Result<Executable> open(const std::filesystem::path& path);
 
+  // Root, this process's user, or the owner of the running program.
+  [[nodiscard]] bool has_trusted_owner() const;
+
   std::filesystem::path path;
   Descriptor descriptor;
 };
 
-// The directory of the running program; empty if it is unknown.
-std::filesystem::path program_directory();
+// Empty if it is unknown.
+std::string program_path();
+
+// Of the shared library that has this code. Empty if that is the program itself.
+std::string shared_library_path();
 
 class Process {
  public:

@@ -46,7 +46,7 @@ class CacheCounters {
       stats.look_ahead_wasted += copy[look_ahead_wasted];
       stats.read_stalls += copy[read_stalls];
       stats.write_stalls += copy[write_stalls];
-      stats.stall += std::chrono::nanoseconds(copy[stall_nanoseconds].load());
+      stats.stall_time += std::chrono::nanoseconds(copy[stall_nanoseconds].load());
     }
   }
 

@@ -17,9 +17,12 @@ class Cursor {
   [[nodiscard]] virtual StreamStats stats() const = 0;
 };
 
-// How the library gets at a handle's cursor.
+// How the library gets at a handle's cursor, and at a callback.
 struct StreamAccess {
   static std::unique_ptr<Cursor>& of(ReadStream& stream) { return stream.cursor_; }
+  static auto call(BlockCallback& callback) {
+    return callback.call_(callback.function_.get()).state_;
+  }
 };
 
 }  // namespace pageio::detail

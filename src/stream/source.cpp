@@ -3,6 +3,8 @@
 #include <limits>
 #include <utility>
 
+#include "stream/cursor.hpp"
+
 namespace pageio::detail {
 namespace {
 
@@ -49,9 +51,9 @@ class Callback final : public Source {
       : pool_(pool), file_(std::move(file)), callback_(std::move(callback)) {}
 
   bool next(Entry& entry, std::optional<Error>& failure) override {
-    const NextBlock next = callback_();
-    if (const Error* error = next.error()) failure = *error;
-    const StreamItem* item = next.item();
+    const auto next = StreamAccess::call(callback_);
+    if (const Error* error = std::get_if<Error>(&next)) failure = *error;
+    const auto* item = std::get_if<StreamItem>(&next);
     if (item == nullptr) return false;
     failure = resolve(pool_, file_, *item, entry);
     return !failure;

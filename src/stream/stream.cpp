@@ -224,7 +224,7 @@ Result<Pin> Stream::deliver(Entry& entry) {
   Result<Frame*> frame = try_pin(entry);
   if (*frame == nullptr) frame = pool_->reader().pin(*entry.file, entry.block, effort);
   if (effort.waited.count() > 0) {
-    stats_.stall += effort.waited;
+    stats_.stall_time += effort.waited;
     reach_.on_read(/*waited=*/true);
   }
   count_page(entry, !effort.read_ahead && !effort.started_read);
@@ -240,7 +240,7 @@ Frame* Stream::try_pin(const Entry& entry) {
 }
 
 void Stream::count_stall(const Entry& entry, std::chrono::nanoseconds length) {
-  stats_.stall += length;
+  stats_.stall_time += length;
   entry.file->counters.add_stall(CacheCounters::read_stalls, length);
 }
 

@@ -35,6 +35,12 @@ TEST(Findings, CompareMethodsWithSyncAndCallAnOverlapATie) {
                                    "3 workers tie; io_uring is 0.50× as fast."));
 }
 
+TEST(Findings, SayOnceThatAllTie) {
+  EXPECT_THAT(
+      sentences_about({result(1, {{"method", "sync"}}), result(1.09, {{"method", "io_uring"}})}),
+      testing::ElementsAre("A tie on cold sequential scans: sync, io_uring."));
+}
+
 TEST(Findings, AverageOnlyOverSettingsThatBothSidesHave) {
   const auto at = [](const char* method, double selectivity) {
     return Json{{"scan", "index"}, {"method", method}, {"selectivity", selectivity}};

@@ -172,7 +172,7 @@ TEST_F(Asio, AHandlerIsDestroyedOnItsOwnExecutor) {
       async_pin(file, block, asio::bind_executor(loop, [owned](error_code, const Pin&) {}));
     }
     run();
-    EXPECT_EQ(destroyer, std::this_thread::get_id());
+    EXPECT_TRUE(destroyer == std::this_thread::get_id());
   }
 }
 

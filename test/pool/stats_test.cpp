@@ -24,7 +24,7 @@ TEST_F(Counting, FilesCountApartAndThePoolCountsAllEvenAfterTheyClose) {
   EXPECT_EQ(read.cache.hits, 40);
   EXPECT_EQ(read.cache.misses, 20);
   EXPECT_EQ(read.cache.read_stalls, 20);
-  EXPECT_GT(read.cache.stall.count(), 0);
+  EXPECT_GT(read.cache.stall_time.count(), 0);
   EXPECT_EQ(read.io.bytes_read, 20 * page_size);
   EXPECT_EQ(read.io.read_latency.count(), 20);
 

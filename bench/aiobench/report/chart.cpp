@@ -51,7 +51,7 @@ std::string script_for(const Chart& chart, std::size_t number) {
       "set border 3 lc '#777777'\nset ytics nomirror scale 0.5\nset format y '%g'\n"
       "set grid ytics lt 1 lc '#e8e8e8'\nset errorbars 0.6\nset boxwidth 0.6\nset style fill solid "
       "noborder\n"
-      "set pointintervalbox 0\nset key {}\n{}",
+      "set pointintervalbox 0.001\nset key {}\n{}",
       number, chart.bars ? "off" : "above center horizontal Left reverse samplen 2 width -1",
       axes_of(chart));
   std::vector<std::string> plots;

@@ -92,8 +92,16 @@ class Sentence {
   // Empty if there was nothing to compare.
   [[nodiscard]] std::string text(const Points& points) const {
     if (rivals_.empty()) return {};
-    const Rival& best = *std::ranges::max_element(
-        rivals_, {}, [](const Rival& rival) { return rival.second.speed(); });
+    // The fastest of those that differ from the base leads.
+    const Rival& best = *std::ranges::max_element(rivals_, {}, [](const Rival& rival) {
+      return std::pair(!rival.second.is_tie(), rival.second.speed());
+    });
+    if (best.second.is_tie()) {
+      std::vector labels{name(base_)};
+      for (const Rival& rival : rivals_) labels.push_back(rival.first.label);
+      return fmt::format("A tie on {}: {}{}.", subject_, fmt::join(labels, ", "),
+                         mean_note(best.second));
+    }
     std::string text = fmt::format("{} {} on {}", verdict(best, true), name(base_), subject_);
     const auto is_enough = [&](const Rival& rival) {
       const Contest against_best = contest_between(points, key_, rival.first, best.first);
@@ -103,8 +111,7 @@ class Sentence {
       for (const Rival& rival : rivals_) {
         if (&rival != &best) text += "; " + verdict(rival, false);
       }
-    } else if (const Rival& least = *std::ranges::find_if(rivals_, is_enough);
-               &least != &best && !best.second.is_tie()) {
+    } else if (const Rival& least = *std::ranges::find_if(rivals_, is_enough); &least != &best) {
       text +=
           fmt::format("; {} is the least that ties with {}", least.first.label, best.first.label);
     }
@@ -122,8 +129,7 @@ class Sentence {
     const auto& [level, contest] = rival;
     const std::string who = leads ? name(level) : level.label;
     const bool plural = who.ends_with("workers");
-    if (contest.is_tie())
-      return fmt::format("{} {}{}", who, plural ? "tie" : "ties", leads ? " with" : "");
+    if (contest.is_tie()) return fmt::format("{} {}", who, plural ? "tie" : "ties");
     if (raw_) {
       return fmt::format("{} {} {}{}", who, plural ? "give" : "gives", times_text(contest.speed()),
                          leads ? " the IOPS of" : "");

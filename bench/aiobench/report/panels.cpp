@@ -26,8 +26,7 @@ std::uint32_t colour_of(pageio::Method method) {
 // From pale for the first of `count` to dark for the last.
 std::uint32_t shade_of(std::uint32_t colour, std::size_t index, std::size_t count) {
   if (count == 1) return colour;
-  const double paleness =
-      0.55 - (1.05 * static_cast<double>(index) / static_cast<double>(count - 1));
+  const double paleness = 0.5 - (0.8 * static_cast<double>(index) / static_cast<double>(count - 1));
   std::uint32_t shade = 0;
   for (const int shift : {0, 8, 16}) {
     const double part = (colour >> shift) & 0xFF;
@@ -55,20 +54,14 @@ class Layout {
                                              "block_size", "clients"};
     if (is_raw(example_)) candidates.insert(candidates.begin(), "block_size");
     if (spills(example_)) candidates.insert(candidates.begin(), "prealloc");
-    // A setting that only --like changes is no sweep.
-    Points alike = points;
-    std::erase_if(
-        alike, [&](const Point* point) { return point->config.like_pg18 != example_.like_pg18; });
-    const auto along = std::ranges::find_if(
-        candidates, [&](auto key) { return levels_of(alike, key).size() > 1; });
+    const auto along = std::ranges::find_if(candidates, [&](auto key) { return varies(key); });
     if (along != candidates.end()) x_ = *along;
     if (is_raw(example_) && x_ == "block_size" && varies("io_concurrency"))
       series_ = "io_concurrency";
     ticks_ = levels_of(points, x_);
     for (const std::string_view key : {"like", "cache"}) captioned_.push_back(key);
     for (const auto& [key, level] : points[0]->levels) {
-      if (key != x_ && key != series_ && key != "like" && key != "cache" && varies(key))
-        captioned_.push_back(key);
+      if (key != x_ && key != series_ && key != "cache" && varies(key)) captioned_.push_back(key);
     }
   }
 
@@ -119,8 +112,11 @@ class Layout {
   }
 
  private:
+  // A setting that only --like changes does not count.
   [[nodiscard]] bool varies(std::string_view key) const {
-    return levels_of(points_, key).size() > 1;
+    std::set<std::pair<bool, Level>> seen;
+    for (const Point* point : points_) seen.emplace(point->config.like_pg18, point->level(key));
+    return seen.size() > levels_of(points_, "like").size();
   }
 
   // A colour for the method, and a shade of it for the point's value of `key` among that method's.

@@ -39,11 +39,11 @@ struct Attempt {
 };
 
 // So that a blocking checkpoint by the thread that is handed a guard gives page_held.
-void adopt_on_this_thread(WriteGuard& page) noexcept;
+PAGEIO_API void adopt_on_this_thread(WriteGuard& page) noexcept;
 inline void adopt_on_this_thread(const auto& /*page*/) noexcept {}
 
-Attempt attempt_page(const File& file, BlockNumber block, Hold hold);
-Attempt attempt_next(ReadStream& stream);
-Attempt attempt_checkpoint(const BufferPool& pool);
+PAGEIO_API Attempt attempt_page(const File& file, BlockNumber block, Hold hold);
+PAGEIO_API Attempt attempt_next(ReadStream& stream);
+PAGEIO_API Attempt attempt_checkpoint(const BufferPool& pool);
 
 }  // namespace pageio::detail

@@ -1,5 +1,7 @@
 #include "io/methods/worker/launcher.hpp"
 
+#include <algorithm>
+#include <string>
 #include <vector>
 
 #include "base/errors.hpp"
@@ -12,24 +14,38 @@ namespace {
 
 constexpr const char* start_workers = "start the workers";
 
-std::vector<std::filesystem::path> places_to_look(const IoOptions& options) {
+// Strings, because libstdc++ 12 frees memory twice if it runs out while joining paths.
+std::vector<std::string> places_to_look(const IoOptions& options) {
   if (!options.worker_path.empty()) return {options.worker_path};
-  const std::filesystem::path built = PAGEIO_BUILT_WORKER_PATH;
-  const std::filesystem::path directory = os::program_directory();
-  if (directory.empty() || directory == built.parent_path()) return {built};
-  return {directory.native() + '/' + built.filename().native(), built};
+  std::vector<std::string> places;
+  const auto add = [&](const std::string& anchor, const char* from_its_folder) {
+    const std::string place = anchor.substr(0, anchor.rfind('/') + 1) + from_its_folder;
+    if (place.starts_with('/') && std::ranges::count(places, place) == 0) places.push_back(place);
+  };
+  add(os::program_path(), "pageio-worker");
+  if (const std::string library = os::shared_library_path(); !library.empty()) {
+    add(library, PAGEIO_WORKER_FROM_LIBRARY);
+  }
+  add(options.origin.header, PAGEIO_WORKER_FROM_HEADERS);
+  add({}, PAGEIO_BUILT_WORKER_PATH);
+  return places;
 }
 
 Result<os::Executable> find_executable(const IoOptions& options) {
   std::string tried;
-  for (const std::filesystem::path& path : places_to_look(options)) {
+  for (const std::string& path : places_to_look(options)) {
     auto executable = os::Executable::open(path);
+    // A path from another machine may lie where anybody can write.
+    if (executable && options.worker_path.empty() && !executable->has_trusted_owner()) {
+      executable =
+          explained(Errc::method_unavailable, start_workers, path, ": it is another user's");
+    }
     if (executable) return executable;
     tried += text(tried.empty() ? "" : "; ", executable.error().message());
   }
   return explained(Errc::method_unavailable, start_workers,
                    "the pageio-worker executable is missing (", tried,
-                   "): name it with worker_path, or use worker_threads");
+                   "): name it with IoOptions::worker_path, or use worker_threads");
 }
 
 }  // namespace

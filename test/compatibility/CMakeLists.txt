@@ -1,0 +1,26 @@
+# What each release promised. Add programs and stored files here; never change those that exist.
+if(NOT TARGET pageio::pageio)
+  cmake_minimum_required(VERSION 3.25)
+  project(compatibility CXX)
+  find_package(pageio REQUIRED)
+  enable_testing()
+endif()
+
+add_executable(api-0.1 api_0_1.cpp)
+target_link_libraries(api-0.1 PRIVATE pageio::pageio pageio::asio pageio::testing)
+target_compile_options(api-0.1 PRIVATE -O0)
+add_test(NAME compatibility.api_0_1 COMMAND api-0.1 ${CMAKE_CURRENT_SOURCE_DIR}/stored/0.1)
+set_tests_properties(compatibility.api_0_1 PROPERTIES TIMEOUT 60)
+
+if(TARGET kv)
+  add_test(NAME compatibility.kv_0_1 COMMAND sh -c "cp \"$0\"/kv* . && \"$1\" scan kv"
+           ${CMAKE_CURRENT_SOURCE_DIR}/stored/0.1 $<TARGET_FILE:kv>)
+  set_tests_properties(compatibility.kv_0_1 PROPERTIES
+    TIMEOUT 60 PASS_REGULAR_EXPRESSION "^apple\tred\nfig\tpurple\npear\tgreen\n$")
+endif()
+
+if(TARGET aiobench)
+  add_test(NAME compatibility.aiobench_0_1 COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/aiobench_0_1
+           ${CMAKE_CURRENT_SOURCE_DIR}/stored/0.1 $<TARGET_FILE:aiobench>)
+  set_tests_properties(compatibility.aiobench_0_1 PROPERTIES TIMEOUT 60)
+endif()
