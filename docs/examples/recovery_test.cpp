@@ -27,10 +27,11 @@ bool recovers_from_cut(const std::filesystem::path& path, std::uint64_t nth) {
   } catch (const BadResultAccess&) {
     disk.restore_power().value();  // Unsynced writes are now kept, lost or torn.
   }
+  if (disk.fault_count() == 0) return false;
   if (acknowledged && kv::Store(path, options).get("apple") != "red") {
     throw std::runtime_error("a write was lost at request " + std::to_string(nth));
   }
-  return disk.fault_count() > 0;
+  return true;
 }
 
 }  // namespace
