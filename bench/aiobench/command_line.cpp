@@ -77,6 +77,7 @@ Invocation make_study(Flags flags) {
   if (study == studies().end()) {
     std::vector<std::string_view> names;
     for (const Study& each : studies()) names.push_back(each.name);
+    if (name.empty()) fail<UsageError>("name a study: {}", fmt::join(names, ", "));
     fail<UsageError>("'{}' is not a study: use {}", name, fmt::join(names, ", "));
   }
   Invocation invocation{.action = Action::study,

@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include <ranges>
+
 #include "aiobench/study/studies.hpp"
 
 namespace aiobench {
@@ -18,13 +20,24 @@ constexpr const char* examples = R"(Examples:
 --io-method, --io-workers, --effective-io-concurrency, --io-combine-limit, --shared-buffers and
 --workload are aliases. Underscores may stand for hyphens.)";
 
-// Leaves a flag's aliases to the footer.
+constexpr std::size_t name_columns = 22;
+constexpr std::size_t meaning_columns = 78;
+
+// Leaves a flag's aliases to the footer, and folds long lines.
 class ShortHelp : public CLI::Formatter {
  public:
   std::string make_option_name(const CLI::Option* option, bool /*positional*/) const override {
     return option->get_name();
   }
   std::string make_option_opts(const CLI::Option* /*option*/) const override { return {}; }
+  std::string make_option_desc(const CLI::Option* option) const override {
+    std::string text = option->get_description();
+    for (std::size_t start = 0; text.size() - start > meaning_columns;) {
+      start = text.rfind(' ', start + meaning_columns);
+      text.at(start++) = '\n';
+    }
+    return text;
+  }
 };
 
 std::string spellings(std::string_view key, std::string_view alias) {
@@ -46,6 +59,7 @@ struct Declaring {
       given[std::string(key)] = value;
     };
     return app.add_option_function<std::string>(spellings(key, alias), keep, help)
+        ->type_name("value")
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
 
@@ -110,7 +124,7 @@ std::optional<Flags> Flags::parse(int argc, const char* const* argv) {
   CLI::App app{"Replays scans through pageio, to show which I/O method is fastest here.",
                "aiobench"};
   app.formatter(std::make_shared<ShortHelp>());
-  app.get_formatter()->column_width(22);
+  app.get_formatter()->column_width(name_columns);
   app.set_version_flag("--version", "aiobench " PAGEIO_VERSION, "Print the version and exit");
   app.require_subcommand(0, 1);
   const Declaring root{app, flags};
@@ -125,7 +139,14 @@ std::optional<Flags> Flags::parse(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     fail<UsageError>("{} (--help lists the flags)", error.what());
   }
-  for (const CLI::App* chosen : app.get_subcommands()) flags.subcommand = chosen->get_name();
+  for (const CLI::App* chosen : app.get_subcommands()) {
+    flags.subcommand = chosen->get_name();
+    for (const std::string& key : std::views::keys(flags.given)) {
+      if (chosen->get_option_no_throw(flag_of(key)) != nullptr) continue;
+      fail<UsageError>("{} has no flag {} (--help lists the flags)", flags.subcommand,
+                       flag_of(key));
+    }
+  }
   return flags;
 }
 

@@ -124,6 +124,14 @@ pageio::IoOptions io_options(const Config& config, const std::filesystem::path& 
   return io;
 }
 
+pageio::Method effective_method(const pageio::IoOptions& io) {
+  if (io.method != pageio::Method::automatic) return io.method;
+  return pageio::BufferPool::open({.pool_bytes = huge_page_bytes, .io = io})
+      .value()
+      .effective()
+      .method;
+}
+
 pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
                               const pageio::IoOptions& io) {
   auto pool = pageio::BufferPool::open({.pool_bytes = config.pool_bytes.value_or(0),

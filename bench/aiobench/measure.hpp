@@ -37,6 +37,7 @@ struct SpillFigures {
 };
 
 struct Measurement {
+  pageio::Method method = pageio::Method::sync;
   Seconds wall{};
   Seconds cpu{};  // Of the process and its workers.
   Seconds caller_cpu{};
@@ -60,7 +61,7 @@ struct Measurement {
 };
 
 template <class Work>
-Seconds time_of(Work work) {
+Seconds time_of(const Work& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
   return std::chrono::steady_clock::now() - start;
@@ -81,6 +82,9 @@ void run_together(std::size_t count, const std::function<void()>& at_meeting,
                   const std::function<void(std::size_t, const std::function<void()>&)>& body);
 
 pageio::IoOptions io_options(const Config& config, const std::filesystem::path& worker_path);
+
+// What `automatic` comes to on this machine; any other method is itself.
+pageio::Method effective_method(const pageio::IoOptions& io);
 
 // The pool that a configuration gets if it names no size.
 std::uint64_t default_pool_bytes(const Config& config, const Workload& workload);

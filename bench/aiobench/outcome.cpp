@@ -34,13 +34,17 @@ Json spill_figures(const std::optional<SpillFigures>& of_run) {
                {"issued_read_distances", buckets_of(spill.reads.distances)},
                {"issued_write_sizes", buckets_of(spill.writes.sizes)},
                {"issued_write_distances", buckets_of(spill.writes.distances)}};
-  if (!of_run) std::fill(figures.begin(), figures.end(), nullptr);
-  return figures;
+  return of_run ? figures : blanked(figures);
 }
 
 double seconds_in(const Json& figures) { return figures.at("seconds"); }
 
 }  // namespace
+
+Json blanked(Json object) {
+  for (Json& value : object) value = nullptr;
+  return object;
+}
 
 bool Spread::ties_with(const Spread& other) const {
   return (least <= other.most && other.least <= most) ||
@@ -86,6 +90,7 @@ Json figures_of(const Measurement& run) {
                {"checkpoint_seconds", run.checkpoint.count()},
                {"resident_before", run.resident_before ? Json(*run.resident_before) : Json()}};
   figures.update(spill_figures(run.spill));
+  figures["effective_method"] = pageio::to_string(run.method);
   figures["digest"] = fmt::format("{:016x}", run.digest);
   return figures;
 }

@@ -28,6 +28,9 @@ Spread mean_of(std::span<const Spread> spreads);
 // A run under the keys that docs/aiobench.md lists. Those that do not apply are null.
 Json figures_of(const Measurement& run);
 
+// The same keys, all null.
+Json blanked(Json object);
+
 struct Outcome {
   enum class Status : std::uint8_t { pending, ok, skipped, failed };
 

@@ -29,9 +29,7 @@ Json result_of(const Plan& plan, const Outcome& outcome) {
                  {"seconds", {}},
                  {"seconds_min", ok ? Json(outcome.seconds().least) : Json()},
                  {"seconds_max", ok ? Json(outcome.seconds().most) : Json()}});
-  Json figures = ok ? outcome.median() : figures_of({});
-  if (!ok) std::fill(figures.begin(), figures.end(), nullptr);
-  result.update(figures);
+  result.update(ok ? outcome.median() : blanked(figures_of({})));
   result["status"] = outcome.status;
   result["reason"] = ok ? Json() : Json(outcome.reason);
   return result;

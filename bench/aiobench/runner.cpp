@@ -74,7 +74,7 @@ DataFile Runner::filled_scratch_file(const Config& config, DataFile data) {
                                    : key_of(config, {"block_size", "checksum"});
   if (config.scan == Scan::load || config.scan == Scan::update) key.clear();
   const bool is_new = std::exchange(scratch_key_, key) != key || key.empty();
-  if (is_new) scratch_.emplace(data.path);
+  if (is_new || !scratch_) scratch_.emplace(data.path);
   data.path = scratch_->path();
   if (is_new) {
     loaded_.clear();
@@ -110,6 +110,7 @@ Json Runner::run_once(Outcome& outcome) {
         "warm runs are not warm: a quarter of the memory does not hold the scan; raise --pool or "
         "lower --size");
   }
+  run->method = effective_method(io_options(config, plan_.worker_path));
   Json figures = figures_of(*run);
   outcome.add_run(figures);
   return figures;

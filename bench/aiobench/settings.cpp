@@ -145,6 +145,17 @@ Setting scan_setting() {
   return setting;
 }
 
+Setting method_setting() {
+  Setting setting = choice<Method>("method", "io_method", "The I/O method [all]", &Config::method,
+                                   {{"sync", Method::sync},
+                                    {"worker", Method::worker},
+                                    {"io_uring", Method::io_uring},
+                                    {"automatic", Method::automatic},
+                                    {"auto", Method::automatic}});
+  setting.valid = "sync, worker, io_uring, automatic; or all alone";
+  return setting;
+}
+
 Setting like_setting() {
   Setting setting = choice<bool>("like", {}, "Impose the limits of PostgreSQL 18 [none]",
                                  &Config::like_pg18, {{"none", false}, {"pg18", true}});
@@ -229,11 +240,7 @@ std::vector<Setting> make_settings() {
               count_or_auto("prealloc", {},
                             "The blocks that a tape takes at a time [auto: 8, doubling to 128]",
                             &Config::prealloc_blocks, 1, pageio::max_prealloc_blocks)),
-      choice<Method>("method", "io_method", "The I/O method [all]", &Config::method,
-                     {{"sync", Method::sync},
-                      {"worker", Method::worker},
-                      {"io_uring", Method::io_uring},
-                      {"automatic", Method::automatic}}),
+      method_setting(),
       only_if([](const Config& config) { return config.method == Method::worker; },
               count_or_auto("workers", "io_workers", "Worker processes [auto]", &Config::workers, 1,
                             pageio::max_io_workers)),

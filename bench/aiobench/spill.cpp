@@ -60,7 +60,7 @@ class Spiller {
     Record record;
     if (tape.read(std::as_writable_bytes(std::span(record))).value() == 0) return std::nullopt;
     digest_ += record[0];
-    if (tape.position() % config_.block_bytes == 0) spin_for(config_.work);
+    if (tape.position_bytes() % config_.block_bytes == 0) spin_for(config_.work);
     return record[0];
   }
 
@@ -99,7 +99,7 @@ pageio::TapeSetOptions tape_options(const Config& config, const DataFile& data,
                                  .io = std::move(io)};
   options.io_concurrency = config.io_concurrency.value_or(options.io_concurrency);
   if (config.prealloc_blocks) {
-    options.first_prealloc_blocks = options.prealloc_limit_blocks = *config.prealloc_blocks;
+    options.prealloc_first_blocks = options.prealloc_limit_blocks = *config.prealloc_blocks;
   }
   return options;
 }
@@ -164,7 +164,7 @@ pageio::Result<Measurement> measure_spill(const Config& config, const DataFile& 
   run.misses = data.bytes / config.block_bytes;
   for (const Spiller& client : clients) run.digest += client.digest();
   spill.file_peak_bytes = stats.file_bytes;
-  spill.memory_peak_bytes = stats.peak_memory_bytes;
+  spill.memory_peak_bytes = stats.memory_peak_bytes;
   spill.reads = tap.reads;
   spill.writes = tap.writes;
   return run;

@@ -58,7 +58,10 @@ bool is_header(std::string_view line) {
 }
 
 std::string excerpt(std::string_view line) {
-  std::string shown(line.substr(0, 40));
+  std::size_t end = 40;
+  while (end < std::min<std::size_t>(line.size(), 43) && (line[end] & 0xC0) == 0x80)
+    ++end;  // In a character.
+  std::string shown(line.substr(0, end));
   std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
   return shown;
 }

@@ -27,7 +27,8 @@ inline constexpr std::size_t min_pool_pages = 16;
 // The pool calls it once for a batch of writes, unless an earlier answer covers the batch. Calls do
 // not overlap. One can come on any thread, inside any call that needs a frame, while the caller
 // holds latches. So the hook must not use this pool, nor wait for a lock that is held around calls
-// to it. If it fails or throws, the pages stay dirty.
+// to it. If it fails, the pages stay dirty, and a caller who needed them written gets its error:
+// log_failed, if it threw or answered with too little.
 using LogHook = std::function<Result<Lsn>(Lsn)>;
 
 struct PoolOptions {
@@ -100,7 +101,7 @@ class PAGEIO_API BufferPool {
   // the memory. If a file stays open, so does the pool.
   Result<void> close();
 
-  // These never wait for I/O, and work on a closed pool too. An empty handle gives zeros.
+  // These never wait for I/O, and work on a closed pool too. An empty handle gives defaults.
   [[nodiscard]] std::size_t page_bytes() const noexcept;
   [[nodiscard]] std::size_t frame_count() const noexcept;
   [[nodiscard]] EffectiveSettings effective() const;

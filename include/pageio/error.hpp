@@ -1,4 +1,6 @@
-// How pageio reports a failure. It never prints, exits or throws for one.
+// How pageio reports a failure. It never prints, exits or throws for one, with two exceptions. An
+// allocation that fails throws std::bad_alloc, unless the call opens a pool, a file or a tape set.
+// And if pageio finds one of its own invariants broken, it says so and aborts.
 #pragma once
 
 #include <pageio/detail/export.hpp>
@@ -18,16 +20,16 @@ using BlockNumber = std::uint64_t;
 using Lsn = std::uint64_t;
 
 // pageio's own codes, of which later releases may have more. A failed system call keeps its errno,
-// which compares with std::errc.
+// which compares with std::errc. These never equal one of those, even under the same name.
 enum class Errc {
   invalid_argument = 1,   // An option or an argument is outside its documented range.
   out_of_range,           // The block lies past the end of the file.
   corrupt_page,           // The page failed its checksum.
   file_shrank,            // Something else truncated the file after it was opened.
   partial_page,           // The file ends in the middle of a page.
-  pool_exhausted,         // Callers have pinned every frame.
+  pool_exhausted,         // Callers have pinned every frame, or one page too many times.
   closed,                 // The pool or the file was closed or destroyed.
-  busy,                   // A page that the call would drop is pinned.
+  busy,                   // A page to be dropped is pinned, or other threads are using the file.
   page_held,              // The calling thread has latched a page that the call must write.
   already_open,           // The file is open in this pool.
   locked,                 // Another writer has the file open.
@@ -37,7 +39,7 @@ enum class Errc {
   direct_io_unsupported,  // The file system refuses direct I/O, or pages of this size.
   method_unavailable,     // The I/O method cannot start here.
   worker_failed,          // No worker could be kept running.
-  out_of_memory,          // An allocation failed, or the pool exceeds the machine or the cgroup.
+  out_of_memory,          // Opening ran out of memory, or would exceed the machine or the cgroup.
   sync_failed,            // An earlier sync failed, so the file's contents are unknown.
   latched,                // Somebody has the latch, and the call was not to wait.
   log_failed,             // The log hook threw, or made less durable than was asked.

@@ -64,10 +64,11 @@ class PAGEIO_API File {
   Result<WriteGuard> write(BlockNumber block) const;
 
   // As `write`, but the page is neither read nor verified: it comes zeroed and dirty. For new
-  // pages, and for repairing a torn one from the log.
+  // pages, and for repairing a torn one from the log. The statistics count it as a hit.
   Result<WriteGuard> overwrite(BlockNumber block) const;
 
-  // Streams over blocks of this file. A list is copied. Fails with: invalid_argument.
+  // Streams over blocks of this file. Fails with: invalid_argument. `stream({3, 7})` is a list of
+  // two blocks, which the stream keeps; a range is `BlockRange::between(3, 7)`.
   Result<ReadStream> stream(BlockRange range, const StreamOptions& options = {}) const;
   Result<ReadStream> stream(std::vector<BlockNumber> blocks,
                             const StreamOptions& options = {}) const;

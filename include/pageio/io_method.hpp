@@ -25,7 +25,8 @@ inline constexpr std::uint32_t max_request_pages = 128;
 // Bit i stands for the ith page of a request.
 using PageSet = std::bitset<max_request_pages>;
 
-// What a method is given at its start. It stays valid until `shutdown` returns.
+// What a method is given at its start. Copy what you need: the structure lasts only for that call,
+// and the memory and descriptor that it names last until `shutdown` returns.
 struct MethodContext {
   std::span<std::byte> memory{};   // Every segment lies in here.
   int memory_descriptor = -1;      // The same memory as a memfd, for other processes to map.
@@ -48,7 +49,7 @@ struct RequestId {
 
 // A piece of `MethodContext::memory`.
 struct IoSegment {
-  std::uint64_t offset = 0;
+  std::uint64_t offset = 0;  // In bytes.
   std::uint64_t bytes = 0;
 };
 
@@ -66,7 +67,7 @@ struct IoRequest {
   IoOperation operation = IoOperation::read;
   bool awaited = false;  // A hint: the submitter will do nothing but wait for it.
   IoFile file{};
-  std::uint64_t offset = 0;
+  std::uint64_t offset = 0;               // In the file, in bytes.
   std::uint64_t bytes = 0;                // The sum of the segments.
   std::span<const IoSegment> segments{};  // Valid until the completion is handed over.
   PageChecks checks{};
@@ -76,7 +77,7 @@ struct IoRequest {
 // EAGAIN or ECANCELED. A read of 0 bytes means the end of the file.
 struct IoCompletion {
   RequestId id{};
-  int error = 0;  // An errno, or 0.
+  int error = 0;  // An errno, or 0. ECHILD reaches the caller as Errc::worker_failed.
   std::uint64_t bytes = 0;
   bool offloaded = false;  // A worker did it. For statistics.
   PageSet checked{};       // The method verified these. A wrapper that alters bytes clears it.
@@ -95,7 +96,8 @@ class PAGEIO_API IoMethod {
   IoMethod& operator=(const IoMethod&) = delete;
   virtual ~IoMethod() = default;
 
-  // These bracket a file's requests. None is in flight at `detach`.
+  // These bracket a file's requests, and may block. None is in flight at `detach`. An error from
+  // `attach` fails the call that opens the file.
   virtual Result<void> attach(const IoFile& /*file*/, const std::filesystem::path& /*path*/) {
     return {};
   }
@@ -120,9 +122,10 @@ class PAGEIO_API IoMethod {
   // Whether the method stamps the checksums of writes. It is asked once.
   [[nodiscard]] virtual bool stamps_pages() const { return false; }
 
-  // For methods that have workers. See BufferPool::set_io_workers.
+  // For methods that have workers: see BufferPool::set_io_workers. Neither should block. The count
+  // is valid, and by default is refused with invalid_argument.
   [[nodiscard]] virtual WorkerStats worker_stats() const { return {}; }
-  virtual Result<void> set_workers(std::optional<std::uint32_t> count);
+  virtual Result<void> set_io_workers(std::optional<std::uint32_t> count);
 };
 
 // Carries out any request with blocking system calls, for what a method has no better way to do.

@@ -36,6 +36,7 @@ enum class IoOperation : std::uint8_t {
 
 inline constexpr std::uint32_t max_io_workers = 256;
 inline constexpr std::uint32_t max_io_requests = 16384;
+inline constexpr std::uint32_t max_io_concurrency = 8192;
 
 using MethodFactory = std::function<Result<std::unique_ptr<IoMethod>>(const MethodContext&)>;
 
@@ -75,7 +76,7 @@ struct IoOptions {
   // each pool or tape set, which then owns the method.
   MethodFactory method_factory{};
 
-  detail::Origin origin{};  // Leave it alone.
+  detail::Origin origin{};  // Internal, and may change: leave it alone.
 };
 
 // What a pool or a tape set is really using.

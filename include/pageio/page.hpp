@@ -125,8 +125,8 @@ class PAGEIO_API WriteGuard : public detail::PageHandle<detail::Hold::exclusive>
 
   // The same for a logged change. Call it twice: with the log's present end before appending the
   // record, so that no checkpoint can miss the page, and with the record's end afterwards. The
-  // least value counts for BufferPool::oldest_dirty_lsn. The page is not written before the log is
-  // durable up to the greatest.
+  // least value counts for BufferPool::oldest_dirty_lsn. The page is not written before
+  // PoolOptions::flush_log, if there is one, has made the log durable up to the greatest.
   void mark_dirty(Lsn lsn) noexcept;
 
   // Gives up the latch and keeps the pin.

@@ -1,6 +1,7 @@
 // Scans: say which blocks you will want, and the stream reads them before you ask.
 #pragma once
 
+#include <pageio/io_options.hpp>
 #include <pageio/page.hpp>
 #include <pageio/result.hpp>
 #include <pageio/stats.hpp>
@@ -22,8 +23,6 @@ namespace detail {
 class Cursor;
 struct StreamAccess;
 }  // namespace detail
-
-inline constexpr std::uint32_t max_io_concurrency = 8192;
 
 struct StreamOptions {
   // The most reads in flight, up to max_io_concurrency. Within it the stream looks only as far
@@ -113,7 +112,10 @@ class BlockCallback {
 // unless the options say otherwise. Made by File::stream or BufferPool::stream.
 //
 // One thread at a time may use a stream. It pins nothing between calls, so an idle one holds up
-// nobody. It may outlive its files and its pool: the remaining blocks then give `closed`.
+// nobody. It may outlive its files and its pool: the remaining blocks then give `closed`. In a
+// forked child it gives `wrong_process` once, and ends.
+//
+// With `async_next`, pinning, waiting and the callback's thread differ: see asio.hpp.
 class PAGEIO_API ReadStream {
  public:
   ReadStream() noexcept;  // A stream that has ended.
@@ -121,8 +123,9 @@ class PAGEIO_API ReadStream {
   ReadStream& operator=(ReadStream&& other) noexcept;
   ~ReadStream();  // Does not wait for I/O.
 
-  // The next page, or std::nullopt at the end. May block on I/O. A failure, which is any of
-  // File::pin's or the callback's, does not end the stream.
+  // The next page, or std::nullopt at the end. May block on I/O. A failure does not end the
+  // stream. It is any of File::pin's or the callback's, or invalid_argument for an item that names
+  // no file of this pool.
   [[nodiscard]] std::optional<Result<Pin>> next();
 
   // Starts a range or a list again, or asks the callback afresh. Keeps what the stream learned

@@ -30,7 +30,7 @@ enum class DiskFault {
 struct DiskOperation {
   IoOperation operation = IoOperation::read;
   std::filesystem::path path{};
-  std::uint64_t offset = 0;
+  std::uint64_t offset = 0;  // In bytes.
   std::uint64_t bytes = 0;
   std::optional<DiskFault> fault{};
 

@@ -24,14 +24,16 @@ struct TapeSetOptions {
   std::size_t memory_bytes = std::size_t{32} << 20;
   std::size_t block_bytes = 8192;  // A power of two from 1 to 64 KiB.
 
-  // A tape takes this many blocks of the file at first, and twice as many each time after, up to
-  // the limit. Make them equal for a fixed size. Both are from 1 to max_prealloc_blocks.
-  std::uint32_t first_prealloc_blocks = 8;
+  // A tape takes this many blocks of the file at first, and twice as many each time after, but
+  // never more than the limit. Make them equal for a fixed size. Both are from 1 to
+  // max_prealloc_blocks.
+  std::uint32_t prealloc_first_blocks = 8;
   std::uint32_t prealloc_limit_blocks = 128;
 
   std::optional<std::uint64_t> max_file_bytes{};
 
-  // The most requests in flight for one tape. 0 turns write-behind, read-ahead and merging off.
+  // The most requests in flight for one tape, up to max_io_concurrency. 0 turns write-behind,
+  // read-ahead and merging off.
   std::uint32_t io_concurrency = 256;
   // The largest merged request. It is rounded down to whole blocks, from 1 to 128 of them.
   std::size_t combine_limit_bytes = std::size_t{128} << 10;
@@ -43,7 +45,7 @@ struct TapeSetOptions {
 struct TapeSetStats {
   std::uint64_t file_bytes = 0;  // The file never shrinks, so this is its peak.
   std::uint64_t used_bytes = 0;  // Of the blocks that tapes have now, preallocated ones included.
-  std::uint64_t peak_memory_bytes = 0;
+  std::uint64_t memory_peak_bytes = 0;
   IoStats io{};
   WorkerStats workers{};
 };
@@ -77,15 +79,15 @@ class PAGEIO_API Tape {
 
   // Ends the writing, gives back unused blocks and memory, and goes to the start. Fails with: the
   // error of a write, or invalid_argument if some of the tape was read `once`.
-  Result<void> rewind(TapeReading reading);
+  Result<void> rewind(TapeReading how);
 
   // Fills `into`, unless the tape ends first, and returns the number of bytes. Fails with:
   // invalid_argument (before `rewind`), budget_too_small, corrupt_page, or the errno of a read.
-  // `position` then says how far it got, and the next call tries again from there.
+  // `position_bytes` then says how far it got, and the next call tries again from there.
   Result<std::size_t> read(std::span<std::byte> into);
 
   [[nodiscard]] std::uint64_t size_bytes() const noexcept;
-  [[nodiscard]] std::uint64_t position() const noexcept;  // The bytes read since `rewind`.
+  [[nodiscard]] std::uint64_t position_bytes() const noexcept;  // The bytes read since `rewind`.
 
  private:
   friend class TapeSet;

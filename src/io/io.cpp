@@ -82,8 +82,8 @@ WorkerStats Io::worker_stats() const {
   return with_method([](IoMethod& method) { return method.worker_stats(); });
 }
 
-Result<void> Io::set_workers(std::optional<std::uint32_t> count) {
-  return with_method([&](IoMethod& method) { return method.set_workers(count); });
+Result<void> Io::set_io_workers(std::optional<std::uint32_t> count) {
+  return with_method([&](IoMethod& method) { return method.set_io_workers(count); });
 }
 
 Error Io::explain(std::error_code code, Error::Context context) const {

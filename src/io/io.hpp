@@ -103,7 +103,7 @@ class Io {
   [[nodiscard]] IoStats stats(const IoTarget& target) const;
   [[nodiscard]] std::vector<InFlight> in_flight() const;  // The oldest first.
   [[nodiscard]] WorkerStats worker_stats() const;
-  Result<void> set_workers(std::optional<std::uint32_t> count);
+  Result<void> set_io_workers(std::optional<std::uint32_t> count);
 
   // An error, with the cause or the remedy where the code of a request's fault does not give it.
   [[nodiscard]] Error explain(std::error_code code, Error::Context context) const;

@@ -10,6 +10,8 @@ namespace pageio {
 namespace detail {
 namespace {
 
+constexpr const char* start_io = "start the I/O method";
+
 struct Candidate {
   Method kind;
   bool worker_threads = false;
@@ -45,27 +47,27 @@ Result<StartedMethod> start_built_in(const IoOptions& options, const MethodConte
     }
     reason += (reason.empty() ? "" : "; ") + method.error().message();
   }
-  return explained(Errc::method_unavailable, "open the pool", reason);
+  return explained(Errc::method_unavailable, start_io, reason);
 }
 
 }  // namespace
 
-Result<void> validate_worker_count(std::optional<std::uint32_t> count) {
+Result<void> validate_worker_count(std::optional<std::uint32_t> count, const char* operation) {
   if (!count || (*count >= 1 && *count <= max_io_workers)) return {};
-  return explained(Errc::invalid_argument, "set the workers", "io_workers is ", *count,
-                   ": use 1 to ", max_io_workers, ", or leave it unset");
+  return explained(Errc::invalid_argument, operation, "io_workers is ", *count, ": use 1 to ",
+                   max_io_workers, ", or leave it unset");
 }
 
 Result<void> validate(const IoOptions& options) {
   if (options.method < Method::automatic || options.method >= Method::custom) {
-    return explained(Errc::invalid_argument, "open the pool",
+    return explained(Errc::invalid_argument, start_io,
                      "method must be automatic, sync, worker or io_uring");
   }
   if (options.max_requests < 1 || options.max_requests > max_io_requests) {
-    return explained(Errc::invalid_argument, "open the pool", "max_requests is ",
-                     options.max_requests, ": use 1 to ", max_io_requests);
+    return explained(Errc::invalid_argument, start_io, "max_requests is ", options.max_requests,
+                     ": use 1 to ", max_io_requests);
   }
-  return validate_worker_count(options.io_workers);
+  return validate_worker_count(options.io_workers, start_io);
 }
 
 Result<StartedMethod> start_method(const IoOptions& options, const MethodContext& context) {
@@ -73,7 +75,7 @@ Result<StartedMethod> start_method(const IoOptions& options, const MethodContext
   auto method = options.method_factory(context);
   if (!method) return method.error();
   if (*method) return StartedMethod{.method = *std::move(method)};
-  return explained(Errc::invalid_argument, "open the pool", "method_factory returned no method");
+  return explained(Errc::invalid_argument, start_io, "method_factory returned no method");
 }
 
 }  // namespace detail
@@ -89,7 +91,7 @@ std::string_view to_string(Method method) noexcept {
   return "custom";
 }
 
-Result<void> IoMethod::set_workers(std::optional<std::uint32_t> /*count*/) {
+Result<void> IoMethod::set_io_workers(std::optional<std::uint32_t> /*count*/) {
   return detail::explained(Errc::invalid_argument, "set the workers", "this method has no workers");
 }
 

@@ -17,7 +17,7 @@ struct StartedMethod {
 };
 
 Result<void> validate(const IoOptions& options);
-Result<void> validate_worker_count(std::optional<std::uint32_t> count);
+Result<void> validate_worker_count(std::optional<std::uint32_t> count, const char* operation);
 
 // `options` must be valid.
 Result<StartedMethod> start_method(const IoOptions& options, const MethodContext& context);

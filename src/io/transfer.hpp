@@ -76,7 +76,6 @@ class Transfer {
   [[nodiscard]] std::uint64_t total_bytes() const {
     return std::uint64_t{page_count_} * page_bytes_;
   }
-  [[nodiscard]] std::uint32_t page_count() const { return page_count_; }  // Gaps included.
   [[nodiscard]] std::uint32_t wanted_count() const {
     return static_cast<std::uint32_t>(wanted_.count());
   }

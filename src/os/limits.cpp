@@ -44,6 +44,11 @@ std::optional<std::uint64_t> cgroup_memory_limit(const std::filesystem::path& me
   return lowest;
 }
 
+std::uint64_t usable_memory_bytes() {
+  const std::uint64_t physical = physical_memory_bytes();
+  return std::min(physical, cgroup_memory_limit().value_or(physical));
+}
+
 std::uint64_t file_size_limit() noexcept {
   rlimit limit{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
   ::getrlimit(RLIMIT_FSIZE, &limit);

@@ -16,6 +16,9 @@ std::optional<std::uint64_t> cgroup_memory_limit(
     const std::filesystem::path& membership = "/proc/self/cgroup",
     const std::filesystem::path& mount = "/sys/fs/cgroup");
 
+// The lower of those two.
+std::uint64_t usable_memory_bytes();
+
 // RLIMIT_FSIZE. Ask first, because passing it raises SIGXFSZ.
 std::uint64_t file_size_limit() noexcept;
 

@@ -41,8 +41,8 @@ Result<void> BufferPool::checkpoint() const {
 Result<void> BufferPool::set_io_workers(std::optional<std::uint32_t> count) const {
   if (!pool_) return Error(Errc::closed);
   if (auto open = pool_->check_open("set the workers"); !open) return open;
-  if (auto valid = detail::validate_worker_count(count); !valid) return valid;
-  return pool_->io().set_workers(count);
+  if (auto valid = detail::validate_worker_count(count, "set the workers"); !valid) return valid;
+  return pool_->io().set_io_workers(count);
 }
 
 Result<void> BufferPool::close() { return pool_ ? pool_->close() : Error(Errc::closed); }

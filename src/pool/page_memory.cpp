@@ -7,10 +7,7 @@
 
 namespace pageio {
 
-std::uint64_t usable_memory_bytes() {
-  const std::uint64_t physical = os::physical_memory_bytes();
-  return std::min(physical, os::cgroup_memory_limit().value_or(physical));
-}
+std::uint64_t usable_memory_bytes() { return os::usable_memory_bytes(); }
 
 namespace detail {
 namespace {

@@ -18,7 +18,7 @@ Reel::Reel(std::shared_ptr<TapeDeck> deck)
     : deck_(std::move(deck)),
       target_(deck_->add_tape()),
       payload_bytes_(target_.page_bytes - block_header_bytes),
-      prealloc_blocks_(std::min(deck_->options().first_prealloc_blocks,
+      prealloc_blocks_(std::min(deck_->options().prealloc_first_blocks,
                                 deck_->options().prealloc_limit_blocks)) {}
 
 Reel::~Reel() {
@@ -90,7 +90,7 @@ Result<void> Reel::end_writing() {
   return {};
 }
 
-Result<void> Reel::rewind(TapeReading reading) {
+Result<void> Reel::rewind(TapeReading how) {
   if (freed_blocks_ > 0) {
     return explained(Errc::invalid_argument, "rewind",
                      "cannot rewind a tape that was read once: use TapeReading::many_times");
@@ -99,7 +99,7 @@ Result<void> Reel::rewind(TapeReading reading) {
     if (auto ended = end_writing(); !ended) return ended;
   }
   release_memory();
-  reading_ = reading;
+  reading_ = how;
   position_ = 0;
   return {};
 }

@@ -29,7 +29,7 @@ class Reel final : private BufferHolder {
   ~Reel();
 
   Result<void> append(std::span<const std::byte> bytes);
-  Result<void> rewind(TapeReading reading);
+  Result<void> rewind(TapeReading how);
   Result<std::size_t> read(std::span<std::byte> into);
 
   [[nodiscard]] std::uint64_t size_bytes() const { return size_bytes_; }

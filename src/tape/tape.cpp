@@ -37,8 +37,8 @@ Result<void> Tape::append(std::span<const std::byte> bytes) {
   return if_usable(reel_, [&](detail::Reel& reel) { return reel.append(bytes); });
 }
 
-Result<void> Tape::rewind(TapeReading reading) {
-  return if_usable(reel_, [&](detail::Reel& reel) { return reel.rewind(reading); });
+Result<void> Tape::rewind(TapeReading how) {
+  return if_usable(reel_, [&](detail::Reel& reel) { return reel.rewind(how); });
 }
 
 Result<std::size_t> Tape::read(std::span<std::byte> into) {
@@ -46,7 +46,7 @@ Result<std::size_t> Tape::read(std::span<std::byte> into) {
 }
 
 std::uint64_t Tape::size_bytes() const noexcept { return reel_ ? reel_->size_bytes() : 0; }
-std::uint64_t Tape::position() const noexcept { return reel_ ? reel_->position() : 0; }
+std::uint64_t Tape::position_bytes() const noexcept { return reel_ ? reel_->position() : 0; }
 
 Result<TapeSet> TapeSet::open(const TapeSetOptions& options) {
   auto deck = detail::or_out_of_memory([&] { return detail::TapeDeck::open(options); });

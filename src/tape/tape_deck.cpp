@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "os/limits.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -26,13 +27,16 @@ Result<void> validate(const TapeSetOptions& options) {
     return refuse("memory_bytes is ", options.memory_bytes, ": each tape in use needs ", block);
   }
   for (const std::uint32_t blocks :
-       {options.first_prealloc_blocks, options.prealloc_limit_blocks}) {
+       {options.prealloc_first_blocks, options.prealloc_limit_blocks}) {
     if (blocks >= 1 && blocks <= max_prealloc_blocks) continue;
     return refuse("a preallocation is ", blocks, " blocks: use 1 to ", max_prealloc_blocks);
   }
-  if (options.memory_bytes > usable_memory_bytes()) {
+  if (options.io_concurrency > max_io_concurrency) {
+    return refuse("io_concurrency is ", options.io_concurrency, ": use 0 to ", max_io_concurrency);
+  }
+  if (const std::uint64_t usable = os::usable_memory_bytes(); options.memory_bytes > usable) {
     return explained(Errc::out_of_memory, "open the tape set", "memory_bytes is ",
-                     options.memory_bytes, ", and this process may use ", usable_memory_bytes());
+                     options.memory_bytes, ", and this process may use ", usable);
   }
   return detail::validate(options.io);
 }
@@ -40,7 +44,7 @@ Result<void> validate(const TapeSetOptions& options) {
 }  // namespace
 
 Result<std::shared_ptr<TapeDeck>> TapeDeck::open(const TapeSetOptions& options) {
-  if (auto valid = validate(options); !valid) return valid.error();
+  if (auto checked = validate(options); !checked) return checked.error();
   const std::size_t blocks = std::min<std::size_t>(options.memory_bytes / options.block_bytes,
                                                    std::numeric_limits<BufferId>::max());
   auto memory = os::SharedMemory::create("pageio-tapes", blocks * options.block_bytes);
@@ -87,7 +91,7 @@ EffectiveSettings TapeDeck::effective() const {
 }
 
 TapeSetStats TapeDeck::stats() const {
-  TapeSetStats stats{.peak_memory_bytes = buffers_->peak_bytes(),
+  TapeSetStats stats{.memory_peak_bytes = buffers_->peak_bytes(),
                      .io = io_.stats(),
                      .workers = io_.worker_stats()};
   file_.add_to(stats);

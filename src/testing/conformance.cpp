@@ -137,6 +137,7 @@ void check_hand_over(MethodBench& bench, const Path& path) {
   const IoFile file = bench.attach(path, O_RDONLY);
   for (std::uint32_t round = 0; round < 20; ++round) {
     std::vector<IoRequest> requests;
+    requests.reserve(MethodBench::slots);
     const auto block_of = [&](std::uint32_t slot) {
       return ((7 * slot) + round) % MethodBench::slots;
     };

@@ -51,6 +51,16 @@ TEST_F(Tool, AllMethodsAndCacheStatesGiveTheSameDigest) {
   EXPECT_EQ(digests["index"].size(), 1);
 }
 
+TEST_F(Tool, AutomaticSaysWhatItCameTo) {
+  const Exit run =
+      aiobench(std::string(small) + "--method=auto,sync --scan=seq --cache=os --format=json");
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_EQ(results_of(run)[0]["method"], "automatic");
+  EXPECT_EQ(results_of(run)[0]["effective_method"],
+            to_string(BufferPool::open()->effective().method));
+  EXPECT_EQ(results_of(run)[1]["effective_method"], "sync");
+}
+
 TEST_F(Tool, LoadAndUpdateWriteAScratchFileAlikeOnEveryMethod) {
   const Exit run = aiobench(
       std::string(small) +
@@ -144,22 +154,25 @@ TEST_F(Tool, MethodsThatFoundDifferentCachesAreNotRanked) {
 
 TEST_F(Tool, BadUsageSaysWhatIsValid) {
   write_text(dir / "mine", "precious");
-  const std::map<std::string, std::string> cases{{"--method=aio", "use sync, worker, io_uring"},
-                                                 {"--workers=0", "auto, or 1 to 256"},
-                                                 {"--workers=4294967297", "1 to 256"},
-                                                 {"--scan=seq,", "'' is not valid"},
-                                                 {"--block-size=3k", "a power of two"},
-                                                 {"--selectivity=5", "such as 1% or 0.01"},
-                                                 {"--io-concurrency=-1", "0 to 8192"},
-                                                 {"--pool=64k", "at least 128KiB"},
-                                                 {"--size=1x", "such as 1GiB"},
-                                                 {"--work=3", "such as 1us"},
-                                                 {"--runs=0", "1 to 10000"},
-                                                 {"--format=xml", "table, json or csv"},
-                                                 {"--like=pg17", "use none, pg18"},
-                                                 {"--nonsense", "--help"},
-                                                 {"--file=mine --size=1m", "excludes"},
-                                                 {"--file=mine --output=./mine", "overwrite"}};
+  const std::map<std::string, std::string> cases{
+      {"--method=aio", "use sync, worker, io_uring"},
+      {"--workers=0", "auto, or 1 to 256"},
+      {"--workers=4294967297", "1 to 256"},
+      {"--scan=seq,", "'' is not valid"},
+      {"--block-size=3k", "a power of two"},
+      {"--selectivity=5", "such as 1% or 0.01"},
+      {"--io-concurrency=-1", "0 to 8192"},
+      {"--pool=64k", "at least 128KiB"},
+      {"--size=1x", "such as 1GiB"},
+      {"--work=3", "such as 1us"},
+      {"--runs=0", "1 to 10000"},
+      {"--format=xml", "table, json or csv"},
+      {"--like=pg17", "use none, pg18"},
+      {"--nonsense", "--help"},
+      {"--output=out doctor", "doctor has no flag --output"},
+
+      {"--file=mine --size=1m", "excludes"},
+      {"--file=mine --output=./mine", "overwrite"}};
   for (const auto& [flags, message] : cases) {
     const Exit run = aiobench(flags);
     EXPECT_EQ(run.status, 2) << flags;

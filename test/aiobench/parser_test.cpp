@@ -120,6 +120,12 @@ TEST(Trace, AnythingElseNamesTheLine) {
               HasSubstr("UTF-16"));
 }
 
+void add_pages_touched(BlockList& blocks, std::uint64_t offset, std::uint64_t bytes) {
+  for (std::uint64_t at = offset; at < offset + bytes; at += 512) {
+    if (at == offset || at % 8192 == 0) blocks.push_back(at / 8192);
+  }
+}
+
 TEST(Trace, AnIologGivesThePagesThatItsReadsTouch) {
   std::mt19937_64 random(4);
   for (int i = 0; i < 300; ++i) {
@@ -143,9 +149,7 @@ TEST(Trace, AnIologGivesThePagesThatItsReadsTouch) {
         add(fmt::format("{} {} {}", reads ? "read" : one_of(random, {"write", "sync", "trim"}),
                         offset, bytes));
         others += reads ? 0 : 1;
-        for (std::uint64_t at = offset; reads && at < offset + bytes; at += 512) {
-          if (at == offset || at % 8192 == 0) blocks.push_back(at / 8192);
-        }
+        if (reads) add_pages_touched(blocks, offset, bytes);
       }
       add("close");
     }
@@ -168,6 +172,9 @@ TEST(Trace, ABadIologNamesTheLineAndTheCause) {
   EXPECT_THAT(refusal("fio version 3 iolog\na read 0 1"), HasSubstr("begins with a time"));
   EXPECT_THAT(refusal("fio version 2 iolog\na write 0 1"), HasSubstr("no reads, and 1 other"));
   EXPECT_THAT(refusal("fio version 2 iolog\na read 0 9999999999999999"), HasSubstr("at most"));
+  const std::string name =
+      std::string(39, 'a') + "\xE2\x82\xAC";  // It straddles the excerpt's end.
+  EXPECT_THAT(refusal("fio version 2 iolog\n" + name + " read 0"), HasSubstr(name + "'"));
 }
 
 TEST(Trace, PastTheLimitIsRefusedUnread) {

@@ -133,7 +133,7 @@ TEST_F(Tool, BadCommandsSayWhatIsValid) {
   write_text(dir / "table", "data");
   for (const auto& [words, cause] :
        {std::pair("study fast", "use methods, prefetch, blocksize, spill"),
-        {"study", "use methods"},
+        {"study", "name a study: methods"},
         {"study spill --file=table", "--file is never written"},
         {"study blocksize --file=table", "--file is never written"},
         {"tune --budget=60", "a time such as 60s"},

@@ -27,7 +27,8 @@ template <class... Values>
 void mention(const Values&... /*values*/) {}
 
 void use_errors() {
-  const Error error(Errc::busy, {.operation = "test", .path = "p", .block = 1, .detail = "d"});
+  const Error::Context context{.operation = "test", .path = "p", .block = 1, .detail = "d"};
+  const Error error(Errc::busy, context);
   expect(error.code() == make_error_code(Errc::busy) && error.operation() == "test" &&
          error.path() == "p" && error.block() == BlockNumber{1} && !error.message().empty());
   mention(Errc::invalid_argument, Errc::out_of_range, Errc::corrupt_page, Errc::file_shrank,
@@ -41,6 +42,12 @@ void use_errors() {
   const Result<std::string>::value_type& value = *good;
   expect(good.has_value() && good && good.value() == value && good->size() == 1);
   expect(Result<int>(Error(Errc::closed)).value_or(2) == 2 && Result<void>().has_value());
+  const Result<int> bad = error;
+  const Result<void> undone = error;
+  for (const Error& each :
+       {bad.error(), undone.error(), Result<int>(error).error(), Result<void>(error).error()}) {
+    expect(each.code() == Errc::busy && bad.value_or(2) == 2);
+  }
   try {
     Result<void>(error).value();
     expect(false);
@@ -187,7 +194,7 @@ void use_tapes(const MethodFactory& factory) {
   const TapeSetOptions options{.directory = ".",
                                .memory_bytes = 1 << 20,
                                .block_bytes = 4096,
-                               .first_prealloc_blocks = 1,
+                               .prealloc_first_blocks = 1,
                                .prealloc_limit_blocks = max_prealloc_blocks,
                                .max_file_bytes = 1 << 20,
                                .io_concurrency = 4,
@@ -199,9 +206,9 @@ void use_tapes(const MethodFactory& factory) {
   std::array<std::byte, 3> bytes{};
   expect(tape.append(bytes) && tape.rewind(TapeReading::many_times) &&
          tape.rewind(TapeReading::once));
-  expect(tape.read(bytes).value() == tape.size_bytes() && tape.position() == 3);
+  expect(tape.read(bytes).value() == tape.size_bytes() && tape.position_bytes() == 3);
   const TapeSetStats stats = set.stats();
-  mention(stats.file_bytes, stats.used_bytes, stats.peak_memory_bytes, stats.io, stats.workers,
+  mention(stats.file_bytes, stats.used_bytes, stats.memory_peak_bytes, stats.io, stats.workers,
           set.effective(), TapeSet(), Tape());
 }
 
@@ -240,8 +247,8 @@ class Wrapper final : public IoMethod {
   [[nodiscard]] bool reads_reach_device(const IoFile& /*file*/) const override { return false; }
   [[nodiscard]] bool stamps_pages() const override { return false; }
   [[nodiscard]] WorkerStats worker_stats() const override { return {}; }
-  Result<void> set_workers(std::optional<std::uint32_t> count) override {
-    return IoMethod::set_workers(count);
+  Result<void> set_io_workers(std::optional<std::uint32_t> count) override {
+    return IoMethod::set_io_workers(count);
   }
 
  private:

@@ -35,7 +35,10 @@ TEST_P(EveryMethod, AFullFileSystemLosesNothing) {
   const TempDir small;
   path = small / "table.dat";
   in_own_process([&] {
-    if (!mount_small_file_system(small.path())) return write_text(dir / "skipped", "");
+    if (!mount_small_file_system(small.path())) {
+      write_text(dir / "skipped", "");
+      return;
+    }
     write_text(path, "");
     resize_file(path, 100 * page_size);  // Sparse, so that writes need space too.
     open(16, 0);
@@ -88,9 +91,10 @@ TEST_P(EveryMethod, ALimitOnFileSizeCanComeAndGoAtAnyMoment) {
 }
 
 TEST_F(Resources, WorkersThatALimitKeepsFromStartingComeBackWhenItIsLifted) {
-  for (const auto& [resource, name] :
+  for (const auto& kind :
        {std::pair(RLIMIT_NOFILE, "RLIMIT_NOFILE"), {RLIMIT_NPROC, "RLIMIT_NPROC"}}) {
-    in_own_process([&, resource = resource, name = name] {
+    in_own_process([&] {
+      const auto [resource, name] = kind;
       make_pages(path, 8, page_size, usual_checksum);
       permissions(dir.path(), std::filesystem::perms::all);
       io = {.method = Method::worker, .io_workers = 1, .always_offload = true};

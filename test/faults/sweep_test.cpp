@@ -61,7 +61,7 @@ class Sweep : public testing::TestWithParam<Strike> {
     };
     int failures = 0;
     const auto carry_out = [&](const std::function<void()>& work) {
-      while (!(cuts_power() && disk.fault_count() > 0) && !HasFailure()) {
+      while ((!cuts_power() || disk.fault_count() == 0) && !HasFailure()) {
         const std::optional<Error> error = failure_of(work);
         if (!error || cuts_power()) return;
         ASSERT_LT(++failures, 100) << error->message();

@@ -177,7 +177,7 @@ void stress(const Plan& plan) {
       const std::chrono::milliseconds length(plan.seconds * 1000 / rounds);
       std::cout << round.run(length, for_kills) << " steps, " << round.kills() << " kills; ";
     }
-    ::malloc_trim(0);
+    (void)::malloc_trim(0);
     std::cout << "afterwards " << resident_kib() << " KiB, " << holdings() << '\n';
     require(holdings() == before, "the pool left something behind");
     require(heap_kib() <= heap_before + max_heap_growth_kib, "the pool left memory behind");

@@ -14,7 +14,9 @@ std::vector<Variant> variants() {
       {"io_uring", {.method = Method::io_uring}}};
   std::vector<Variant> all = methods;
   for (const Variant& method : methods) all.push_back({method.name + "_direct", method.io, true});
+#ifndef __SANITIZE_THREAD__  // It crashes on the threads that glibc starts for POSIX AIO.
   all.push_back({"posix_aio", {.method_factory = PosixAioMethod::make}});
+#endif
   return all;
 }
 

@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t payload = page_size - 8;
 
 Bytes read_rest(Tape& tape) {
-  Bytes bytes(tape.size_bytes() - tape.position() + 1);
+  Bytes bytes(tape.size_bytes() - tape.position_bytes() + 1);
   bytes.resize(tape.read(bytes).value());
   return bytes;
 }
@@ -65,7 +65,7 @@ class TapeHistory {
     ASSERT_EQ(got.size(), std::min(size, model.bytes.size() - model.position));
     ASSERT_TRUE(got.empty() ||
                 std::memcmp(got.data(), &model.bytes[model.position], got.size()) == 0);
-    ASSERT_EQ(model.tape.position(), model.position += got.size());
+    ASSERT_EQ(model.tape.position_bytes(), model.position += got.size());
   }
 
   const TapeSet& set_;
@@ -132,7 +132,7 @@ TEST_F(Tapes, PreallocationDoublesUpToItsLimitAndComesBackOnRewind) {
   for (const auto& [first, limit, steps] : {std::tuple(8U, 32U, Blocks{8, 24, 56, 88}),
                                             {20, 20, {20, 40, 60}},
                                             {8, 1, ascending(1, 61)}}) {
-    options.first_prealloc_blocks = first;
+    options.prealloc_first_blocks = first;
     options.prealloc_limit_blocks = limit;
     open();
     Tape tape = set.create_tape().value();
@@ -149,7 +149,7 @@ TEST_F(Tapes, PreallocationDoublesUpToItsLimitAndComesBackOnRewind) {
 
 TEST_F(Tapes, InterleavedTapesAreWrittenAndReadInLargeRequests) {
   options.memory_bytes = 2048 * page_size;
-  options.first_prealloc_blocks = 128;
+  options.prealloc_first_blocks = 128;
   open();
   std::array<Tape, 8> tapes;
   for (Tape& tape : tapes) tape = set.create_tape().value();
@@ -299,9 +299,9 @@ TEST_F(Tapes, ADamagedBlockIsNamedAndAReadCanBeTriedAgain) {
   Bytes got(many_blocks.size());
   EXPECT_EQ(message_of(tape.read(got)),
             dir.path().string() + " block 32: cannot read a tape: the page failed its checksum");
-  ASSERT_EQ(tape.position(), 32 * payload);
+  ASSERT_EQ(tape.position_bytes(), 32 * payload);
   tap.on_completion = [](const IoRequest&, IoCompletion&) {};
-  tape.read(std::span(got).subspan(tape.position())).value();
+  tape.read(std::span(got).subspan(tape.position_bytes())).value();
   EXPECT_TRUE(got == many_blocks);
 }
 
@@ -322,6 +322,7 @@ TEST_F(Tapes, CallsOutOfOrderAndBadOptionsSayWhatIsValid) {
         {{.directory = ".", .memory_bytes = 100}, "each tape in use needs 8192"},
         {{.directory = ".", .memory_bytes = std::size_t{1} << 60}, "this process may use"},
         {{.directory = ".", .block_bytes = 5000}, "a power of two"},
+        {{.directory = ".", .io_concurrency = max_io_concurrency + 1}, "use 0 to 8192"},
         {{.directory = ".", .prealloc_limit_blocks = 0}, "use 1 to 65536"}}) {
     EXPECT_THAT(message_of(TapeSet::open(bad)), HasSubstr(cause));
   }

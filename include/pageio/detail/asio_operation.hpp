@@ -122,6 +122,7 @@ class WaitingHandler final : public Waiting {
     started->start(*self);
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): if posting fails, nobody is left to tell.
   void receive(const Delivery& delivery) noexcept override {
     // The handler stays where it is. A copy on this thread could be the last owner of something.
     const bool posted = service_.finish(*this, [&] {

@@ -43,9 +43,9 @@ Result<os::Executable> find_executable(const IoOptions& options) {
     if (executable) return executable;
     tried += text(tried.empty() ? "" : "; ", executable.error().message());
   }
-  return explained(Errc::method_unavailable, start_workers,
-                   "the pageio-worker executable is missing (", tried,
-                   "): name it with IoOptions::worker_path, or use worker_threads");
+  return explained(
+      Errc::method_unavailable, start_workers, "the pageio-worker executable is missing (", tried,
+      "): name it with IoOptions::worker_path (--worker-path, in aiobench), or use worker_threads");
 }
 
 }  // namespace

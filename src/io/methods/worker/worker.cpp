@@ -95,7 +95,7 @@ class WorkerMethod final : public IoMethod {
 
   [[nodiscard]] WorkerStats worker_stats() const override { return supervisor_.stats(); }
 
-  Result<void> set_workers(std::optional<std::uint32_t> count) override {
+  Result<void> set_io_workers(std::optional<std::uint32_t> count) override {
     supervisor_.set_count(count);
     return {};
   }
