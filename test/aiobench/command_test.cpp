@@ -170,7 +170,6 @@ TEST_F(Tool, BadUsageSaysWhatIsValid) {
       {"--like=pg17", "use none, pg18"},
       {"--nonsense", "--help"},
       {"--output=out doctor", "doctor has no flag --output"},
-
       {"--file=mine --size=1m", "excludes"},
       {"--file=mine --output=./mine", "overwrite"}};
   for (const auto& [flags, message] : cases) {
