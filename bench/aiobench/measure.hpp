@@ -83,7 +83,8 @@ void run_together(std::size_t count, const std::function<void()>& at_meeting,
 
 pageio::IoOptions io_options(const Config& config, const std::filesystem::path& worker_path);
 
-// What `automatic` comes to on this machine; any other method is itself.
+// What `automatic` comes to on this machine; any other method is itself. It opens a pool of its own
+// to ask, because one that runs on a MethodTap only says `custom`.
 pageio::Method effective_method(const pageio::IoOptions& io);
 
 // The pool that a configuration gets if it names no size.
