@@ -1,7 +1,7 @@
 // Standard error: notes, warnings, and a line of progress where it is a terminal.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>

@@ -1,7 +1,7 @@
 // The tool reports trouble with exceptions, which main() turns into an exit status.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <cstdint>

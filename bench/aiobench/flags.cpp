@@ -21,7 +21,7 @@ constexpr const char* examples = R"(Examples:
 --workload are aliases. Underscores may stand for hyphens.)";
 
 constexpr std::size_t name_columns = 22;
-constexpr std::size_t meaning_columns = 78;
+constexpr std::size_t meaning_columns = 58;  // CLI11 2.5 and later fold longer lines again.
 
 // Leaves a flag's aliases to the footer, and folds long lines.
 class ShortHelp : public CLI::Formatter {
@@ -93,12 +93,18 @@ struct Declaring {
   Flags& flags;
 };
 
+// What follows the flags in the help. CLI11 would reflow its columns as if they were prose.
+std::string footer_of(const CLI::App& app) {
+  if (app.get_subcommands().empty()) return fmt::format("\n{}\n", examples);
+  if (!app.got_subcommand("study")) return {};
+  std::string questions = "\nStudies, each of which any flag narrows:\n";
+  for (const Study& each : studies())
+    questions += fmt::format("  {:<10} {}\n", each.name, each.question);
+  return questions;
+}
+
 void declare_commands(const Declaring& root) {
   const Declaring study = root.add_command("study", "Run a prepared sweep that answers a question");
-  std::string questions = "Studies, each of which any flag narrows:";
-  for (const Study& each : studies())
-    questions += fmt::format("\n  {:<10} {}", each.name, each.question);
-  study.app.footer(questions);
   study.app.add_option("NAME", root.flags.operands, "One of the studies below");
   study.app.add_flag("--quick", root.flags.quick, "A smaller sweep, of under three minutes");
   study.add_sweep();
@@ -130,9 +136,11 @@ std::optional<Flags> Flags::parse(int argc, const char* const* argv) {
   const Declaring root{app, flags};
   root.add_sweep();
   declare_commands(root);
-  app.footer(examples);  // After the subcommands, which would inherit it.
   try {
     app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}{}", app.help(), footer_of(app));
+    return std::nullopt;
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;

@@ -43,7 +43,7 @@ class TappedMethod final : public pageio::IoMethod {
  private:
   void note(const pageio::IoRequest& request, IssuedRequests& issued, std::uint64_t& last_end) {
     const auto bucket = [](std::uint64_t value) {
-      return value == 0 ? 0 : std::bit_width(value - 1) + 1;
+      return value == 0 ? 0 : static_cast<std::size_t>(65 - std::countl_zero(value - 1));
     };
     const std::scoped_lock lock(mutex_);
     ++issued.sizes[bucket(request.bytes)];

@@ -1,6 +1,7 @@
 #include "aiobench/settings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include <pageio/tape.hpp>

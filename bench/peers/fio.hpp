@@ -1,7 +1,7 @@
 // fio, as the device's limit: io_uring and direct I/O.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <filesystem>

@@ -8,9 +8,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <chrono>
 #include <climits>
 #include <cstdlib>
+#include <optional>
 #include <thread>
 
 #include "base/errors.hpp"
@@ -36,6 +38,22 @@ Error directory_error(const std::filesystem::path& path) {
 bool change_flags(int descriptor, int set, int clear) {
   const int flags = ::fcntl(descriptor, F_GETFL);
   return flags >= 0 && ::fcntl(descriptor, F_SETFL, (flags | set) & ~clear) == 0;
+}
+
+// What direct I/O on the file needs of offsets and of memory: 0 if the file system refuses it, and
+// nothing if it does not say. The fields are read by their place, because a build with the headers
+// of a kernel before 6.1, which lack them, may run on a later one.
+std::optional<std::uint32_t> reported_alignment(int descriptor) {
+  constexpr unsigned statx_dioalign = 0x2000;
+  constexpr std::size_t memory_field = 0x98 / sizeof(std::uint32_t);
+  struct statx status{};
+  if (::statx(descriptor, "", AT_EMPTY_PATH, statx_dioalign, &status) != 0 ||
+      (status.stx_mask & statx_dioalign) == 0) {
+    return std::nullopt;
+  }
+  const auto fields = std::bit_cast<std::array<std::uint32_t, sizeof status / 4>>(status);
+  const std::uint32_t of_offsets = fields[memory_field + 1];
+  return of_offsets == 0 ? 0 : std::max(of_offsets, fields[memory_field]);
 }
 
 // For file systems that do not report their alignment: tries a read as badly aligned as any of
@@ -104,20 +122,18 @@ Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::pa
     if (errno != EINVAL) return system_error(errno, "open", path);
     return open_error(Errc::direct_io_unsupported, path);
   }
-  struct statx status{};
-  if (::statx(descriptor, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) != 0 ||
-      (status.stx_mask & STATX_DIOALIGN) == 0) {
+  const std::optional<std::uint32_t> alignment = reported_alignment(descriptor);
+  if (!alignment) {
     if (!direct_read_is_refused(descriptor, page_bytes)) return page_bytes;
     return open_error(Errc::direct_io_unsupported, path,
                       text("direct I/O needs an alignment above ", page_bytes,
                            " bytes here: use larger pages, or turn it off"));
   }
-  if (status.stx_dio_offset_align == 0) return open_error(Errc::direct_io_unsupported, path);
-  const std::uint32_t alignment = std::max(status.stx_dio_offset_align, status.stx_dio_mem_align);
-  if (page_bytes % alignment == 0) return alignment;
+  if (*alignment == 0) return open_error(Errc::direct_io_unsupported, path);
+  if (page_bytes % *alignment == 0) return *alignment;
   return open_error(
       Errc::direct_io_unsupported, path,
-      text("direct I/O needs an alignment of ", alignment, " bytes here, and pages have ",
+      text("direct I/O needs an alignment of ", *alignment, " bytes here, and pages have ",
            page_bytes, ": use larger pages, or turn it off"));
 }
 

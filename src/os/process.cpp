@@ -23,6 +23,9 @@ namespace {
 
 using detail::text;
 
+// Linux 5.4's P_PIDFD, which glibc 2.34 lacks.
+constexpr auto by_pidfd = static_cast<idtype_t>(3);
+
 // Returns an errno, or 0.
 int start(pid_t& id, const Executable& program, int channel) {
   constexpr int program_descriptor = Process::channel_descriptor + 1;
@@ -108,7 +111,7 @@ Process::~Process() {
     kill();
     siginfo_t ignored{};  // If the host reaps it, this fails, but only once it is dead.
     retry_interrupted(
-        [&] { return ::waitid(P_PIDFD, static_cast<id_t>(handle_.get()), &ignored, WEXITED); });
+        [&] { return ::waitid(by_pidfd, static_cast<id_t>(handle_.get()), &ignored, WEXITED); });
   } else if (id_ > 0) {
     ::kill(id_, SIGKILL);
     retry_interrupted([&] { return ::waitpid(id_, nullptr, 0); });
@@ -121,7 +124,7 @@ void Process::kill() const noexcept {
 
 bool Process::is_stopped() const {
   siginfo_t report{};
-  ::waitid(P_PIDFD, static_cast<id_t>(handle_.get()), &report, WSTOPPED | WNOHANG | WNOWAIT);
+  ::waitid(by_pidfd, static_cast<id_t>(handle_.get()), &report, WSTOPPED | WNOHANG | WNOWAIT);
   if (report.si_pid != 0) return true;
   // That misses a debugger's stop and one that the host was told of. This needs a free descriptor.
   std::string line;  // "id (name) state ..."

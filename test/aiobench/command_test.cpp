@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/syscall.h>
 
 #include <cstring>
@@ -179,6 +179,8 @@ TEST_F(Tool, BadUsageSaysWhatIsValid) {
   }
   EXPECT_EQ(shell("ls; cat mine").out, "mine\nprecious");
   EXPECT_THAT(aiobench("--help").out, HasSubstr("--io-concurrency"));
+  EXPECT_THAT(aiobench("--help").out, HasSubstr("\n  aiobench tune --dir=/data      "));
+  EXPECT_THAT(aiobench("study --help").out, HasSubstr("\n  prefetch   "));
   EXPECT_EQ(aiobench("--version").status, 0);
 }
 

@@ -1,5 +1,5 @@
 // Verifies a table that PostgreSQL wrote, and compares the verdicts with those of pg_checksums.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <regex>

@@ -56,19 +56,30 @@ std::string try_folder(const Plan& plan) try {
   fail("{}: choose a --dir that you may write, on a local file system", error.what());
 }
 
+// The headers of kernels before 6.1 have no way to ask.
+std::string reported_alignment([[maybe_unused]] int descriptor) {
+#ifdef STATX_DIOALIGN
+  struct statx status{};
+  ::statx(descriptor, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status);
+  if ((status.stx_mask & STATX_DIOALIGN) != 0) {
+    return fmt::format("{} bytes", status.stx_dio_offset_align);
+  }
+#endif
+  return "not reported";
+}
+
 std::string try_direct_io(const Plan& plan) {
   const ScratchFile scratch(plan.directory);
-  std::filesystem::resize_file(scratch.path(), pageio::max_page_bytes);
+  // It must have data, because the kernel checks no alignment when it reads a hole.
+  Console console;
+  const Config config{.block_bytes = pageio::max_page_bytes};
+  fill_scratch_file({.path = scratch.path(), .bytes = config.block_bytes}, config, console);
   for (std::size_t page = pageio::min_page_bytes; page <= pageio::max_page_bytes; page *= 2) {
     const BufferPool pool = trial_pool(plan, Method::sync, page);
     const auto file = pool.open_file(scratch.path(), {.direct = true});
     if (!file || !file->pin(0)) continue;
-    struct statx status{};
-    ::statx(scratch.descriptor(), "", AT_EMPTY_PATH, STATX_DIOALIGN, &status);
-    const bool known = (status.stx_mask & STATX_DIOALIGN) != 0;
-    return fmt::format(
-        "pages of {} and more work; the alignment is {}", format_size(page),
-        known ? fmt::format("{} bytes", status.stx_dio_offset_align) : "not reported");
+    return fmt::format("pages of {} and more work; the alignment is {}", format_size(page),
+                       reported_alignment(scratch.descriptor()));
   }
   fail("this file system refuses it: leave direct off, or choose another --dir");
 }

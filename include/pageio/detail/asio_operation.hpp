@@ -28,6 +28,16 @@ inline boost::system::error_code to_boost(std::error_code code) {
   return {code.value(), boost::system::system_category()};
 }
 
+// A plain callback runs on Asio's system threads. That was the default before Boost 1.90. Since
+// then the default runs a handler inline, which here would be inside a call of the library's.
+template <class Handler>
+using ExecutorOf = boost::asio::associated_executor_t<Handler, boost::asio::system_executor>;
+
+template <class Handler>
+ExecutorOf<Handler> executor_of(const Handler& handler) {
+  return boost::asio::get_associated_executor(handler, boost::asio::system_executor());
+}
+
 // Posts a call of the handler that `take_handler()` gives. `Handle` is a pin or a guard, or there
 // is none. It owns the page, so a call that is destroyed without running lets go of it.
 template <class... Handle, class Executor, class Allocator, class TakeHandler>
@@ -155,8 +165,7 @@ class WaitingHandler final : public Waiting {
   }
 
   Handler handler_;
-  boost::asio::executor_work_guard<boost::asio::associated_executor_t<Handler>> work_{
-      boost::asio::get_associated_executor(handler_)};
+  boost::asio::executor_work_guard<ExecutorOf<Handler>> work_{executor_of(handler_)};
   WaitingService& service_ =
       boost::asio::use_service<WaitingService>(context_of(work_.get_executor()));
 };
@@ -166,7 +175,7 @@ auto initiate(Token&& token, MakeAttempt make_attempt) {
   const auto initiation = [make_attempt]<class Handler>(Handler handler) {
     const Attempt attempt = make_attempt();
     if (attempt.outcome) {
-      const auto executor = boost::asio::get_associated_executor(handler);
+      const auto executor = executor_of(handler);
       const auto allocator = boost::asio::get_associated_allocator(handler);
       post_outcome<Handle...>(
           executor, allocator, [own = std::move(handler)]() mutable { return std::move(own); },
