@@ -60,7 +60,9 @@ add_dependencies(write-tests kv external-sort)
 
 add_tests(fault-tests
   faults/conformance_test.cpp
+  faults/file_system_test.cpp
   faults/host_test.cpp
+  faults/memory_test.cpp
   faults/resources_test.cpp
   faults/simulated_disk_test.cpp
   faults/start_up_test.cpp

@@ -1,12 +1,14 @@
 // pageio-worker: reads and writes a host's pages. The host starts it with every signal blocked, so
 // that it outlasts a SIGTERM to the whole service and can serve the last checkpoint.
-#include <poll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <cerrno>
+#include <condition_variable>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 #include <unordered_map>
 
 #include "os/channel.hpp"
@@ -22,63 +24,92 @@ namespace {
 
 constexpr int channel = os::Process::channel_descriptor;
 
-// The descriptor that comes with the host's next message; empty if none does.
+// The descriptor that comes with the host's next message; empty if none does. Ends the process if
+// the host has gone.
 os::Descriptor receive(Message& message) {
   int descriptor = -1;
   if (!os::receive_message(channel, message, &descriptor)) std::_Exit(EXIT_FAILURE);
   return os::Descriptor::adopt(descriptor, "receive a descriptor").value_or(os::Descriptor());
 }
 
+// The host is waiting for the message. If that cannot be sent, our death is the answer.
+void send_or_exit(const Message& message) {
+  if (os::send_message(channel, message) != 0) std::_Exit(EXIT_FAILURE);
+}
+
+// Our copies of the host's descriptors. One thread serves requests, and another listens to the
+// host, so that closing a file never waits for a slow request on another. The host closes only a
+// file that has no request in flight, so the listener never closes a descriptor that is in use.
 class HostFiles final : public WorkerFiles {
  public:
   int descriptor(const IoFile& file) override {
+    std::unique_lock lock(mutex_);
+    if (!open_.contains(file.id)) {
+      asking_ = true;
+      send_or_exit({.kind = Kind::want_file, .value = file.id});
+      answered_.wait(lock, [&] { return !asking_; });
+    }
     if (const auto known = open_.find(file.id); known != open_.end()) return known->second.get();
-    Message message{.kind = Kind::want_file, .value = file.id};
-    if (os::send_message(channel, message) != 0) return -1;
-    os::Descriptor received = receive(message);
-    if (received) return open_.emplace(file.id, std::move(received)).first->second.get();
-    forget_all();  // We may be out of descriptors. The host will try again.
+    open_.clear();  // We may be out of descriptors. The host will try again.
     return -1;
   }
 
-  void forget_all() override { open_.clear(); }
+  [[noreturn]] void listen() {
+    for (Message message;;) {
+      os::Descriptor received = receive(message);
+      const std::scoped_lock lock(mutex_);
+      if (message.kind == Kind::close_file) {
+        open_.erase(message.value);
+        send_or_exit({.kind = Kind::file_closed, .value = message.value});
+        continue;
+      }
+      if (received) open_.emplace(message.value, std::move(received));
+      asking_ = false;
+      answered_.notify_one();
+    }
+  }
 
  private:
+  std::mutex mutex_;
+  std::condition_variable answered_;
+  bool asking_ = false;
   std::unordered_map<std::uint64_t, os::Descriptor> open_;
 };
 
-// The death signal ends even a stopped worker, and follows a thread that lives as long as the pool.
-// But it is not delivered once the host has dropped its privileges, so the channel is watched too.
-bool end_with_host() {
-  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) return false;
-  auto watcher = os::start_thread("pageio-watch", [] {
-    pollfd hang_up{.fd = channel, .events = POLLRDHUP, .revents = 0};
-    os::retry_interrupted([&] { return ::poll(&hang_up, 1, -1); });
-    std::_Exit(EXIT_SUCCESS);
-  });
-  if (watcher) watcher->detach();
-  return watcher.has_value();
+[[noreturn]] void give_up(Kind kind, const Error& why) {
+  os::send_message(channel, Message{kind, static_cast<std::uint64_t>(why.code().value())});
+  std::_Exit(EXIT_FAILURE);
 }
 
-int serve_host() {
+// It ends the process itself, because the listener never stops using `files`.
+[[noreturn]] void serve_host() {
   ::prctl(PR_SET_NAME, "pageio-worker");
-  if (os::send_message(channel, Message{.kind = Kind::hello, .value = protocol_version}) != 0) {
+  const int error = os::send_message(channel, Message{Kind::hello, protocol_version});
+  if (error == EPIPE || error == ECONNRESET) std::_Exit(EXIT_FAILURE);  // The host has just ended.
+  if (error != 0) {
     (void)std::fputs("pageio-worker is started by programs that use pageio, not by hand\n", stderr);
-    return 2;
+    std::_Exit(2);
   }
-  if (!end_with_host()) return EXIT_FAILURE;
+  // The death signal ends even a stopped worker, and follows a thread that lives as long as the
+  // pool. But it is not delivered once the host has dropped its privileges. The listener then ends
+  // us, when it finds the channel closed.
+  if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0) std::_Exit(EXIT_FAILURE);
+  // The host's current directory would keep its volume from being unmounted.
+  if (::chdir("/") != 0) std::_Exit(EXIT_FAILURE);
   os::lift_soft_limits();  // The host keeps to its own, and may raise them while we live.
 
   Message welcome;
   const auto queue = os::Mapping::share(receive(welcome).get());
   const auto index = static_cast<std::uint32_t>(welcome.value);
   const auto memory = os::Mapping::share(receive(welcome).get());
-  if (!queue || !memory || os::send_message(channel, Message{.kind = Kind::ready}) != 0) {
-    return EXIT_FAILURE;
-  }
+  if (!queue || !memory) give_up(Kind::no_mapping, queue ? memory.error() : queue.error());
   HostFiles files;
+  auto listener = os::start_thread("pageio-listen", [&] { files.listen(); });
+  if (!listener) give_up(Kind::no_thread, listener.error());
+  listener->detach();
+  send_or_exit({.kind = Kind::ready});
   run_worker(WorkQueue(queue->bytes()), index, memory->bytes(), files);
-  return EXIT_SUCCESS;
+  std::_Exit(EXIT_SUCCESS);
 }
 
 }  // namespace
@@ -86,7 +117,7 @@ int serve_host() {
 
 int main() {
   try {
-    std::_Exit(pageio::wire::serve_host());  // The watcher is still running.
+    pageio::wire::serve_host();
   } catch (...) {
     std::_Exit(EXIT_FAILURE);  // The host replaces us.
   }

@@ -26,12 +26,12 @@ void Roster::set_spare_cpus(std::uint32_t count) {
 }
 
 void Roster::admit(std::uint32_t worker) {
-  mail_[worker] = 0;
+  dismissed_[worker] = false;
   if (worker >= used_) used_ = worker + 1;
 }
 
-void Roster::post(std::uint32_t worker, Mail mail) {
-  mail_[worker] |= mail;
+void Roster::dismiss(std::uint32_t worker) {
+  dismissed_[worker] = true;
   wake(worker);
 }
 

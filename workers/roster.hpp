@@ -22,9 +22,6 @@ enum class Activity : std::uint32_t {
   idle,  // Asleep since the host last called `mark_idle`.
 };
 
-// Messages to a worker, which it reads between requests.
-enum Mail : std::uint32_t { quit = 1, forget_files = 2 };
-
 // Starts as zeroed memory. Thread-safe.
 class Roster {
  public:
@@ -39,7 +36,7 @@ class Roster {
   void take_place_back() { --lent_places_; }
   [[nodiscard]] std::uint32_t places() const { return spare_cpus_ + lent_places_; }
   void admit(std::uint32_t worker);
-  void post(std::uint32_t worker, Mail mail);
+  void dismiss(std::uint32_t worker);  // It quits after its present request.
   // True if the worker has slept ever since the last call.
   bool mark_idle(std::uint32_t worker);
   // After a worker's end. It may have died between choosing another and waking it.
@@ -47,8 +44,7 @@ class Roster {
 
   // For a worker, about itself.
   void set(std::uint32_t worker, Activity activity);
-  [[nodiscard]] bool has_mail(std::uint32_t worker) const { return mail_[worker] != 0; }
-  std::uint32_t take_mail(std::uint32_t worker) { return mail_[worker].exchange(0); }
+  [[nodiscard]] bool must_quit(std::uint32_t worker) const { return dismissed_[worker]; }
   // Whether lower workers leave a place for this one.
   [[nodiscard]] bool has_place(std::uint32_t worker) const {
     return running_below(worker) < places();
@@ -65,7 +61,7 @@ class Roster {
   std::atomic<std::uint32_t> spare_cpus_;
   std::atomic<std::uint32_t> lent_places_;
   std::array<std::atomic<std::uint32_t>, max_io_workers> activities_;  // Each is a futex.
-  alignas(64) std::array<std::atomic<std::uint32_t>, max_io_workers> mail_;
+  alignas(64) std::array<std::atomic<bool>, max_io_workers> dismissed_;
 };
 
 }  // namespace pageio::wire

@@ -20,7 +20,7 @@ class Worker {
 
   void run() {
     roster_.set(index_, Activity::running);
-    while (read_mail()) {
+    while (!roster_.must_quit(index_)) {
       if (const auto slot = queue_.claim(index_)) {
         queue_.finish(*slot, serve(queue_.request(*slot)));
         if (!roster_.has_place(index_)) sleep();
@@ -31,21 +31,13 @@ class Worker {
   }
 
  private:
-  // False if it says to quit.
-  bool read_mail() {
-    if (!roster_.has_mail(index_)) return true;
-    const std::uint32_t mail = roster_.take_mail(index_);
-    if ((mail & Mail::forget_files) != 0) files_.forget_all();
-    return (mail & Mail::quit) == 0;
-  }
-
   IoCompletion serve(IoRequest request) {
     request.file.descriptor = files_.descriptor(request.file);
     if (request.file.descriptor < 0) return {.id = request.id, .error = EAGAIN};
 
     share_backlog();
     bool blocked = false;
-    IoCompletion result = detail::execute(request, memory_, [&] {
+    IoCompletion result = detail::execute(request, memory_, [&](bool /*missed*/) {
       // The reads behind an advised one are on their way already, and more workers would only wait.
       if (detail::is_buffered_read(request) && queue_.reads_advised()) return;
       blocked = true;
@@ -78,7 +70,7 @@ class Worker {
 
   void sleep() {
     roster_.set(index_, Activity::asleep);
-    if (roster_.has_mail(index_) || (queue_.backlog() > 0 && roster_.has_free_place())) {
+    if (roster_.must_quit(index_) || (queue_.backlog() > 0 && roster_.has_free_place())) {
       roster_.set(index_, Activity::running);
     }
     roster_.sleep(index_);

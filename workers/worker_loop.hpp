@@ -18,7 +18,6 @@ class WorkerFiles {
 
   // -1 if it cannot be had just now.
   virtual int descriptor(const IoFile& file) { return file.descriptor; }
-  virtual void forget_all() {}
 };
 
 // Serves requests until it is told to quit.

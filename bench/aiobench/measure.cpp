@@ -17,9 +17,6 @@ using Clock = std::chrono::steady_clock;
 // Look-ahead gets a share of the pool, and a smaller one would cramp it.
 constexpr std::uint64_t min_default_pool_bytes = std::uint64_t{128} << 20;
 
-// A smaller pool would not get huge pages.
-constexpr std::uint64_t huge_page_bytes = std::uint64_t{2} << 20;
-
 struct TimedClient {
   void run() {
     const Seconds cpu_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
@@ -96,8 +93,9 @@ void run_together(std::size_t count, const std::function<void()>& at_meeting,
 std::uint64_t default_pool_bytes(const Config& config, const Workload& workload) {
   if (spills(config)) return 0;
   if (is_raw(config)) {
+    // A smaller pool would not get huge pages.
     return std::max<std::uint64_t>(raw_depth(config), pageio::min_pool_pages) * config.block_bytes +
-           huge_page_bytes;
+           pageio::system_huge_page_bytes();
   }
   if (writes(config)) {
     const std::uint64_t pages =
@@ -126,7 +124,7 @@ pageio::IoOptions io_options(const Config& config, const std::filesystem::path& 
 
 pageio::Method effective_method(const pageio::IoOptions& io) {
   if (io.method != pageio::Method::automatic) return io.method;
-  return pageio::BufferPool::open({.pool_bytes = huge_page_bytes, .io = io})
+  return pageio::BufferPool::open({.pool_bytes = std::size_t{1} << 20, .io = io})
       .value()
       .effective()
       .method;

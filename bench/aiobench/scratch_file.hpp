@@ -1,9 +1,11 @@
-// A file without a name, which vanishes with the process however that ends.
+// A file whose name is removed as soon as it is made, so that it vanishes with the process.
+// O_TMPFILE does not serve, because most containers and FUSE file systems lack it.
 #pragma once
 
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 
@@ -18,9 +20,11 @@ inline std::filesystem::path path_of_descriptor(int descriptor) {
 
 class ScratchFile {
  public:
-  explicit ScratchFile(const std::filesystem::path& directory)
-      : descriptor_(::open(directory.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)) {
+  explicit ScratchFile(const std::filesystem::path& directory) {
+    std::string name = directory / ".aiobench-XXXXXX";
+    descriptor_ = ::mkostemp(name.data(), O_CLOEXEC);
     if (descriptor_ < 0) fail_with_errno(directory, "make an unnamed scratch file");
+    std::filesystem::remove(name);
   }
   ScratchFile(const ScratchFile&) = delete;
   ScratchFile& operator=(const ScratchFile&) = delete;

@@ -42,10 +42,16 @@ struct PoolOptions {
   // A thread that writes dirty pages ahead of their eviction. Without it, the callers who need
   // frames start those writes.
   bool background_writer = false;
+
+  // Puts the pages in the process's core dumps, which then have the size of the whole pool.
+  bool frames_in_core_dumps = false;
 };
 
 // The machine's memory, or the limit of this process's cgroup if that is lower.
 PAGEIO_API std::uint64_t usable_memory_bytes();
+
+// The size of a huge page on this system. A smaller pool gets none.
+PAGEIO_API std::size_t system_huge_page_bytes() noexcept;
 
 namespace detail {
 class Pool;

@@ -27,6 +27,10 @@ struct FileOptions {
   bool direct = false;  // Bypasses the kernel's page cache.
   Checksum checksum = Checksum::none();
   BlockNumber first_block = 0;  // What checksums call the first page, for segmented tables.
+
+  // Whether growing the file reserves its disk space, so that a full disk shows at once and not in
+  // a later write. On btrfs, reserving turns compression off for the file.
+  bool reserve_space = true;
 };
 
 namespace detail {
@@ -74,9 +78,10 @@ class PAGEIO_API File {
                             const StreamOptions& options = {}) const;
   Result<ReadStream> stream(BlockCallback callback, const StreamOptions& options = {}) const;
 
-  // Appends `pages` pages of zeros, reserves their disk space, and returns the first one's number.
-  // It blocks on a system call, so a load should ask for many pages at a time. Fails with:
-  // read_only, partial_page, or an errno such as ENOSPC.
+  // Appends `pages` pages of zeros, and returns the first one's number. It blocks on a system call,
+  // so a load should ask for many pages at a time. It reserves their disk space, unless the options
+  // say otherwise; on a copy-on-write file system, rewriting a page can still give ENOSPC. Fails
+  // with: read_only, partial_page, or an errno such as ENOSPC.
   Result<BlockNumber> extend(std::uint64_t pages) const;
 
   // Extends the file to `pages` pages, unless it has that many: for redo. Fails as `extend` does.

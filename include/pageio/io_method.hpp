@@ -38,6 +38,7 @@ struct IoFile {
   std::uint64_t id = 0;  // Never reused within a pool.
   int descriptor = -1;
   bool direct = false;
+  bool reserve_space = true;  // A hint: if false, a resize need not reserve disk space.
 };
 
 struct RequestId {

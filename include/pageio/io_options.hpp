@@ -20,6 +20,9 @@ enum class Method {
   automatic,  // The first that starts of io_uring, worker processes, worker threads and sync.
   sync,       // Advice ahead, then preadv in the thread that needs the page.
   worker,     // Processes that take over the system call, the copy and the checksum.
+  // The kernel completes a request by interrupting the thread that submitted it. If that thread is
+  // then in epoll_wait, or in a socket call with a time-out, the call fails with EINTR although no
+  // signal came. docs/linking.md has the remedies.
   io_uring,
   custom,  // Reported for a method from `IoOptions::method_factory`; it cannot be requested.
 };
@@ -31,7 +34,7 @@ enum class IoOperation : std::uint8_t {
   read,
   write,
   sync,    // Make the file's data and size, or the directory's entries, durable.
-  resize,  // Make the file `offset` bytes long, and reserve the disk space.
+  resize,  // Make the file `offset` bytes long, and reserve the disk space if IoFile asks.
 };
 
 inline constexpr std::uint32_t max_io_workers = 256;

@@ -40,6 +40,7 @@ struct TapeSetOptions {
 
   bool direct = false;  // Bypasses the kernel's page cache.
   IoOptions io{};
+  bool reserve_space = true;  // As FileOptions's. Without it, a full disk breaks a tape.
 };
 
 struct TapeSetStats {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "os/memory.hpp"
 
 namespace pageio::os {
 namespace {
@@ -26,6 +27,16 @@ class SignalsBlocked {
  private:
   sigset_t before_{};
 };
+
+// With its guard page.
+std::size_t thread_stack_bytes() {
+  pthread_attr_t attributes;
+  std::size_t bytes = 0;
+  ::pthread_attr_init(&attributes);
+  ::pthread_attr_getstacksize(&attributes, &bytes);
+  ::pthread_attr_destroy(&attributes);
+  return bytes + system_page_bytes();
+}
 
 }  // namespace
 
@@ -71,6 +82,10 @@ Result<std::thread> start_thread(const char* name, std::function<void()> body) {
       run();
     });
   } catch (const std::system_error& failure) {
+    // glibc also says EAGAIN if it cannot map the thread's stack.
+    if (const int error = try_mapping(thread_stack_bytes())) {
+      return mapping_error(error, "start a thread");
+    }
     return start_error(failure.code().value(), "start a thread");
   }
 }

@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "base/errors.hpp"
+#include "os/file_io.hpp"
 #include "os/memory.hpp"
 
 namespace pageio::os {
@@ -33,6 +34,17 @@ Error open_error(Errc code, const std::filesystem::path& path, std::string detai
 
 Error directory_error(const std::filesystem::path& path) {
   return open_error(Errc::not_a_file, path, "is a directory, not a file");
+}
+
+// On an open file, flock fails only where the file system has no locks, or has none left.
+Error lock_error(int number, const std::filesystem::path& path) {
+  const std::error_code code = detail::errno_code(number);
+  return {code,
+          {.operation = "lock",
+           .path = path,
+           .detail = text("cannot lock: its file system refuses flock (", code.message(),
+                          "), so nothing would keep a second writer out: mount it with locks, or "
+                          "use another file system")}};
 }
 
 bool change_flags(int descriptor, int set, int clear) {
@@ -56,11 +68,28 @@ std::optional<std::uint32_t> reported_alignment(int descriptor) {
   return of_offsets == 0 ? 0 : std::max(of_offsets, fields[memory_field]);
 }
 
-// For file systems that do not report their alignment: tries a read as badly aligned as any of
-// ours.
-bool direct_read_is_refused(int descriptor, std::uint32_t page_bytes) {
-  const Mapping buffer = Mapping::zeros(std::size_t{2} * page_bytes);
-  return ::pread(descriptor, &buffer.bytes()[page_bytes], page_bytes, 0) < 0 && errno == EINVAL;
+// These two are for file systems that do not report their alignment. Each tries a transfer that is
+// as badly aligned as any of ours.
+
+// It must strike data: the kernel checks no alignment in a hole, or past the end.
+bool direct_read_is_refused(int descriptor, std::span<std::byte> page) {
+  const off_t data = std::max<off_t>(::lseek(descriptor, 0, SEEK_DATA), 0);
+  const off_t offset = data - (data % std::ssize(page));
+  return ::pread(descriptor, page.data(), page.size(), offset) < 0 && errno == EINVAL;
+}
+
+// A new file has no data to read, so a scratch file beside it is written. No kernel that is too old
+// to report an alignment takes a device whose sectors are larger than a page of memory.
+bool direct_write_is_refused(int descriptor, const std::filesystem::path& path,
+                             std::span<const std::byte> page) {
+  if (page.size() >= system_page_bytes() || !is_open_for_writing(descriptor)) return false;
+  std::error_code unknown;  // An unnamed file goes by the path of its directory.
+  const auto directory = std::filesystem::is_directory(path, unknown) ? path : directory_of(path);
+  if (!directory) return false;
+  const Result<Descriptor> scratch = open_unnamed_file(*directory);
+  const iovec from{const_cast<std::byte*>(page.data()), page.size()};
+  return scratch && change_flags(scratch->get(), O_DIRECT, 0) &&
+         write_at(scratch->get(), std::span(&from, 1), 0) == -EINVAL;
 }
 
 }  // namespace
@@ -83,12 +112,16 @@ Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlag
   return file;
 }
 
+// O_TMPFILE would give it no name at all, but most containers and FUSE file systems lack it.
 Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory) {
-  const std::string name = directory;
-  return Descriptor::adopt(
-      retry_interrupted(
-          [&] { return ::open(name.c_str(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600); }),
-      "make an unnamed file (O_TMPFILE)", name);
+  constexpr const char* operation = "make a temporary file";
+  const std::string place = directory;
+  std::string name = place + "/.pageio-XXXXXX";
+  const int made = ::mkostemp(name.data(), O_CLOEXEC);
+  const int unlink_error = made >= 0 && ::unlink(name.c_str()) != 0 ? errno : 0;
+  auto file = Descriptor::adopt(made, operation, place);
+  if (unlink_error != 0) return system_error(unlink_error, "unlink a temporary file", name);
+  return file;
 }
 
 Result<std::filesystem::path> directory_of(const std::filesystem::path& path) {
@@ -124,7 +157,12 @@ Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::pa
   }
   const std::optional<std::uint32_t> alignment = reported_alignment(descriptor);
   if (!alignment) {
-    if (!direct_read_is_refused(descriptor, page_bytes)) return page_bytes;
+    const Mapping buffer = Mapping::zeros(std::size_t{2} * page_bytes);
+    const std::span<std::byte> page = buffer.bytes().last(page_bytes);
+    if (!direct_read_is_refused(descriptor, page) &&
+        !direct_write_is_refused(descriptor, path, page)) {
+      return page_bytes;
+    }
     return open_error(Errc::direct_io_unsupported, path,
                       text("direct I/O needs an alignment above ", page_bytes,
                            " bytes here: use larger pages, or turn it off"));
@@ -140,7 +178,7 @@ Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::pa
 Result<void> lock_file(int descriptor, const std::filesystem::path& path) {
   const auto deadline = std::chrono::steady_clock::now() + lock_patience;
   while (::flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK && errno != EINTR) return system_error(errno, "lock", path);
+    if (errno != EWOULDBLOCK && errno != EINTR) return lock_error(errno, path);
     if (std::chrono::steady_clock::now() >= deadline) return open_error(Errc::locked, path);
     std::this_thread::sleep_for(lock_retry_interval);
   }

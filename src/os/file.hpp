@@ -29,7 +29,7 @@ struct OpenFlags {
 // Refuses whatever is not a regular file, without blocking on a pipe.
 Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags);
 
-// A new file in `directory` that has no name, and so vanishes with its last descriptor.
+// A new file in `directory` whose name is removed at once, so it vanishes with its last descriptor.
 Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory);
 
 // The directory that holds the entry of the file at `path`, as an absolute path.

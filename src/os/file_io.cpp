@@ -1,6 +1,7 @@
 #include "os/file_io.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 
 #include "os/descriptor.hpp"
 #include "os/limits.hpp"
+#include "os/memory.hpp"
 
 namespace pageio::os {
 namespace {
@@ -24,6 +26,18 @@ std::int64_t truncate(int descriptor, off_t size) {
   return or_errno(retry_interrupted([&] { return ::ftruncate(descriptor, size); }));
 }
 
+// Nothing is read through the mapping, so it starts no I/O.
+bool is_resident(int descriptor, std::uint64_t offset) {
+  const std::size_t page = system_page_bytes();
+  void* mapped = ::mmap(nullptr, page, PROT_NONE, MAP_SHARED, descriptor,
+                        static_cast<off_t>(offset / page * page));
+  if (mapped == MAP_FAILED) return false;
+  unsigned char flags = 0;
+  ::mincore(mapped, page, &flags);
+  ::munmap(mapped, page);
+  return (flags & 1) != 0;
+}
+
 }  // namespace
 
 std::int64_t read_at(int descriptor, std::span<const iovec> into, std::uint64_t offset) noexcept {
@@ -35,6 +49,17 @@ std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
   return read_with(RWF_NOWAIT, descriptor, into, offset);
 }
 
+bool is_cached(int descriptor, std::uint64_t offset) noexcept {
+  char byte = 0;
+  const iovec into{&byte, 1};
+  const std::int64_t result = read_cached_at(descriptor, std::span(&into, 1), offset);
+  if (result != -EOPNOTSUPP) return result >= 0;
+  // Of a file that we neither own nor may write, mincore says that every page is resident. A page
+  // that cannot exist tells that answer from a true one.
+  constexpr std::uint64_t past_any_end = std::uint64_t{1} << 62;
+  return is_resident(descriptor, offset) && !is_resident(descriptor, past_any_end);
+}
+
 std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t offset) noexcept {
   if (offset >= file_size_limit()) return -EFBIG;  // The kernel would raise SIGXFSZ too.
   return or_errno(::pwritev(descriptor, from.data(), static_cast<int>(from.size()),
@@ -43,12 +68,13 @@ std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t
 
 std::int64_t sync_file(int descriptor) noexcept { return or_errno(::fsync(descriptor)); }
 
-std::int64_t resize_file(int descriptor, std::uint64_t bytes) noexcept {
+std::int64_t resize_file(int descriptor, std::uint64_t bytes, bool reserve) noexcept {
   struct stat status{};
   if (::fstat(descriptor, &status) != 0) return -errno;
   const auto size = static_cast<off_t>(bytes);
   if (size <= status.st_size) return truncate(descriptor, size);
   if (bytes > file_size_limit()) return -EFBIG;
+  if (!reserve) return truncate(descriptor, size);
 
   const std::int64_t result = or_errno(retry_interrupted(
       [&] { return ::fallocate(descriptor, 0, status.st_size, size - status.st_size); }));

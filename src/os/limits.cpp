@@ -9,11 +9,69 @@
 #include <string>
 
 namespace pageio::os {
+namespace {
 
-std::uint32_t usable_cpus() noexcept {
+// The lowest of what `limit_in(folder, is_version_2)` finds in the cgroups that `membership` lists
+// for `controller`, and in their parents.
+template <class LimitIn>
+std::optional<std::uint64_t> lowest_limit(const std::filesystem::path& membership,
+                                          const std::filesystem::path& mount,
+                                          const std::string& controller, LimitIn limit_in) {
+  std::optional<std::uint64_t> lowest;
+  std::ifstream lines(membership);
+  std::string hierarchy;
+  std::string controllers;  // Empty in version 2. In version 1, a list such as "cpu,cpuacct".
+  std::string group;
+  while (std::getline(lines, hierarchy, ':') && std::getline(lines, controllers, ':') &&
+         std::getline(lines, group)) {
+    const bool unified = controllers.empty();
+    if (!unified && (',' + controllers + ',').find(',' + controller + ',') == std::string::npos)
+      continue;
+    // Strings, because libstdc++ 12 frees memory twice if it runs out while joining paths.
+    const std::string top = mount.native() + '/' + (unified ? "" : controller);
+    for (std::size_t end = group.size(); end != std::string::npos;
+         end = end == 0 ? std::string::npos : group.rfind('/', end - 1)) {
+      const std::optional<std::uint64_t> limit = limit_in(top + group.substr(0, end), unified);
+      if (limit) lowest = std::min(*limit, lowest.value_or(*limit));
+    }
+  }
+  return lowest;
+}
+
+// No limit is "max" in version 2, and a huge number in version 1.
+std::optional<std::uint64_t> memory_limit_in(const std::string& folder, bool unified) {
+  std::ifstream file(folder + (unified ? "/memory.max" : "/memory.limit_in_bytes"));
+  std::uint64_t bytes = 0;
+  return file >> bytes ? std::optional(bytes) : std::nullopt;
+}
+
+// No quota is "max" in version 2, and -1 in version 1.
+std::optional<std::uint64_t> cpu_limit_in(const std::string& folder, bool unified) {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (unified) {
+    std::ifstream(folder + "/cpu.max") >> quota >> period;
+  } else {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return ((quota - 1) / period) + 1;
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> cgroup_cpu_limit(const std::filesystem::path& membership,
+                                              const std::filesystem::path& mount) {
+  return lowest_limit(membership, mount, "cpu", cpu_limit_in);
+}
+
+std::uint32_t usable_cpus() {
   cpu_set_t set;
-  if (::sched_getaffinity(0, sizeof set, &set) != 0) return CPU_SETSIZE;  // It has even more.
-  return static_cast<std::uint32_t>(CPU_COUNT(&set));
+  // The call fails if the machine has more CPUs than the set can hold.
+  const bool known = ::sched_getaffinity(0, sizeof set, &set) == 0;
+  const auto allowed = static_cast<std::uint64_t>(known ? CPU_COUNT(&set) : CPU_SETSIZE);
+  return static_cast<std::uint32_t>(std::min(allowed, cgroup_cpu_limit().value_or(allowed)));
 }
 
 std::uint64_t physical_memory_bytes() noexcept {
@@ -23,25 +81,7 @@ std::uint64_t physical_memory_bytes() noexcept {
 
 std::optional<std::uint64_t> cgroup_memory_limit(const std::filesystem::path& membership,
                                                  const std::filesystem::path& mount) {
-  std::optional<std::uint64_t> lowest;
-  std::ifstream lines(membership);
-  std::string hierarchy;
-  std::string controllers;
-  std::string group;
-  while (std::getline(lines, hierarchy, ':') && std::getline(lines, controllers, ':') &&
-         std::getline(lines, group)) {
-    const bool unified = controllers.empty();
-    if (!unified && controllers != "memory") continue;
-    // Strings, because libstdc++ 12 frees memory twice if it runs out while joining paths.
-    for (std::size_t end = group.size(); end != std::string::npos;
-         end = end == 0 ? std::string::npos : group.rfind('/', end - 1)) {
-      std::ifstream file(mount.native() + '/' + controllers + group.substr(0, end) +
-                         (unified ? "/memory.max" : "/memory.limit_in_bytes"));
-      // No limit is "max" in v2, and a huge number in v1.
-      if (std::uint64_t limit = 0; file >> limit) lowest = std::min(limit, lowest.value_or(limit));
-    }
-  }
-  return lowest;
+  return lowest_limit(membership, mount, "memory", memory_limit_in);
 }
 
 std::uint64_t usable_memory_bytes() {

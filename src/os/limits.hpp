@@ -7,7 +7,14 @@
 
 namespace pageio::os {
 
-std::uint32_t usable_cpus() noexcept;
+// The lowest CPU quota on the cgroups (v1 or v2) that `membership` lists, and on their parents, in
+// CPUs and rounded up.
+std::optional<std::uint64_t> cgroup_cpu_limit(
+    const std::filesystem::path& membership = "/proc/self/cgroup",
+    const std::filesystem::path& mount = "/sys/fs/cgroup");
+
+// The CPUs that this thread may run on, or that quota if it is lower.
+std::uint32_t usable_cpus();
 
 std::uint64_t physical_memory_bytes() noexcept;
 

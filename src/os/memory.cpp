@@ -5,7 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <new>
 
 #include "base/errors.hpp"
@@ -16,17 +19,20 @@ namespace {
 
 constexpr int madvise_collapse = 25;  // Linux 6.1's MADV_COLLAPSE, which glibc 2.36 lacks.
 
-std::size_t system_page_bytes() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+// What a kernel without transparent huge pages is taken to have.
+constexpr std::size_t usual_huge_page_bytes = std::size_t{2} << 20;
 
 // Reserves more address space than needed, maps at the aligned place in it, and returns the rest.
 // Empty, with errno set, on failure.
 std::span<std::byte> map_aligned(std::size_t bytes, int flags, int descriptor) {
   const std::size_t page = system_page_bytes();
   const std::size_t length = (bytes + page - 1) / page * page;
-  const std::size_t reserved = length + huge_page_bytes;
+  const std::size_t huge_page = huge_page_bytes();
+  const std::size_t alignment = length >= huge_page ? huge_page : page;
+  const std::size_t reserved = length + alignment;
   void* area = ::mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (area == MAP_FAILED) return {};
-  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(area) % huge_page_bytes;
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(area) % alignment;
   std::byte* start = static_cast<std::byte*>(area) + lead;
   if (::mmap(start, length, PROT_READ | PROT_WRITE, flags | MAP_FIXED, descriptor, 0) ==
       MAP_FAILED) {
@@ -36,7 +42,7 @@ std::span<std::byte> map_aligned(std::size_t bytes, int flags, int descriptor) {
     return {};
   }
   if (lead > 0) ::munmap(area, lead);
-  ::munmap(start + length, huge_page_bytes - lead);
+  ::munmap(start + length, alignment - lead);
   return {start, bytes};
 }
 
@@ -47,6 +53,38 @@ int advise(std::span<std::byte> memory, int advice) {
 }
 
 }  // namespace
+
+std::size_t system_page_bytes() noexcept {
+  return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+}
+
+std::size_t huge_page_bytes() noexcept {
+  static std::atomic<std::size_t> known{0};
+  if (known != 0) return known;
+  const int file =
+      ::open("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", O_RDONLY | O_CLOEXEC);
+  if (file < 0) return usual_huge_page_bytes;  // Not remembered: descriptors may be short just now.
+  std::array<char, 32> digits{};
+  const bool was_read = ::read(file, digits.data(), digits.size() - 1) > 0;
+  ::close(file);
+  return was_read ? known = std::strtoull(digits.data(), nullptr, 10) : usual_huge_page_bytes;
+}
+
+int try_mapping(std::size_t bytes) noexcept {
+  void* area = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (area == MAP_FAILED) return errno;
+  ::munmap(area, bytes);
+  return 0;
+}
+
+Error mapping_error(int number, const char* operation) {
+  if (number != ENOMEM && number != EAGAIN) return detail::system_error(number, operation);
+  // mmap gives EAGAIN only in a process that has called mlockall.
+  return detail::explained(
+      detail::errno_code(number), operation, "cannot ", operation, ": not enough memory",
+      number == EAGAIN ? " may be locked: raise ulimit -l (RLIMIT_MEMLOCK)"
+                       : " can be mapped: check ulimit -v (RLIMIT_AS) and ulimit -d (RLIMIT_DATA)");
+}
 
 Mapping Mapping::zeros(std::size_t bytes) {
   Mapping mapping;
@@ -61,7 +99,8 @@ Result<Mapping> Mapping::share(int descriptor) {
   Mapping mapping;
   mapping.bytes_ = map_aligned(static_cast<std::size_t>(status.st_size), MAP_SHARED, descriptor);
   const int number = mapping.bytes_.empty() ? errno : advise(mapping.bytes_, MADV_DONTFORK);
-  if (number != 0) return detail::system_error(number, "map shared memory");
+  if (number != 0) return mapping_error(number, "map shared memory");
+  advise(mapping.bytes_, MADV_DONTDUMP);
   return mapping;
 }
 
@@ -88,6 +127,18 @@ Result<SharedMemory> SharedMemory::create(const char* label, std::size_t bytes) 
   return SharedMemory{.descriptor = *std::move(descriptor), .mapping = *std::move(mapping)};
 }
 
+// MADV_REMOVE would refuse locked memory. And if the memory stayed accessible, a later mlockall
+// would fill it again.
+void SharedMemory::free_pages() const noexcept {
+  const std::span<std::byte> bytes = mapping.bytes();
+  ::mprotect(bytes.data(), bytes.size(), PROT_NONE);
+  ::munlock(bytes.data(), bytes.size());  // Else it would still count against RLIMIT_MEMLOCK.
+  retry_interrupted([&] {
+    return ::fallocate(descriptor.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                       static_cast<off_t>(bytes.size()));
+  });
+}
+
 int populate(std::span<std::byte> memory) noexcept { return advise(memory, MADV_POPULATE_WRITE); }
 
 int make_huge_page(std::span<std::byte> memory) noexcept {
@@ -96,7 +147,7 @@ int make_huge_page(std::span<std::byte> memory) noexcept {
   return number != 0 ? number : advise(memory, madvise_collapse);
 }
 
-void give_back(std::span<std::byte> memory) noexcept { advise(memory, MADV_REMOVE); }
+void include_in_core_dumps(std::span<std::byte> memory) noexcept { advise(memory, MADV_DODUMP); }
 
 void prefer_huge_pages(std::span<std::byte> memory) noexcept { advise(memory, MADV_HUGEPAGE); }
 

@@ -12,15 +12,25 @@
 
 namespace pageio::os {
 
-inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+std::size_t system_page_bytes() noexcept;
 
-// Owns a readable, writable mapping that is aligned for huge pages.
+// 2 MiB on x86-64. On ARM64 it is 2, 32 or 512 MiB, as the kernel's pages have 4, 16 or 64 KiB.
+std::size_t huge_page_bytes() noexcept;
+
+// The errno with which a private mapping of `bytes` would fail just now, or 0.
+int try_mapping(std::size_t bytes) noexcept;
+
+// For a mapping that failed. It names the limits that may be the cause.
+Error mapping_error(int number, const char* operation);
+
+// Owns a readable, writable mapping that is aligned for huge pages, if it can hold one.
 class Mapping {
  public:
   // Zeros that cost nothing until they are touched. Throws std::bad_alloc, as `new` would.
   static Mapping zeros(std::size_t bytes);
 
-  // The whole of a memfd. Forked children do not get it.
+  // The whole of a memfd. Forked children do not get it, and core dumps leave it out: the kernel
+  // would give memory to every untouched page in order to dump it.
   static Result<Mapping> share(int descriptor);
 
   Mapping() = default;
@@ -41,6 +51,9 @@ class Mapping {
 struct SharedMemory {
   static Result<SharedMemory> create(const char* label, std::size_t bytes);
 
+  // Frees the memory, even if it is locked. Its addresses stay reserved, and must not be used.
+  void free_pages() const noexcept;
+
   Descriptor descriptor;
   Mapping mapping;
 };
@@ -50,8 +63,7 @@ int populate(std::span<std::byte> memory) noexcept;
 // `memory` is one aligned huge page's worth. It works even where shmem_enabled is "never".
 int make_huge_page(std::span<std::byte> memory) noexcept;
 
-// Frees shared `memory`, which stays mapped and reads as zeros.
-void give_back(std::span<std::byte> memory) noexcept;
+void include_in_core_dumps(std::span<std::byte> memory) noexcept;
 
 // Asks for huge pages as private `memory` is touched.
 void prefer_huge_pages(std::span<std::byte> memory) noexcept;

@@ -100,6 +100,15 @@ Result<std::unique_ptr<Process>> Process::spawn(const Executable& program, int c
   }
   const auto handle = static_cast<int>(::syscall(SYS_pidfd_open, id, 0));
   if (handle >= 0 || errno != ESRCH) process->id_ = id;  // Else it died, and was reaped.
+  // Signal 0 only shows whether the process could be killed through its pidfd.
+  if ((handle < 0 || ::syscall(SYS_pidfd_send_signal, handle, 0, nullptr, 0) != 0) &&
+      (errno == ENOSYS || errno == EPERM)) {
+    const std::error_code code = detail::errno_code(errno);
+    if (handle >= 0) ::close(handle);
+    return detail::explained(code, "watch a process", "pidfds are missing here (", code.message(),
+                             "; valgrind and some seccomp profiles hide them), so worker processes "
+                             "cannot be watched: set IoOptions::worker_threads");
+  }
   auto adopted = Descriptor::adopt(handle, "watch a process");
   if (!adopted) return adopted.error();
   process->handle_ = *std::move(adopted);

@@ -48,9 +48,11 @@ class PageMemory {
 
  private:
   void start_huge_pages();
+  void try_huge_page_at(std::size_t offset) const;
 
   os::SharedMemory memory_;
   std::size_t gap_offset_;
+  const std::size_t huge_page_bytes_ = os::huge_page_bytes();
   bool huge_pages_ = false;
   std::string why_no_huge_pages_;
   std::atomic<std::size_t> prepared_bytes_{0};

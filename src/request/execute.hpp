@@ -4,6 +4,7 @@
 #include <pageio/io_method.hpp>
 
 #include <array>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -23,7 +24,9 @@ inline IoCompletion make_completion(RequestId id, std::int64_t result) {
   return {.id = id, .bytes = static_cast<std::uint64_t>(result)};
 }
 
-// Calls `before_blocking()` first, unless the page cache can serve the whole request.
+// Calls `before_blocking(missed)` first, unless the page cache can serve the whole request.
+// `missed` says that it is a read which the page cache is known to lack. Some file systems cannot
+// tell.
 template <class Notify>
 IoCompletion execute(const IoRequest& request, std::span<std::byte> memory,
                      Notify before_blocking) {
@@ -34,17 +37,19 @@ IoCompletion execute(const IoRequest& request, std::span<std::byte> memory,
   };
 
   std::uint64_t cached = 0;
+  bool missed = false;
   if (is_buffered_read(request)) {
     const IoCompletion attempt =
         make_completion(request.id, os::read_cached_at(descriptor, after(0), request.offset));
     if (attempt.bytes == request.bytes) return attempt;
     cached = attempt.bytes;
+    missed = attempt.error != EOPNOTSUPP;
   }
 
   if (request.operation == IoOperation::write)
     stamp_pages(request.checks, request.segments, memory);
 
-  before_blocking();
+  before_blocking(missed);
   std::int64_t result = 0;
   switch (request.operation) {
     case IoOperation::read:
@@ -53,7 +58,9 @@ IoCompletion execute(const IoRequest& request, std::span<std::byte> memory,
       break;
     case IoOperation::write: result = os::write_at(descriptor, after(0), request.offset); break;
     case IoOperation::sync: result = os::sync_file(descriptor); break;
-    case IoOperation::resize: result = os::resize_file(descriptor, request.offset); break;
+    case IoOperation::resize:
+      result = os::resize_file(descriptor, request.offset, request.file.reserve_space);
+      break;
   }
   return make_completion(request.id, result);
 }

@@ -70,6 +70,7 @@ class TapeBuffers {
 
   const os::SharedMemory memory_;
   const std::uint64_t block_bytes_;
+  const std::size_t huge_page_bytes_ = os::huge_page_bytes();
   std::vector<Fault> faults_;
   std::atomic<std::uint32_t> share_;
   std::atomic<bool> has_huge_pages_{false};

@@ -18,7 +18,7 @@ constexpr std::uint64_t growth_divisor = 64;
 TapeFile::TapeFile(Io& io, const TapeSetOptions& options)
     : io_(io),
       options_(options),
-      target_{.file = {.id = 1, .direct = options.direct},
+      target_{.file = {.id = 1, .direct = options.direct, .reserve_space = options.reserve_space},
               .page_bytes = static_cast<std::uint32_t>(options.block_bytes)} {}
 
 TapeFile::~TapeFile() {

@@ -92,7 +92,8 @@ void SimulatedFile::store(std::uint64_t offset, std::span<const std::byte> bytes
 
 void SimulatedFile::set_size(std::uint64_t size) {
   if (size == size_) return;
-  if (const std::int64_t result = os::resize_file(descriptor_.get(), size); result < 0) {
+  if (const std::int64_t result = os::resize_file(descriptor_.get(), size, /*reserve=*/true);
+      result < 0) {
     throw std::system_error(static_cast<int>(-result), std::generic_category());
   }
   size_ = size;

@@ -154,8 +154,8 @@ TEST_P(KvKilled, RecoversEveryAcknowledgedWrite) {
       ::mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   Progress& progress = *new (shared) Progress;
   std::mt19937_64 random(1);
-  const int kills = sanitized ? 12 : 200;
-  for (int kill = 0; kill < kills; ++kill) {
+  const std::uint64_t kills = sanitized ? 12 : std::max<std::uint64_t>(200 / sweep_stride(), 12);
+  for (std::uint64_t kill = 0; kill < kills; ++kill) {
     const std::uint64_t moment = progress.events + 1 + (random() % 150);
     const pid_t child = ::fork();
     if (child == 0) work_until_killed(progress);

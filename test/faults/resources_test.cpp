@@ -1,7 +1,5 @@
 // Limits that are reached give a clear error and no signal, and work goes on once they are lifted.
 #include <fcntl.h>
-#include <sched.h>
-#include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,29 +14,12 @@ namespace {
 
 using Resources = Rig;
 
-// For this process alone. It must have one thread.
-bool mount_small_file_system(const std::filesystem::path& folder) {
-  const std::string user = std::to_string(::geteuid());
-  const std::string group = std::to_string(::getegid());
-  if (::unshare(CLONE_NEWNS) != 0) {
-    if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return false;
-    std::ofstream("/proc/self/setgroups") << "deny";
-    std::ofstream("/proc/self/uid_map") << "0 " + user + " 1";
-    std::ofstream("/proc/self/gid_map") << "0 " + group + " 1";
-  }
-  return ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
-         ::mount("small", folder.c_str(), "tmpfs", 0, "size=1m") == 0;
-}
-
 TEST_P(EveryMethod, AFullFileSystemLosesNothing) {
   file_options = {.mode = OpenMode::create, .checksum = usual_checksum};
   const TempDir small;
   path = small / "table.dat";
-  in_own_process([&] {
-    if (!mount_small_file_system(small.path())) {
-      write_text(dir / "skipped", "");
-      return;
-    }
+  with_private_mounts([&] {
+    mount_tmpfs(small.path(), "size=1m");
     write_text(path, "");
     resize_file(path, 100 * page_size);  // Sparse, so that writes need space too.
     open(16, 0);
@@ -60,7 +41,6 @@ TEST_P(EveryMethod, AFullFileSystemLosesNothing) {
       EXPECT_EQ(stored_counter(path, block), block + 1);
     }
   });
-  if (exists(dir / "skipped")) GTEST_SKIP() << "this user may not mount a file system";
 }
 
 TEST_P(EveryMethod, ALimitOnFileSizeCanComeAndGoAtAnyMoment) {
@@ -163,7 +143,8 @@ TEST_F(Resources, AutomaticNeedsNoProcessAndNoThread) {
 
 // Whether rings count as locked memory depends on the kernel. Where they do, it says ENOMEM.
 TEST_F(Resources, With64KibOfLockedMemoryIoUringWorksOrSaysWhyNot) {
-  if (!BufferPool::open({.io = {.method = Method::io_uring}})) GTEST_SKIP() << "no io_uring";
+  if (!BufferPool::open({.io = {.method = Method::io_uring}}))
+    SKIP_FOR_MISSING_FEATURE("no io_uring");
   make_pages(path, 100, page_size, usual_checksum);
   permissions(dir.path(), std::filesystem::perms::all);
   in_own_process([&] {

@@ -19,7 +19,7 @@ class Sweep : public testing::TestWithParam<Strike> {
   // Calls `run(disk, folder)` for each n, until the fault finds no nth request to strike.
   void for_every_request(const std::function<void(SimulatedDisk&, const TempDir&)>& run) {
     const Holdings before = holdings();
-    for (std::uint64_t nth = 1;; ++nth) {
+    for (std::uint64_t nth = 1;; nth += sweep_stride()) {
       SCOPED_TRACE("request " + std::to_string(nth));
       std::uint64_t struck = 0;
       {

@@ -17,7 +17,7 @@ Result<BufferPool> try_pool(const IoOptions& io) {
 TEST_F(StartMethod, ForbiddenIoUringGivesTheCauseAndTheRemedy) {
   for (const int call : {SYS_io_uring_setup, SYS_io_uring_enter}) {
     if (const auto trial = try_pool({.method = Method::io_uring}); !trial)
-      GTEST_SKIP() << message_of(trial);
+      SKIP_FOR_MISSING_FEATURE(message_of(trial));
     in_own_process([&] {
       forbid_system_call(call, EPERM);
       const auto refused = try_pool({.method = Method::io_uring});
@@ -49,6 +49,18 @@ TEST_F(StartMethod, AutomaticFallsBackAndSaysWhy) {
     EXPECT_EQ(pool.effective().method, Method::sync);
     EXPECT_TRUE(scans(ascending(0, 100)));
   });
+}
+
+TEST_F(StartMethod, WithoutPidfdsTheRemedyIsWorkerThreads) {
+  for (const int call : {SYS_pidfd_open, SYS_pidfd_send_signal}) {
+    in_own_process([&] {
+      forbid_system_call(call, ENOSYS);
+      EXPECT_THAT(message_of(try_pool({.method = Method::worker})),
+                  testing::ContainsRegex("pidfds are missing.*worker_threads"));
+      EXPECT_FALSE(holdings().has_children);
+      EXPECT_TRUE(try_pool({.method = Method::worker, .worker_threads = true}));
+    });
+  }
 }
 
 TEST_F(StartMethod, AMissingWorkerIsNamed) {

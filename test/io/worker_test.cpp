@@ -1,3 +1,5 @@
+#include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -167,17 +169,39 @@ TEST_F(Workers, ThatNeverStartAgainGiveAnErrorAndNoStorm) {
   wait_until([&] { return file.pin(0).has_value(); });
 }
 
-TEST_F(Workers, ThatDieAsSoonAsTheyAreReadyGiveAnErrorAndNoStorm) {
+TEST_F(Workers, ThatDieBeforeAnyWorkGiveAnErrorAndNoStormHoweverLongTheyTake) {
   use_faulty_worker("");
-  open(64, 100);
-  write_text(dir / "worker.fault", "die_when_ready");
-  const int first = ids().at(0);
-  ::kill(first, SIGKILL);
-  wait_until([&] { return !is_alive(first); });
-  EXPECT_THAT(message_of(file.pin(0)), HasSubstr("no I/O worker could be kept running"));
+  for (const char* fault : {"die_when_ready", "die_after_slow_start", "die_after_idling"}) {
+    open(64, 100);
+    write_text(dir / "worker.fault", fault);
+    const int first = ids().at(0);
+    ::kill(first, SIGKILL);
+    wait_until([&] { return !is_alive(first); });
+    EXPECT_THAT(message_of(file.pin(0)), HasSubstr("no I/O worker could be kept running")) << fault;
 
-  write_text(dir / "worker.fault", "");
-  wait_until([&] { return file.pin(0).has_value(); });
+    write_text(dir / "worker.fault", "");
+    wait_until([&] { return file.pin(0).has_value(); });
+  }
+}
+
+TEST_F(Workers, SayNothingIfTheHostEndsAsTheyStartButDoIfStartedByHand) {
+  const auto complaint = [&](bool by_hand) {
+    std::array<int, 2> ends{};
+    ::socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data());
+    ::close(ends[0]);
+    const pid_t worker = ::fork();
+    if (worker == 0) {
+      ::dup2(::creat((dir / "log").c_str(), 0600), STDERR_FILENO);
+      by_hand ? ::close(os::Process::channel_descriptor)
+              : ::dup2(ends[1], os::Process::channel_descriptor);
+      std::_Exit(::execl(REAL_WORKER, REAL_WORKER, nullptr));
+    }
+    ::close(ends[1]);
+    ::waitpid(worker, nullptr, 0);
+    return read_text(dir / "log");
+  };
+  EXPECT_EQ(complaint(false), "");
+  EXPECT_THAT(complaint(true), HasSubstr("not by hand"));
 }
 
 TEST_F(Workers, ThatDieOfEveryRequestGiveAnError) {
@@ -240,13 +264,28 @@ TEST_F(Workers, AreReplacedAfterTheirExecutableWas) {
   EXPECT_TRUE(scans(ascending(0, 100)));
 }
 
-TEST_F(Workers, LetGoOfAClosedFile) {
+TEST_F(Workers, HaveLetGoOfAFileAndOfNoOtherWhenItsCloseReturns) {
   io.io_workers = 1;
   open(64, 100);
-  ASSERT_TRUE(is_page(file.pin(0), 0));
-  ASSERT_TRUE(has_the_file(ids().at(0)));
+  make_pages(dir / "other", 1, page_size, usual_checksum);
+  const File other = open_file(dir / "other");
+  other.pin(0).value();
+  file.pin(0).value();
+  const int worker = ids().at(0);
+  ASSERT_TRUE(has_the_file(worker));
   file.close().value();
-  wait_until([&] { return !has_the_file(ids().at(0)); });
+  EXPECT_FALSE(has_the_file(worker));
+  EXPECT_THAT(open_descriptors(worker), testing::Contains((dir / "other").string()));
+}
+
+TEST_F(Workers, Invariant11_OneThatIsStoppedIsKilledSoThatItsFileCanClose) {
+  io.io_workers = 1;
+  open(64, 100);
+  file.pin(0).value();
+  const int worker = ids().at(0);
+  stop_process(worker);
+  file.close().value();
+  EXPECT_FALSE(is_alive(worker));
 }
 
 TEST_F(Workers, CountCanChangeWhileRunning) {

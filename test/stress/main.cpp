@@ -10,6 +10,7 @@
 #include <iostream>
 #include <thread>
 
+#include "support/environment.hpp"
 #include "support/files.hpp"
 #include "support/history.hpp"
 #include "support/labels.hpp"
@@ -71,9 +72,10 @@ HistoryOptions choose_options(std::uint64_t round, Random& random) {
 }
 
 bool takes_direct_io(const std::filesystem::path& folder) {
-  return BufferPool::open({.pool_bytes = 1 << 20, .page_bytes = History::page_bytes})
-      ->open_file(folder / "trial", {.mode = OpenMode::create, .direct = true})
-      .has_value();
+  const auto trial = BufferPool::open({.pool_bytes = 1 << 20, .page_bytes = History::page_bytes})
+                         ->open_file(folder / "trial", {.mode = OpenMode::create, .direct = true});
+  if (!trial && all_features_are_required()) give_up(trial.error().message());
+  return trial.has_value();
 }
 
 std::uint64_t resident_kib() {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -59,7 +60,14 @@ int main(int /*argc*/, char** argv) try {
   if (fault.empty()) ::execv(REAL_WORKER, argv);
   if (fault.starts_with("die_at_work")) fall_at_work(SIGKILL);
   if (fault.starts_with("stop_at_work")) fall_at_work(SIGSTOP);
-  if (fault == "die_when_ready") fall_at_work(0);
+  // The pause is the fault: it is longer than a worker's trial.
+  constexpr std::chrono::milliseconds pause(300);
+  if (fault == "die_after_slow_start") std::this_thread::sleep_for(pause);
+  if (fault == "die_after_slow_start" || fault == "die_when_ready") fall_at_work(0);
+  if (fault == "die_after_idling") {
+    fall_at_work(0);
+    std::this_thread::sleep_for(pause);
+  }
   if (fault == "other_version") {
     os::send_message(channel, wire::Message{wire::Kind::hello, wire::protocol_version + 1});
     ::pause();

@@ -113,14 +113,14 @@ void EveryMethod::SetUp() {
   file_options.direct = GetParam().direct;
   if (io.method == Method::io_uring) {
     const auto trial = BufferPool::open({.pool_bytes = 1 << 20, .io = io});
-    if (code_of(trial) == Errc::method_unavailable) GTEST_SKIP() << message_of(trial);
+    if (code_of(trial) == Errc::method_unavailable) SKIP_FOR_MISSING_FEATURE(message_of(trial));
   }
   if (file_options.direct) {
     make_pages(dir / "trial", 1, page_size, {});
     const auto trial = BufferPool::open({.pool_bytes = 1 << 20, .page_bytes = page_size})
                            ->open_file(dir / "trial", {.direct = true});
     std::filesystem::remove(dir / "trial");
-    if (code_of(trial) == Errc::direct_io_unsupported) GTEST_SKIP() << message_of(trial);
+    if (code_of(trial) == Errc::direct_io_unsupported) SKIP_FOR_MISSING_FEATURE(message_of(trial));
   }
 }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "support/environment.hpp"
 #include "support/files.hpp"
 #include "support/system.hpp"
 #include "support/tap.hpp"

@@ -1,6 +1,8 @@
 #include "support/system.hpp"
 
 #include <gtest/gtest.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +12,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <fstream>
 #include <sstream>
 #include <thread>
 
@@ -109,6 +112,33 @@ void in_own_process(const std::function<void()>& body) {
   int status = -1;
   ::waitpid(child, &status, 0);
   EXPECT_EQ(status, 0) << "the child process failed";
+}
+
+void with_private_mounts(const std::function<void()>& body) {
+  const TempDir notes;
+  const auto unshare_mounts = [] {
+    const std::string user = std::to_string(::geteuid());
+    const std::string group = std::to_string(::getegid());
+    if (::unshare(CLONE_NEWNS) != 0) {
+      if (::unshare(CLONE_NEWUSER | CLONE_NEWNS) != 0) return false;
+      std::ofstream("/proc/self/setgroups") << "deny";
+      std::ofstream("/proc/self/uid_map") << "0 " + user + " 1";
+      std::ofstream("/proc/self/gid_map") << "0 " + group + " 1";
+    }
+    return ::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0;
+  };
+  in_own_process([&] { unshare_mounts() ? body() : write_text(notes / "refused", ""); });
+  if (exists(notes / "refused")) GTEST_SKIP() << "this user may not mount a file system";
+}
+
+void mount_tmpfs(const std::filesystem::path& folder, const char* options) {
+  if (::mount("test", folder.c_str(), "tmpfs", 0, options) == 0) return;
+  throw std::system_error(errno, std::generic_category(), "cannot mount " + folder.string());
+}
+
+std::uint64_t memory_status_bytes(const std::string& name) {
+  const std::string status = read_text("/proc/self/status");
+  return 1024 * std::stoull(status.substr(status.find(name + ':') + name.size() + 1));
 }
 
 }  // namespace pageio::test

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <ostream>
 #include <string>
@@ -56,5 +57,12 @@ class SoftLimit {
 
 // Runs `body` in a new process, where it may wreck what it likes. Its failures fail the test.
 void in_own_process(const std::function<void()>& body);
+
+// The same, in a mount namespace of its own. The test is skipped if this user may not have one.
+void with_private_mounts(const std::function<void()>& body);
+void mount_tmpfs(const std::filesystem::path& folder, const char* options = "");
+
+// A figure from /proc/self/status, such as "RssShmem".
+std::uint64_t memory_status_bytes(const std::string& name);
 
 }  // namespace pageio::test

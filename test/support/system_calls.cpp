@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <span>
 #include <stdexcept>
@@ -39,6 +40,20 @@ void forbid_system_call(int number, int error) {
   std::array<sock_filter, 4> program{{
       {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
       {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, static_cast<std::uint32_t>(number)},
+      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | static_cast<std::uint32_t>(error)},
+      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
+  }};
+  if (install_filter(program, 0) != 0) throw std::runtime_error("cannot use seccomp");
+}
+
+void forbid_system_call_with(int number, unsigned argument, std::uint32_t bits, int error) {
+  static_assert(std::endian::native == std::endian::little);
+  const auto place = static_cast<std::uint32_t>(offsetof(seccomp_data, args) + (8UL * argument));
+  std::array<sock_filter, 6> program{{
+      {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+      {BPF_JMP | BPF_JEQ | BPF_K, 0, 3, static_cast<std::uint32_t>(number)},
+      {BPF_LD | BPF_W | BPF_ABS, 0, 0, place},
+      {BPF_JMP | BPF_JSET | BPF_K, 0, 1, bits},
       {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | static_cast<std::uint32_t>(error)},
       {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
   }};

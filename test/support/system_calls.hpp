@@ -9,6 +9,9 @@ namespace pageio::test {
 // Makes a system call fail with `error` from now on, in this thread and whatever it starts.
 void forbid_system_call(int number, int error);
 
+// The same for the calls that have any of `bits` in the low half of that argument, counted from 0.
+void forbid_system_call_with(int number, unsigned argument, std::uint32_t bits, int error);
+
 struct SystemCallFailure {
   bool supported = true;  // By this kernel.
   int struck = -1;        // The number of the call that failed, if there was an nth.

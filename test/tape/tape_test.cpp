@@ -318,7 +318,7 @@ TEST_F(Tapes, CallsOutOfOrderAndBadOptionsSayWhatIsValid) {
 
   for (const auto& [bad, cause] :
        {std::pair(TapeSetOptions(), "name a folder"),
-        {{.directory = dir / "absent"}, "absent: cannot make an unnamed file (O_TMPFILE): No such"},
+        {{.directory = dir / "absent"}, "absent: cannot make a temporary file: No such"},
         {{.directory = ".", .memory_bytes = 100}, "each tape in use needs 8192"},
         {{.directory = ".", .memory_bytes = std::size_t{1} << 60}, "this process may use"},
         {{.directory = ".", .block_bytes = 5000}, "a power of two"},
@@ -328,7 +328,7 @@ TEST_F(Tapes, CallsOutOfOrderAndBadOptionsSayWhatIsValid) {
   }
 }
 
-TEST_F(Tapes, TheFileNeverHasANameAndGoesWithTheLastTapeButNotWithAForkedChild) {
+TEST_F(Tapes, TheFileHasNoNameAndGoesWithTheLastTapeButNotWithAForkedChild) {
   options.io = {.method = Method::worker};
   const Holdings before = holdings();
   open();

@@ -84,9 +84,11 @@ std::string try_direct_io(const Plan& plan) {
   fail("this file system refuses it: leave direct off, or choose another --dir");
 }
 
-std::string try_huge_pages(const Plan& plan) {
-  const pageio::EffectiveSettings settings = trial_pool(plan, Method::sync).effective();
-  if (settings.huge_pages) return "pools get them";
+std::string try_huge_pages(const Plan& /*plan*/) {
+  const std::size_t bytes = pageio::system_huge_page_bytes();
+  const pageio::EffectiveSettings settings =
+      BufferPool::open({.pool_bytes = bytes, .io = {.method = Method::sync}}).value().effective();
+  if (settings.huge_pages) return fmt::format("pools of {} and more get them", format_size(bytes));
   fail("{}: pools work without, but hits and direct reads are slower", settings.reason);
 }
 

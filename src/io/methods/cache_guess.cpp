@@ -8,12 +8,6 @@ namespace {
 constexpr std::uint32_t cold_reads_after_miss = 256;
 constexpr std::uint32_t reads_between_probes = 32;
 
-bool is_cached(const IoRequest& read) {
-  char byte = 0;
-  const iovec into{&byte, 1};
-  return os::read_cached_at(read.file.descriptor, std::span(&into, 1), read.offset) >= 0;
-}
-
 }  // namespace
 
 bool CacheGuess::expect_miss(const IoRequest& read) {
@@ -25,7 +19,8 @@ bool CacheGuess::expect_miss(const IoRequest& read) {
   // A cold spell does not end before each of its last reads has been probed.
   const std::uint32_t reads = file.reads.load(std::memory_order_relaxed);
   file.reads.store(reads + 1, std::memory_order_relaxed);
-  if ((left == 0 && reads % reads_between_probes != 0) || is_cached(read)) return false;
+  if (left == 0 && reads % reads_between_probes != 0) return false;
+  if (os::is_cached(read.file.descriptor, read.offset)) return false;
   note_miss(read.file);
   return true;
 }

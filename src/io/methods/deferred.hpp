@@ -39,8 +39,8 @@ class DeferredRequests {
   bool run(RequestId id, IoCompletion& out) {
     if (!pending_.take(id)) return false;
     const IoRequest& request = requests_[id.slot];
-    out = execute(request, memory_, [&] {
-      if (is_buffered_read(request)) guess_.note_miss(request.file);
+    out = execute(request, memory_, [&](bool missed) {
+      if (missed) guess_.note_miss(request.file);
     });
     return true;
   }

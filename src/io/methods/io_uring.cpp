@@ -101,7 +101,11 @@ Error unavailable(const Error& cause) {
   } else if (code == std::errc::function_not_supported || code == std::errc::invalid_argument) {
     why = "io_uring is missing here (it needs Linux 5.12, and a seccomp profile can hide it)";
   } else if (code == std::errc::not_enough_memory) {
-    why = "io_uring cannot lock the memory for a ring (ENOMEM; RLIMIT_MEMLOCK, ulimit -l, is low)";
+    constexpr std::size_t max_ring_bytes = std::size_t{1} << 20;
+    const int error = os::try_mapping(max_ring_bytes);
+    why = error != 0 ? os::mapping_error(error, "set up io_uring").message()
+                     : "io_uring cannot lock the memory for a ring (ENOMEM; RLIMIT_MEMLOCK, ulimit "
+                       "-l, is low)";
   }
   return explained(Errc::method_unavailable, "start io_uring", why, ": use the worker method");
 }

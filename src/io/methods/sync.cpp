@@ -44,5 +44,5 @@ std::unique_ptr<IoMethod> make_sync_method(const MethodContext& context) {
 
 pageio::IoCompletion pageio::perform(const IoRequest& request,
                                      std::span<std::byte> memory) noexcept {
-  return detail::execute(request, memory, [] {});
+  return detail::execute(request, memory, [](bool /*missed*/) {});
 }

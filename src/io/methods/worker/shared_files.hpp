@@ -5,38 +5,30 @@
 
 #include <bitset>
 #include <cstdint>
-#include <mutex>
 #include <unordered_map>
 
 #include "os/channel.hpp"
 #include "workers/protocol.hpp"
-#include "workers/roster.hpp"
 
 namespace pageio::detail {
 
-// Thread-safe.
+// Not thread-safe. Only `add` allocates.
 class SharedFiles {
  public:
-  explicit SharedFiles(wire::Roster& roster) : roster_(roster) {}
+  using Holders = std::bitset<max_io_workers>;
 
-  void add(const IoFile& file) {
-    const std::scoped_lock lock(mutex_);
-    files_[file.id].descriptor = file.descriptor;
-  }
+  void add(const IoFile& file) { files_[file.id].descriptor = file.descriptor; }
+  void remove(std::uint64_t id) { files_.erase(id); }
 
-  // Workers close their copies soon after, so that a deleted file's space comes back.
-  void remove(const IoFile& file) {
-    const std::scoped_lock lock(mutex_);
-    const auto entry = files_.extract(file.id);
-    for (std::uint32_t worker = 0; entry && worker < max_io_workers; ++worker) {
-      if (entry.mapped().holders[worker]) roster_.post(worker, wire::Mail::forget_files);
-    }
+  // The workers that may have a copy of the file's descriptor.
+  [[nodiscard]] Holders holders(std::uint64_t id) const {
+    const auto found = files_.find(id);
+    return found == files_.end() ? Holders() : found->second.holders;
   }
 
   // Answers a worker's want_file. False if the channel is broken.
   bool send(std::uint64_t id, std::uint32_t worker, int channel) {
-    const wire::Message answer{.kind = wire::Kind::file};
-    const std::scoped_lock lock(mutex_);
+    const wire::Message answer{.kind = wire::Kind::file, .value = id};
     if (const auto found = files_.find(id); found != files_.end()) {
       found->second.holders[worker] = true;
       if (os::send_message(channel, answer, found->second.descriptor) == 0) return true;
@@ -44,14 +36,21 @@ class SharedFiles {
     return os::send_message(channel, answer) == 0;
   }
 
+  void note_closed(std::uint64_t id, std::uint32_t worker) {
+    if (const auto found = files_.find(id); found != files_.end())
+      found->second.holders[worker] = false;
+  }
+
+  void note_death(std::uint32_t worker) {
+    for (auto& [id, entry] : files_) entry.holders[worker] = false;
+  }
+
  private:
   struct Entry {
     int descriptor = -1;
-    std::bitset<max_io_workers> holders;
+    Holders holders;
   };
 
-  wire::Roster& roster_;
-  std::mutex mutex_;
   std::unordered_map<std::uint64_t, Entry> files_;
 };
 

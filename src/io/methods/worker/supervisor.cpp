@@ -55,6 +55,28 @@ void Supervisor::set_count(std::optional<std::uint32_t> count) {
   bell_.ring();
 }
 
+void Supervisor::share_file(const IoFile& file) {
+  const std::scoped_lock lock(mutex_);
+  files_.add(file);
+}
+
+void Supervisor::withdraw_file(const IoFile& file) {
+  const wire::Message order{.kind = wire::Kind::close_file, .value = file.id};
+  std::unique_lock lock(mutex_);
+  const SharedFiles::Holders holders = files_.holders(file.id);
+  for (const auto& [index, member] : members_) {
+    if (holders[index] && os::send_message(member.worker->channel.get(), order) != 0) {
+      member.worker->process->kill();
+    }
+  }
+  // A worker that has been stopped never answers. An inspection finds it, and it is then killed.
+  while (!file_closed_.wait_for(lock, inspection_interval,
+                                [&] { return files_.holders(file.id).none(); })) {
+    inspect();
+  }
+  files_.remove(file.id);
+}
+
 void Supervisor::report_backlog(std::uint32_t useful) {
   useful = std::min(useful, max_auto_workers);
   if (useful > can_grow_from_ && useful_count_.exchange(useful) == 0) bell_.ring();
@@ -90,7 +112,7 @@ void Supervisor::run() {
     }
   }
   for (const auto& [index, member] : members_) {
-    queue_.roster().post(index, wire::Mail::quit);
+    queue_.roster().dismiss(index);
     if (member.worker->process) member.worker->process->kill();
   }
   members_.clear();
@@ -138,17 +160,35 @@ void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
 void Supervisor::read_message(std::uint32_t index, Member& member) {
   const int channel = member.worker->channel.get();
   wire::Message message;
-  const bool received = os::receive_message(channel, message);
-  if (received && message.kind == wire::Kind::hello) {
-    const Result<void> welcomed = launcher_.welcome(*member.worker, index, message.value);
-    if (!welcomed) reject(member, welcomed.error());
-  } else if (received && message.kind == wire::Kind::ready) {
-    member.ready = true;
-    member.had_work = queue_.backlog() > 0;
-  } else if (!received || message.kind != wire::Kind::want_file ||
-             !files_.send(message.value, index, channel)) {
-    reject(member, launcher_.failure("ended, or did not answer as a worker does"));
+  if (!os::receive_message(channel, message)) message = {};
+  switch (message.kind) {
+    case wire::Kind::hello:
+      if (auto welcomed = launcher_.welcome(*member.worker, index, message.value); !welcomed) {
+        reject(member, welcomed.error());
+      }
+      return;
+    case wire::Kind::ready:
+      member.ready = true;
+      member.ready_since = Clock::now();
+      member.had_work = queue_.backlog() > 0;
+      return;
+    case wire::Kind::no_thread:
+      reject(member, os::start_error(static_cast<int>(message.value), "start a worker's thread"));
+      return;
+    case wire::Kind::no_mapping:
+      reject(member,
+             os::mapping_error(static_cast<int>(message.value), "map the pool in a worker"));
+      return;
+    case wire::Kind::want_file:
+      if (files_.send(message.value, index, channel)) return;
+      break;
+    case wire::Kind::file_closed:
+      files_.note_closed(message.value, index);
+      file_closed_.notify_all();
+      return;
+    default: break;
   }
+  reject(member, launcher_.failure("ended, or did not answer as a worker does"));
 }
 
 void Supervisor::reject(Member& member, const Error& why) {
@@ -164,27 +204,34 @@ void Supervisor::bury(std::uint32_t index) {
     reject(member, launcher_.failure("ended, or did not answer as a worker does"));
   }
   if (member.ready && !member.leaving) {
-    if (!has_proved_itself(member)) {
+    if (has_proved_itself(member)) {
+      failed_starts_ = 0;
+    } else {
       note_failed_start(member.started, launcher_.failure("ended before it did any work"));
       failure_dooms_requests_ = member.had_work;
     }
     ++totals_.replaced;
   }
   members_.erase(index);
+  files_.note_death(index);
+  file_closed_.notify_all();
   queue_.roster().remove(index);
   queue_.recover(index, ECANCELED);
   if (queue_.backlog() > 0) queue_.roster().wake_one();
 }
 
+// A worker is on trial from the moment that it is ready, however long it took to start. Time alone
+// does not acquit one that left waiting work undone, or its caller would wait for ever.
 bool Supervisor::has_proved_itself(const Member& member) const {
-  return queue_.claims() != member.claims_before || Clock::now() >= member.started + trial_period;
+  return queue_.claims() != member.claims_before ||
+         (!member.had_work && Clock::now() >= member.ready_since + trial_period);
 }
 
 void Supervisor::forgive_failed_starts() {
   for (const auto& [index, member] : members_) {
     if (failed_starts_ == 0 || !member.ready) continue;
     if (has_proved_itself(member)) failed_starts_ = 0;
-    call_again_at(member.started + trial_period);
+    call_again_at(Clock::now() + trial_period);
   }
 }
 
@@ -249,7 +296,7 @@ void Supervisor::start_and_retire() {
   for (auto& [index, member] : members_) {
     if (!member.ready) ++starting;
     if (index >= target_ && !std::exchange(member.leaving, true)) {
-      queue_.roster().post(index, wire::Mail::quit);
+      queue_.roster().dismiss(index);
     }
   }
 
@@ -277,8 +324,11 @@ void Supervisor::start_and_retire() {
       return;
     }
     const bool ready = (*worker)->process == nullptr;
-    member = {
-        .worker = *std::move(worker), .started = now, .claims_before = claims, .ready = ready};
+    member = {.worker = *std::move(worker),
+              .started = now,
+              .ready_since = now,
+              .claims_before = claims,
+              .ready = ready};
     members_.merge(newcomer);
     if (ready) {
       failed_starts_ = 0;

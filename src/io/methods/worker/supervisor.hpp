@@ -11,6 +11,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <cstdint>
 #include <future>
 #include <map>
@@ -30,11 +31,14 @@ namespace pageio::detail {
 inline constexpr std::uint32_t min_auto_workers = 2;
 inline constexpr std::uint32_t max_auto_workers = 32;
 
+// While callers wait, the supervisor looks at the workers this often.
+inline constexpr auto inspection_interval = std::chrono::milliseconds(250);
+
 // Thread-safe.
 class Supervisor {
  public:
-  Supervisor(Launcher launcher, const wire::WorkQueue& queue, SharedFiles& files)
-      : launcher_(std::move(launcher)), queue_(queue), files_(files) {}
+  Supervisor(Launcher launcher, const wire::WorkQueue& queue)
+      : launcher_(std::move(launcher)), queue_(queue) {}
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor();  // Ends the workers.
@@ -43,6 +47,11 @@ class Supervisor {
   Result<void> start(std::optional<std::uint32_t> count);
 
   void set_count(std::optional<std::uint32_t> count);
+
+  // Workers may ask for the file from the first call until the second. That one returns when no
+  // worker has it open, so that its volume can be unmounted and a deleted file's space is free.
+  void share_file(const IoFile& file);
+  void withdraw_file(const IoFile& file);
 
   // Work is waiting and no worker is free. An automatic count grows, but not past `useful`.
   void report_backlog(std::uint32_t useful);
@@ -58,6 +67,7 @@ class Supervisor {
   struct Member {
     std::unique_ptr<Worker> worker;
     Clock::time_point started;
+    Clock::time_point ready_since{};
     std::uint64_t claims_before = 0;  // The queue's, at its start.
     bool ready = false;
     bool had_work = false;  // When it became ready.
@@ -85,7 +95,6 @@ class Supervisor {
 
   const Launcher launcher_;
   const wire::WorkQueue& queue_;
-  SharedFiles& files_;
   os::Bell bell_;
   std::thread thread_;
 
@@ -93,7 +102,9 @@ class Supervisor {
   std::atomic<std::uint32_t> useful_count_{0};                // From `report_backlog`.
   std::atomic<bool> inspection_due_{false};                   // From `inspect`.
 
-  mutable std::mutex mutex_;  // Guards what follows.
+  mutable std::mutex mutex_;             // Guards what follows.
+  std::condition_variable file_closed_;  // By a worker, or by its death.
+  SharedFiles files_;
   Members members_;
   std::optional<std::uint32_t> fixed_count_;
   std::uint32_t target_ = min_auto_workers;

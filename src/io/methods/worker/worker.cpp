@@ -21,9 +21,6 @@ using Clock = std::chrono::steady_clock;
 // Up to this size, a read from the page cache costs the caller less than handing it over.
 constexpr std::uint64_t small_read_bytes = std::uint64_t{16} << 10;
 
-// While callers wait, the supervisor looks at the workers this often.
-constexpr auto inspection_interval = std::chrono::milliseconds(250);
-
 class WorkerMethod final : public IoMethod {
  public:
   WorkerMethod(const IoOptions& options, const MethodContext& context, os::SharedMemory memory,
@@ -32,7 +29,7 @@ class WorkerMethod final : public IoMethod {
         slots_(context.max_requests),
         queue_memory_(std::move(memory)),
         deferred_(context, guess_),
-        supervisor_(std::move(launcher), queue_, files_) {
+        supervisor_(std::move(launcher), queue_) {
     queue_.roster().set_spare_cpus(cpus_ - 1);
     queue_.set_reads_advised(!always_offload_);
   }
@@ -40,11 +37,11 @@ class WorkerMethod final : public IoMethod {
   Result<void> start(std::optional<std::uint32_t> count) { return supervisor_.start(count); }
 
   Result<void> attach(const IoFile& file, const std::filesystem::path& /*path*/) override {
-    files_.add(file);
+    supervisor_.share_file(file);
     return {};
   }
 
-  void detach(const IoFile& file) override { files_.remove(file); }
+  void detach(const IoFile& file) override { supervisor_.withdraw_file(file); }
 
   void submit(std::span<const IoRequest> requests) override {
     const std::uint32_t spare_cpus = cpus_ - std::min(cpus_, scanning_.count_in());
@@ -145,7 +142,6 @@ class WorkerMethod final : public IoMethod {
   std::mutex push_mutex_;
   PendingSet pending_{slots_};
   DeferredRequests deferred_;
-  SharedFiles files_{queue_.roster()};
   Supervisor supervisor_;
 };
 
