@@ -25,6 +25,7 @@ inline constexpr std::uint64_t protocol_version = 2;
 
 // `hello` keeps its number and its form in every version.
 enum class Kind : std::uint64_t {
+  none,
   hello = 0x6F6965676170,
   queue,
   memory,
@@ -38,7 +39,7 @@ enum class Kind : std::uint64_t {
 };
 
 struct Message {
-  Kind kind{};
+  Kind kind = Kind::none;
   std::uint64_t value = 0;
 };
 

@@ -49,7 +49,8 @@ Times write_with_pwrite(const ScratchFile& scratch, std::uint64_t pages) {
     for (const pageio::BlockNumber block : blocks) {
       fill_page(page, block);
       const auto offset = static_cast<off_t>(block * page_bytes);
-      if (::pwrite(scratch.descriptor(), page.data(), page_bytes, offset) != page_bytes) {
+      if (std::cmp_not_equal(::pwrite(scratch.descriptor(), page.data(), page_bytes, offset),
+                             page_bytes)) {
         fail_with_errno(scratch.path(), "write");
       }
     }

@@ -44,11 +44,12 @@ TEST_F(ExternalSort, AgreesWithSortAtTheEdges) {
 }
 
 TEST_F(ExternalSort, BadInputNamesTheCause) {
-  for (const auto& [words, cause] : {std::pair("absent", "absent: No such file"),
-                                     {".", "Is a directory"},
-                                     {"--dir=absent /dev/null", "absent: cannot make an unnamed"},
-                                     {"/etc/passwd >/dev/full", "No space left"},
-                                     {"--memory-kib=1M", "usage:"}}) {
+  for (const auto& [words, cause] :
+       {std::pair("absent", "absent: No such file"),
+        {".", "Is a directory"},
+        {"--dir=absent /dev/null", "absent: cannot make a temporary file"},
+        {"/etc/passwd >/dev/full", "No space left"},
+        {"--memory-kib=1M", "usage:"}}) {
     const Exit exit = sort(words);
     EXPECT_NE(exit.status, 0) << words;
     EXPECT_THAT(exit.err, HasSubstr(cause));

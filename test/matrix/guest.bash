@@ -57,7 +57,7 @@ make_initramfs() {
   mkdir -p "$system"/{bin,lib,proc,sys,dev,disk,modules} "$system$build/bin"
   cp "$(find "$system" -name busybox -type f -executable)" "$system/busybox"
   cp -an "$system"/usr/lib{,64} "$system" 2>/dev/null || true # Newer suites keep the loader in /usr.
-  rm -rf "$system/usr/share" "$system"/{,usr/}lib/*/gconv
+  rm -rf "${system:?}/usr/share" "$system"/{,usr/}lib/*/gconv
   cp "$root/test/matrix/init" "$system"
   # The tests look for the worker and the examples where they were built.
   (cd "$build/bin" && cp "${guest_targets[@]}" pageio-worker faulty-worker kv external-sort "$system$build/bin")

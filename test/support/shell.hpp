@@ -22,7 +22,8 @@ class Shell : public testing::Test {
   [[nodiscard]] Exit shell(const std::string& command) const {
     const std::string line = "cd '" + dir.path().string() + "' && (" + command + ") >'" +
                              (logs / "out").string() + "' 2>'" + (logs / "err").string() + "'";
-    const int status = std::system(line.c_str());  // NOLINT(cert-env33-c): a shell is the point.
+    // NOLINTNEXTLINE(cert-env33-c,bugprone-command-processor): a shell is the point.
+    const int status = std::system(line.c_str());
     return {WEXITSTATUS(status), read_text(logs / "out"), read_text(logs / "err")};
   }
 
