@@ -2,7 +2,8 @@
 //
 // All are move-only, may be empty, can be released on any thread, and may outlive their file and
 // their pool. One handle is for one thread at a time. Latches are not recursive: a thread that
-// latches a page twice may wait for ever.
+// latches a page twice may wait for ever. Errc::page_held goes by the thread that took a latch, so
+// it is wrong for a guard that has been handed to another.
 #pragma once
 
 #include <pageio/result.hpp>
@@ -119,6 +120,11 @@ class PAGEIO_API WriteGuard : public detail::PageHandle<detail::Hold::exclusive>
   // Valid while this guard holds the page. The checksum's field is filled in on the way to disk.
   [[nodiscard]] std::span<std::byte> bytes() const& noexcept { return page().bytes; }
   void bytes() const&& = delete;
+
+  // Whether the next record of this page must be its whole image, for recovery to survive a torn
+  // write. That is so unless `mark_dirty` has been given an LSN since the page was last copied for
+  // writing. Ask before that call. docs/durability.md has the whole rule.
+  [[nodiscard]] bool needs_image() const noexcept;
 
   // Says that the page must be written. Without it, a change may be lost at any time.
   void mark_dirty() noexcept;

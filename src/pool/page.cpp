@@ -65,6 +65,11 @@ Pin ReadGuard::unlatch() && noexcept {
   return Pin(take());
 }
 
+// A page is copied for writing under its shared latch, so the answer holds as long as this guard.
+bool WriteGuard::needs_image() const noexcept {
+  return page().store->lsns_of(*page().frame).dirty.get() == detail::no_lsn;
+}
+
 void WriteGuard::mark_dirty() noexcept { page().frame->word |= dirty; }
 
 void WriteGuard::mark_dirty(Lsn lsn) noexcept {

@@ -1,5 +1,7 @@
 #include "journal.hpp"
 
+#include <unordered_set>
+
 #include "codec.hpp"
 
 namespace kv {
@@ -16,17 +18,18 @@ Node with_entry(const WriteGuard& leaf, const Entry& entry) {
   return node;
 }
 
-// `page_for(kind, block)` gives each step's page.
+// `page_for(kind, block)` gives each step's page, or null if the step is to be passed over.
 template <class PageFor>
 void carry_out(std::string_view record, PageFor page_for) {
   for (Decoder in{record}; !in.rest.empty();) {
     const auto kind = in.number<std::uint8_t>();
-    const WriteGuard& page = page_for(kind, in.number<BlockNumber>());
+    const WriteGuard* page = page_for(kind, in.number<BlockNumber>());
     if (kind == image_step) {
-      set_content(page.bytes(), in.text());
-    } else {
-      set_content(page.bytes(), with_entry(page, {.key = in.text(), .value = in.text()}).encode());
+      set_content(page->bytes(), in.text());
+      continue;
     }
+    const Entry entry{.key = in.text(), .value = in.text()};
+    if (page != nullptr) set_content(page->bytes(), with_entry(*page, entry).encode());
   }
 }
 
@@ -40,49 +43,37 @@ void Journal::replace(std::initializer_list<Replacement> changes) {
   Encoder record;
   for (const auto& [page, node] : changes) add_image(record, page.block(), node);
 
-  std::unique_lock lock(mutex_);
   for (const auto& [page, node] : changes) page.mark_dirty(log_.end());
   const Lsn end = log_.append(record.bytes);
-  for (const auto& [page, node] : changes) {
-    page.mark_dirty(end);
-    imaged_.insert(page.block());
-  }
-  lock.unlock();
-  carry_out(record.bytes, [next = changes.begin()](auto, auto) mutable -> const WriteGuard& {
-    return next++->page;
-  });
+  for (const auto& [page, node] : changes) page.mark_dirty(end);
+  carry_out(record.bytes, [next = changes.begin()](auto, auto) mutable { return &next++->page; });
 }
 
 void Journal::put(WriteGuard& leaf, std::string_view key, std::string_view value) {
-  Encoder record;
-  record.number<std::uint8_t>(put_step).number(leaf.block()).text(key).text(value);
-
-  std::unique_lock lock(mutex_);
-  if (!imaged_.contains(leaf.block())) {
-    lock.unlock();
+  if (leaf.needs_image()) {
     replace({{leaf, with_entry(leaf, {key, value})}});
     return;
   }
+  Encoder record;
+  record.number<std::uint8_t>(put_step).number(leaf.block()).text(key).text(value);
   leaf.mark_dirty(log_.end());                 // From here on, no checkpoint can miss the page.
   leaf.mark_dirty(log_.append(record.bytes));  // It is not written before its record is durable.
-  lock.unlock();
-  carry_out(record.bytes, [&](auto, auto) -> const WriteGuard& { return leaf; });
+  carry_out(record.bytes, [&](auto, auto) { return &leaf; });
 }
 
-void Journal::switch_files() {
-  const std::scoped_lock lock(mutex_);
-  log_.switch_files();
-  imaged_.clear();
-}
-
-void Journal::redo(const pageio::File& file, std::string_view record) {
+void Journal::redo(const pageio::File& file, const std::vector<std::string>& records) {
+  std::unordered_set<BlockNumber> restored;
   WriteGuard page;
-  carry_out(record, [&](std::uint8_t kind, BlockNumber block) -> const WriteGuard& {
+  const auto page_for = [&](std::uint8_t kind, BlockNumber block) -> const WriteGuard* {
+    if (kind == image_step) restored.insert(block);
+    if (!restored.contains(block)) return nullptr;  // Its image was trimmed, so it is on disk.
+    page.release();
     file.grow_to(block + 1).value();
     page = (kind == image_step ? file.overwrite(block) : file.write(block)).value();
     page.mark_dirty();  // Without an LSN, since the record is durable.
-    return page;
-  });
+    return &page;
+  };
+  for (const std::string& record : records) carry_out(record, page_for);
 }
 
 }  // namespace kv

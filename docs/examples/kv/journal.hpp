@@ -1,16 +1,16 @@
 // The only way in which pages change: a record goes to the log, and is then applied by the same
 // code that recovery uses.
 //
-// A page's first record in each log file is its whole image. Recovery therefore never needs what
-// the disk holds for that page, which a power cut may have torn.
+// A page's record is its whole image whenever the pool says that it needs one. Recovery starts each
+// page from an image, and so never reads what the disk holds, which a power cut may have torn.
 #pragma once
 
 #include <pageio/pageio.hpp>
 
 #include <initializer_list>
-#include <mutex>
+#include <string>
 #include <string_view>
-#include <unordered_set>
+#include <vector>
 
 #include "log.hpp"
 #include "node.hpp"
@@ -33,15 +33,10 @@ class Journal {
   // The leaf must have room.
   void put(pageio::WriteGuard& leaf, std::string_view key, std::string_view value);
 
-  // The start of a checkpoint. Once the pool's is done, no earlier record is needed.
-  void switch_files();
-
-  static void redo(const pageio::File& file, std::string_view record);
+  static void redo(const pageio::File& file, const std::vector<std::string>& records);
 
  private:
   Log& log_;
-  std::mutex mutex_;  // Keeps `imaged_` in step with the log.
-  std::unordered_set<BlockNumber> imaged_;
 };
 
 }  // namespace kv

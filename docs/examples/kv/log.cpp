@@ -116,16 +116,21 @@ void Log::write_bytes(Segment& segment, std::string_view bytes) {
   segment.file.flush().value();
 }
 
-void Log::switch_files() {
+bool Log::switch_files() {
   const std::scoped_lock lock(flush_mutex_);
+  if (previous_end_) return false;
   flush_locked();
   std::swap(segments_[0], segments_[1]);
   segments_[1].generation = segments_[0].generation + 1;
+  previous_end_ = durable_;
+  return true;
 }
 
-void Log::empty_previous_file() {
+void Log::trim(Lsn needed_from) {
   const std::scoped_lock lock(flush_mutex_);
+  if (!previous_end_ || *previous_end_ > needed_from) return;
   empty(segments_[0]);
+  previous_end_.reset();
 }
 
 void Log::empty(Segment& segment) {

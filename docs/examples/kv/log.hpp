@@ -1,7 +1,7 @@
 // The write-ahead log: records in order, durable on request.
 //
 // It has a small pool of its own, because the log hook must not use the pool that calls it. Two
-// files take turns, so that a checkpoint can empty one while records go to the other. A flush
+// files take turns, so that one can be emptied while records go to the other. A flush
 // always begins a new page, so a torn write cannot harm a record that was durable already.
 #pragma once
 
@@ -12,6 +12,7 @@
 #include <exception>
 #include <filesystem>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,9 +39,11 @@ class Log {
   // Returns how far the log is durable, which is at least `lsn`.
   Lsn flush(Lsn lsn);
 
-  // Flushes, and sends later records to the other file, which must be empty.
-  void switch_files();
-  void empty_previous_file();
+  // Flushes, and sends later records to the other file. False if that one is not empty yet.
+  bool switch_files();
+
+  // Empties the other file, if all its records lie before `needed_from`.
+  void trim(Lsn needed_from);
 
   void close() { pool_.close().value(); }
 
@@ -58,8 +61,9 @@ class Log {
 
   pageio::BufferPool pool_;
 
-  std::mutex flush_mutex_;           // Guards the next three, and comes before `append_mutex_`.
+  std::mutex flush_mutex_;           // Guards the next four, and comes before `append_mutex_`.
   std::array<Segment, 2> segments_;  // The current one is last.
+  std::optional<Lsn> previous_end_;  // Of the other one, unless it is empty.
   Lsn durable_ = 0;
   std::exception_ptr failure_;
 

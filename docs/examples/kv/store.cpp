@@ -1,5 +1,6 @@
 #include "store.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 namespace kv {
@@ -42,7 +43,7 @@ Store::Store(const std::filesystem::path& path, const Options& options, FileOpti
                              "put it back, or delete them too");
   }
   file_ = pool_.open_file(path, files).value();
-  for (const std::string& record : records) Journal::redo(file_, record);
+  Journal::redo(file_, records);
   pool_.checkpoint().value();
   log_.clear();
   tree_.plant();
@@ -52,29 +53,25 @@ Store::Store(const std::filesystem::path& path, const Options& options, FileOpti
 void Store::put(std::string_view key, std::string_view value) {
   check_size("the key", key, max_key_bytes);
   check_size("the value", value, max_value_bytes);
-  if (last_checkpoint_ + checkpoint_after_bytes_ <= log_.end()) {
-    const std::unique_lock lock(checkpoint_mutex_, std::try_to_lock);
-    if (lock) checkpoint_locked();
+  // In turn, the log moves on to its other file, and a checkpoint frees the one that it left.
+  if (Lsn due = next_chore_;
+      due <= log_.end() &&
+      next_chore_.compare_exchange_strong(due, log_.end() + (checkpoint_after_bytes_ / 2))) {
+    if (!log_.switch_files()) checkpoint();
   }
   tree_.put(key, value);
 }
 
 void Store::checkpoint() {
-  const std::scoped_lock lock(checkpoint_mutex_);
-  checkpoint_locked();
-}
-
-void Store::checkpoint_locked() {
-  if (!previous_log_needed_) journal_.switch_files();
-  previous_log_needed_ = true;
   pool_.checkpoint().value();
-  log_.empty_previous_file();
-  previous_log_needed_ = false;
-  last_checkpoint_ = log_.end();
+  const Lsn end = log_.end();  // First, because later changes may be missing from the next answer.
+  log_.trim(std::min(end, pool_.oldest_dirty_lsn().value_or(end)));
 }
 
 void Store::close() {
   checkpoint();
+  log_.switch_files();
+  checkpoint();  // Both files of the log are now empty.
   pool_.close().value();
   log_.close();
 }

@@ -6,7 +6,6 @@
 #include <atomic>
 #include <cstddef>
 #include <filesystem>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -51,7 +50,6 @@ class Store {
 
  private:
   Store(const std::filesystem::path& path, const Options& options, pageio::FileOptions files);
-  void checkpoint_locked();
 
   const Lsn checkpoint_after_bytes_;
   Log log_;  // Before the pool, whose hook uses it.
@@ -60,9 +58,7 @@ class Store {
   Journal journal_{log_};
   Tree tree_{file_, journal_};
 
-  std::mutex checkpoint_mutex_;
-  bool previous_log_needed_ = false;  // After a checkpoint that failed.
-  std::atomic<Lsn> last_checkpoint_{0};
+  std::atomic<Lsn> next_chore_{checkpoint_after_bytes_ / 2};
 };
 
 }  // namespace kv
