@@ -93,9 +93,7 @@ std::optional<Result<Pin>> Stream::next_through_window() {
   }
   Entry& entry = ordered_ ? window_.front() : first_to_arrive();
   if (entry.leads) await_read(entry);
-  // Here, so that the next reads run while the consumer works, and so that an exception from the
-  // callback leaves this page in the window.
-  look_ahead();
+  look_ahead();  // Here, so that the next reads run while the consumer works.
 
   Result<Pin> page = deliver(entry);
   retire(entry);
@@ -110,6 +108,7 @@ void Stream::retire(Entry& entry) {
 
 std::optional<Result<Pin>> Stream::end_or_failure() {
   granted_frames_ = pool_->reader().budget().adjust(granted_frames_, 0);
+  if (source_exception_) std::rethrow_exception(std::exchange(source_exception_, nullptr));
   if (!source_failure_) return std::nullopt;
   Error failure = *std::move(source_failure_);
   source_failure_.reset();
@@ -118,9 +117,14 @@ std::optional<Result<Pin>> Stream::end_or_failure() {
 
 // Asks the source to fill the window's spare entry.
 bool Stream::pull() {
-  if (source_ended_ || source_failure_) return false;
-  if (source_->next(window_.spare(), source_failure_)) return true;
-  source_ended_ = !source_failure_;
+  if (source_ended_ || source_failure_ || source_exception_) return false;
+  try {
+    if (source_->next(window_.spare(), source_failure_)) return true;
+    source_ended_ = !source_failure_;
+  } catch (...) {
+    source_exception_ = std::current_exception();
+    if (!source_exception_) throw;  // The cancellation of a thread cannot be kept for later.
+  }
   return false;
 }
 
@@ -267,6 +271,7 @@ void Stream::reset() noexcept {
   source_->rewind();
   source_ended_ = told_of_fork_ = false;
   source_failure_.reset();
+  source_exception_ = nullptr;
 }
 
 }  // namespace pageio::detail

@@ -11,6 +11,7 @@
 #include <pageio/read_stream.hpp>
 
 #include <cstdint>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -79,7 +80,9 @@ class Stream final : public Cursor {
   std::uint32_t granted_frames_ = 0;
   bool source_ended_ = false;
   bool told_of_fork_ = false;
-  std::optional<Error> source_failure_;  // Due after all that is in the window.
+  // One of these is due after all that is in the window.
+  std::optional<Error> source_failure_;
+  std::exception_ptr source_exception_;
   StreamStats stats_;
 };
 

@@ -125,6 +125,24 @@ TEST_F(Streams, AnExceptionFromTheCallbackLosesNoBlock) {
   }
 }
 
+TEST_F(Streams, ACallbackThatKeepsThrowingStrandsNoBlock) {
+  open(128, 200);
+  BlockNumber next = 0;
+  ReadStream stream = file.stream([&]() -> NextBlock {
+                            if (next == 150) throw std::logic_error("a broken leaf");
+                            return next++;
+                          })
+                          .value();
+  for (const BlockNumber block : ascending(0, 150)) ASSERT_TRUE(is_page(next_of(stream), block));
+  for (int call = 0; call < 3; ++call) EXPECT_THROW((void)stream.next(), std::logic_error);
+
+  next = 140;  // An exception that is still waiting for its turn belongs to the run before a reset.
+  ASSERT_TRUE(is_page(next_of(stream), 140));
+  stream.reset();
+  next = 0;
+  for (const BlockNumber block : ascending(0, 150)) ASSERT_TRUE(is_page(next_of(stream), block));
+}
+
 TEST_F(Streams, AListIsCopied) {
   open(64, 10);
   Blocks blocks{3, 1, 2};
