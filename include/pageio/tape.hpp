@@ -44,11 +44,12 @@ struct TapeSetOptions {
 };
 
 struct TapeSetStats {
-  std::uint64_t file_bytes = 0;  // The file never shrinks, so this is its peak.
+  std::uint64_t file_bytes = 0;  // The file's size at its peak.
   std::uint64_t used_bytes = 0;  // Of the blocks that tapes have now, preallocated ones included.
   std::uint64_t memory_peak_bytes = 0;
   IoStats io{};
   WorkerStats workers{};
+  std::uint64_t present_file_bytes = 0;
 };
 
 enum class TapeReading {
@@ -71,7 +72,7 @@ class PAGEIO_API Tape {
   Tape() noexcept;
   Tape(Tape&& other) noexcept;
   Tape& operator=(Tape&& other) noexcept;
-  ~Tape();  // Waits for its requests in flight, and frees its blocks.
+  ~Tape();  // Waits for its requests in flight, frees its blocks, and may shorten the file.
 
   // Fails, appending nothing, with: invalid_argument (after `rewind`), budget_too_small,
   // size_cap_reached, or an errno such as ENOSPC. A write that fails breaks the tape: a later

@@ -26,6 +26,11 @@ class BlockMap {
     return {extent.end_block - (extent.end - index), extent.end - index};
   }
 
+  // After this, one `push_back` cannot throw.
+  void make_room() {
+    if (extents_.size() == extents_.capacity()) extents_.reserve((2 * extents_.size()) + 1);
+  }
+
   void push_back(BlockNumber block) {
     if (extents_.empty() || extents_.back().end_block != block) extents_.push_back({size(), block});
     ++extents_.back().end;

@@ -22,6 +22,27 @@ class LowestFirst {
     while (size_ < size) give(size_++);
   }
 
+  // One more than the highest number that is taken, or 0.
+  [[nodiscard]] std::uint64_t end_of_taken() const {
+    for (std::uint64_t first = (size_ + 63) / 64 * 64; first > 0;) {
+      first -= 64;
+      const std::uint64_t taken = ~words_[first / 64] & lowest_bits(size_ - first);
+      if (taken != 0) return first + 64 - static_cast<unsigned>(std::countl_zero(taken));
+    }
+    return 0;
+  }
+
+  // The numbers from `size` on must be free.
+  void shrink_to(std::uint64_t size) noexcept {
+    for (std::uint64_t word = size / 64; word < words_.size(); ++word) {
+      words_[word] &= lowest_bits(size - std::min(size, 64 * word));
+    }
+    std::erase_if(heap_, [&](std::uint64_t word) { return words_[word] == 0; });
+    std::ranges::make_heap(heap_, std::greater());
+    free_count_ -= size_ - size;
+    size_ = size;
+  }
+
   // One must be free.
   std::uint64_t take() {
     std::uint64_t& word = words_[heap_.front()];
@@ -47,6 +68,10 @@ class LowestFirst {
   }
 
  private:
+  static std::uint64_t lowest_bits(std::uint64_t count) {
+    return count >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << count) - 1;
+  }
+
   std::vector<std::uint64_t> words_;  // A bit is set for each free number.
   std::vector<std::uint64_t> heap_;   // The words that are not 0.
   std::uint64_t size_ = 0;

@@ -24,6 +24,7 @@ Reel::Reel(std::shared_ptr<TapeDeck> deck)
 Reel::~Reel() {
   release_memory();
   deck_->file().free(map_, freed_blocks_, reading_ ? blocks_for(size_bytes_) : map_.size());
+  deck_->file().give_back_space();
   deck_->remove_tape();
 }
 
@@ -54,6 +55,7 @@ Result<void> Reel::prepare_to_append(std::uint64_t bytes) {
   if (auto claimed = claim_memory(operation); !claimed) return claimed;
 
   const std::scoped_lock lock(mutex_);
+  writes_.prepare();
   if (blocks_for(size_bytes_ + bytes) <= map_.size()) return {};
   const std::uint64_t needed = blocks_for(size_bytes_ + bytes) - map_.size();
   Result<void> allocated =

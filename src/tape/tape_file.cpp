@@ -13,6 +13,9 @@ namespace {
 // Growing waits for the direct writes in flight, so the file takes a little more than it needs.
 constexpr std::uint64_t growth_divisor = 64;
 
+// The file keeps this much, so that small spills in a row do not resize it each time.
+constexpr std::uint64_t kept_bytes = std::uint64_t{8} << 20;
+
 }  // namespace
 
 TapeFile::TapeFile(Io& io, const TapeSetOptions& options)
@@ -58,6 +61,7 @@ Result<void> TapeFile::allocate(BlockMap& map, std::uint64_t needed, std::uint64
     }
   }
   for (wanted = std::min(wanted, blocks_.free_count()); wanted > 0; --wanted) {
+    map.make_room();
     map.push_back(blocks_.take());
   }
   return {};
@@ -68,6 +72,7 @@ Result<void> TapeFile::grow_to(std::uint64_t blocks) {
   const Fault fault = io_.run(IoOperation::resize, target_, blocks * target_.page_bytes);
   if (fault) return error(fault.code(), "extend the tapes' file");
   blocks_.grow_to(blocks);
+  peak_blocks_ = std::max(peak_blocks_, blocks);
   return {};
 }
 
@@ -76,9 +81,20 @@ void TapeFile::free(const BlockMap& map, TapeIndex first, TapeIndex end) noexcep
   for (TapeIndex index = first; index < end; ++index) blocks_.give(map.run_from(index).first);
 }
 
+void TapeFile::give_back_space() noexcept {
+  const std::scoped_lock lock(mutex_);
+  if (blocks_.free_count() < blocks_.size() / 2) return;
+  const std::uint64_t kept = std::max(blocks_.end_of_taken(), kept_bytes / target_.page_bytes);
+  if (kept > blocks_.size() / 2) return;
+  // If it fails, the file may stay longer than we know, which the next resize mends.
+  io_.run(IoOperation::resize, target_, kept * target_.page_bytes);
+  blocks_.shrink_to(kept);
+}
+
 void TapeFile::add_to(TapeSetStats& stats) const {
   const std::scoped_lock lock(mutex_);
-  stats.file_bytes = blocks_.size() * target_.page_bytes;
+  stats.file_bytes = peak_blocks_ * target_.page_bytes;
+  stats.present_file_bytes = blocks_.size() * target_.page_bytes;
   stats.used_bytes = (blocks_.size() - blocks_.free_count()) * target_.page_bytes;
 }
 

@@ -32,6 +32,9 @@ class TapeFile {
   Result<void> allocate(BlockMap& map, std::uint64_t needed, std::uint64_t wanted);
   void free(const BlockMap& map, TapeIndex first, TapeIndex end) noexcept;
 
+  // Cuts off the free blocks at the file's end, if they are at least half of it. May block on I/O.
+  void give_back_space() noexcept;
+
   void add_to(TapeSetStats& stats) const;
 
   [[nodiscard]] Error error(std::error_code code, const char* operation,
@@ -47,6 +50,7 @@ class TapeFile {
 
   mutable std::mutex mutex_;
   LowestFirst blocks_;
+  std::uint64_t peak_blocks_ = 0;
 };
 
 }  // namespace pageio::detail

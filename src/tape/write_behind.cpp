@@ -1,11 +1,17 @@
 #include "tape/write_behind.hpp"
 
 #include <algorithm>
+#include <new>
 
 #include "base/check.hpp"
 #include "io/batch.hpp"
 
 namespace pageio::detail {
+
+void WriteBehind::prepare() {
+  waiting_.reserve(deck_.combine_blocks());
+  in_flight_.reserve(1);
+}
 
 void WriteBehind::add(BufferId buffer) {
   waiting_.push_back(buffer);
@@ -21,12 +27,17 @@ void WriteBehind::submit() {
   Io& io = deck_.io();
   const std::uint32_t depth = deck_.options().io_concurrency;
   std::erase_if(in_flight_, [&](Ticket ticket) { return io.is_finished(ticket); });
-  in_flight_.reserve(in_flight_.size() + waiting_.size());
+  std::size_t limit = std::max(depth, 1U);
+  try {
+    in_flight_.reserve(in_flight_.size() + waiting_.size());
+  } catch (const std::bad_alloc&) {
+    limit = std::min(limit, in_flight_.capacity());
+  }
   Batch batch(io);
   for (std::span<const BufferId> rest = waiting_; !rest.empty();) {
-    if (depth > 0 && in_flight_.size() >= depth) {
+    if (in_flight_.size() >= limit) {
       batch.submit();
-      wait_until_at_most(depth - 1);
+      wait_until_at_most(limit - 1);
     }
     const BlockMap::Run run = map_.run_from(submitted_);
     const std::size_t count = std::min(run.count, rest.size());

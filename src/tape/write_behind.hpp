@@ -16,6 +16,9 @@ class WriteBehind final : private IoClient {
   WriteBehind(TapeDeck& deck, const IoTarget& target, const BlockMap& map)
       : deck_(deck), target_(target), map_(map) {}
 
+  // Takes the memory without which the other members could not work. They never throw.
+  void prepare();
+
   // Takes over the tape's next block, which waits until it has neighbours to be merged with.
   void add(BufferId buffer);
 

@@ -194,6 +194,30 @@ TEST_F(Tapes, CopyingATapeThatIsReadOnceHardlyGrowsTheFile) {
   EXPECT_LE(set.stats().file_bytes, 330 * page_size);
 }
 
+TEST_F(Tapes, TheFileShrinksWhenTapesGoAndLeavesTheOthersWhole) {
+  constexpr std::uint64_t kept_bytes = 8 << 20;
+  open();
+  const auto size_on_disk = [&] {
+    return file_size(std::filesystem::path("/proc/self/fd") /
+                     std::to_string(tap.requests(IoOperation::resize).at(0).file.descriptor));
+  };
+  const Bytes large = random_bytes(3 * kept_bytes, 3);
+  Tape low = tape_of(many_blocks);
+  for (int query = 0; query < 2; ++query) {
+    Tape spilled = tape_of(large);
+    Tape high = tape_of(many_blocks);
+    EXPECT_TRUE(read_rest(spilled) == large);
+    spilled = {};
+    EXPECT_GT(size_on_disk(), large.size());
+    EXPECT_TRUE(read_rest(high) == many_blocks);
+    high = {};
+    EXPECT_EQ(size_on_disk(), kept_bytes);
+    EXPECT_EQ(set.stats().present_file_bytes, kept_bytes);
+    EXPECT_GT(set.stats().file_bytes, large.size());
+  }
+  EXPECT_TRUE(read_rest(low) == many_blocks);
+}
+
 TEST_F(Tapes, TenThousandShareABudgetOfOneBlockEachAndOneMoreIsRefused) {
   constexpr std::size_t count = sanitized ? 1000 : 10'000;
   options = {.directory = in_memory, .memory_bytes = count * 1024, .block_bytes = 1024};
