@@ -54,6 +54,7 @@ add_library(pageio
   io/transfer.cpp
   os/process.cpp
   pool/buffer_pool.cpp
+  pool/directory.cpp
   pool/file.cpp
   pool/file_table.cpp
   pool/frame_store.cpp

@@ -63,10 +63,12 @@ add_tests(fault-tests
   faults/file_system_test.cpp
   faults/host_test.cpp
   faults/memory_test.cpp
+  faults/out_of_memory_test.cpp
   faults/resources_test.cpp
   faults/simulated_disk_test.cpp
   faults/start_up_test.cpp
   faults/sweep_test.cpp
+  faults/sync_test.cpp
   stream/allocation_test.cpp
   support/allocations.cpp
   support/every_method.cpp)
@@ -75,7 +77,9 @@ target_link_libraries(fault-tests PRIVATE kv_store pageio::testing)
 add_tests(asio-tests
   async/asio_test.cpp
   async/loop_test.cpp
-  examples/page_server_test.cpp)
+  async/out_of_memory_test.cpp
+  examples/page_server_test.cpp
+  support/allocations.cpp)
 target_link_libraries(asio-tests PRIVATE pageio::asio)
 target_compile_definitions(asio-tests PRIVATE PAGE_SERVER="$<TARGET_FILE:page-server>")
 add_dependencies(asio-tests page-server)

@@ -47,6 +47,14 @@ struct PoolOptions {
   bool frames_in_core_dumps = false;
 };
 
+// Logged changes that left the pool without becoming durable: their file's handle was destroyed, or
+// it was closed or discarded after a failed sync or an outside truncation.
+struct LostChanges {
+  std::uint64_t id = 0;          // For BufferPool::release_lost_changes.
+  std::filesystem::path path{};  // As it was given to open_file.
+  Lsn oldest_lsn = 0;
+};
+
 // The machine's memory, or the limit of this process's cgroup if that is lower.
 PAGEIO_API std::uint64_t usable_memory_bytes();
 
@@ -76,8 +84,10 @@ class PAGEIO_API BufferPool {
   // Waits for the requests in flight. Pins and guards stay valid.
   ~BufferPool();
 
-  // Waits up to a second for another writer's lock. Fails with: invalid_argument, not_a_file,
-  // already_open, locked, direct_io_unsupported, out_of_memory, or an errno.
+  // Waits up to a second for another writer's lock. A file that is opened for writing also keeps
+  // its directory open, until its name is durable. A `create_new` that fails leaves no file. Fails
+  // with: invalid_argument, not_a_file, already_open, locked, direct_io_unsupported, out_of_memory,
+  // or an errno.
   Result<File> open_file(const std::filesystem::path& path, const FileOptions& options = {}) const;
 
   // Streams over many files: each item names one of this pool's. A list is copied.
@@ -88,16 +98,22 @@ class PAGEIO_API BufferPool {
 
   // Makes durable every page dirtied, and every file created or resized, before the call. Others
   // may go on reading and writing. Blocks on I/O and on their exclusive latches, so hold no latch
-  // that they might wait for. Fails with: page_held, sync_failed, the log hook's failure, or the
-  // errno of a write or a sync. Only a failed sync is final: see docs/durability.md.
+  // that they might wait for. Fails with: page_held, sync_failed, file_shrank, the log hook's
+  // failure, or the errno of a write or a sync. Only a failed sync and file_shrank are final: see
+  // docs/durability.md.
   Result<void> checkpoint() const;
 
   // The least LSN given to `mark_dirty` for a change that may not be durable yet; nothing if all
   // are. Recovery needs the log from there on, or from its end as it was before this call, if that
-  // is less. A file that lost changes, to a failed sync or to its destructor, counts until it has
-  // been opened again, and File::flush or File::close has succeeded. Takes time in proportion to
-  // the pool's size.
+  // is less. Lost changes count too. Takes time in proportion to the pool's size.
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn() const;
+
+  // Lost changes hold back `oldest_dirty_lsn` until their file has been opened for writing again,
+  // and File::flush or File::close has succeeded. If that will never be, because the file was
+  // deleted or replaced by a copy, release them. That fails with: invalid_argument, for an id that
+  // is not in the list.
+  [[nodiscard]] std::vector<LostChanges> lost_changes() const;
+  Result<void> release_lost_changes(std::uint64_t id) const;
 
   // Changes IoOptions::io_workers of a running pool. Workers start and end in the background.
   // Fails with: invalid_argument, also if the method has no workers.

@@ -1,6 +1,7 @@
 // How pageio reports a failure. It never prints, exits or throws for one, with two exceptions. An
-// allocation that fails throws std::bad_alloc, unless the call opens a pool, a file or a tape set.
-// And if pageio finds one of its own invariants broken, it says so and aborts.
+// allocation that fails throws std::bad_alloc, unless the call gives out_of_memory; either way
+// the pool stays usable. And if pageio finds one of its own invariants broken, it says so and
+// aborts.
 #pragma once
 
 #include <pageio/detail/export.hpp>
@@ -39,13 +40,14 @@ enum class Errc {
   direct_io_unsupported,  // The file system refuses direct I/O, or pages of this size.
   method_unavailable,     // The I/O method cannot start here.
   worker_failed,          // No worker could be kept running.
-  out_of_memory,          // Opening ran out of memory, or would exceed the machine or the cgroup.
+  out_of_memory,          // An allocation failed, or a pool would exceed the machine or cgroup.
   sync_failed,            // An earlier sync failed, so the file's contents are unknown.
   latched,                // Somebody has the latch, and the call was not to wait.
   log_failed,             // The log hook threw, or made less durable than was asked.
   size_cap_reached,       // The tapes need more than TapeSetOptions::max_file_bytes.
   budget_too_small,       // More tapes are in use than TapeSetOptions::memory_bytes has blocks.
   callback_failed,        // A stream's callback threw, on a thread of the library's.
+  file_grew,              // Something else lengthened the file after it was opened.
 };
 
 PAGEIO_API std::error_code make_error_code(Errc code) noexcept;

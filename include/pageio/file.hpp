@@ -59,8 +59,8 @@ class PAGEIO_API File {
 
   // Pins `block`, reading it if it is absent. May block on I/O. Fails with: out_of_range,
   // corrupt_page, file_shrank, pool_exhausted, worker_failed, sync_failed, the errno of the read,
-  // or the failure of the write or the log hook that was to free a frame. A failure is not
-  // remembered: the next call tries again.
+  // or, if no unpinned frame is clean, the failure of the write or the log hook that was to free
+  // one. A failure is not remembered: the next call tries again.
   Result<Pin> pin(BlockNumber block) const;
 
   // `pin`, then wait for the latch. `write` also fails with: read_only.
@@ -68,7 +68,8 @@ class PAGEIO_API File {
   Result<WriteGuard> write(BlockNumber block) const;
 
   // As `write`, but the page is neither read nor verified: it comes zeroed and dirty. For new
-  // pages, and for repairing a torn one from the log. The statistics count it as a hit.
+  // pages, and for repairing a torn one from the log. The old bytes are gone at once: if the guard
+  // is released unfilled, zeros are written over them. The statistics count it as a hit.
   Result<WriteGuard> overwrite(BlockNumber block) const;
 
   // Streams over blocks of this file. Fails with: invalid_argument. `stream({3, 7})` is a list of
@@ -81,17 +82,18 @@ class PAGEIO_API File {
   // Appends `pages` pages of zeros, and returns the first one's number. It blocks on a system call,
   // so a load should ask for many pages at a time. It reserves their disk space, unless the options
   // say otherwise; on a copy-on-write file system, rewriting a page can still give ENOSPC. Fails
-  // with: read_only, partial_page, or an errno such as ENOSPC.
+  // with: read_only, partial_page, file_grew, file_shrank, or an errno such as ENOSPC.
   Result<BlockNumber> extend(std::uint64_t pages) const;
 
   // Extends the file to `pages` pages, unless it has that many: for redo. Fails as `extend` does.
   Result<void> grow_to(std::uint64_t pages) const;
 
   // Cuts the file to `pages` pages, and drops the rest, dirty or not, and an incomplete last page.
-  // Blocks on I/O. Fails, changing nothing, with: read_only, out_of_range, or busy if one of those
-  // pages is pinned. After an errno they are gone too, and the next change of size, flush or
-  // checkpoint finishes the work. Keep other threads off those pages: a pin that is taken during
-  // the call may get a page that is then dropped, with its changes.
+  // Blocks on I/O. Fails, changing nothing, with: read_only, out_of_range, file_grew, file_shrank,
+  // or busy if one of those pages is pinned. After an errno they are gone too, and the next change
+  // of size, flush or checkpoint finishes the work. It does not ask the log hook, so flush its log
+  // record first. Keep other threads off those pages: a pin that is taken during the call may get a
+  // page that is then dropped, with its changes.
   Result<void> truncate(std::uint64_t pages) const;
 
   // BufferPool::checkpoint for this file alone.
@@ -102,7 +104,8 @@ class PAGEIO_API File {
   Result<void> drop_clean_pages() const;
 
   // Writes the dirty pages, syncs and closes. After busy, page_held or a failed write the file is
-  // still open, and a later try may succeed. After a failed sync it is closed and needs recovery.
+  // still open, and a later try may succeed. After file_shrank it is open, and can only be
+  // discarded. After a failed sync it is closed and needs recovery.
   Result<void> close();
 
   // Closes without writing. Fails with: busy, if a page was pinned before the call.

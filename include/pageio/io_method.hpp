@@ -75,7 +75,7 @@ struct IoRequest {
 };
 
 // A short transfer is no error: the rest is requested again, as is a request that ends in EINTR,
-// EAGAIN or ECANCELED. A read of 0 bytes means the end of the file.
+// EAGAIN (after a pause) or ECANCELED. A read of 0 bytes means the end of the file.
 struct IoCompletion {
   RequestId id{};
   int error = 0;  // An errno, or 0. ECHILD reaches the caller as Errc::worker_failed.

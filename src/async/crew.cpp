@@ -2,10 +2,10 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <deque>
 #include <mutex>
 #include <utility>
 
+#include "base/errors.hpp"
 #include "os/event.hpp"
 
 namespace pageio::detail {
@@ -22,11 +22,12 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
 
   void add(std::shared_ptr<Task> task) {
     std::unique_lock lock(mutex_);
-    tasks_.push_back(std::move(task));
+    std::shared_ptr<Task>& end = first_ ? last_->next_in_line_ : first_;
+    last_ = task.get();
+    end = std::move(task);
     const Result<void> summoned = summon_if_needed();
     if (summoned || threads_ > 0) return;
-    task = std::move(tasks_.back());
-    tasks_.pop_back();
+    task = take_first();  // Without a thread, no other task can have been waiting.
     lock.unlock();
     task->fail(summoned.error());
   }
@@ -38,17 +39,23 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
   }
 
  private:
-  // To run a task, or to watch those who run them.
-  [[nodiscard]] bool needs_thread() const {
-    return !tasks_.empty() && (running_ < size_ || !watched_);
+  std::shared_ptr<Task> take_first() {
+    std::shared_ptr<Task> task = std::move(first_);
+    first_ = std::move(task->next_in_line_);
+    return task;
   }
+
+  // To run a task, or to watch those who run them.
+  [[nodiscard]] bool needs_thread() const { return first_ && (running_ < size_ || !watched_); }
 
   Result<void> summon_if_needed() {
     if (summoning_ || !needs_thread()) return {};
     if (idle_ > 0) {
       called_.notify_one();
     } else {
-      auto thread = os::start_thread("pageio-async", [self = shared_from_this()] { self->work(); });
+      auto thread = or_out_of_memory([&] {
+        return os::start_thread("pageio-async", [self = shared_from_this()] { self->work(); });
+      });
       if (!thread) return thread.error();
       thread->detach();
       ++threads_;
@@ -77,8 +84,7 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
   }
 
   void run_next(std::unique_lock<std::mutex>& lock) {
-    std::shared_ptr<Task> task = std::move(tasks_.front());
-    tasks_.pop_front();
+    std::shared_ptr<Task> task = take_first();
     ++taken_;
     ++running_;
     const std::uint64_t stalls = stalls_;
@@ -105,7 +111,8 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
   const std::uint32_t size_;
   std::mutex mutex_;
   std::condition_variable called_;
-  std::deque<std::shared_ptr<Task>> tasks_;
+  std::shared_ptr<Task> first_;
+  Task* last_ = nullptr;  // If there is a first.
   std::uint32_t threads_ = 0;
   std::uint32_t idle_ = 0;
   std::uint32_t running_ = 0;  // Tasks that began since the last stall.
@@ -118,6 +125,6 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
 
 Crew::Crew(std::uint32_t size) : shared_(std::make_shared<Shared>(size)) {}
 Crew::~Crew() { shared_->dismiss(); }
-void Crew::add(std::shared_ptr<Task> task) { shared_->add(std::move(task)); }
+void Crew::add(std::shared_ptr<Task> task) noexcept { shared_->add(std::move(task)); }
 
 }  // namespace pageio::detail

@@ -17,10 +17,16 @@ class Task {
  public:
   virtual ~Task() = default;
 
+  // Neither may throw.
   virtual void run() = 0;
 
   // In place of `run`, if there is no thread and none can start.
   virtual void fail(const Error& error) = 0;
+
+ private:
+  friend class Crew;
+
+  std::shared_ptr<Task> next_in_line_;  // So that adding a task needs no memory.
 };
 
 // Thread-safe. Nobody waits for its threads, because one may be waiting for the caller's latch.
@@ -31,7 +37,8 @@ class Crew {
   Crew& operator=(const Crew&) = delete;
   ~Crew();
 
-  void add(std::shared_ptr<Task> task);
+  // The task must not be waiting already, for this crew or another.
+  void add(std::shared_ptr<Task> task) noexcept;
 
  private:
   class Shared;

@@ -24,7 +24,12 @@ class BasicOperation : public Operation {
       const std::scoped_lock lock(mutex_);
       receiver_ = &receiver;
     }
-    begin();
+    try {
+      begin();
+    } catch (const std::bad_alloc&) {
+      give_up();
+      deliver(Error(Errc::out_of_memory));
+    }
   }
 
   void cancel() noexcept final {
@@ -46,7 +51,7 @@ class BasicOperation : public Operation {
   }
 
  private:
-  virtual void begin() = 0;
+  virtual void begin() = 0;  // If it throws, it must have left nothing for a helper to do.
   virtual void give_up() {}
 
   std::mutex mutex_;

@@ -19,6 +19,7 @@ class PageOperation final : public BasicOperation,
   // With `frame`, the page is pinned already.
   PageOperation(std::shared_ptr<OpenFile> file, BlockNumber block, Hold hold, Frame* frame)
       : file_(std::move(file)),
+        crews_(Helpers::of(file_->pool())),
         block_(block),
         hold_(hold),
         needs_pin_(frame == nullptr),
@@ -47,7 +48,7 @@ class PageOperation final : public BasicOperation,
       Batch batch(pool_->io());
       for (const auto& miss : misses) miss->start_read(batch);
       batch.submit();
-      for (const auto& miss : misses) Helpers::of(*pool_).waiters.add(miss);
+      for (const auto& miss : misses) miss->crews_.waiters.add(miss);
     }
 
     void fail(const Error& error) override {
@@ -71,12 +72,13 @@ class PageOperation final : public BasicOperation,
       try_latch();
       return;
     }
-    Helpers& helpers = Helpers::of(file_->pool());
-    std::unique_lock lock(helpers.mutex);
-    helpers.misses.push_back(shared_from_this());
-    if (helpers.misses.size() > 1) return;
+    std::unique_lock lock(crews_.mutex);
+    // The first miss brings the task for all. It is made first, because later misses count on it.
+    auto task =
+        crews_.misses.empty() ? std::make_shared<StartReads>(file_->shared_pool()) : nullptr;
+    crews_.misses.push_back(shared_from_this());
     lock.unlock();
-    helpers.starters.add(std::make_shared<StartReads>(file_->shared_pool()));
+    if (task) crews_.starters.add(std::move(task));
   }
 
   void run() override {
@@ -88,7 +90,11 @@ class PageOperation final : public BasicOperation,
     ++helpers_;
     const bool needs_pin = std::exchange(needs_pin_, false);
     lock.unlock();
-    if (!needs_pin || pin()) try_latch();
+    try {
+      if (!needs_pin || pin()) try_latch();
+    } catch (const std::bad_alloc&) {  // There was no memory to park it.
+      fail(Error(Errc::out_of_memory));
+    }
     lock.lock();
     if (--helpers_ == 0 && given_up_) file_->pool().end_abandoned_call();
   }
@@ -122,7 +128,8 @@ class PageOperation final : public BasicOperation,
     if (!deliver(store().reference(frame, block_))) release(frame, store(), hold_);
   }
 
-  void wake() noexcept override { Helpers::of(file_->pool()).starters.add(shared_from_this()); }
+  // NOLINTNEXTLINE(bugprone-exception-escape): whoever wakes it owns it, so shared_from_this works.
+  void wake() noexcept override { crews_.starters.add(shared_from_this()); }
 
   void give_up() override { let_go(); }
 
@@ -138,6 +145,7 @@ class PageOperation final : public BasicOperation,
   }
 
   const std::shared_ptr<OpenFile> file_;
+  Helpers& crews_;
   const BlockNumber block_;
   const Hold hold_;
   bool needs_pin_;
@@ -164,11 +172,14 @@ Attempt attempt_page(const File& file, BlockNumber block, Hold hold) {
 
   FrameStore& store = core->pool().store();
   Frame* frame = store.try_pin(*core, block, state::valid);
-  if (frame != nullptr) {
-    core->counters.add(CacheCounters::hits);
-    if (try_hold(*frame, hold)) return {store.reference(*frame, block)};
-  }
-  return {.operation = std::make_shared<PageOperation>(core, block, hold, frame)};
+  if (frame == nullptr)
+    return {.operation = std::make_shared<PageOperation>(core, block, hold, nullptr)};
+  core->counters.add(CacheCounters::hits);
+  if (try_hold(*frame, hold)) return {store.reference(*frame, block)};
+  Pin pin(store.reference(*frame, block));  // It lets go if there is no memory for the operation.
+  Attempt attempt{.operation = std::make_shared<PageOperation>(core, block, hold, frame)};
+  take_page(pin);
+  return attempt;
 }
 
 }  // namespace pageio::detail

@@ -14,7 +14,11 @@ using Next = std::optional<Result<Pin>>;
 // Lets an owner be sure that its callback is not running, and will not.
 class PausableSource final : public Source {
  public:
-  explicit PausableSource(std::unique_ptr<Source> source) : source_(std::move(source)) {}
+  void adopt(std::unique_ptr<Source> source) noexcept {
+    may_block_ = source->may_block();
+    max_blocks_ = source->max_blocks();
+    source_ = std::move(source);
+  }
 
   void set_paused(bool paused) {
     const std::scoped_lock lock(mutex_);
@@ -24,17 +28,16 @@ class PausableSource final : public Source {
   // The callback is destroyed on the owner's thread, before what it refers to.
   void end() {
     const std::scoped_lock lock(mutex_);
-    paused_ = true;
-    source_ = list_source(nullptr, {});
+    source_.reset();
   }
 
   bool next(Entry& entry, std::optional<Error>& failure) override {
     const std::scoped_lock lock(mutex_);
-    return !paused_ && source_->next(entry, failure);
+    return source_ && !paused_ && source_->next(entry, failure);
   }
   void rewind() noexcept override {
     const std::scoped_lock lock(mutex_);
-    source_->rewind();
+    if (source_) source_->rewind();
   }
   [[nodiscard]] bool may_block() const override { return may_block_; }
   [[nodiscard]] std::uint64_t max_blocks() const override { return max_blocks_; }
@@ -42,18 +45,21 @@ class PausableSource final : public Source {
  private:
   std::mutex mutex_;
   std::unique_ptr<Source> source_;
-  const bool may_block_ = source_->may_block();
-  const std::uint64_t max_blocks_ = source_->max_blocks();
+  bool may_block_ = false;
+  std::uint64_t max_blocks_ = 0;
   bool paused_ = false;
 };
 
 // A stream that its owner and a helper take turns with.
 class SharedStream final : public Task, public std::enable_shared_from_this<SharedStream> {
  public:
-  explicit SharedStream(std::unique_ptr<Stream> stream) : stream_(std::move(stream)) {
-    auto pausable = std::make_unique<PausableSource>(std::move(stream_->source()));
+  explicit SharedStream(Helpers& helpers) : helpers_(helpers) {}
+
+  // It is a second step, so that a stream is not lost if there is no memory for the first.
+  void adopt(std::unique_ptr<Stream> stream, std::unique_ptr<PausableSource> pausable) noexcept {
+    stream_ = std::move(stream);
     source_ = pausable.get();
-    stream_->source() = std::move(pausable);
+    source_->adopt(std::exchange(stream_->source(), std::move(pausable)));
   }
 
   [[nodiscard]] bool in_forked_child() const { return stream_->pool()->in_forked_child(); }
@@ -73,7 +79,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     busy_ = true;
     stats_ = stream_->stats();
     lock.unlock();
-    Helpers::of(*stream_->pool()).others.add(shared_from_this());
+    helpers_.others.add(shared_from_this());
   }
 
   Next next() {
@@ -106,14 +112,18 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   }
 
  private:
+  Next next_or_what_it_threw() {
+    return or_what_it_threw(Errc::callback_failed, "stream", "the stream's callback",
+                            [&] { return or_out_of_memory([&] { return stream_->next(); }); });
+  }
+
   void run() override {
     std::unique_lock lock(mutex_);
     while (!kept_ || reset_due_) {
       if (reset_due_) reset_now();
       if (!wanted_by_) break;
       lock.unlock();
-      Next next = or_what_it_threw(Errc::callback_failed, "stream", "the stream's callback",
-                                   [&] { return stream_->next(); });
+      Next next = or_out_of_memory([&] { return next_or_what_it_threw(); });
       lock.lock();
       kept_ = std::move(next).value_or(Pin());
     }
@@ -152,8 +162,9 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     stream_->pool()->end_abandoned_call();
   }
 
-  const std::unique_ptr<Stream> stream_;  // The helper's while `busy_`, and else the owner's.
-  PausableSource* source_;
+  Helpers& helpers_;
+  std::unique_ptr<Stream> stream_;  // The helper's while `busy_`, and else the owner's.
+  PausableSource* source_ = nullptr;
 
   std::mutex mutex_;  // Guards what follows.
   std::condition_variable idle_;
@@ -167,8 +178,14 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
 
 class AsyncCursor final : public Cursor {
  public:
-  explicit AsyncCursor(std::unique_ptr<Stream> stream)
-      : shared(os::share_in_this_process(new SharedStream(std::move(stream)))) {}
+  // Takes the Stream that `cursor` is, unless it throws.
+  explicit AsyncCursor(std::unique_ptr<Cursor>& cursor)
+      : shared(os::share_in_this_process(
+            new SharedStream(Helpers::of(*static_cast<Stream&>(*cursor).pool())))) {
+    auto pausable = std::make_unique<PausableSource>();
+    shared->adopt(std::unique_ptr<Stream>(static_cast<Stream*>(cursor.release())),
+                  std::move(pausable));
+  }
   AsyncCursor(const AsyncCursor&) = delete;
   AsyncCursor& operator=(const AsyncCursor&) = delete;
   ~AsyncCursor() override {
@@ -203,8 +220,9 @@ Attempt attempt_next(ReadStream& stream) {
   std::unique_ptr<Cursor>& cursor = StreamAccess::of(stream);
   if (!cursor) return {PageRef()};
   if (dynamic_cast<AsyncCursor*>(cursor.get()) == nullptr) {
-    cursor = std::make_unique<AsyncCursor>(
-        std::unique_ptr<Stream>(static_cast<Stream*>(cursor.release())));
+    if (static_cast<Stream&>(*cursor).pool()->in_forked_child())
+      return {Error(Errc::wrong_process)};
+    cursor = std::make_unique<AsyncCursor>(cursor);
   }
   const std::shared_ptr<SharedStream>& shared = static_cast<AsyncCursor&>(*cursor).shared;
   if (shared->in_forked_child()) return {Error(Errc::wrong_process)};

@@ -10,7 +10,8 @@ const char* describe(Errc code) {
     case Errc::invalid_argument: return "invalid argument";
     case Errc::out_of_range: return "the block is past the end of the file";
     case Errc::corrupt_page: return "the page failed its checksum";
-    case Errc::file_shrank: return "the file shrank after it was opened";
+    case Errc::file_shrank:
+      return "the file shrank after it was opened: another program has truncated it";
     case Errc::partial_page: return "the file ends in an incomplete page: truncate it first";
     case Errc::pool_exhausted: return "every frame is pinned: release pages or enlarge the pool";
     case Errc::closed: return "the file or its pool is closed";
@@ -31,6 +32,8 @@ const char* describe(Errc code) {
     case Errc::size_cap_reached: return "the tapes' file has reached its cap";
     case Errc::budget_too_small: return "the memory budget is too small for the tapes";
     case Errc::callback_failed: return "the stream's callback threw";
+    case Errc::file_grew:
+      return "another program has lengthened the file: close it and open it again";
   }
   return "unknown error";
 }

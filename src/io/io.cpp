@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <thread>
 #include <utility>
 
 #include "base/check.hpp"
@@ -13,6 +14,8 @@
 namespace pageio::detail {
 namespace {
 
+constexpr std::size_t max_completions = 32;
+
 // Room for the completions of one call. It is not cleared, which would cost more than the call.
 class Completions {
  public:
@@ -21,7 +24,7 @@ class Completions {
 
  private:
   union {
-    std::array<IoCompletion, 32> items_;
+    std::array<IoCompletion, max_completions> items_;
   };
 };
 
@@ -192,6 +195,24 @@ bool Io::finish_oldest() {
   return true;
 }
 
+void Io::finish_transfers_of(std::uint64_t file_id) {
+  const Clock::time_point start = Clock::now();
+  const auto is_wanted = [&](const Slot& slot) {
+    const Clock::time_point submitted = slot.submitted;
+    return submitted != Clock::time_point() && submitted <= start &&
+           slot.transfer.file_id() == file_id && slot.transfer.total_bytes() > 0;
+  };
+  for (;;) {
+    std::unique_lock lock(mutex_);
+    std::uint32_t index = active_.front();
+    while (index != no_index && !is_wanted(slots_[index])) index = active_.next(index);
+    if (index == no_index) return;
+    const Ticket ticket{.slot = index, .generation = slots_[index].generation};
+    lock.unlock();
+    wait(ticket);
+  }
+}
+
 void Io::shutdown() {
   {
     const std::scoped_lock lock(mutex_);
@@ -244,6 +265,9 @@ void Io::submit(std::span<const IoRequest> requests) {
 void Io::complete(std::span<const IoCompletion> completions) {
   if (completions.empty()) return;
   const Clock::time_point now = Clock::now();
+  std::array<Slot*, max_completions> congested;
+  std::size_t congested_count = 0;
+  std::chrono::microseconds pause{};
   for (const IoCompletion& completion : completions) {
     Slot& slot = slots_[completion.id.slot];
     PAGEIO_CHECK((slot.step.load() & ~1U) == completion.id.serial);
@@ -251,12 +275,23 @@ void Io::complete(std::span<const IoCompletion> completions) {
       record(slot, now);  // First, because the file may close once its client knows.
       slot.client->finished(slot.transfer);
       release(slot);
+    } else if (completion.error == EAGAIN) {
+      congested[congested_count++] = &slot;
+      pause = std::max(pause, slot.transfer.pause_after_eagain());
     } else {
-      take_step(slot);
-      const IoRequest again = next_request(slot);
-      submit(std::span(&again, 1));
+      retry(slot);
     }
   }
+  if (congested_count == 0) return;
+  // Last, so that nothing else waits for the pause. Whoever wants these would have to wait anyway.
+  std::this_thread::sleep_for(pause);
+  for (Slot* slot : std::span(congested).first(congested_count)) retry(*slot);
+}
+
+void Io::retry(Slot& slot) {
+  take_step(slot);
+  const IoRequest again = next_request(slot);
+  submit(std::span(&again, 1));
 }
 
 void Io::record(const Slot& slot, Clock::time_point now) {

@@ -71,7 +71,8 @@ class Io {
   Fault run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
             std::atomic<bool>* failed = nullptr);
 
-  // Finishes the requests that are ready, without blocking. False if there were none.
+  // Finishes the requests that are ready, and blocks only to pause before a retry. False if there
+  // were none.
   bool poll();
 
   // Blocks until the request has finished and its client has been told.
@@ -85,6 +86,9 @@ class Io {
 
   // Waits for the oldest request. False if there is none.
   bool finish_oldest();
+
+  // Waits for the file's reads and writes that were submitted before the call.
+  void finish_transfers_of(std::uint64_t file_id);
 
   // Refuses new requests, finishes the others, and ends the method.
   void shutdown();
@@ -134,6 +138,7 @@ class Io {
   IoRequest next_request(Slot& slot);
   void submit(std::span<const IoRequest> requests);
   void complete(std::span<const IoCompletion> completions);
+  void retry(Slot& slot);
   void record(const Slot& slot, Clock::time_point now);
   void release(Slot& slot);
   static void take_step(Slot& slot);

@@ -7,8 +7,10 @@
 
 #include <pageio/io_method.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -66,6 +68,12 @@ class Transfer {
 
   // Takes in the completion of that request. False if there must be another attempt.
   bool advance(const IoCompletion& completion, std::span<const std::byte> memory);
+
+  // EAGAIN means that something is full, which takes time to pass. The pause doubles from 64
+  // microseconds to 65 milliseconds, so all the attempts together outlast a third of a second.
+  [[nodiscard]] std::chrono::microseconds pause_after_eagain() const {
+    return std::chrono::microseconds(32 << std::min(fruitless_attempts_, 11U));
+  }
 
   [[nodiscard]] const IoTarget& target() const { return *target_; }
 

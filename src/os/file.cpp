@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <linux/fs.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -94,12 +96,14 @@ bool direct_write_is_refused(int descriptor, const std::filesystem::path& path,
 
 }  // namespace
 
-Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags) {
+Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags,
+                                     bool* was_opened) {
   const int bits = (flags.write ? O_RDWR : O_RDONLY) | (flags.create ? O_CREAT : 0) |
                    (flags.exclusive ? O_EXCL : 0) | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
   const std::string name = path;
-  auto file = Descriptor::adopt(retry_interrupted([&] { return ::open(name.c_str(), bits, 0666); }),
-                                "open", name);
+  const int opened = retry_interrupted([&] { return ::open(name.c_str(), bits, 0666); });
+  if (was_opened != nullptr) *was_opened = opened >= 0;
+  auto file = Descriptor::adopt(opened, "open", name);
   if (!file) {
     return file.error().code() == std::errc::is_a_directory ? directory_error(path) : file.error();
   }
@@ -111,6 +115,8 @@ Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlag
   if (!change_flags(file->get(), 0, O_NONBLOCK)) return system_error(errno, "open", path);
   return file;
 }
+
+void remove_name(const std::filesystem::path& path) noexcept { ::unlink(path.c_str()); }
 
 // O_TMPFILE would give it no name at all, but most containers and FUSE file systems lack it.
 Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory) {
@@ -143,6 +149,24 @@ Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path
   return FileStatus{.identity = {status.st_dev, status.st_ino},
                     .bytes = static_cast<std::uint64_t>(status.st_size),
                     .has_name = status.st_nlink > 0};
+}
+
+Result<FileIdentity> identity_at(const std::filesystem::path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return system_error(errno, "stat", path);
+  return FileIdentity{status.st_dev, status.st_ino};
+}
+
+std::optional<std::uint64_t> file_bytes(int descriptor) noexcept {
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0) return std::nullopt;
+  return status.st_size;
+}
+
+std::uint32_t inode_generation(int descriptor) noexcept {
+  long generation = 0;  // The request is declared for a long, and file systems store an int.
+  ::ioctl(descriptor, FS_IOC_GETVERSION, &generation);
+  return static_cast<std::uint32_t>(generation);
 }
 
 bool is_open_for_writing(int descriptor) noexcept {

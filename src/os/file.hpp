@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <utility>
 
 #include "os/descriptor.hpp"
@@ -26,8 +27,12 @@ struct OpenFlags {
   bool exclusive = false;
 };
 
-// Refuses whatever is not a regular file, without blocking on a pipe.
-Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags);
+// Refuses whatever is not a regular file, without blocking on a pipe. `was_opened` is set as soon
+// as the kernel has opened the file, so that a caller who had it created knows to remove it.
+Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags,
+                                     bool* was_opened = nullptr);
+
+void remove_name(const std::filesystem::path& path) noexcept;
 
 // A new file in `directory` whose name is removed at once, so it vanishes with its last descriptor.
 Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory);
@@ -37,6 +42,13 @@ Result<std::filesystem::path> directory_of(const std::filesystem::path& path);
 Result<Descriptor> open_directory(const std::filesystem::path& path);
 
 Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path);
+Result<FileIdentity> identity_at(const std::filesystem::path& path);
+
+// Nothing if it cannot be had just now.
+std::optional<std::uint64_t> file_bytes(int descriptor) noexcept;
+
+// Tells a file from earlier ones that had its inode's number. 0 where the file system does not say.
+std::uint32_t inode_generation(int descriptor) noexcept;
 
 bool is_open_for_writing(int descriptor) noexcept;
 

@@ -131,7 +131,7 @@ void Process::kill() const noexcept {
   ::syscall(SYS_pidfd_send_signal, handle_.get(), SIGKILL, nullptr, 0);
 }
 
-bool Process::is_stopped() const {
+bool Process::is_stopped() const noexcept try {
   siginfo_t report{};
   ::waitid(by_pidfd, static_cast<id_t>(handle_.get()), &report, WSTOPPED | WNOHANG | WNOWAIT);
   if (report.si_pid != 0) return true;
@@ -140,6 +140,8 @@ bool Process::is_stopped() const {
   std::getline(std::ifstream(text("/proc/", id_, "/stat")), line);
   const std::size_t name_end = line.rfind(") ");
   return name_end != std::string::npos && (line[name_end + 2] == 'T' || line[name_end + 2] == 't');
+} catch (const std::bad_alloc&) {
+  return false;  // The next inspection asks again.
 }
 
 std::chrono::nanoseconds Process::cpu_time() const noexcept {

@@ -51,7 +51,7 @@ class Process {
   void kill() const noexcept;
 
   // By a signal or a debugger.
-  [[nodiscard]] bool is_stopped() const;
+  [[nodiscard]] bool is_stopped() const noexcept;
 
   // 0 once it has been reaped.
   [[nodiscard]] std::chrono::nanoseconds cpu_time() const noexcept;

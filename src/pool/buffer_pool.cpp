@@ -64,6 +64,20 @@ std::optional<Lsn> BufferPool::oldest_dirty_lsn() const {
   return pool_->in_forked_child() ? 0 : pool_->oldest_dirty_lsn();  // A child must trim nothing.
 }
 
+std::vector<LostChanges> BufferPool::lost_changes() const {
+  if (!pool_ || pool_->in_forked_child()) return {};
+  return pool_->files().lost_changes();
+}
+
+Result<void> BufferPool::release_lost_changes(std::uint64_t id) const {
+  constexpr const char* operation = "release lost changes";
+  if (!pool_) return Error(Errc::closed);
+  if (auto open = pool_->check_open(operation); !open) return open;
+  if (pool_->files().release_lost_changes(id)) return {};
+  return detail::explained(Errc::invalid_argument, operation, "no lost changes have the id ", id,
+                           ": take it from BufferPool::lost_changes");
+}
+
 PoolStats BufferPool::stats() const {
   return pool_ && !pool_->in_forked_child() ? pool_->stats() : PoolStats();
 }

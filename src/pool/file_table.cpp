@@ -7,25 +7,32 @@
 namespace pageio::detail {
 
 Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file) {
-  const Result<os::FileIdentity> identity = file->open();
-  if (!identity) return identity.error();
+  bool is_claimed = false;
+  Result<void> opened = or_out_of_memory([&]() -> Result<void> {
+    const Result<os::FileIdentity> identity = file->open();
+    if (!identity) return identity.error();
+    {
+      const std::scoped_lock lock(mutex_);
+      is_claimed = identities_.insert(*identity).second;
+    }
+    if (!is_claimed) return file->error(Errc::already_open, "open");
+    Result<void> started = file->start();  // It may wait.
+    return started ? enter(file) : started;
+  });
+  if (opened) return opened;
+  file->undo_creation(opened.error());  // While it has the lock.
+  if (!is_claimed) return opened;
+  const os::Descriptor descriptor = file->release();
+  const std::scoped_lock lock(mutex_);
+  identities_.erase(file->identity());
+  return opened;
+}
 
-  std::unique_lock lock(mutex_);
-  const auto [entry, is_new] = files_.try_emplace(*identity);
-  if (!is_new) return file->error(Errc::already_open, "open");
-  lock.unlock();
-  Result<void> started = or_out_of_memory([&] { return file->start(); });  // It may wait.
-  lock.lock();
-  if (started && closed_) started = Error(Errc::closed);
-  if (!started) {
-    file->release();
-    files_.erase(entry);
-    return started;
-  }
-  entry->second = file;
-  if (file->writable) {
-    if (const auto lost = unrecovered_.extract(*identity)) file->await_recovery(lost.mapped());
-  }
+Result<void> FileTable::enter(const std::shared_ptr<OpenFile>& file) {
+  Losses one{{inode_of(*file), {.id = file->id, .path = file->path()}}};
+  const std::scoped_lock lock(mutex_);
+  if (closed_) return Error(Errc::closed);
+  files_.emplace(file->id, Entry{file, one.extract(one.begin())});
   return {};
 }
 
@@ -33,13 +40,35 @@ void FileTable::remove(OpenFile& file, bool changes_matter) {
   // While this is open, no new file can get the inode's number and be taken for this one.
   const os::Descriptor descriptor = file.release();
   const std::scoped_lock lock(mutex_);
-  const auto entry = files_.find(file.identity());
-  if (entry == files_.end() || entry->second.get() != &file) return;
+  const auto entry = files_.find(file.id);
+  if (entry == files_.end()) return;
   if ((changes_matter || file.needs_recovery()) && file.oldest_lsn() != no_lsn) {
-    unrecovered_[file.identity()] = file.oldest_lsn();
+    entry->second.possible_loss.mapped().oldest_lsn = file.oldest_lsn();
+    losses_.insert(std::move(entry->second.possible_loss));
   }
   file.counters.add_to(of_closed_files_);
+  identities_.erase(file.identity());
   files_.erase(entry);
+}
+
+void FileTable::end_recovery(const OpenFile& file) {
+  const std::scoped_lock lock(mutex_);
+  // If it has been removed meanwhile, the losses may include new ones of its own.
+  if (file.writable && files_.contains(file.id)) losses_.erase(inode_of(file));
+}
+
+std::vector<LostChanges> FileTable::lost_changes() const {
+  std::vector<LostChanges> all;
+  const std::scoped_lock lock(mutex_);
+  all.reserve(losses_.size());
+  for (const auto& [inode, loss] : losses_) all.push_back(loss);
+  std::ranges::sort(all, {}, &LostChanges::id);
+  return all;
+}
+
+bool FileTable::release_lost_changes(std::uint64_t id) {
+  const std::scoped_lock lock(mutex_);
+  return std::erase_if(losses_, [&](const auto& entry) { return entry.second.id == id; }) > 0;
 }
 
 Result<void> FileTable::close() {
@@ -49,7 +78,7 @@ Result<void> FileTable::close() {
 
 Result<void> FileTable::close_if_empty() {
   const std::scoped_lock lock(mutex_);
-  const auto is_open = [](const auto& entry) { return entry.second && !entry.second->closed; };
+  const auto is_open = [](const auto& entry) { return !entry.second.file->closed; };
   if (std::ranges::none_of(files_, is_open)) return close_locked();
   return explained(Errc::busy, "close", "cannot close: another thread is opening files");
 }
@@ -62,29 +91,28 @@ Result<void> FileTable::close_locked() {
 FileTable::Files FileTable::files() const {
   Files files;
   const std::scoped_lock lock(mutex_);
-  for (const auto& [identity, file] : files_) {
-    if (file) files.push_back(file);
-  }
-  std::ranges::sort(files, {}, &OpenFile::id);
+  files.reserve(files_.size());
+  for (const auto& [id, entry] : files_) files.push_back(entry.file);
   return files;
+}
+
+std::shared_ptr<OpenFile> FileTable::first_file() const {
+  const std::scoped_lock lock(mutex_);
+  return files_.empty() ? nullptr : files_.begin()->second.file;
 }
 
 Lsn FileTable::oldest_lsn() const {
   Lsn oldest = no_lsn;
   const std::scoped_lock lock(mutex_);
-  for (const auto& [identity, file] : files_) {
-    if (file) oldest = std::min(oldest, file->oldest_lsn());
-  }
-  for (const auto& [identity, lsn] : unrecovered_) oldest = std::min(oldest, lsn);
+  for (const auto& [id, entry] : files_) oldest = std::min(oldest, entry.file->oldest_lsn());
+  for (const auto& [inode, loss] : losses_) oldest = std::min(oldest, loss.oldest_lsn);
   return oldest;
 }
 
 CacheStats FileTable::cache_stats() const {
   const std::scoped_lock lock(mutex_);
   CacheStats stats = of_closed_files_;
-  for (const auto& [identity, file] : files_) {
-    if (file) file->counters.add_to(stats);
-  }
+  for (const auto& [id, entry] : files_) entry.file->counters.add_to(stats);
   return stats;
 }
 

@@ -78,7 +78,9 @@ FrameStore::Claim FrameStore::claim(CachedFile& file, std::span<const BlockNumbe
     Victim victim = replacement_.take();
     if (victim.shortage == Shortage::busy && need != Need::later) victim = replacement_.take_any();
     claim.shortage = victim.shortage;
-    if (victim.shortage == Shortage::dirty) claim.victim = sighting(victim.frame);
+    if (victim.shortage == Shortage::dirty || victim.shortage == Shortage::unwritable) {
+      claim.victim = sighting(victim.frame);
+    }
     if (victim.shortage != Shortage::none) break;
 
     Frame& frame = frames_[victim.frame];
@@ -144,18 +146,18 @@ bool FrameStore::has_pins() const {
                              [](const Frame& frame) { return has_any(frame.word, pins); });
 }
 
-std::vector<PageSighting> FrameStore::drop(CachedFile& file, Drop what) {
+Frame* FrameStore::drop(CachedFile& file, Drop what) {
   const bool only_clean = what == Drop::clean || what == Drop::clean_and_close;
   const FrameState obstacles = reading | writing | (only_clean ? pins | dirty : 0);
-  std::vector<PageSighting> left;
+  Frame* left = nullptr;
   const std::scoped_lock lock(mutex_);
   const BlockNumber first = what == Drop::past_the_end ? file.block_count.load() : 0;
   for (FrameId id = file.frames.front(); id != no_index;) {
     const FrameId next = file.frames.next(id);
-    if (frames_[id].block >= first && !try_drop(id, obstacles)) left.push_back(sighting(id));
+    if (frames_[id].block >= first && !try_drop(id, obstacles)) left = &frames_[id];
     id = next;
   }
-  if (what == Drop::all_and_close || (what == Drop::clean_and_close && left.empty())) {
+  if (what == Drop::all_and_close || (what == Drop::clean_and_close && left == nullptr)) {
     file.closed = true;
   }
   return left;

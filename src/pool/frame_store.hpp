@@ -104,7 +104,7 @@ class FrameStore : public Sleepers {
     std::uint32_t count = 0;
     // Why it stopped early. `none`: the next block or its file is not as the caller thought.
     Shortage shortage = Shortage::none;
-    PageSighting victim{};  // For `dirty`.
+    PageSighting victim{};  // For `dirty` and `unwritable`.
   };
 
   // Gives frames to the blocks, from the first on, and pins them unless they are needed `later`.
@@ -139,8 +139,8 @@ class FrameStore : public Sleepers {
     past_the_end,     // Those past the file's end that are not under I/O.
   };
 
-  // Returns the pages in question that are left.
-  std::vector<PageSighting> drop(CachedFile& file, Drop what);
+  // Returns the frame of one of the pages in question that are left, or null.
+  Frame* drop(CachedFile& file, Drop what);
 
   // Lowers the file's block count, unless a page that would be cut off is pinned: then gives that.
   std::optional<BlockNumber> shorten(CachedFile& file, BlockNumber count);

@@ -13,11 +13,8 @@ bool LogGate::make_durable(Lsn lsn) {
   if (!hook_ || lsn <= durable_) return true;
   const std::scoped_lock lock(mutex_);
   if (lsn <= durable_) return true;  // The call that we waited for went far enough.
-  Result<Lsn> durable = ask(lsn);
-  if (durable && *durable < lsn) {
-    durable = explained(Errc::log_failed, flush_the_log, "the log hook was asked for LSN ", lsn,
-                        " and answered ", *durable);
-  }
+  // An exception would unwind through pages that others are waiting for, or end a library thread.
+  const Result<Lsn> durable = or_out_of_memory([&] { return ask(lsn); });
   if (durable) {
     durable_ = *durable;
   } else {
@@ -26,10 +23,12 @@ bool LogGate::make_durable(Lsn lsn) {
   return durable.has_value();
 }
 
-// An exception would unwind through pages that others are waiting for, or end a library thread.
 Result<Lsn> LogGate::ask(Lsn lsn) const {
-  return or_what_it_threw(Errc::log_failed, flush_the_log, "the log hook",
-                          [&] { return hook_(lsn); });
+  Result<Lsn> durable =
+      or_what_it_threw(Errc::log_failed, flush_the_log, "the log hook", [&] { return hook_(lsn); });
+  if (!durable || *durable >= lsn) return durable;
+  return explained(Errc::log_failed, flush_the_log, "the log hook was asked for LSN ", lsn,
+                   " and answered ", *durable);
 }
 
 Error LogGate::last_failure() const {

@@ -33,12 +33,15 @@ Result<os::FileIdentity> OpenFile::open() {
   }
   auto descriptor = os::open_regular_file(
       path_,
-      {.write = writable, .create = may_create(), .exclusive = mode_ == OpenMode::create_new});
+      {.write = writable, .create = may_create(), .exclusive = mode_ == OpenMode::create_new},
+      &was_opened_);
   if (!descriptor) return descriptor.error();
   descriptor_ = *std::move(descriptor);
   target_.file.descriptor = descriptor_.get();
   auto status = os::file_status(descriptor_.get(), path_);
   if (!status) return status.error();
+  had_name_ = status->has_name;
+  if (writable) inode_generation_ = os::inode_generation(descriptor_.get());
   return identity_ = status->identity;
 }
 
@@ -54,28 +57,47 @@ Result<void> OpenFile::start() {
   }
   auto status = os::file_status(descriptor, path_);  // The last writer may have changed the size.
   if (!status) return status.error();
+  // The writer that we waited for has deleted it, so nobody would ever find our changes.
+  if (writable && had_name_ && !status->has_name) return error(errno_code(ENOENT), "open");
   zeros_from = block_count = status->bytes >> page_shift_;
   partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
-  // Even if the file existed, since whoever made it may have died before syncing anything.
-  if (writable && status->has_name) {
-    auto directory = os::directory_of(path_);
-    if (!directory && !is_not_our_business(directory.error())) return directory.error();
-    if (directory) unsynced_directory_ = *std::move(directory);
-  }
   needs_sync_ = writable;
-  if (writable) pool_->store().memory().prepare_lanes();
+  if (writable) {
+    size_watch_.start(descriptor, status->bytes);
+    pool_->store().memory().prepare_lanes();
+  }
 
   Result<void> attached = pool_->io().attach(target_.file, path_);
   attached_ = attached.has_value();
-  return attached;
+  // Even if the file existed, since whoever made it may have died before syncing anything.
+  return attached && writable && status->has_name ? open_directory() : attached;
+}
+
+Result<void> OpenFile::open_directory() {
+  auto directory = pool_->directories().directory_of(path_);
+  if (!directory) {
+    // Others may have put the file in a directory that we cannot read. Its name is their business.
+    const bool is_theirs =
+        directory.error().code() == std::errc::permission_denied && !may_create();
+    return is_theirs ? Result<void>() : directory.error();
+  }
+  name_ = (*directory)->add_name();
+  directory_ = *std::move(directory);
+  return {};
+}
+
+void OpenFile::undo_creation(const Error& failure) const {
+  const bool is_in_use = failure.code() == Errc::locked || failure.code() == Errc::already_open;
+  if (mode_ == OpenMode::create_new && was_opened_ && !is_in_use) os::remove_name(path_);
 }
 
 os::Descriptor OpenFile::release() {
   const std::scoped_lock lock(resize_mutex_, sync_mutex_);
   if (std::exchange(attached_, false)) pool_->io().detach(target_.file);
   if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
-  // Workers may have copies of the descriptor for a moment longer, which would keep the lock.
+  directory_.reset();
+  // A ring or a forked child may refer to the open file for a moment longer, and keep the lock.
   if (descriptor_ && writable) os::unlock_file(descriptor_.get());
   return std::move(descriptor_);
 }
@@ -142,6 +164,7 @@ Result<void> OpenFile::truncate(std::uint64_t pages) {
     return error(Errc::out_of_range, operation, {},
                  text("cannot truncate to ", pages, " pages: the file has ", block_count.load()));
   }
+  if (const Fault fault = size_watch_.check()) return error(fault.code(), operation);
   const bool shrinks = pages < block_count || partial_bytes_ != 0;
   if (auto dropped = pool_->drop_pages_from(*this, pages); !dropped) return dropped;
   longer_on_disk_ |= shrinks;
@@ -161,16 +184,23 @@ Result<void> OpenFile::cut_on_disk() {
 }
 
 Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
+  if (const Fault fault = size_watch_.check()) return error(fault.code(), operation);
   const Fault fault = pool_->io().run(IoOperation::resize, target_, pages << page_shift_);
   needs_sync_ = true;
-  if (fault) return error(fault.code(), operation);
+  if (fault) {
+    size_watch_.note_failed_resize();
+    return error(fault.code(), operation);
+  }
+  size_watch_.note_resize(pages << page_shift_, pool_->has_custom_method());
   return {};
 }
 
-void OpenFile::before_write(BlockNumber end) {
+Fault OpenFile::before_write(BlockNumber end) {
+  if (const Fault fault = size_watch_.check_write(end << page_shift_)) return fault;
   BlockNumber known = zeros_from;
   while (known < end && !zeros_from.compare_exchange_weak(known, end)) {
   }
+  return {};
 }
 
 Result<void> OpenFile::sync() {
@@ -180,6 +210,7 @@ Result<void> OpenFile::sync() {
   {
     // A truncation that is under way has dropped dirty pages, so the sync must come after it.
     const std::scoped_lock sizing(resize_mutex_);
+    if (size_watch_.check().code() == Errc::file_shrank) return error(Errc::file_shrank, "sync");
     if (auto cut = cut_on_disk(); !cut) return cut;
     unsynced.move_to(syncing_);
   }
@@ -187,7 +218,7 @@ Result<void> OpenFile::sync() {
     const Fault fault = pool_->io().run(IoOperation::sync, target_, 0, &sync_failed);
     if (fault) return sync_failure(fault, "sync");
   }
-  if (!unsynced_directory_.empty()) {
+  if (directory_) {
     if (auto synced = sync_directory(); !synced) return synced;
   }
   if (dropped_unwritten) return {};  // The LSNs may be those of pages that never got here.
@@ -204,33 +235,17 @@ Error OpenFile::sync_failure(Fault fault, const char* operation) {
 
 Lsn OpenFile::oldest_lsn() const {
   const Lsn first = unsynced.get();
-  return std::min({first, syncing_.get(), lost_.get()});
-}
-
-// Others may have put the file in a directory that we cannot read.
-bool OpenFile::is_not_our_business(const Error& about_directory) const {
-  return about_directory.code() == std::errc::permission_denied && !may_create();
+  return std::min(first, syncing_.get());
 }
 
 Result<void> OpenFile::sync_directory() {
-  auto directory = os::open_directory(unsynced_directory_);
-  if (!directory && is_not_our_business(directory.error())) {
-    unsynced_directory_.clear();
-    return {};
-  }
-  if (!directory) return directory.error();
-  const IoTarget target{.file = {.id = pool_->new_file_id(), .descriptor = directory->get()},
-                        .page_bytes = target_.page_bytes,
-                        .stats = &io_stats_};
-  Io& io = pool_->io();
-  if (auto attached = io.attach(target.file, unsynced_directory_); !attached) return attached;
-  const Fault fault = io.run(IoOperation::sync, target, 0);
-  io.detach(target.file);
-  // Some network and FUSE file systems cannot sync a directory, and say EINVAL.
-  if (fault && fault.code() != std::errc::invalid_argument) {
-    return sync_failure(fault, "sync the directory");
-  }
-  unsynced_directory_.clear();
+  const Result<Fault> fault = directory_->sync(*name_, pool_->io(),
+                                               {.file = {.id = pool_->new_file_id()},
+                                                .page_bytes = target_.page_bytes,
+                                                .stats = &io_stats_});
+  if (!fault) return fault.error();
+  if (*fault) return sync_failure(*fault, "sync the directory");
+  directory_.reset();
   return {};
 }
 

@@ -17,6 +17,8 @@
 #include "io/io.hpp"
 #include "os/file.hpp"
 #include "pool/cached_file.hpp"
+#include "pool/directory.hpp"
+#include "pool/size_watch.hpp"
 
 namespace pageio::detail {
 
@@ -31,6 +33,9 @@ class OpenFile : public CachedFile {
   Result<os::FileIdentity> open();
   Result<void> start();
 
+  // Removes the file if this opening, which has failed, was to create it and did.
+  void undo_creation(const Error& failure) const;
+
   // Gives up the lock, and hands over the descriptor. The file must be `closed` and have no pages.
   os::Descriptor release();
 
@@ -42,6 +47,7 @@ class OpenFile : public CachedFile {
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const IoTarget& target() const { return target_; }
   [[nodiscard]] const os::FileIdentity& identity() const { return identity_; }
+  [[nodiscard]] std::uint32_t inode_generation() const { return inode_generation_; }
   [[nodiscard]] std::uint64_t size_bytes() const {
     return (block_count << page_shift_) + partial_bytes_;
   }
@@ -58,8 +64,9 @@ class OpenFile : public CachedFile {
   Result<void> truncate(std::uint64_t pages);
   [[nodiscard]] FileStats stats() const;
 
-  // Call these before a write that ends at `end` starts, and after it has ended.
-  void before_write(BlockNumber end);
+  // Call these before a write that ends at `end` starts, and after it has ended. The first can
+  // forbid the write.
+  Fault before_write(BlockNumber end);
   void after_write() { needs_sync_ = true; }
 
   // Makes the writes that have ended durable. For a released file, says if a sync failed.
@@ -68,17 +75,14 @@ class OpenFile : public CachedFile {
   // Of the changes that have left the frames and are not durable.
   [[nodiscard]] Lsn oldest_lsn() const;
 
-  // What the file lost when it was last open counts until the engine flushes or closes it. A
-  // checkpoint does not end that: it may run on another thread, before the redo.
-  void await_recovery(Lsn lost_from) { lost_.lower_to(lost_from); }
-  void end_recovery() { lost_.clear(); }
-  [[nodiscard]] bool needs_recovery() const { return sync_failed || lost_.get() != no_lsn; }
+  // Whether changes that were written may be gone.
+  [[nodiscard]] bool needs_recovery() const { return sync_failed || size_watch_.has_shrunk(); }
 
  private:
   [[nodiscard]] bool may_create() const {
     return mode_ == OpenMode::create || mode_ == OpenMode::create_new;
   }
-  [[nodiscard]] bool is_not_our_business(const Error& about_directory) const;
+  Result<void> open_directory();
   Result<void> sync_directory();
   Error sync_failure(Fault fault, const char* operation);
 
@@ -95,18 +99,22 @@ class OpenFile : public CachedFile {
   const int page_shift_;
   IoTarget target_;
   os::FileIdentity identity_;
+  std::uint32_t inode_generation_ = 0;
+  bool was_opened_ = false;
+  bool had_name_ = false;                        // Before it was locked.
   IoStats io_stats_;                             // Io's.
   std::atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
   std::atomic<bool> needs_sync_{false};
-  LeastLsn syncing_;  // It stays here after a failed sync.
-  LeastLsn lost_;
+  LeastLsn syncing_;      // It stays here after a failed sync.
+  SizeWatch size_watch_;  // Guarded by `resize_mutex_`, but for its thread-safe members.
 
   std::mutex closing_mutex_;
   std::mutex resize_mutex_;
   bool longer_on_disk_ = false;  // Guarded by that.
   std::mutex sync_mutex_;        // Comes before `resize_mutex_`, and guards what follows.
   os::Descriptor descriptor_;
-  std::filesystem::path unsynced_directory_;
+  std::shared_ptr<Directory> directory_;  // Until the name is durable.
+  std::shared_ptr<Directory::Names> name_;
   bool attached_ = false;
 };
 

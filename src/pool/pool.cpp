@@ -148,7 +148,7 @@ void Pool::abandon() {
 
 void Pool::end() {
   write_back_.stop_background_writer();
-  for (const auto& file : files_.files()) abandon_file(*file);
+  while (const std::shared_ptr<OpenFile> file = files_.first_file()) abandon_file(*file);
   io_.shutdown();
   store_->memory().close(/*keep_pages=*/store_->has_pins());
 }

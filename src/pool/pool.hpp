@@ -29,6 +29,9 @@ class Pool : public std::enable_shared_from_this<Pool> {
   [[nodiscard]] FrameStore& store() const { return *store_; }
   [[nodiscard]] Io& io() { return io_; }
   [[nodiscard]] Reader& reader() { return reader_; }
+  [[nodiscard]] FileTable& files() { return files_; }
+  [[nodiscard]] DirectoryTable& directories() { return directories_; }
+  [[nodiscard]] bool has_custom_method() const { return effective_.method == Method::custom; }
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] EffectiveSettings effective() const;
   std::uint64_t new_file_id() { return ++last_file_id_; }
@@ -36,7 +39,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
   // The one object that a higher layer keeps with the pool. It is made at the first call.
   template <class T>
   T& extension() {
-    std::call_once(extension_made_, [&] { extension_ = std::make_shared<T>(); });
+    const std::scoped_lock lock(extension_mutex_);
+    if (!extension_) extension_ = std::make_shared<T>();
     return *static_cast<T*>(extension_.get());
   }
 
@@ -74,7 +78,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   Result<void> check_not_latched(const CachedFile* file, const char* operation);
   Result<void> check_not_pinned(const OpenFile& file, const char* operation);
-  bool wait_for_io(const std::vector<PageSighting>& pages);
+  bool drop_or_wait(OpenFile& file, FrameStore::Drop what);
   void wait_for_abandoned_calls();
   void drop_file(OpenFile& file, bool changes_matter);
   void end();
@@ -86,9 +90,10 @@ class Pool : public std::enable_shared_from_this<Pool> {
   WriteBack write_back_;
   Reader reader_{*store_, io_, write_back_};
   std::atomic<std::uint64_t> last_file_id_{0};
+  DirectoryTable directories_;
   FileTable files_;
   std::atomic<std::uint32_t> abandoned_calls_{0};
-  std::once_flag extension_made_;
+  std::mutex extension_mutex_;
   std::shared_ptr<void> extension_;
 };
 

@@ -28,13 +28,13 @@ Result<void> Pool::flush(OpenFile& file) {
   Result<void> outcome = write_back_.write_all(store_->pages_with(dirty | writing, &file));
   keep_first_failure(outcome, file.sync());
   keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
-  if (outcome) file.end_recovery();
+  if (outcome) files_.end_recovery(file);
   return outcome;
 }
 
 Result<void> Pool::drop_clean_pages(OpenFile& file) {
   if (auto unpinned = check_not_pinned(file, "drop the pages"); !unpinned) return unpinned;
-  wait_for_io(store_->drop(file, Drop::clean));
+  drop_or_wait(file, Drop::clean);
   store_->drop(file, Drop::clean);
   return {};
 }
@@ -44,7 +44,7 @@ Result<void> Pool::drop_pages_from(OpenFile& file, BlockNumber first) {
   if (const std::optional<BlockNumber> pinned = store_->shorten(file, first)) {
     return file.error(Errc::busy, "truncate", pinned);
   }
-  while (wait_for_io(store_->drop(file, Drop::past_the_end))) {
+  while (!drop_or_wait(file, Drop::past_the_end)) {
   }
   return {};
 }
@@ -66,9 +66,9 @@ Result<void> Pool::close_file(OpenFile& file) {
     const std::scoped_lock closing(file.closing_mutex());
     // Its pages may have been dropped meanwhile.
     if (file.closed) return file.error(Errc::closed, operation);
-    if (!wait_for_io(store_->drop(file, Drop::clean_and_close))) {
-      Result<void> synced = file.sync();
-      if (synced) file.end_recovery();
+    if (drop_or_wait(file, Drop::clean_and_close)) {
+      Result<void> synced = or_out_of_memory([&] { return file.sync(); });
+      if (synced) files_.end_recovery(file);
       if (!synced) file.sync_failed = true;  // It is too late for another try.
       files_.remove(file, /*changes_matter=*/true);
       return synced;
@@ -86,7 +86,7 @@ Result<void> Pool::discard_file(OpenFile& file) {
 void Pool::drop_file(OpenFile& file, bool changes_matter) {
   const std::scoped_lock closing(file.closing_mutex());
   if (!file.closed) file.dropped_unwritten = true;
-  while (wait_for_io(store_->drop(file, Drop::all_and_close))) {
+  while (!drop_or_wait(file, Drop::all_and_close)) {
   }
   files_.remove(file, changes_matter);
 }
@@ -104,10 +104,14 @@ void Pool::wait_for_abandoned_calls() {
     abandoned_calls_.wait(count);
 }
 
-// False if there are no pages.
-bool Pool::wait_for_io(const std::vector<PageSighting>& pages) {
-  for (const PageSighting& page : pages) write_back_.await(*page.frame);
-  return !pages.empty();
+// True if all the pages in question went. Else it waits for the file's I/O, so that more can go at
+// the next try. Destructors come here, so it must not allocate.
+bool Pool::drop_or_wait(OpenFile& file, Drop what) {
+  Frame* left = store_->drop(file, what);
+  if (left == nullptr) return true;
+  write_back_.await(*left);  // Its request may not have been submitted yet.
+  io_.finish_transfers_of(file.id);
+  return false;
 }
 
 }  // namespace pageio::detail

@@ -72,8 +72,9 @@ Result<void> Reader::check_can_pin(const OpenFile& file, BlockNumber block,
   if (const BlockNumber count = file.block_count; block >= count) {
     const bool partial = block == count && file.size_bytes() % store_.page_bytes() != 0;
     return file.error(Errc::out_of_range, operation, block,
-                      text(partial ? "the page is incomplete" : "past the end of the file",
-                           ", which has ", count, " whole pages"));
+                      text(partial ? "the page is incomplete: the file ends within it, after "
+                                   : "past the end of the file, which has ",
+                           count, " whole pages"));
   }
   if (has_any(store_.peek(file, block), too_many_pins)) {
     return file.error(Errc::pool_exhausted, operation, block, "the page has too many pins");
@@ -127,9 +128,13 @@ Result<Frame*> Reader::make_room(OpenFile& file, BlockNumber block,
                                  const FrameStore::Claim& claim) {
   switch (claim.shortage) {
     case Shortage::none: break;
-    case Shortage::dirty:
-      if (auto cleaned = write_back_.clean(claim.victim, file.counters); !cleaned)
-        return cleaned.error();
+    case Shortage::dirty:  // If the write fails, the next claim passes over that page.
+      write_back_.clean(claim.victim, file.counters);
+      break;
+    case Shortage::unwritable:
+      if (!write_back_.clean(claim.victim, file.counters)) break;
+      if (auto written = write_back_.outcome_of_last_write(claim.victim); !written)
+        return written.error();
       break;
     case Shortage::busy:
       // With no request in flight, another thread is between two steps that do not block.
@@ -179,8 +184,7 @@ Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
     if (claim.shortage == Shortage::none) return {};
     if (claim.shortage != Shortage::dirty) return {.no_room = true};
     batch.submit();
-    // Those pages stay dirty, so the failure reaches whoever needs them written.
-    if (!write_back_.clean(claim.victim, file.counters)) return {.no_room = true};
+    write_back_.clean(claim.victim, file.counters);
   }
 }
 

@@ -1,7 +1,7 @@
 // Brings pages into frames, on demand or ahead of it.
 //
 // Invariant 7: a pool whose every frame callers have pinned gives an error, not a hang; frames that
-// are merely busy never cause that error.
+// are merely busy never cause that error, and no failed write fails a read while a frame is clean.
 #pragma once
 
 #include <chrono>

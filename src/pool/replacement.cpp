@@ -18,6 +18,9 @@ constexpr std::uint32_t near_miss_percent = 10;
 // Hits can spoil a choice before it is carried out.
 constexpr int max_choices = 4;
 
+// One page whose write failed is tried again for this many victims.
+constexpr std::uint32_t victims_for_each_retry = 16;
+
 bool is_spared(FrameState word) { return has_any(word, (held & ~writing) | expected); }
 bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_any(word, reuses); }
 bool must_be_written(FrameState word) {
@@ -44,6 +47,7 @@ Victim Replacement::take() {
     return {Shortage::none, next};
   }
 
+  revisit_unwritable();
   const auto is_clean = [&](FrameId id) {
     return id != no_index && !must_be_written(frames_[id].word);
   };
@@ -77,6 +81,11 @@ FrameId Replacement::next_victim() {
   if (id == no_index) id = sweep_main();
   if (id == no_index) id = sweep_probation(0);
   if (id == no_index) id = sweep_main();
+  if (id == no_index &&
+      !queues_[unwritable].empty()) {  // The newest pages may be all that is clean.
+    while (!queues_[fresh].empty()) move(queues_[fresh].front(), probation);
+    id = sweep_probation(0);
+  }
   return id;
 }
 
@@ -116,41 +125,67 @@ FrameId Replacement::sweep_main() {
   return no_index;
 }
 
-// A page that cannot be written goes round again, so that reads go on while the disk is full.
 FrameId Replacement::first_leaving() {
   for (const Queue queue : {written, to_write}) {
     while (!queues_[queue].empty()) {
       const FrameId id = queues_[queue].front();
       const FrameState word = frames_[id].word;
-      const bool unwritable =
-          queue == written && (word & (dirty | writing)) == dirty && frames_[id].fault.load();
-      if (!was_reused(word) && !unwritable && !is_spared(word)) return id;
-      move(id, was_reused(word) || unwritable ? main : probation);
+      if (queue == written && (word & (dirty | writing)) == dirty && frames_[id].fault.load()) {
+        move(id, unwritable);
+      } else if (was_reused(word) || is_spared(word)) {
+        move(id, was_reused(word) ? main : probation);
+      } else {
+        return id;
+      }
     }
   }
   return no_index;
 }
 
+void Replacement::revisit_unwritable() {
+  const FrameId id = queues_[unwritable].front();
+  if (id == no_index) return;
+  if (!must_be_written(frames_[id].word)) {
+    move(id, probation);
+  } else if (++victims_since_retry_ >= victims_for_each_retry) {
+    victims_since_retry_ = 0;
+    move(id, to_write);
+  }
+}
+
 // Invariant 7. Pins come and go during a pass, so seeing each frame pinned proves nothing. But if
-// no frame loses `watched` between two passes, there was a moment when all were pinned.
+// no frame loses `watched` between two passes, there was a moment when all were pinned. The same
+// goes for the frames that are clean, when all the others cannot be written.
 Victim Replacement::take_any() {
-  Victim best{Shortage::exhausted};
+  Victim hopeful{Shortage::exhausted};  // A page to write, or else a read to wait for.
+  FrameId failed_write = no_index;
   for (FrameId id = 0; id < frames_.size(); ++id) {
     const FrameState word = frames_[id].update(
         [](FrameState seen) { return has_any(seen, pins) ? seen | watched : seen; });
     if (has_any(word, pins) && !has_any(word, reading)) continue;
     const Victim victim = evict(id);
     if (victim.shortage == Shortage::none) return victim;
-    if (best.shortage != Shortage::dirty) best = victim;
+    if (victim.shortage == Shortage::dirty && frames_[id].fault.load()) {
+      failed_write = id;
+    } else if (hopeful.shortage != Shortage::dirty) {
+      hopeful = victim;
+    }
   }
-  const auto stayed_pinned = [](const Frame& frame) {
+  if (hopeful.shortage != Shortage::exhausted) return hopeful;
+
+  const auto stayed_out_of_reach = [&](const Frame& frame) {
     const FrameState word = frame.word;
-    return has_any(word, pins) && has_any(word, watched);
+    return (has_any(word, pins) && has_any(word, watched)) ||
+           (failed_write != no_index && must_be_written(word));
   };
-  if (best.shortage == Shortage::exhausted && !std::ranges::all_of(frames_, stayed_pinned)) {
-    return {};
+  if (!std::ranges::all_of(frames_, stayed_out_of_reach)) return {};
+  if (failed_write == no_index) return hopeful;
+  // The one that has waited longest is tried, so that callers' tries go round all the files.
+  if (const FrameId oldest = queues_[unwritable].front(); oldest != no_index) {
+    move(oldest, unwritable);
+    if ((frames_[oldest].word & (held | mapped | dirty)) == (mapped | dirty)) failed_write = oldest;
   }
-  return best;
+  return {Shortage::unwritable, failed_write};
 }
 
 Victim Replacement::evict(FrameId id) {

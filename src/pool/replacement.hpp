@@ -8,6 +8,10 @@
 // Reuses in `fresh` do not count: they are one visit, such as filling a page row by row. A scan's
 // or a load's pages die in `probation`, whose length follows which queue's victims come back
 // sooner. A dirty victim steps aside while it is written, so that the write overlaps other work.
+//
+// A victim whose write failed moves on from `written` to `unwritable`, where no sweep meets it. So
+// while a disk is full, a miss costs what it always does, however few frames are clean. Such a page
+// comes back when a checkpoint has cleaned it, or when its turn comes for another try.
 #pragma once
 
 #include <array>
@@ -25,14 +29,15 @@ namespace pageio::detail {
 
 enum class Shortage : std::uint8_t {
   none,
-  dirty,      // The next victim must be written first, or is being written.
-  busy,       // No frame can be had until some read ends.
-  exhausted,  // Callers have pinned every frame.
+  dirty,       // The next victim must be written first, or is being written.
+  unwritable,  // Every frame is pinned, or holds a page whose last write failed.
+  busy,        // No frame can be had until some read ends.
+  exhausted,   // Callers have pinned every frame.
 };
 
 struct Victim {
   Shortage shortage = Shortage::busy;
-  FrameId frame = no_index;  // For `none`, and for `dirty`.
+  FrameId frame = no_index;  // For `none`, `dirty` and `unwritable`.
   FrameState was = 0;        // Its word, for `none`.
 };
 
@@ -67,7 +72,16 @@ class Replacement {
   }
 
  private:
-  enum Queue : std::uint8_t { empty, fresh, probation, main, to_write, written, queue_count };
+  enum Queue : std::uint8_t {
+    empty,
+    fresh,
+    probation,
+    main,
+    to_write,
+    written,
+    unwritable,
+    queue_count
+  };
 
   // These give a frame that stays in its queue, or no_index.
   FrameId next_victim();
@@ -75,6 +89,7 @@ class Replacement {
   FrameId sweep_main();
   FrameId first_leaving();
 
+  void revisit_unwritable();
   Victim evict(FrameId id);
   void leave_trace(FrameId id, FrameState word);
   void enqueue(FrameId id, Queue queue);
@@ -93,6 +108,7 @@ class Replacement {
   const std::uint32_t write_batch_;
   std::uint32_t probation_target_;
   std::uint32_t spare_probation_for_ = 0;  // Victims, after a sweep found it all in use.
+  std::uint32_t victims_since_retry_ = 0;
   std::atomic<FrameId> untouched_{0};
   std::atomic<bool> writes_due_{false};
 };

@@ -83,12 +83,12 @@ void WriteBack::keep_up(CacheCounters& of_caller) {
   of_caller.add_stall(CacheCounters::write_stalls, turn.waited());
 }
 
-Result<void> WriteBack::clean(const PageSighting& victim, CacheCounters& of_caller) {
+bool WriteBack::clean(const PageSighting& victim, CacheCounters& of_caller) {
   Turn turn(*this);
-  if (!has_any(victim.frame->word, writing) && !write_victims(turn, &victim)) return {};
+  if (!has_any(victim.frame->word, writing) && !write_victims(turn, &victim)) return false;
   keep_up(of_caller);
   of_caller.add_stall(CacheCounters::write_stalls, turn.waited() + await(*victim.frame));
-  return outcome_of_last_write(victim);
+  return true;
 }
 
 // Only tries latches. True if it started the write of `needed`.
@@ -120,6 +120,12 @@ bool WriteBack::write_victims(Turn& turn, const PageSighting* needed) {
 
 Result<void> WriteBack::write_all(std::vector<PageSighting> pages) {
   sort_by_place(pages);
+  // A write that began before this call may have failed for a cause that has been mended since,
+  // such as a full disk. So it is awaited first, and repeated below if it did fail.
+  for (const PageSighting& page : pages) {
+    if (const FrameState word = page.frame->word; page.is_in(word) && has_any(word, writing))
+      await(*page.frame);
+  }
   Turn turn(*this);
   for (const PageSighting& page : pages) start_write(page, turn);
   turn.submit();

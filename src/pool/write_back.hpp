@@ -30,8 +30,12 @@ class WriteBack {
   // leaves them dirty, for whoever needs them written.
   void keep_up(CacheCounters& of_caller);
 
-  // Writes a dirty victim, unless that is under way, and waits for it.
-  Result<void> clean(const PageSighting& victim, CacheCounters& of_caller);
+  // Writes a dirty victim, unless that is under way, and waits for it. False if somebody's latch
+  // or write came in between, so that nothing was done.
+  bool clean(const PageSighting& victim, CacheCounters& of_caller);
+
+  // A success if the page has gone.
+  Result<void> outcome_of_last_write(const PageSighting& page);
 
   // Returns once every change made to these pages before the call has been written, by whomever.
   // After a failure it goes on with the others.
@@ -45,7 +49,6 @@ class WriteBack {
 
   bool write_victims(Turn& turn, const PageSighting* needed);
   void start_write(const PageSighting& page, Turn& turn);
-  Result<void> outcome_of_last_write(const PageSighting& page);
   void write_in_background();
   bool settle_oldest_lane();
   void wake_background_writer();

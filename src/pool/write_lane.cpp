@@ -87,7 +87,10 @@ void WriteLane::submit() {
       refuse(pages, Fault(EFBIG));
       continue;
     }
-    file.before_write(end_block);
+    if (const Fault fault = file.before_write(end_block)) {
+      refuse(pages, fault);
+      continue;
+    }
     if (!batch.begin(IoOperation::write, file.target(), pages[0].block * page_bytes, *this)) {
       refuse(pages, Errc::closed);
       continue;

@@ -113,6 +113,8 @@ TEST_P(Host, MayReapEveryChild) {
       errno = before;
     };
     ::sigaction(SIGCHLD, &action, nullptr);
+    if (::fork() == 0) std::_Exit(EXIT_SUCCESS);  // So that there is one under every method.
+    wait_until([] { return !holdings().has_children; });
     run_history(kill_workers);
     EXPECT_FALSE(holdings().has_children);
   });

@@ -36,7 +36,7 @@ TEST_P(EveryMethod, AFullFileSystemLosesNothing) {
 
     std::filesystem::remove(small / "ballast");
     EXPECT_EQ(file.extend(10).value(), 100);
-    if (!pool.checkpoint()) pool.checkpoint().value();  // A write may have failed before.
+    pool.checkpoint().value();
     for (BlockNumber block = 0; block < changed; ++block) {
       EXPECT_EQ(stored_counter(path, block), block + 1);
     }
@@ -99,16 +99,17 @@ TEST_F(Resources, WorkersThatALimitKeepsFromStartingComeBackWhenItIsLifted) {
   }
 }
 
-TEST_F(Resources, ACloseThatLacksADescriptorForTheDirectoryCanBeRetried) {
-  file_options.mode = OpenMode::create;
-  io = tap.on(io);
-  open(16, 1);
-  {
-    const SoftLimit limit(RLIMIT_NOFILE, 3);
-    EXPECT_EQ(code_of(file.close()), std::errc::too_many_files_open);
+TEST_F(Resources, ACreateNewThatFailsForAnyLackOfDescriptorsLeavesNoFile) {
+  open_pool(16);
+  int failures = 0;
+  for (std::uint64_t descriptors = 3;; ++descriptors, ++failures) {
+    const SoftLimit limit(RLIMIT_NOFILE, descriptors);
+    const auto opened = pool.open_file(path, {.mode = OpenMode::create_new});
+    if (opened) break;
+    ASSERT_EQ(code_of(opened), std::errc::too_many_files_open);
+    ASSERT_FALSE(exists(path));
   }
-  EXPECT_TRUE(file.close());
-  EXPECT_EQ(tap.requests(IoOperation::sync).size(), 2);
+  EXPECT_GE(failures, 2);  // For the file, and for its directory.
 }
 
 TEST_F(Resources, Invariant11_WorkersAreLookedAfterWhileNoDescriptorIsFree) {
@@ -117,10 +118,12 @@ TEST_F(Resources, Invariant11_WorkersAreLookedAfterWhileNoDescriptorIsFree) {
     open(64, 100);
     const SoftLimit limit(RLIMIT_NOFILE, 3);
     ::kill(pool.stats().workers.process_ids.at(0), SIGSTOP);
-    for (BlockNumber block = 0; pool.stats().workers.replaced == 0; ++block) {
-      file.pin(block % 100).value();
+    BlockNumber block = 0;
+    wait_until([&] {
+      file.pin(block++ % 100).value();
       file.drop_clean_pages().value();
-    }
+      return pool.stats().workers.replaced > 0;
+    });
   });
 }
 

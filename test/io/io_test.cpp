@@ -30,13 +30,15 @@ TEST_P(EveryMethod, Invariant6_PassingFailuresAreRetried) {
   EXPECT_EQ(pool.stats().io.retries, completions / 4 * 3);
 }
 
-TEST_P(EveryMethod, Invariant6_RetriesAreBounded) {
+TEST_P(EveryMethod, Invariant6_RetriesPauseAndAreBounded) {
   io = tap.on(io);
   open(16, 4);
   tap.on_completion = [](const IoRequest&, IoCompletion& done) {
     done = {.id = done.id, .error = EAGAIN};
   };
+  const auto start = std::chrono::steady_clock::now();
   EXPECT_EQ(code_of(file.pin(1)), std::errc::resource_unavailable_try_again);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, 333ms);  // A pause can only last longer.
   EXPECT_EQ(tap.requests().size(), detail::max_fruitless_attempts);
 }
 

@@ -124,6 +124,7 @@ TEST_F(Workers, Invariant11_KillsDuringScansLoseNothing) {
       for (const int id : ids()) ::kill(id, SIGKILL);
     }
   });
+  ASSERT_FALSE(HasFailure());
   wait_until([&] { return pool.stats().workers.replaced >= 3 && ids().size() == 3; });
   EXPECT_TRUE(can_pin_every_frame());
 }
@@ -138,7 +139,10 @@ TEST_F(Workers, Invariant11_IdleWorkersThatAreAllStoppedAreReplaced) {
 TEST_F(Workers, Invariant11_OneStoppedWorkerIsReplacedThoughTheOthersKeepUp) {
   open(64, 300);
   stop_process(ids().at(0));
-  while (pool.stats().workers.replaced == 0) ASSERT_TRUE(scans(ascending(0, 300)));
+  wait_until([&] {
+    EXPECT_TRUE(scans(ascending(0, 300)));
+    return pool.stats().workers.replaced > 0 || HasFailure();
+  });
 }
 
 TEST_F(Workers, Invariant11_AStoppedWorkerIsReplacedInAStormOfSignals) {

@@ -131,6 +131,55 @@ TEST_F(Logging, ChangesThatADestructorDropsStillCountAndDiscardedOnesDoNot) {
   EXPECT_EQ(pool.oldest_dirty_lsn(), 7);
 }
 
+TEST_F(Logging, LostChangesAreListedAndCanBeReleasedOnceTheirFileIsGone) {
+  log_change(0, 7, 8);
+  file = {};
+  std::filesystem::copy_file(path, dir / "backup");
+  std::filesystem::rename(dir / "backup", path);
+  file = open_file(path);
+  file.flush().value();
+  // One of these is likely to get the old inode's number.
+  for (int i = 0; i < 20; ++i) open_file(dir / std::to_string(i)).close().value();
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 7);
+
+  const std::vector<LostChanges> lost = pool.lost_changes();
+  ASSERT_EQ(lost.size(), 1);
+  EXPECT_EQ(lost[0].path, path);
+  EXPECT_EQ(lost[0].oldest_lsn, 7);
+  log_change(0, 9, 10);
+  file = {};
+  pool.release_lost_changes(lost[0].id).value();
+  EXPECT_EQ(code_of(pool.release_lost_changes(lost[0].id)), Errc::invalid_argument);
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 9);
+
+  pool.open_file(path).value().close().value();  // A reader recovers nothing.
+  EXPECT_EQ(pool.lost_changes().size(), 1);
+  open_file(path).close().value();
+  EXPECT_THAT(pool.lost_changes(), testing::IsEmpty());
+}
+
+TEST_F(Logging, ChangesThatAnOutsideTruncationMayHaveTakenAreLostEvenIfDiscarded) {
+  log_change(30, 5, 6);
+  resize_file(path, 0);
+  EXPECT_EQ(code_of(pool.checkpoint()), Errc::file_shrank);
+  file.discard().value();
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 5);
+}
+
+TEST_F(Logging, APageNeedsAnImageUnlessItHasALoggedChangeThatNoWriteHasTaken) {
+  const auto needs_image = [&] { return file.write(0).value().needs_image(); };
+  EXPECT_TRUE(file.overwrite(0).value().needs_image());  // It is dirty, but has no record.
+  EXPECT_TRUE(needs_image());
+  log_change(0, 5, 6);
+  EXPECT_FALSE(needs_image());
+  tap.before_wait = [&](const IoRequest&) { EXPECT_TRUE(needs_image()); };
+  file.flush().value();
+  tap.before_wait = [](const IoRequest&) {};
+  log_change(0, 7, 8);
+  EXPECT_TRUE(can_pin_every_frame());
+  EXPECT_TRUE(needs_image());
+}
+
 TEST_F(Logging, ChangesThatWereTruncatedCountUntilThatIsDurable) {
   log_change(30, 5, 6);
   file.truncate(10).value();

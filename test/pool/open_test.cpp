@@ -124,6 +124,18 @@ TEST_F(Opening, ASecondWriterIsLockedOutButAReaderIsNot) {
   EXPECT_TRUE(other.open_file(path, {.mode = OpenMode::read_write}));
 }
 
+TEST_F(Opening, ACreateNewThatFailsRemovesItsOwnFileAndNoOther) {
+  tap.attach_error = Error(Errc::busy);
+  io = tap.on(io);
+  open_pool(16);
+  EXPECT_EQ(code_of(pool.open_file(path, {.mode = OpenMode::create_new})), Errc::busy);
+  EXPECT_FALSE(exists(path));
+  write_text(path, "");
+  EXPECT_EQ(code_of(pool.open_file(path, {.mode = OpenMode::create_new})), std::errc::file_exists);
+  EXPECT_EQ(code_of(pool.open_file(path, {.mode = OpenMode::create})), Errc::busy);
+  EXPECT_TRUE(exists(path));
+}
+
 TEST_F(Opening, FiveThousandFilesCanBeOpenAndWritten) {
   constexpr std::size_t count = sanitized ? 300 : 5000;
   rlimit limit{};

@@ -51,6 +51,9 @@ TEST_F(Resizing, TruncationRemovesAnIncompletePage) {
   file = open_file(path);
   EXPECT_TRUE(file.grow_to(3));
   EXPECT_EQ(code_of(file.grow_to(4)), Errc::partial_page);
+  EXPECT_THAT(message_of(file.pin(3)),
+              testing::EndsWith(
+                  "block 3: the page is incomplete: the file ends within it, after 3 whole pages"));
   file.truncate(file.block_count()).value();
   EXPECT_EQ(file.size_bytes(), 3 * page_size);
   EXPECT_EQ(file.extend(1).value(), 3);
@@ -85,6 +88,53 @@ TEST_F(Resizing, Invariant10_ACheckpointCoversATruncationThatDroppedItsPages) {
   file.truncate(10).value();
   checkpointer.join();
   EXPECT_EQ(tap.requests(IoOperation::sync).size(), syncs + 1);
+}
+
+TEST_F(Resizing, AnOutsideAppendFailsOnlyResizesAndIsNotCutOff) {
+  add_to_counter(file.write(39).value());
+  pwrite_bytes(path, 40 * page_size, Bytes(10 * page_size, std::byte{'x'}));
+  for (const std::error_code code :
+       {code_of(file.extend(1)), code_of(file.grow_to(60)), code_of(file.truncate(5))}) {
+    EXPECT_EQ(code, Errc::file_grew);
+  }
+  EXPECT_THAT(message_of(file.extend(1)), HasSubstr("another program has lengthened the file"));
+  EXPECT_EQ(file.block_count(), 40);
+  file.close().value();
+  EXPECT_EQ(stored_counter(path, 39), 1);
+  EXPECT_EQ(file_size(path), 50 * page_size);
+}
+
+TEST_F(Resizing, Invariant10_AnOutsideTruncationFailsResizesAndSyncsForGood) {
+  pool.checkpoint().value();
+  resize_file(path, (40 * page_size) - 1);
+  EXPECT_THAT(message_of(file.flush()), HasSubstr("another program has truncated it"));
+  resize_file(path, 40 * page_size);
+  for (const std::error_code code :
+       {code_of(file.extend(1)), code_of(file.truncate(5)), code_of(file.flush()),
+        code_of(pool.checkpoint()), code_of(file.close()), code_of(pool.close())}) {
+    EXPECT_EQ(code, Errc::file_shrank);
+  }
+  file.discard().value();
+  EXPECT_TRUE(pool.close());
+}
+
+TEST_F(Resizing, Invariant10_NeitherGrowthNorAWriteFillsAnOutsideTruncationWithZeros) {
+  for (const bool by_growth : {true, false}) {
+    start(16, 40);
+    add_to_counter(file.write(39).value());
+    resize_file(path, 10 * page_size);
+    EXPECT_EQ(by_growth ? code_of(file.extend(1)) : code_of(file.flush()), Errc::file_shrank);
+    EXPECT_EQ(file_size(path), 10 * page_size);
+  }
+}
+
+TEST_F(Resizing, AMethodWhoseFileHasAnotherSizeIsNotTakenForAnotherProgram) {
+  tap.on_completion = [&](const IoRequest& request, IoCompletion&) {
+    if (request.operation == IoOperation::resize) resize_file(path, request.offset / 2);
+  };
+  file.extend(40).value();
+  file.extend(40).value();
+  EXPECT_TRUE(file.close());
 }
 
 TEST_F(Resizing, ExtendIsAtomicAcrossThreads) {

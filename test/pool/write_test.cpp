@@ -75,15 +75,66 @@ TEST_F(Writing, TheBackgroundWriterSparesCallersTheWait) {
   EXPECT_LE(stalls[1], 2);
 }
 
-TEST_F(Writing, ReadsGoOnWhileNoWriteSucceeds) {
+TEST_F(Writing, Invariant7_NoReadFailsWhileNoWriteSucceedsAndOneFrameIsClean) {
+  constexpr std::size_t frames = 512;
+  for (const bool background_writer : {false, true}) {
+    for (const std::size_t dirty : {frames / 2, frames * 9 / 10, frames - 1}) {
+      pool = {};
+      pool_options.background_writer = background_writer;
+      fail(IoOperation::write, ENOSPC);
+      open(frames, 2000);
+      for (const BlockNumber block : ascending(0, dirty)) file.write(block).value().mark_dirty();
+      const Blocks blocks = random_blocks(3000, 2000, dirty);
+      for (const BlockNumber block : blocks) ASSERT_EQ(message_of(file.pin(block)), "success");
+      EXPECT_TRUE(scans(blocks));
+      // Each page is tried once, and then only one for every sixteen victims.
+      const IoStats stats = pool.stats().io;
+      EXPECT_GT(stats.failures, 0);
+      EXPECT_LE(stats.failures, dirty + (pool.stats().cache.evictions / 4));
+    }
+  }
+}
+
+TEST_F(Writing, Invariant7_ThreadsReadOnThroughTheFewFramesThatAreClean) {
   pool = {};
-  open(256, 1000);
-  for (const BlockNumber block : ascending(0, 100)) file.write(block).value().mark_dirty();
   fail(IoOperation::write, ENOSPC);
-  const Blocks blocks = random_blocks(3000, 1000, 1);
-  EXPECT_GT(std::ranges::count_if(blocks, [&](auto block) { return file.pin(block).has_value(); }),
-            2700);
-  EXPECT_GT(pool.stats().io.failures, 0);
+  open(64, 500);
+  for (const BlockNumber block : ascending(0, 59)) file.write(block).value().mark_dirty();
+  on_threads(4, [&](std::size_t seed) {
+    for (const BlockNumber block : random_blocks(1000, 500, seed)) file.pin(block).value();
+  });
+}
+
+TEST_F(Writing, Invariant7_APageThatCanBeWrittenMakesRoomThoughAllOthersCannot) {
+  const File other = open_file(dir / "other");
+  other.extend(100).value();
+  tap.on_completion = [](const IoRequest& request, IoCompletion& completion) {
+    if (request.file.id == 1) completion = {.id = request.id, .error = ENOSPC};
+  };
+  for (const BlockNumber block : ascending(0, 15)) add_to_counter(file.write(block).value());
+  for (const BlockNumber block : ascending(0, 100)) add_to_counter(other.write(block).value());
+  EXPECT_TRUE(other.flush());
+  EXPECT_EQ(code_of(file.flush()), std::errc::no_space_on_device);
+}
+
+TEST_F(Writing, PagesThatCouldNotBeWrittenGiveWayOnceTheyCanWithOrWithoutACheckpoint) {
+  for (const bool checkpoints : {true, false}) {
+    start(64, 200);
+    fail(IoOperation::write, ENOSPC);
+    for (const BlockNumber block : ascending(0, 60)) add_to_counter(file.write(block).value());
+    const auto misses_of_loop = [&](int turns) {
+      const std::uint64_t before = pool.stats().cache.evictions;
+      for (int turn = 0; turn < turns; ++turn) {
+        for (const BlockNumber block : ascending(100, 130)) file.pin(block).value();
+      }
+      return pool.stats().cache.evictions - before;
+    };
+    EXPECT_GT(misses_of_loop(3), 60);
+    fail(IoOperation::write, 0);
+    if (checkpoints) pool.checkpoint().value();
+    misses_of_loop(checkpoints ? 10 : 300);
+    EXPECT_EQ(misses_of_loop(3), 0);
+  }
 }
 
 TEST_F(Writing, Invariant9_APageChangedDuringItsWriteStaysDirty) {
@@ -108,6 +159,20 @@ TEST_F(Writing, Invariant9_AFailedWriteReachesACallerAndCanBeRetried) {
   const std::size_t before = tap.requests(IoOperation::write).size();
   pool.close().value();
   EXPECT_EQ(tap.requests(IoOperation::write).size(), before + 1);
+}
+
+TEST_F(Writing, ACheckpointRepeatsAWriteThatBeganBeforeItAndFailed) {
+  start(256, 1000);
+  for (BlockNumber block = 0; tap.in_flight() == 0; ++block)
+    add_to_counter(file.write(block).value());
+  tap.on_completion = [earlier = tap.in_flight()](const IoRequest& request,
+                                                  IoCompletion& completion) mutable {
+    if (earlier == 0) return;
+    --earlier;
+    completion = {.id = request.id, .error = ENOSPC};
+  };
+  EXPECT_EQ(message_of(pool.checkpoint()), "success");
+  EXPECT_GT(pool.stats().io.failures, 0);
 }
 
 TEST_F(Writing, Invariant10_ACheckpointSyncsTheFileAndOnceItsDirectory) {

@@ -20,8 +20,16 @@
 
 namespace pageio::test {
 
-void wait_until(const std::function<bool()>& condition) {
-  while (!condition()) std::this_thread::sleep_for(std::chrono::microseconds(200));
+void wait_until(const std::function<bool()>& condition, std::source_location place) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(45);
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) {
+      ADD_FAILURE_AT(place.file_name(), static_cast<int>(place.line())) << "this never came true";
+      (void)std::fflush(nullptr);
+      std::_Exit(EXIT_FAILURE);  // Unwinding would wait for threads that may be stuck.
+    }
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
 }
 
 char process_state(int id) {

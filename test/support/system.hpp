@@ -7,13 +7,16 @@
 #include <filesystem>
 #include <functional>
 #include <ostream>
+#include <source_location>
 #include <string>
 #include <vector>
 
 namespace pageio::test {
 
-// For what the library does in the background and announces to nobody. The test's time-out ends it.
-void wait_until(const std::function<bool()>& condition);
+// For what the library does in the background and announces to nobody. If that never comes, it
+// ends the process before the test's time-out does, and says which wait it was.
+void wait_until(const std::function<bool()>& condition,
+                std::source_location place = std::source_location::current());
 
 // Returns once every other thread of this process is asleep or gone.
 void wait_until_others_sleep();

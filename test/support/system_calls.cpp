@@ -15,6 +15,7 @@
 #include <cstddef>
 #include <span>
 #include <stdexcept>
+#include <string>
 #include <thread>
 
 namespace pageio::test {
@@ -32,6 +33,31 @@ int install_filter(std::span<sock_filter> program, unsigned flags) {
   const sock_fprog filter{static_cast<unsigned short>(program.size()), program.data()};
   if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) return -1;
   return static_cast<int>(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &filter));
+}
+
+// Runs `body` on a new thread under `program`, and gives the calls that the program reports to
+// `answer`, which returns an errno or 0. False if the kernel has no such reports.
+template <class Answer>
+bool intercept(std::span<sock_filter> program, Answer answer, const std::function<void()>& body) {
+  constexpr int not_yet = -2;
+  std::atomic<int> listener = not_yet;
+  const std::jthread thread([&] {
+    listener = install_filter(program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    if (listener >= 0) body();
+  });
+  while (listener == not_yet) std::this_thread::yield();
+  if (listener < 0) return false;
+
+  pollfd news{.fd = listener, .events = POLLIN, .revents = 0};
+  while (::poll(&news, 1, -1) < 0 || (news.revents & POLLHUP) == 0) {
+    seccomp_notif call{};
+    if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) continue;
+    seccomp_notif_resp response{call.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    if (const int error = answer(call)) response = {call.id, 0, -error, 0};
+    ::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+  }
+  ::close(listener);
+  return true;
 }
 
 }  // namespace
@@ -60,37 +86,41 @@ void forbid_system_call_with(int number, unsigned argument, std::uint32_t bits, 
   if (install_filter(program, 0) != 0) throw std::runtime_error("cannot use seccomp");
 }
 
+bool intercept_syncs(const std::function<int(const std::filesystem::path&)>& answer,
+                     const std::function<void()>& body) {
+  std::array<sock_filter, 5> program{{
+      {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+      {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, SYS_fsync},
+      {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_fdatasync},
+      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_USER_NOTIF},
+      {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
+  }};
+  return intercept(
+      program,
+      [&](const seccomp_notif& call) {
+        return answer(std::filesystem::read_symlink("/proc/" + std::to_string(call.pid) + "/fd/" +
+                                                    std::to_string(call.data.args[0])));
+      },
+      body);
+}
+
 SystemCallFailure fail_system_call(std::int64_t nth, int error,
                                    const std::function<void()>& spoiled,
                                    const std::function<void()>& afterwards) {
-  constexpr int not_yet = -2;
-  std::atomic<int> listener = not_yet;
+  std::array<sock_filter, 1> ask_always{{{BPF_RET | BPF_K, 0, 0, SECCOMP_RET_USER_NOTIF}}};
   std::atomic<bool> armed = true;
-  const std::jthread thread([&] {
-    std::array<sock_filter, 1> ask_always{{{BPF_RET | BPF_K, 0, 0, SECCOMP_RET_USER_NOTIF}}};
-    listener = install_filter(ask_always, SECCOMP_FILTER_FLAG_NEW_LISTENER);
-    if (listener < 0) return;
+  SystemCallFailure failure;
+  // This must not allocate: the caller that is waiting may hold the allocator's lock.
+  const auto answer = [&](const seccomp_notif& call) {
+    if (!armed || std::ranges::count(infallible_calls, call.data.nr) > 0 || --nth != 0) return 0;
+    failure.struck = call.data.nr;
+    return error;
+  };
+  failure.supported = intercept(ask_always, answer, [&] {
     spoiled();
     armed = false;
     afterwards();
   });
-  while (listener == not_yet) std::this_thread::yield();
-  if (listener < 0) return {.supported = false};
-
-  // Nothing here may allocate: the caller that is waiting may hold the allocator's lock.
-  SystemCallFailure failure;
-  pollfd news{.fd = listener, .events = POLLIN, .revents = 0};
-  while (::poll(&news, 1, -1) < 0 || (news.revents & POLLHUP) == 0) {
-    seccomp_notif call{};
-    if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) continue;
-    seccomp_notif_resp answer{call.id, 0, 0, SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    if (armed && std::ranges::count(infallible_calls, call.data.nr) == 0 && --nth == 0) {
-      answer = {call.id, 0, -error, 0};
-      failure.struck = call.data.nr;
-    }
-    ::ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
-  }
-  ::close(listener);
   return failure;
 }
 

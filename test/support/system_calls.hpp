@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 
 namespace pageio::test {
@@ -11,6 +12,12 @@ void forbid_system_call(int number, int error);
 
 // The same for the calls that have any of `bits` in the low half of that argument, counted from 0.
 void forbid_system_call_with(int number, unsigned argument, std::uint32_t bits, int error);
+
+// Runs `body` on a new thread. Whenever that, or a thread or process that it started, calls fsync
+// or fdatasync, `answer(path)` is called first. It gives an errno, or 0 to let the call go ahead.
+// Returns when all of those have ended; false if this kernel cannot do it.
+bool intercept_syncs(const std::function<int(const std::filesystem::path&)>& answer,
+                     const std::function<void()>& body);
 
 struct SystemCallFailure {
   bool supported = true;  // By this kernel.

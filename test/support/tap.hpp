@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <functional>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,7 @@ class Tap {
   // May change the completion, and the memory.
   std::function<void(const IoRequest&, IoCompletion&)> on_completion = [](const IoRequest&,
                                                                           IoCompletion&) {};
+  std::optional<Error> attach_error;
   bool reaches_device = false;
   bool keeps_requests = true;
   std::span<std::byte> memory;

@@ -16,8 +16,11 @@
 
 #include <pageio/detail/async.hpp>
 
+#include <chrono>
 #include <memory>
 #include <mutex>
+#include <thread>
+#include <tuple>
 #include <utility>
 
 namespace pageio::detail {
@@ -38,19 +41,30 @@ ExecutorOf<Handler> executor_of(const Handler& handler) {
   return boost::asio::get_associated_executor(handler, boost::asio::system_executor());
 }
 
-// Posts a call of the handler that `take_handler()` gives. `Handle` is a pin or a guard, or there
-// is none. It owns the page, so a call that is destroyed without running lets go of it.
-template <class... Handle, class Executor, class Allocator, class TakeHandler>
-void post_outcome(const Executor& executor, const Allocator& allocator, TakeHandler take_handler,
-                  const Delivery& delivery) {
-  auto call = [take_handler = std::move(take_handler),
-               code = delivery ? boost::system::error_code() : to_boost(delivery.error().code()),
-               ... page = Handle(delivery.value_or(PageRef()))]() mutable {
-    (adopt_on_this_thread(page), ...);
-    take_handler()(code, std::move(page)...);
-  };
-  boost::asio::post(executor, boost::asio::bind_allocator(allocator, std::move(call)));
-}
+// What a handler is called with. `Handle` is a pin or a guard, or there is none. This owns the
+// page, so a call that is destroyed without running lets go of it.
+template <class... Handle>
+class Outcome {
+ public:
+  Outcome() = default;
+  explicit Outcome(const Delivery& delivery)
+      : code_(delivery ? boost::system::error_code() : to_boost(delivery.error().code())),
+        page_(Handle(delivery.value_or(PageRef()))...) {}
+
+  template <class Handler>
+  void give_to(Handler handler) {
+    std::apply(
+        [&](Handle&... page) {
+          (adopt_on_this_thread(page), ...);
+          std::move(handler)(code_, std::move(page)...);
+        },
+        page_);
+  }
+
+ private:
+  boost::system::error_code code_;
+  std::tuple<Handle...> page_;
+};
 
 // A handler that waits for an operation.
 class Waiting : public Receiver, public boost::intrusive::list_base_hook<> {
@@ -78,12 +92,11 @@ class WaitingService final : public boost::asio::execution_context::service {
 
   // Removes `waiting` and calls `post()`, unless the context is ending. It cannot end meanwhile.
   template <class Post>
-  bool finish(Waiting& waiting, Post post) {
+  void finish(Waiting& waiting, Post post) {
     const std::scoped_lock lock(mutex_);
-    if (ending_) return false;
+    if (ending_) return;
     list_.erase(list_.iterator_to(waiting));
     post();
-    return true;
   }
 
  private:
@@ -126,22 +139,29 @@ class WaitingHandler final : public Waiting {
         if (pending && type != boost::asio::cancellation_type::none) pending->cancel();
       });
     }
-    WaitingHandler* self = std::construct_at(Traits::allocate(allocator, 1), std::move(handler));
+    const auto deallocate = [&](WaitingHandler* room) { Traits::deallocate(allocator, room, 1); };
+    std::unique_ptr<WaitingHandler, decltype(deallocate)> room(Traits::allocate(allocator, 1),
+                                                               deallocate);
+    std::construct_at(room.get(), std::move(handler));
+    WaitingHandler* self = room.release();
     self->operation = started;
     self->service_.add(*self);
     started->start(*self);
   }
 
-  // NOLINTNEXTLINE(bugprone-exception-escape): if posting fails, nobody is left to tell.
+  // NOLINTNEXTLINE(bugprone-exception-escape): only locking can throw, and it never does.
   void receive(const Delivery& delivery) noexcept override {
-    // The handler stays where it is. A copy on this thread could be the last owner of something.
-    const bool posted = service_.finish(*this, [&] {
-      std::unique_ptr<WaitingHandler, Destroy> owner(this);
-      post_outcome<Handle...>(
-          work_.get_executor(), boost::asio::get_associated_allocator(handler_),
-          [self = std::move(owner)]() mutable { return self.release()->release(); }, delivery);
+    Outcome<Handle...> outcome(delivery);
+    service_.finish(*this, [&] {
+      outcome_ = std::move(outcome);
+      // Posting takes memory, and nobody could be told that there is none. So it is tried for a
+      // while. After that the handler is destroyed, as it would be if its context had ended.
+      for (int attempt = 0; attempt < max_post_attempts; ++attempt) {
+        if (try_to_post()) return;
+        std::this_thread::sleep_for(post_pause);
+      }
+      destroy();
     });
-    if (!posted) (Handle(delivery.value_or(PageRef())), ...);
   }
 
   void destroy() noexcept override { release(); }
@@ -151,9 +171,41 @@ class WaitingHandler final : public Waiting {
       boost::asio::associated_allocator_t<Handler>>::template rebind_traits<WaitingHandler>;
   using Allocator = typename Traits::allocator_type;
 
+  static constexpr int max_post_attempts = 100;
+  static constexpr std::chrono::milliseconds post_pause{10};
+
+  // The handler that this thread is posting. A call that is dropped meanwhile hands it back.
+  static inline thread_local WaitingHandler* being_posted = nullptr;
+
   struct Destroy {
-    void operator()(WaitingHandler* self) const noexcept { self->destroy(); }
+    void operator()(WaitingHandler* self) const noexcept {
+      if (self == being_posted) {
+        being_posted = nullptr;
+      } else {
+        self->destroy();
+      }
+    }
   };
+
+  // The handler stays where it is. A copy on this thread could be the last owner of something.
+  bool try_to_post() noexcept {
+    WaitingHandler* const outer = std::exchange(being_posted, this);
+    bool posted = true;
+    try {
+      auto call = [self = std::unique_ptr<WaitingHandler, Destroy>(this)]() mutable {
+        Outcome<Handle...> outcome = std::move(self->outcome_);
+        outcome.give_to(self.release()->release());
+      };
+      boost::asio::post(work_.get_executor(),
+                        boost::asio::bind_allocator(boost::asio::get_associated_allocator(handler_),
+                                                    std::move(call)));
+    } catch (...) {
+      posted = false;
+    }
+    const bool handed_back = std::exchange(being_posted, outer) == nullptr;
+    if (posted && handed_back) destroy();  // The executor has ended, and dropped the call.
+    return posted || !handed_back;
+  }
 
   // Asio wants the memory freed before the handler runs, and the handler may own that memory.
   Handler release() {
@@ -165,6 +217,7 @@ class WaitingHandler final : public Waiting {
   }
 
   Handler handler_;
+  Outcome<Handle...> outcome_;
   boost::asio::executor_work_guard<ExecutorOf<Handler>> work_{executor_of(handler_)};
   WaitingService& service_ =
       boost::asio::use_service<WaitingService>(context_of(work_.get_executor()));
@@ -177,9 +230,11 @@ auto initiate(Token&& token, MakeAttempt make_attempt) {
     if (attempt.outcome) {
       const auto executor = executor_of(handler);
       const auto allocator = boost::asio::get_associated_allocator(handler);
-      post_outcome<Handle...>(
-          executor, allocator, [own = std::move(handler)]() mutable { return std::move(own); },
-          *attempt.outcome);
+      auto call = [own = std::move(handler),
+                   outcome = Outcome<Handle...>(*attempt.outcome)]() mutable {
+        outcome.give_to(std::move(own));
+      };
+      boost::asio::post(executor, boost::asio::bind_allocator(allocator, std::move(call)));
     } else {
       WaitingHandler<Handler, Handle...>::start(std::move(handler), attempt.operation);
     }

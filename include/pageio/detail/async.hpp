@@ -26,6 +26,7 @@ class Operation {
  public:
   virtual ~Operation() = default;
 
+  // A failure, even for want of memory, is delivered and not thrown.
   virtual void start(Receiver& receiver) = 0;
 
   // Delivers ECANCELED unless something has been delivered. On return, the delivery is over.

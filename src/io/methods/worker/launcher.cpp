@@ -105,9 +105,11 @@ Result<void> Launcher::welcome(const Worker& worker, std::uint32_t index,
   return {};
 }
 
-Error Launcher::failure(const std::string& what) const {
-  return explained(Errc::method_unavailable, start_workers, executable_.path.string(), " ", what,
-                   ": use the pageio-worker that was built with this library");
+Error Launcher::failure(std::string_view what) const {
+  return or_out_of_memory([&] {
+    return explained(Errc::method_unavailable, start_workers, executable_.path.string(), " ", what,
+                     ": use the pageio-worker that was built with this library");
+  });
 }
 
 }  // namespace pageio::detail

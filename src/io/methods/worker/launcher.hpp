@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <thread>
 
 #include "os/event.hpp"
@@ -46,8 +47,8 @@ class Launcher {
   // Answers a process's hello.
   Result<void> welcome(const Worker& worker, std::uint32_t index, std::uint64_t version) const;
 
-  // An error about the executable.
-  [[nodiscard]] Error failure(const std::string& what) const;
+  // An error about the executable. It does not throw.
+  [[nodiscard]] Error failure(std::string_view what) const;
 
  private:
   MethodContext context_;

@@ -1,10 +1,11 @@
 #include "io/methods/worker/supervisor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <new>
+#include <span>
 #include <utility>
-#include <vector>
 
 #include "base/errors.hpp"
 
@@ -90,6 +91,7 @@ WorkerStats Supervisor::stats() const {
   const std::scoped_lock lock(mutex_);
   WorkerStats stats = totals_;
   stats.running = count_ready();
+  if (last_start_error_) stats.last_failure = last_start_error_->message();
   for (const auto& [index, member] : members_) {
     if (!member.worker->process) continue;
     stats.cpu_time += member.worker->process->cpu_time();
@@ -101,15 +103,8 @@ WorkerStats Supervisor::stats() const {
 void Supervisor::run() {
   std::unique_lock lock(mutex_);
   while (!ending_) {
-    try {
-      tend();
-      wait_for_events(lock);
-    } catch (const std::bad_alloc&) {  // Every step can be taken again.
-      report_start(Error(Errc::out_of_memory));
-      lock.unlock();
-      std::this_thread::sleep_for(first_pause);
-      lock.lock();
-    }
+    tend();
+    wait_for_events(lock);
   }
   for (const auto& [index, member] : members_) {
     queue_.roster().dismiss(index);
@@ -133,14 +128,16 @@ void Supervisor::tend() {
 }
 
 void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
-  std::vector<pollfd> watched;
-  std::vector<std::uint32_t> indexes;
+  std::array<pollfd, (2 * max_io_workers) + 1> room;
+  std::array<std::uint32_t, max_io_workers> indexes;
+  std::size_t count = 0;
   for (const auto& [index, member] : members_) {
-    indexes.push_back(index);
-    watched.push_back({member.worker->exit_descriptor(), 0, 0});
-    watched.push_back({member.worker->channel.get(), 0, 0});
+    room[2 * count] = {member.worker->exit_descriptor(), 0, 0};
+    room[(2 * count) + 1] = {member.worker->channel.get(), 0, 0};
+    indexes[count++] = index;
   }
-  watched.push_back({bell_.descriptor(), 0, 0});
+  const std::span watched = std::span(room).first((2 * count) + 1);
+  watched.back() = {bell_.descriptor(), 0, 0};
   os::Timeout timeout;
   if (const auto next = std::exchange(next_call_, std::nullopt)) {
     timeout = std::max(0ms, std::chrono::ceil<std::chrono::milliseconds>(*next - Clock::now()));
@@ -151,7 +148,7 @@ void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
   lock.lock();
 
   if (watched.back().revents != 0) bell_.clear();
-  for (std::size_t i = 0; i < indexes.size(); ++i) {
+  for (std::size_t i = 0; i < count; ++i) {
     if (watched[(2 * i) + 1].revents != 0) read_message(indexes[i], members_.at(indexes[i]));
     if (watched[2 * i].revents != 0) bury(indexes[i]);
   }
@@ -161,9 +158,12 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
   const int channel = member.worker->channel.get();
   wire::Message message;
   if (!os::receive_message(channel, message)) message = {};
+  const auto number = static_cast<int>(message.value);
   switch (message.kind) {
     case wire::Kind::hello:
-      if (auto welcomed = launcher_.welcome(*member.worker, index, message.value); !welcomed) {
+      if (auto welcomed = or_out_of_memory(
+              [&] { return launcher_.welcome(*member.worker, index, message.value); });
+          !welcomed) {
         reject(member, welcomed.error());
       }
       return;
@@ -173,11 +173,12 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
       member.had_work = queue_.backlog() > 0;
       return;
     case wire::Kind::no_thread:
-      reject(member, os::start_error(static_cast<int>(message.value), "start a worker's thread"));
+      reject(member,
+             or_out_of_memory([&] { return os::start_error(number, "start a worker's thread"); }));
       return;
     case wire::Kind::no_mapping:
-      reject(member,
-             os::mapping_error(static_cast<int>(message.value), "map the pool in a worker"));
+      reject(member, or_out_of_memory(
+                         [&] { return os::mapping_error(number, "map the pool in a worker"); }));
       return;
     case wire::Kind::want_file:
       if (files_.send(message.value, index, channel)) return;
@@ -237,7 +238,7 @@ void Supervisor::forgive_failed_starts() {
 
 void Supervisor::note_failed_start(Clock::time_point started, const Error& why) {
   report_start(why);
-  totals_.last_failure = why.message();
+  last_start_error_ = why;
   failure_dooms_requests_ = true;
   if (started < last_failure_) return;
   failed_starts_ = std::min(failed_starts_ + 1, max_failed_starts);
@@ -313,30 +314,36 @@ void Supervisor::start_and_retire() {
         return;
       }
     }
-    Members newcomer;  // Allocated first, because a thread cannot be taken back.
-    Member& member = newcomer[index];
-    const std::uint64_t claims = queue_.claims();
-    queue_.roster().admit(index);
-    auto worker = launcher_.start(index);
-    if (!worker) {
-      note_failed_start(now, worker.error());
+    const Result<void> started = or_out_of_memory([&] { return start_member(index, now); });
+    if (!started) {
+      note_failed_start(now, started.error());
       call_again_at(now);
       return;
     }
-    const bool ready = (*worker)->process == nullptr;
-    member = {.worker = *std::move(worker),
-              .started = now,
-              .ready_since = now,
-              .claims_before = claims,
-              .ready = ready};
-    members_.merge(newcomer);
-    if (ready) {
+    if (members_.at(index).ready) {
       failed_starts_ = 0;
     } else {
       ++starting;
       call_again_at(now + start_deadline);
     }
   }
+}
+
+Result<void> Supervisor::start_member(std::uint32_t index, Clock::time_point now) {
+  Members newcomer;  // Allocated first, because a thread cannot be taken back.
+  Member& member = newcomer[index];
+  const std::uint64_t claims = queue_.claims();
+  queue_.roster().admit(index);
+  auto worker = launcher_.start(index);
+  if (!worker) return worker.error();
+  const bool ready = (*worker)->process == nullptr;
+  member = {.worker = *std::move(worker),
+            .started = now,
+            .ready_since = now,
+            .claims_before = claims,
+            .ready = ready};
+  members_.merge(newcomer);
+  return {};
 }
 
 void Supervisor::fail_queued_requests() const {

@@ -3,6 +3,9 @@
 // Invariant 11: a killed worker costs a retry and nothing else. One that is stopped is killed after
 // a deadline. A worker's requests are reissued only once its death is confirmed (invariant 4).
 //
+// Nothing on that thread throws. It needs memory only to start a worker or to word an error, and a
+// lack of it then counts as a failed start.
+//
 // Starting a process takes a millisecond, which no scan should wait for; that is why this is a
 // thread and not a chore of the waiters.
 #pragma once
@@ -88,6 +91,7 @@ class Supervisor {
   void kill_the_stuck();
   void choose_target();
   void start_and_retire();
+  Result<void> start_member(std::uint32_t index, Clock::time_point now);
   void fail_queued_requests() const;
   void report_start(const Result<void>& outcome);
   void call_again_at(Clock::time_point time);
@@ -114,6 +118,7 @@ class Supervisor {
   Clock::time_point next_idle_check_;
   std::optional<Clock::time_point> next_call_;
   std::optional<std::promise<Result<void>>> first_start_;
+  std::optional<Error> last_start_error_;
   bool ending_ = false;
   WorkerStats totals_;  // Its `cpu_time` is that of dead workers.
 };
