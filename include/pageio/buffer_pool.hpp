@@ -85,9 +85,9 @@ class PAGEIO_API BufferPool {
   ~BufferPool();
 
   // Waits up to a second for another writer's lock. A file that is opened for writing also keeps
-  // its directory open, until its name is durable. A `create_new` that fails leaves no file. Fails
-  // with: invalid_argument, not_a_file, already_open, locked, direct_io_unsupported, out_of_memory,
-  // or an errno.
+  // its directory open, until its name is durable. A `create_new` that fails removes its file,
+  // unless somebody else has opened that. Fails with: invalid_argument, not_a_file, already_open,
+  // locked, direct_io_unsupported, out_of_memory, or an errno.
   Result<File> open_file(const std::filesystem::path& path, const FileOptions& options = {}) const;
 
   // Streams over many files: each item names one of this pool's. A list is copied.

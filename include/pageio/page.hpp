@@ -121,11 +121,6 @@ class PAGEIO_API WriteGuard : public detail::PageHandle<detail::Hold::exclusive>
   [[nodiscard]] std::span<std::byte> bytes() const& noexcept { return page().bytes; }
   void bytes() const&& = delete;
 
-  // Whether the next record of this page must be its whole image, for recovery to survive a torn
-  // write. That is so unless `mark_dirty` has been given an LSN since the page was last copied for
-  // writing. Ask before that call. docs/durability.md has the whole rule.
-  [[nodiscard]] bool needs_image() const noexcept;
-
   // Says that the page must be written. Without it, a change may be lost at any time.
   void mark_dirty() noexcept;
 
@@ -134,6 +129,14 @@ class PAGEIO_API WriteGuard : public detail::PageHandle<detail::Hold::exclusive>
   // least value counts for BufferPool::oldest_dirty_lsn. The page is not written before
   // PoolOptions::flush_log, if there is one, has made the log durable up to the greatest.
   void mark_dirty(Lsn lsn) noexcept;
+
+  // Whether the page's next record must be its whole image, for recovery to survive a torn write.
+  // That is so until `mark_imaged`, and again once the page has been copied for writing.
+  // docs/durability.md has the whole rule.
+  [[nodiscard]] bool needs_image() const noexcept;
+
+  // Takes the place of the second `mark_dirty`, after appending a record that has the page's image.
+  void mark_imaged(Lsn record_end) noexcept;
 
   // Gives up the latch and keeps the pin.
   [[nodiscard]] Pin unlatch() && noexcept;

@@ -25,11 +25,7 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
     std::shared_ptr<Task>& end = first_ ? last_->next_in_line_ : first_;
     last_ = task.get();
     end = std::move(task);
-    const Result<void> summoned = summon_if_needed();
-    if (summoned || threads_ > 0) return;
-    task = take_first();  // Without a thread, no other task can have been waiting.
-    lock.unlock();
-    task->fail(summoned.error());
+    summon_or_fail(lock);
   }
 
   void dismiss() {
@@ -39,14 +35,22 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
   }
 
  private:
-  std::shared_ptr<Task> take_first() {
-    std::shared_ptr<Task> task = std::move(first_);
-    first_ = std::move(task->next_in_line_);
-    return task;
-  }
-
   // To run a task, or to watch those who run them.
   [[nodiscard]] bool needs_thread() const { return first_ && (running_ < size_ || !watched_); }
+
+  // At a limit on threads, tasks wait for those that there are. But a lack of memory can strike at
+  // any moment, and must not leave a task behind one that is blocked. Ends with `lock` released.
+  void summon_or_fail(std::unique_lock<std::mutex>& lock) {
+    const Result<void> summoned = summon_if_needed();
+    const bool can_wait =
+        summoned || (threads_ > 0 && summoned.error().code() != Errc::out_of_memory);
+    std::shared_ptr<Task> stranded = can_wait ? nullptr : std::move(first_);
+    lock.unlock();
+    while (stranded) {
+      std::shared_ptr<Task> next = std::move(stranded->next_in_line_);
+      std::exchange(stranded, std::move(next))->fail(summoned.error());
+    }
+  }
 
   Result<void> summon_if_needed() {
     if (summoning_ || !needs_thread()) return {};
@@ -84,12 +88,12 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
   }
 
   void run_next(std::unique_lock<std::mutex>& lock) {
-    std::shared_ptr<Task> task = take_first();
+    std::shared_ptr<Task> task = std::move(first_);
+    first_ = std::move(task->next_in_line_);
     ++taken_;
     ++running_;
     const std::uint64_t stalls = stalls_;
-    (void)summon_if_needed();  // Else this thread will get to them.
-    lock.unlock();
+    summon_or_fail(lock);
     task->run();
     task.reset();  // Which may destroy the pool, and with it the crew.
     lock.lock();

@@ -20,7 +20,7 @@ class Task {
   // Neither may throw.
   virtual void run() = 0;
 
-  // In place of `run`, if there is no thread and none can start.
+  // In place of `run`, if the thread that it needs cannot start.
   virtual void fail(const Error& error) = 0;
 
  private:

@@ -14,7 +14,11 @@
 namespace pageio::detail {
 namespace {
 
-constexpr std::size_t max_completions = 32;
+// The low bits of a slot's step.
+enum Phase : std::uint32_t { held_by_a_thread, with_the_method, paused, phase_bits };
+
+std::uint32_t serial_of(std::uint32_t step) { return step & ~std::uint32_t{phase_bits}; }
+std::uint32_t next_serial(std::uint32_t step) { return (step | phase_bits) + 1; }
 
 // Room for the completions of one call. It is not cleared, which would cost more than the call.
 class Completions {
@@ -24,7 +28,7 @@ class Completions {
 
  private:
   union {
-    std::array<IoCompletion, max_completions> items_;
+    std::array<IoCompletion, 32> items_;
   };
 };
 
@@ -172,9 +176,15 @@ void Io::wait_a_while(Ticket ticket) {
   Slot& slot = slots_[ticket.slot];
   const std::uint32_t step = slot.step.load();
   if (is_finished(ticket)) return;
-  if (step % 2 == 1) {
+  if ((step & phase_bits) == paused) {
+    std::this_thread::sleep_until(slot.paused_until.load());
+    std::uint32_t seen = step;  // Of several waiters, one makes the next attempt.
+    if (slot.step.compare_exchange_strong(seen, serial_of(step))) submit_again(slot);
+    return;
+  }
+  if ((step & phase_bits) == with_the_method) {
     Completions completions;
-    const RequestId id{.slot = ticket.slot, .serial = step - 1};
+    const RequestId id{.slot = ticket.slot, .serial = serial_of(step)};
     const std::size_t count =
         with_method([&](IoMethod& method) { return method.wait(id, completions.room()); });
     complete(completions.room().first(count));
@@ -257,39 +267,33 @@ void Io::submit(std::span<const IoRequest> requests) {
   // Only now may a waiter ask the method. This fails if the request has been completed already.
   for (const IoRequest& request : requests) {
     Slot& slot = slots_[request.id.slot];
-    std::uint32_t held = request.id.serial;
-    if (slot.step.compare_exchange_strong(held, held + 1)) wake_sleepers(slot);
+    std::uint32_t serial = request.id.serial;
+    if (slot.step.compare_exchange_strong(serial, serial + with_the_method)) wake_sleepers(slot);
   }
 }
 
 void Io::complete(std::span<const IoCompletion> completions) {
   if (completions.empty()) return;
   const Clock::time_point now = Clock::now();
-  std::array<Slot*, max_completions> congested;
-  std::size_t congested_count = 0;
-  std::chrono::microseconds pause{};
   for (const IoCompletion& completion : completions) {
     Slot& slot = slots_[completion.id.slot];
-    PAGEIO_CHECK((slot.step.load() & ~1U) == completion.id.serial);
+    PAGEIO_CHECK(serial_of(slot.step) == completion.id.serial);
     if (slot.transfer.advance(completion, memory_)) {
       record(slot, now);  // First, because the file may close once its client knows.
       slot.client->finished(slot.transfer);
       release(slot);
     } else if (completion.error == EAGAIN) {
-      congested[congested_count++] = &slot;
-      pause = std::max(pause, slot.transfer.pause_after_eagain());
+      slot.paused_until = now + slot.transfer.pause_after_eagain();
+      slot.step = next_serial(slot.step) + paused;
+      wake_sleepers(slot);
     } else {
-      retry(slot);
+      slot.step = next_serial(slot.step);
+      submit_again(slot);
     }
   }
-  if (congested_count == 0) return;
-  // Last, so that nothing else waits for the pause. Whoever wants these would have to wait anyway.
-  std::this_thread::sleep_for(pause);
-  for (Slot* slot : std::span(congested).first(congested_count)) retry(*slot);
 }
 
-void Io::retry(Slot& slot) {
-  take_step(slot);
+void Io::submit_again(Slot& slot) {
   const IoRequest again = next_request(slot);
   submit(std::span(&again, 1));
 }
@@ -316,14 +320,12 @@ void Io::release(Slot& slot) {
       free_gap_count_ += slot.gap_count;
     }
     ++slot.generation;
-    take_step(slot);
+    slot.step = next_serial(slot.step);
     active_.erase(index_of(slot));
     free_.push_front(index_of(slot));
   }
   wake_sleepers(slot);
 }
-
-void Io::take_step(Slot& slot) { slot.step = (slot.step | 1) + 1; }
 
 void Io::wake_sleepers(Slot& slot) {
   if (slot.sleepers > 0) os::futex_wake_all(slot.step, os::Scope::process);

@@ -7,6 +7,9 @@
 //   free --Batch::begin--> held --submit--> with the method --poll, wait--> held --finish--> free
 //                           ^                                                 |
 //                           +------------------ another attempt --------------+
+//
+// After EAGAIN a request is paused, and nobody holds it. The first to wait for it sleeps out the
+// pause and makes the next attempt, so the pause costs nothing to those who want other requests.
 #pragma once
 
 #include <pageio/io_method.hpp>
@@ -71,8 +74,7 @@ class Io {
   Fault run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
             std::atomic<bool>* failed = nullptr);
 
-  // Finishes the requests that are ready, and blocks only to pause before a retry. False if there
-  // were none.
+  // Finishes the requests that are ready, without blocking. False if there were none.
   bool poll();
 
   // Blocks until the request has finished and its client has been told.
@@ -117,8 +119,8 @@ class Io {
   using Clock = std::chrono::steady_clock;
 
   struct alignas(64) Slot {
-    // Even while a thread holds the request, and odd once the method has it. The even number
-    // before is the attempt's serial. Waiters who cannot help sleep on this.
+    // The attempt's serial, and in its low bits whether a thread holds the request, the method has
+    // it, or it is paused. Waiters who cannot help sleep on this.
     std::atomic<std::uint32_t> step;
     std::atomic<std::uint32_t> sleepers;
     std::atomic<std::uint32_t> generation;
@@ -126,6 +128,7 @@ class Io {
     std::uint32_t gap_count;
     IoClient* client;
     std::atomic<Clock::time_point> submitted;  // While it is 0, `transfer` is being built.
+    std::atomic<Clock::time_point> paused_until;
     Transfer transfer;
   };
 
@@ -138,10 +141,9 @@ class Io {
   IoRequest next_request(Slot& slot);
   void submit(std::span<const IoRequest> requests);
   void complete(std::span<const IoCompletion> completions);
-  void retry(Slot& slot);
+  void submit_again(Slot& slot);
   void record(const Slot& slot, Clock::time_point now);
   void release(Slot& slot);
-  static void take_step(Slot& slot);
   static void wake_sleepers(Slot& slot);
 
   // Calls the method, unless it has ended.

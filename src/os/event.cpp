@@ -28,14 +28,14 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
-// With its guard page.
+// With room for its guard and its thread-local storage.
 std::size_t thread_stack_bytes() {
   pthread_attr_t attributes;
   std::size_t bytes = 0;
   ::pthread_attr_init(&attributes);
   ::pthread_attr_getstacksize(&attributes, &bytes);
   ::pthread_attr_destroy(&attributes);
-  return bytes + system_page_bytes();
+  return bytes + (std::size_t{256} << 10);
 }
 
 }  // namespace

@@ -122,8 +122,11 @@ void remove_name(const std::filesystem::path& path) noexcept { ::unlink(path.c_s
 Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory) {
   constexpr const char* operation = "make a temporary file";
   const std::string place = directory;
-  std::string name = place + "/.pageio-XXXXXX";
-  const int made = ::mkostemp(name.data(), O_CLOEXEC);
+  std::string name;
+  const int made = retry_interrupted([&] {
+    name = place + "/.pageio-XXXXXX";
+    return ::mkostemp(name.data(), O_CLOEXEC);
+  });
   const int unlink_error = made >= 0 && ::unlink(name.c_str()) != 0 ? errno : 0;
   auto file = Descriptor::adopt(made, operation, place);
   if (unlink_error != 0) return system_error(unlink_error, "unlink a temporary file", name);

@@ -86,6 +86,7 @@ struct alignas(64) Frame {
   std::atomic<std::uint32_t> latch_owner;  // The thread_number() that took the exclusive latch.
   std::atomic<Fault> fault;                // Of the last read or write to end.
   std::uint8_t queue;                      // Replacement's.
+  bool has_image;  // In the log, since the last copy for writing. Guarded by the latch.
 };
 
 static_assert(sizeof(Frame) == 64);

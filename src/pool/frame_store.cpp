@@ -89,6 +89,7 @@ FrameStore::Claim FrameStore::claim(CachedFile& file, std::span<const BlockNumbe
       unmap(victim.frame, victim.was);
     }
     if (file.writable) lsns_[victim.frame].clear();
+    frame.has_image = false;
     frame.file.store(&file, std::memory_order_relaxed);
     frame.block.store(block, std::memory_order_relaxed);
     frame.fault.store({}, std::memory_order_relaxed);

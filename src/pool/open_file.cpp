@@ -63,13 +63,11 @@ Result<void> OpenFile::start() {
   partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
   needs_sync_ = writable;
-  if (writable) {
-    size_watch_.start(descriptor, status->bytes);
-    pool_->store().memory().prepare_lanes();
-  }
+  if (writable) pool_->store().memory().prepare_lanes();
 
   Result<void> attached = pool_->io().attach(target_.file, path_);
   attached_ = attached.has_value();
+  if (writable) size_watch_.start(descriptor, status->bytes, pool_->has_custom_method());
   // Even if the file existed, since whoever made it may have died before syncing anything.
   return attached && writable && status->has_name ? open_directory() : attached;
 }
@@ -94,6 +92,7 @@ void OpenFile::undo_creation(const Error& failure) const {
 
 os::Descriptor OpenFile::release() {
   const std::scoped_lock lock(resize_mutex_, sync_mutex_);
+  if (attached_) size_watch_.check();  // So that `needs_recovery` knows of a truncation.
   if (std::exchange(attached_, false)) pool_->io().detach(target_.file);
   if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
   directory_.reset();
@@ -191,7 +190,7 @@ Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
     size_watch_.note_failed_resize();
     return error(fault.code(), operation);
   }
-  size_watch_.note_resize(pages << page_shift_, pool_->has_custom_method());
+  size_watch_.note_size(pages << page_shift_);
   return {};
 }
 

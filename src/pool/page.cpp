@@ -65,11 +65,6 @@ Pin ReadGuard::unlatch() && noexcept {
   return Pin(take());
 }
 
-// A page is copied for writing under its shared latch, so the answer holds as long as this guard.
-bool WriteGuard::needs_image() const noexcept {
-  return page().store->lsns_of(*page().frame).dirty.get() == detail::no_lsn;
-}
-
 void WriteGuard::mark_dirty() noexcept { page().frame->word |= dirty; }
 
 void WriteGuard::mark_dirty(Lsn lsn) noexcept {
@@ -77,6 +72,14 @@ void WriteGuard::mark_dirty(Lsn lsn) noexcept {
   lsns.dirty.lower_to(lsn);
   lsns.newest = std::max(lsns.newest, lsn);
   mark_dirty();
+}
+
+// A page is copied for writing under its shared latch, so the answer holds as long as this guard.
+bool WriteGuard::needs_image() const noexcept { return !page().frame->has_image; }
+
+void WriteGuard::mark_imaged(Lsn record_end) noexcept {
+  mark_dirty(record_end);
+  page().frame->has_image = true;
 }
 
 Pin WriteGuard::unlatch() && noexcept {

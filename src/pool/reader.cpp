@@ -4,6 +4,7 @@
 #include <array>
 #include <iomanip>
 #include <thread>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "checksum/checksum.hpp"
@@ -31,20 +32,25 @@ std::uint32_t gap_pages_before(std::span<const BlockNumber> blocks, std::size_t 
 }  // namespace
 
 Result<Frame*> Reader::pin(OpenFile& file, BlockNumber block, PinEffort& effort) {
-  Frame* frame = nullptr;
-  while (frame == nullptr) {
+  // A read that somebody else started may have failed long ago, unseen, for a cause that has
+  // passed. So the first such failure is not ours, and the page is read again.
+  for (bool may_try_again = !effort.read_ahead;;) {
     if (auto open = file.check_open(read_page, block); !open) return open.error();
-    frame = store_.try_pin(file, block, 0, effort.read_ahead ? 0 : failed);
-    if (frame != nullptr) break;
-    auto claimed = pin_absent(file, block, effort);
-    if (!claimed) return claimed;
-    frame = *claimed;
+    Frame* frame = store_.try_pin(file, block, 0, effort.read_ahead ? 0 : failed);
+    if (frame == nullptr) {
+      auto claimed = pin_absent(file, block, effort);
+      if (!claimed) return claimed;
+      frame = *claimed;
+      if (frame == nullptr) continue;
+    }
+    if (has_any(frame->word, reading)) effort.waited += io_.await(frame->ticket);
+    const bool is_valid = has_any(frame->word, valid);
+    const Pin unpin = is_valid ? Pin() : Pin(store_.reference(*frame, block));
+    if (!is_valid && !effort.started_read && std::exchange(may_try_again, false)) continue;
+    file.counters.add_stall(CacheCounters::read_stalls, effort.waited);
+    if (is_valid) return frame;
+    return read_error(file, *frame);
   }
-  if (has_any(frame->word, reading)) effort.waited += io_.await(frame->ticket);
-  file.counters.add_stall(CacheCounters::read_stalls, effort.waited);
-  if (has_any(frame->word, valid)) return frame;
-  const Pin unpin(store_.reference(*frame, block));
-  return read_error(file, *frame);
 }
 
 Result<Frame*> Reader::pin_to_overwrite(OpenFile& file, BlockNumber block) {

@@ -18,8 +18,10 @@ constexpr std::uint32_t near_miss_percent = 10;
 // Hits can spoil a choice before it is carried out.
 constexpr int max_choices = 4;
 
-// One page whose write failed is tried again for this many victims.
-constexpr std::uint32_t victims_for_each_retry = 16;
+// Pages whose write failed are tried again after this many victims, which double with each failure.
+// A failure may be slow, and it takes the time of whoever needs a frame.
+constexpr std::uint32_t first_retry_interval = 64;
+constexpr std::uint32_t max_retry_interval = 65536;
 
 bool is_spared(FrameState word) { return has_any(word, (held & ~writing) | expected); }
 bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_any(word, reuses); }
@@ -47,7 +49,10 @@ Victim Replacement::take() {
     return {Shortage::none, next};
   }
 
-  revisit_unwritable();
+  if (const FrameId id = revisit_unwritable();
+      id != no_index && must_be_written(frames_[id].word)) {
+    return {Shortage::dirty, id};
+  }
   const auto is_clean = [&](FrameId id) {
     return id != no_index && !must_be_written(frames_[id].word);
   };
@@ -142,15 +147,34 @@ FrameId Replacement::first_leaving() {
   return no_index;
 }
 
-void Replacement::revisit_unwritable() {
-  const FrameId id = queues_[unwritable].front();
-  if (id == no_index) return;
-  if (!must_be_written(frames_[id].word)) {
-    move(id, probation);
-  } else if (++victims_since_retry_ >= victims_for_each_retry) {
+// One batch at a time is tried again, and its first page stands for it. Returns that page when the
+// caller is to write it now, and else no_index. After a success the next batch follows at once.
+FrameId Replacement::revisit_unwritable() {
+  ++victims_since_retry_;
+  if (retried_ != no_index) {
+    const Frame& frame = frames_[retried_];
+    const bool is_under_way = frame.queue == to_write || has_any(frame.word, writing);
+    if (is_under_way && victims_since_retry_ < max_retry_interval) return no_index;
+    const bool has_failed = must_be_written(frame.word) && frame.fault.load();
+    retry_interval_ =
+        has_failed ? std::clamp(2 * retry_interval_, first_retry_interval, max_retry_interval) : 0;
     victims_since_retry_ = 0;
-    move(id, to_write);
+    retried_ = no_index;
   }
+  const IndexList& queue = queues_[unwritable];
+  if (queue.empty()) return no_index;
+  if (!must_be_written(frames_[queue.front()].word)) {
+    retry_interval_ = 0;  // A checkpoint has written it, so the cause may be gone.
+    move(queue.front(), probation);
+  } else if (victims_since_retry_ > retry_interval_) {
+    victims_since_retry_ = 0;
+    retried_ = queue.front();
+    for (std::uint32_t i = 0; i < write_batch_ && !queue.empty(); ++i) {
+      frames_[queue.front()].word &= ~reuses;  // Else it would leave again without a try.
+      move(queue.front(), to_write);
+    }
+  }
+  return retried_;
 }
 
 // Invariant 7. Pins come and go during a pass, so seeing each frame pinned proves nothing. But if

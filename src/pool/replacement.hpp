@@ -89,7 +89,7 @@ class Replacement {
   FrameId sweep_main();
   FrameId first_leaving();
 
-  void revisit_unwritable();
+  FrameId revisit_unwritable();
   Victim evict(FrameId id);
   void leave_trace(FrameId id, FrameState word);
   void enqueue(FrameId id, Queue queue);
@@ -108,6 +108,8 @@ class Replacement {
   const std::uint32_t write_batch_;
   std::uint32_t probation_target_;
   std::uint32_t spare_probation_for_ = 0;  // Victims, after a sweep found it all in use.
+  FrameId retried_ = no_index;  // The first of the unwritable pages that are being tried again.
+  std::uint32_t retry_interval_ = 0;
   std::uint32_t victims_since_retry_ = 0;
   std::atomic<FrameId> untouched_{0};
   std::atomic<bool> writes_due_{false};

@@ -17,9 +17,10 @@ namespace pageio::detail {
 // `check_write` and `has_shrunk` are thread-safe. One thread at a time may call the others.
 class SizeWatch {
  public:
-  void start(int descriptor, std::uint64_t bytes) {
+  void start(int descriptor, std::uint64_t bytes, bool has_custom_method) {
     descriptor_ = descriptor;
-    expected_bytes_ = bytes;
+    has_custom_method_ = has_custom_method;
+    note_size(bytes);
   }
 
   // Gives file_shrank or file_grew. A truncation is remembered, since the file may grow again.
@@ -41,9 +42,9 @@ class SizeWatch {
 
   // An engine's own method may keep the pages elsewhere, or in another form. The size of the real
   // file then says nothing.
-  void note_resize(std::uint64_t bytes, bool by_custom_method) {
+  void note_size(std::uint64_t bytes) {
     expected_bytes_ = bytes;
-    if (by_custom_method && real_bytes().value_or(bytes) != bytes) descriptor_ = -1;
+    if (has_custom_method_ && real_bytes().value_or(bytes) != bytes) descriptor_ = -1;
   }
 
   [[nodiscard]] bool has_shrunk() const { return shrank_; }
@@ -55,6 +56,7 @@ class SizeWatch {
   }
 
   std::atomic<int> descriptor_{-1};  // -1 for a file that is not watched.
+  bool has_custom_method_ = false;
   std::uint64_t expected_bytes_ = 0;
   std::atomic<bool> shrank_{false};
 };

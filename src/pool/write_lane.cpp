@@ -58,6 +58,7 @@ bool WriteLane::add(const PageSighting& page) {
     const auto index = static_cast<std::uint32_t>(pages_.size());
     const std::uint64_t offset = memory_offset_ + (std::uint64_t{index} * store_.page_bytes());
     std::ranges::copy(store_.bytes_of(frame), &store_.memory().bytes()[offset]);
+    frame.has_image = false;  // No other sharer touches it, because we have set `writing`.
     PageLsns& lsns = store_.lsns_of(frame);
     lsns.dirty.move_to(lsns.writing);
     newest_lsn_ = std::max(newest_lsn_, lsns.newest);

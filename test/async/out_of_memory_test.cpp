@@ -75,6 +75,27 @@ TEST_P(AsioOutOfMemory, EndsEachOperationAndLeavesThePoolUsable) {
       });
 }
 
+TEST_P(AsioOutOfMemory, LeavesNoOperationWaitingBehindOneThatIsBlocked) {
+  file_options.mode = OpenMode::read_write;
+  WriteGuard held;
+  const auto prepare = [&] {
+    open(16, 40);
+    stream = file.stream([] { return BlockNumber{9}; }).value();
+    held = file.overwrite(0).value();
+    async_checkpoint(pool, [](error_code) {});
+    wait_until_others_sleep();  // Its only helper is waiting for our latch.
+  };
+  const auto work = [&] {
+    start<Pin>([&](auto token) { async_next(stream, token); });
+    run();
+  };
+  sweep(prepare, work, [&] {
+    EXPECT_EQ(pending, 0);
+    held.release();
+    stream = {};
+  });
+}
+
 INSTANTIATE_TEST_SUITE_P(On, AsioOutOfMemory, methods_that_allocate_differently,
                          [](const auto& variant) { return variant.param.name; });
 
@@ -95,11 +116,12 @@ class ScarceMemory : public std::pmr::memory_resource {
   }
 };
 
-using HandlersAllocator = WithLoop<Rig>;
+// The memory comes first, because it must outlive the handlers that the loop destroys.
+class HandlersAllocator : protected ScarceMemory, public WithLoop<Rig> {};
 
-TEST_F(HandlersAllocator, ThatFailsWhilePostingDelaysTheHandlerOrAtLastDestroysIt) {
+TEST_F(HandlersAllocator, ThatFailsWhilePostingDelaysTheHandlerOrAtLastGivesUpOnIt) {
   open_behind_gate(16, 16);
-  ScarceMemory memory;
+  ScarceMemory& memory = *this;
   for (const int refusals : {3, 1000}) {
     Arrival<ReadGuard> arrival;
     const BlockNumber block = refusals == 3 ? 1 : 2;

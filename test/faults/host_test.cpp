@@ -202,7 +202,12 @@ TEST_P(Host, Invariant12_ThatIsKilledWhileWritingLeavesNothingAndLandsNoLateWrit
       EXPECT_EQ(code_of(pool.open_file(path, file_options)), Errc::locked);
     }
     ::kill(host, SIGKILL);
-    file = open_file(path);  // It gives up after a second.
+    wait_until([&] {  // Each try waits a second, which is too short for an emulated machine.
+      Result<File> opened = pool.open_file(path, file_options);
+      if (code_of(opened) == Errc::locked) return false;
+      file = std::move(opened).value();
+      return true;
+    });
     const std::string at_opening = read_text(path);
     ::waitpid(host, nullptr, 0);
     // Nothing else can reach the host's memory, which has no name.

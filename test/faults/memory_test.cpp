@@ -1,6 +1,7 @@
 // The pool's memory, as the host's core dumps, locks and limits see it.
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <pageio/tape.hpp>
@@ -64,14 +65,23 @@ TEST_F(Memory, IsFreedByCloseThoughTheHostLocksAllOfItsOwn) {
   if (sanitized) GTEST_SKIP() << "a sanitizer's shadow memory is too large to lock";
   if (::geteuid() != 0) GTEST_SKIP() << "only root may lock that much";
   in_own_process([&] {
-    const std::uint64_t before = memory_status_bytes("RssShmem");
+    int memory = -1;
+    io.method_factory = [&](const MethodContext& context) {
+      memory = ::dup(context.memory_descriptor);
+      return make_io_method({.method = Method::sync}, context);
+    };
+    const auto bytes_taken = [&] {
+      struct stat status{};
+      EXPECT_EQ(::fstat(memory, &status), 0);
+      return 512 * static_cast<std::size_t>(status.st_blocks);
+    };
     ASSERT_EQ(::mlockall(MCL_CURRENT | MCL_FUTURE), 0);
     open(4096, 1);
-    EXPECT_GE(memory_status_bytes("RssShmem"), before + (16 * mib));
+    EXPECT_GE(bytes_taken(), 16 * mib);
     pool.close().value();
-    EXPECT_EQ(memory_status_bytes("RssShmem"), before);
+    EXPECT_EQ(bytes_taken(), 0);
     ASSERT_EQ(::mlockall(MCL_CURRENT), 0);
-    EXPECT_EQ(memory_status_bytes("RssShmem"), before);
+    EXPECT_EQ(bytes_taken(), 0);
   });
 }
 
@@ -104,7 +114,7 @@ TEST_F(Memory, ThatCannotBeMappedIsNeverBlamedOnAnotherLimit) {
       ::pthread_attr_setstacksize(&attributes, 16 * mib);
       ::pthread_setattr_default_np(&attributes);
       int failures = 0;
-      for (std::uint64_t room = 4 * mib;; room += mib / 8, ++failures) {
+      for (std::uint64_t room = 12 * mib;; room += mib / 8, ++failures) {
         const SoftLimit limit(RLIMIT_AS, memory_status_bytes("VmSize") + room);
         const auto opened =
             BufferPool::open({.pool_bytes = mib, .io = options, .background_writer = true});

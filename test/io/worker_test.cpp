@@ -173,6 +173,25 @@ TEST_F(Workers, ThatNeverStartAgainGiveAnErrorAndNoStorm) {
   wait_until([&] { return file.pin(0).has_value(); });
 }
 
+TEST_F(Workers, ThatFailToStartBesideAHealthyOneGiveNoStormAndComeBackUnasked) {
+  use_faulty_worker("");
+  io.io_workers = 2;
+  open(64, 100);
+  ASSERT_TRUE(scans(ascending(0, 100)));
+  write_text(dir / "worker.fault", "exit");
+  const auto start = std::chrono::steady_clock::now();
+  ::kill(ids().at(0), SIGKILL);
+  wait_until([&] { return starts() >= 2 + 5; });
+  // The four pauses between those five starts. A pause can only last longer.
+  EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::milliseconds(10 + 20 + 40 + 80));
+  std::istringstream started(read_text(dir / "worker.starts"));
+  int last = 0;
+  while (started >> std::ws, !started.eof()) started >> last;
+  wait_until([&] { return !is_alive(last); });
+  write_text(dir / "worker.fault", "");
+  wait_until([&] { return ids().size() == 2; });
+}
+
 TEST_F(Workers, ThatDieBeforeAnyWorkGiveAnErrorAndNoStormHoweverLongTheyTake) {
   use_faulty_worker("");
   for (const char* fault : {"die_when_ready", "die_after_slow_start", "die_after_idling"}) {

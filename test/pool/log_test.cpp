@@ -161,22 +161,25 @@ TEST_F(Logging, LostChangesAreListedAndCanBeReleasedOnceTheirFileIsGone) {
 TEST_F(Logging, ChangesThatAnOutsideTruncationMayHaveTakenAreLostEvenIfDiscarded) {
   log_change(30, 5, 6);
   resize_file(path, 0);
-  EXPECT_EQ(code_of(pool.checkpoint()), Errc::file_shrank);
   file.discard().value();
   EXPECT_EQ(pool.oldest_dirty_lsn(), 5);
 }
 
-TEST_F(Logging, APageNeedsAnImageUnlessItHasALoggedChangeThatNoWriteHasTaken) {
+TEST_F(Logging, APageNeedsAnImageUnlessOneWasLoggedSinceItWasLastCopiedOrRead) {
   const auto needs_image = [&] { return file.write(0).value().needs_image(); };
   EXPECT_TRUE(file.overwrite(0).value().needs_image());  // It is dirty, but has no record.
+  log_change(0, 3, 4);  // As if appending the image had failed twice.
   EXPECT_TRUE(needs_image());
-  log_change(0, 5, 6);
+  file.write(0).value().mark_imaged(6);
   EXPECT_FALSE(needs_image());
   tap.before_wait = [&](const IoRequest&) { EXPECT_TRUE(needs_image()); };
   file.flush().value();
+  EXPECT_THAT(asked, testing::ElementsAre(6));
   tap.before_wait = [](const IoRequest&) {};
-  log_change(0, 7, 8);
-  EXPECT_TRUE(can_pin_every_frame());
+
+  for (const BlockNumber block : ascending(0, 16)) file.write(block).value().mark_imaged(8);
+  file.truncate(0).value();
+  file.extend(1).value();
   EXPECT_TRUE(needs_image());
 }
 

@@ -1,4 +1,7 @@
+#include "pool/replacement.hpp"
+
 #include <random>
+#include <thread>
 
 #include "support/writing.hpp"
 
@@ -74,6 +77,26 @@ TEST_F(Replacing, ProbationGrowsForPagesThatAreUsedAgainAfterAWhile) {
   }
   // One miss for each page is the least. A fixed tenth of the pool gives about 1.4.
   EXPECT_LT(misses_of(recent), 11 * frames * 11 / 10);
+}
+
+// One pin moves between the first frame and the last, so a pass can see both of them pinned.
+TEST(Replacement, Invariant7_APinThatMovesDuringThePassDoesNotMakeThePoolLookExhausted) {
+  namespace state = detail::state;
+  std::vector<detail::Frame> frames(4096);
+  detail::Replacement replacement(frames, 4, 1);
+  // They are dirty, so that the pass only names a victim and takes none.
+  for (detail::Frame& frame : frames) frame.word = state::mapped | state::dirty | state::one_pin;
+  frames.front().word -= state::one_pin;
+  const std::jthread mover([&](const std::stop_token& stop) {
+    for (detail::Frame *from = &frames.back(), *to = &frames.front(); !stop.stop_requested();
+         std::swap(from, to)) {
+      from->word -= state::one_pin;
+      to->update([](detail::FrameState word) { return state::pinned(word, false); });
+    }
+  });
+  for (int pass = 0; pass < (sanitized ? 100 : 2000); ++pass) {
+    ASSERT_NE(replacement.take_any().shortage, detail::Shortage::exhausted);
+  }
 }
 
 }  // namespace

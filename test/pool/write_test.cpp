@@ -87,10 +87,10 @@ TEST_F(Writing, Invariant7_NoReadFailsWhileNoWriteSucceedsAndOneFrameIsClean) {
       const Blocks blocks = random_blocks(3000, 2000, dirty);
       for (const BlockNumber block : blocks) ASSERT_EQ(message_of(file.pin(block)), "success");
       EXPECT_TRUE(scans(blocks));
-      // Each page is tried once, and then only one for every sixteen victims.
+      // Each page is tried once, and then a batch of 8 at intervals that double.
       const IoStats stats = pool.stats().io;
       EXPECT_GT(stats.failures, 0);
-      EXPECT_LE(stats.failures, dirty + (pool.stats().cache.evictions / 4));
+      EXPECT_LE(stats.failures, dirty + (8 * std::bit_width(pool.stats().cache.evictions)));
     }
   }
 }
@@ -132,7 +132,7 @@ TEST_F(Writing, PagesThatCouldNotBeWrittenGiveWayOnceTheyCanWithOrWithoutACheckp
     EXPECT_GT(misses_of_loop(3), 60);
     fail(IoOperation::write, 0);
     if (checkpoints) pool.checkpoint().value();
-    misses_of_loop(checkpoints ? 10 : 300);
+    misses_of_loop(checkpoints ? 10 : 30);
     EXPECT_EQ(misses_of_loop(3), 0);
   }
 }
@@ -146,6 +146,40 @@ TEST_F(Writing, Invariant9_APageChangedDuringItsWriteStaysDirty) {
   EXPECT_EQ(stored_counter(path, 0), 1);
   pool.checkpoint().value();
   EXPECT_EQ(stored_counter(path, 0), 2);
+}
+
+TEST_F(Writing, Invariant9_APageIsNotWrittenAgainWhileItsWriteIsInFlight) {
+  start(256, 1000);
+  for (BlockNumber block = 0; tap.in_flight() == 0; ++block)
+    add_to_counter(file.write(block).value());
+  const IoRequest first = tap.requests(IoOperation::write).at(0);
+  add_to_counter(file.write(first.offset / page_size).value());
+  bool first_has_ended = false;
+  tap.on_completion = [&](const IoRequest& request, IoCompletion&) {
+    first_has_ended |= request.id == first.id;
+  };
+  tap.on_submit = [&](const IoRequest& request) {
+    const bool covers_it =
+        request.offset <= first.offset && first.offset < request.offset + request.bytes;
+    EXPECT_TRUE(first_has_ended || !covers_it);
+  };
+  pool.close().value();
+  EXPECT_EQ(stored_counter(path, first.offset / page_size), 2);
+}
+
+TEST_F(Writing, Invariant5_APinDoesNotGetTheFailureOfAnAbandonedLookAhead) {
+  pool = {};
+  open(256, 1000);
+  {
+    ReadStream stream = file.stream(BlockRange::between(0, 1000)).value();
+    while (tap.in_flight() == 0) next_of(stream).value();
+  }
+  const IoRequest abandoned = tap.requests().back();
+  tap.on_completion = [&](const IoRequest& request, IoCompletion& completion) {
+    if (request.id == abandoned.id) completion = {.id = request.id, .error = ECHILD};
+  };
+  EXPECT_TRUE(is_page(file.pin(abandoned.offset / page_size), abandoned.offset / page_size));
+  EXPECT_EQ(pool.stats().io.failures, 1);
 }
 
 TEST_F(Writing, Invariant9_AFailedWriteReachesACallerAndCanBeRetried) {

@@ -45,7 +45,7 @@ void Journal::replace(std::initializer_list<Replacement> changes) {
 
   for (const auto& [page, node] : changes) page.mark_dirty(log_.end());
   const Lsn end = log_.append(record.bytes);
-  for (const auto& [page, node] : changes) page.mark_dirty(end);
+  for (const auto& [page, node] : changes) page.mark_imaged(end);
   carry_out(record.bytes, [next = changes.begin()](auto, auto) mutable { return &next++->page; });
 }
 

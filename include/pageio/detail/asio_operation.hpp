@@ -91,12 +91,14 @@ class WaitingService final : public boost::asio::execution_context::service {
   }
 
   // Removes `waiting` and calls `post()`, unless the context is ending. It cannot end meanwhile.
+  // If that returns false, the handler stays until the context ends. It must not be destroyed here,
+  // under the operation's locks, because it may own the stream or the pool.
   template <class Post>
   void finish(Waiting& waiting, Post post) {
     const std::scoped_lock lock(mutex_);
     if (ending_) return;
     list_.erase(list_.iterator_to(waiting));
-    post();
+    if (!post()) list_.push_back(waiting);
   }
 
  private:
@@ -155,12 +157,14 @@ class WaitingHandler final : public Waiting {
     service_.finish(*this, [&] {
       outcome_ = std::move(outcome);
       // Posting takes memory, and nobody could be told that there is none. So it is tried for a
-      // while. After that the handler is destroyed, as it would be if its context had ended.
+      // while. After that the handler is never called, as if its context had stopped.
       for (int attempt = 0; attempt < max_post_attempts; ++attempt) {
-        if (try_to_post()) return;
+        if (try_to_post()) return true;
         std::this_thread::sleep_for(post_pause);
       }
-      destroy();
+      outcome_ = {};
+      work_.reset();
+      return false;
     });
   }
 
@@ -190,7 +194,6 @@ class WaitingHandler final : public Waiting {
   // The handler stays where it is. A copy on this thread could be the last owner of something.
   bool try_to_post() noexcept {
     WaitingHandler* const outer = std::exchange(being_posted, this);
-    bool posted = true;
     try {
       auto call = [self = std::unique_ptr<WaitingHandler, Destroy>(this)]() mutable {
         Outcome<Handle...> outcome = std::move(self->outcome_);
@@ -199,12 +202,9 @@ class WaitingHandler final : public Waiting {
       boost::asio::post(work_.get_executor(),
                         boost::asio::bind_allocator(boost::asio::get_associated_allocator(handler_),
                                                     std::move(call)));
-    } catch (...) {
-      posted = false;
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the call has handed the handler back.
     }
-    const bool handed_back = std::exchange(being_posted, outer) == nullptr;
-    if (posted && handed_back) destroy();  // The executor has ended, and dropped the call.
-    return posted || !handed_back;
+    return std::exchange(being_posted, outer) != nullptr;
   }
 
   // Asio wants the memory freed before the handler runs, and the handler may own that memory.

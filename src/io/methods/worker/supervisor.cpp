@@ -20,9 +20,10 @@ constexpr auto trial_period = 250ms;
 constexpr auto idle_check_interval = 1s;
 constexpr std::uint32_t max_starting_at_once = 8;
 
-// The pause after a failed start doubles. After the last, requests fail, and only a waiting caller
-// prompts another start.
+// The pause after a failed start doubles. After the last, requests fail, and another start comes
+// when a caller waits, or after the long pause.
 constexpr auto first_pause = 10ms;
+constexpr auto long_pause = 5s;
 constexpr std::uint32_t max_failed_starts = 5;
 
 }  // namespace
@@ -206,7 +207,7 @@ void Supervisor::bury(std::uint32_t index) {
   }
   if (member.ready && !member.leaving) {
     if (has_proved_itself(member)) {
-      failed_starts_ = 0;
+      if (member.started >= last_failure_) failed_starts_ = 0;
     } else {
       note_failed_start(member.started, launcher_.failure("ended before it did any work"));
       failure_dooms_requests_ = member.had_work;
@@ -228,9 +229,10 @@ bool Supervisor::has_proved_itself(const Member& member) const {
          (!member.had_work && Clock::now() >= member.ready_since + trial_period);
 }
 
+// Only a worker that started after the last failure shows that starting works again.
 void Supervisor::forgive_failed_starts() {
   for (const auto& [index, member] : members_) {
-    if (failed_starts_ == 0 || !member.ready) continue;
+    if (failed_starts_ == 0 || !member.ready || member.started < last_failure_) continue;
     if (has_proved_itself(member)) failed_starts_ = 0;
     call_again_at(Clock::now() + trial_period);
   }
@@ -307,8 +309,10 @@ void Supervisor::start_and_retire() {
     const Clock::time_point now = Clock::now();
     if (failed_starts_ > 0) {
       // One at a time, until one succeeds.
-      if (starting > 0 || (failed_starts_ >= max_failed_starts && !prompted)) return;
-      const Clock::time_point resume = last_failure_ + (first_pause * (1U << (failed_starts_ - 1)));
+      if (starting > 0) return;
+      const bool is_urgent = failed_starts_ < max_failed_starts || prompted;
+      const Clock::time_point resume =
+          last_failure_ + (is_urgent ? first_pause * (1U << (failed_starts_ - 1)) : long_pause);
       if (now < resume) {
         call_again_at(resume);
         return;
