@@ -23,7 +23,9 @@ function(add_tests name)
   target_link_libraries(${name} PRIVATE test_support)
   # Tests spend their time in the library, and compile in half the time like this.
   target_compile_options(${name} PRIVATE -O0)
-  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 60)
+  # A worker that a sanitizer ends is simply replaced, so only the report can fail the test.
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 60 FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]+Sanitizer|: runtime error: ")
 endfunction()
 
 add_tests(library-tests

@@ -54,6 +54,10 @@ class HostFiles final : public WorkerFiles {
     return -1;
   }
 
+  // The use is before any close in any case, but by way of the host, where ThreadSanitizer cannot
+  // follow. Taking the lock shows it the order.
+  void done_with_descriptor() override { const std::scoped_lock lock(mutex_); }
+
   [[noreturn]] void listen() {
     for (Message message;;) {
       os::Descriptor received = receive(message);

@@ -44,6 +44,7 @@ class Worker {
       roster_.set(index_, Activity::blocked);
       share_backlog();
     });
+    files_.done_with_descriptor();
     if (blocked) roster_.set(index_, Activity::running);
 
     result.offloaded = true;

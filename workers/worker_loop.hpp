@@ -18,6 +18,9 @@ class WorkerFiles {
 
   // -1 if it cannot be had just now.
   virtual int descriptor(const IoFile& file) { return file.descriptor; }
+
+  // The request for which `descriptor` was called no longer uses it.
+  virtual void done_with_descriptor() {}
 };
 
 // Serves requests until it is told to quit.

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cmath>
 #include <thread>
 
 #include "support/writing.hpp"
@@ -89,8 +90,9 @@ TEST_F(Writing, Invariant7_NoReadFailsWhileNoWriteSucceedsAndOneFrameIsClean) {
       EXPECT_TRUE(scans(blocks));
       // Each page is tried once, and then a batch of 8 at intervals that double.
       const IoStats stats = pool.stats().io;
+      const auto doublings = static_cast<std::size_t>(std::log2(pool.stats().cache.evictions)) + 1;
       EXPECT_GT(stats.failures, 0);
-      EXPECT_LE(stats.failures, dirty + (8 * std::bit_width(pool.stats().cache.evictions)));
+      EXPECT_LE(stats.failures, dirty + (8 * doublings));
     }
   }
 }
