@@ -23,6 +23,10 @@ function(add_tests name)
   target_link_libraries(${name} PRIVATE test_support)
   # Tests spend their time in the library, and compile in half the time like this.
   target_compile_options(${name} PRIVATE -O0)
+  # UBSan adds much to that time. It is needed where a part of the library is in headers.
+  if(NOT name STREQUAL asio-tests)
+    target_compile_options(${name} PRIVATE -fno-sanitize=undefined)
+  endif()
   # A worker that a sanitizer ends is simply replaced, so only the report can fail the test.
   gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT 60 FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]+Sanitizer|: runtime error: ")

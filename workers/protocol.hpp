@@ -25,7 +25,6 @@ inline constexpr std::uint64_t protocol_version = 2;
 
 // `hello` keeps its number and its form in every version.
 enum class Kind : std::uint64_t {
-  none,
   hello = 0x6F6965676170,
   queue,
   memory,
@@ -39,7 +38,7 @@ enum class Kind : std::uint64_t {
 };
 
 struct Message {
-  Kind kind = Kind::none;
+  Kind kind{};  // NOLINT(bugprone-invalid-enum-default-initialization): no message has kind 0.
   std::uint64_t value = 0;
 };
 

@@ -129,6 +129,6 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
 
 Crew::Crew(std::uint32_t size) : shared_(std::make_shared<Shared>(size)) {}
 Crew::~Crew() { shared_->dismiss(); }
-void Crew::add(std::shared_ptr<Task> task) noexcept { shared_->add(std::move(task)); }
+void Crew::add(std::shared_ptr<Task> task) { shared_->add(std::move(task)); }
 
 }  // namespace pageio::detail

@@ -37,8 +37,8 @@ class Crew {
   Crew& operator=(const Crew&) = delete;
   ~Crew();
 
-  // The task must not be waiting already, for this crew or another.
-  void add(std::shared_ptr<Task> task) noexcept;
+  // The task must not be waiting already, for this crew or another. It does not throw.
+  void add(std::shared_ptr<Task> task);
 
  private:
   class Shared;
