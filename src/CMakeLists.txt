@@ -28,7 +28,7 @@ add_library(pageio_common OBJECT
   base/error.cpp
   checksum/checksum.cpp
   checksum/postgres.cpp
-  ../workers/roster.cpp
+  ../workers/worker_table.cpp
   ../workers/work_queue.cpp
   ../workers/worker_loop.cpp)
 target_link_libraries(pageio_common PUBLIC pageio_os PkgConfig::PAGEIO_ISAL Threads::Threads)
@@ -38,10 +38,21 @@ set_source_files_properties(checksum/postgres.cpp PROPERTIES COMPILE_OPTIONS -O3
 add_library(pageio
   $<TARGET_OBJECTS:pageio_common>
   $<TARGET_OBJECTS:pageio_os>
+  api/buffer_pool.cpp
+  api/file.cpp
+  api/page.cpp
+  api/read_stream.cpp
+  api/tape.cpp
   async/checkpoint.cpp
-  async/crew.cpp
   async/page_operation.cpp
   async/stream_operation.cpp
+  buffer/frame_store.cpp
+  buffer/latch.cpp
+  buffer/page_memory.cpp
+  buffer/replacement.cpp
+  file/directory.cpp
+  file/file_table.cpp
+  file/open_file.cpp
   io/batch.cpp
   io/io.cpp
   io/latency_histogram.cpp
@@ -53,33 +64,22 @@ add_library(pageio
   io/start_method.cpp
   io/transfer.cpp
   os/process.cpp
-  pool/buffer_pool.cpp
-  pool/directory.cpp
-  pool/file.cpp
-  pool/file_table.cpp
-  pool/frame_store.cpp
-  pool/latch.cpp
-  pool/log_gate.cpp
-  pool/open_file.cpp
-  pool/page.cpp
-  pool/page_memory.cpp
+  pool/page_loader.cpp
   pool/pool.cpp
   pool/pool_files.cpp
-  pool/reader.cpp
-  pool/replacement.cpp
-  pool/write_back.cpp
-  pool/write_lane.cpp
+  runtime/thread_pool.cpp
   stream/read_plan.cpp
-  stream/read_stream.cpp
   stream/source.cpp
   stream/stream.cpp
   tape/read_ahead.cpp
-  tape/reel.cpp
-  tape/tape.cpp
   tape/tape_buffers.cpp
-  tape/tape_deck.cpp
   tape/tape_file.cpp
-  tape/write_behind.cpp)
+  tape/tape_impl.cpp
+  tape/tape_set_impl.cpp
+  tape/write_behind.cpp
+  writeback/log_flusher.cpp
+  writeback/write_back.cpp
+  writeback/write_buffer.cpp)
 add_library(pageio::pageio ALIAS pageio)
 target_compile_features(pageio PUBLIC cxx_std_20)
 target_include_directories(pageio

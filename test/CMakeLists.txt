@@ -34,8 +34,9 @@ endfunction()
 
 add_tests(library-tests
   base/result_test.cpp
-  docs/docs_test.cpp
   checksum/checksum_test.cpp
+  docs/docs_test.cpp
+  file/open_test.cpp
   io/io_test.cpp
   io/start_method_test.cpp
   io/worker_test.cpp
@@ -43,7 +44,6 @@ add_tests(library-tests
   pool/conformance_test.cpp
   pool/invariants_test.cpp
   pool/lifetime_test.cpp
-  pool/open_test.cpp
   stream/look_ahead_test.cpp
   stream/stream_test.cpp
   support/every_method.cpp
@@ -52,17 +52,17 @@ add_tests(library-tests
 target_compile_definitions(library-tests PRIVATE PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
 
 add_tests(write-tests
-  pool/history_test.cpp
-  pool/latch_test.cpp
-  pool/log_test.cpp
-  pool/replacement_test.cpp
-  pool/resize_test.cpp
-  pool/stats_test.cpp
-  pool/write_test.cpp
+  buffer/latch_test.cpp
+  buffer/replacement_test.cpp
   examples/external_sort_test.cpp
   examples/kv_test.cpp
+  file/resize_test.cpp
+  pool/history_test.cpp
+  pool/stats_test.cpp
   support/every_method.cpp
-  tape/tape_test.cpp)
+  tape/tape_test.cpp
+  writeback/log_test.cpp
+  writeback/write_test.cpp)
 target_link_libraries(write-tests PRIVATE kv_store pageio::testing)
 target_compile_definitions(write-tests PRIVATE
   KV="$<TARGET_FILE:kv>" EXTERNAL_SORT="$<TARGET_FILE:external-sort>")

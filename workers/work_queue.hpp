@@ -18,7 +18,7 @@
 #include <optional>
 #include <span>
 
-#include "workers/roster.hpp"
+#include "workers/worker_table.hpp"
 
 namespace pageio::wire {
 

@@ -1,5 +1,5 @@
 // An asynchronous checkpoint is the blocking one, on a helper.
-#include "async/helpers.hpp"
+#include "async/async_runtime.hpp"
 #include "async/operation.hpp"
 
 namespace pageio::detail {

@@ -5,9 +5,9 @@
 //                                                      a starter, once woken +--+ parked
 //
 // It holds a thread only while it is the oldest read, and none while it waits for the latch.
-#include "async/helpers.hpp"
+#include "async/async_runtime.hpp"
 #include "async/operation.hpp"
-#include "pool/latch.hpp"
+#include "buffer/latch.hpp"
 
 namespace pageio::detail {
 

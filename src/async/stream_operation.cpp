@@ -2,7 +2,7 @@
 // the blocking call, and may still be in it when the wait is cancelled and the owner goes on.
 #include <condition_variable>
 
-#include "async/helpers.hpp"
+#include "async/async_runtime.hpp"
 #include "async/operation.hpp"
 #include "stream/stream.hpp"
 

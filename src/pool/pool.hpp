@@ -11,13 +11,13 @@
 #include <mutex>
 #include <vector>
 
+#include "buffer/frame_store.hpp"
+#include "file/file_table.hpp"
 #include "io/io.hpp"
 #include "io/start_method.hpp"
 #include "os/fork.hpp"
-#include "pool/file_table.hpp"
-#include "pool/frame_store.hpp"
-#include "pool/reader.hpp"
-#include "pool/write_back.hpp"
+#include "pool/page_loader.hpp"
+#include "writeback/write_back.hpp"
 
 namespace pageio::detail {
 

@@ -18,7 +18,7 @@
 
 #include "pool/pool.hpp"
 #include "stream/cursor.hpp"
-#include "stream/reach.hpp"
+#include "stream/look_ahead_distance.hpp"
 #include "stream/read_plan.hpp"
 #include "stream/source.hpp"
 #include "stream/window.hpp"

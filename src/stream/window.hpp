@@ -6,7 +6,7 @@
 #include <memory>
 #include <vector>
 
-#include "pool/open_file.hpp"
+#include "file/open_file.hpp"
 
 namespace pageio::detail {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "tape/tape_deck.hpp"
+#include "tape/tape_set_impl.hpp"
 
 namespace pageio::detail {
 

@@ -11,8 +11,8 @@
 #include <future>
 
 #include "base/errors.hpp"
-#include "testing/dice.hpp"
 #include "testing/method_bench.hpp"
+#include "testing/prng.hpp"
 
 namespace pageio {
 namespace {

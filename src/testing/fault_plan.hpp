@@ -8,7 +8,7 @@
 #include <optional>
 #include <vector>
 
-#include "testing/dice.hpp"
+#include "testing/prng.hpp"
 
 namespace pageio::detail {
 

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "os/descriptor.hpp"
-#include "testing/dice.hpp"
+#include "testing/prng.hpp"
 
 namespace pageio::detail {
 

@@ -1,0 +1,29 @@
+// A pool's threads for asynchronous operations. They come with the first that cannot finish at
+// once.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "pool/pool.hpp"
+#include "runtime/thread_pool.hpp"
+
+namespace pageio::detail {
+
+class PageOperation;
+
+// Thread-safe.
+struct Helpers {
+  static Helpers& of(Pool& pool) { return pool.extension<Helpers>(); }
+
+  // One thread each, so that requests are submitted and reaped in batches.
+  Crew starters{1};  // Start reads, and try latches.
+  Crew waiters{1};   // Wait for reads, the oldest first.
+  Crew others{8};    // Checkpoints, and the steps of streams.
+
+  std::mutex mutex;
+  std::vector<std::shared_ptr<PageOperation>> misses;  // Whose reads have yet to start.
+};
+
+}  // namespace pageio::detail

@@ -1,0 +1,207 @@
+#include "buffer/frame_store.hpp"
+
+#include <algorithm>
+
+#include "base/check.hpp"
+
+namespace pageio::detail {
+namespace {
+
+using namespace state;
+
+bool is_page_with(const Frame& frame, FrameState flags) {
+  const FrameState word = frame.word;
+  return has_any(word, mapped) && has_any(word, flags);
+}
+
+}  // namespace
+
+FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
+                       std::size_t page_bytes)
+    : memory_(std::move(memory)),
+      pages_(memory_->bytes().data()),
+      page_shift_(std::countr_zero(page_bytes)),
+      frames_(frames),
+      lsns_(frames),
+      table_(frames_.items()),
+      replacement_(frames_.items(), lane_pages(), PageMemory::lane_count),
+      file_links_(frames) {
+  frames_.prefer_huge_pages();
+}
+
+void FrameStore::DeleteWhenUnpinned::operator()(FrameStore* store) const noexcept {
+  for (Frame& frame : store->touched_frames()) {
+    if (!has_any(frame.word, pins)) continue;
+    ++store->orphans_;
+    if (!has_any(frame.word.fetch_or(orphan), pins)) --store->orphans_;
+  }
+  store->orphan_released();
+}
+
+void FrameStore::orphan_released() noexcept {
+  if (--orphans_ == 0 && !process_.in_forked_child()) delete this;
+}
+
+bool FrameStore::expect(const CachedFile& file, BlockNumber block) {
+  Frame* frame = table_.find(file, block);
+  if (frame == nullptr) return false;
+  FrameState word = frame->word.load(std::memory_order_acquire);
+  do {
+    if ((word & (mapped | failed)) != mapped || !frame->holds(file, block)) return false;
+  } while (!has_any(word, expected) && !frame->word.compare_exchange_weak(word, word | expected));
+  return true;
+}
+
+void FrameStore::stop_expecting(const CachedFile& file, BlockNumber block) {
+  if (Frame* frame = table_.find(file, block)) frame->word &= ~expected;
+}
+
+FrameStore::Claim FrameStore::claim(CachedFile& file, std::span<const BlockNumber> blocks,
+                                    Need need, Ticket ticket, std::span<Frame*> out) {
+  memory_->prepare_up_to((std::uint64_t{replacement_.untouched_from()} + blocks.size())
+                         << page_shift_);
+  const bool by_reading = need == Need::now || need == Need::later;
+  const FrameState initial = mapped | (file.writable ? writable : 0) |
+                             (need == Need::later ? unused | expected : one_pin) |
+                             (by_reading ? reading : valid | exclusive);
+  Claim claim;
+  const std::scoped_lock lock(mutex_);
+  if (file.closed) return claim;
+  for (const BlockNumber block : blocks) {
+    if (block >= file.block_count) break;
+    if (need != Need::anything && by_reading != (block < file.zeros_from)) break;
+    if (const Frame* present = table_.find(file, block)) {
+      if (!has_any(present->word, failed)) break;
+      try_drop(id_of(*present), 0);  // Invariant 5: a failure is not cached.
+    }
+
+    Victim victim = replacement_.take();
+    if (victim.shortage == Shortage::busy && need != Need::later) victim = replacement_.take_any();
+    claim.shortage = victim.shortage;
+    if (victim.shortage == Shortage::dirty || victim.shortage == Shortage::unwritable) {
+      claim.victim = sighting(victim.frame);
+    }
+    if (victim.shortage != Shortage::none) break;
+
+    Frame& frame = frames_[victim.frame];
+    if (has_any(victim.was, mapped)) {
+      frame.file.load()->counters.add(CacheCounters::evictions);
+      unmap(victim.frame, victim.was);
+    }
+    if (file.writable) lsns_[victim.frame].clear();
+    frame.has_image = false;
+    frame.file.store(&file, std::memory_order_relaxed);
+    frame.block.store(block, std::memory_order_relaxed);
+    frame.fault.store({}, std::memory_order_relaxed);
+    if (by_reading) frame.ticket.store(ticket, std::memory_order_relaxed);
+    frame.word.store(initial, std::memory_order_release);
+    table_.insert(victim.frame);
+    file.frames.push_back(victim.frame);
+    replacement_.admit(victim.frame, file.hash(block));
+    out[claim.count++] = &frame;
+  }
+  return claim;
+}
+
+std::size_t FrameStore::victims_to_write(std::span<PageSighting> out) {
+  std::size_t count = 0;
+  const std::scoped_lock lock(mutex_);
+  while (count < out.size()) {
+    const FrameId id = replacement_.next_to_write();
+    if (id == no_index) break;
+    if (has_all(frames_[id].word, mapped | dirty)) out[count++] = sighting(id);
+  }
+  return count;
+}
+
+Lsn FrameStore::oldest_lsn() const {
+  Lsn oldest = no_lsn;
+  for (const Frame& frame : touched_frames()) {
+    if (is_page_with(frame, dirty | writing)) oldest = std::min(oldest, lsns_of(frame).oldest());
+  }
+  return oldest;
+}
+
+std::vector<PageSighting> FrameStore::pages_with(FrameState flags, const CachedFile* file) {
+  std::vector<PageSighting> pages;
+  const auto consider = [&](FrameId id) {
+    if (is_page_with(frames_[id], flags)) pages.push_back(sighting(id));
+  };
+  if (file != nullptr) {
+    const std::scoped_lock lock(mutex_);
+    for (FrameId id = file->frames.front(); id != no_index; id = file->frames.next(id)) {
+      consider(id);
+    }
+    return pages;
+  }
+  for (const Frame& frame : touched_frames()) {
+    if (!is_page_with(frame, flags)) continue;
+    const std::scoped_lock lock(mutex_);  // For each page, so that misses can go on.
+    consider(id_of(frame));
+  }
+  return pages;
+}
+
+bool FrameStore::has_pins() const {
+  return std::ranges::any_of(touched_frames(),
+                             [](const Frame& frame) { return has_any(frame.word, pins); });
+}
+
+Frame* FrameStore::drop(CachedFile& file, Drop what) {
+  const bool only_clean = what == Drop::clean || what == Drop::clean_and_close;
+  const FrameState obstacles = reading | writing | (only_clean ? pins | dirty : 0);
+  Frame* left = nullptr;
+  const std::scoped_lock lock(mutex_);
+  const BlockNumber first = what == Drop::past_the_end ? file.block_count.load() : 0;
+  for (FrameId id = file.frames.front(); id != no_index;) {
+    const FrameId next = file.frames.next(id);
+    if (frames_[id].block >= first && !try_drop(id, obstacles)) left = &frames_[id];
+    id = next;
+  }
+  if (what == Drop::all_and_close || (what == Drop::clean_and_close && left == nullptr)) {
+    file.closed = true;
+  }
+  return left;
+}
+
+std::optional<BlockNumber> FrameStore::shorten(CachedFile& file, BlockNumber count) {
+  const std::scoped_lock lock(mutex_);
+  for (FrameId id = file.frames.front(); id != no_index; id = file.frames.next(id)) {
+    if (frames_[id].block >= count && has_any(frames_[id].word, pins)) return frames_[id].block;
+  }
+  file.block_count = count;
+  return std::nullopt;
+}
+
+PageSighting FrameStore::sighting(FrameId id) const {
+  Frame& frame = frames_[id];
+  CachedFile* file = frame.file;
+  return {.file = file, .file_id = file->id, .block = frame.block, .frame = &frame};
+}
+
+// A frame that somebody holds stays in its queue, to be reused when they have let go.
+bool FrameStore::try_drop(FrameId id, FrameState obstacles) {
+  Frame& frame = frames_[id];
+  for (;;) {
+    FrameState word = frame.word;
+    PAGEIO_CHECK(has_any(word, mapped));
+    if (has_any(word, obstacles)) return false;
+    if (has_any(word, dirty)) frame.file.load()->unsynced.lower_to(lsns_[id].oldest());
+    const bool is_held = has_any(word, held);
+    if (is_held ? frame.word.compare_exchange_strong(word, word & ~(mapped | expected))
+                : replacement_.try_take(id, word)) {
+      if (!is_held) replacement_.free(id);
+      unmap(id, word);
+      return true;
+    }
+  }
+}
+
+void FrameStore::unmap(FrameId id, FrameState was) {
+  CachedFile& file = *frames_[id].file;
+  table_.erase(id);
+  file.frames.erase(id);
+  if (has_any(was, unused)) file.counters.add(CacheCounters::look_ahead_wasted);
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,287 @@
+#include "buffer/replacement.hpp"
+
+#include <algorithm>
+
+#include "file/cached_file.hpp"
+
+namespace pageio::detail {
+namespace {
+
+using namespace state;
+
+// Shares of the pool. Past the greatest, probation would push out a hot set of half the pool.
+constexpr std::uint32_t least_probation_percent = 5;
+constexpr std::uint32_t first_probation_percent = 10;
+constexpr std::uint32_t greatest_probation_percent = 45;
+constexpr std::uint32_t near_miss_percent = 10;
+
+// Hits can spoil a choice before it is carried out.
+constexpr int max_choices = 4;
+
+// Pages whose write failed are tried again after this many victims, which double with each failure.
+// A failure may be slow, and it takes the time of whoever needs a frame.
+constexpr std::uint32_t first_retry_interval = 64;
+constexpr std::uint32_t max_retry_interval = 65536;
+
+bool is_spared(FrameState word) { return has_any(word, (held & ~writing) | expected); }
+bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_any(word, reuses); }
+bool must_be_written(FrameState word) {
+  return has_any(word, mapped) && has_any(word, dirty | writing);
+}
+
+}  // namespace
+
+Replacement::Replacement(std::span<Frame> frames, std::uint32_t batch_pages, std::uint32_t batches)
+    : frames_(frames),
+      links_(frames.size()),
+      ghosts_(frames.size()),
+      max_fresh_(std::clamp(share(100) / 128, 1U, 256U)),
+      max_leaving_(std::clamp(share(100) / 16, 4U, batch_pages * batches)),
+      write_batch_(std::clamp(max_leaving_ / 4, 4U, batch_pages)),
+      probation_target_(share(first_probation_percent)) {
+  queues_.fill(IndexList(links_.items()));
+}
+
+Victim Replacement::take() {
+  if (!queues_[empty].empty()) return {Shortage::none, queues_[empty].pop_front()};
+  if (const FrameId next = untouched_from(); next < frames_.size()) {
+    untouched_.store(next + 1, std::memory_order_relaxed);
+    return {Shortage::none, next};
+  }
+
+  if (const FrameId id = revisit_unwritable();
+      id != no_index && must_be_written(frames_[id].word)) {
+    return {Shortage::dirty, id};
+  }
+  const auto is_clean = [&](FrameId id) {
+    return id != no_index && !must_be_written(frames_[id].word);
+  };
+  for (int choice = 0; choice < max_choices; ++choice) {
+    FrameId id = next_victim();
+    while (id != no_index && !is_clean(id) &&
+           queues_[to_write].size() + queues_[written].size() < max_leaving_) {
+      leave_trace(id, frames_[id].word);
+      move(id, to_write);
+      id = next_victim();
+    }
+    const FrameId leaving = first_leaving();
+    if (leaving != no_index && (is_clean(leaving) || !is_clean(id))) id = leaving;
+    if (id == no_index) break;
+    if (const Victim victim = evict(id); victim.shortage != Shortage::busy) return victim;
+  }
+  return {};
+}
+
+FrameId Replacement::next_victim() {
+  FrameId id = no_index;
+  if (spare_probation_for_ > 0) {
+    --spare_probation_for_;
+  } else {
+    id = sweep_probation(probation_target_);
+    // Deep look-ahead can fill the whole queue. Do not walk it again for every page.
+    if (id == no_index && queues_[probation].size() > probation_target_) {
+      spare_probation_for_ = queues_[probation].size() / 8;
+    }
+  }
+  if (id == no_index) id = sweep_main();
+  if (id == no_index) id = sweep_probation(0);
+  if (id == no_index) id = sweep_main();
+  if (id == no_index &&
+      !queues_[unwritable].empty()) {  // The newest pages may be all that is clean.
+    while (!queues_[fresh].empty()) move(queues_[fresh].front(), probation);
+    id = sweep_probation(0);
+  }
+  return id;
+}
+
+FrameId Replacement::sweep_probation(std::uint32_t down_to) {
+  const IndexList& queue = queues_[probation];
+  for (std::uint32_t steps = queue.size(); steps > 0 && queue.size() > down_to; --steps) {
+    const FrameId id = queue.front();
+    const FrameState word = frames_[id].word;
+    if (was_reused(word)) {
+      frames_[id].word &= ~reuses;
+      move(id, main);
+    } else if (is_spared(word)) {
+      move(id, probation);
+    } else {
+      return id;
+    }
+  }
+  return no_index;
+}
+
+FrameId Replacement::sweep_main() {
+  const IndexList& queue = queues_[main];
+  // A frame's count is gone after three turns, unless hits keep coming.
+  const std::uint64_t max_steps = std::uint64_t{4} * queue.size();
+  std::uint32_t spared_in_a_row = 0;
+  for (std::uint64_t step = 0; step < max_steps && spared_in_a_row < queue.size(); ++step) {
+    const FrameId id = queue.front();
+    const FrameState word = frames_[id].word;
+    spared_in_a_row = is_spared(word) ? spared_in_a_row + 1 : 0;
+    if (was_reused(word)) {
+      frames_[id].word -= one_reuse;  // Others only add to it.
+    } else if (!is_spared(word)) {
+      return id;
+    }
+    move(id, main);
+  }
+  return no_index;
+}
+
+FrameId Replacement::first_leaving() {
+  for (const Queue queue : {written, to_write}) {
+    while (!queues_[queue].empty()) {
+      const FrameId id = queues_[queue].front();
+      const FrameState word = frames_[id].word;
+      if (queue == written && (word & (dirty | writing)) == dirty && frames_[id].fault.load()) {
+        move(id, unwritable);
+      } else if (was_reused(word) || is_spared(word)) {
+        move(id, was_reused(word) ? main : probation);
+      } else {
+        return id;
+      }
+    }
+  }
+  return no_index;
+}
+
+// One batch at a time is tried again, and its first page stands for it. Returns that page when the
+// caller is to write it now, and else no_index. After a success the next batch follows at once.
+FrameId Replacement::revisit_unwritable() {
+  ++victims_since_retry_;
+  if (retried_ != no_index) {
+    const Frame& frame = frames_[retried_];
+    const bool is_under_way = frame.queue == to_write || has_any(frame.word, writing);
+    if (is_under_way && victims_since_retry_ < max_retry_interval) return no_index;
+    const bool has_failed = must_be_written(frame.word) && frame.fault.load();
+    retry_interval_ =
+        has_failed ? std::clamp(2 * retry_interval_, first_retry_interval, max_retry_interval) : 0;
+    victims_since_retry_ = 0;
+    retried_ = no_index;
+  }
+  const IndexList& queue = queues_[unwritable];
+  if (queue.empty()) return no_index;
+  if (!must_be_written(frames_[queue.front()].word)) {
+    retry_interval_ = 0;  // A checkpoint has written it, so the cause may be gone.
+    move(queue.front(), probation);
+  } else if (victims_since_retry_ > retry_interval_) {
+    victims_since_retry_ = 0;
+    retried_ = queue.front();
+    for (std::uint32_t i = 0; i < write_batch_ && !queue.empty(); ++i) {
+      frames_[queue.front()].word &= ~reuses;  // Else it would leave again without a try.
+      move(queue.front(), to_write);
+    }
+  }
+  return retried_;
+}
+
+// Invariant 7. Pins come and go during a pass, so seeing each frame pinned proves nothing. But if
+// no frame loses `watched` between two passes, there was a moment when all were pinned. The same
+// goes for the frames that are clean, when all the others cannot be written.
+Victim Replacement::take_any() {
+  Victim hopeful{Shortage::exhausted};  // A page to write, or else a read to wait for.
+  FrameId failed_write = no_index;
+  for (FrameId id = 0; id < frames_.size(); ++id) {
+    const FrameState word = frames_[id].update(
+        [](FrameState seen) { return has_any(seen, pins) ? seen | watched : seen; });
+    if (has_any(word, pins) && !has_any(word, reading)) continue;
+    const Victim victim = evict(id);
+    if (victim.shortage == Shortage::none) return victim;
+    if (victim.shortage == Shortage::dirty && frames_[id].fault.load()) {
+      failed_write = id;
+    } else if (hopeful.shortage != Shortage::dirty) {
+      hopeful = victim;
+    }
+  }
+  if (hopeful.shortage != Shortage::exhausted) return hopeful;
+
+  const auto stayed_out_of_reach = [&](const Frame& frame) {
+    const FrameState word = frame.word;
+    return (has_any(word, pins) && has_any(word, watched)) ||
+           (failed_write != no_index && must_be_written(word));
+  };
+  if (!std::ranges::all_of(frames_, stayed_out_of_reach)) return {};
+  if (failed_write == no_index) return hopeful;
+  // The one that has waited longest is tried, so that callers' tries go round all the files.
+  if (const FrameId oldest = queues_[unwritable].front(); oldest != no_index) {
+    move(oldest, unwritable);
+    if ((frames_[oldest].word & (held | mapped | dirty)) == (mapped | dirty)) failed_write = oldest;
+  }
+  return {Shortage::unwritable, failed_write};
+}
+
+Victim Replacement::evict(FrameId id) {
+  const FrameState word = frames_[id].word;
+  if (has_any(word, held & ~writing)) return {};
+  if (must_be_written(word)) return {Shortage::dirty, id};
+  if (!try_take(id, word)) return {};
+  leave_trace(id, word);
+  return {Shortage::none, id, word};
+}
+
+void Replacement::leave_trace(FrameId id, FrameState word) {
+  const Frame& frame = frames_[id];
+  if ((word & (mapped | unused)) != mapped || frame.queue >= to_write) return;
+  ghosts_.add(frame.file.load()->hash(frame.block), frame.queue == main);
+}
+
+bool Replacement::try_take(FrameId id, FrameState seen) {
+  if (!frames_[id].word.compare_exchange_strong(seen, 0)) return false;
+  dequeue(id);
+  return true;
+}
+
+void Replacement::admit(FrameId id, std::uint64_t hash) {
+  if (const auto back = ghosts_.take(hash)) {
+    // A slightly longer queue would have kept it.
+    if (back->age < share(near_miss_percent)) {
+      probation_target_ = back->from_main
+                              ? std::max(probation_target_, share(least_probation_percent) + 1) - 1
+                              : std::min(probation_target_ + 1, share(greatest_probation_percent));
+    }
+    if (!back->from_main && back->age < frames_.size()) {
+      enqueue(id, main);
+      return;
+    }
+  }
+
+  enqueue(id, fresh);
+  if (queues_[fresh].size() > max_fresh_) {
+    const FrameId settled = queues_[fresh].front();
+    if (has_any(frames_[settled].word, reuses)) frames_[settled].word &= ~reuses;
+    move(settled, probation);
+  }
+  // While there is room, pages join the clock untried. A loop that is longer than the pool then
+  // keeps its beginning there, and not nothing.
+  const bool has_room = !queues_[empty].empty() || untouched_from() < frames_.size();
+  if (has_room && queues_[probation].size() > probation_target_) {
+    move(queues_[probation].front(), main);
+  }
+}
+
+FrameId Replacement::next_to_write() {
+  const FrameId id = queues_[to_write].front();
+  if (id != no_index) move(id, written);
+  return id;
+}
+
+void Replacement::enqueue(FrameId id, Queue queue) {
+  frames_[id].queue = queue;
+  queues_[queue].push_back(id);
+  if (queue == to_write) writes_due_ = queues_[to_write].size() >= write_batch_;
+}
+
+void Replacement::dequeue(FrameId id) {
+  const std::uint8_t queue = frames_[id].queue;
+  queues_[queue].erase(id);
+  if (queue == to_write) writes_due_ = queues_[to_write].size() >= write_batch_;
+}
+
+void Replacement::move(FrameId id, Queue queue) {
+  dequeue(id);
+  enqueue(id, queue);
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,68 @@
+// The files that are open in a pool, and what closed ones have left behind.
+#pragma once
+
+#include <pageio/buffer_pool.hpp>
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "file/open_file.hpp"
+
+namespace pageio::detail {
+
+// Thread-safe.
+class FileTable {
+ public:
+  using Files = std::vector<std::shared_ptr<OpenFile>>;
+
+  // Opens, starts and enters `file`. It does not throw.
+  Result<void> open(const std::shared_ptr<OpenFile>& file);
+
+  // Releases a file that is closed and has no pages. With `changes_matter`, those that it lost
+  // still count for `oldest_lsn`; after a failed sync they always do. It does not allocate.
+  void remove(OpenFile& file, bool changes_matter);
+
+  // What a file lost when it was open before counts until the engine flushes or closes it, or
+  // releases the loss. A checkpoint does not end that: it may run on another thread, before the
+  // redo.
+  void end_recovery(const OpenFile& file);
+  [[nodiscard]] std::vector<LostChanges> lost_changes() const;
+  bool release_lost_changes(std::uint64_t id);  // False if there are none with that id.
+
+  // These two refuse all later files. They fail with: closed, busy if a file is open.
+  Result<void> close();
+  Result<void> close_if_empty();
+  [[nodiscard]] bool is_closed() const { return closed_; }
+
+  [[nodiscard]] Files files() const;                           // In the order of their opening.
+  [[nodiscard]] std::shared_ptr<OpenFile> first_file() const;  // Null if there is none.
+  [[nodiscard]] Lsn oldest_lsn() const;
+  [[nodiscard]] CacheStats cache_stats() const;
+
+ private:
+  // With its generation, so that a new file which gets a deleted one's number is not taken for it.
+  using Inode = std::pair<os::FileIdentity, std::uint32_t>;
+  using Losses = std::multimap<Inode, LostChanges>;
+
+  struct Entry {
+    std::shared_ptr<OpenFile> file;
+    Losses::node_type possible_loss;  // Made beforehand, because a destructor may need it.
+  };
+
+  static Inode inode_of(const OpenFile& file) { return {file.identity(), file.inode_generation()}; }
+  Result<void> enter(const std::shared_ptr<OpenFile>& file);
+  Result<void> close_locked();
+
+  mutable std::mutex mutex_;
+  std::atomic<bool> closed_{false};
+  std::set<os::FileIdentity> identities_;  // Of the files that are open, or being opened.
+  std::map<std::uint64_t, Entry> files_;   // By id.
+  Losses losses_;
+  CacheStats of_closed_files_;
+};
+
+}  // namespace pageio::detail

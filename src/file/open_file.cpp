@@ -1,0 +1,251 @@
+#include "file/open_file.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "base/errors.hpp"
+#include "pool/pool.hpp"
+
+namespace pageio::detail {
+
+OpenFile::OpenFile(std::shared_ptr<Pool> pool, std::filesystem::path path,
+                   const FileOptions& options)
+    : CachedFile(pool->new_file_id(), options.mode != OpenMode::read_only,
+                 pool->store().file_links()),
+      pool_(std::move(pool)),
+      path_(std::move(path)),
+      mode_(options.mode),
+      page_shift_(std::countr_zero(pool_->store().page_bytes())),
+      target_{.file = {.id = id, .direct = options.direct, .reserve_space = options.reserve_space},
+              .checksum = options.checksum,
+              .first_block = options.first_block,
+              .page_bytes = pool_->store().page_bytes(),
+              .stats = &io_stats_} {}
+
+Result<os::FileIdentity> OpenFile::open() {
+  const Checksum& checksum = target_.checksum;
+  if (std::uint64_t{checksum.offset()} + checksum.field_bytes() > target_.page_bytes) {
+    return error(Errc::invalid_argument, "open", {},
+                 text("a checksum at offset ", checksum.offset(), " does not fit in a page of ",
+                      target_.page_bytes, " bytes"));
+  }
+  auto descriptor = os::open_regular_file(
+      path_,
+      {.write = writable, .create = may_create(), .exclusive = mode_ == OpenMode::create_new},
+      &was_opened_);
+  if (!descriptor) return descriptor.error();
+  descriptor_ = *std::move(descriptor);
+  target_.file.descriptor = descriptor_.get();
+  auto status = os::file_status(descriptor_.get(), path_);
+  if (!status) return status.error();
+  had_name_ = status->has_name;
+  if (writable) inode_generation_ = os::inode_generation(descriptor_.get());
+  return identity_ = status->identity;
+}
+
+Result<void> OpenFile::start() {
+  const int descriptor = descriptor_.get();
+  if (writable) {
+    if (auto locked = os::lock_file(descriptor, path_); !locked) return locked;
+  }
+  if (target_.file.direct) {
+    auto alignment = os::enable_direct_io(descriptor, path_, target_.page_bytes);
+    if (!alignment) return alignment.error();
+    target_.alignment_bytes = *alignment;
+  }
+  auto status = os::file_status(descriptor, path_);  // The last writer may have changed the size.
+  if (!status) return status.error();
+  // The writer that we waited for has deleted it, so nobody would ever find our changes.
+  if (writable && had_name_ && !status->has_name) return error(errno_code(ENOENT), "open");
+  zeros_from = block_count = status->bytes >> page_shift_;
+  partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
+
+  needs_sync_ = writable;
+  if (writable) pool_->store().memory().prepare_lanes();
+
+  Result<void> attached = pool_->io().attach(target_.file, path_);
+  attached_ = attached.has_value();
+  if (writable) size_watch_.start(descriptor, status->bytes, pool_->has_custom_method());
+  // Even if the file existed, since whoever made it may have died before syncing anything.
+  return attached && writable && status->has_name ? open_directory() : attached;
+}
+
+Result<void> OpenFile::open_directory() {
+  auto directory = pool_->directories().directory_of(path_);
+  if (!directory) {
+    // Others may have put the file in a directory that we cannot read. Its name is their business.
+    const bool is_theirs =
+        directory.error().code() == std::errc::permission_denied && !may_create();
+    return is_theirs ? Result<void>() : directory.error();
+  }
+  name_ = (*directory)->add_name();
+  directory_ = *std::move(directory);
+  return {};
+}
+
+void OpenFile::undo_creation(const Error& failure) const {
+  const bool is_in_use = failure.code() == Errc::locked || failure.code() == Errc::already_open;
+  if (mode_ == OpenMode::create_new && was_opened_ && !is_in_use) os::remove_name(path_);
+}
+
+os::Descriptor OpenFile::release() {
+  const std::scoped_lock lock(resize_mutex_, sync_mutex_);
+  if (attached_) size_watch_.check();  // So that `needs_recovery` knows of a truncation.
+  if (std::exchange(attached_, false)) pool_->io().detach(target_.file);
+  if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
+  directory_.reset();
+  // A ring or a forked child may refer to the open file for a moment longer, and keep the lock.
+  if (descriptor_ && writable) os::unlock_file(descriptor_.get());
+  return std::move(descriptor_);
+}
+
+Result<void> OpenFile::check_open(const char* operation, std::optional<BlockNumber> block) const {
+  if (pool_->in_forked_child()) return error(Errc::wrong_process, operation, block);
+  if (closed) return error(Errc::closed, operation, block);
+  return {};
+}
+
+Error OpenFile::error(std::error_code code, const char* operation, std::optional<BlockNumber> block,
+                      std::string detail) const {
+  return pool_->io().explain(
+      code, {.operation = operation, .path = path_, .block = block, .detail = std::move(detail)});
+}
+
+FileStats OpenFile::stats() const {
+  FileStats stats{.io = pool_->io().stats(target_)};
+  counters.add_to(stats.cache);
+  return stats;
+}
+
+Result<std::unique_lock<std::mutex>> OpenFile::lock_size(const char* operation) {
+  if (pool_->in_forked_child()) return error(Errc::wrong_process, operation);
+  std::unique_lock lock(resize_mutex_);
+  if (closed) return error(Errc::closed, operation);
+  if (!writable) return error(Errc::read_only, operation);
+  return lock;
+}
+
+Result<BlockNumber> OpenFile::extend(std::uint64_t pages) {
+  const auto lock = lock_size("extend");
+  if (!lock) return lock.error();
+  const BlockNumber first = block_count;
+  if (auto added = add_pages(pages); !added) return added.error();
+  return first;
+}
+
+Result<void> OpenFile::grow_to(std::uint64_t pages) {
+  const auto lock = lock_size("extend");
+  if (!lock) return lock.error();
+  return pages > block_count ? add_pages(pages - block_count) : Result<void>();
+}
+
+Result<void> OpenFile::add_pages(std::uint64_t pages) {
+  constexpr const char* operation = "extend";
+  const BlockNumber first = block_count;
+  if (partial_bytes_ != 0) return error(Errc::partial_page, operation, first);
+  constexpr std::uint64_t max_file_bytes = std::numeric_limits<std::int64_t>::max();
+  if (pages > (max_file_bytes >> page_shift_) - first) return error(errno_code(EFBIG), operation);
+  if (pages == 0) return {};
+  // Else old pages would come back in place of zeros.
+  if (auto cut = cut_on_disk(); !cut) return cut;
+  if (auto resized = resize(first + pages, operation); !resized) return resized;
+  block_count = first + pages;
+  return {};
+}
+
+Result<void> OpenFile::truncate(std::uint64_t pages) {
+  constexpr const char* operation = "truncate";
+  const auto lock = lock_size(operation);
+  if (!lock) return lock.error();
+  if (pages > block_count) {
+    return error(Errc::out_of_range, operation, {},
+                 text("cannot truncate to ", pages, " pages: the file has ", block_count.load()));
+  }
+  if (const Fault fault = size_watch_.check()) return error(fault.code(), operation);
+  const bool shrinks = pages < block_count || partial_bytes_ != 0;
+  if (auto dropped = pool_->drop_pages_from(*this, pages); !dropped) return dropped;
+  longer_on_disk_ |= shrinks;
+  partial_bytes_ = 0;
+  // Writes of earlier pages may raise it meanwhile.
+  BlockNumber known = zeros_from;
+  while (known > pages && !zeros_from.compare_exchange_weak(known, pages)) {
+  }
+  return cut_on_disk();
+}
+
+Result<void> OpenFile::cut_on_disk() {
+  if (!longer_on_disk_) return {};
+  Result<void> resized = resize(block_count, "truncate");
+  longer_on_disk_ = !resized;
+  return resized;
+}
+
+Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
+  if (const Fault fault = size_watch_.check()) return error(fault.code(), operation);
+  const Fault fault = pool_->io().run(IoOperation::resize, target_, pages << page_shift_);
+  needs_sync_ = true;
+  if (fault) {
+    size_watch_.note_failed_resize();
+    return error(fault.code(), operation);
+  }
+  size_watch_.note_size(pages << page_shift_);
+  return {};
+}
+
+Fault OpenFile::before_write(BlockNumber end) {
+  if (const Fault fault = size_watch_.check_write(end << page_shift_)) return fault;
+  BlockNumber known = zeros_from;
+  while (known < end && !zeros_from.compare_exchange_weak(known, end)) {
+  }
+  return {};
+}
+
+Result<void> OpenFile::sync() {
+  const std::scoped_lock lock(sync_mutex_);
+  if (sync_failed) return error(Errc::sync_failed, "sync");
+  if (!attached_) return {};
+  {
+    // A truncation that is under way has dropped dirty pages, so the sync must come after it.
+    const std::scoped_lock sizing(resize_mutex_);
+    if (size_watch_.check().code() == Errc::file_shrank) return error(Errc::file_shrank, "sync");
+    if (auto cut = cut_on_disk(); !cut) return cut;
+    unsynced.move_to(syncing_);
+  }
+  if (needs_sync_.exchange(false)) {
+    const Fault fault = pool_->io().run(IoOperation::sync, target_, 0, &sync_failed);
+    if (fault) return sync_failure(fault, "sync");
+  }
+  if (directory_) {
+    if (auto synced = sync_directory(); !synced) return synced;
+  }
+  if (dropped_unwritten) return {};  // The LSNs may be those of pages that never got here.
+  syncing_.clear();
+  return {};
+}
+
+Error OpenFile::sync_failure(Fault fault, const char* operation) {
+  sync_failed = true;
+  // The kernel marks pages clean that it failed to write. Recovery must not take them for stored.
+  os::drop_from_page_cache(descriptor_.get());
+  return error(fault.code(), operation);
+}
+
+Lsn OpenFile::oldest_lsn() const {
+  const Lsn first = unsynced.get();
+  return std::min(first, syncing_.get());
+}
+
+Result<void> OpenFile::sync_directory() {
+  const Result<Fault> fault = directory_->sync(*name_, pool_->io(),
+                                               {.file = {.id = pool_->new_file_id()},
+                                                .page_bytes = target_.page_bytes,
+                                                .stats = &io_stats_});
+  if (!fault) return fault.error();
+  if (*fault) return sync_failure(*fault, "sync the directory");
+  directory_.reset();
+  return {};
+}
+
+}  // namespace pageio::detail

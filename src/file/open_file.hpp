@@ -1,0 +1,131 @@
+// A file's descriptor, size and durability. Its pages are FrameStore's business.
+//
+// Invariant 10: a sync covers size changes and a new directory entry. After a failed sync, no later
+// one of that file reports success.
+// Invariant 12: a writer's lock is on the open file that workers and rings share, so no write of a
+// dead host can land after its successor has the lock.
+#pragma once
+
+#include <pageio/file.hpp>
+
+#include <atomic>
+#include <filesystem>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "file/cached_file.hpp"
+#include "file/directory.hpp"
+#include "file/size_watch.hpp"
+#include "io/io.hpp"
+#include "os/file.hpp"
+
+namespace pageio::detail {
+
+class Pool;
+
+// Thread-safe. It outlives its closing for as long as a handle or a stream refers to it.
+class OpenFile : public CachedFile {
+ public:
+  OpenFile(std::shared_ptr<Pool> pool, std::filesystem::path path, const FileOptions& options);
+
+  // The two steps of opening, between which the pool makes sure that it has the file only once.
+  Result<os::FileIdentity> open();
+  Result<void> start();
+
+  // Removes the file if this opening, which has failed, was to create it and did.
+  void undo_creation(const Error& failure) const;
+
+  // Gives up the lock, and hands over the descriptor. The file must be `closed` and have no pages.
+  os::Descriptor release();
+
+  // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
+  std::mutex& closing_mutex() { return closing_mutex_; }
+
+  [[nodiscard]] Pool& pool() const { return *pool_; }
+  [[nodiscard]] const std::shared_ptr<Pool>& shared_pool() const { return pool_; }
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const IoTarget& target() const { return target_; }
+  [[nodiscard]] const os::FileIdentity& identity() const { return identity_; }
+  [[nodiscard]] std::uint32_t inode_generation() const { return inode_generation_; }
+  [[nodiscard]] std::uint64_t size_bytes() const {
+    return (block_count << page_shift_) + partial_bytes_;
+  }
+
+  // Fails with: closed, wrong_process.
+  Result<void> check_open(const char* operation, std::optional<BlockNumber> block = {}) const;
+
+  [[nodiscard]] Error error(std::error_code code, const char* operation,
+                            std::optional<BlockNumber> block = {}, std::string detail = {}) const;
+
+  // As File's.
+  Result<BlockNumber> extend(std::uint64_t pages);
+  Result<void> grow_to(std::uint64_t pages);
+  Result<void> truncate(std::uint64_t pages);
+  [[nodiscard]] FileStats stats() const;
+
+  // Call these before a write that ends at `end` starts, and after it has ended. The first can
+  // forbid the write.
+  Fault before_write(BlockNumber end);
+  void after_write() { needs_sync_ = true; }
+
+  // Makes the writes that have ended durable. For a released file, says if a sync failed.
+  Result<void> sync();
+
+  // Of the changes that have left the frames and are not durable.
+  [[nodiscard]] Lsn oldest_lsn() const;
+
+  // Whether changes that were written may be gone.
+  [[nodiscard]] bool needs_recovery() const { return sync_failed || size_watch_.has_shrunk(); }
+
+ private:
+  [[nodiscard]] bool may_create() const {
+    return mode_ == OpenMode::create || mode_ == OpenMode::create_new;
+  }
+  Result<void> open_directory();
+  Result<void> sync_directory();
+  Error sync_failure(Fault fault, const char* operation);
+
+  // Holds `resize_mutex_` for a file that is open and writable.
+  Result<std::unique_lock<std::mutex>> lock_size(const char* operation);
+  // These need that mutex.
+  Result<void> add_pages(std::uint64_t pages);
+  Result<void> cut_on_disk();
+  Result<void> resize(std::uint64_t pages, const char* operation);
+
+  const std::shared_ptr<Pool> pool_;
+  const std::filesystem::path path_;
+  const OpenMode mode_;
+  const int page_shift_;
+  IoTarget target_;
+  os::FileIdentity identity_;
+  std::uint32_t inode_generation_ = 0;
+  bool was_opened_ = false;
+  bool had_name_ = false;                        // Before it was locked.
+  IoStats io_stats_;                             // Io's.
+  std::atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
+  std::atomic<bool> needs_sync_{false};
+  LeastLsn syncing_;      // It stays here after a failed sync.
+  SizeWatch size_watch_;  // Guarded by `resize_mutex_`, but for its thread-safe members.
+
+  std::mutex closing_mutex_;
+  std::mutex resize_mutex_;
+  bool longer_on_disk_ = false;  // Guarded by that.
+  std::mutex sync_mutex_;        // Comes before `resize_mutex_`, and guards what follows.
+  os::Descriptor descriptor_;
+  std::shared_ptr<Directory> directory_;  // Until the name is durable.
+  std::shared_ptr<Directory::Names> name_;
+  bool attached_ = false;
+};
+
+// How the library gets at a handle's file.
+struct FileAccess {
+  static const std::shared_ptr<OpenFile>& of(const File& file) { return file.file_; }
+  static File handle(std::shared_ptr<OpenFile> file) {
+    File handle;
+    handle.file_ = std::move(file);
+    return handle;
+  }
+};
+
+}  // namespace pageio::detail

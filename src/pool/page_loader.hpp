@@ -1,0 +1,69 @@
+// Brings pages into frames, on demand or ahead of it.
+//
+// Invariant 7: a pool whose every frame callers have pinned gives an error, not a hang; frames that
+// are merely busy never cause that error, and no failed write fails a read while a frame is clean.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <span>
+
+#include "buffer/frame_store.hpp"
+#include "file/open_file.hpp"
+#include "io/batch.hpp"
+#include "pool/look_ahead_budget.hpp"
+#include "writeback/write_back.hpp"
+
+namespace pageio::detail {
+
+// What a pin had to do.
+struct PinEffort {
+  bool read_ahead = false;  // Set by a stream that started this page's read, and wants its failure.
+  bool started_read = false;
+  std::chrono::nanoseconds waited{};
+};
+
+// Thread-safe.
+class Reader final : private IoClient {
+ public:
+  Reader(FrameStore& store, Io& io, WriteBack& write_back)
+      : store_(store),
+        io_(io),
+        write_back_(write_back),
+        budget_(store.frame_count(), io.slot_count()) {}
+
+  [[nodiscard]] LookAheadBudget& budget() { return budget_; }
+
+  // As File::pin.
+  Result<Frame*> pin(OpenFile& file, BlockNumber block, PinEffort& effort);
+
+  // Pins the page and latches it exclusively, without reading it. Its bytes may be anything.
+  Result<Frame*> pin_to_overwrite(OpenFile& file, BlockNumber block);
+
+  struct Started {
+    std::uint32_t pages = 0;  // If 0, the first block needs no read, or there is `no_room`.
+    bool no_room = false;
+    Ticket ticket{};
+  };
+
+  // Adds one request to `batch`, for as many of `blocks` as it can from the first on. They ascend,
+  // and span at most max_request_pages; what lies between them is read and dropped. May block.
+  Started read_ahead(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks);
+
+ private:
+  void finished(const Transfer& transfer) noexcept override;
+  // These three give null if the caller must look again.
+  Result<Frame*> pin_absent(OpenFile& file, BlockNumber block, PinEffort& effort);
+  Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FrameStore::Need need);
+  Result<Frame*> make_room(OpenFile& file, BlockNumber block, const FrameStore::Claim& claim);
+  Result<void> check_can_pin(const OpenFile& file, BlockNumber block, const char* operation) const;
+
+  [[nodiscard]] Error read_error(const OpenFile& file, const Frame& frame) const;
+
+  FrameStore& store_;
+  Io& io_;
+  WriteBack& write_back_;
+  LookAheadBudget budget_;
+};
+
+}  // namespace pageio::detail

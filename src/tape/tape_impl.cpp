@@ -1,0 +1,187 @@
+#include "tape/tape_impl.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "base/errors.hpp"
+
+namespace pageio::detail {
+namespace {
+
+constexpr std::size_t length_offset = 4;
+constexpr std::uint32_t block_header_bytes = 8;
+
+}  // namespace
+
+Reel::Reel(std::shared_ptr<TapeDeck> deck)
+    : deck_(std::move(deck)),
+      target_(deck_->add_tape()),
+      payload_bytes_(target_.page_bytes - block_header_bytes),
+      prealloc_blocks_(std::min(deck_->options().prealloc_first_blocks,
+                                deck_->options().prealloc_limit_blocks)) {}
+
+Reel::~Reel() {
+  release_memory();
+  deck_->file().free(map_, freed_blocks_, reading_ ? blocks_for(size_bytes_) : map_.size());
+  deck_->file().give_back_space();
+  deck_->remove_tape();
+}
+
+Result<void> Reel::append(std::span<const std::byte> bytes) {
+  if (reading_ || bytes.size() >= rest_.size()) {
+    if (auto prepared = prepare_to_append(bytes.size()); !prepared) return prepared;
+  }
+  size_bytes_ += bytes.size();
+  while (!bytes.empty()) {
+    if (!in_hand_) begin_block();
+    const std::size_t count = std::min(bytes.size(), rest_.size());
+    std::memcpy(rest_.data(), bytes.data(), count);
+    bytes = bytes.subspan(count);
+    rest_ = rest_.subspan(count);
+    if (rest_.empty()) end_block();
+  }
+  return {};
+}
+
+// All that can fail comes first, so that a failure appends nothing.
+Result<void> Reel::prepare_to_append(std::uint64_t bytes) {
+  constexpr const char* operation = "append";
+  if (reading_) {
+    return explained(Errc::invalid_argument, operation, "cannot append to a tape that was rewound");
+  }
+  if (const Fault fault = writes_.fault()) return deck_->file().error(fault.code(), "write a tape");
+  if (bytes == 0) return {};
+  if (auto claimed = claim_memory(operation); !claimed) return claimed;
+
+  const std::scoped_lock lock(mutex_);
+  writes_.prepare();
+  if (blocks_for(size_bytes_ + bytes) <= map_.size()) return {};
+  const std::uint64_t needed = blocks_for(size_bytes_ + bytes) - map_.size();
+  Result<void> allocated =
+      deck_->file().allocate(map_, needed, std::max<std::uint64_t>(needed, prealloc_blocks_));
+  prealloc_blocks_ = std::min(2 * prealloc_blocks_, deck_->options().prealloc_limit_blocks);
+  return allocated;
+}
+
+void Reel::begin_block() {
+  const BufferId buffer = deck_->buffers().take(deck_->io());
+  in_hand_ = buffer;
+  rest_ = deck_->buffers().bytes_of(buffer).subspan(block_header_bytes);
+}
+
+void Reel::end_block() {
+  if (!in_hand_) return;
+  const auto length = static_cast<std::uint32_t>(payload_bytes_ - rest_.size());
+  std::memcpy(&deck_->buffers().bytes_of(*in_hand_)[length_offset], &length, sizeof length);
+  const std::scoped_lock lock(mutex_);
+  writes_.add(*in_hand_);
+  in_hand_.reset();
+  rest_ = {};
+}
+
+Result<void> Reel::end_writing() {
+  end_block();
+  {
+    const std::scoped_lock lock(mutex_);
+    writes_.finish();
+  }
+  release_memory();
+  if (const Fault fault = writes_.fault()) return deck_->file().error(fault.code(), "write a tape");
+  deck_->file().free(map_, blocks_for(size_bytes_), map_.size());
+  return {};
+}
+
+Result<void> Reel::rewind(TapeReading how) {
+  if (freed_blocks_ > 0) {
+    return explained(Errc::invalid_argument, "rewind",
+                     "cannot rewind a tape that was read once: use TapeReading::many_times");
+  }
+  if (!reading_) {
+    if (auto ended = end_writing(); !ended) return ended;
+  }
+  release_memory();
+  reading_ = how;
+  position_ = 0;
+  return {};
+}
+
+Result<std::size_t> Reel::read(std::span<std::byte> into) {
+  if (!reading_) {
+    return explained(Errc::invalid_argument, "read", "cannot read a tape before it is rewound");
+  }
+  into = into.first(std::min(into.size(), size_bytes_ - position_));
+  for (std::span<std::byte> unfilled = into; !unfilled.empty();) {
+    if (rest_.empty()) {
+      if (auto loaded = load_block(); !loaded) return loaded.error();
+    }
+    const std::size_t count = std::min(unfilled.size(), rest_.size());
+    std::memcpy(unfilled.data(), rest_.data(), count);
+    unfilled = unfilled.subspan(count);
+    rest_ = rest_.subspan(count);
+    position_ += count;
+    if (position_ == size_bytes_) release_memory();
+  }
+  return into.size();
+}
+
+Result<void> Reel::load_block() {
+  constexpr const char* operation = "read a tape";
+  if (auto claimed = claim_memory(operation); !claimed) return claimed;
+  release_block();
+  const TapeIndex index = position_ / payload_bytes_;
+  const std::scoped_lock lock(mutex_);
+  const BufferId buffer = reads_.take(index, blocks_for(size_bytes_));
+  in_hand_ = buffer;
+
+  const std::span<std::byte> block = deck_->buffers().bytes_of(buffer);
+  std::uint32_t length = 0;
+  std::memcpy(&length, &block[length_offset], sizeof length);
+  Fault fault = deck_->buffers().fault_of(buffer);
+  if (!fault && length != std::min<std::uint64_t>(payload_bytes_, size_bytes_ - position_)) {
+    fault = Errc::corrupt_page;
+  }
+  if (fault) {
+    reads_.keep_at_most(0);
+    return deck_->file().error(fault.code(), operation, map_.run_from(index).first);
+  }
+  rest_ = block.subspan(block_header_bytes, length);
+  if (reading_ == TapeReading::once) deck_->file().free(map_, index, freed_blocks_ = index + 1);
+  return {};
+}
+
+Result<void> Reel::claim_memory(const char* operation) {
+  if (!membership_) membership_ = deck_->buffers().join(*this);
+  if (membership_) return {};
+  return explained(Errc::budget_too_small, operation, "memory_bytes is ",
+                   deck_->options().memory_bytes, ", which is enough for ",
+                   deck_->buffers().count(), " tapes in use at once, at ", target_.page_bytes,
+                   " bytes each: raise it, lower block_bytes, or rewind a tape");
+}
+
+void Reel::release_block() {
+  if (in_hand_) deck_->buffers().give(*in_hand_);
+  in_hand_.reset();
+  rest_ = {};
+}
+
+void Reel::release_memory() {
+  if (!membership_) return;
+  const TapeBuffers::Membership membership = *membership_;
+  membership_.reset();
+  release_block();
+  {
+    const std::scoped_lock lock(mutex_);
+    writes_.abandon();
+    reads_.keep_at_most(0);
+  }
+  deck_->buffers().leave(membership);
+}
+
+void Reel::keep_at_most(std::uint32_t count) {
+  const std::scoped_lock lock(mutex_);
+  writes_.keep_at_most(count);
+  reads_.keep_at_most(count);
+}
+
+}  // namespace pageio::detail

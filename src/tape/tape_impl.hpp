@@ -1,0 +1,75 @@
+// What stands behind a Tape.
+//
+//   writing --rewind--> reading --rewind--> reading ...
+//
+// A block has its checksum (4 bytes), the length of its payload (4), and the payload. The length is
+// never 0, which tells a block that was never written.
+#pragma once
+
+#include <pageio/tape.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+
+#include "tape/read_ahead.hpp"
+#include "tape/tape_set_impl.hpp"
+#include "tape/write_behind.hpp"
+
+namespace pageio::detail {
+
+// The members that mirror Tape have its contracts.
+class Reel final : private BufferHolder {
+ public:
+  explicit Reel(std::shared_ptr<TapeDeck> deck);
+  Reel(const Reel&) = delete;
+  Reel& operator=(const Reel&) = delete;
+  ~Reel();
+
+  Result<void> append(std::span<const std::byte> bytes);
+  Result<void> rewind(TapeReading how);
+  Result<std::size_t> read(std::span<std::byte> into);
+
+  [[nodiscard]] std::uint64_t size_bytes() const { return size_bytes_; }
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+  [[nodiscard]] bool in_forked_child() const { return deck_->in_forked_child(); }
+
+ private:
+  Result<void> prepare_to_append(std::uint64_t bytes);
+  void begin_block();
+  void end_block();
+  Result<void> end_writing();
+  Result<void> load_block();
+
+  Result<void> claim_memory(const char* operation);
+  void release_block();
+  void release_memory();
+  void keep_at_most(std::uint32_t count) override;
+
+  [[nodiscard]] TapeIndex blocks_for(std::uint64_t bytes) const {
+    return (bytes + payload_bytes_ - 1) / payload_bytes_;
+  }
+
+  const std::shared_ptr<TapeDeck> deck_;
+  const IoTarget target_;
+  const std::uint32_t payload_bytes_;
+
+  // Only the tape's user touches these.
+  std::optional<TapeReading> reading_;
+  std::optional<TapeBuffers::Membership> membership_;
+  std::optional<BufferId> in_hand_;
+  std::span<std::byte> rest_;  // Of that block's payload: not yet filled, or not yet read.
+  std::uint64_t size_bytes_ = 0;
+  std::uint64_t position_ = 0;
+  std::uint32_t prealloc_blocks_;
+  TapeIndex freed_blocks_ = 0;
+
+  std::mutex mutex_;  // Guards what follows, for `keep_at_most`. It is taken once for a block.
+  BlockMap map_;
+  WriteBehind writes_{*deck_, target_, map_};
+  ReadAhead reads_{*deck_, target_, map_};
+};
+
+}  // namespace pageio::detail

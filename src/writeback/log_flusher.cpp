@@ -1,0 +1,39 @@
+#include "writeback/log_flusher.hpp"
+
+#include "base/errors.hpp"
+
+namespace pageio::detail {
+namespace {
+
+constexpr const char* flush_the_log = "flush the log";
+
+}  // namespace
+
+bool LogGate::make_durable(Lsn lsn) {
+  if (!hook_ || lsn <= durable_) return true;
+  const std::scoped_lock lock(mutex_);
+  if (lsn <= durable_) return true;  // The call that we waited for went far enough.
+  // An exception would unwind through pages that others are waiting for, or end a library thread.
+  const Result<Lsn> durable = or_out_of_memory([&] { return ask(lsn); });
+  if (durable) {
+    durable_ = *durable;
+  } else {
+    last_failure_ = durable.error();
+  }
+  return durable.has_value();
+}
+
+Result<Lsn> LogGate::ask(Lsn lsn) const {
+  Result<Lsn> durable =
+      or_what_it_threw(Errc::log_failed, flush_the_log, "the log hook", [&] { return hook_(lsn); });
+  if (!durable || *durable >= lsn) return durable;
+  return explained(Errc::log_failed, flush_the_log, "the log hook was asked for LSN ", lsn,
+                   " and answered ", *durable);
+}
+
+Error LogGate::last_failure() const {
+  const std::scoped_lock lock(mutex_);
+  return last_failure_;
+}
+
+}  // namespace pageio::detail

@@ -1,0 +1,129 @@
+#include "writeback/write_buffer.hpp"
+
+#include <algorithm>
+
+#include "buffer/latch.hpp"
+#include "file/open_file.hpp"
+#include "io/batch.hpp"
+#include "os/limits.hpp"
+
+namespace pageio::detail {
+namespace {
+
+using namespace state;
+
+// A frame that is `writing` keeps its file open.
+OpenFile& file_of(const PageSighting& page) { return static_cast<OpenFile&>(*page.file); }
+
+bool follows(const PageSighting& page, const PageSighting& previous) {
+  return page.file_id == previous.file_id && page.block == previous.block + 1;
+}
+
+}  // namespace
+
+WriteLane::WriteLane(FrameStore& store, Io& io, LogGate& log, std::uint32_t index)
+    : store_(store),
+      io_(io),
+      log_(log),
+      memory_offset_(store.memory().lane_offset(index)),
+      // All lanes together leave half of the slots to reads.
+      max_requests_(std::max(io.slot_count() / (2 * PageMemory::lane_count), 1U)) {
+  pages_.reserve(store.lane_pages());
+  run_starts_.reserve(store.lane_pages());
+  tickets_.reserve(store.lane_pages());
+}
+
+std::chrono::nanoseconds WriteLane::settle() {
+  std::chrono::nanoseconds waited{};
+  for (const Ticket ticket : tickets_) waited += io_.await(ticket);
+  pages_.clear();
+  run_starts_.clear();
+  tickets_.clear();
+  newest_lsn_ = 0;
+  return waited;
+}
+
+bool WriteLane::is_full() const {
+  return pages_.size() == store_.lane_pages() || run_starts_.size() > max_requests_;
+}
+
+bool WriteLane::add(const PageSighting& page) {
+  Frame& frame = *page.frame;
+  const auto wanted = [&](FrameState word) {
+    return (word & (dirty | writing)) == dirty && page.is_in(word);
+  };
+  const bool taken = wanted(frame.update(
+      [&](FrameState word) { return wanted(word) ? (word | writing | staged) & ~dirty : word; }));
+  if (taken) {
+    const auto index = static_cast<std::uint32_t>(pages_.size());
+    const std::uint64_t offset = memory_offset_ + (std::uint64_t{index} * store_.page_bytes());
+    std::ranges::copy(store_.bytes_of(frame), &store_.memory().bytes()[offset]);
+    frame.has_image = false;  // No other sharer touches it, because we have set `writing`.
+    PageLsns& lsns = store_.lsns_of(frame);
+    lsns.dirty.move_to(lsns.writing);
+    newest_lsn_ = std::max(newest_lsn_, lsns.newest);
+    if (index == 0 || !follows(page, pages_.back())) run_starts_.push_back(index);
+    pages_.push_back(page);
+  }
+  store_.relinquish(frame, one_sharer);
+  return taken;
+}
+
+void WriteLane::submit() {
+  if (pages_.empty()) return;
+  if (!log_.make_durable(newest_lsn_)) {
+    refuse(pages_, Errc::log_failed);
+    return;
+  }
+  const std::uint64_t page_bytes = store_.page_bytes();
+  const std::uint64_t size_limit = os::file_size_limit();
+  Batch batch(io_);
+  for (std::size_t run = 0; run < run_starts_.size(); ++run) {
+    const std::size_t first = run_starts_[run];
+    const std::size_t end = run + 1 < run_starts_.size() ? run_starts_[run + 1] : pages_.size();
+    const auto pages = std::span(pages_).subspan(first, end - first);
+    const BlockNumber end_block = pages.back().block + 1;
+    OpenFile& file = file_of(pages[0]);
+    if (end_block * page_bytes > size_limit) {
+      refuse(pages, Fault(EFBIG));
+      continue;
+    }
+    if (const Fault fault = file.before_write(end_block)) {
+      refuse(pages, fault);
+      continue;
+    }
+    if (!batch.begin(IoOperation::write, file.target(), pages[0].block * page_bytes, *this)) {
+      refuse(pages, Errc::closed);
+      continue;
+    }
+    tickets_.push_back(batch.ticket());
+    for (std::size_t i = first; i < end; ++i) {
+      batch.add_page(memory_offset_ + (i * page_bytes));
+      pages_[i].frame->ticket.store(batch.ticket(), std::memory_order_relaxed);
+      store_.relinquish(*pages_[i].frame, staged);
+    }
+    batch.commit();
+  }
+}
+
+void WriteLane::refuse(std::span<const PageSighting> pages, Fault fault) {
+  for (const PageSighting& page : pages) {
+    page.frame->fault = fault;
+    store_.relinquish(*page.frame, writing | staged, dirty);
+  }
+}
+
+void WriteLane::finished(const Transfer& transfer) noexcept {
+  transfer.for_each_outcome([&](std::uint64_t offset, Fault fault) {
+    end_write(pages_[(offset - memory_offset_) / store_.page_bytes()], fault);
+  });
+}
+
+void WriteLane::end_write(const PageSighting& page, Fault fault) noexcept {
+  file_of(page).after_write();
+  if (!fault) store_.lsns_of(*page.frame).writing.move_to(page.file->unsynced);
+  page.frame->fault.store(fault, std::memory_order_release);
+  store_.relinquish(*page.frame, writing, fault ? dirty : 0);
+}
+
+}  // namespace pageio::detail
