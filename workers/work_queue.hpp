@@ -28,7 +28,7 @@ class WorkQueue {
   static std::size_t bytes_for(std::uint32_t slots);
   explicit WorkQueue(std::span<std::byte> memory);
 
-  [[nodiscard]] Roster& roster() const { return header_->roster; }
+  [[nodiscard]] WorkerTable& workers() const { return header_->workers; }
 
   // Requests that nobody has claimed.
   [[nodiscard]] std::uint64_t backlog() const {
@@ -79,7 +79,7 @@ class WorkQueue {
   };
 
   struct Header {
-    Roster roster;
+    WorkerTable workers;
     std::atomic<bool> reads_advised;
     alignas(64) std::atomic<std::uint64_t> head;
     alignas(64) std::atomic<std::uint64_t> tail;

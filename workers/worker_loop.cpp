@@ -16,14 +16,14 @@ class Worker {
  public:
   Worker(const WorkQueue& queue, std::uint32_t index, std::span<std::byte> memory,
          WorkerFiles& files)
-      : queue_(queue), roster_(queue.roster()), index_(index), memory_(memory), files_(files) {}
+      : queue_(queue), workers_(queue.workers()), index_(index), memory_(memory), files_(files) {}
 
   void run() {
-    roster_.set(index_, Activity::running);
-    while (!roster_.must_quit(index_)) {
+    workers_.set(index_, Activity::running);
+    while (!workers_.must_quit(index_)) {
       if (const auto slot = queue_.claim(index_)) {
         queue_.finish(*slot, serve(queue_.request(*slot)));
-        if (!roster_.has_place(index_)) sleep();
+        if (!workers_.has_run_permit(index_)) sleep();
       } else if (!spin_for_work()) {
         sleep();
       }
@@ -41,11 +41,11 @@ class Worker {
       // The reads behind an advised one are on their way already, and more workers would only wait.
       if (detail::is_buffered_read(request) && queue_.reads_advised()) return;
       blocked = true;
-      roster_.set(index_, Activity::blocked);
+      workers_.set(index_, Activity::blocked);
       share_backlog();
     });
     files_.done_with_descriptor();
-    if (blocked) roster_.set(index_, Activity::running);
+    if (blocked) workers_.set(index_, Activity::running);
 
     result.offloaded = true;
     if (request.operation == IoOperation::read && result.bytes == request.bytes) {
@@ -56,11 +56,11 @@ class Worker {
   }
 
   void share_backlog() {
-    if (queue_.backlog() > 0) roster_.wake_one();
+    if (queue_.backlog() > 0) workers_.wake_one();
   }
 
   [[nodiscard]] bool spin_for_work() const {
-    if (!roster_.has_place(index_)) return false;
+    if (!workers_.has_run_permit(index_)) return false;
     const auto deadline = std::chrono::steady_clock::now() + idle_spin;
     while (queue_.backlog() == 0) {
       if (std::chrono::steady_clock::now() > deadline) return false;
@@ -70,15 +70,15 @@ class Worker {
   }
 
   void sleep() {
-    roster_.set(index_, Activity::asleep);
-    if (roster_.must_quit(index_) || (queue_.backlog() > 0 && roster_.has_free_place())) {
-      roster_.set(index_, Activity::running);
+    workers_.set(index_, Activity::asleep);
+    if (workers_.must_quit(index_) || (queue_.backlog() > 0 && workers_.has_free_permit())) {
+      workers_.set(index_, Activity::running);
     }
-    roster_.sleep(index_);
+    workers_.sleep(index_);
   }
 
   const WorkQueue& queue_;
-  Roster& roster_;
+  WorkerTable& workers_;
   std::uint32_t index_;
   std::span<std::byte> memory_;
   WorkerFiles& files_;

@@ -12,36 +12,36 @@ constexpr bool is_sleeping(std::uint32_t activity) { return activity >= word(Act
 
 }  // namespace
 
-Roster::Wake Roster::wake_one() {
-  if (!has_free_place()) return Wake::enough_running;
+WorkerTable::Wake WorkerTable::wake_one() {
+  if (!has_free_permit()) return Wake::enough_running;
   for (std::uint32_t worker = 0; worker < used_; ++worker) {
     if (wake(worker)) return Wake::woke_one;
   }
   return Wake::none_asleep;
 }
 
-void Roster::set_spare_cpus(std::uint32_t count) {
+void WorkerTable::set_spare_cpus(std::uint32_t count) {
   count = std::max(count, 1U);
   if (spare_cpus_ != count) spare_cpus_ = count;
 }
 
-void Roster::admit(std::uint32_t worker) {
+void WorkerTable::admit(std::uint32_t worker) {
   dismissed_[worker] = false;
   if (worker >= used_) used_ = worker + 1;
 }
 
-void Roster::dismiss(std::uint32_t worker) {
+void WorkerTable::dismiss(std::uint32_t worker) {
   dismissed_[worker] = true;
   wake(worker);
 }
 
-bool Roster::mark_idle(std::uint32_t worker) {
+bool WorkerTable::mark_idle(std::uint32_t worker) {
   std::uint32_t activity = word(Activity::asleep);
   activities_[worker].compare_exchange_strong(activity, word(Activity::idle));
   return activity == word(Activity::idle);
 }
 
-void Roster::remove(std::uint32_t worker) {
+void WorkerTable::remove(std::uint32_t worker) {
   set(worker, Activity::absent);
   for (std::uint32_t other = 0; other < used_; ++other) {
     if (activities_[other] == word(Activity::running)) {
@@ -50,21 +50,23 @@ void Roster::remove(std::uint32_t worker) {
   }
 }
 
-void Roster::set(std::uint32_t worker, Activity activity) { activities_[worker] = word(activity); }
+void WorkerTable::set(std::uint32_t worker, Activity activity) {
+  activities_[worker] = word(activity);
+}
 
-void Roster::sleep(std::uint32_t worker) const {
+void WorkerTable::sleep(std::uint32_t worker) const {
   for (std::uint32_t activity = activities_[worker]; is_sleeping(activity);
        activity = activities_[worker]) {
     os::futex_wait(activities_[worker], activity, os::Scope::shared_memory);
   }
 }
 
-std::uint32_t Roster::running_below(std::uint32_t worker) const {
+std::uint32_t WorkerTable::running_below(std::uint32_t worker) const {
   return static_cast<std::uint32_t>(
       std::count(activities_.begin(), activities_.begin() + worker, word(Activity::running)));
 }
 
-bool Roster::wake(std::uint32_t worker) {
+bool WorkerTable::wake(std::uint32_t worker) {
   std::uint32_t activity = activities_[worker];
   while (is_sleeping(activity)) {
     if (activities_[worker].compare_exchange_weak(activity, word(Activity::running))) {

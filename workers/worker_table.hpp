@@ -1,8 +1,8 @@
 // Which workers are awake, in shared memory.
 //
 // Only as many run as there are CPUs to spare: more would take the CPU from the threads that they
-// serve. A worker that is about to block gives up its place, and a caller that sleeps lends one.
-// Everybody changes their own state first and looks at the others afterwards, so work is never
+// serve. A worker that is about to block gives up its run permit, and a caller that sleeps lends
+// one. Everybody changes their own state first and looks at the others afterwards, so work is never
 // left with all asleep.
 #pragma once
 
@@ -23,18 +23,18 @@ enum class Activity : std::uint32_t {
 };
 
 // Starts as zeroed memory. Thread-safe.
-class Roster {
+class WorkerTable {
  public:
   enum class Wake : std::uint8_t { enough_running, woke_one, none_asleep };
 
-  // Wakes the lowest sleeper if there is a place, so that the highest become idle and can go.
+  // Wakes the lowest sleeper if there is a run permit, so that the highest become idle and can go.
   Wake wake_one();
 
   // For the host.
   void set_spare_cpus(std::uint32_t count);
-  void lend_place() { ++lent_places_; }
-  void take_place_back() { --lent_places_; }
-  [[nodiscard]] std::uint32_t places() const { return spare_cpus_ + lent_places_; }
+  void lend_run_permit() { ++lent_permits_; }
+  void take_run_permit_back() { --lent_permits_; }
+  [[nodiscard]] std::uint32_t run_permits() const { return spare_cpus_ + lent_permits_; }
   void admit(std::uint32_t worker);
   void dismiss(std::uint32_t worker);  // It quits after its present request.
   // True if the worker has slept ever since the last call.
@@ -45,11 +45,11 @@ class Roster {
   // For a worker, about itself.
   void set(std::uint32_t worker, Activity activity);
   [[nodiscard]] bool must_quit(std::uint32_t worker) const { return dismissed_[worker]; }
-  // Whether lower workers leave a place for this one.
-  [[nodiscard]] bool has_place(std::uint32_t worker) const {
-    return running_below(worker) < places();
+  // Whether lower workers leave a run permit for this one.
+  [[nodiscard]] bool has_run_permit(std::uint32_t worker) const {
+    return running_below(worker) < run_permits();
   }
-  [[nodiscard]] bool has_free_place() const { return running_below(used_) < places(); }
+  [[nodiscard]] bool has_free_permit() const { return running_below(used_) < run_permits(); }
   // Returns once the worker is no longer asleep.
   void sleep(std::uint32_t worker) const;
 
@@ -59,7 +59,7 @@ class Roster {
 
   std::atomic<std::uint32_t> used_;  // Workers from here on have never existed.
   std::atomic<std::uint32_t> spare_cpus_;
-  std::atomic<std::uint32_t> lent_places_;
+  std::atomic<std::uint32_t> lent_permits_;
   std::array<std::atomic<std::uint32_t>, max_io_workers> activities_;  // Each is a futex.
   alignas(64) std::array<std::atomic<bool>, max_io_workers> dismissed_;
 };

@@ -58,8 +58,8 @@ enum class TapeReading {
 };
 
 namespace detail {
-class Reel;
-class TapeDeck;
+class TapeImpl;
+class TapeSetImpl;
 }  // namespace detail
 
 // Is written, rewound, and then read. Made by TapeSet::create_tape. Move-only.
@@ -94,7 +94,7 @@ class PAGEIO_API Tape {
  private:
   friend class TapeSet;
 
-  std::unique_ptr<detail::Reel> reel_;
+  std::unique_ptr<detail::TapeImpl> impl_;
 };
 
 // One unnamed file, its memory and its I/O method. They last until the set and all its tapes have
@@ -117,7 +117,7 @@ class PAGEIO_API TapeSet {
   [[nodiscard]] TapeSetStats stats() const;
 
  private:
-  std::shared_ptr<detail::TapeDeck> deck_;
+  std::shared_ptr<detail::TapeSetImpl> impl_;
 };
 
 }  // namespace pageio

@@ -29,10 +29,10 @@ template <class Handle>
 
 [[gnu::noinline]] Result<Pin> pin_slowly(OpenFile* file, BlockNumber block) {
   if (file == nullptr) return Error(Errc::closed);
-  detail::PinEffort effort;
-  const Result<Frame*> frame = file->pool().reader().pin(*file, block, effort);
-  if (frame || effort.started_read) {
-    file->counters.add(effort.started_read ? CacheCounters::misses : CacheCounters::hits);
+  detail::PinStats pin_stats;
+  const Result<Frame*> frame = file->pool().loader().pin(*file, block, pin_stats);
+  if (frame || pin_stats.started_read) {
+    file->counters.add(pin_stats.started_read ? CacheCounters::misses : CacheCounters::hits);
   }
   if (!frame) return frame.error();
   return Pin(file->pool().store().reference(**frame, block));
@@ -82,7 +82,7 @@ Result<WriteGuard> File::write(BlockNumber block) const {
 Result<WriteGuard> File::overwrite(BlockNumber block) const {
   if (!file_) return Error(Errc::closed);
   if (!file_->writable) return file_->error(Errc::read_only, "overwrite", block);
-  const Result<Frame*> frame = file_->pool().reader().pin_to_overwrite(*file_, block);
+  const Result<Frame*> frame = file_->pool().loader().pin_to_overwrite(*file_, block);
   if (!frame) return frame.error();
   file_->counters.add(CacheCounters::hits);
   WriteGuard page(file_->pool().store().reference(**frame, block));

@@ -25,51 +25,51 @@ Tape::Tape(Tape&& other) noexcept = default;
 
 Tape& Tape::operator=(Tape&& other) noexcept {
   Tape previous(std::move(other));
-  reel_.swap(previous.reel_);
+  impl_.swap(previous.impl_);
   return *this;
 }
 
 Tape::~Tape() {
-  if (reel_ && reel_->in_forked_child()) std::ignore = reel_.release();
+  if (impl_ && impl_->in_forked_child()) std::ignore = impl_.release();
 }
 
 Result<void> Tape::append(std::span<const std::byte> bytes) {
-  return if_usable(reel_, [&](detail::Reel& reel) { return reel.append(bytes); });
+  return if_usable(impl_, [&](detail::TapeImpl& impl) { return impl.append(bytes); });
 }
 
 Result<void> Tape::rewind(TapeReading how) {
-  return if_usable(reel_, [&](detail::Reel& reel) { return reel.rewind(how); });
+  return if_usable(impl_, [&](detail::TapeImpl& impl) { return impl.rewind(how); });
 }
 
 Result<std::size_t> Tape::read(std::span<std::byte> into) {
-  return if_usable(reel_, [&](detail::Reel& reel) { return reel.read(into); });
+  return if_usable(impl_, [&](detail::TapeImpl& impl) { return impl.read(into); });
 }
 
-std::uint64_t Tape::size_bytes() const noexcept { return reel_ ? reel_->size_bytes() : 0; }
-std::uint64_t Tape::position_bytes() const noexcept { return reel_ ? reel_->position() : 0; }
+std::uint64_t Tape::size_bytes() const noexcept { return impl_ ? impl_->size_bytes() : 0; }
+std::uint64_t Tape::position_bytes() const noexcept { return impl_ ? impl_->position() : 0; }
 
 Result<TapeSet> TapeSet::open(const TapeSetOptions& options) {
-  auto deck = detail::or_out_of_memory([&] { return detail::TapeDeck::open(options); });
-  if (!deck) return deck.error();
+  auto impl = detail::or_out_of_memory([&] { return detail::TapeSetImpl::open(options); });
+  if (!impl) return impl.error();
   TapeSet set;
-  set.deck_ = *std::move(deck);
+  set.impl_ = *std::move(impl);
   return set;
 }
 
 Result<Tape> TapeSet::create_tape() const {
-  return if_usable(deck_, [&](const detail::TapeDeck& /*deck*/) -> Result<Tape> {
+  return if_usable(impl_, [&](const detail::TapeSetImpl& /*set*/) -> Result<Tape> {
     Tape tape;
-    tape.reel_ = std::make_unique<detail::Reel>(deck_);
+    tape.impl_ = std::make_unique<detail::TapeImpl>(impl_);
     return tape;
   });
 }
 
 EffectiveSettings TapeSet::effective() const {
-  return deck_ ? deck_->effective() : EffectiveSettings();
+  return impl_ ? impl_->effective() : EffectiveSettings();
 }
 
 TapeSetStats TapeSet::stats() const {
-  return deck_ && !deck_->in_forked_child() ? deck_->stats() : TapeSetStats();
+  return impl_ && !impl_->in_forked_child() ? impl_->stats() : TapeSetStats();
 }
 
 }  // namespace pageio

@@ -14,13 +14,13 @@ namespace pageio::detail {
 class PageOperation;
 
 // Thread-safe.
-struct Helpers {
-  static Helpers& of(Pool& pool) { return pool.extension<Helpers>(); }
+struct AsyncRuntime {
+  static AsyncRuntime& of(Pool& pool) { return pool.extension<AsyncRuntime>(); }
 
   // One thread each, so that requests are submitted and reaped in batches.
-  Crew starters{1};  // Start reads, and try latches.
-  Crew waiters{1};   // Wait for reads, the oldest first.
-  Crew others{8};    // Checkpoints, and the steps of streams.
+  ThreadPool starters{1};  // Start reads, and try latches.
+  ThreadPool waiters{1};   // Wait for reads, the oldest first.
+  ThreadPool others{8};    // Checkpoints, and the steps of streams.
 
   std::mutex mutex;
   std::vector<std::shared_ptr<PageOperation>> misses;  // Whose reads have yet to start.

@@ -12,7 +12,7 @@ class CheckpointOperation final : public BasicOperation,
   explicit CheckpointOperation(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {}
 
  private:
-  void begin() override { Helpers::of(*pool_).others.add(shared_from_this()); }
+  void begin() override { AsyncRuntime::of(*pool_).others.add(shared_from_this()); }
 
   void fail(const Error& error) override { deliver(error); }
 

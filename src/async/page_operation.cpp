@@ -19,7 +19,7 @@ class PageOperation final : public BasicOperation,
   // With `frame`, the page is pinned already.
   PageOperation(std::shared_ptr<OpenFile> file, BlockNumber block, Hold hold, Frame* frame)
       : file_(std::move(file)),
-        crews_(Helpers::of(file_->pool())),
+        runtime_(AsyncRuntime::of(file_->pool())),
         block_(block),
         hold_(hold),
         needs_pin_(frame == nullptr),
@@ -27,9 +27,10 @@ class PageOperation final : public BasicOperation,
   ~PageOperation() override { let_go(); }
 
   void start_read(Batch& batch) {
-    if (file_->closed || block_ >= file_->zeros_from || store().expect(*file_, block_)) return;
-    effort_.read_ahead =
-        file_->pool().reader().read_ahead(batch, *file_, std::span(&block_, 1)).pages > 0;
+    if (file_->closed || block_ >= file_->zeros_from || store().reserve_for_stream(*file_, block_))
+      return;
+    pin_stats_.read_ahead =
+        file_->pool().loader().read_ahead(batch, *file_, std::span(&block_, 1)).pages > 0;
   }
 
   void fail(const Error& error) override {
@@ -48,7 +49,7 @@ class PageOperation final : public BasicOperation,
       Batch batch(pool_->io());
       for (const auto& miss : misses) miss->start_read(batch);
       batch.submit();
-      for (const auto& miss : misses) miss->crews_.waiters.add(miss);
+      for (const auto& miss : misses) miss->runtime_.waiters.add(miss);
     }
 
     void fail(const Error& error) override {
@@ -57,9 +58,9 @@ class PageOperation final : public BasicOperation,
 
    private:
     std::vector<std::shared_ptr<PageOperation>> take_misses() {
-      Helpers& helpers = Helpers::of(*pool_);
-      const std::scoped_lock lock(helpers.mutex);
-      return std::exchange(helpers.misses, {});
+      AsyncRuntime& runtime = AsyncRuntime::of(*pool_);
+      const std::scoped_lock lock(runtime.mutex);
+      return std::exchange(runtime.misses, {});
     }
 
     const std::shared_ptr<Pool> pool_;
@@ -72,19 +73,19 @@ class PageOperation final : public BasicOperation,
       try_latch();
       return;
     }
-    std::unique_lock lock(crews_.mutex);
+    std::unique_lock lock(runtime_.mutex);
     // The first miss brings the task for all. It is made first, because later misses count on it.
     auto task =
-        crews_.misses.empty() ? std::make_shared<StartReads>(file_->shared_pool()) : nullptr;
-    crews_.misses.push_back(shared_from_this());
+        runtime_.misses.empty() ? std::make_shared<StartReads>(file_->shared_pool()) : nullptr;
+    runtime_.misses.push_back(shared_from_this());
     lock.unlock();
-    if (task) crews_.starters.add(std::move(task));
+    if (task) runtime_.starters.add(std::move(task));
   }
 
   void run() override {
     std::unique_lock lock(mutex_);
     if (given_up_) {
-      store().stop_expecting(*file_, block_);
+      store().end_reservation(*file_, block_);
       return;
     }
     ++helpers_;
@@ -101,8 +102,8 @@ class PageOperation final : public BasicOperation,
 
   bool pin() {
     const Result<Frame*> frame =
-        or_out_of_memory([&] { return file_->pool().reader().pin(*file_, block_, effort_); });
-    const bool missed = effort_.read_ahead || effort_.started_read;
+        or_out_of_memory([&] { return file_->pool().loader().pin(*file_, block_, pin_stats_); });
+    const bool missed = pin_stats_.read_ahead || pin_stats_.started_read;
     if (frame || missed) file_->counters.add(missed ? CacheCounters::misses : CacheCounters::hits);
     if (!frame) {
       deliver(frame.error());
@@ -129,7 +130,7 @@ class PageOperation final : public BasicOperation,
   }
 
   // NOLINTNEXTLINE(bugprone-exception-escape): whoever wakes it owns it, so shared_from_this works.
-  void wake() noexcept override { crews_.starters.add(shared_from_this()); }
+  void wake() noexcept override { runtime_.starters.add(shared_from_this()); }
 
   void give_up() override { let_go(); }
 
@@ -145,11 +146,11 @@ class PageOperation final : public BasicOperation,
   }
 
   const std::shared_ptr<OpenFile> file_;
-  Helpers& crews_;
+  AsyncRuntime& runtime_;
   const BlockNumber block_;
   const Hold hold_;
   bool needs_pin_;
-  PinEffort effort_;
+  PinStats pin_stats_;
 
   std::mutex mutex_;  // Guards what follows.
   Frame* frame_;      // While it is pinned and not latched.

@@ -53,7 +53,7 @@ class PausableSource final : public Source {
 // A stream that its owner and a helper take turns with.
 class SharedStream final : public Task, public std::enable_shared_from_this<SharedStream> {
  public:
-  explicit SharedStream(Helpers& helpers) : helpers_(helpers) {}
+  explicit SharedStream(AsyncRuntime& runtime) : runtime_(runtime) {}
 
   // It is a second step, so that a stream is not lost if there is no memory for the first.
   void adopt(std::unique_ptr<Stream> stream, std::unique_ptr<PausableSource> pausable) noexcept {
@@ -79,7 +79,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     busy_ = true;
     stats_ = stream_->stats();
     lock.unlock();
-    helpers_.others.add(shared_from_this());
+    runtime_.others.add(shared_from_this());
   }
 
   Next next() {
@@ -162,7 +162,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     stream_->pool()->end_abandoned_call();
   }
 
-  Helpers& helpers_;
+  AsyncRuntime& runtime_;
   std::unique_ptr<Stream> stream_;  // The helper's while `busy_`, and else the owner's.
   PausableSource* source_ = nullptr;
 
@@ -181,7 +181,7 @@ class AsyncCursor final : public Cursor {
   // Takes the Stream that `cursor` is, unless it throws.
   explicit AsyncCursor(std::unique_ptr<Cursor>& cursor)
       : shared(os::share_in_this_process(
-            new SharedStream(Helpers::of(*static_cast<Stream&>(*cursor).pool())))) {
+            new SharedStream(AsyncRuntime::of(*static_cast<Stream&>(*cursor).pool())))) {
     auto pausable = std::make_unique<PausableSource>();
     shared->adopt(std::unique_ptr<Stream>(static_cast<Stream*>(cursor.release())),
                   std::move(pausable));

@@ -32,8 +32,8 @@ inline constexpr FrameState writing = FrameState{1} << 24;  // A copy is on its 
 inline constexpr FrameState sleepers = FrameState{1} << 25;
 inline constexpr FrameState mapped = FrameState{1} << 26;  // In the page table.
 inline constexpr FrameState writable = FrameState{1} << 27;
-inline constexpr FrameState staged = FrameState{1} << 28;         // The copy has no request yet.
-inline constexpr FrameState writer_passed = FrameState{1} << 29;  // It stops new writers too.
+inline constexpr FrameState staged = FrameState{1} << 28;          // The copy has no request yet.
+inline constexpr FrameState writer_starved = FrameState{1} << 29;  // It stops new writers too.
 
 inline constexpr FrameState one_pin = FrameState{1} << 32;
 inline constexpr FrameState pins = sharers << 32;
@@ -42,10 +42,11 @@ inline constexpr FrameState reading = FrameState{1} << 54;  // This is the reque
 inline constexpr FrameState valid = FrameState{1} << 55;
 inline constexpr FrameState failed = FrameState{1} << 56;
 inline constexpr FrameState dirty = FrameState{1} << 57;
-inline constexpr FrameState unused = FrameState{1} << 58;    // Read ahead, and not pinned since.
-inline constexpr FrameState expected = FrameState{1} << 59;  // A stream is coming for it.
-inline constexpr FrameState watched = FrameState{1} << 60;   // Pinned ever since this was set.
-inline constexpr FrameState orphan = FrameState{1} << 61;    // Pinned when the pool went away.
+inline constexpr FrameState prefetched = FrameState{1} << 58;  // Read ahead, and not pinned since.
+inline constexpr FrameState reserved_by_stream = FrameState{1} << 59;  // A stream is coming for it.
+inline constexpr FrameState continuously_pinned = FrameState{1}
+                                                  << 60;   // Pinned ever since this was set.
+inline constexpr FrameState orphan = FrameState{1} << 61;  // Pinned when the pool went away.
 inline constexpr FrameState one_reuse = FrameState{1} << 62;
 inline constexpr FrameState reuses = 3 * one_reuse;
 
@@ -56,8 +57,9 @@ constexpr bool has_any(FrameState word, FrameState flags) { return (word & flags
 
 // The word after one more pin. The first use of a page that was read ahead is no reuse.
 constexpr FrameState pinned(FrameState word, bool is_new_visit) {
-  const bool counts = is_new_visit && !has_any(word, unused) && !has_all(word, reuses);
-  const FrameState ended = unused | expected | (has_any(word, pins) ? 0 : watched);
+  const bool counts = is_new_visit && !has_any(word, prefetched) && !has_all(word, reuses);
+  const FrameState ended =
+      prefetched | reserved_by_stream | (has_any(word, pins) ? 0 : continuously_pinned);
   return (word & ~ended) + one_pin + (counts ? one_reuse : 0);
 }
 
@@ -81,10 +83,10 @@ struct alignas(64) Frame {
   std::atomic<FrameState> word;
   std::atomic<CachedFile*> file;  // Follow it only while the frame is mapped and must stay so.
   std::atomic<BlockNumber> block;
-  std::atomic<Ticket> ticket;              // While `reading`, or `writing` and not `staged`.
+  std::atomic<IoWaitRef> wait_ref;         // While `reading`, or `writing` and not `staged`.
   std::atomic<std::uint32_t> next;         // The page table's.
   std::atomic<std::uint32_t> latch_owner;  // The thread_number() that took the exclusive latch.
-  std::atomic<Fault> fault;                // Of the last read or write to end.
+  std::atomic<IoError> io_error;           // Of the last read or write to end.
   std::uint8_t queue;                      // Replacement's.
   bool has_image;  // In the log, since the last copy for writing. Guarded by the latch.
 };

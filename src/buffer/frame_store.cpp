@@ -24,7 +24,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
       frames_(frames),
       lsns_(frames),
       table_(frames_.items()),
-      replacement_(frames_.items(), lane_pages(), PageMemory::lane_count),
+      replacement_(frames_.items(), write_buffer_pages(), PageMemory::write_buffer_count),
       file_links_(frames) {
   frames_.prefer_huge_pages();
 }
@@ -42,46 +42,49 @@ void FrameStore::orphan_released() noexcept {
   if (--orphans_ == 0 && !process_.in_forked_child()) delete this;
 }
 
-bool FrameStore::expect(const CachedFile& file, BlockNumber block) {
+bool FrameStore::reserve_for_stream(const CachedFile& file, BlockNumber block) {
   Frame* frame = table_.find(file, block);
   if (frame == nullptr) return false;
   FrameState word = frame->word.load(std::memory_order_acquire);
   do {
     if ((word & (mapped | failed)) != mapped || !frame->holds(file, block)) return false;
-  } while (!has_any(word, expected) && !frame->word.compare_exchange_weak(word, word | expected));
+  } while (!has_any(word, reserved_by_stream) &&
+           !frame->word.compare_exchange_weak(word, word | reserved_by_stream));
   return true;
 }
 
-void FrameStore::stop_expecting(const CachedFile& file, BlockNumber block) {
-  if (Frame* frame = table_.find(file, block)) frame->word &= ~expected;
+void FrameStore::end_reservation(const CachedFile& file, BlockNumber block) {
+  if (Frame* frame = table_.find(file, block)) frame->word &= ~reserved_by_stream;
 }
 
 FrameStore::Claim FrameStore::claim(CachedFile& file, std::span<const BlockNumber> blocks,
-                                    Need need, Ticket ticket, std::span<Frame*> out) {
+                                    FillMode mode, IoWaitRef wait_ref, std::span<Frame*> out) {
   memory_->prepare_up_to((std::uint64_t{replacement_.untouched_from()} + blocks.size())
                          << page_shift_);
-  const bool by_reading = need == Need::now || need == Need::later;
-  const FrameState initial = mapped | (file.writable ? writable : 0) |
-                             (need == Need::later ? unused | expected : one_pin) |
-                             (by_reading ? reading : valid | exclusive);
+  const bool by_reading = mode == FillMode::read_now || mode == FillMode::read_ahead;
+  const FrameState initial =
+      mapped | (file.writable ? writable : 0) |
+      (mode == FillMode::read_ahead ? prefetched | reserved_by_stream : one_pin) |
+      (by_reading ? reading : valid | exclusive);
   Claim claim;
   const std::scoped_lock lock(mutex_);
   if (file.closed) return claim;
   for (const BlockNumber block : blocks) {
     if (block >= file.block_count) break;
-    if (need != Need::anything && by_reading != (block < file.zeros_from)) break;
+    if (mode != FillMode::overwrite && by_reading != (block < file.zeros_from)) break;
     if (const Frame* present = table_.find(file, block)) {
       if (!has_any(present->word, failed)) break;
       try_drop(id_of(*present), 0);  // Invariant 5: a failure is not cached.
     }
 
     Victim victim = replacement_.take();
-    if (victim.shortage == Shortage::busy && need != Need::later) victim = replacement_.take_any();
-    claim.shortage = victim.shortage;
-    if (victim.shortage == Shortage::dirty || victim.shortage == Shortage::unwritable) {
-      claim.victim = sighting(victim.frame);
+    if (victim.status == AllocStatus::busy && mode != FillMode::read_ahead)
+      victim = replacement_.take_any();
+    claim.status = victim.status;
+    if (victim.status == AllocStatus::dirty || victim.status == AllocStatus::unwritable) {
+      claim.victim = snapshot(victim.frame);
     }
-    if (victim.shortage != Shortage::none) break;
+    if (victim.status != AllocStatus::ok) break;
 
     Frame& frame = frames_[victim.frame];
     if (has_any(victim.was, mapped)) {
@@ -92,8 +95,8 @@ FrameStore::Claim FrameStore::claim(CachedFile& file, std::span<const BlockNumbe
     frame.has_image = false;
     frame.file.store(&file, std::memory_order_relaxed);
     frame.block.store(block, std::memory_order_relaxed);
-    frame.fault.store({}, std::memory_order_relaxed);
-    if (by_reading) frame.ticket.store(ticket, std::memory_order_relaxed);
+    frame.io_error.store({}, std::memory_order_relaxed);
+    if (by_reading) frame.wait_ref.store(wait_ref, std::memory_order_relaxed);
     frame.word.store(initial, std::memory_order_release);
     table_.insert(victim.frame);
     file.frames.push_back(victim.frame);
@@ -103,13 +106,13 @@ FrameStore::Claim FrameStore::claim(CachedFile& file, std::span<const BlockNumbe
   return claim;
 }
 
-std::size_t FrameStore::victims_to_write(std::span<PageSighting> out) {
+std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out) {
   std::size_t count = 0;
   const std::scoped_lock lock(mutex_);
   while (count < out.size()) {
     const FrameId id = replacement_.next_to_write();
     if (id == no_index) break;
-    if (has_all(frames_[id].word, mapped | dirty)) out[count++] = sighting(id);
+    if (has_all(frames_[id].word, mapped | dirty)) out[count++] = snapshot(id);
   }
   return count;
 }
@@ -122,10 +125,10 @@ Lsn FrameStore::oldest_lsn() const {
   return oldest;
 }
 
-std::vector<PageSighting> FrameStore::pages_with(FrameState flags, const CachedFile* file) {
-  std::vector<PageSighting> pages;
+std::vector<FrameSnapshot> FrameStore::pages_with(FrameState flags, const CachedFile* file) {
+  std::vector<FrameSnapshot> pages;
   const auto consider = [&](FrameId id) {
-    if (is_page_with(frames_[id], flags)) pages.push_back(sighting(id));
+    if (is_page_with(frames_[id], flags)) pages.push_back(snapshot(id));
   };
   if (file != nullptr) {
     const std::scoped_lock lock(mutex_);
@@ -173,7 +176,7 @@ std::optional<BlockNumber> FrameStore::shorten(CachedFile& file, BlockNumber cou
   return std::nullopt;
 }
 
-PageSighting FrameStore::sighting(FrameId id) const {
+FrameSnapshot FrameStore::snapshot(FrameId id) const {
   Frame& frame = frames_[id];
   CachedFile* file = frame.file;
   return {.file = file, .file_id = file->id, .block = frame.block, .frame = &frame};
@@ -188,7 +191,7 @@ bool FrameStore::try_drop(FrameId id, FrameState obstacles) {
     if (has_any(word, obstacles)) return false;
     if (has_any(word, dirty)) frame.file.load()->unsynced.lower_to(lsns_[id].oldest());
     const bool is_held = has_any(word, held);
-    if (is_held ? frame.word.compare_exchange_strong(word, word & ~(mapped | expected))
+    if (is_held ? frame.word.compare_exchange_strong(word, word & ~(mapped | reserved_by_stream))
                 : replacement_.try_take(id, word)) {
       if (!is_held) replacement_.free(id);
       unmap(id, word);
@@ -201,7 +204,7 @@ void FrameStore::unmap(FrameId id, FrameState was) {
   CachedFile& file = *frames_[id].file;
   table_.erase(id);
   file.frames.erase(id);
-  if (has_any(was, unused)) file.counters.add(CacheCounters::look_ahead_wasted);
+  if (has_any(was, prefetched)) file.counters.add(CacheCounters::look_ahead_wasted);
 }
 
 }  // namespace pageio::detail

@@ -29,7 +29,7 @@
 namespace pageio::detail {
 
 // A page as it was seen. By now the frame may hold another.
-struct PageSighting {
+struct FrameSnapshot {
   // Whether it still does, if `word` is the frame's.
   [[nodiscard]] bool is_in(FrameState word) const {
     return state::has_any(word, state::mapped) && frame->file == file && frame->block == block;
@@ -42,7 +42,7 @@ struct PageSighting {
 };
 
 // Thread-safe.
-class FrameStore : public Sleepers {
+class FrameStore : public LatchWaiters {
  public:
   // Pins may outlive the pool, and counting them would slow every hit. So the owner's deleter marks
   // the frames that are pinned then, and whoever lets go of the last one destroys the store.
@@ -59,8 +59,9 @@ class FrameStore : public Sleepers {
     return static_cast<std::uint32_t>(frames_.size());
   }
   [[nodiscard]] std::uint32_t page_bytes() const { return std::uint32_t{1} << page_shift_; }
-  [[nodiscard]] std::uint32_t lane_pages() const {
-    return std::min<std::uint32_t>(PageMemory::lane_bytes >> page_shift_, max_request_pages);
+  [[nodiscard]] std::uint32_t write_buffer_pages() const {
+    return std::min<std::uint32_t>(PageMemory::write_buffer_bytes >> page_shift_,
+                                   max_request_pages);
   }
   [[nodiscard]] std::span<Link> file_links() const { return file_links_.items(); }
 
@@ -90,36 +91,36 @@ class FrameStore : public Sleepers {
   }
 
   // Spares the block's frame until its next pin. False if the block must be read.
-  bool expect(const CachedFile& file, BlockNumber block);
-  void stop_expecting(const CachedFile& file, BlockNumber block);
+  bool reserve_for_stream(const CachedFile& file, BlockNumber block);
+  void end_reservation(const CachedFile& file, BlockNumber block);
 
-  enum class Need : std::uint8_t {
-    now,
-    later,
-    zeros,     // Only if the block has never been written.
-    anything,  // The caller will overwrite it.
+  enum class FillMode : std::uint8_t {
+    read_now,
+    read_ahead,
+    zeros,      // Only if the block has never been written.
+    overwrite,  // The caller will overwrite it.
   };
 
   struct Claim {
     std::uint32_t count = 0;
-    // Why it stopped early. `none`: the next block or its file is not as the caller thought.
-    Shortage shortage = Shortage::none;
-    PageSighting victim{};  // For `dirty` and `unwritable`.
+    // Why it stopped early. `ok`: the next block or its file is not as the caller thought.
+    AllocStatus status = AllocStatus::ok;
+    FrameSnapshot victim{};  // For `dirty` and `unwritable`.
   };
 
-  // Gives frames to the blocks, from the first on, and pins them unless they are needed `later`.
-  // For `now` and `later` they are marked as being read by `ticket`. For the other needs they are
+  // Gives frames to the blocks, from the first on, and pins them unless they are read ahead. For
+  // the two modes that read, they are marked as being read by `wait_ref`. For the others they are
   // valid and latched exclusively, and the caller must fill them.
-  Claim claim(CachedFile& file, std::span<const BlockNumber> blocks, Need need, Ticket ticket,
-              std::span<Frame*> out);
+  Claim claim(CachedFile& file, std::span<const BlockNumber> blocks, FillMode mode,
+              IoWaitRef wait_ref, std::span<Frame*> out);
 
   // Dirty victims, which the caller is to write. Returns their number.
-  std::size_t victims_to_write(std::span<PageSighting> out);
+  std::size_t victims_to_write(std::span<FrameSnapshot> out);
   [[nodiscard]] bool writes_due() const { return replacement_.writes_due(); }
 
   // Calls `visit()` if the page is still in its frame, and keeps it there meanwhile.
   template <class Visit>
-  void while_present(const PageSighting& page, Visit visit) {
+  void while_present(const FrameSnapshot& page, Visit visit) {
     const std::scoped_lock lock(mutex_);
     if (page.is_in(page.frame->word)) visit();
   }
@@ -128,8 +129,8 @@ class FrameStore : public Sleepers {
   [[nodiscard]] Lsn oldest_lsn() const;
 
   // Pages whose word has any of `flags`: of one file, or of all.
-  [[nodiscard]] std::vector<PageSighting> pages_with(FrameState flags,
-                                                     const CachedFile* file = nullptr);
+  [[nodiscard]] std::vector<FrameSnapshot> pages_with(FrameState flags,
+                                                      const CachedFile* file = nullptr);
   [[nodiscard]] bool has_pins() const;
 
   enum class Drop : std::uint8_t {
@@ -155,7 +156,7 @@ class FrameStore : public Sleepers {
   [[nodiscard]] std::span<Frame> touched_frames() const {
     return frames_.items().first(replacement_.untouched_from());
   }
-  [[nodiscard]] PageSighting sighting(FrameId id) const;
+  [[nodiscard]] FrameSnapshot snapshot(FrameId id) const;
   bool try_drop(FrameId id, FrameState obstacles);
   void unmap(FrameId id, FrameState was);
 
@@ -187,7 +188,7 @@ inline Frame* FrameStore::try_pin(const CachedFile& file, BlockNumber block, Fra
     if ((word & (required | refused)) != required || !frame->holds(file, block)) return nullptr;
   } while (!frame->word.compare_exchange_weak(word, state::pinned(word, is_new_visit) + latch));
   if (frame->holds(file, block)) [[likely]] {
-    if (state::has_any(word, state::unused)) file.counters.add(CacheCounters::look_ahead_used);
+    if (state::has_any(word, state::prefetched)) file.counters.add(CacheCounters::look_ahead_used);
     return frame;
   }
   release(*frame, *this, hold);  // It was reused, and its word came back to the same value.

@@ -20,17 +20,17 @@ FrameState sleep(Frame& frame, FrameState seen, FrameState announced = 0) {
 // What a waiter has to wait for, and what it announces meanwhile.
 FrameState obstacles_to(Hold hold, bool has_slept) {
   if (hold == Hold::shared) return exclusive | writer_waiting;
-  return exclusive | sharers | (has_slept ? 0 : writer_passed);
+  return exclusive | sharers | (has_slept ? 0 : writer_starved);
 }
 
 FrameState announcement_of(Hold hold, bool has_slept) {
-  return hold == Hold::shared ? 0 : writer_waiting | (has_slept ? writer_passed : 0);
+  return hold == Hold::shared ? 0 : writer_waiting | (has_slept ? writer_starved : 0);
 }
 
 // Other waiting writers set the flags again when they wake.
 FrameState latched(FrameState word, Hold hold) {
   return hold == Hold::shared ? word + one_sharer
-                              : (word | exclusive) & ~(writer_waiting | writer_passed);
+                              : (word | exclusive) & ~(writer_waiting | writer_starved);
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ void latch_shared(Frame& frame) noexcept {
 bool try_latch_exclusive(Frame& frame) noexcept {
   FrameState word = frame.word.load(std::memory_order_relaxed);
   do {
-    if (has_any(word, exclusive | sharers | writer_passed)) return false;
+    if (has_any(word, exclusive | sharers | writer_starved)) return false;
   } while (!frame.word.compare_exchange_weak(word, word | exclusive));
   own_latch(frame);
   return true;
@@ -79,7 +79,7 @@ void own_latch(Frame& frame) noexcept {
   frame.latch_owner.store(thread_number(), std::memory_order_relaxed);
 }
 
-void Sleepers::relinquish(Frame& frame, FrameState removed, FrameState added) noexcept {
+void LatchWaiters::relinquish(Frame& frame, FrameState removed, FrameState added) noexcept {
   // Nobody waits for the number of sharers to fall, only for it to reach 0.
   const auto wakes = [removed](FrameState word) {
     return has_any(word, sleepers) && (removed != one_sharer || (word & sharers) == one_sharer);
@@ -89,8 +89,8 @@ void Sleepers::relinquish(Frame& frame, FrameState removed, FrameState added) no
   if (wakes(before)) wake_all(frame);
 }
 
-bool Sleepers::latch_or_park(Frame& frame, Hold hold, bool has_slept,
-                             std::shared_ptr<Parked> waiter) {
+bool LatchWaiters::latch_or_park(Frame& frame, Hold hold, bool has_slept,
+                                 std::shared_ptr<Parked> waiter) {
   if (hold == Hold::pin || (!has_slept && try_hold(frame, hold))) return true;
   ever_parked_ = true;
   const std::scoped_lock lock(mutex_);  // So that whoever sees our flag finds us.
@@ -103,12 +103,12 @@ bool Sleepers::latch_or_park(Frame& frame, Hold hold, bool has_slept,
   return !has_any(before, obstacles);
 }
 
-void Sleepers::withdraw(Frame& frame, Hold hold) noexcept {
+void LatchWaiters::withdraw(Frame& frame, Hold hold) noexcept {
   frame.word &= ~(announcement_of(hold, /*has_slept=*/true) | sleepers);
   wake_all(frame);
 }
 
-void Sleepers::wake_all(Frame& frame) noexcept {
+void LatchWaiters::wake_all(Frame& frame) noexcept {
   os::futex_wake_all_low(frame.word);
   if (!ever_parked_) return;
   decltype(parked_) woken;

@@ -37,7 +37,7 @@ class Parked {
 };
 
 // Wakes those who wait for a pool's frames, be they threads or parked. Thread-safe.
-class Sleepers {
+class LatchWaiters {
  public:
   // Takes away `removed`, which the word must contain, sets `added`, and wakes those who wait.
   void relinquish(Frame& frame, FrameState removed, FrameState added = 0) noexcept;

@@ -21,7 +21,7 @@ constexpr std::uint64_t bookkeeping_bytes_per_frame = 160;
 // The scratch space starts at a multiple of this, which aligns it for pages of any size.
 constexpr std::size_t scratch_alignment_bytes = std::size_t{2} << 20;
 constexpr std::size_t scratch_bytes =
-    PageMemory::gap_bytes + (PageMemory::lane_count * PageMemory::lane_bytes);
+    PageMemory::gap_bytes + (PageMemory::write_buffer_count * PageMemory::write_buffer_bytes);
 
 std::size_t round_up(std::size_t bytes, std::size_t step) {
   return (bytes + step - 1) / step * step;
@@ -54,8 +54,8 @@ Result<std::unique_ptr<PageMemory>> PageMemory::create(const PoolOptions& option
   if (options.frames_in_core_dumps) os::include_in_core_dumps(memory->bytes());
   if (options.huge_pages && frame_bytes >= memory->huge_page_bytes_) memory->start_huge_pages();
   if (options.prefault) {
-    memory->prepare_up_to(memory->lane_offset(0));
-    if (const int error = os::populate(memory->bytes().first(memory->lane_offset(0)))) {
+    memory->prepare_up_to(memory->write_buffer_offset(0));
+    if (const int error = os::populate(memory->bytes().first(memory->write_buffer_offset(0)))) {
       return system_error(error, "prefault the pool");
     }
   }
@@ -80,7 +80,7 @@ void PageMemory::try_huge_page_at(std::size_t offset) const {
 
 void PageMemory::prepare_up_to(std::uint64_t offset) {
   if (!huge_pages_) return;
-  const std::size_t end = std::min(offset + huge_page_bytes_, lane_offset(0));
+  const std::size_t end = std::min(offset + huge_page_bytes_, write_buffer_offset(0));
   std::size_t next = prepared_bytes_.load(std::memory_order_relaxed);
   while (next < end) {
     if (!prepared_bytes_.compare_exchange_weak(next, next + huge_page_bytes_)) continue;
@@ -89,9 +89,9 @@ void PageMemory::prepare_up_to(std::uint64_t offset) {
   }
 }
 
-void PageMemory::prepare_lanes() {
-  if (!huge_pages_ || lanes_prepared_.exchange(true)) return;
-  const std::size_t first = round_up(lane_offset(0), huge_page_bytes_);
+void PageMemory::prepare_write_buffers() {
+  if (!huge_pages_ || write_buffers_prepared_.exchange(true)) return;
+  const std::size_t first = round_up(write_buffer_offset(0), huge_page_bytes_);
   for (std::size_t at = first; at < bytes().size(); at += huge_page_bytes_) try_huge_page_at(at);
 }
 

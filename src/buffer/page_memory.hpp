@@ -17,8 +17,8 @@ namespace pageio::detail {
 class PageMemory {
  public:
   static constexpr std::size_t gap_bytes = std::size_t{4} << 20;
-  static constexpr std::size_t lane_bytes = std::size_t{1} << 20;
-  static constexpr std::uint32_t lane_count = 8;
+  static constexpr std::size_t write_buffer_bytes = std::size_t{1} << 20;
+  static constexpr std::uint32_t write_buffer_count = 8;
 
   // `options` must be valid. Fails with: out_of_memory, or an errno.
   static Result<std::unique_ptr<PageMemory>> create(const PoolOptions& options);
@@ -29,16 +29,16 @@ class PageMemory {
   [[nodiscard]] std::span<std::byte> bytes() const { return memory_.mapping.bytes(); }
   [[nodiscard]] int descriptor() const { return memory_.descriptor.get(); }
   [[nodiscard]] std::uint64_t gap_offset() const { return gap_offset_; }
-  [[nodiscard]] std::uint64_t lane_offset(std::uint32_t lane) const {
-    return gap_offset_ + gap_bytes + (lane * lane_bytes);
+  [[nodiscard]] std::uint64_t write_buffer_offset(std::uint32_t buffer) const {
+    return gap_offset_ + gap_bytes + (buffer * write_buffer_bytes);
   }
 
   // Turns the memory up to a little past `offset` into huge pages, if they are in use. Shared
   // memory does not get them by being touched, so this must run ahead of the first use.
   void prepare_up_to(std::uint64_t offset);
 
-  // The same for the lanes, before the first write.
-  void prepare_lanes();
+  // The same for the write buffers, before the first write.
+  void prepare_write_buffers();
 
   [[nodiscard]] bool has_huge_pages() const { return huge_pages_; }
   [[nodiscard]] const std::string& why_no_huge_pages() const { return why_no_huge_pages_; }
@@ -56,7 +56,7 @@ class PageMemory {
   bool huge_pages_ = false;
   std::string why_no_huge_pages_;
   std::atomic<std::size_t> prepared_bytes_{0};
-  std::atomic<bool> lanes_prepared_{false};
+  std::atomic<bool> write_buffers_prepared_{false};
 };
 
 }  // namespace pageio::detail

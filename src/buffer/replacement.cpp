@@ -23,7 +23,7 @@ constexpr int max_choices = 4;
 constexpr std::uint32_t first_retry_interval = 64;
 constexpr std::uint32_t max_retry_interval = 65536;
 
-bool is_spared(FrameState word) { return has_any(word, (held & ~writing) | expected); }
+bool is_spared(FrameState word) { return has_any(word, (held & ~writing) | reserved_by_stream); }
 bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_any(word, reuses); }
 bool must_be_written(FrameState word) {
   return has_any(word, mapped) && has_any(word, dirty | writing);
@@ -43,15 +43,15 @@ Replacement::Replacement(std::span<Frame> frames, std::uint32_t batch_pages, std
 }
 
 Victim Replacement::take() {
-  if (!queues_[empty].empty()) return {Shortage::none, queues_[empty].pop_front()};
+  if (!queues_[empty].empty()) return {AllocStatus::ok, queues_[empty].pop_front()};
   if (const FrameId next = untouched_from(); next < frames_.size()) {
     untouched_.store(next + 1, std::memory_order_relaxed);
-    return {Shortage::none, next};
+    return {AllocStatus::ok, next};
   }
 
   if (const FrameId id = revisit_unwritable();
       id != no_index && must_be_written(frames_[id].word)) {
-    return {Shortage::dirty, id};
+    return {AllocStatus::dirty, id};
   }
   const auto is_clean = [&](FrameId id) {
     return id != no_index && !must_be_written(frames_[id].word);
@@ -60,14 +60,14 @@ Victim Replacement::take() {
     FrameId id = next_victim();
     while (id != no_index && !is_clean(id) &&
            queues_[to_write].size() + queues_[written].size() < max_leaving_) {
-      leave_trace(id, frames_[id].word);
+      add_ghost(id, frames_[id].word);
       move(id, to_write);
       id = next_victim();
     }
     const FrameId leaving = first_leaving();
     if (leaving != no_index && (is_clean(leaving) || !is_clean(id))) id = leaving;
     if (id == no_index) break;
-    if (const Victim victim = evict(id); victim.shortage != Shortage::busy) return victim;
+    if (const Victim victim = evict(id); victim.status != AllocStatus::busy) return victim;
   }
   return {};
 }
@@ -135,7 +135,7 @@ FrameId Replacement::first_leaving() {
     while (!queues_[queue].empty()) {
       const FrameId id = queues_[queue].front();
       const FrameState word = frames_[id].word;
-      if (queue == written && (word & (dirty | writing)) == dirty && frames_[id].fault.load()) {
+      if (queue == written && (word & (dirty | writing)) == dirty && frames_[id].io_error.load()) {
         move(id, unwritable);
       } else if (was_reused(word) || is_spared(word)) {
         move(id, was_reused(word) ? main : probation);
@@ -155,7 +155,7 @@ FrameId Replacement::revisit_unwritable() {
     const Frame& frame = frames_[retried_];
     const bool is_under_way = frame.queue == to_write || has_any(frame.word, writing);
     if (is_under_way && victims_since_retry_ < max_retry_interval) return no_index;
-    const bool has_failed = must_be_written(frame.word) && frame.fault.load();
+    const bool has_failed = must_be_written(frame.word) && frame.io_error.load();
     retry_interval_ =
         has_failed ? std::clamp(2 * retry_interval_, first_retry_interval, max_retry_interval) : 0;
     victims_since_retry_ = 0;
@@ -178,52 +178,52 @@ FrameId Replacement::revisit_unwritable() {
 }
 
 // Invariant 7. Pins come and go during a pass, so seeing each frame pinned proves nothing. But if
-// no frame loses `watched` between two passes, there was a moment when all were pinned. The same
-// goes for the frames that are clean, when all the others cannot be written.
+// no frame loses `continuously_pinned` between two passes, there was a moment when all were pinned.
+// The same goes for the frames that are clean, when all the others cannot be written.
 Victim Replacement::take_any() {
-  Victim hopeful{Shortage::exhausted};  // A page to write, or else a read to wait for.
+  Victim hopeful{AllocStatus::exhausted};  // A page to write, or else a read to wait for.
   FrameId failed_write = no_index;
   for (FrameId id = 0; id < frames_.size(); ++id) {
     const FrameState word = frames_[id].update(
-        [](FrameState seen) { return has_any(seen, pins) ? seen | watched : seen; });
+        [](FrameState seen) { return has_any(seen, pins) ? seen | continuously_pinned : seen; });
     if (has_any(word, pins) && !has_any(word, reading)) continue;
     const Victim victim = evict(id);
-    if (victim.shortage == Shortage::none) return victim;
-    if (victim.shortage == Shortage::dirty && frames_[id].fault.load()) {
+    if (victim.status == AllocStatus::ok) return victim;
+    if (victim.status == AllocStatus::dirty && frames_[id].io_error.load()) {
       failed_write = id;
-    } else if (hopeful.shortage != Shortage::dirty) {
+    } else if (hopeful.status != AllocStatus::dirty) {
       hopeful = victim;
     }
   }
-  if (hopeful.shortage != Shortage::exhausted) return hopeful;
+  if (hopeful.status != AllocStatus::exhausted) return hopeful;
 
-  const auto stayed_out_of_reach = [&](const Frame& frame) {
+  const auto stayed_unavailable = [&](const Frame& frame) {
     const FrameState word = frame.word;
-    return (has_any(word, pins) && has_any(word, watched)) ||
+    return (has_any(word, pins) && has_any(word, continuously_pinned)) ||
            (failed_write != no_index && must_be_written(word));
   };
-  if (!std::ranges::all_of(frames_, stayed_out_of_reach)) return {};
+  if (!std::ranges::all_of(frames_, stayed_unavailable)) return {};
   if (failed_write == no_index) return hopeful;
   // The one that has waited longest is tried, so that callers' tries go round all the files.
   if (const FrameId oldest = queues_[unwritable].front(); oldest != no_index) {
     move(oldest, unwritable);
     if ((frames_[oldest].word & (held | mapped | dirty)) == (mapped | dirty)) failed_write = oldest;
   }
-  return {Shortage::unwritable, failed_write};
+  return {AllocStatus::unwritable, failed_write};
 }
 
 Victim Replacement::evict(FrameId id) {
   const FrameState word = frames_[id].word;
   if (has_any(word, held & ~writing)) return {};
-  if (must_be_written(word)) return {Shortage::dirty, id};
+  if (must_be_written(word)) return {AllocStatus::dirty, id};
   if (!try_take(id, word)) return {};
-  leave_trace(id, word);
-  return {Shortage::none, id, word};
+  add_ghost(id, word);
+  return {AllocStatus::ok, id, word};
 }
 
-void Replacement::leave_trace(FrameId id, FrameState word) {
+void Replacement::add_ghost(FrameId id, FrameState word) {
   const Frame& frame = frames_[id];
-  if ((word & (mapped | unused)) != mapped || frame.queue >= to_write) return;
+  if ((word & (mapped | prefetched)) != mapped || frame.queue >= to_write) return;
   ghosts_.add(frame.file.load()->hash(frame.block), frame.queue == main);
 }
 

@@ -27,8 +27,8 @@
 
 namespace pageio::detail {
 
-enum class Shortage : std::uint8_t {
-  none,
+enum class AllocStatus : std::uint8_t {
+  ok,
   dirty,       // The next victim must be written first, or is being written.
   unwritable,  // Every frame is pinned, or holds a page whose last write failed.
   busy,        // No frame can be had until some read ends.
@@ -36,9 +36,9 @@ enum class Shortage : std::uint8_t {
 };
 
 struct Victim {
-  Shortage shortage = Shortage::busy;
-  FrameId frame = no_index;  // For `none`, `dirty` and `unwritable`.
-  FrameState was = 0;        // Its word, for `none`.
+  AllocStatus status = AllocStatus::busy;
+  FrameId frame = no_index;  // For `ok`, `dirty` and `unwritable`.
+  FrameState was = 0;        // Its word, for `ok`.
 };
 
 // Not thread-safe, except as noted.
@@ -47,7 +47,8 @@ class Replacement {
   // Writes go in batches of up to `batch_pages`, and `batches` of them can be in flight.
   Replacement(std::span<Frame> frames, std::uint32_t batch_pages, std::uint32_t batches);
 
-  // Takes a frame out of the queues and sets its word to 0. Spares frames that streams expect.
+  // Takes a frame out of the queues and sets its word to 0. Spares frames that streams have
+  // reserved.
   Victim take();
 
   // The last resort, for a page that is needed now: looks at every frame, and spares none.
@@ -91,7 +92,7 @@ class Replacement {
 
   FrameId revisit_unwritable();
   Victim evict(FrameId id);
-  void leave_trace(FrameId id, FrameState word);
+  void add_ghost(FrameId id, FrameState word);
   void enqueue(FrameId id, Queue queue);
   void dequeue(FrameId id);
   void move(FrameId id, Queue queue);

@@ -15,21 +15,21 @@ std::shared_ptr<Directory::Names> Directory::take_waiting_names() {
   return std::exchange(waiting_, nullptr);
 }
 
-Result<Fault> Directory::sync(Names& names, Io& io, IoTarget target) {
+Result<IoError> Directory::sync(Names& names, Io& io, IoTarget target) {
   const std::scoped_lock lock(sync_mutex_);
-  if (names.is_synced) return names.fault;
+  if (names.is_synced) return names.io_error;
   target.file.descriptor = descriptor_.get();
   if (auto attached = io.attach(target.file, path_); !attached) return attached.error();
   take_waiting_names();  // They are `names`. A file that is opened from here on needs another sync.
-  const Fault fault = io.run(IoOperation::sync, target, 0);
+  const IoError io_error = io.run(IoOperation::sync, target, 0);
   io.detach(target.file);
   // Some network and FUSE file systems cannot sync a directory, and say EINVAL.
   names = {.is_synced = true,
-           .fault = fault.code() == std::errc::invalid_argument ? Fault() : fault};
+           .io_error = io_error.code() == std::errc::invalid_argument ? IoError() : io_error};
   // The kernel reports a failure only once, and it may have been about a name added meanwhile.
-  if (const std::shared_ptr<Names> later = names.fault ? take_waiting_names() : nullptr)
+  if (const std::shared_ptr<Names> later = names.io_error ? take_waiting_names() : nullptr)
     *later = names;
-  return names.fault;
+  return names.io_error;
 }
 
 Result<std::shared_ptr<Directory>> DirectoryTable::directory_of(const std::filesystem::path& file) {

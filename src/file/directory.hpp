@@ -23,7 +23,7 @@ class Directory {
   // The names that one sync covers.
   struct Names {
     bool is_synced = false;
-    Fault fault{};
+    IoError io_error{};
   };
 
   Directory(std::filesystem::path path, os::Descriptor descriptor)
@@ -32,9 +32,9 @@ class Directory {
   // For a file that exists by now.
   std::shared_ptr<Names> add_name();
 
-  // Gives the fault of the sync that covers `names`, which it runs on `target` unless another file
+  // Gives the error of the sync that covers `names`, which it runs on `target` unless another file
   // has. An error means that the method refused the directory, and that another try may succeed.
-  Result<Fault> sync(Names& names, Io& io, IoTarget target);
+  Result<IoError> sync(Names& names, Io& io, IoTarget target);
 
  private:
   std::shared_ptr<Names> take_waiting_names();

@@ -63,7 +63,7 @@ Result<void> OpenFile::start() {
   partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
   needs_sync_ = writable;
-  if (writable) pool_->store().memory().prepare_lanes();
+  if (writable) pool_->store().memory().prepare_write_buffers();
 
   Result<void> attached = pool_->io().attach(target_.file, path_);
   attached_ = attached.has_value();
@@ -163,7 +163,7 @@ Result<void> OpenFile::truncate(std::uint64_t pages) {
     return error(Errc::out_of_range, operation, {},
                  text("cannot truncate to ", pages, " pages: the file has ", block_count.load()));
   }
-  if (const Fault fault = size_watch_.check()) return error(fault.code(), operation);
+  if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
   const bool shrinks = pages < block_count || partial_bytes_ != 0;
   if (auto dropped = pool_->drop_pages_from(*this, pages); !dropped) return dropped;
   longer_on_disk_ |= shrinks;
@@ -183,19 +183,19 @@ Result<void> OpenFile::cut_on_disk() {
 }
 
 Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
-  if (const Fault fault = size_watch_.check()) return error(fault.code(), operation);
-  const Fault fault = pool_->io().run(IoOperation::resize, target_, pages << page_shift_);
+  if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
+  const IoError io_error = pool_->io().run(IoOperation::resize, target_, pages << page_shift_);
   needs_sync_ = true;
-  if (fault) {
+  if (io_error) {
     size_watch_.note_failed_resize();
-    return error(fault.code(), operation);
+    return error(io_error.code(), operation);
   }
   size_watch_.note_size(pages << page_shift_);
   return {};
 }
 
-Fault OpenFile::before_write(BlockNumber end) {
-  if (const Fault fault = size_watch_.check_write(end << page_shift_)) return fault;
+IoError OpenFile::before_write(BlockNumber end) {
+  if (const IoError io_error = size_watch_.check_write(end << page_shift_)) return io_error;
   BlockNumber known = zeros_from;
   while (known < end && !zeros_from.compare_exchange_weak(known, end)) {
   }
@@ -214,8 +214,8 @@ Result<void> OpenFile::sync() {
     unsynced.move_to(syncing_);
   }
   if (needs_sync_.exchange(false)) {
-    const Fault fault = pool_->io().run(IoOperation::sync, target_, 0, &sync_failed);
-    if (fault) return sync_failure(fault, "sync");
+    const IoError io_error = pool_->io().run(IoOperation::sync, target_, 0, &sync_failed);
+    if (io_error) return sync_failure(io_error, "sync");
   }
   if (directory_) {
     if (auto synced = sync_directory(); !synced) return synced;
@@ -225,11 +225,11 @@ Result<void> OpenFile::sync() {
   return {};
 }
 
-Error OpenFile::sync_failure(Fault fault, const char* operation) {
+Error OpenFile::sync_failure(IoError io_error, const char* operation) {
   sync_failed = true;
   // The kernel marks pages clean that it failed to write. Recovery must not take them for stored.
   os::drop_from_page_cache(descriptor_.get());
-  return error(fault.code(), operation);
+  return error(io_error.code(), operation);
 }
 
 Lsn OpenFile::oldest_lsn() const {
@@ -238,12 +238,12 @@ Lsn OpenFile::oldest_lsn() const {
 }
 
 Result<void> OpenFile::sync_directory() {
-  const Result<Fault> fault = directory_->sync(*name_, pool_->io(),
-                                               {.file = {.id = pool_->new_file_id()},
-                                                .page_bytes = target_.page_bytes,
-                                                .stats = &io_stats_});
-  if (!fault) return fault.error();
-  if (*fault) return sync_failure(*fault, "sync the directory");
+  const Result<IoError> io_error = directory_->sync(*name_, pool_->io(),
+                                                    {.file = {.id = pool_->new_file_id()},
+                                                     .page_bytes = target_.page_bytes,
+                                                     .stats = &io_stats_});
+  if (!io_error) return io_error.error();
+  if (*io_error) return sync_failure(*io_error, "sync the directory");
   directory_.reset();
   return {};
 }

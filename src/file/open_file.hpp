@@ -66,7 +66,7 @@ class OpenFile : public CachedFile {
 
   // Call these before a write that ends at `end` starts, and after it has ended. The first can
   // forbid the write.
-  Fault before_write(BlockNumber end);
+  IoError before_write(BlockNumber end);
   void after_write() { needs_sync_ = true; }
 
   // Makes the writes that have ended durable. For a released file, says if a sync failed.
@@ -84,7 +84,7 @@ class OpenFile : public CachedFile {
   }
   Result<void> open_directory();
   Result<void> sync_directory();
-  Error sync_failure(Fault fault, const char* operation);
+  Error sync_failure(IoError io_error, const char* operation);
 
   // Holds `resize_mutex_` for a file that is open and writable.
   Result<std::unique_lock<std::mutex>> lock_size(const char* operation);

@@ -24,17 +24,17 @@ class SizeWatch {
   }
 
   // Gives file_shrank or file_grew. A truncation is remembered, since the file may grow again.
-  Fault check() {
+  IoError check() {
     const std::optional<std::uint64_t> bytes = real_bytes();
     if (bytes && *bytes < expected_bytes_) shrank_ = true;
     if (shrank_) return Errc::file_shrank;
-    return bytes && *bytes > expected_bytes_ ? Errc::file_grew : Fault();
+    return bytes && *bytes > expected_bytes_ ? Errc::file_grew : IoError();
   }
 
   // Space for a page is made before the page is written, so a write never lengthens an intact file.
-  Fault check_write(std::uint64_t end_offset) {
+  IoError check_write(std::uint64_t end_offset) {
     if (real_bytes().value_or(end_offset) < end_offset) shrank_ = true;
-    return shrank_ ? Errc::file_shrank : Fault();
+    return shrank_ ? Errc::file_shrank : IoError();
   }
 
   // A resize that failed may or may not have happened.

@@ -22,7 +22,7 @@ bool Batch::begin(IoOperation operation, const IoTarget& target, std::uint64_t o
   return true;
 }
 
-Ticket Batch::ticket() const {
+IoWaitRef Batch::wait_ref() const {
   return {.slot = io_.index_of(*open_), .generation = open_->generation};
 }
 

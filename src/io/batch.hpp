@@ -29,7 +29,7 @@ class Batch {
                            IoClient& client, std::uint32_t gap_pages = 0);
 
   // These concern the open request.
-  [[nodiscard]] Ticket ticket() const;
+  [[nodiscard]] IoWaitRef wait_ref() const;
   [[nodiscard]] std::uint32_t gap_pages() const { return open_->gap_count; }
   void add_page(std::uint64_t memory_offset) { open_->transfer.add_page(memory_offset); }
   void add_gap();

@@ -130,25 +130,25 @@ std::vector<Io::InFlight> Io::in_flight() const {
   return requests;
 }
 
-Fault Io::run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
-              std::atomic<bool>* failed) {
+IoError Io::run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
+                std::atomic<bool>* failed) {
   struct Outcome final : IoClient {
     void finished(const Transfer& transfer) noexcept override {
-      fault = transfer.fault();
-      if (fault && flag != nullptr) *flag = true;
+      io_error = transfer.io_error();
+      if (io_error && flag != nullptr) *flag = true;
     }
-    Fault fault;
+    IoError io_error;
     std::atomic<bool>* flag = nullptr;
   } outcome;
   outcome.flag = failed;
 
   Batch batch(*this);
   if (!batch.begin(operation, target, offset, outcome)) return Errc::closed;
-  const Ticket ticket = batch.ticket();
+  const IoWaitRef wait_ref = batch.wait_ref();
   batch.commit();
   batch.submit(Batch::Then::wait);
-  wait(ticket);
-  return outcome.fault;
+  wait(wait_ref);
+  return outcome.io_error;
 }
 
 bool Io::poll() {
@@ -159,23 +159,23 @@ bool Io::poll() {
   return count > 0;
 }
 
-void Io::wait(Ticket ticket) {
-  while (!is_finished(ticket)) wait_a_while(ticket);
+void Io::wait(IoWaitRef wait_ref) {
+  while (!is_finished(wait_ref)) wait_for_progress(wait_ref);
 }
 
-std::chrono::nanoseconds Io::await(Ticket ticket) {
-  while (!is_finished(ticket) && poll()) {
+std::chrono::nanoseconds Io::wait_timed(IoWaitRef wait_ref) {
+  while (!is_finished(wait_ref) && poll()) {
   }
-  if (is_finished(ticket)) return {};
+  if (is_finished(wait_ref)) return {};
   const Clock::time_point start = Clock::now();
-  wait(ticket);
+  wait(wait_ref);
   return std::max(Clock::now() - start, Clock::duration(1));
 }
 
-void Io::wait_a_while(Ticket ticket) {
-  Slot& slot = slots_[ticket.slot];
+void Io::wait_for_progress(IoWaitRef wait_ref) {
+  Slot& slot = slots_[wait_ref.slot];
   const std::uint32_t step = slot.step.load();
-  if (is_finished(ticket)) return;
+  if (is_finished(wait_ref)) return;
   if ((step & phase_bits) == paused) {
     std::this_thread::sleep_until(slot.paused_until.load());
     std::uint32_t seen = step;  // Of several waiters, one makes the next attempt.
@@ -184,7 +184,7 @@ void Io::wait_a_while(Ticket ticket) {
   }
   if ((step & phase_bits) == with_the_method) {
     Completions completions;
-    const RequestId id{.slot = ticket.slot, .serial = serial_of(step)};
+    const RequestId id{.slot = wait_ref.slot, .serial = serial_of(step)};
     const std::size_t count =
         with_method([&](IoMethod& method) { return method.wait(id, completions.room()); });
     complete(completions.room().first(count));
@@ -199,7 +199,7 @@ void Io::wait_a_while(Ticket ticket) {
 bool Io::finish_oldest() {
   std::unique_lock lock(mutex_);
   if (active_.empty()) return false;
-  const Ticket oldest{.slot = active_.front(), .generation = slots_[active_.front()].generation};
+  const IoWaitRef oldest{.slot = active_.front(), .generation = slots_[active_.front()].generation};
   lock.unlock();
   wait(oldest);
   return true;
@@ -217,9 +217,9 @@ void Io::finish_transfers_of(std::uint64_t file_id) {
     std::uint32_t index = active_.front();
     while (index != no_index && !is_wanted(slots_[index])) index = active_.next(index);
     if (index == no_index) return;
-    const Ticket ticket{.slot = index, .generation = slots_[index].generation};
+    const IoWaitRef wait_ref{.slot = index, .generation = slots_[index].generation};
     lock.unlock();
-    wait(ticket);
+    wait(wait_ref);
   }
 }
 

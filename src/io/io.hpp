@@ -31,7 +31,7 @@
 namespace pageio::detail {
 
 // Names a request for as long as anybody may want to wait for it.
-struct alignas(8) Ticket {
+struct alignas(8) IoWaitRef {
   std::uint32_t slot;
   std::uint32_t generation;
 };
@@ -71,20 +71,20 @@ class Io {
   void detach(const IoFile& file);
 
   // Syncs or resizes, and waits for it. A failure sets `failed` before later completions are seen.
-  Fault run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
-            std::atomic<bool>* failed = nullptr);
+  IoError run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
+              std::atomic<bool>* failed = nullptr);
 
   // Finishes the requests that are ready, without blocking. False if there were none.
   bool poll();
 
   // Blocks until the request has finished and its client has been told.
-  void wait(Ticket ticket);
+  void wait(IoWaitRef wait_ref);
 
   // The same, and returns for how long it blocked: 0 if the request was ready.
-  std::chrono::nanoseconds await(Ticket ticket);
+  std::chrono::nanoseconds wait_timed(IoWaitRef wait_ref);
 
   // Blocks until some request has made progress, or this one has finished.
-  void wait_a_while(Ticket ticket);
+  void wait_for_progress(IoWaitRef wait_ref);
 
   // Waits for the oldest request. False if there is none.
   bool finish_oldest();
@@ -98,8 +98,8 @@ class Io {
   [[nodiscard]] std::uint32_t slot_count() const {
     return static_cast<std::uint32_t>(slots_.size());
   }
-  [[nodiscard]] bool is_finished(Ticket ticket) const {
-    return slots_[ticket.slot].generation.load() != ticket.generation;
+  [[nodiscard]] bool is_finished(IoWaitRef wait_ref) const {
+    return slots_[wait_ref.slot].generation.load() != wait_ref.generation;
   }
   [[nodiscard]] std::uint32_t read_pages_in_flight() const {
     return read_pages_in_flight_.load(std::memory_order_relaxed);
@@ -111,7 +111,7 @@ class Io {
   [[nodiscard]] WorkerStats worker_stats() const;
   Result<void> set_io_workers(std::optional<std::uint32_t> count);
 
-  // An error, with the cause or the remedy where the code of a request's fault does not give it.
+  // An error, with the cause or the remedy where the code of a request's failure does not give it.
   [[nodiscard]] Error explain(std::error_code code, Error::Context context) const;
 
  private:

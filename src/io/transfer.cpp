@@ -20,7 +20,7 @@ void Transfer::start(IoOperation operation, const IoTarget& target, std::uint64_
   stamped_ = offloaded_ = page_by_page_ = false;
   page_bytes_ = target.page_bytes;
   page_count_ = segment_count_ = attempts_ = fruitless_attempts_ = 0;
-  fault_ = {};
+  io_error_ = {};
   offset_ = offset;
   done_bytes_ = 0;
   wanted_ = damaged_ = unreadable_ = {};
@@ -78,7 +78,7 @@ IoRequest Transfer::next_request(RequestId id) {
   return request;
 }
 
-bool Transfer::settle_error(int error) {
+bool Transfer::apply_error(int error) {
   if (is_passing(error) && ++fruitless_attempts_ < max_fruitless_attempts) return false;
   if (error == EIO && operation_ == IoOperation::read && page_count_ > 1) {
     // One bad sector, perhaps in a gap, should not take its neighbours with it.
@@ -88,12 +88,12 @@ bool Transfer::settle_error(int error) {
     return done_bytes_ == total_bytes();
   }
   // ECHILD is the worker method's word for having no worker.
-  fault_ = error == ECHILD ? Errc::worker_failed : Fault(error);
+  io_error_ = error == ECHILD ? Errc::worker_failed : IoError(error);
   return true;
 }
 
-bool Transfer::settle(const IoCompletion& completion) {
-  if (completion.error != 0) return settle_error(completion.error);
+bool Transfer::apply_completion(const IoCompletion& completion) {
+  if (completion.error != 0) return apply_error(completion.error);
   const std::uint64_t progress = completion.bytes - (completion.bytes % target_->alignment_bytes);
   done_bytes_ += progress;
   PAGEIO_CHECK(done_bytes_ <= total_bytes());
@@ -103,18 +103,18 @@ bool Transfer::settle(const IoCompletion& completion) {
   const bool at_end_of_file = reading && completion.bytes == 0;
   fruitless_attempts_ = progress > 0 ? 0 : fruitless_attempts_ + 1;
   if (!at_end_of_file && fruitless_attempts_ < max_fruitless_attempts) return false;
-  fault_ = reading ? Errc::file_shrank : Fault(EIO);
+  io_error_ = reading ? Errc::file_shrank : IoError(EIO);
   return true;
 }
 
 bool Transfer::advance(const IoCompletion& completion, std::span<const std::byte> memory) {
   const bool in_one_piece = done_bytes_ == 0 && completion.bytes == total_bytes();
-  if (!settle(completion)) return false;
+  if (!apply_completion(completion)) return false;
   offloaded_ = in_one_piece && completion.offloaded;
   if (operation_ != IoOperation::read) return true;
 
   // If no page failed alone, the device's error must still reach somebody.
-  if (page_by_page_ && unreadable_.none() && !fault_) unreadable_[0] = true;
+  if (page_by_page_ && unreadable_.none() && !io_error_) unreadable_[0] = true;
 
   // The method's marks count from the start of its request, so they hold only for a whole one.
   const PageSet checked = in_one_piece ? completion.checked : PageSet();

@@ -24,11 +24,11 @@ namespace pageio::detail {
 inline constexpr std::uint32_t max_fruitless_attempts = 16;
 
 // An errno or one of pageio's codes, small enough to keep in a frame.
-class Fault {
+class IoError {
  public:
-  Fault() = default;
-  explicit Fault(int number) : value_(number) {}
-  Fault(Errc code) : value_(-static_cast<int>(code)) {}
+  IoError() = default;
+  explicit IoError(int number) : value_(number) {}
+  IoError(Errc code) : value_(-static_cast<int>(code)) {}
 
   explicit operator bool() const { return value_ != 0; }
   [[nodiscard]] std::error_code code() const {
@@ -89,21 +89,21 @@ class Transfer {
   }
 
   // The outcome, once `advance` has returned true.
-  [[nodiscard]] Fault fault() const { return fault_; }
-  [[nodiscard]] bool failed() const { return fault_ || damaged_.any() || unreadable_.any(); }
+  [[nodiscard]] IoError io_error() const { return io_error_; }
+  [[nodiscard]] bool failed() const { return io_error_ || damaged_.any() || unreadable_.any(); }
   [[nodiscard]] std::uint64_t done_bytes() const { return done_bytes_; }
   [[nodiscard]] std::uint32_t retries() const { return attempts_ - 1; }
   [[nodiscard]] bool offloaded() const { return offloaded_; }
 
-  // Calls `visit(memory_offset, fault)` for each wanted page.
+  // Calls `visit(memory_offset, io_error)` for each wanted page.
   template <class Visit>
   void for_each_outcome(Visit visit) const {
     const std::uint64_t done_pages = done_bytes_ / page_bytes_;
     for_each_page(segments(), page_bytes_, [&](std::uint32_t index, std::uint64_t offset) {
       if (!wanted_[index]) return;
-      Fault verdict = damaged_[index] ? Errc::corrupt_page : Fault();
-      if (unreadable_[index]) verdict = Fault(EIO);
-      visit(offset, index < done_pages ? verdict : fault_);
+      IoError verdict = damaged_[index] ? Errc::corrupt_page : IoError();
+      if (unreadable_[index]) verdict = IoError(EIO);
+      visit(offset, index < done_pages ? verdict : io_error_);
     });
   }
 
@@ -112,8 +112,8 @@ class Transfer {
     return std::span(segments_).first(segment_count_);
   }
   [[nodiscard]] PageChecks checks(PageSet pages) const;
-  bool settle(const IoCompletion& completion);
-  bool settle_error(int error);
+  bool apply_completion(const IoCompletion& completion);
+  bool apply_error(int error);
 
   const IoTarget* target_;  // May be gone as soon as the owner has seen the last page's outcome.
   std::uint64_t file_id_;
@@ -126,7 +126,7 @@ class Transfer {
   std::uint32_t segment_count_;
   std::uint32_t attempts_;
   std::uint32_t fruitless_attempts_;
-  Fault fault_;
+  IoError io_error_;
   std::uint64_t offset_;
   std::uint64_t done_bytes_;
   PageSet wanted_;

@@ -49,19 +49,19 @@ void wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept {
   for (pollfd& entry : descriptors) ::poll(&entry, 1, 0);
 }
 
-Result<Bell> Bell::create() {
+Result<EventFd> EventFd::create() {
   auto descriptor = Descriptor::adopt(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an event");
   if (!descriptor) return descriptor.error();
-  Bell bell;
-  bell.descriptor_ = *std::move(descriptor);
-  return bell;
+  EventFd event;
+  event.descriptor_ = *std::move(descriptor);
+  return event;
 }
 
-void Bell::ring() const noexcept { ::eventfd_write(descriptor(), 1); }
+void EventFd::notify() const noexcept { ::eventfd_write(descriptor(), 1); }
 
-void Bell::clear() const noexcept {
-  eventfd_t rings = 0;
-  ::eventfd_read(descriptor(), &rings);
+void EventFd::clear() const noexcept {
+  eventfd_t count = 0;
+  ::eventfd_read(descriptor(), &count);
 }
 
 Error start_error(int number, const char* operation, std::string path) {

@@ -21,13 +21,13 @@ using Timeout = std::optional<std::chrono::milliseconds>;  // Unset: for ever.
 // Waits until something is readable or closed, which `revents` then shows. It may return early.
 void wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept;
 
-// A descriptor that is readable from `ring` until `clear`. Thread-safe.
-class Bell {
+// A descriptor that is readable from `notify` until `clear`. Thread-safe.
+class EventFd {
  public:
-  static Result<Bell> create();
+  static Result<EventFd> create();
 
   [[nodiscard]] int descriptor() const noexcept { return descriptor_.get(); }
-  void ring() const noexcept;
+  void notify() const noexcept;
   void clear() const noexcept;
 
  private:

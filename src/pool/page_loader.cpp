@@ -15,7 +15,7 @@ namespace {
 
 using namespace state;
 using Clock = std::chrono::steady_clock;
-using Need = FrameStore::Need;
+using FillMode = FrameStore::FillMode;
 
 constexpr const char* read_page = "read";
 
@@ -31,34 +31,34 @@ std::uint32_t gap_pages_before(std::span<const BlockNumber> blocks, std::size_t 
 
 }  // namespace
 
-Result<Frame*> Reader::pin(OpenFile& file, BlockNumber block, PinEffort& effort) {
+Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_stats) {
   // A read that somebody else started may have failed long ago, unseen, for a cause that has
   // passed. So the first such failure is not ours, and the page is read again.
-  for (bool may_try_again = !effort.read_ahead;;) {
+  for (bool may_try_again = !pin_stats.read_ahead;;) {
     if (auto open = file.check_open(read_page, block); !open) return open.error();
-    Frame* frame = store_.try_pin(file, block, 0, effort.read_ahead ? 0 : failed);
+    Frame* frame = store_.try_pin(file, block, 0, pin_stats.read_ahead ? 0 : failed);
     if (frame == nullptr) {
-      auto claimed = pin_absent(file, block, effort);
+      auto claimed = pin_absent(file, block, pin_stats);
       if (!claimed) return claimed;
       frame = *claimed;
       if (frame == nullptr) continue;
     }
-    if (has_any(frame->word, reading)) effort.waited += io_.await(frame->ticket);
+    if (has_any(frame->word, reading)) pin_stats.waited += io_.wait_timed(frame->wait_ref);
     const bool is_valid = has_any(frame->word, valid);
     const Pin unpin = is_valid ? Pin() : Pin(store_.reference(*frame, block));
-    if (!is_valid && !effort.started_read && std::exchange(may_try_again, false)) continue;
-    file.counters.add_stall(CacheCounters::read_stalls, effort.waited);
+    if (!is_valid && !pin_stats.started_read && std::exchange(may_try_again, false)) continue;
+    file.counters.add_stall(CacheCounters::read_stalls, pin_stats.waited);
     if (is_valid) return frame;
     return read_error(file, *frame);
   }
 }
 
-Result<Frame*> Reader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
+Result<Frame*> PageLoader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
   constexpr const char* operation = "overwrite";
   for (;;) {
     if (auto open = file.check_open(operation, block); !open) return open.error();
     if (Frame* frame = store_.try_pin(file, block, 0, failed)) {
-      if (has_any(frame->word, reading)) io_.wait(frame->ticket);
+      if (has_any(frame->word, reading)) io_.wait(frame->wait_ref);
       if (has_any(frame->word, valid)) {
         latch_exclusive(*frame);
         return frame;
@@ -66,15 +66,15 @@ Result<Frame*> Reader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
       release(*frame, store_, Hold::pin);
     }
     if (auto possible = check_can_pin(file, block, operation); !possible) return possible.error();
-    Result<Frame*> claimed = claim_blank(file, block, Need::anything);
+    Result<Frame*> claimed = claim_blank(file, block, FillMode::overwrite);
     if (claimed && *claimed == nullptr) continue;
     if (claimed) own_latch(**claimed);
     return claimed;
   }
 }
 
-Result<void> Reader::check_can_pin(const OpenFile& file, BlockNumber block,
-                                   const char* operation) const {
+Result<void> PageLoader::check_can_pin(const OpenFile& file, BlockNumber block,
+                                       const char* operation) const {
   if (const BlockNumber count = file.block_count; block >= count) {
     const bool partial = block == count && file.size_bytes() % store_.page_bytes() != 0;
     return file.error(Errc::out_of_range, operation, block,
@@ -88,10 +88,10 @@ Result<void> Reader::check_can_pin(const OpenFile& file, BlockNumber block,
   return {};
 }
 
-Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& effort) {
+Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats) {
   if (auto possible = check_can_pin(file, block, read_page); !possible) return possible.error();
   if (block >= file.zeros_from) {
-    Result<Frame*> claimed = claim_blank(file, block, Need::zeros);
+    Result<Frame*> claimed = claim_blank(file, block, FillMode::zeros);
     if (claimed && *claimed != nullptr) {
       std::ranges::fill(store_.bytes_of(**claimed), std::byte{0});
       store_.relinquish(**claimed, exclusive);
@@ -99,15 +99,15 @@ Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& 
     return claimed;
   }
 
-  write_back_.keep_up(file.counters);
+  write_back_.start_due_writes(file.counters);
   Batch batch(io_);
   if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this)) {
     return file.error(Errc::closed, read_page, block);
   }
   Frame* frame = nullptr;
-  const Ticket ticket = batch.ticket();
+  const IoWaitRef wait_ref = batch.wait_ref();
   const FrameStore::Claim claim =
-      store_.claim(file, std::span(&block, 1), Need::now, ticket, std::span(&frame, 1));
+      store_.claim(file, std::span(&block, 1), FillMode::read_now, wait_ref, std::span(&frame, 1));
   if (frame == nullptr) {
     batch.cancel();
     return make_room(file, block, claim);
@@ -116,43 +116,43 @@ Result<Frame*> Reader::pin_absent(OpenFile& file, BlockNumber block, PinEffort& 
   batch.commit();
   const Clock::time_point start = Clock::now();
   batch.submit(Batch::Then::wait);
-  io_.wait(ticket);
-  effort.started_read = true;
-  effort.waited += Clock::now() - start;
+  io_.wait(wait_ref);
+  pin_stats.started_read = true;
+  pin_stats.waited += Clock::now() - start;
   return frame;
 }
 
-Result<Frame*> Reader::claim_blank(OpenFile& file, BlockNumber block, Need need) {
-  write_back_.keep_up(file.counters);
+Result<Frame*> PageLoader::claim_blank(OpenFile& file, BlockNumber block, FillMode mode) {
+  write_back_.start_due_writes(file.counters);
   Frame* frame = nullptr;
   const FrameStore::Claim claim =
-      store_.claim(file, std::span(&block, 1), need, {}, std::span(&frame, 1));
+      store_.claim(file, std::span(&block, 1), mode, {}, std::span(&frame, 1));
   return frame != nullptr ? frame : make_room(file, block, claim);
 }
 
-Result<Frame*> Reader::make_room(OpenFile& file, BlockNumber block,
-                                 const FrameStore::Claim& claim) {
-  switch (claim.shortage) {
-    case Shortage::none: break;
-    case Shortage::dirty:  // If the write fails, the next claim passes over that page.
+Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
+                                     const FrameStore::Claim& claim) {
+  switch (claim.status) {
+    case AllocStatus::ok: break;
+    case AllocStatus::dirty:  // If the write fails, the next claim passes over that page.
       write_back_.clean(claim.victim, file.counters);
       break;
-    case Shortage::unwritable:
+    case AllocStatus::unwritable:
       if (!write_back_.clean(claim.victim, file.counters)) break;
       if (auto written = write_back_.outcome_of_last_write(claim.victim); !written)
         return written.error();
       break;
-    case Shortage::busy:
+    case AllocStatus::busy:
       // With no request in flight, another thread is between two steps that do not block.
       if (!io_.finish_oldest()) std::this_thread::yield();
       break;
-    case Shortage::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
+    case AllocStatus::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
   }
   return nullptr;
 }
 
-Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
-                                   std::span<const BlockNumber> blocks) {
+PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
+                                           std::span<const BlockNumber> blocks) {
   // Streams keep to the budget, but one that was abandoned leaves its reads behind.
   while (io_.read_pages_in_flight() > budget_.total()) {
     batch.submit();
@@ -161,7 +161,7 @@ Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
 
   if (store_.writes_due()) {
     batch.submit();
-    write_back_.keep_up(file.counters);
+    write_back_.start_due_writes(file.counters);
   }
 
   std::array<Frame*, max_request_pages> frames;
@@ -173,8 +173,9 @@ Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
     while (gap_pages_before(blocks, blocks.size() - 1) > batch.gap_pages()) {
       blocks = blocks.first(blocks.size() - 1);
     }
-    const Ticket ticket = batch.ticket();
-    const FrameStore::Claim claim = store_.claim(file, blocks, Need::later, ticket, frames);
+    const IoWaitRef wait_ref = batch.wait_ref();
+    const FrameStore::Claim claim =
+        store_.claim(file, blocks, FillMode::read_ahead, wait_ref, frames);
     if (claim.count > 0) {
       for (std::uint32_t i = 0; i < claim.count; ++i) {
         for (BlockNumber gap = i == 0 ? blocks[0] : blocks[i - 1] + 1; gap < blocks[i]; ++gap) {
@@ -183,29 +184,29 @@ Reader::Started Reader::read_ahead(Batch& batch, OpenFile& file,
         batch.add_page(store_.offset_of(*frames[i]));
       }
       batch.commit();
-      return {.pages = claim.count, .ticket = ticket};
+      return {.pages = claim.count, .wait_ref = wait_ref};
     }
 
     batch.cancel();
-    if (claim.shortage == Shortage::none) return {};
-    if (claim.shortage != Shortage::dirty) return {.no_room = true};
+    if (claim.status == AllocStatus::ok) return {};
+    if (claim.status != AllocStatus::dirty) return {.no_room = true};
     batch.submit();
     write_back_.clean(claim.victim, file.counters);
   }
 }
 
-void Reader::finished(const Transfer& transfer) noexcept {
-  transfer.for_each_outcome([&](std::uint64_t offset, Fault fault) {
+void PageLoader::finished(const Transfer& transfer) noexcept {
+  transfer.for_each_outcome([&](std::uint64_t offset, IoError io_error) {
     Frame& frame = store_.frame_at(offset);
     // A page whose write was lost has a good checksum. An engine would log changes on top of it.
-    if (frame.file.load()->sync_failed) fault = Errc::sync_failed;
-    frame.fault.store(fault, std::memory_order_relaxed);
-    frame.word ^= reading | (fault ? failed : valid);
+    if (frame.file.load()->sync_failed) io_error = Errc::sync_failed;
+    frame.io_error.store(io_error, std::memory_order_relaxed);
+    frame.word ^= reading | (io_error ? failed : valid);
   });
 }
 
-Error Reader::read_error(const OpenFile& file, const Frame& frame) const {
-  const std::error_code code = frame.fault.load().code();
+Error PageLoader::read_error(const OpenFile& file, const Frame& frame) const {
+  const std::error_code code = frame.io_error.load().code();
   const BlockNumber block = frame.block;
   if (code != Errc::corrupt_page) return file.error(code, read_page, block);
 

@@ -17,16 +17,16 @@
 namespace pageio::detail {
 
 // What a pin had to do.
-struct PinEffort {
+struct PinStats {
   bool read_ahead = false;  // Set by a stream that started this page's read, and wants its failure.
   bool started_read = false;
   std::chrono::nanoseconds waited{};
 };
 
 // Thread-safe.
-class Reader final : private IoClient {
+class PageLoader final : private IoClient {
  public:
-  Reader(FrameStore& store, Io& io, WriteBack& write_back)
+  PageLoader(FrameStore& store, Io& io, WriteBack& write_back)
       : store_(store),
         io_(io),
         write_back_(write_back),
@@ -35,7 +35,7 @@ class Reader final : private IoClient {
   [[nodiscard]] LookAheadBudget& budget() { return budget_; }
 
   // As File::pin.
-  Result<Frame*> pin(OpenFile& file, BlockNumber block, PinEffort& effort);
+  Result<Frame*> pin(OpenFile& file, BlockNumber block, PinStats& pin_stats);
 
   // Pins the page and latches it exclusively, without reading it. Its bytes may be anything.
   Result<Frame*> pin_to_overwrite(OpenFile& file, BlockNumber block);
@@ -43,7 +43,7 @@ class Reader final : private IoClient {
   struct Started {
     std::uint32_t pages = 0;  // If 0, the first block needs no read, or there is `no_room`.
     bool no_room = false;
-    Ticket ticket{};
+    IoWaitRef wait_ref{};
   };
 
   // Adds one request to `batch`, for as many of `blocks` as it can from the first on. They ascend,
@@ -53,8 +53,8 @@ class Reader final : private IoClient {
  private:
   void finished(const Transfer& transfer) noexcept override;
   // These three give null if the caller must look again.
-  Result<Frame*> pin_absent(OpenFile& file, BlockNumber block, PinEffort& effort);
-  Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FrameStore::Need need);
+  Result<Frame*> pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats);
+  Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FrameStore::FillMode mode);
   Result<Frame*> make_room(OpenFile& file, BlockNumber block, const FrameStore::Claim& claim);
   Result<void> check_can_pin(const OpenFile& file, BlockNumber block, const char* operation) const;
 

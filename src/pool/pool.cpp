@@ -156,7 +156,7 @@ void Pool::end() {
 // Writing such a page would wait for the caller's own latch.
 Result<void> Pool::check_not_latched(const CachedFile* file, const char* operation) {
   Result<void> outcome;
-  for (const PageSighting& page : store_->pages_with(exclusive, file)) {
+  for (const FrameSnapshot& page : store_->pages_with(exclusive, file)) {
     if (page.frame->latch_owner != thread_number() || !has_any(page.frame->word, dirty | writing)) {
       continue;
     }

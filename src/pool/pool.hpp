@@ -28,7 +28,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
 
   [[nodiscard]] FrameStore& store() const { return *store_; }
   [[nodiscard]] Io& io() { return io_; }
-  [[nodiscard]] Reader& reader() { return reader_; }
+  [[nodiscard]] PageLoader& loader() { return loader_; }
   [[nodiscard]] FileTable& files() { return files_; }
   [[nodiscard]] DirectoryTable& directories() { return directories_; }
   [[nodiscard]] bool has_custom_method() const { return effective_.method == Method::custom; }
@@ -88,7 +88,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   EffectiveSettings effective_;
   alignas(64) Io io_;
   WriteBack write_back_;
-  Reader reader_{*store_, io_, write_back_};
+  PageLoader loader_{*store_, io_, write_back_};
   std::atomic<std::uint64_t> last_file_id_{0};
   DirectoryTable directories_;
   FileTable files_;

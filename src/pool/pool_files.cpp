@@ -94,7 +94,7 @@ void Pool::drop_file(OpenFile& file, bool changes_matter) {
 Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation) {
   if (auto open = file.check_open(operation); !open) return open;
   wait_for_abandoned_calls();
-  const std::vector<PageSighting> pinned = store_->pages_with(pins, &file);
+  const std::vector<FrameSnapshot> pinned = store_->pages_with(pins, &file);
   if (pinned.empty()) return {};
   return file.error(Errc::busy, operation, pinned.front().block);
 }
@@ -109,7 +109,7 @@ void Pool::wait_for_abandoned_calls() {
 bool Pool::drop_or_wait(OpenFile& file, Drop what) {
   Frame* left = store_->drop(file, what);
   if (left == nullptr) return true;
-  write_back_.await(*left);  // Its request may not have been submitted yet.
+  write_back_.wait_for_io(*left);  // Its request may not have been submitted yet.
   io_.finish_transfers_of(file.id);
   return false;
 }

@@ -16,7 +16,7 @@ constexpr auto idle_time = std::chrono::seconds(1);
 
 }  // namespace
 
-class Crew::Shared : public std::enable_shared_from_this<Shared> {
+class ThreadPool::Shared : public std::enable_shared_from_this<Shared> {
  public:
   explicit Shared(std::uint32_t size) : size_(size) {}
 
@@ -25,12 +25,12 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
     std::shared_ptr<Task>& end = first_ ? last_->next_in_line_ : first_;
     last_ = task.get();
     end = std::move(task);
-    summon_or_fail(lock);
+    get_thread_or_fail(lock);
   }
 
-  void dismiss() {
+  void shut_down() {
     const std::scoped_lock lock(mutex_);
-    dismissed_ = true;
+    ending_ = true;
     called_.notify_all();
   }
 
@@ -40,20 +40,20 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
 
   // At a limit on threads, tasks wait for those that there are. But a lack of memory can strike at
   // any moment, and must not leave a task behind one that is blocked. Ends with `lock` released.
-  void summon_or_fail(std::unique_lock<std::mutex>& lock) {
-    const Result<void> summoned = summon_if_needed();
+  void get_thread_or_fail(std::unique_lock<std::mutex>& lock) {
+    const Result<void> started = wake_or_start_thread();
     const bool can_wait =
-        summoned || (threads_ > 0 && summoned.error().code() != Errc::out_of_memory);
+        started || (threads_ > 0 && started.error().code() != Errc::out_of_memory);
     std::shared_ptr<Task> stranded = can_wait ? nullptr : std::move(first_);
     lock.unlock();
     while (stranded) {
       std::shared_ptr<Task> next = std::move(stranded->next_in_line_);
-      std::exchange(stranded, std::move(next))->fail(summoned.error());
+      std::exchange(stranded, std::move(next))->fail(started.error());
     }
   }
 
-  Result<void> summon_if_needed() {
-    if (summoning_ || !needs_thread()) return {};
+  Result<void> wake_or_start_thread() {
+    if (thread_is_coming_ || !needs_thread()) return {};
     if (idle_ > 0) {
       called_.notify_one();
     } else {
@@ -64,20 +64,20 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
       thread->detach();
       ++threads_;
     }
-    summoning_ = true;
+    thread_is_coming_ = true;
     return {};
   }
 
   void work() {
     std::unique_lock lock(mutex_);
-    summoning_ = false;
+    thread_is_coming_ = false;
     for (bool stays = true; stays || needs_thread();) {
-      stays = !dismissed_;
+      stays = !ending_;
       if (!needs_thread()) {
         ++idle_;
         stays = stays && called_.wait_for(lock, idle_time) == std::cv_status::no_timeout;
         --idle_;
-        summoning_ = false;
+        thread_is_coming_ = false;
       } else if (running_ < size_) {
         run_next(lock);
       } else {
@@ -93,9 +93,9 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
     ++taken_;
     ++running_;
     const std::uint64_t stalls = stalls_;
-    summon_or_fail(lock);
+    get_thread_or_fail(lock);
     task->run();
-    task.reset();  // Which may destroy the pool, and with it the crew.
+    task.reset();  // Which may destroy the buffer pool, and with it this thread pool.
     lock.lock();
     if (stalls == stalls_) --running_;
   }
@@ -123,12 +123,12 @@ class Crew::Shared : public std::enable_shared_from_this<Shared> {
   std::uint64_t taken_ = 0;
   std::uint64_t stalls_ = 0;
   bool watched_ = false;
-  bool summoning_ = false;  // A thread is on its way.
-  bool dismissed_ = false;
+  bool thread_is_coming_ = false;  // A thread is on its way.
+  bool ending_ = false;
 };
 
-Crew::Crew(std::uint32_t size) : shared_(std::make_shared<Shared>(size)) {}
-Crew::~Crew() { shared_->dismiss(); }
-void Crew::add(std::shared_ptr<Task> task) { shared_->add(std::move(task)); }
+ThreadPool::ThreadPool(std::uint32_t size) : shared_(std::make_shared<Shared>(size)) {}
+ThreadPool::~ThreadPool() { shared_->shut_down(); }
+void ThreadPool::add(std::shared_ptr<Task> task) { shared_->add(std::move(task)); }
 
 }  // namespace pageio::detail

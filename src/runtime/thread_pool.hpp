@@ -24,20 +24,20 @@ class Task {
   virtual void fail(const Error& error) = 0;
 
  private:
-  friend class Crew;
+  friend class ThreadPool;
 
   std::shared_ptr<Task> next_in_line_;  // So that adding a task needs no memory.
 };
 
 // Thread-safe. Nobody waits for its threads, because one may be waiting for the caller's latch.
-class Crew {
+class ThreadPool {
  public:
-  explicit Crew(std::uint32_t size);
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew();
+  explicit ThreadPool(std::uint32_t size);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
 
-  // The task must not be waiting already, for this crew or another. It does not throw.
+  // The task must not be waiting already, for this thread pool or another. It does not throw.
   void add(std::shared_ptr<Task> task);
 
  private:

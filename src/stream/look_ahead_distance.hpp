@@ -10,9 +10,9 @@
 
 namespace pageio::detail {
 
-class Reach {
+class LookAheadDistance {
  public:
-  Reach(std::uint32_t limit, std::uint32_t combine_pages)
+  LookAheadDistance(std::uint32_t limit, std::uint32_t combine_pages)
       : limit_(limit), combine_pages_(combine_pages) {}
 
   // 1 means no look-ahead.
@@ -26,8 +26,8 @@ class Reach {
 
   void on_read(bool waited) {
     if (!waited && blocks_ >= 2 * combine_pages_) return;
-    const std::uint64_t earned = (2 * consumed_) + first_reach;
-    const std::uint64_t wanted = std::max(2 * blocks_, first_reach);
+    const std::uint64_t earned = (2 * consumed_) + first_distance;
+    const std::uint64_t wanted = std::max(2 * blocks_, first_distance);
     blocks_ = std::max(blocks_, static_cast<std::uint32_t>(std::min({wanted, earned, limit_})));
   }
 
@@ -51,7 +51,7 @@ class Reach {
   }
 
  private:
-  static constexpr std::uint32_t first_reach = 4;
+  static constexpr std::uint32_t first_distance = 4;
 
   std::uint64_t limit_;
   std::uint32_t combine_pages_;

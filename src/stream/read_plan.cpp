@@ -22,7 +22,8 @@ void ReadPlan::find_misses(Position first) {
   for (Position position = first; position < window_.tail(); ++position) {
     const Entry& entry = window_[position];
     OpenFile& file = *entry.file;
-    if (pool_.store().expect(file, entry.block) || entry.block >= file.zeros_from) continue;
+    if (pool_.store().reserve_for_stream(file, entry.block) || entry.block >= file.zeros_from)
+      continue;
     misses_.push_back({.file = &file, .block = entry.block, .position = position});
   }
 
@@ -72,7 +73,7 @@ ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
   const Run run = runs_.back();
   std::array<BlockNumber, max_request_pages> blocks;
   for (std::uint32_t i = run.begin; i < run.end; ++i) blocks[i - run.begin] = misses_[i].block;
-  const Reader::Started started = pool_.reader().read_ahead(
+  const PageLoader::Started started = pool_.loader().read_ahead(
       batch, *misses_[run.begin].file, std::span(blocks).first(run.end - run.begin));
   if (started.no_room) return Progress::no_room;
 
@@ -80,7 +81,7 @@ ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
   for (std::uint32_t i = run.begin; i < end; ++i) {
     Entry& entry = window_[misses_[i].position];
     entry.stage = started.pages > 0 ? Entry::Stage::started : Entry::Stage::passive;
-    entry.ticket = started.ticket;
+    entry.wait_ref = started.wait_ref;
   }
   runs_.pop_back();
   if (end < run.end) {

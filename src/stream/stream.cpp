@@ -26,7 +26,7 @@ std::uint32_t window_capacity(const StreamOptions& options, Pool& pool, const So
   if (options.io_concurrency == 0) return 1;
   const std::uint64_t useful = std::max(max_window_bytes / pool.store().page_bytes(),
                                         std::uint64_t{2} * options.io_concurrency);
-  const std::uint64_t allowed = pool.reader().budget().total();
+  const std::uint64_t allowed = pool.loader().budget().total();
   // One more than there are blocks, so that the end is seen together with the last.
   const std::uint64_t needed = std::min(source.max_blocks(), allowed) + 1;
   return static_cast<std::uint32_t>(std::min({useful, allowed, needed}));
@@ -49,7 +49,7 @@ std::optional<Result<Pin>> Stream::next() {
     if (std::exchange(told_of_fork_, true)) return std::nullopt;
     return Error(Errc::wrong_process, {.operation = "read"});
   }
-  if (!window_.empty() || reach_.blocks() > 1) return next_through_window();
+  if (!window_.empty() || distance_.blocks() > 1) return next_through_window();
 
   if (Pin hit = try_without_window()) return hit;
   return window_.empty() ? end_or_failure() : next_through_window();
@@ -64,22 +64,22 @@ inline Pin Stream::try_without_window() {
     return Pin(store_.reference(*frame, entry.block, entry.tag));
   }
   window_.push();
-  reach_.on_read(/*waited=*/true);
+  distance_.on_read(/*waited=*/true);
   return {};
 }
 
 Pin Stream::try_next() {
   if (window_.empty())
-    return reach_.blocks() > 1 || source_->may_block() ? Pin() : try_without_window();
+    return distance_.blocks() > 1 || source_->may_block() ? Pin() : try_without_window();
   const bool has_more = !source_ended_ || unplanned_ < window_.tail();
   if (plan_.empty() ? has_more && next_step(window_limit()) > 0 : reads_are_due()) return {};
 
   Entry& entry = window_.front();
-  if (window_.head() == unplanned_ || (entry.leads && !pool_->io().is_finished(entry.ticket)))
+  if (window_.head() == unplanned_ || (entry.leads && !pool_->io().is_finished(entry.wait_ref)))
     return {};
   Frame* frame = try_pin(entry);
   if (frame == nullptr) return {};
-  if (entry.leads) await_read(entry);
+  if (entry.leads) wait_for_read(entry);
   count_page(entry, entry.stage != Stage::started);
   Pin page(store_.reference(*frame, entry.block, entry.tag));
   retire(entry);
@@ -92,7 +92,7 @@ std::optional<Result<Pin>> Stream::next_through_window() {
     if (window_.empty()) return end_or_failure();
   }
   Entry& entry = ordered_ ? window_.front() : first_to_arrive();
-  if (entry.leads) await_read(entry);
+  if (entry.leads) wait_for_read(entry);
   look_ahead();  // Here, so that the next reads run while the consumer works.
 
   Result<Pin> page = deliver(entry);
@@ -103,11 +103,11 @@ std::optional<Result<Pin>> Stream::next_through_window() {
 void Stream::retire(Entry& entry) {
   entry.stage = Stage::delivered;
   while (!window_.empty() && window_.front().stage == Stage::delivered) window_.pop();
-  if (window_.empty()) granted_frames_ = pool_->reader().budget().adjust(granted_frames_, 0);
+  if (window_.empty()) granted_frames_ = pool_->loader().budget().adjust(granted_frames_, 0);
 }
 
 std::optional<Result<Pin>> Stream::end_or_failure() {
-  granted_frames_ = pool_->reader().budget().adjust(granted_frames_, 0);
+  granted_frames_ = pool_->loader().budget().adjust(granted_frames_, 0);
   if (source_exception_) std::rethrow_exception(std::exchange(source_exception_, nullptr));
   if (!source_failure_) return std::nullopt;
   Error failure = *std::move(source_failure_);
@@ -148,14 +148,14 @@ void Stream::look_ahead() {
 std::uint32_t Stream::next_step(std::uint32_t limit) const {
   const bool starting = unplanned_ == window_.head();
   const std::uint32_t step =
-      starting && limit < 2 * merge_.combine_pages ? limit : reach_.step(limit);
+      starting && limit < 2 * merge_.combine_pages ? limit : distance_.step(limit);
   return unplanned_ + step > window_.head() + limit ? 0 : step;
 }
 
 // How long the window may be now. Brings the grant into line.
 std::uint32_t Stream::window_limit() {
-  LookAheadBudget& budget = pool_->reader().budget();
-  std::uint32_t wanted = std::min(reach_.blocks(), budget.fair_share(granted_frames_));
+  LookAheadBudget& budget = pool_->loader().budget();
+  std::uint32_t wanted = std::min(distance_.blocks(), budget.fair_share(granted_frames_));
   if (wanted == 1) wanted = 0;  // The page in hand is demand, not look-ahead.
   const std::uint32_t in_use = std::min(window_.size(), granted_frames_);
   granted_frames_ = budget.adjust(granted_frames_, std::max(wanted, in_use));
@@ -163,7 +163,7 @@ std::uint32_t Stream::window_limit() {
 }
 
 std::uint32_t Stream::depth() const {
-  return std::min(max_reads_, pool_->reader().budget().fair_share_of_slots());
+  return std::min(max_reads_, pool_->loader().budget().fair_share_of_slots());
 }
 
 // Once the consumer needs one, or there is room for a batch. The plan must not be empty.
@@ -184,23 +184,23 @@ void Stream::start_reads() {
     if (progress == ReadPlan::Progress::started_a_read) ++reads_in_flight_;
     if (progress == ReadPlan::Progress::no_room) {
       plan_.clear();
-      reach_.back_off();
+      distance_.back_off();
     }
   }
-  const bool alone = for_the_head && reach_.blocks() <= merge_.combine_pages;
+  const bool alone = for_the_head && distance_.blocks() <= merge_.combine_pages;
   batch.submit(alone ? Batch::Then::wait : Batch::Then::carry_on);
 }
 
 Entry& Stream::first_to_arrive() {
   Io& io = pool_->io();
   const auto has_arrived = [&](const Entry& entry) {
-    if (entry.stage == Stage::started) return io.is_finished(entry.ticket);
+    if (entry.stage == Stage::started) return io.is_finished(entry.wait_ref);
     return entry.stage == Stage::passive &&
            state::has_any(store_.peek(*entry.file, entry.block), state::valid);
   };
 
   Entry& front = window_.front();
-  while (front.stage == Stage::started && !io.is_finished(front.ticket)) {
+  while (front.stage == Stage::started && !io.is_finished(front.wait_ref)) {
     for (search_from_ = std::max(search_from_, window_.head()); search_from_ < unplanned_;
          ++search_from_) {
       if (has_arrived(window_[search_from_])) return window_[search_from_];
@@ -208,30 +208,30 @@ Entry& Stream::first_to_arrive() {
     search_from_ = 0;
     if (io.poll()) continue;
     const auto start = std::chrono::steady_clock::now();
-    io.wait_a_while(front.ticket);
+    io.wait_for_progress(front.wait_ref);
     count_stall(front, std::chrono::steady_clock::now() - start);
-    reach_.on_read(/*waited=*/true);
+    distance_.on_read(/*waited=*/true);
   }
   return front;
 }
 
-void Stream::await_read(Entry& entry) {
-  const std::chrono::nanoseconds waited = pool_->io().await(entry.ticket);
+void Stream::wait_for_read(Entry& entry) {
+  const std::chrono::nanoseconds waited = pool_->io().wait_timed(entry.wait_ref);
   entry.leads = false;
   --reads_in_flight_;
   count_stall(entry, waited);
-  reach_.on_read(waited.count() > 0);
+  distance_.on_read(waited.count() > 0);
 }
 
 Result<Pin> Stream::deliver(Entry& entry) {
-  PinEffort effort{.read_ahead = entry.stage == Stage::started};
+  PinStats pin_stats{.read_ahead = entry.stage == Stage::started};
   Result<Frame*> frame = try_pin(entry);
-  if (*frame == nullptr) frame = pool_->reader().pin(*entry.file, entry.block, effort);
-  if (effort.waited.count() > 0) {
-    stats_.stall_time += effort.waited;
-    reach_.on_read(/*waited=*/true);
+  if (*frame == nullptr) frame = pool_->loader().pin(*entry.file, entry.block, pin_stats);
+  if (pin_stats.waited.count() > 0) {
+    stats_.stall_time += pin_stats.waited;
+    distance_.on_read(/*waited=*/true);
   }
-  count_page(entry, !effort.read_ahead && !effort.started_read);
+  count_page(entry, !pin_stats.read_ahead && !pin_stats.started_read);
   if (!frame) return frame.error();
   return Pin(store_.reference(**frame, entry.block, entry.tag));
 }
@@ -251,7 +251,7 @@ void Stream::count_stall(const Entry& entry, std::chrono::nanoseconds length) {
 void Stream::count_page(const Entry& entry, bool hit) {
   entry.file->counters.add(hit ? CacheCounters::hits : CacheCounters::misses);
   ++(hit ? stats_.hits : stats_.misses);
-  reach_.on_page(hit);
+  distance_.on_page(hit);
 }
 
 void Stream::reset() noexcept {
@@ -260,10 +260,10 @@ void Stream::reset() noexcept {
   for (Position position = window_.head(); position < window_.tail(); ++position) {
     const Entry& entry = window_[position];
     left_reads |= entry.stage == Stage::started;
-    store_.stop_expecting(*entry.file, entry.block);
+    store_.end_reservation(*entry.file, entry.block);
   }
-  granted_frames_ = pool_->reader().budget().adjust(granted_frames_, 0);
-  reach_.on_reset(left_reads);
+  granted_frames_ = pool_->loader().budget().adjust(granted_frames_, 0);
+  distance_.on_reset(left_reads);
   window_.clear();
   unplanned_ = search_from_ = 0;
   reads_in_flight_ = 0;

@@ -4,7 +4,7 @@
 //
 // Invariant 3: a stream collects block numbers first and claims frames afterwards, so the caller's
 // code never runs while requests are unsubmitted.
-// Invariant 7: a stream pins nothing ahead of the consumer. It only marks frames as expected, and
+// Invariant 7: a stream pins nothing ahead of the consumer. It only marks frames as reserved, and
 // demand may take them; such a page is then read again in its turn.
 #pragma once
 
@@ -56,7 +56,7 @@ class Stream final : public Cursor {
   std::uint32_t window_limit();
   void start_reads();
   Entry& first_to_arrive();
-  void await_read(Entry& entry);
+  void wait_for_read(Entry& entry);
   Result<Pin> deliver(Entry& entry);
   Frame* try_pin(const Entry& entry);
   void count_stall(const Entry& entry, std::chrono::nanoseconds length);
@@ -72,7 +72,7 @@ class Stream final : public Cursor {
 
   Window window_{capacity_};
   ReadPlan plan_{*pool_, window_, capacity_};
-  Reach reach_{capacity_, merge_.combine_pages};
+  LookAheadDistance distance_{capacity_, merge_.combine_pages};
   Position unplanned_ = 0;    // Entries from here on have not been looked up.
   Position search_from_ = 0;  // Where `first_to_arrive` goes on.
   std::pair<std::uint64_t, BlockNumber> last_page_;  // By its file's id, which is never 0.

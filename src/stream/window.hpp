@@ -32,7 +32,7 @@ struct Entry {
   std::shared_ptr<OpenFile> file;
   BlockNumber block = 0;
   std::uint64_t tag = 0;
-  Ticket ticket{};  // Once started.
+  IoWaitRef wait_ref{};  // Once started.
   Stage stage = Stage::passive;
   bool leads = false;  // The earliest entry of its request, which counts as in flight until then.
 };

@@ -11,7 +11,7 @@ namespace pageio::detail {
 
 BufferId ReadAhead::take(TapeIndex index, TapeIndex end) {
   const std::uint64_t size = window(index);
-  const std::uint64_t step = std::clamp<std::uint64_t>(size / 2, 1, deck_.combine_blocks());
+  const std::uint64_t step = std::clamp<std::uint64_t>(size / 2, 1, set_.combine_blocks());
   const std::uint64_t room = size - std::min(size, held());
   const std::uint64_t unread = end - index - held();
   // A quarter of the window at a time makes batches, and whole steps make large requests.
@@ -20,24 +20,23 @@ BufferId ReadAhead::take(TapeIndex index, TapeIndex end) {
   }
   const Block block = blocks_[taken_++];
   if (block.ends_request) --requests_;
-  deck_.io().wait(block.ticket);
+  set_.io().wait(block.wait_ref);
   return block.buffer;
 }
 
 // In blocks, the one that is asked for included.
 std::uint64_t ReadAhead::window(TapeIndex index) const {
-  const TapeBuffers& buffers = deck_.buffers();
-  const std::uint64_t useful =
-      std::uint64_t{deck_.options().io_concurrency} * deck_.combine_blocks();
+  const TapeBuffers& buffers = set_.buffers();
+  const std::uint64_t useful = std::uint64_t{set_.options().io_concurrency} * set_.combine_blocks();
   // A merge is about to start the other tapes too. One that is read alone soon earns more.
-  const std::uint64_t earned = std::max(buffers.count() / (deck_.tape_count() + 1), 8 * index);
+  const std::uint64_t earned = std::max(buffers.count() / (set_.tape_count() + 1), 8 * index);
   return std::max<std::uint64_t>(std::min<std::uint64_t>({buffers.share(), useful, earned}), 1);
 }
 
 void ReadAhead::start_reads(TapeIndex first, std::uint64_t count, std::uint64_t step) {
-  Io& io = deck_.io();
-  TapeBuffers& buffers = deck_.buffers();
-  const std::uint32_t depth = std::max(deck_.options().io_concurrency, 1U);
+  Io& io = set_.io();
+  TapeBuffers& buffers = set_.buffers();
+  const std::uint32_t depth = std::max(set_.options().io_concurrency, 1U);
   if (requests_ + std::max(depth / 4, 1U) > depth) return;
   blocks_.erase(blocks_.begin(),
                 blocks_.begin() + static_cast<std::ptrdiff_t>(std::exchange(taken_, 0)));
@@ -52,7 +51,7 @@ void ReadAhead::start_reads(TapeIndex first, std::uint64_t count, std::uint64_t 
     PAGEIO_CHECK(batch.begin(IoOperation::read, target_, run.first * target_.page_bytes, *this));
     for (const BufferId buffer : request) {
       batch.add_page(buffers.offset_of(buffer));
-      blocks_.push_back({buffer, batch.ticket(), buffer == request.back()});
+      blocks_.push_back({buffer, batch.wait_ref(), buffer == request.back()});
     }
     batch.commit();
     first += request.size();
@@ -66,8 +65,8 @@ void ReadAhead::keep_at_most(std::uint32_t count) noexcept {
     const Block block = blocks_.back();
     blocks_.pop_back();
     if (block.ends_request) --requests_;
-    deck_.io().wait(block.ticket);
-    deck_.buffers().give(block.buffer);
+    set_.io().wait(block.wait_ref);
+    set_.buffers().give(block.buffer);
   }
   if (count > 0) return;
   blocks_ = std::vector<Block>();
@@ -75,9 +74,10 @@ void ReadAhead::keep_at_most(std::uint32_t count) noexcept {
 }
 
 void ReadAhead::finished(const Transfer& transfer) noexcept {
-  TapeBuffers& buffers = deck_.buffers();
-  transfer.for_each_outcome(
-      [&](std::uint64_t offset, Fault fault) { buffers.fault_of(buffers.at(offset)) = fault; });
+  TapeBuffers& buffers = set_.buffers();
+  transfer.for_each_outcome([&](std::uint64_t offset, IoError io_error) {
+    buffers.io_error_of(buffers.at(offset)) = io_error;
+  });
 }
 
 }  // namespace pageio::detail

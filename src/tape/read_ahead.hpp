@@ -12,10 +12,10 @@ namespace pageio::detail {
 class ReadAhead final : private IoClient {
  public:
   // All three must outlive it.
-  ReadAhead(TapeDeck& deck, const IoTarget& target, const BlockMap& map)
-      : deck_(deck), target_(target), map_(map) {}
+  ReadAhead(TapeSetImpl& set, const IoTarget& target, const BlockMap& map)
+      : set_(set), target_(target), map_(map) {}
 
-  // Hands over the block at `index`, with its outcome in TapeBuffers::fault_of, and reads on
+  // Hands over the block at `index`, with its outcome in TapeBuffers::io_error_of, and reads on
   // towards `end`. Until `keep_at_most(0)`, each call must ask for the next block.
   BufferId take(TapeIndex index, TapeIndex end);
 
@@ -25,7 +25,7 @@ class ReadAhead final : private IoClient {
  private:
   struct Block {
     BufferId buffer;
-    Ticket ticket;
+    IoWaitRef wait_ref;
     bool ends_request;
   };
 
@@ -34,7 +34,7 @@ class ReadAhead final : private IoClient {
   void start_reads(TapeIndex first, std::uint64_t count, std::uint64_t step);
   void finished(const Transfer& transfer) noexcept override;
 
-  TapeDeck& deck_;
+  TapeSetImpl& set_;
   const IoTarget& target_;
   const BlockMap& map_;
   std::vector<Block> blocks_;

@@ -9,7 +9,7 @@ namespace pageio::detail {
 TapeBuffers::TapeBuffers(os::SharedMemory memory, std::size_t block_bytes)
     : memory_(std::move(memory)),
       block_bytes_(block_bytes),
-      faults_(memory_.mapping.bytes().size() / block_bytes),
+      io_errors_(memory_.mapping.bytes().size() / block_bytes),
       share_(count()) {
   free_.grow_to(count());
 }

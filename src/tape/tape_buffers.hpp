@@ -40,7 +40,7 @@ class TapeBuffers {
   TapeBuffers(os::SharedMemory memory, std::size_t block_bytes);
 
   [[nodiscard]] const os::SharedMemory& memory() const { return memory_; }
-  [[nodiscard]] std::uint32_t count() const { return static_cast<std::uint32_t>(faults_.size()); }
+  [[nodiscard]] std::uint32_t count() const { return static_cast<std::uint32_t>(io_errors_.size()); }
   [[nodiscard]] std::uint64_t offset_of(BufferId id) const { return id * block_bytes_; }
   [[nodiscard]] BufferId at(std::uint64_t offset) const {
     return static_cast<BufferId>(offset / block_bytes_);
@@ -48,7 +48,7 @@ class TapeBuffers {
   [[nodiscard]] std::span<std::byte> bytes_of(BufferId id) const {
     return memory_.mapping.bytes().subspan(offset_of(id), block_bytes_);
   }
-  Fault& fault_of(BufferId id) { return faults_[id]; }  // Of its read. For its holder.
+  IoError& io_error_of(BufferId id) { return io_errors_[id]; }  // Of its read. For its holder.
 
   // Nothing if every buffer is somebody's share already. It may block on I/O.
   std::optional<Membership> join(BufferHolder& holder);
@@ -71,7 +71,7 @@ class TapeBuffers {
   const os::SharedMemory memory_;
   const std::uint64_t block_bytes_;
   const std::size_t huge_page_bytes_ = os::huge_page_bytes();
-  std::vector<Fault> faults_;
+  std::vector<IoError> io_errors_;
   std::atomic<std::uint32_t> share_;
   std::atomic<bool> has_huge_pages_{false};
 

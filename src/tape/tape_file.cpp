@@ -69,8 +69,8 @@ Result<void> TapeFile::allocate(BlockMap& map, std::uint64_t needed, std::uint64
 
 Result<void> TapeFile::grow_to(std::uint64_t blocks) {
   if (blocks <= blocks_.size()) return {};
-  const Fault fault = io_.run(IoOperation::resize, target_, blocks * target_.page_bytes);
-  if (fault) return error(fault.code(), "extend the tapes' file");
+  const IoError io_error = io_.run(IoOperation::resize, target_, blocks * target_.page_bytes);
+  if (io_error) return error(io_error.code(), "extend the tapes' file");
   blocks_.grow_to(blocks);
   peak_blocks_ = std::max(peak_blocks_, blocks);
   return {};

@@ -14,21 +14,21 @@ constexpr std::uint32_t block_header_bytes = 8;
 
 }  // namespace
 
-Reel::Reel(std::shared_ptr<TapeDeck> deck)
-    : deck_(std::move(deck)),
-      target_(deck_->add_tape()),
+TapeImpl::TapeImpl(std::shared_ptr<TapeSetImpl> set)
+    : set_(std::move(set)),
+      target_(set_->add_tape()),
       payload_bytes_(target_.page_bytes - block_header_bytes),
-      prealloc_blocks_(std::min(deck_->options().prealloc_first_blocks,
-                                deck_->options().prealloc_limit_blocks)) {}
+      prealloc_blocks_(
+          std::min(set_->options().prealloc_first_blocks, set_->options().prealloc_limit_blocks)) {}
 
-Reel::~Reel() {
+TapeImpl::~TapeImpl() {
   release_memory();
-  deck_->file().free(map_, freed_blocks_, reading_ ? blocks_for(size_bytes_) : map_.size());
-  deck_->file().give_back_space();
-  deck_->remove_tape();
+  set_->file().free(map_, freed_blocks_, reading_ ? blocks_for(size_bytes_) : map_.size());
+  set_->file().give_back_space();
+  set_->remove_tape();
 }
 
-Result<void> Reel::append(std::span<const std::byte> bytes) {
+Result<void> TapeImpl::append(std::span<const std::byte> bytes) {
   if (reading_ || bytes.size() >= rest_.size()) {
     if (auto prepared = prepare_to_append(bytes.size()); !prepared) return prepared;
   }
@@ -45,12 +45,13 @@ Result<void> Reel::append(std::span<const std::byte> bytes) {
 }
 
 // All that can fail comes first, so that a failure appends nothing.
-Result<void> Reel::prepare_to_append(std::uint64_t bytes) {
+Result<void> TapeImpl::prepare_to_append(std::uint64_t bytes) {
   constexpr const char* operation = "append";
   if (reading_) {
     return explained(Errc::invalid_argument, operation, "cannot append to a tape that was rewound");
   }
-  if (const Fault fault = writes_.fault()) return deck_->file().error(fault.code(), "write a tape");
+  if (const IoError io_error = writes_.io_error())
+    return set_->file().error(io_error.code(), "write a tape");
   if (bytes == 0) return {};
   if (auto claimed = claim_memory(operation); !claimed) return claimed;
 
@@ -59,40 +60,41 @@ Result<void> Reel::prepare_to_append(std::uint64_t bytes) {
   if (blocks_for(size_bytes_ + bytes) <= map_.size()) return {};
   const std::uint64_t needed = blocks_for(size_bytes_ + bytes) - map_.size();
   Result<void> allocated =
-      deck_->file().allocate(map_, needed, std::max<std::uint64_t>(needed, prealloc_blocks_));
-  prealloc_blocks_ = std::min(2 * prealloc_blocks_, deck_->options().prealloc_limit_blocks);
+      set_->file().allocate(map_, needed, std::max<std::uint64_t>(needed, prealloc_blocks_));
+  prealloc_blocks_ = std::min(2 * prealloc_blocks_, set_->options().prealloc_limit_blocks);
   return allocated;
 }
 
-void Reel::begin_block() {
-  const BufferId buffer = deck_->buffers().take(deck_->io());
+void TapeImpl::begin_block() {
+  const BufferId buffer = set_->buffers().take(set_->io());
   in_hand_ = buffer;
-  rest_ = deck_->buffers().bytes_of(buffer).subspan(block_header_bytes);
+  rest_ = set_->buffers().bytes_of(buffer).subspan(block_header_bytes);
 }
 
-void Reel::end_block() {
+void TapeImpl::end_block() {
   if (!in_hand_) return;
   const auto length = static_cast<std::uint32_t>(payload_bytes_ - rest_.size());
-  std::memcpy(&deck_->buffers().bytes_of(*in_hand_)[length_offset], &length, sizeof length);
+  std::memcpy(&set_->buffers().bytes_of(*in_hand_)[length_offset], &length, sizeof length);
   const std::scoped_lock lock(mutex_);
   writes_.add(*in_hand_);
   in_hand_.reset();
   rest_ = {};
 }
 
-Result<void> Reel::end_writing() {
+Result<void> TapeImpl::end_writing() {
   end_block();
   {
     const std::scoped_lock lock(mutex_);
     writes_.finish();
   }
   release_memory();
-  if (const Fault fault = writes_.fault()) return deck_->file().error(fault.code(), "write a tape");
-  deck_->file().free(map_, blocks_for(size_bytes_), map_.size());
+  if (const IoError io_error = writes_.io_error())
+    return set_->file().error(io_error.code(), "write a tape");
+  set_->file().free(map_, blocks_for(size_bytes_), map_.size());
   return {};
 }
 
-Result<void> Reel::rewind(TapeReading how) {
+Result<void> TapeImpl::rewind(TapeReading how) {
   if (freed_blocks_ > 0) {
     return explained(Errc::invalid_argument, "rewind",
                      "cannot rewind a tape that was read once: use TapeReading::many_times");
@@ -106,7 +108,7 @@ Result<void> Reel::rewind(TapeReading how) {
   return {};
 }
 
-Result<std::size_t> Reel::read(std::span<std::byte> into) {
+Result<std::size_t> TapeImpl::read(std::span<std::byte> into) {
   if (!reading_) {
     return explained(Errc::invalid_argument, "read", "cannot read a tape before it is rewound");
   }
@@ -125,7 +127,7 @@ Result<std::size_t> Reel::read(std::span<std::byte> into) {
   return into.size();
 }
 
-Result<void> Reel::load_block() {
+Result<void> TapeImpl::load_block() {
   constexpr const char* operation = "read a tape";
   if (auto claimed = claim_memory(operation); !claimed) return claimed;
   release_block();
@@ -134,38 +136,38 @@ Result<void> Reel::load_block() {
   const BufferId buffer = reads_.take(index, blocks_for(size_bytes_));
   in_hand_ = buffer;
 
-  const std::span<std::byte> block = deck_->buffers().bytes_of(buffer);
+  const std::span<std::byte> block = set_->buffers().bytes_of(buffer);
   std::uint32_t length = 0;
   std::memcpy(&length, &block[length_offset], sizeof length);
-  Fault fault = deck_->buffers().fault_of(buffer);
-  if (!fault && length != std::min<std::uint64_t>(payload_bytes_, size_bytes_ - position_)) {
-    fault = Errc::corrupt_page;
+  IoError io_error = set_->buffers().io_error_of(buffer);
+  if (!io_error && length != std::min<std::uint64_t>(payload_bytes_, size_bytes_ - position_)) {
+    io_error = Errc::corrupt_page;
   }
-  if (fault) {
+  if (io_error) {
     reads_.keep_at_most(0);
-    return deck_->file().error(fault.code(), operation, map_.run_from(index).first);
+    return set_->file().error(io_error.code(), operation, map_.run_from(index).first);
   }
   rest_ = block.subspan(block_header_bytes, length);
-  if (reading_ == TapeReading::once) deck_->file().free(map_, index, freed_blocks_ = index + 1);
+  if (reading_ == TapeReading::once) set_->file().free(map_, index, freed_blocks_ = index + 1);
   return {};
 }
 
-Result<void> Reel::claim_memory(const char* operation) {
-  if (!membership_) membership_ = deck_->buffers().join(*this);
+Result<void> TapeImpl::claim_memory(const char* operation) {
+  if (!membership_) membership_ = set_->buffers().join(*this);
   if (membership_) return {};
   return explained(Errc::budget_too_small, operation, "memory_bytes is ",
-                   deck_->options().memory_bytes, ", which is enough for ",
-                   deck_->buffers().count(), " tapes in use at once, at ", target_.page_bytes,
+                   set_->options().memory_bytes, ", which is enough for ", set_->buffers().count(),
+                   " tapes in use at once, at ", target_.page_bytes,
                    " bytes each: raise it, lower block_bytes, or rewind a tape");
 }
 
-void Reel::release_block() {
-  if (in_hand_) deck_->buffers().give(*in_hand_);
+void TapeImpl::release_block() {
+  if (in_hand_) set_->buffers().give(*in_hand_);
   in_hand_.reset();
   rest_ = {};
 }
 
-void Reel::release_memory() {
+void TapeImpl::release_memory() {
   if (!membership_) return;
   const TapeBuffers::Membership membership = *membership_;
   membership_.reset();
@@ -175,10 +177,10 @@ void Reel::release_memory() {
     writes_.abandon();
     reads_.keep_at_most(0);
   }
-  deck_->buffers().leave(membership);
+  set_->buffers().leave(membership);
 }
 
-void Reel::keep_at_most(std::uint32_t count) {
+void TapeImpl::keep_at_most(std::uint32_t count) {
   const std::scoped_lock lock(mutex_);
   writes_.keep_at_most(count);
   reads_.keep_at_most(count);

@@ -21,12 +21,12 @@
 namespace pageio::detail {
 
 // The members that mirror Tape have its contracts.
-class Reel final : private BufferHolder {
+class TapeImpl final : private BufferHolder {
  public:
-  explicit Reel(std::shared_ptr<TapeDeck> deck);
-  Reel(const Reel&) = delete;
-  Reel& operator=(const Reel&) = delete;
-  ~Reel();
+  explicit TapeImpl(std::shared_ptr<TapeSetImpl> set);
+  TapeImpl(const TapeImpl&) = delete;
+  TapeImpl& operator=(const TapeImpl&) = delete;
+  ~TapeImpl();
 
   Result<void> append(std::span<const std::byte> bytes);
   Result<void> rewind(TapeReading how);
@@ -34,7 +34,7 @@ class Reel final : private BufferHolder {
 
   [[nodiscard]] std::uint64_t size_bytes() const { return size_bytes_; }
   [[nodiscard]] std::uint64_t position() const { return position_; }
-  [[nodiscard]] bool in_forked_child() const { return deck_->in_forked_child(); }
+  [[nodiscard]] bool in_forked_child() const { return set_->in_forked_child(); }
 
  private:
   Result<void> prepare_to_append(std::uint64_t bytes);
@@ -52,7 +52,7 @@ class Reel final : private BufferHolder {
     return (bytes + payload_bytes_ - 1) / payload_bytes_;
   }
 
-  const std::shared_ptr<TapeDeck> deck_;
+  const std::shared_ptr<TapeSetImpl> set_;
   const IoTarget target_;
   const std::uint32_t payload_bytes_;
 
@@ -68,8 +68,8 @@ class Reel final : private BufferHolder {
 
   std::mutex mutex_;  // Guards what follows, for `keep_at_most`. It is taken once for a block.
   BlockMap map_;
-  WriteBehind writes_{*deck_, target_, map_};
-  ReadAhead reads_{*deck_, target_, map_};
+  WriteBehind writes_{*set_, target_, map_};
+  ReadAhead reads_{*set_, target_, map_};
 };
 
 }  // namespace pageio::detail

@@ -43,7 +43,7 @@ Result<void> validate(const TapeSetOptions& options) {
 
 }  // namespace
 
-Result<std::shared_ptr<TapeDeck>> TapeDeck::open(const TapeSetOptions& options) {
+Result<std::shared_ptr<TapeSetImpl>> TapeSetImpl::open(const TapeSetOptions& options) {
   if (auto checked = validate(options); !checked) return checked.error();
   const std::size_t blocks = std::min<std::size_t>(options.memory_bytes / options.block_bytes,
                                                    std::numeric_limits<BufferId>::max());
@@ -55,14 +55,14 @@ Result<std::shared_ptr<TapeDeck>> TapeDeck::open(const TapeSetOptions& options) 
   auto buffers = std::make_unique<TapeBuffers>(*std::move(memory), options.block_bytes);
   auto method = start_method(options.io, context);
   if (!method) return method.error();
-  auto deck = os::share_in_this_process(
-      new TapeDeck(options, std::move(buffers), *std::move(method), context));
-  if (auto opened = deck->file_.open(); !opened) return opened.error();
-  return deck;
+  auto set = os::share_in_this_process(
+      new TapeSetImpl(options, std::move(buffers), *std::move(method), context));
+  if (auto opened = set->file_.open(); !opened) return opened.error();
+  return set;
 }
 
-TapeDeck::TapeDeck(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers,
-                   StartedMethod method, const MethodContext& context)
+TapeSetImpl::TapeSetImpl(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers,
+                         StartedMethod method, const MethodContext& context)
     : options_(std::move(options)),
       buffers_(std::move(buffers)),
       effective_{.method = method.kind,
@@ -70,27 +70,27 @@ TapeDeck::TapeDeck(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers,
                  .reason = std::move(method.reason)},
       io_(std::move(method.method), context) {}
 
-std::uint32_t TapeDeck::combine_blocks() const {
+std::uint32_t TapeSetImpl::combine_blocks() const {
   if (options_.io_concurrency == 0) return 1;
   return static_cast<std::uint32_t>(std::clamp<std::size_t>(
       options_.combine_limit_bytes / options_.block_bytes, 1, max_request_pages));
 }
 
-IoTarget TapeDeck::add_tape() {
+IoTarget TapeSetImpl::add_tape() {
   ++tape_count_;
   IoTarget target = file_.target();
   target.checksum = Checksum::crc32c(/*offset=*/0, /*salt=*/++tapes_made_);
   return target;
 }
 
-EffectiveSettings TapeDeck::effective() const {
+EffectiveSettings TapeSetImpl::effective() const {
   EffectiveSettings settings = effective_;
   settings.huge_pages = buffers_->has_huge_pages();
   if (!in_forked_child()) settings.io_workers = io_.worker_stats().running;
   return settings;
 }
 
-TapeSetStats TapeDeck::stats() const {
+TapeSetStats TapeSetImpl::stats() const {
   TapeSetStats stats{.memory_peak_bytes = buffers_->peak_bytes(),
                      .io = io_.stats(),
                      .workers = io_.worker_stats()};

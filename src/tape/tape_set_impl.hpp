@@ -16,9 +16,9 @@
 namespace pageio::detail {
 
 // Thread-safe.
-class TapeDeck {
+class TapeSetImpl {
  public:
-  static Result<std::shared_ptr<TapeDeck>> open(const TapeSetOptions& options);
+  static Result<std::shared_ptr<TapeSetImpl>> open(const TapeSetOptions& options);
 
   [[nodiscard]] const TapeSetOptions& options() const { return options_; }
   [[nodiscard]] TapeBuffers& buffers() { return *buffers_; }
@@ -38,8 +38,8 @@ class TapeDeck {
   [[nodiscard]] TapeSetStats stats() const;
 
  private:
-  TapeDeck(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers, StartedMethod method,
-           const MethodContext& context);
+  TapeSetImpl(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers, StartedMethod method,
+              const MethodContext& context);
 
   const TapeSetOptions options_;
   const os::ProcessMark process_;

@@ -9,14 +9,14 @@
 namespace pageio::detail {
 
 void WriteBehind::prepare() {
-  waiting_.reserve(deck_.combine_blocks());
+  waiting_.reserve(set_.combine_blocks());
   in_flight_.reserve(1);
 }
 
 void WriteBehind::add(BufferId buffer) {
   waiting_.push_back(buffer);
   // The other half of the share is filled while this one is written.
-  if (waiting_.size() >= std::min(deck_.buffers().share() / 2, deck_.combine_blocks())) submit();
+  if (waiting_.size() >= std::min(set_.buffers().share() / 2, set_.combine_blocks())) submit();
 }
 
 void WriteBehind::keep_at_most(std::uint32_t count) {
@@ -24,9 +24,9 @@ void WriteBehind::keep_at_most(std::uint32_t count) {
 }
 
 void WriteBehind::submit() {
-  Io& io = deck_.io();
-  const std::uint32_t depth = deck_.options().io_concurrency;
-  std::erase_if(in_flight_, [&](Ticket ticket) { return io.is_finished(ticket); });
+  Io& io = set_.io();
+  const std::uint32_t depth = set_.options().io_concurrency;
+  std::erase_if(in_flight_, [&](IoWaitRef wait_ref) { return io.is_finished(wait_ref); });
   std::size_t limit = std::max(depth, 1U);
   try {
     in_flight_.reserve(in_flight_.size() + waiting_.size());
@@ -42,9 +42,9 @@ void WriteBehind::submit() {
     const BlockMap::Run run = map_.run_from(submitted_);
     const std::size_t count = std::min(run.count, rest.size());
     PAGEIO_CHECK(batch.begin(IoOperation::write, target_, run.first * target_.page_bytes, *this));
-    in_flight_.push_back(batch.ticket());
+    in_flight_.push_back(batch.wait_ref());
     for (const BufferId buffer : rest.first(count))
-      batch.add_page(deck_.buffers().offset_of(buffer));
+      batch.add_page(set_.buffers().offset_of(buffer));
     batch.commit();
     submitted_ += count;
     rest = rest.subspan(count);
@@ -61,23 +61,23 @@ void WriteBehind::finish() {
 }
 
 void WriteBehind::abandon() noexcept {
-  for (const BufferId buffer : waiting_) deck_.buffers().give(buffer);
+  for (const BufferId buffer : waiting_) set_.buffers().give(buffer);
   wait_until_at_most(0);
   waiting_ = std::vector<BufferId>();
-  in_flight_ = std::vector<Ticket>();
+  in_flight_ = std::vector<IoWaitRef>();
 }
 
 void WriteBehind::wait_until_at_most(std::size_t requests) noexcept {
   auto oldest = in_flight_.begin();
-  for (; std::cmp_greater(in_flight_.end() - oldest, requests); ++oldest) deck_.io().wait(*oldest);
+  for (; std::cmp_greater(in_flight_.end() - oldest, requests); ++oldest) set_.io().wait(*oldest);
   in_flight_.erase(in_flight_.begin(), oldest);
 }
 
 void WriteBehind::finished(const Transfer& transfer) noexcept {
-  if (transfer.fault() && !fault()) fault_ = transfer.fault();
-  TapeBuffers& buffers = deck_.buffers();
+  if (transfer.io_error() && !io_error()) io_error_ = transfer.io_error();
+  TapeBuffers& buffers = set_.buffers();
   transfer.for_each_outcome(
-      [&](std::uint64_t offset, Fault /*fault*/) { buffers.give(buffers.at(offset)); });
+      [&](std::uint64_t offset, IoError /*io_error*/) { buffers.give(buffers.at(offset)); });
 }
 
 }  // namespace pageio::detail

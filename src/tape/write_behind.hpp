@@ -13,8 +13,8 @@ namespace pageio::detail {
 class WriteBehind final : private IoClient {
  public:
   // All three must outlive it.
-  WriteBehind(TapeDeck& deck, const IoTarget& target, const BlockMap& map)
-      : deck_(deck), target_(target), map_(map) {}
+  WriteBehind(TapeSetImpl& set, const IoTarget& target, const BlockMap& map)
+      : set_(set), target_(target), map_(map) {}
 
   // Takes the memory without which the other members could not work. They never throw.
   void prepare();
@@ -29,20 +29,20 @@ class WriteBehind final : private IoClient {
   void abandon() noexcept;
 
   // Of the first write that failed.
-  [[nodiscard]] Fault fault() const { return fault_; }
+  [[nodiscard]] IoError io_error() const { return io_error_; }
 
  private:
   void submit();
   void wait_until_at_most(std::size_t requests) noexcept;
   void finished(const Transfer& transfer) noexcept override;
 
-  TapeDeck& deck_;
+  TapeSetImpl& set_;
   const IoTarget& target_;
   const BlockMap& map_;
   TapeIndex submitted_ = 0;
   std::vector<BufferId> waiting_;
-  std::vector<Ticket> in_flight_;  // The oldest first.
-  std::atomic<Fault> fault_{};
+  std::vector<IoWaitRef> in_flight_;  // The oldest first.
+  std::atomic<IoError> io_error_{};
 };
 
 }  // namespace pageio::detail

@@ -171,12 +171,12 @@ void check_under_a_pool(const ConformanceOptions& options, const Path& path) {
   const File file =
       pool.open_file(path, {OpenMode::create_new, options.direct, Checksum::crc32c(0)}).value();
   on_four_threads([&](std::uint32_t thread) {
-    detail::Dice dice(thread);
+    detail::Prng prng(thread);
     const BlockNumber first = file.extend(pages_each).value();
     std::array<std::uint8_t, pages_each> changes{};
     for (int round = 0; round < 5; ++round) {
       for (int i = 0; i < 50; ++i) {
-        const std::uint64_t index = dice.below(pages_each);
+        const std::uint64_t index = prng.below(pages_each);
         WriteGuard page = file.write(first + index).value();
         page.bytes().back() = std::byte{++changes[index]};
         page.mark_dirty();

@@ -20,7 +20,7 @@ class FaultPlan {
   [[nodiscard]] std::uint64_t count() const { return count_; }
 
   // Of two faults that are due at one request, the second waits for the next.
-  std::optional<DiskFault> choose(IoOperation operation, bool grows_file, Dice& dice) {
+  std::optional<DiskFault> choose(IoOperation operation, bool grows_file, Prng& prng) {
     std::optional<DiskFault> chosen;
     for (auto next = appointments_.begin(); next != appointments_.end();) {
       const bool counts = can_strike(next->fault, operation, grows_file);
@@ -33,7 +33,7 @@ class FaultPlan {
       ++next;
     }
     for (const auto& [fault, rate] : rates_) {
-      if (!chosen && can_strike(fault, operation, grows_file) && dice.chance(rate)) chosen = fault;
+      if (!chosen && can_strike(fault, operation, grows_file) && prng.chance(rate)) chosen = fault;
     }
     if (chosen) ++count_;
     return chosen;

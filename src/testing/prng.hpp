@@ -7,9 +7,9 @@ namespace pageio::detail {
 
 // Random choices that follow from the seed alone. The standard's distributions differ between
 // libraries, so a seed would not replay on another machine.
-class Dice {
+class Prng {
  public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+  explicit Prng(std::uint64_t seed) : engine_(seed) {}
 
   std::uint64_t below(std::uint64_t bound) { return engine_() % bound; }
   bool coin() { return below(2) == 0; }

@@ -34,14 +34,14 @@ class SimulatedDisk::Device {
  public:
   explicit Device(DiskOptions options)
       : observer(std::move(options.observer)),
-        dice(options.seed),
+        prng(options.seed),
         volume(std::max(options.sector_bytes, 1U)) {}
 
   void cut_power();
 
   std::mutex mutex;  // Guards all here and in the ports.
   std::function<void(const DiskOperation&)> observer;
-  detail::Dice dice;
+  detail::Prng prng;
   detail::FaultPlan faults;
   detail::SimulatedVolume volume;
   std::vector<Port*> powered_ports;
@@ -84,7 +84,7 @@ class SimulatedDisk::Port final : public IoMethod {
       added.start(device_->volume);
       if (!has_power_) continue;
       const bool grows = request.operation == IoOperation::resize && request.offset > file->size();
-      added.fault = device_->faults.choose(request.operation, grows, device_->dice);
+      added.fault = device_->faults.choose(request.operation, grows, device_->prng);
       if (device_->observer) {
         device_->observer({request.operation, path, request.offset, request.bytes, added.fault});
       }
@@ -111,7 +111,7 @@ class SimulatedDisk::Port final : public IoMethod {
     has_power_ = false;
     for (const SimulatedRequest& pending : pending_) {
       // If the real file fails, the write is lost, which a power cut allows.
-      (void)on_real_files([&] { pending.break_off(device_->dice); });
+      (void)on_real_files([&] { pending.break_off(device_->prng); });
     }
   }
 
@@ -123,8 +123,8 @@ class SimulatedDisk::Port final : public IoMethod {
 
   std::size_t complete_some(std::span<IoCompletion> out) {
     std::size_t count = 0;
-    while (count < out.size() && !pending_.empty() && device_->dice.coin()) {
-      const auto index = static_cast<std::ptrdiff_t>(device_->dice.below(pending_.size()));
+    while (count < out.size() && !pending_.empty() && device_->prng.coin()) {
+      const auto index = static_cast<std::ptrdiff_t>(device_->prng.below(pending_.size()));
       const auto chosen = pending_.begin() + index;
       if (chosen->fault != DiskFault::delay) out[count++] = complete(chosen);
     }
@@ -135,7 +135,7 @@ class SimulatedDisk::Port final : public IoMethod {
     IoCompletion completion{.id = pending->request.id, .error = EIO};
     if (has_power_) {
       const Result<void> real =
-          on_real_files([&] { completion = pending->finish(device_->volume, device_->dice); });
+          on_real_files([&] { completion = pending->finish(device_->volume, device_->prng); });
       if (!real) completion.error = real.error().code().value();
     }
     pending_.erase(pending);
@@ -187,7 +187,7 @@ Result<void> SimulatedDisk::restore_power() const {
   const std::scoped_lock lock(device_->mutex);
   device_->cut_power();
   device_->has_power = true;
-  return on_real_files([&] { device_->volume.lose_power(device_->dice); });
+  return on_real_files([&] { device_->volume.lose_power(device_->prng); });
 }
 
 }  // namespace pageio

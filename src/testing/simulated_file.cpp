@@ -53,13 +53,13 @@ void SimulatedFile::resize(std::uint64_t size) {
 }
 
 void SimulatedFile::write_unreliably(std::uint64_t offset, std::span<const std::byte> bytes,
-                                     Dice& dice) {
+                                     Prng& prng) {
   enum Fate : std::uint8_t { kept, lost, torn };
-  const std::uint64_t fate = dice.below(3);
+  const std::uint64_t fate = prng.below(3);
   while (!bytes.empty() && offset < size_) {
     const std::uint64_t room = fate == torn ? sector_bytes_ - (offset % sector_bytes_) : size_;
     const auto piece = bytes.first(std::min({bytes.size(), room, size_ - offset}));
-    if (fate == kept || (fate == torn && dice.coin())) write(offset, {piece.begin(), piece.end()});
+    if (fate == kept || (fate == torn && prng.coin())) write(offset, {piece.begin(), piece.end()});
     bytes = bytes.subspan(piece.size());
     offset += piece.size();
   }
@@ -69,7 +69,7 @@ void SimulatedFile::sync(Moment moment) {
   for (; synced_ < moment; ++synced_) unsynced_.pop_front();
 }
 
-void SimulatedFile::settle(Dice& dice, std::size_t resizes_kept_until) {
+void SimulatedFile::resolve_unsynced(Prng& prng, std::size_t resizes_kept_until) {
   synced_ = now();
   const std::deque<Change> changes = std::exchange(unsynced_, {});
   for (const Change& change : std::views::reverse(changes)) {
@@ -78,7 +78,7 @@ void SimulatedFile::settle(Dice& dice, std::size_t resizes_kept_until) {
   }
   for (std::size_t i = 0; i < changes.size(); ++i) {
     if (!changes[i].after.empty()) {
-      write_unreliably(changes[i].offset, changes[i].after, dice);
+      write_unreliably(changes[i].offset, changes[i].after, prng);
     } else if (i < resizes_kept_until) {
       set_size(changes[i].offset);
     }

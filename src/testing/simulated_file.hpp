@@ -34,15 +34,15 @@ class SimulatedFile {
   void resize(std::uint64_t size);
 
   // A write that is kept, lost or torn.
-  void write_unreliably(std::uint64_t offset, std::span<const std::byte> bytes, Dice& dice);
+  void write_unreliably(std::uint64_t offset, std::span<const std::byte> bytes, Prng& prng);
 
   // Makes durable the changes from before `moment`.
   void sync(Moment moment);
 
   // These make every unsynced write an unreliable one, and what is left durable. Changes of size
   // go through a file system's journal: a failed sync keeps them, and a power cut the earliest.
-  void fail_sync(Dice& dice) { settle(dice, unsynced_.size()); }
-  void lose_power(Dice& dice) { settle(dice, dice.below(unsynced_.size() + 1)); }
+  void fail_sync(Prng& prng) { resolve_unsynced(prng, unsynced_.size()); }
+  void lose_power(Prng& prng) { resolve_unsynced(prng, prng.below(unsynced_.size() + 1)); }
 
  private:
   // A write if it has `after`, and else a change of size.
@@ -53,7 +53,7 @@ class SimulatedFile {
     Bytes after;
   };
 
-  void settle(Dice& dice, std::size_t resizes_kept_until);
+  void resolve_unsynced(Prng& prng, std::size_t resizes_kept_until);
   void store(std::uint64_t offset, std::span<const std::byte> bytes) const;
   void set_size(std::uint64_t size);
 

@@ -16,21 +16,21 @@ void SimulatedRequest::start(const SimulatedVolume& volume) {
   }
 }
 
-IoCompletion SimulatedRequest::finish(SimulatedVolume& volume, Dice& dice) const {
+IoCompletion SimulatedRequest::finish(SimulatedVolume& volume, Prng& prng) const {
   IoCompletion completion{.id = request.id};
   if (request.operation == IoOperation::write &&
       !os::is_open_for_writing(request.file.descriptor)) {
     completion.error = EBADF;
   } else if (fault == DiskFault::io_error || fault == DiskFault::no_space) {
-    if (request.operation == IoOperation::write) break_off(dice);
-    if (request.operation == IoOperation::sync && file) file->fail_sync(dice);
+    if (request.operation == IoOperation::write) break_off(prng);
+    if (request.operation == IoOperation::sync && file) file->fail_sync(prng);
     completion.error = fault == DiskFault::io_error ? EIO : ENOSPC;
   } else if (fault == DiskFault::interruption) {
-    completion.error = std::array{EINTR, EAGAIN, ECANCELED}[dice.below(3)];
+    completion.error = std::array{EINTR, EAGAIN, ECANCELED}[prng.below(3)];
   } else {
     switch (request.operation) {
-      case IoOperation::read: completion.bytes = read(dice); break;
-      case IoOperation::write: completion.bytes = write(dice); break;
+      case IoOperation::read: completion.bytes = read(prng); break;
+      case IoOperation::write: completion.bytes = write(prng); break;
       case IoOperation::sync:
         file ? file->sync(submitted) : volume.sync_directory(path, submitted);
         break;
@@ -40,10 +40,10 @@ IoCompletion SimulatedRequest::finish(SimulatedVolume& volume, Dice& dice) const
   return completion;
 }
 
-void SimulatedRequest::break_off(Dice& dice) const {
+void SimulatedRequest::break_off(Prng& prng) const {
   if (request.operation == IoOperation::resize) file->resize(request.offset);
   if (request.operation == IoOperation::write)
-    file->write_unreliably(request.offset, gather(), dice);
+    file->write_unreliably(request.offset, gather(), prng);
 }
 
 SimulatedFile::Bytes SimulatedRequest::gather() const {
@@ -55,21 +55,21 @@ SimulatedFile::Bytes SimulatedRequest::gather() const {
   return bytes;
 }
 
-std::uint64_t SimulatedRequest::bytes_to_move(Dice& dice) const {
+std::uint64_t SimulatedRequest::bytes_to_move(Prng& prng) const {
   const std::uint64_t sectors = request.bytes / file->sector_bytes();
   if (fault != DiskFault::short_transfer || sectors < 2) return request.bytes;
-  return (1 + dice.below(sectors - 1)) * file->sector_bytes();
+  return (1 + prng.below(sectors - 1)) * file->sector_bytes();
 }
 
-void SimulatedRequest::spoil(SimulatedFile::Bytes& bytes, Dice& dice) const {
+void SimulatedRequest::spoil(SimulatedFile::Bytes& bytes, Prng& prng) const {
   if (fault != DiskFault::flipped_bit || bytes.empty()) return;
-  const std::uint64_t bit = dice.below(8 * bytes.size());
+  const std::uint64_t bit = prng.below(8 * bytes.size());
   bytes[bit / 8] ^= std::byte{1} << (bit % 8);
 }
 
-std::uint64_t SimulatedRequest::read(Dice& dice) const {
-  SimulatedFile::Bytes bytes = file->read(request.offset, bytes_to_move(dice));
-  spoil(bytes, dice);
+std::uint64_t SimulatedRequest::read(Prng& prng) const {
+  SimulatedFile::Bytes bytes = file->read(request.offset, bytes_to_move(prng));
+  spoil(bytes, prng);
   std::span<const std::byte> rest = bytes;
   for (const IoSegment& segment : request.segments) {
     const auto part = rest.first(std::min(rest.size(), segment.bytes));
@@ -79,16 +79,16 @@ std::uint64_t SimulatedRequest::read(Dice& dice) const {
   return bytes.size();
 }
 
-std::uint64_t SimulatedRequest::write(Dice& dice) const {
+std::uint64_t SimulatedRequest::write(Prng& prng) const {
   SimulatedFile::Bytes bytes = gather();
-  const std::uint64_t count = bytes_to_move(dice);
+  const std::uint64_t count = bytes_to_move(prng);
   bytes.resize(count);
-  spoil(bytes, dice);
+  spoil(bytes, prng);
   std::uint64_t offset = request.offset;
   if (fault == DiskFault::misdirected_write) {
     // A multiple of the page size, so that whole pages land, each with a checksum of its own.
     const std::uint64_t step = std::uint64_t{1} << std::countr_zero(offset | count);
-    offset = dice.below((file->size() / step) + 1) * step;
+    offset = prng.below((file->size() / step) + 1) * step;
     if (offset == request.offset || offset + count > file->size()) return count;
   }
   file->write(offset, std::move(bytes));

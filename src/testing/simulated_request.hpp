@@ -17,10 +17,10 @@ struct SimulatedRequest {
   // A read spoils its memory at once, so that whoever uses that too early is caught.
   void start(const SimulatedVolume& volume);
 
-  IoCompletion finish(SimulatedVolume& volume, Dice& dice) const;
+  IoCompletion finish(SimulatedVolume& volume, Prng& prng) const;
 
   // A request that is under way when the power goes may take effect, a write in part.
-  void break_off(Dice& dice) const;
+  void break_off(Prng& prng) const;
 
   IoRequest request;
   std::span<std::byte> memory;
@@ -31,10 +31,10 @@ struct SimulatedRequest {
 
  private:
   [[nodiscard]] SimulatedFile::Bytes gather() const;
-  [[nodiscard]] std::uint64_t bytes_to_move(Dice& dice) const;
-  void spoil(SimulatedFile::Bytes& bytes, Dice& dice) const;
-  std::uint64_t read(Dice& dice) const;
-  std::uint64_t write(Dice& dice) const;
+  [[nodiscard]] std::uint64_t bytes_to_move(Prng& prng) const;
+  void spoil(SimulatedFile::Bytes& bytes, Prng& prng) const;
+  std::uint64_t read(Prng& prng) const;
+  std::uint64_t write(Prng& prng) const;
 };
 
 }  // namespace pageio::detail

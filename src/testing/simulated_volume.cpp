@@ -48,11 +48,11 @@ void SimulatedVolume::sync_directory(const std::filesystem::path& directory,
   }
 }
 
-void SimulatedVolume::lose_power(Dice& dice) {
+void SimulatedVolume::lose_power(Prng& prng) {
   for (Entry& entry : entries_) {
-    entry.file->lose_power(dice);
+    entry.file->lose_power(prng);
     const std::filesystem::path name = std::exchange(entry.new_name, {});
-    if (name.empty() || dice.coin()) continue;
+    if (name.empty() || prng.coin()) continue;
     // The engine may have given the name to another file since.
     const auto named = os::open_regular_file(name, {});
     if (named && os::file_status(named->get(), {}).value().identity == entry.identity) remove(name);

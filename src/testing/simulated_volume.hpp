@@ -26,7 +26,7 @@ class SimulatedVolume {
   // Makes durable the names of the files that were opened before `moment`.
   [[nodiscard]] SimulatedFile::Moment now() const { return files_seen_; }
   void sync_directory(const std::filesystem::path& directory, SimulatedFile::Moment moment);
-  void lose_power(Dice& dice);
+  void lose_power(Prng& prng);
 
  private:
   struct Entry {

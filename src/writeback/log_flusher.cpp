@@ -9,7 +9,7 @@ constexpr const char* flush_the_log = "flush the log";
 
 }  // namespace
 
-bool LogGate::make_durable(Lsn lsn) {
+bool LogFlusher::make_durable(Lsn lsn) {
   if (!hook_ || lsn <= durable_) return true;
   const std::scoped_lock lock(mutex_);
   if (lsn <= durable_) return true;  // The call that we waited for went far enough.
@@ -23,7 +23,7 @@ bool LogGate::make_durable(Lsn lsn) {
   return durable.has_value();
 }
 
-Result<Lsn> LogGate::ask(Lsn lsn) const {
+Result<Lsn> LogFlusher::ask(Lsn lsn) const {
   Result<Lsn> durable =
       or_what_it_threw(Errc::log_failed, flush_the_log, "the log hook", [&] { return hook_(lsn); });
   if (!durable || *durable >= lsn) return durable;
@@ -31,7 +31,7 @@ Result<Lsn> LogGate::ask(Lsn lsn) const {
                    " and answered ", *durable);
 }
 
-Error LogGate::last_failure() const {
+Error LogFlusher::last_failure() const {
   const std::scoped_lock lock(mutex_);
   return last_failure_;
 }

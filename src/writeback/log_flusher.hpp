@@ -10,9 +10,9 @@
 namespace pageio::detail {
 
 // Stands before the engine's hook. Thread-safe.
-class LogGate {
+class LogFlusher {
  public:
-  explicit LogGate(LogHook hook) : hook_(std::move(hook)) {}
+  explicit LogFlusher(LogHook hook) : hook_(std::move(hook)) {}
 
   // False if the log could not be made durable up to `lsn`. Runs the caller's code, and may block.
   bool make_durable(Lsn lsn);

@@ -1,8 +1,8 @@
 // Decides which dirty pages to write, and gets at them without deadlock.
 //
-// Batches take turns on a ring of lanes, so that the device has work while the next is copied.
-// Whoever has a lane waits only for I/O and for the log, never for a latch: a thread that holds a
-// latch may need a lane to get a frame.
+// Batches take turns on a ring of write buffers, so that the device has work while the next is
+// copied. Whoever has a buffer waits only for I/O and for the log, never for a latch: a thread that
+// holds a latch may need a buffer to get a frame.
 #pragma once
 
 #include <atomic>
@@ -28,36 +28,36 @@ class WriteBack {
 
   // Has the victims written that replacement has set aside, without waiting for that. A failure
   // leaves them dirty, for whoever needs them written.
-  void keep_up(CacheCounters& of_caller);
+  void start_due_writes(CacheCounters& of_caller);
 
   // Writes a dirty victim, unless that is under way, and waits for it. False if somebody's latch
   // or write came in between, so that nothing was done.
-  bool clean(const PageSighting& victim, CacheCounters& of_caller);
+  bool clean(const FrameSnapshot& victim, CacheCounters& of_caller);
 
   // A success if the page has gone.
-  Result<void> outcome_of_last_write(const PageSighting& page);
+  Result<void> outcome_of_last_write(const FrameSnapshot& page);
 
   // Returns once every change made to these pages before the call has been written, by whomever.
   // After a failure it goes on with the others.
-  Result<void> write_all(std::vector<PageSighting> pages);
+  Result<void> write_all(std::vector<FrameSnapshot> pages);
 
   // Waits for the frame's read or write, if it has one, and returns for how long.
-  std::chrono::nanoseconds await(Frame& frame);
+  std::chrono::nanoseconds wait_for_io(Frame& frame);
 
  private:
-  class Turn;
+  class WriteBufferLease;
 
-  bool write_victims(Turn& turn, const PageSighting* needed);
-  void start_write(const PageSighting& page, Turn& turn);
+  bool write_victims(WriteBufferLease& lease, const FrameSnapshot* needed);
+  void start_write(const FrameSnapshot& page, WriteBufferLease& lease);
   void write_in_background();
-  bool settle_oldest_lane();
+  bool wait_for_oldest_buffer();
   void wake_background_writer();
 
   FrameStore& store_;
   Io& io_;
-  LogGate log_;
-  std::deque<WriteLane> lanes_;
-  std::atomic<std::uint32_t> next_lane_{0};
+  LogFlusher log_;
+  std::deque<WriteBuffer> buffers_;
+  std::atomic<std::uint32_t> next_buffer_{0};
 
   std::thread background_writer_;
   bool has_background_writer_ = false;

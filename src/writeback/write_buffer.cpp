@@ -13,41 +13,41 @@ namespace {
 using namespace state;
 
 // A frame that is `writing` keeps its file open.
-OpenFile& file_of(const PageSighting& page) { return static_cast<OpenFile&>(*page.file); }
+OpenFile& file_of(const FrameSnapshot& page) { return static_cast<OpenFile&>(*page.file); }
 
-bool follows(const PageSighting& page, const PageSighting& previous) {
+bool follows(const FrameSnapshot& page, const FrameSnapshot& previous) {
   return page.file_id == previous.file_id && page.block == previous.block + 1;
 }
 
 }  // namespace
 
-WriteLane::WriteLane(FrameStore& store, Io& io, LogGate& log, std::uint32_t index)
+WriteBuffer::WriteBuffer(FrameStore& store, Io& io, LogFlusher& log, std::uint32_t index)
     : store_(store),
       io_(io),
       log_(log),
-      memory_offset_(store.memory().lane_offset(index)),
-      // All lanes together leave half of the slots to reads.
-      max_requests_(std::max(io.slot_count() / (2 * PageMemory::lane_count), 1U)) {
-  pages_.reserve(store.lane_pages());
-  run_starts_.reserve(store.lane_pages());
-  tickets_.reserve(store.lane_pages());
+      memory_offset_(store.memory().write_buffer_offset(index)),
+      // All write buffers together leave half of the slots to reads.
+      max_requests_(std::max(io.slot_count() / (2 * PageMemory::write_buffer_count), 1U)) {
+  pages_.reserve(store.write_buffer_pages());
+  run_starts_.reserve(store.write_buffer_pages());
+  wait_refs_.reserve(store.write_buffer_pages());
 }
 
-std::chrono::nanoseconds WriteLane::settle() {
+std::chrono::nanoseconds WriteBuffer::wait_for_writes() {
   std::chrono::nanoseconds waited{};
-  for (const Ticket ticket : tickets_) waited += io_.await(ticket);
+  for (const IoWaitRef wait_ref : wait_refs_) waited += io_.wait_timed(wait_ref);
   pages_.clear();
   run_starts_.clear();
-  tickets_.clear();
+  wait_refs_.clear();
   newest_lsn_ = 0;
   return waited;
 }
 
-bool WriteLane::is_full() const {
-  return pages_.size() == store_.lane_pages() || run_starts_.size() > max_requests_;
+bool WriteBuffer::is_full() const {
+  return pages_.size() == store_.write_buffer_pages() || run_starts_.size() > max_requests_;
 }
 
-bool WriteLane::add(const PageSighting& page) {
+bool WriteBuffer::add(const FrameSnapshot& page) {
   Frame& frame = *page.frame;
   const auto wanted = [&](FrameState word) {
     return (word & (dirty | writing)) == dirty && page.is_in(word);
@@ -69,7 +69,7 @@ bool WriteLane::add(const PageSighting& page) {
   return taken;
 }
 
-void WriteLane::submit() {
+void WriteBuffer::submit() {
   if (pages_.empty()) return;
   if (!log_.make_durable(newest_lsn_)) {
     refuse(pages_, Errc::log_failed);
@@ -85,45 +85,45 @@ void WriteLane::submit() {
     const BlockNumber end_block = pages.back().block + 1;
     OpenFile& file = file_of(pages[0]);
     if (end_block * page_bytes > size_limit) {
-      refuse(pages, Fault(EFBIG));
+      refuse(pages, IoError(EFBIG));
       continue;
     }
-    if (const Fault fault = file.before_write(end_block)) {
-      refuse(pages, fault);
+    if (const IoError io_error = file.before_write(end_block)) {
+      refuse(pages, io_error);
       continue;
     }
     if (!batch.begin(IoOperation::write, file.target(), pages[0].block * page_bytes, *this)) {
       refuse(pages, Errc::closed);
       continue;
     }
-    tickets_.push_back(batch.ticket());
+    wait_refs_.push_back(batch.wait_ref());
     for (std::size_t i = first; i < end; ++i) {
       batch.add_page(memory_offset_ + (i * page_bytes));
-      pages_[i].frame->ticket.store(batch.ticket(), std::memory_order_relaxed);
+      pages_[i].frame->wait_ref.store(batch.wait_ref(), std::memory_order_relaxed);
       store_.relinquish(*pages_[i].frame, staged);
     }
     batch.commit();
   }
 }
 
-void WriteLane::refuse(std::span<const PageSighting> pages, Fault fault) {
-  for (const PageSighting& page : pages) {
-    page.frame->fault = fault;
+void WriteBuffer::refuse(std::span<const FrameSnapshot> pages, IoError io_error) {
+  for (const FrameSnapshot& page : pages) {
+    page.frame->io_error = io_error;
     store_.relinquish(*page.frame, writing | staged, dirty);
   }
 }
 
-void WriteLane::finished(const Transfer& transfer) noexcept {
-  transfer.for_each_outcome([&](std::uint64_t offset, Fault fault) {
-    end_write(pages_[(offset - memory_offset_) / store_.page_bytes()], fault);
+void WriteBuffer::finished(const Transfer& transfer) noexcept {
+  transfer.for_each_outcome([&](std::uint64_t offset, IoError io_error) {
+    end_write(pages_[(offset - memory_offset_) / store_.page_bytes()], io_error);
   });
 }
 
-void WriteLane::end_write(const PageSighting& page, Fault fault) noexcept {
+void WriteBuffer::end_write(const FrameSnapshot& page, IoError io_error) noexcept {
   file_of(page).after_write();
-  if (!fault) store_.lsns_of(*page.frame).writing.move_to(page.file->unsynced);
-  page.frame->fault.store(fault, std::memory_order_release);
-  store_.relinquish(*page.frame, writing, fault ? dirty : 0);
+  if (!io_error) store_.lsns_of(*page.frame).writing.move_to(page.file->unsynced);
+  page.frame->io_error.store(io_error, std::memory_order_release);
+  store_.relinquish(*page.frame, writing, io_error ? dirty : 0);
 }
 
 }  // namespace pageio::detail

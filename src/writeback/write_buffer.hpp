@@ -20,41 +20,41 @@
 namespace pageio::detail {
 
 // Hold `mutex()` for every other call.
-class WriteLane final : private IoClient {
+class WriteBuffer final : private IoClient {
  public:
-  WriteLane(FrameStore& store, Io& io, LogGate& log, std::uint32_t index);
+  WriteBuffer(FrameStore& store, Io& io, LogFlusher& log, std::uint32_t index);
 
   std::mutex& mutex() { return mutex_; }
 
   // Waits for the last batch, which makes room for the next. Returns for how long.
-  std::chrono::nanoseconds settle();
+  std::chrono::nanoseconds wait_for_writes();
 
-  [[nodiscard]] bool has_writes() const { return !tickets_.empty(); }
+  [[nodiscard]] bool has_writes() const { return !wait_refs_.empty(); }
 
   [[nodiscard]] bool is_full() const;
 
   // Copies the page. False if it is gone, clean or being written. The caller has a shared latch on
   // the frame, which this releases. Neighbours that are added in a row share a request.
-  bool add(const PageSighting& page);
+  bool add(const FrameSnapshot& page);
 
   // Flushes the log, and starts the writes.
   void submit();
 
  private:
   void finished(const Transfer& transfer) noexcept override;
-  void end_write(const PageSighting& page, Fault fault) noexcept;
-  void refuse(std::span<const PageSighting> pages, Fault fault);
+  void end_write(const FrameSnapshot& page, IoError io_error) noexcept;
+  void refuse(std::span<const FrameSnapshot> pages, IoError io_error);
 
   FrameStore& store_;
   Io& io_;
-  LogGate& log_;
+  LogFlusher& log_;
   const std::uint64_t memory_offset_;
   const std::uint32_t max_requests_;
 
   std::mutex mutex_;
-  std::vector<PageSighting> pages_;
+  std::vector<FrameSnapshot> pages_;
   std::vector<std::uint32_t> run_starts_;  // In `pages_`, one for each request.
-  std::vector<Ticket> tickets_;
+  std::vector<IoWaitRef> wait_refs_;
   Lsn newest_lsn_ = 0;
 };
 

@@ -95,7 +95,7 @@ TEST(Replacement, Invariant7_APinThatMovesDuringThePassDoesNotMakeThePoolLookExh
     }
   });
   for (int pass = 0; pass < (sanitized ? 100 : 2000); ++pass) {
-    ASSERT_NE(replacement.take_any().shortage, detail::Shortage::exhausted);
+    ASSERT_NE(replacement.take_any().status, detail::AllocStatus::exhausted);
   }
 }
 

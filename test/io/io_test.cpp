@@ -124,7 +124,7 @@ TEST_P(EveryMethod, Invariant3_ThreadsShortOfSlotsCompleteTheOldestRequest) {
 
 struct Recorder final : detail::IoClient {
   void finished(const detail::Transfer& transfer) noexcept override {
-    transfer.for_each_outcome([&](std::uint64_t, detail::Fault fault) { good += fault ? 0 : 1; });
+    transfer.for_each_outcome([&](std::uint64_t, detail::IoError fault) { good += fault ? 0 : 1; });
   }
   std::atomic<int> good = 0;
 };
@@ -142,20 +142,20 @@ TEST_P(EveryMethod, Invariant3And4_ASlotIsReusedAfterItsCompletionAndOldTicketsD
   detail::Io bare(detail::start_method(tap.on(io), context).value().method, context);
   bare.attach(target.file, path).value();
 
-  std::vector<detail::Ticket> tickets;
+  std::vector<detail::IoWaitRef> wait_refs;
   detail::Batch batch(bare);
   for (const std::uint64_t offset : {std::size_t{0}, page_size}) {
     ASSERT_TRUE(batch.begin(IoOperation::read, target, offset, recorder));
     batch.add_page(offset);
-    tickets.push_back(batch.ticket());
+    wait_refs.push_back(batch.wait_ref());
     batch.commit();
   }
   batch.submit();
-  ASSERT_EQ(tickets[0].slot, tickets[1].slot);
-  bare.wait(tickets[0]);
+  ASSERT_EQ(wait_refs[0].slot, wait_refs[1].slot);
+  bare.wait(wait_refs[0]);
   EXPECT_EQ(recorder.good, 1);
-  EXPECT_FALSE(bare.is_finished(tickets[1]));
-  bare.wait(tickets[1]);
+  EXPECT_FALSE(bare.is_finished(wait_refs[1]));
+  bare.wait(wait_refs[1]);
   EXPECT_EQ(recorder.good, 2);
   EXPECT_TRUE(std::ranges::equal(context.memory, pread_bytes(path, 0, 2 * page_size)));
 }

@@ -76,13 +76,13 @@ Result<std::unique_ptr<Worker>> Launcher::start(std::uint32_t index) const {
     return worker;
   }
 
-  auto bell = os::Bell::create();
-  if (!bell) return bell.error();
-  worker->thread_ended = *std::move(bell);
+  auto event = os::EventFd::create();
+  if (!event) return event.error();
+  worker->thread_ended = *std::move(event);
   auto thread = os::start_thread("pageio-worker", [this, index, &ended = worker->thread_ended] {
     wire::WorkerFiles files;
     wire::run_worker(wire::WorkQueue(queue_memory_), index, context_.memory, files);
-    ended.ring();
+    ended.notify();
   });
   if (!thread) return thread.error();
   worker->thread = *std::move(thread);

@@ -31,7 +31,7 @@ struct Worker {
 
   os::Descriptor channel;
   std::unique_ptr<os::Process> process;
-  os::Bell thread_ended;
+  os::EventFd thread_ended;
   std::thread thread;
 };
 

@@ -34,17 +34,17 @@ Supervisor::~Supervisor() {
     const std::scoped_lock lock(mutex_);
     ending_ = true;
   }
-  bell_.ring();
+  wake_up_.notify();
   thread_.join();
 }
 
 Result<void> Supervisor::start(std::optional<std::uint32_t> count) {
-  auto bell = os::Bell::create();
-  if (!bell) return bell.error();
-  bell_ = *std::move(bell);
+  auto event = os::EventFd::create();
+  if (!event) return event.error();
+  wake_up_ = *std::move(event);
   fixed_count_ = count;
   auto outcome = first_start_.emplace().get_future();
-  auto thread = os::start_thread("pageio-tend", [this] { run(); });
+  auto thread = os::start_thread("pageio-monitor", [this] { run(); });
   if (!thread) return thread.error();
   thread_ = *std::move(thread);
   return outcome.get();
@@ -54,7 +54,7 @@ void Supervisor::set_count(std::optional<std::uint32_t> count) {
   const std::scoped_lock lock(mutex_);
   fixed_count_ = count;
   failed_starts_ = 0;
-  bell_.ring();
+  wake_up_.notify();
 }
 
 void Supervisor::share_file(const IoFile& file) {
@@ -81,11 +81,11 @@ void Supervisor::withdraw_file(const IoFile& file) {
 
 void Supervisor::report_backlog(std::uint32_t useful) {
   useful = std::min(useful, max_auto_workers);
-  if (useful > can_grow_from_ && useful_count_.exchange(useful) == 0) bell_.ring();
+  if (useful > can_grow_from_ && useful_count_.exchange(useful) == 0) wake_up_.notify();
 }
 
 void Supervisor::inspect() {
-  if (!inspection_due_.exchange(true)) bell_.ring();
+  if (!inspection_due_.exchange(true)) wake_up_.notify();
 }
 
 WorkerStats Supervisor::stats() const {
@@ -104,17 +104,17 @@ WorkerStats Supervisor::stats() const {
 void Supervisor::run() {
   std::unique_lock lock(mutex_);
   while (!ending_) {
-    tend();
+    reconcile();
     wait_for_events(lock);
   }
   for (const auto& [index, member] : members_) {
-    queue_.roster().dismiss(index);
+    queue_.workers().dismiss(index);
     if (member.worker->process) member.worker->process->kill();
   }
   members_.clear();
 }
 
-void Supervisor::tend() {
+void Supervisor::reconcile() {
   kill_the_stuck();
   forgive_failed_starts();
   choose_target();
@@ -138,7 +138,7 @@ void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
     indexes[count++] = index;
   }
   const std::span watched = std::span(room).first((2 * count) + 1);
-  watched.back() = {bell_.descriptor(), 0, 0};
+  watched.back() = {wake_up_.descriptor(), 0, 0};
   os::Timeout timeout;
   if (const auto next = std::exchange(next_call_, std::nullopt)) {
     timeout = std::max(0ms, std::chrono::ceil<std::chrono::milliseconds>(*next - Clock::now()));
@@ -148,10 +148,10 @@ void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
   os::wait_readable(watched, timeout);
   lock.lock();
 
-  if (watched.back().revents != 0) bell_.clear();
+  if (watched.back().revents != 0) wake_up_.clear();
   for (std::size_t i = 0; i < count; ++i) {
     if (watched[(2 * i) + 1].revents != 0) read_message(indexes[i], members_.at(indexes[i]));
-    if (watched[2 * i].revents != 0) bury(indexes[i]);
+    if (watched[2 * i].revents != 0) reap(indexes[i]);
   }
 }
 
@@ -199,7 +199,7 @@ void Supervisor::reject(Member& member, const Error& why) {
   member.worker->channel = {};
 }
 
-void Supervisor::bury(std::uint32_t index) {
+void Supervisor::reap(std::uint32_t index) {
   Member& member = members_.at(index);
   if (const auto& process = member.worker->process) {
     totals_.cpu_time += process->cpu_time();
@@ -217,9 +217,9 @@ void Supervisor::bury(std::uint32_t index) {
   members_.erase(index);
   files_.note_death(index);
   file_closed_.notify_all();
-  queue_.roster().remove(index);
+  queue_.workers().remove(index);
   queue_.recover(index, ECANCELED);
-  if (queue_.backlog() > 0) queue_.roster().wake_one();
+  if (queue_.backlog() > 0) queue_.workers().wake_one();
 }
 
 // A worker is on trial from the moment that it is ready, however long it took to start. Time alone
@@ -287,7 +287,7 @@ void Supervisor::choose_target() {
   if (const Clock::time_point now = Clock::now(); now >= next_idle_check_) {
     next_idle_check_ = now + idle_check_interval;
     for (std::uint32_t index = target_; index-- > min_auto_workers;) {
-      const bool idle = queue_.roster().mark_idle(index) || !members_.contains(index);
+      const bool idle = queue_.workers().mark_idle(index) || !members_.contains(index);
       if (idle && index + 1 == target_ && useful == 0) target_ = index;
     }
   }
@@ -299,7 +299,7 @@ void Supervisor::start_and_retire() {
   for (auto& [index, member] : members_) {
     if (!member.ready) ++starting;
     if (index >= target_ && !std::exchange(member.leaving, true)) {
-      queue_.roster().dismiss(index);
+      queue_.workers().dismiss(index);
     }
   }
 
@@ -337,7 +337,7 @@ Result<void> Supervisor::start_member(std::uint32_t index, Clock::time_point now
   Members newcomer;  // Allocated first, because a thread cannot be taken back.
   Member& member = newcomer[index];
   const std::uint64_t claims = queue_.claims();
-  queue_.roster().admit(index);
+  queue_.workers().admit(index);
   auto worker = launcher_.start(index);
   if (!worker) return worker.error();
   const bool ready = (*worker)->process == nullptr;

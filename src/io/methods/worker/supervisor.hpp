@@ -80,11 +80,11 @@ class Supervisor {
   using Members = std::map<std::uint32_t, Member>;  // By the worker's index.
 
   void run();
-  void tend();
+  void reconcile();
   void wait_for_events(std::unique_lock<std::mutex>& lock);
   void read_message(std::uint32_t index, Member& member);
   void reject(Member& member, const Error& why);
-  void bury(std::uint32_t index);
+  void reap(std::uint32_t index);
   void note_failed_start(Clock::time_point started, const Error& why);
   [[nodiscard]] bool has_proved_itself(const Member& member) const;
   void forgive_failed_starts();
@@ -99,7 +99,7 @@ class Supervisor {
 
   const Launcher launcher_;
   const wire::WorkQueue& queue_;
-  os::Bell bell_;
+  os::EventFd wake_up_;
   std::thread thread_;
 
   std::atomic<std::uint32_t> can_grow_from_{max_io_workers};  // The count, if it is automatic.

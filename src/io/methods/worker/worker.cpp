@@ -30,7 +30,7 @@ class WorkerMethod final : public IoMethod {
         queue_memory_(std::move(memory)),
         deferred_(context, guess_),
         supervisor_(std::move(launcher), queue_) {
-    queue_.roster().set_spare_cpus(cpus_ - 1);
+    queue_.workers().set_spare_cpus(cpus_ - 1);
     queue_.set_reads_advised(!always_offload_);
   }
 
@@ -58,8 +58,8 @@ class WorkerMethod final : public IoMethod {
       queued = true;
     }
     if (!queued) return;
-    queue_.roster().set_spare_cpus(spare_cpus);
-    queue_.roster().wake_one();
+    queue_.workers().set_spare_cpus(spare_cpus);
+    queue_.workers().wake_one();
   }
 
   std::size_t poll(std::span<IoCompletion> out) override {
@@ -120,13 +120,13 @@ class WorkerMethod final : public IoMethod {
       next_inspection_ = now + inspection_interval;
       supervisor_.inspect();
     }
-    wire::Roster& roster = queue_.roster();
-    roster.lend_place();
-    if (queue_.backlog() > 0 && roster.wake_one() == wire::Roster::Wake::none_asleep) {
-      supervisor_.report_backlog(depth_needs_workers_ ? max_auto_workers : roster.places());
+    wire::WorkerTable& workers = queue_.workers();
+    workers.lend_run_permit();
+    if (queue_.backlog() > 0 && workers.wake_one() == wire::WorkerTable::Wake::none_asleep) {
+      supervisor_.report_backlog(depth_needs_workers_ ? max_auto_workers : workers.run_permits());
     }
     queue_.sleep_on(slot, inspection_interval);
-    roster.take_place_back();
+    workers.take_run_permit_back();
   }
 
   const bool always_offload_;
