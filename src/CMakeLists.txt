@@ -67,6 +67,7 @@ add_library(pageio
   pool/page_loader.cpp
   pool/pool.cpp
   pool/pool_files.cpp
+  runtime/async_runtime.cpp
   runtime/thread_pool.cpp
   stream/read_plan.cpp
   stream/source.cpp

@@ -35,6 +35,7 @@ struct FileOptions {
 
 namespace detail {
 class OpenFile;
+class Pool;
 struct FileAccess;
 }  // namespace detail
 
@@ -118,6 +119,7 @@ class PAGEIO_API File {
  private:
   friend struct detail::FileAccess;
 
+  std::shared_ptr<detail::Pool> pool_;
   std::shared_ptr<detail::OpenFile> file_;
 };
 

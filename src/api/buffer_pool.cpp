@@ -1,4 +1,4 @@
-// The public handle on a pool. Its streams are made in stream/.
+// The public handle on a pool. Its streams are made in read_stream.cpp.
 #include <pageio/buffer_pool.hpp>
 
 #include <utility>
@@ -31,7 +31,7 @@ Result<File> BufferPool::open_file(const std::filesystem::path& path,
   if (!pool_) return Error(Errc::closed);
   auto file = detail::or_out_of_memory([&] { return pool_->open_file(path, options); });
   if (!file) return file.error();
-  return detail::FileAccess::handle(*std::move(file));
+  return detail::FileAccess::handle(pool_, *std::move(file));
 }
 
 Result<void> BufferPool::checkpoint() const {

@@ -1,4 +1,4 @@
-// The public handle on a file. Its streams are made in stream/.
+// The public handle on a file. Its streams are made in read_stream.cpp.
 #include <pageio/file.hpp>
 
 #include <algorithm>
@@ -13,13 +13,15 @@ using detail::CacheCounters;
 using detail::Frame;
 using detail::Hold;
 using detail::OpenFile;
+using detail::Pool;
 namespace state = detail::state;
 
 // A closed file has no pages, so a hit need not ask whether it is open.
 template <class Handle>
-[[gnu::always_inline]] inline Handle try_hit(OpenFile* file, BlockNumber block, Hold hold) {
-  if (file == nullptr || file->pool().in_forked_child()) return {};
-  detail::FrameStore& store = file->pool().store();
+[[gnu::always_inline]] inline Handle try_hit(Pool* pool, OpenFile* file, BlockNumber block,
+                                             Hold hold) {
+  if (file == nullptr || pool->in_forked_child()) return {};
+  detail::FrameStore& store = pool->store();
   const auto refused = hold == Hold::shared ? state::exclusive | state::writer_waiting : 0;
   Frame* frame = store.try_pin(*file, block, state::valid, refused, hold);
   if (frame == nullptr) return {};
@@ -27,28 +29,29 @@ template <class Handle>
   return Handle(store.reference(*frame, block));
 }
 
-[[gnu::noinline]] Result<Pin> pin_slowly(OpenFile* file, BlockNumber block) {
+[[gnu::noinline]] Result<Pin> pin_slowly(Pool* pool, OpenFile* file, BlockNumber block) {
   if (file == nullptr) return Error(Errc::closed);
   detail::PinStats pin_stats;
-  const Result<Frame*> frame = file->pool().loader().pin(*file, block, pin_stats);
+  const Result<Frame*> frame = pool->loader().pin(*file, block, pin_stats);
   if (frame || pin_stats.started_read) {
     file->counters.add(pin_stats.started_read ? CacheCounters::misses : CacheCounters::hits);
   }
   if (!frame) return frame.error();
-  return Pin(file->pool().store().reference(**frame, block));
+  return Pin(pool->store().reference(**frame, block));
 }
 
 }  // namespace
 
 File& File::operator=(File&& other) noexcept {
   File previous(std::move(other));
+  pool_.swap(previous.pool_);
   file_.swap(previous.file_);
   return *this;
 }
 
 File::~File() {
-  if (file_ && !file_->closed && !file_->pool().in_forked_child()) {
-    file_->pool().abandon_file(*file_);
+  if (file_ && !file_->closed && !pool_->in_forked_child()) {
+    pool_->abandon_file(*file_);
   }
 }
 
@@ -61,13 +64,13 @@ BlockNumber File::block_count() const noexcept { return file_ ? file_->block_cou
 std::uint64_t File::size_bytes() const noexcept { return file_ ? file_->size_bytes() : 0; }
 
 Result<Pin> File::pin(BlockNumber block) const {
-  if (Pin hit = try_hit<Pin>(file_.get(), block, Hold::pin)) return hit;
-  return pin_slowly(file_.get(), block);
+  if (Pin hit = try_hit<Pin>(pool_.get(), file_.get(), block, Hold::pin)) return hit;
+  return pin_slowly(pool_.get(), file_.get(), block);
 }
 
 Result<ReadGuard> File::read(BlockNumber block) const {
-  if (auto hit = try_hit<ReadGuard>(file_.get(), block, Hold::shared)) return hit;
-  Result<Pin> pinned = pin_slowly(file_.get(), block);
+  if (auto hit = try_hit<ReadGuard>(pool_.get(), file_.get(), block, Hold::shared)) return hit;
+  Result<Pin> pinned = pin_slowly(pool_.get(), file_.get(), block);
   if (!pinned) return pinned.error();
   return std::move(*pinned).read();
 }
@@ -82,10 +85,10 @@ Result<WriteGuard> File::write(BlockNumber block) const {
 Result<WriteGuard> File::overwrite(BlockNumber block) const {
   if (!file_) return Error(Errc::closed);
   if (!file_->writable) return file_->error(Errc::read_only, "overwrite", block);
-  const Result<Frame*> frame = file_->pool().loader().pin_to_overwrite(*file_, block);
+  const Result<Frame*> frame = pool_->loader().pin_to_overwrite(*file_, block);
   if (!frame) return frame.error();
   file_->counters.add(CacheCounters::hits);
-  WriteGuard page(file_->pool().store().reference(**frame, block));
+  WriteGuard page(pool_->store().reference(**frame, block));
   std::ranges::fill(page.bytes(), std::byte{0});
   page.mark_dirty();
   return page;
@@ -100,32 +103,26 @@ Result<void> File::grow_to(std::uint64_t pages) const {
 }
 
 Result<void> File::truncate(std::uint64_t pages) const {
-  return file_ ? file_->truncate(pages) : Error(Errc::closed);
+  return file_ ? pool_->truncate(*file_, pages) : Error(Errc::closed);
 }
 
-Result<void> File::flush() const {
-  return file_ ? file_->pool().flush(*file_) : Error(Errc::closed);
-}
+Result<void> File::flush() const { return file_ ? pool_->flush(*file_) : Error(Errc::closed); }
 
 Result<void> File::drop_clean_pages() const {
-  return file_ ? file_->pool().drop_clean_pages(*file_) : Error(Errc::closed);
+  return file_ ? pool_->drop_clean_pages(*file_) : Error(Errc::closed);
 }
 
-Result<void> File::close() {
-  return file_ ? file_->pool().close_file(*file_) : Error(Errc::closed);
-}
+Result<void> File::close() { return file_ ? pool_->close_file(*file_) : Error(Errc::closed); }
 
-Result<void> File::discard() {
-  return file_ ? file_->pool().discard_file(*file_) : Error(Errc::closed);
-}
+Result<void> File::discard() { return file_ ? pool_->discard_file(*file_) : Error(Errc::closed); }
 
 FileStats File::stats() const {
-  return file_ && !file_->pool().in_forked_child() ? file_->stats() : FileStats();
+  return file_ && !pool_->in_forked_child() ? file_->stats() : FileStats();
 }
 
 std::vector<RequestInFlight> File::requests_in_flight() const {
-  if (!file_ || file_->pool().in_forked_child()) return {};
-  return file_->pool().requests_in_flight(file_.get());
+  if (!file_ || pool_->in_forked_child()) return {};
+  return pool_->requests_in_flight(file_.get());
 }
 
 }  // namespace pageio

@@ -31,11 +31,12 @@ Result<ReadStream> make_stream(const std::shared_ptr<Pool>& pool, std::unique_pt
 }
 
 template <class MakeSource>
-Result<ReadStream> stream_of_file(const std::shared_ptr<OpenFile>& file,
-                                  const StreamOptions& options, MakeSource make_source) {
+Result<ReadStream> stream_of_file(const File& handle, const StreamOptions& options,
+                                  MakeSource make_source) {
+  const std::shared_ptr<OpenFile>& file = detail::FileAccess::of(handle);
   if (!file) return Error(Errc::closed);
   if (auto open = file->check_open(open_stream); !open) return open.error();
-  return make_stream(file->shared_pool(), make_source(), options);
+  return make_stream(detail::FileAccess::pool_of(handle), make_source(), options);
 }
 
 }  // namespace
@@ -45,19 +46,18 @@ Result<ReadStream> File::stream(BlockRange range, const StreamOptions& options) 
     return explained(Errc::invalid_argument, open_stream, "the range from block ", range.first(),
                      " ends before it, at ", range.end(), ": to go backwards, give a list");
   }
-  return stream_of_file(file_, options, [&] { return detail::range_source(file_, range); });
+  return stream_of_file(*this, options, [&] { return detail::range_source(file_, range); });
 }
 
 Result<ReadStream> File::stream(std::vector<BlockNumber> blocks,
                                 const StreamOptions& options) const {
-  return stream_of_file(file_, options,
+  return stream_of_file(*this, options,
                         [&] { return detail::list_source(file_, std::move(blocks)); });
 }
 
 Result<ReadStream> File::stream(BlockCallback callback, const StreamOptions& options) const {
-  return stream_of_file(file_, options, [&] {
-    return detail::callback_source(file_->pool(), file_, std::move(callback));
-  });
+  return stream_of_file(
+      *this, options, [&] { return detail::callback_source(*pool_, file_, std::move(callback)); });
 }
 
 Result<ReadStream> BufferPool::stream(std::span<const StreamItem> items,

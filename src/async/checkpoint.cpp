@@ -1,6 +1,6 @@
 // An asynchronous checkpoint is the blocking one, on a helper.
-#include "async/async_runtime.hpp"
 #include "async/operation.hpp"
+#include "pool/pool.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -12,7 +12,7 @@ class CheckpointOperation final : public BasicOperation,
   explicit CheckpointOperation(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {}
 
  private:
-  void begin() override { AsyncRuntime::of(*pool_).others.add(shared_from_this()); }
+  void begin() override { pool_->async().others.add(shared_from_this()); }
 
   void fail(const Error& error) override { deliver(error); }
 

@@ -5,32 +5,32 @@
 //                                                      a starter, once woken +--+ parked
 //
 // It holds a thread only while it is the oldest read, and none while it waits for the latch.
-#include "async/async_runtime.hpp"
 #include "async/operation.hpp"
 #include "buffer/latch.hpp"
+#include "pool/pool.hpp"
 
 namespace pageio::detail {
 
 class PageOperation final : public BasicOperation,
-                            public Task,
+                            public Miss,
                             public Parked,
                             public std::enable_shared_from_this<PageOperation> {
  public:
   // With `frame`, the page is pinned already.
-  PageOperation(std::shared_ptr<OpenFile> file, BlockNumber block, Hold hold, Frame* frame)
-      : file_(std::move(file)),
-        runtime_(AsyncRuntime::of(file_->pool())),
+  PageOperation(const File& file, BlockNumber block, Hold hold, Frame* frame)
+      : pool_(FileAccess::pool_of(file)),
+        file_(FileAccess::of(file)),
         block_(block),
         hold_(hold),
         needs_pin_(frame == nullptr),
         frame_(frame) {}
   ~PageOperation() override { let_go(); }
 
-  void start_read(Batch& batch) {
+  void start_read(Batch& batch) override {
     if (file_->closed || block_ >= file_->zeros_from || store().reserve_for_stream(*file_, block_))
       return;
     pin_stats_.read_ahead =
-        file_->pool().loader().read_ahead(batch, *file_, std::span(&block_, 1)).pages > 0;
+        pool_->loader().read_ahead(batch, *file_, std::span(&block_, 1)).pages > 0;
   }
 
   void fail(const Error& error) override {
@@ -39,47 +39,14 @@ class PageOperation final : public BasicOperation,
   }
 
  private:
-  // Starts the reads of all who have missed by the time that it runs.
-  class StartReads final : public Task {
-   public:
-    explicit StartReads(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {}
-
-    void run() override {
-      const auto misses = take_misses();
-      Batch batch(pool_->io());
-      for (const auto& miss : misses) miss->start_read(batch);
-      batch.submit();
-      for (const auto& miss : misses) miss->runtime_.waiters.add(miss);
-    }
-
-    void fail(const Error& error) override {
-      for (const auto& miss : take_misses()) miss->fail(error);
-    }
-
-   private:
-    std::vector<std::shared_ptr<PageOperation>> take_misses() {
-      AsyncRuntime& runtime = AsyncRuntime::of(*pool_);
-      const std::scoped_lock lock(runtime.mutex);
-      return std::exchange(runtime.misses, {});
-    }
-
-    const std::shared_ptr<Pool> pool_;
-  };
-
-  [[nodiscard]] FrameStore& store() const { return file_->pool().store(); }
+  [[nodiscard]] FrameStore& store() const { return pool_->store(); }
 
   void begin() override {
-    if (!needs_pin_) {
+    if (needs_pin_) {
+      pool_->async().add_miss(shared_from_this());
+    } else {
       try_latch();
-      return;
     }
-    std::unique_lock lock(runtime_.mutex);
-    // The first miss brings the task for all. It is made first, because later misses count on it.
-    auto task =
-        runtime_.misses.empty() ? std::make_shared<StartReads>(file_->shared_pool()) : nullptr;
-    runtime_.misses.push_back(shared_from_this());
-    lock.unlock();
-    if (task) runtime_.starters.add(std::move(task));
   }
 
   void run() override {
@@ -97,12 +64,12 @@ class PageOperation final : public BasicOperation,
       fail(Error(Errc::out_of_memory));
     }
     lock.lock();
-    if (--helpers_ == 0 && given_up_) file_->pool().end_abandoned_call();
+    if (--helpers_ == 0 && given_up_) pool_->async().end_abandoned_call();
   }
 
   bool pin() {
     const Result<Frame*> frame =
-        or_out_of_memory([&] { return file_->pool().loader().pin(*file_, block_, pin_stats_); });
+        or_out_of_memory([&] { return pool_->loader().pin(*file_, block_, pin_stats_); });
     const bool missed = pin_stats_.read_ahead || pin_stats_.started_read;
     if (frame || missed) file_->counters.add(missed ? CacheCounters::misses : CacheCounters::hits);
     if (!frame) {
@@ -130,13 +97,13 @@ class PageOperation final : public BasicOperation,
   }
 
   // NOLINTNEXTLINE(bugprone-exception-escape): whoever wakes it owns it, so shared_from_this works.
-  void wake() noexcept override { runtime_.starters.add(shared_from_this()); }
+  void wake() noexcept override { pool_->async().starters.add(shared_from_this()); }
 
   void give_up() override { let_go(); }
 
   void let_go() {
     std::unique_lock lock(mutex_);
-    if (!std::exchange(given_up_, true) && helpers_ > 0) file_->pool().begin_abandoned_call();
+    if (!std::exchange(given_up_, true) && helpers_ > 0) pool_->async().begin_abandoned_call();
     Frame* frame = std::exchange(frame_, nullptr);
     const bool has_parked = has_parked_;
     lock.unlock();
@@ -145,8 +112,8 @@ class PageOperation final : public BasicOperation,
     release(*frame, store(), Hold::pin);
   }
 
+  const std::shared_ptr<Pool> pool_;
   const std::shared_ptr<OpenFile> file_;
-  AsyncRuntime& runtime_;
   const BlockNumber block_;
   const Hold hold_;
   bool needs_pin_;
@@ -171,14 +138,14 @@ Attempt attempt_page(const File& file, BlockNumber block, Hold hold) {
   if (auto open = core->check_open("read", block); !open) return {open.error()};
   if (hold == Hold::exclusive && !core->writable) return {Error(Errc::read_only)};
 
-  FrameStore& store = core->pool().store();
+  FrameStore& store = FileAccess::pool_of(file)->store();
   Frame* frame = store.try_pin(*core, block, state::valid);
   if (frame == nullptr)
-    return {.operation = std::make_shared<PageOperation>(core, block, hold, nullptr)};
+    return {.operation = std::make_shared<PageOperation>(file, block, hold, nullptr)};
   core->counters.add(CacheCounters::hits);
   if (try_hold(*frame, hold)) return {store.reference(*frame, block)};
   Pin pin(store.reference(*frame, block));  // It lets go if there is no memory for the operation.
-  Attempt attempt{.operation = std::make_shared<PageOperation>(core, block, hold, frame)};
+  Attempt attempt{.operation = std::make_shared<PageOperation>(file, block, hold, frame)};
   take_page(pin);
   return attempt;
 }

@@ -2,8 +2,8 @@
 // the blocking call, and may still be in it when the wait is cancelled and the owner goes on.
 #include <condition_variable>
 
-#include "async/async_runtime.hpp"
 #include "async/operation.hpp"
+#include "pool/pool.hpp"
 #include "stream/stream.hpp"
 
 namespace pageio::detail {
@@ -53,8 +53,6 @@ class PausableSource final : public Source {
 // A stream that its owner and a helper take turns with.
 class SharedStream final : public Task, public std::enable_shared_from_this<SharedStream> {
  public:
-  explicit SharedStream(AsyncRuntime& runtime) : runtime_(runtime) {}
-
   // It is a second step, so that a stream is not lost if there is no memory for the first.
   void adopt(std::unique_ptr<Stream> stream, std::unique_ptr<PausableSource> pausable) noexcept {
     stream_ = std::move(stream);
@@ -79,7 +77,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     busy_ = true;
     stats_ = stream_->stats();
     lock.unlock();
-    runtime_.others.add(shared_from_this());
+    runtime().others.add(shared_from_this());
   }
 
   Next next() {
@@ -100,7 +98,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     for_good ? source_->end() : source_->set_paused(true);
     lock.lock();
     resetting_ = false;
-    if (!std::exchange(reset_due_, true)) stream_->pool()->begin_abandoned_call();
+    if (!std::exchange(reset_due_, true)) runtime().begin_abandoned_call();
     if (!busy_) reset_now();
     lock.unlock();
     if (waiting) waiting->cancel();
@@ -112,6 +110,8 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   }
 
  private:
+  [[nodiscard]] AsyncRuntime& runtime() const { return stream_->pool()->async(); }
+
   Next next_or_what_it_threw() {
     return or_what_it_threw(Errc::callback_failed, "stream", "the stream's callback",
                             [&] { return or_out_of_memory([&] { return stream_->next(); }); });
@@ -159,10 +159,9 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     kept_.reset();
     reset_due_ = false;
     if (!resetting_) source_->set_paused(false);
-    stream_->pool()->end_abandoned_call();
+    runtime().end_abandoned_call();
   }
 
-  AsyncRuntime& runtime_;
   std::unique_ptr<Stream> stream_;  // The helper's while `busy_`, and else the owner's.
   PausableSource* source_ = nullptr;
 
@@ -180,8 +179,7 @@ class AsyncCursor final : public Cursor {
  public:
   // Takes the Stream that `cursor` is, unless it throws.
   explicit AsyncCursor(std::unique_ptr<Cursor>& cursor)
-      : shared(os::share_in_this_process(
-            new SharedStream(AsyncRuntime::of(*static_cast<Stream&>(*cursor).pool())))) {
+      : shared(os::share_in_this_process(new SharedStream)) {
     auto pausable = std::make_unique<PausableSource>();
     shared->adopt(std::unique_ptr<Stream>(static_cast<Stream*>(cursor.release())),
                   std::move(pausable));

@@ -17,7 +17,7 @@
 
 namespace pageio::detail {
 
-struct CachedFile;
+class OpenFile;
 using FrameId = std::uint32_t;
 using FrameState = std::uint64_t;
 
@@ -66,7 +66,7 @@ constexpr FrameState pinned(FrameState word, bool is_new_visit) {
 }  // namespace state
 
 struct alignas(64) Frame {
-  [[nodiscard]] bool holds(const CachedFile& owner, BlockNumber number) const {
+  [[nodiscard]] bool holds(const OpenFile& owner, BlockNumber number) const {
     return block.load(std::memory_order_relaxed) == number &&
            file.load(std::memory_order_relaxed) == &owner;
   }
@@ -81,7 +81,7 @@ struct alignas(64) Frame {
   }
 
   std::atomic<FrameState> word;
-  std::atomic<CachedFile*> file;  // Follow it only while the frame is mapped and must stay so.
+  std::atomic<OpenFile*> file;  // Follow it only while the frame is mapped and must stay so.
   std::atomic<BlockNumber> block;
   std::atomic<IoWaitRef> wait_ref;         // While `reading`, or `writing` and not `staged`.
   std::atomic<std::uint32_t> next;         // The page table's.

@@ -42,7 +42,7 @@ void FrameStore::orphan_released() noexcept {
   if (--orphans_ == 0 && !process_.in_forked_child()) delete this;
 }
 
-bool FrameStore::reserve_for_stream(const CachedFile& file, BlockNumber block) {
+bool FrameStore::reserve_for_stream(const OpenFile& file, BlockNumber block) {
   Frame* frame = table_.find(file, block);
   if (frame == nullptr) return false;
   FrameState word = frame->word.load(std::memory_order_acquire);
@@ -53,11 +53,11 @@ bool FrameStore::reserve_for_stream(const CachedFile& file, BlockNumber block) {
   return true;
 }
 
-void FrameStore::end_reservation(const CachedFile& file, BlockNumber block) {
+void FrameStore::end_reservation(const OpenFile& file, BlockNumber block) {
   if (Frame* frame = table_.find(file, block)) frame->word &= ~reserved_by_stream;
 }
 
-FrameStore::Claim FrameStore::claim(CachedFile& file, std::span<const BlockNumber> blocks,
+FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber> blocks,
                                     FillMode mode, IoWaitRef wait_ref, std::span<Frame*> out) {
   memory_->prepare_up_to((std::uint64_t{replacement_.untouched_from()} + blocks.size())
                          << page_shift_);
@@ -125,7 +125,7 @@ Lsn FrameStore::oldest_lsn() const {
   return oldest;
 }
 
-std::vector<FrameSnapshot> FrameStore::pages_with(FrameState flags, const CachedFile* file) {
+std::vector<FrameSnapshot> FrameStore::pages_with(FrameState flags, const OpenFile* file) {
   std::vector<FrameSnapshot> pages;
   const auto consider = [&](FrameId id) {
     if (is_page_with(frames_[id], flags)) pages.push_back(snapshot(id));
@@ -150,7 +150,7 @@ bool FrameStore::has_pins() const {
                              [](const Frame& frame) { return has_any(frame.word, pins); });
 }
 
-Frame* FrameStore::drop(CachedFile& file, Drop what) {
+Frame* FrameStore::drop(OpenFile& file, Drop what) {
   const bool only_clean = what == Drop::clean || what == Drop::clean_and_close;
   const FrameState obstacles = reading | writing | (only_clean ? pins | dirty : 0);
   Frame* left = nullptr;
@@ -167,7 +167,7 @@ Frame* FrameStore::drop(CachedFile& file, Drop what) {
   return left;
 }
 
-std::optional<BlockNumber> FrameStore::shorten(CachedFile& file, BlockNumber count) {
+std::optional<BlockNumber> FrameStore::shorten(OpenFile& file, BlockNumber count) {
   const std::scoped_lock lock(mutex_);
   for (FrameId id = file.frames.front(); id != no_index; id = file.frames.next(id)) {
     if (frames_[id].block >= count && has_any(frames_[id].word, pins)) return frames_[id].block;
@@ -178,7 +178,7 @@ std::optional<BlockNumber> FrameStore::shorten(CachedFile& file, BlockNumber cou
 
 FrameSnapshot FrameStore::snapshot(FrameId id) const {
   Frame& frame = frames_[id];
-  CachedFile* file = frame.file;
+  OpenFile* file = frame.file;
   return {.file = file, .file_id = file->id, .block = frame.block, .frame = &frame};
 }
 
@@ -201,7 +201,7 @@ bool FrameStore::try_drop(FrameId id, FrameState obstacles) {
 }
 
 void FrameStore::unmap(FrameId id, FrameState was) {
-  CachedFile& file = *frames_[id].file;
+  OpenFile& file = *frames_[id].file;
   table_.erase(id);
   file.frames.erase(id);
   if (has_any(was, prefetched)) file.counters.add(CacheCounters::look_ahead_wasted);

@@ -35,7 +35,7 @@ struct FrameSnapshot {
     return state::has_any(word, state::mapped) && frame->file == file && frame->block == block;
   }
 
-  CachedFile* file;  // It may be gone.
+  OpenFile* file;  // It may be gone.
   std::uint64_t file_id;
   BlockNumber block;
   Frame* frame;
@@ -81,18 +81,18 @@ class FrameStore : public LatchWaiters {
 
   // Pins the block's frame if its word has `required` and none of `refused`; with Hold::shared, it
   // latches it in the same step. Takes no lock, and so can fail for no reason.
-  Frame* try_pin(const CachedFile& file, BlockNumber block, FrameState required,
+  Frame* try_pin(const OpenFile& file, BlockNumber block, FrameState required,
                  FrameState refused = 0, Hold hold = Hold::pin, bool is_new_visit = true);
 
   // The word of the block's frame, or 0. Only a hint.
-  [[nodiscard]] FrameState peek(const CachedFile& file, BlockNumber block) const {
+  [[nodiscard]] FrameState peek(const OpenFile& file, BlockNumber block) const {
     const Frame* frame = table_.find(file, block);
     return frame == nullptr ? 0 : frame->word.load(std::memory_order_relaxed);
   }
 
   // Spares the block's frame until its next pin. False if the block must be read.
-  bool reserve_for_stream(const CachedFile& file, BlockNumber block);
-  void end_reservation(const CachedFile& file, BlockNumber block);
+  bool reserve_for_stream(const OpenFile& file, BlockNumber block);
+  void end_reservation(const OpenFile& file, BlockNumber block);
 
   enum class FillMode : std::uint8_t {
     read_now,
@@ -111,7 +111,7 @@ class FrameStore : public LatchWaiters {
   // Gives frames to the blocks, from the first on, and pins them unless they are read ahead. For
   // the two modes that read, they are marked as being read by `wait_ref`. For the others they are
   // valid and latched exclusively, and the caller must fill them.
-  Claim claim(CachedFile& file, std::span<const BlockNumber> blocks, FillMode mode,
+  Claim claim(OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
               IoWaitRef wait_ref, std::span<Frame*> out);
 
   // Dirty victims, which the caller is to write. Returns their number.
@@ -130,7 +130,7 @@ class FrameStore : public LatchWaiters {
 
   // Pages whose word has any of `flags`: of one file, or of all.
   [[nodiscard]] std::vector<FrameSnapshot> pages_with(FrameState flags,
-                                                      const CachedFile* file = nullptr);
+                                                      const OpenFile* file = nullptr);
   [[nodiscard]] bool has_pins() const;
 
   enum class Drop : std::uint8_t {
@@ -141,10 +141,10 @@ class FrameStore : public LatchWaiters {
   };
 
   // Returns the frame of one of the pages in question that are left, or null.
-  Frame* drop(CachedFile& file, Drop what);
+  Frame* drop(OpenFile& file, Drop what);
 
   // Lowers the file's block count, unless a page that would be cut off is pinned: then gives that.
-  std::optional<BlockNumber> shorten(CachedFile& file, BlockNumber count);
+  std::optional<BlockNumber> shorten(OpenFile& file, BlockNumber count);
 
   // The last pin on a frame marked `orphan` has gone.
   void orphan_released() noexcept;
@@ -174,7 +174,7 @@ class FrameStore : public LatchWaiters {
   std::atomic<std::uint32_t> orphans_{1};  // The owner counts as one.
 };
 
-inline Frame* FrameStore::try_pin(const CachedFile& file, BlockNumber block, FrameState required,
+inline Frame* FrameStore::try_pin(const OpenFile& file, BlockNumber block, FrameState required,
                                   FrameState refused, Hold hold, bool is_new_visit) {
   Frame* frame = table_.find(file, block);
   if (frame == nullptr) return nullptr;

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "buffer/frame.hpp"
-#include "file/cached_file.hpp"
+#include "file/open_file.hpp"
 #include "os/memory.hpp"
 
 namespace pageio::detail {
@@ -23,7 +23,7 @@ class PageTable {
   }
 
   // While another thread changes the table, this may miss, or give a frame that is being reused.
-  [[nodiscard]] Frame* find(const CachedFile& file, BlockNumber block) const {
+  [[nodiscard]] Frame* find(const OpenFile& file, BlockNumber block) const {
     std::uint32_t link = bucket(file, block).load(std::memory_order_acquire);
     while (link != 0) {
       Frame& frame = frames_[link - 1];
@@ -48,8 +48,7 @@ class PageTable {
   }
 
  private:
-  [[nodiscard]] std::atomic<std::uint32_t>& bucket(const CachedFile& file,
-                                                   BlockNumber block) const {
+  [[nodiscard]] std::atomic<std::uint32_t>& bucket(const OpenFile& file, BlockNumber block) const {
     // Sixteen consecutive blocks share a cache line, which a scan then misses only once.
     return buckets_[(file.hash(block / 16) >> shift_) ^ (block % 16)];
   }

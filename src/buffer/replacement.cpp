@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "file/cached_file.hpp"
+#include "file/open_file.hpp"
 
 namespace pageio::detail {
 namespace {

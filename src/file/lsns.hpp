@@ -4,7 +4,7 @@
 // at the next place before it is cleared at the last. So a reader that goes the same way, without a
 // lock, cannot miss it.
 //
-//   PageLsns::dirty --> PageLsns::writing --> CachedFile::unsynced --> the file's running sync
+//   PageLsns::dirty --> PageLsns::writing --> OpenFile::unsynced --> the file's running sync
 #pragma once
 
 #include <pageio/error.hpp>

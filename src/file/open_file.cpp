@@ -6,22 +6,22 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "pool/pool.hpp"
 
 namespace pageio::detail {
 
-OpenFile::OpenFile(std::shared_ptr<Pool> pool, std::filesystem::path path,
+OpenFile::OpenFile(const FileContext& context, std::filesystem::path path,
                    const FileOptions& options)
-    : CachedFile(pool->new_file_id(), options.mode != OpenMode::read_only,
-                 pool->store().file_links()),
-      pool_(std::move(pool)),
+    : id(context.io.new_file_id()),
+      writable(options.mode != OpenMode::read_only),
+      frames(context.frame_links),
+      context_(context),
       path_(std::move(path)),
       mode_(options.mode),
-      page_shift_(std::countr_zero(pool_->store().page_bytes())),
+      page_shift_(std::countr_zero(context.page_bytes)),
       target_{.file = {.id = id, .direct = options.direct, .reserve_space = options.reserve_space},
               .checksum = options.checksum,
               .first_block = options.first_block,
-              .page_bytes = pool_->store().page_bytes(),
+              .page_bytes = context.page_bytes,
               .stats = &io_stats_} {}
 
 Result<os::FileIdentity> OpenFile::open() {
@@ -63,17 +63,16 @@ Result<void> OpenFile::start() {
   partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
   needs_sync_ = writable;
-  if (writable) pool_->store().memory().prepare_write_buffers();
 
-  Result<void> attached = pool_->io().attach(target_.file, path_);
+  Result<void> attached = context_.io.attach(target_.file, path_);
   attached_ = attached.has_value();
-  if (writable) size_watch_.start(descriptor, status->bytes, pool_->has_custom_method());
+  if (writable) size_watch_.start(descriptor, status->bytes, context_.has_custom_method);
   // Even if the file existed, since whoever made it may have died before syncing anything.
   return attached && writable && status->has_name ? open_directory() : attached;
 }
 
 Result<void> OpenFile::open_directory() {
-  auto directory = pool_->directories().directory_of(path_);
+  auto directory = context_.directories.directory_of(path_);
   if (!directory) {
     // Others may have put the file in a directory that we cannot read. Its name is their business.
     const bool is_theirs =
@@ -91,9 +90,9 @@ void OpenFile::undo_creation(const Error& failure) const {
 }
 
 os::Descriptor OpenFile::release() {
-  const std::scoped_lock lock(resize_mutex_, sync_mutex_);
+  const std::scoped_lock lock(resize_mutex, sync_mutex_);
   if (attached_) size_watch_.check();  // So that `needs_recovery` knows of a truncation.
-  if (std::exchange(attached_, false)) pool_->io().detach(target_.file);
+  if (std::exchange(attached_, false)) context_.io.detach(target_.file);
   if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
   directory_.reset();
   // A ring or a forked child may refer to the open file for a moment longer, and keep the lock.
@@ -102,42 +101,43 @@ os::Descriptor OpenFile::release() {
 }
 
 Result<void> OpenFile::check_open(const char* operation, std::optional<BlockNumber> block) const {
-  if (pool_->in_forked_child()) return error(Errc::wrong_process, operation, block);
+  if (process_.in_forked_child()) return error(Errc::wrong_process, operation, block);
   if (closed) return error(Errc::closed, operation, block);
   return {};
 }
 
 Error OpenFile::error(std::error_code code, const char* operation, std::optional<BlockNumber> block,
                       std::string detail) const {
-  return pool_->io().explain(
+  return context_.io.explain(
       code, {.operation = operation, .path = path_, .block = block, .detail = std::move(detail)});
 }
 
 FileStats OpenFile::stats() const {
-  FileStats stats{.io = pool_->io().stats(target_)};
+  FileStats stats{.io = context_.io.stats(target_)};
   counters.add_to(stats.cache);
   return stats;
 }
 
-Result<std::unique_lock<std::mutex>> OpenFile::lock_size(const char* operation) {
-  if (pool_->in_forked_child()) return error(Errc::wrong_process, operation);
-  std::unique_lock lock(resize_mutex_);
+Result<void> OpenFile::check_can_resize(const char* operation) const {
   if (closed) return error(Errc::closed, operation);
   if (!writable) return error(Errc::read_only, operation);
-  return lock;
+  return {};
 }
 
 Result<BlockNumber> OpenFile::extend(std::uint64_t pages) {
-  const auto lock = lock_size("extend");
-  if (!lock) return lock.error();
+  // In a forked child the mutex may be held by a thread that does not exist.
+  if (auto open = check_open("extend"); !open) return open.error();
+  const std::scoped_lock lock(resize_mutex);
+  if (auto possible = check_can_resize("extend"); !possible) return possible.error();
   const BlockNumber first = block_count;
   if (auto added = add_pages(pages); !added) return added.error();
   return first;
 }
 
 Result<void> OpenFile::grow_to(std::uint64_t pages) {
-  const auto lock = lock_size("extend");
-  if (!lock) return lock.error();
+  if (auto open = check_open("extend"); !open) return open.error();
+  const std::scoped_lock lock(resize_mutex);
+  if (auto possible = check_can_resize("extend"); !possible) return possible.error();
   return pages > block_count ? add_pages(pages - block_count) : Result<void>();
 }
 
@@ -155,18 +155,20 @@ Result<void> OpenFile::add_pages(std::uint64_t pages) {
   return {};
 }
 
-Result<void> OpenFile::truncate(std::uint64_t pages) {
+Result<void> OpenFile::check_can_truncate(std::uint64_t pages) {
   constexpr const char* operation = "truncate";
-  const auto lock = lock_size(operation);
-  if (!lock) return lock.error();
+  if (auto possible = check_can_resize(operation); !possible) return possible;
   if (pages > block_count) {
     return error(Errc::out_of_range, operation, {},
                  text("cannot truncate to ", pages, " pages: the file has ", block_count.load()));
   }
   if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
-  const bool shrinks = pages < block_count || partial_bytes_ != 0;
-  if (auto dropped = pool_->drop_pages_from(*this, pages); !dropped) return dropped;
-  longer_on_disk_ |= shrinks;
+  return {};
+}
+
+Result<void> OpenFile::finish_truncation(BlockNumber old_count) {
+  const BlockNumber pages = block_count;
+  longer_on_disk_ |= pages < old_count || partial_bytes_ != 0;
   partial_bytes_ = 0;
   // Writes of earlier pages may raise it meanwhile.
   BlockNumber known = zeros_from;
@@ -184,7 +186,7 @@ Result<void> OpenFile::cut_on_disk() {
 
 Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
   if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
-  const IoError io_error = pool_->io().run(IoOperation::resize, target_, pages << page_shift_);
+  const IoError io_error = context_.io.run(IoOperation::resize, target_, pages << page_shift_);
   needs_sync_ = true;
   if (io_error) {
     size_watch_.note_failed_resize();
@@ -208,13 +210,13 @@ Result<void> OpenFile::sync() {
   if (!attached_) return {};
   {
     // A truncation that is under way has dropped dirty pages, so the sync must come after it.
-    const std::scoped_lock sizing(resize_mutex_);
+    const std::scoped_lock sizing(resize_mutex);
     if (size_watch_.check().code() == Errc::file_shrank) return error(Errc::file_shrank, "sync");
     if (auto cut = cut_on_disk(); !cut) return cut;
     unsynced.move_to(syncing_);
   }
   if (needs_sync_.exchange(false)) {
-    const IoError io_error = pool_->io().run(IoOperation::sync, target_, 0, &sync_failed);
+    const IoError io_error = context_.io.run(IoOperation::sync, target_, 0, &sync_failed);
     if (io_error) return sync_failure(io_error, "sync");
   }
   if (directory_) {
@@ -238,8 +240,8 @@ Lsn OpenFile::oldest_lsn() const {
 }
 
 Result<void> OpenFile::sync_directory() {
-  const Result<IoError> io_error = directory_->sync(*name_, pool_->io(),
-                                                    {.file = {.id = pool_->new_file_id()},
+  const Result<IoError> io_error = directory_->sync(*name_, context_.io,
+                                                    {.file = {.id = context_.io.new_file_id()},
                                                      .page_bytes = target_.page_bytes,
                                                      .stats = &io_stats_});
   if (!io_error) return io_error.error();

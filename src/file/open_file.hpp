@@ -14,20 +14,31 @@
 #include <mutex>
 #include <string>
 
-#include "file/cached_file.hpp"
+#include "base/index_list.hpp"
+#include "file/cache_counters.hpp"
 #include "file/directory.hpp"
+#include "file/lsns.hpp"
 #include "file/size_watch.hpp"
 #include "io/io.hpp"
 #include "os/file.hpp"
+#include "os/fork.hpp"
 
 namespace pageio::detail {
 
-class Pool;
+// What the files of one pool share. Whoever refers to a file keeps all this alive.
+struct FileContext {
+  Io& io;
+  DirectoryTable& directories;
+  std::span<Link> frame_links;  // For OpenFile::frames.
+  std::uint32_t page_bytes;
+  bool has_custom_method;
+};
 
-// Thread-safe. It outlives its closing for as long as a handle or a stream refers to it.
-class OpenFile : public CachedFile {
+// Thread-safe. It outlives its closing for as long as a handle or a stream refers to it. It never
+// calls up into the pool: Pool takes it through each step that also involves its pages.
+class OpenFile {
  public:
-  OpenFile(std::shared_ptr<Pool> pool, std::filesystem::path path, const FileOptions& options);
+  OpenFile(const FileContext& context, std::filesystem::path path, const FileOptions& options);
 
   // The two steps of opening, between which the pool makes sure that it has the file only once.
   Result<os::FileIdentity> open();
@@ -39,11 +50,11 @@ class OpenFile : public CachedFile {
   // Gives up the lock, and hands over the descriptor. The file must be `closed` and have no pages.
   os::Descriptor release();
 
-  // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
-  std::mutex& closing_mutex() { return closing_mutex_; }
+  // Multiplying by the golden ratio spreads consecutive blocks with hardly a collision.
+  [[nodiscard]] std::uint64_t hash(BlockNumber block) const {
+    return (key_base + block) * 0x9E3779B97F4A7C15;
+  }
 
-  [[nodiscard]] Pool& pool() const { return *pool_; }
-  [[nodiscard]] const std::shared_ptr<Pool>& shared_pool() const { return pool_; }
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const IoTarget& target() const { return target_; }
   [[nodiscard]] const os::FileIdentity& identity() const { return identity_; }
@@ -61,8 +72,12 @@ class OpenFile : public CachedFile {
   // As File's.
   Result<BlockNumber> extend(std::uint64_t pages);
   Result<void> grow_to(std::uint64_t pages);
-  Result<void> truncate(std::uint64_t pages);
   [[nodiscard]] FileStats stats() const;
+
+  // The steps of a truncation. Between them the pool lowers `block_count` from `old_count`, and
+  // drops the pages past it. Hold `resize_mutex` throughout.
+  Result<void> check_can_truncate(std::uint64_t pages);
+  Result<void> finish_truncation(BlockNumber old_count);
 
   // Call these before a write that ends at `end` starts, and after it has ended. The first can
   // forbid the write.
@@ -78,6 +93,22 @@ class OpenFile : public CachedFile {
   // Whether changes that were written may be gone.
   [[nodiscard]] bool needs_recovery() const { return sync_failed || size_watch_.has_shrunk(); }
 
+  const std::uint64_t id;
+  const std::uint64_t key_base = id * 0xD6E8FEB86659FD93;
+  const bool writable;
+  std::atomic<bool> closed{false};
+  std::atomic<bool> dropped_unwritten{false};  // It is being closed without writing.
+  std::atomic<bool> sync_failed{false};        // What the file holds may be stale.
+  std::atomic<BlockNumber> block_count{0};     // It falls only under FrameStore's mutex.
+  std::atomic<BlockNumber> zeros_from{0};      // Later blocks have never been written.
+  alignas(64) IndexList frames;                // FrameStore's, and guarded by its mutex.
+  LeastLsn unsynced;  // Of pages that were written, or dropped while dirty.
+  mutable CacheCounters counters;
+
+  // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
+  std::mutex closing_mutex;
+  std::mutex resize_mutex;
+
  private:
   [[nodiscard]] bool may_create() const {
     return mode_ == OpenMode::create || mode_ == OpenMode::create_new;
@@ -86,14 +117,13 @@ class OpenFile : public CachedFile {
   Result<void> sync_directory();
   Error sync_failure(IoError io_error, const char* operation);
 
-  // Holds `resize_mutex_` for a file that is open and writable.
-  Result<std::unique_lock<std::mutex>> lock_size(const char* operation);
-  // These need that mutex.
+  Result<void> check_can_resize(const char* operation) const;
   Result<void> add_pages(std::uint64_t pages);
   Result<void> cut_on_disk();
   Result<void> resize(std::uint64_t pages, const char* operation);
 
-  const std::shared_ptr<Pool> pool_;
+  const FileContext context_;
+  const os::ProcessMark process_;
   const std::filesystem::path path_;
   const OpenMode mode_;
   const int page_shift_;
@@ -106,26 +136,14 @@ class OpenFile : public CachedFile {
   std::atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
   std::atomic<bool> needs_sync_{false};
   LeastLsn syncing_;      // It stays here after a failed sync.
-  SizeWatch size_watch_;  // Guarded by `resize_mutex_`, but for its thread-safe members.
+  SizeWatch size_watch_;  // Guarded by `resize_mutex`, but for its thread-safe members.
 
-  std::mutex closing_mutex_;
-  std::mutex resize_mutex_;
   bool longer_on_disk_ = false;  // Guarded by that.
-  std::mutex sync_mutex_;        // Comes before `resize_mutex_`, and guards what follows.
+  std::mutex sync_mutex_;        // Comes before `resize_mutex`, and guards what follows.
   os::Descriptor descriptor_;
   std::shared_ptr<Directory> directory_;  // Until the name is durable.
   std::shared_ptr<Directory::Names> name_;
   bool attached_ = false;
-};
-
-// How the library gets at a handle's file.
-struct FileAccess {
-  static const std::shared_ptr<OpenFile>& of(const File& file) { return file.file_; }
-  static File handle(std::shared_ptr<OpenFile> file) {
-    File handle;
-    handle.file_ = std::move(file);
-    return handle;
-  }
 };
 
 }  // namespace pageio::detail

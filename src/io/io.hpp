@@ -67,6 +67,9 @@ class Io {
   Io& operator=(const Io&) = delete;
   ~Io() { shutdown(); }
 
+  // For IoFile::id. It is never 0.
+  std::uint64_t new_file_id() { return ++last_file_id_; }
+
   Result<void> attach(const IoFile& file, const std::filesystem::path& path);
   void detach(const IoFile& file);
 
@@ -154,6 +157,7 @@ class Io {
   GapArea gaps_;
   os::ZeroedArray<Slot> slots_;
   std::atomic<std::uint32_t> read_pages_in_flight_{0};
+  std::atomic<std::uint64_t> last_file_id_{0};
 
   mutable std::shared_mutex method_mutex_;  // Exclusive only to end the method.
   std::unique_ptr<IoMethod> method_;

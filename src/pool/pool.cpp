@@ -154,15 +154,14 @@ void Pool::end() {
 }
 
 // Writing such a page would wait for the caller's own latch.
-Result<void> Pool::check_not_latched(const CachedFile* file, const char* operation) {
+Result<void> Pool::check_not_latched(const OpenFile* file, const char* operation) {
   Result<void> outcome;
   for (const FrameSnapshot& page : store_->pages_with(exclusive, file)) {
     if (page.frame->latch_owner != thread_number() || !has_any(page.frame->word, dirty | writing)) {
       continue;
     }
-    store_->while_present(page, [&] {
-      outcome = static_cast<OpenFile&>(*page.file).error(Errc::page_held, operation, page.block);
-    });
+    store_->while_present(
+        page, [&] { outcome = page.file->error(Errc::page_held, operation, page.block); });
   }
   return outcome;
 }

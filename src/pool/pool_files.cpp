@@ -16,8 +16,14 @@ constexpr int max_close_rounds = 4;
 Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& path,
                                                   const FileOptions& options) {
   if (auto open = check_open("open a file"); !open) return open.error();
-  auto file = std::make_shared<OpenFile>(shared_from_this(), path, options);
+  const FileContext context{.io = io_,
+                            .directories = directories_,
+                            .frame_links = store_->file_links(),
+                            .page_bytes = store_->page_bytes(),
+                            .has_custom_method = effective_.method == Method::custom};
+  auto file = std::make_shared<OpenFile>(context, path, options);
   if (auto opened = files_.open(file); !opened) return opened.error();
+  if (file->writable) store_->memory().prepare_write_buffers();
   return file;
 }
 
@@ -39,14 +45,19 @@ Result<void> Pool::drop_clean_pages(OpenFile& file) {
   return {};
 }
 
-Result<void> Pool::drop_pages_from(OpenFile& file, BlockNumber first) {
-  wait_for_abandoned_calls();
-  if (const std::optional<BlockNumber> pinned = store_->shorten(file, first)) {
-    return file.error(Errc::busy, "truncate", pinned);
+Result<void> Pool::truncate(OpenFile& file, std::uint64_t pages) {
+  constexpr const char* operation = "truncate";
+  if (auto open = file.check_open(operation); !open) return open;
+  const std::scoped_lock lock(file.resize_mutex);
+  if (auto possible = file.check_can_truncate(pages); !possible) return possible;
+  const BlockNumber old_count = file.block_count;
+  async_.wait_for_abandoned_calls();
+  if (const std::optional<BlockNumber> pinned = store_->shorten(file, pages)) {
+    return file.error(Errc::busy, operation, pinned);
   }
   while (!drop_or_wait(file, Drop::past_the_end)) {
   }
-  return {};
+  return file.finish_truncation(old_count);
 }
 
 Result<void> Pool::close_file(OpenFile& file) {
@@ -63,7 +74,7 @@ Result<void> Pool::close_file(OpenFile& file) {
       return synced;
     }
 
-    const std::scoped_lock closing(file.closing_mutex());
+    const std::scoped_lock closing(file.closing_mutex);
     // Its pages may have been dropped meanwhile.
     if (file.closed) return file.error(Errc::closed, operation);
     if (drop_or_wait(file, Drop::clean_and_close)) {
@@ -84,7 +95,7 @@ Result<void> Pool::discard_file(OpenFile& file) {
 }
 
 void Pool::drop_file(OpenFile& file, bool changes_matter) {
-  const std::scoped_lock closing(file.closing_mutex());
+  const std::scoped_lock closing(file.closing_mutex);
   if (!file.closed) file.dropped_unwritten = true;
   while (!drop_or_wait(file, Drop::all_and_close)) {
   }
@@ -93,15 +104,10 @@ void Pool::drop_file(OpenFile& file, bool changes_matter) {
 
 Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation) {
   if (auto open = file.check_open(operation); !open) return open;
-  wait_for_abandoned_calls();
+  async_.wait_for_abandoned_calls();
   const std::vector<FrameSnapshot> pinned = store_->pages_with(pins, &file);
   if (pinned.empty()) return {};
   return file.error(Errc::busy, operation, pinned.front().block);
-}
-
-void Pool::wait_for_abandoned_calls() {
-  for (std::uint32_t count = abandoned_calls_; count > 0; count = abandoned_calls_)
-    abandoned_calls_.wait(count);
 }
 
 // True if all the pages in question went. Else it waits for the file's I/O, so that more can go at

@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "pool/pool.hpp"
 #include "stream/cursor.hpp"
 
 namespace pageio::detail {
@@ -36,7 +37,7 @@ std::unique_ptr<Source> sequence(std::uint64_t count, Fill fill) {
 std::optional<Error> resolve(const Pool& pool, const std::shared_ptr<OpenFile>& usual,
                              const StreamItem& item, Entry& entry) {
   const auto& file = item.file == nullptr ? usual : FileAccess::of(*item.file);
-  if (file && &file->pool() == &pool) {
+  if (file && (item.file == nullptr || FileAccess::pool_of(*item.file).get() == &pool)) {
     entry.set(file, item.block, item.tag);
     return std::nullopt;
   }

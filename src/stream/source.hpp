@@ -13,6 +13,8 @@
 
 namespace pageio::detail {
 
+class Pool;
+
 class Source {
  public:
   virtual ~Source() = default;

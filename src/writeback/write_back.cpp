@@ -169,7 +169,7 @@ Result<void> WriteBack::outcome_of_last_write(const FrameSnapshot& page) {
   store_.while_present(page, [&] {
     const IoError io_error = page.frame->io_error;
     if (io_error && has_any(page.frame->word, valid)) {
-      outcome = static_cast<OpenFile&>(*page.file).error(io_error.code(), "write", page.block);
+      outcome = page.file->error(io_error.code(), "write", page.block);
     }
   });
   if (!outcome && outcome.error().code() == Errc::log_failed) return log_.last_failure();

@@ -12,9 +12,6 @@ namespace {
 
 using namespace state;
 
-// A frame that is `writing` keeps its file open.
-OpenFile& file_of(const FrameSnapshot& page) { return static_cast<OpenFile&>(*page.file); }
-
 bool follows(const FrameSnapshot& page, const FrameSnapshot& previous) {
   return page.file_id == previous.file_id && page.block == previous.block + 1;
 }
@@ -83,7 +80,7 @@ void WriteBuffer::submit() {
     const std::size_t end = run + 1 < run_starts_.size() ? run_starts_[run + 1] : pages_.size();
     const auto pages = std::span(pages_).subspan(first, end - first);
     const BlockNumber end_block = pages.back().block + 1;
-    OpenFile& file = file_of(pages[0]);
+    OpenFile& file = *pages[0].file;  // A frame that is `writing` keeps its file open.
     if (end_block * page_bytes > size_limit) {
       refuse(pages, IoError(EFBIG));
       continue;
@@ -120,7 +117,7 @@ void WriteBuffer::finished(const Transfer& transfer) noexcept {
 }
 
 void WriteBuffer::end_write(const FrameSnapshot& page, IoError io_error) noexcept {
-  file_of(page).after_write();
+  page.file->after_write();
   if (!io_error) store_.lsns_of(*page.frame).writing.move_to(page.file->unsynced);
   page.frame->io_error.store(io_error, std::memory_order_release);
   store_.relinquish(*page.frame, writing, io_error ? dirty : 0);
