@@ -10,6 +10,7 @@ namespace pageio {
 namespace {
 
 using namespace detail::state;
+using detail::Hold;
 
 Error read_only_error(BlockNumber block) {
   return {Errc::read_only, {.operation = "write", .block = block}};
@@ -18,19 +19,15 @@ Error read_only_error(BlockNumber block) {
 }  // namespace
 
 void detail::release(Frame& frame, FrameStore& store, Hold hold) noexcept {
-  FrameState latch = hold == Hold::shared ? one_sharer : 0;
-  if (hold == Hold::exclusive) {
-    frame.latch_owner.store(0, std::memory_order_relaxed);
-    latch = exclusive;
-  }
+  if (hold == Hold::exclusive) frame.latch_owner.store(0, std::memory_order_relaxed);
   // Once the pin is gone the frame may be too, so sleepers are woken first.
   FrameState word = frame.word.load(std::memory_order_relaxed);
   for (;;) {
-    if (latch != 0 && has_any(word, sleepers)) [[unlikely]] {
+    if (hold != Hold::pin && has_any(word, sleepers)) [[unlikely]] {
       // In a forked child, the parked belong to threads that do not exist.
       if (store.in_forked_child()) return;
-      store.relinquish(frame, std::exchange(latch, 0));
-    } else if (frame.word.compare_exchange_weak(word, word - one_pin - latch)) {
+      store.waiters().unlatch(frame, std::exchange(hold, Hold::pin));
+    } else if (frame.word.try_unpin(word, hold)) {
       break;
     }
   }
@@ -39,33 +36,33 @@ void detail::release(Frame& frame, FrameStore& store, Hold hold) noexcept {
 }
 
 ReadGuard Pin::read() && noexcept {
-  detail::latch_shared(*page().frame);
+  detail::latch(*page().frame, Hold::shared);
   return ReadGuard(take());
 }
 
 Result<WriteGuard> Pin::write() && {
-  if (!has_any(page().frame->word, writable)) return read_only_error(block());
-  detail::latch_exclusive(*page().frame);
+  if (!page().frame->word.has_any(writable)) return read_only_error(block());
+  detail::latch(*page().frame, Hold::exclusive);
   return WriteGuard(take());
 }
 
 Result<ReadGuard> Pin::try_read() {
-  if (!detail::try_latch_shared(*page().frame)) return Error(Errc::latched);
+  if (!detail::try_latch(*page().frame, Hold::shared)) return Error(Errc::latched);
   return ReadGuard(take());
 }
 
 Result<WriteGuard> Pin::try_write() {
-  if (!has_any(page().frame->word, writable)) return read_only_error(block());
-  if (!detail::try_latch_exclusive(*page().frame)) return Error(Errc::latched);
+  if (!page().frame->word.has_any(writable)) return read_only_error(block());
+  if (!detail::try_latch(*page().frame, Hold::exclusive)) return Error(Errc::latched);
   return WriteGuard(take());
 }
 
 Pin ReadGuard::unlatch() && noexcept {
-  page().store->relinquish(*page().frame, one_sharer);
+  page().store->waiters().unlatch(*page().frame, Hold::shared);
   return Pin(take());
 }
 
-void WriteGuard::mark_dirty() noexcept { page().frame->word |= dirty; }
+void WriteGuard::mark_dirty() noexcept { page().frame->word.mark_dirty(); }
 
 void WriteGuard::mark_dirty(Lsn lsn) noexcept {
   detail::PageLsns& lsns = page().store->lsns_of(*page().frame);
@@ -84,7 +81,7 @@ void WriteGuard::mark_imaged(Lsn record_end) noexcept {
 
 Pin WriteGuard::unlatch() && noexcept {
   page().frame->latch_owner.store(0, std::memory_order_relaxed);
-  page().store->relinquish(*page().frame, exclusive);
+  page().store->waiters().unlatch(*page().frame, Hold::exclusive);
   return Pin(take());
 }
 

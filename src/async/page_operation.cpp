@@ -45,7 +45,7 @@ class PageOperation final : public BasicOperation,
     if (needs_pin_) {
       pool_->async().add_miss(shared_from_this());
     } else {
-      try_latch();
+      latch_or_park();
     }
   }
 
@@ -59,7 +59,7 @@ class PageOperation final : public BasicOperation,
     const bool needs_pin = std::exchange(needs_pin_, false);
     lock.unlock();
     try {
-      if (!needs_pin || pin()) try_latch();
+      if (!needs_pin || pin()) latch_or_park();
     } catch (const std::bad_alloc&) {  // There was no memory to park it.
       fail(Error(Errc::out_of_memory));
     }
@@ -81,15 +81,15 @@ class PageOperation final : public BasicOperation,
     return true;
   }
 
-  void try_latch() {
+  void latch_or_park() {
     std::unique_lock lock(mutex_);
     if (given_up_) {
       lock.unlock();
       let_go();
       return;
     }
-    if (!store().latch_or_park(*frame_, hold_, std::exchange(has_parked_, true),
-                               shared_from_this()))
+    if (!store().waiters().latch_or_park(*frame_, hold_, std::exchange(has_parked_, true),
+                                         shared_from_this()))
       return;
     Frame& frame = *std::exchange(frame_, nullptr);
     lock.unlock();
@@ -108,7 +108,7 @@ class PageOperation final : public BasicOperation,
     const bool has_parked = has_parked_;
     lock.unlock();
     if (frame == nullptr) return;
-    if (has_parked) store().withdraw(*frame, hold_);
+    if (has_parked) store().waiters().withdraw(*frame, hold_);
     release(*frame, store(), Hold::pin);
   }
 
@@ -143,7 +143,7 @@ Attempt attempt_page(const File& file, BlockNumber block, Hold hold) {
   if (frame == nullptr)
     return {.operation = std::make_shared<PageOperation>(file, block, hold, nullptr)};
   core->counters.add(CacheCounters::hits);
-  if (try_hold(*frame, hold)) return {store.reference(*frame, block)};
+  if (try_latch(*frame, hold)) return {store.reference(*frame, block)};
   Pin pin(store.reference(*frame, block));  // It lets go if there is no memory for the operation.
   Attempt attempt{.operation = std::make_shared<PageOperation>(file, block, hold, frame)};
   take_page(pin);

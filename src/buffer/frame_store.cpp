@@ -10,7 +10,7 @@ namespace {
 using namespace state;
 
 bool is_page_with(const Frame& frame, FrameState flags) {
-  const FrameState word = frame.word;
+  const FrameState word = frame.word.load();
   return has_any(word, mapped) && has_any(word, flags);
 }
 
@@ -31,9 +31,9 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
 
 void FrameStore::DeleteWhenUnpinned::operator()(FrameStore* store) const noexcept {
   for (Frame& frame : store->touched_frames()) {
-    if (!has_any(frame.word, pins)) continue;
+    if (!frame.word.has_any(pins)) continue;
     ++store->orphans_;
-    if (!has_any(frame.word.fetch_or(orphan), pins)) --store->orphans_;
+    if (!frame.word.mark_orphan()) --store->orphans_;
   }
   store->orphan_released();
 }
@@ -48,13 +48,12 @@ bool FrameStore::reserve_for_stream(const OpenFile& file, BlockNumber block) {
   FrameState word = frame->word.load(std::memory_order_acquire);
   do {
     if ((word & (mapped | failed)) != mapped || !frame->holds(file, block)) return false;
-  } while (!has_any(word, reserved_by_stream) &&
-           !frame->word.compare_exchange_weak(word, word | reserved_by_stream));
+  } while (!frame->word.try_reserve(word));
   return true;
 }
 
 void FrameStore::end_reservation(const OpenFile& file, BlockNumber block) {
-  if (Frame* frame = table_.find(file, block)) frame->word &= ~reserved_by_stream;
+  if (Frame* frame = table_.find(file, block)) frame->word.end_reservation();
 }
 
 FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber> blocks,
@@ -62,10 +61,6 @@ FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber>
   memory_->prepare_up_to((std::uint64_t{replacement_.untouched_from()} + blocks.size())
                          << page_shift_);
   const bool by_reading = mode == FillMode::read_now || mode == FillMode::read_ahead;
-  const FrameState initial =
-      mapped | (file.writable ? writable : 0) |
-      (mode == FillMode::read_ahead ? prefetched | reserved_by_stream : one_pin) |
-      (by_reading ? reading : valid | exclusive);
   Claim claim;
   const std::scoped_lock lock(mutex_);
   if (file.closed) return claim;
@@ -73,7 +68,7 @@ FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber>
     if (block >= file.block_count) break;
     if (mode != FillMode::overwrite && by_reading != (block < file.zeros_from)) break;
     if (const Frame* present = table_.find(file, block)) {
-      if (!has_any(present->word, failed)) break;
+      if (!present->word.has_any(failed)) break;
       try_drop(id_of(*present), 0);  // Invariant 5: a failure is not cached.
     }
 
@@ -97,7 +92,7 @@ FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber>
     frame.block.store(block, std::memory_order_relaxed);
     frame.io_error.store({}, std::memory_order_relaxed);
     if (by_reading) frame.wait_ref.store(wait_ref, std::memory_order_relaxed);
-    frame.word.store(initial, std::memory_order_release);
+    frame.word.map(mode, file.writable);
     table_.insert(victim.frame);
     file.frames.push_back(victim.frame);
     replacement_.admit(victim.frame, file.hash(block));
@@ -112,7 +107,7 @@ std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out) {
   while (count < out.size()) {
     const FrameId id = replacement_.next_to_write();
     if (id == no_index) break;
-    if (has_all(frames_[id].word, mapped | dirty)) out[count++] = snapshot(id);
+    if (frames_[id].word.has_all(mapped | dirty)) out[count++] = snapshot(id);
   }
   return count;
 }
@@ -147,7 +142,7 @@ std::vector<FrameSnapshot> FrameStore::pages_with(FrameState flags, const OpenFi
 
 bool FrameStore::has_pins() const {
   return std::ranges::any_of(touched_frames(),
-                             [](const Frame& frame) { return has_any(frame.word, pins); });
+                             [](const Frame& frame) { return frame.word.has_any(pins); });
 }
 
 Frame* FrameStore::drop(OpenFile& file, Drop what) {
@@ -170,7 +165,7 @@ Frame* FrameStore::drop(OpenFile& file, Drop what) {
 std::optional<BlockNumber> FrameStore::shorten(OpenFile& file, BlockNumber count) {
   const std::scoped_lock lock(mutex_);
   for (FrameId id = file.frames.front(); id != no_index; id = file.frames.next(id)) {
-    if (frames_[id].block >= count && has_any(frames_[id].word, pins)) return frames_[id].block;
+    if (frames_[id].block >= count && frames_[id].word.has_any(pins)) return frames_[id].block;
   }
   file.block_count = count;
   return std::nullopt;
@@ -186,13 +181,12 @@ FrameSnapshot FrameStore::snapshot(FrameId id) const {
 bool FrameStore::try_drop(FrameId id, FrameState obstacles) {
   Frame& frame = frames_[id];
   for (;;) {
-    FrameState word = frame.word;
+    FrameState word = frame.word.load();
     PAGEIO_CHECK(has_any(word, mapped));
     if (has_any(word, obstacles)) return false;
     if (has_any(word, dirty)) frame.file.load()->unsynced.lower_to(lsns_[id].oldest());
     const bool is_held = has_any(word, held);
-    if (is_held ? frame.word.compare_exchange_strong(word, word & ~(mapped | reserved_by_stream))
-                : replacement_.try_take(id, word)) {
+    if (is_held ? frame.word.try_unmap(word) : replacement_.try_take(id, word)) {
       if (!is_held) replacement_.free(id);
       unmap(id, word);
       return true;

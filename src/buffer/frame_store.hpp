@@ -42,7 +42,7 @@ struct FrameSnapshot {
 };
 
 // Thread-safe.
-class FrameStore : public LatchWaiters {
+class FrameStore {
  public:
   // Pins may outlive the pool, and counting them would slow every hit. So the owner's deleter marks
   // the frames that are pinned then, and whoever lets go of the last one destroys the store.
@@ -54,6 +54,7 @@ class FrameStore : public LatchWaiters {
   FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames, std::size_t page_bytes);
 
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
+  [[nodiscard]] LatchWaiters& waiters() { return waiters_; }
   [[nodiscard]] PageMemory& memory() const { return *memory_; }
   [[nodiscard]] std::uint32_t frame_count() const {
     return static_cast<std::uint32_t>(frames_.size());
@@ -94,13 +95,6 @@ class FrameStore : public LatchWaiters {
   bool reserve_for_stream(const OpenFile& file, BlockNumber block);
   void end_reservation(const OpenFile& file, BlockNumber block);
 
-  enum class FillMode : std::uint8_t {
-    read_now,
-    read_ahead,
-    zeros,      // Only if the block has never been written.
-    overwrite,  // The caller will overwrite it.
-  };
-
   struct Claim {
     std::uint32_t count = 0;
     // Why it stopped early. `ok`: the next block or its file is not as the caller thought.
@@ -122,7 +116,7 @@ class FrameStore : public LatchWaiters {
   template <class Visit>
   void while_present(const FrameSnapshot& page, Visit visit) {
     const std::scoped_lock lock(mutex_);
-    if (page.is_in(page.frame->word)) visit();
+    if (page.is_in(page.frame->word.load())) visit();
   }
 
   // Of the pages that are dirty or being written.
@@ -166,6 +160,7 @@ class FrameStore : public LatchWaiters {
   os::ZeroedArray<Frame> frames_;
   os::ZeroedArray<PageLsns> lsns_;
   PageTable table_;
+  LatchWaiters waiters_;
 
   alignas(64) std::mutex mutex_;
   Replacement replacement_;
@@ -182,16 +177,18 @@ inline Frame* FrameStore::try_pin(const OpenFile& file, BlockNumber block, Frame
   __builtin_prefetch(bytes_of(*frame).data());
   required |= state::mapped;
   refused |= state::too_many_pins;
-  const FrameState latch = hold == Hold::shared ? state::one_sharer : 0;
   FrameState word = frame->word.load(std::memory_order_acquire);
   do {
     if ((word & (required | refused)) != required || !frame->holds(file, block)) return nullptr;
-  } while (!frame->word.compare_exchange_weak(word, state::pinned(word, is_new_visit) + latch));
+  } while (!frame->word.try_pin(word, hold, is_new_visit));
+  // Check the tag again. Between the first check and the swap, another thread may have evicted the
+  // page and loaded a different one, leaving the word with the same value. We would then have
+  // pinned the wrong page.
   if (frame->holds(file, block)) [[likely]] {
     if (state::has_any(word, state::prefetched)) file.counters.add(CacheCounters::look_ahead_used);
     return frame;
   }
-  release(*frame, *this, hold);  // It was reused, and its word came back to the same value.
+  release(*frame, *this, hold);
   return nullptr;
 }
 

@@ -1,5 +1,18 @@
-// The latch in a frame's word. Writers do not starve: one that waits stops new readers, and one
-// that woke to find the latch taken again stops new writers too.
+// Waiting for the latch in a frame's word.
+//
+// A waiter sets `sleepers` in the same compare-and-swap in which it finds the latch taken, and then
+// asks the kernel to sleep only if the word still has that value. The holder releases the latch and
+// clears `sleepers` in one step, and wakes everybody if it was set. That prevents a lost wake-up,
+// in which the holder leaves between the waiter's look and its sleep: either the waiter's swap
+// fails, or the holder sees the flag, and then the kernel either finds the word changed or has the
+// waiter in its queue by the time of the wake-up.
+//
+// An asynchronous operation has no thread to put to sleep, and is parked in a table instead. It
+// sets `sleepers` and enters the table under one hold of the table's mutex, which a waker takes
+// too. Otherwise a waker could see the flag, search the table too early, and leave it there.
+//
+// Writers do not starve: one that waits stops new readers, and one that woke to find the latch
+// taken again stops new writers too.
 #pragma once
 
 #include <pageio/page.hpp>
@@ -13,12 +26,9 @@
 
 namespace pageio::detail {
 
-// The caller has a pin.
-void latch_shared(Frame& frame) noexcept;
-void latch_exclusive(Frame& frame) noexcept;
-bool try_latch_shared(Frame& frame) noexcept;
-bool try_latch_exclusive(Frame& frame) noexcept;
-bool try_hold(Frame& frame, Hold hold) noexcept;
+// The caller has a pin. Hold::pin asks for nothing more.
+void latch(Frame& frame, Hold hold) noexcept;
+bool try_latch(Frame& frame, Hold hold) noexcept;
 
 // Says that the calling thread has the exclusive latch.
 void own_latch(Frame& frame) noexcept;
@@ -36,22 +46,23 @@ class Parked {
   ~Parked() = default;
 };
 
-// Wakes those who wait for a pool's frames, be they threads or parked. Thread-safe.
+// Those who wait for a pool's frames, be they threads or parked. Thread-safe.
 class LatchWaiters {
  public:
-  // Takes away `removed`, which the word must contain, sets `added`, and wakes those who wait.
-  void relinquish(Frame& frame, FrameState removed, FrameState added = 0) noexcept;
+  // Wakes all who wait for the frame, if the transition that gave `wake` asks for that.
+  void wake(Frame& frame, Wake wake) noexcept;
+
+  // Gives up the latch, and keeps the pin if there is one.
+  void unlatch(Frame& frame, Hold hold) noexcept { wake(frame, frame.word.unlatch(hold)); }
 
   // Takes the latch; or returns false, and wakes `waiter` once that may have changed.
   bool latch_or_park(Frame& frame, Hold hold, bool has_slept, std::shared_ptr<Parked> waiter);
 
   // For one that parked, and no longer wants the latch. It may be woken once more.
-  void withdraw(Frame& frame, Hold hold) noexcept;
+  void withdraw(Frame& frame, Hold hold) noexcept { wake(frame, frame.word.withdraw(hold)); }
 
  private:
-  void wake_all(Frame& frame) noexcept;
-
-  std::atomic<bool> ever_parked_{false};
+  std::atomic<bool> ever_parked_{false};  // Until it is set, a waker need not take the mutex.
   std::mutex mutex_;
   std::multimap<const Frame*, std::shared_ptr<Parked>> parked_;
 };

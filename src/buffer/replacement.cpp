@@ -50,17 +50,17 @@ Victim Replacement::take() {
   }
 
   if (const FrameId id = revisit_unwritable();
-      id != no_index && must_be_written(frames_[id].word)) {
+      id != no_index && must_be_written(frames_[id].word.load())) {
     return {AllocStatus::dirty, id};
   }
   const auto is_clean = [&](FrameId id) {
-    return id != no_index && !must_be_written(frames_[id].word);
+    return id != no_index && !must_be_written(frames_[id].word.load());
   };
   for (int choice = 0; choice < max_choices; ++choice) {
     FrameId id = next_victim();
     while (id != no_index && !is_clean(id) &&
            queues_[to_write].size() + queues_[written].size() < max_leaving_) {
-      add_ghost(id, frames_[id].word);
+      add_ghost(id, frames_[id].word.load());
       move(id, to_write);
       id = next_victim();
     }
@@ -98,9 +98,9 @@ FrameId Replacement::sweep_probation(std::uint32_t down_to) {
   const IndexList& queue = queues_[probation];
   for (std::uint32_t steps = queue.size(); steps > 0 && queue.size() > down_to; --steps) {
     const FrameId id = queue.front();
-    const FrameState word = frames_[id].word;
+    const FrameState word = frames_[id].word.load();
     if (was_reused(word)) {
-      frames_[id].word &= ~reuses;
+      frames_[id].word.forget_reuses();
       move(id, main);
     } else if (is_spared(word)) {
       move(id, probation);
@@ -118,10 +118,10 @@ FrameId Replacement::sweep_main() {
   std::uint32_t spared_in_a_row = 0;
   for (std::uint64_t step = 0; step < max_steps && spared_in_a_row < queue.size(); ++step) {
     const FrameId id = queue.front();
-    const FrameState word = frames_[id].word;
+    const FrameState word = frames_[id].word.load();
     spared_in_a_row = is_spared(word) ? spared_in_a_row + 1 : 0;
     if (was_reused(word)) {
-      frames_[id].word -= one_reuse;  // Others only add to it.
+      frames_[id].word.spend_reuse();
     } else if (!is_spared(word)) {
       return id;
     }
@@ -134,7 +134,7 @@ FrameId Replacement::first_leaving() {
   for (const Queue queue : {written, to_write}) {
     while (!queues_[queue].empty()) {
       const FrameId id = queues_[queue].front();
-      const FrameState word = frames_[id].word;
+      const FrameState word = frames_[id].word.load();
       if (queue == written && (word & (dirty | writing)) == dirty && frames_[id].io_error.load()) {
         move(id, unwritable);
       } else if (was_reused(word) || is_spared(word)) {
@@ -153,9 +153,9 @@ FrameId Replacement::revisit_unwritable() {
   ++victims_since_retry_;
   if (retried_ != no_index) {
     const Frame& frame = frames_[retried_];
-    const bool is_under_way = frame.queue == to_write || has_any(frame.word, writing);
+    const bool is_under_way = frame.queue == to_write || frame.word.has_any(writing);
     if (is_under_way && victims_since_retry_ < max_retry_interval) return no_index;
-    const bool has_failed = must_be_written(frame.word) && frame.io_error.load();
+    const bool has_failed = must_be_written(frame.word.load()) && frame.io_error.load();
     retry_interval_ =
         has_failed ? std::clamp(2 * retry_interval_, first_retry_interval, max_retry_interval) : 0;
     victims_since_retry_ = 0;
@@ -163,14 +163,14 @@ FrameId Replacement::revisit_unwritable() {
   }
   const IndexList& queue = queues_[unwritable];
   if (queue.empty()) return no_index;
-  if (!must_be_written(frames_[queue.front()].word)) {
+  if (!must_be_written(frames_[queue.front()].word.load())) {
     retry_interval_ = 0;  // A checkpoint has written it, so the cause may be gone.
     move(queue.front(), probation);
   } else if (victims_since_retry_ > retry_interval_) {
     victims_since_retry_ = 0;
     retried_ = queue.front();
     for (std::uint32_t i = 0; i < write_batch_ && !queue.empty(); ++i) {
-      frames_[queue.front()].word &= ~reuses;  // Else it would leave again without a try.
+      frames_[queue.front()].word.forget_reuses();  // Else it would leave again without a try.
       move(queue.front(), to_write);
     }
   }
@@ -184,8 +184,7 @@ Victim Replacement::take_any() {
   Victim hopeful{AllocStatus::exhausted};  // A page to write, or else a read to wait for.
   FrameId failed_write = no_index;
   for (FrameId id = 0; id < frames_.size(); ++id) {
-    const FrameState word = frames_[id].update(
-        [](FrameState seen) { return has_any(seen, pins) ? seen | continuously_pinned : seen; });
+    const FrameState word = frames_[id].word.watch_pins();
     if (has_any(word, pins) && !has_any(word, reading)) continue;
     const Victim victim = evict(id);
     if (victim.status == AllocStatus::ok) return victim;
@@ -198,7 +197,7 @@ Victim Replacement::take_any() {
   if (hopeful.status != AllocStatus::exhausted) return hopeful;
 
   const auto stayed_unavailable = [&](const Frame& frame) {
-    const FrameState word = frame.word;
+    const FrameState word = frame.word.load();
     return (has_any(word, pins) && has_any(word, continuously_pinned)) ||
            (failed_write != no_index && must_be_written(word));
   };
@@ -207,13 +206,14 @@ Victim Replacement::take_any() {
   // The one that has waited longest is tried, so that callers' tries go round all the files.
   if (const FrameId oldest = queues_[unwritable].front(); oldest != no_index) {
     move(oldest, unwritable);
-    if ((frames_[oldest].word & (held | mapped | dirty)) == (mapped | dirty)) failed_write = oldest;
+    if ((frames_[oldest].word.load() & (held | mapped | dirty)) == (mapped | dirty))
+      failed_write = oldest;
   }
   return {AllocStatus::unwritable, failed_write};
 }
 
 Victim Replacement::evict(FrameId id) {
-  const FrameState word = frames_[id].word;
+  const FrameState word = frames_[id].word.load();
   if (has_any(word, held & ~writing)) return {};
   if (must_be_written(word)) return {AllocStatus::dirty, id};
   if (!try_take(id, word)) return {};
@@ -228,7 +228,7 @@ void Replacement::add_ghost(FrameId id, FrameState word) {
 }
 
 bool Replacement::try_take(FrameId id, FrameState seen) {
-  if (!frames_[id].word.compare_exchange_strong(seen, 0)) return false;
+  if (!frames_[id].word.try_take(seen)) return false;
   dequeue(id);
   return true;
 }
@@ -250,7 +250,7 @@ void Replacement::admit(FrameId id, std::uint64_t hash) {
   enqueue(id, fresh);
   if (queues_[fresh].size() > max_fresh_) {
     const FrameId settled = queues_[fresh].front();
-    if (has_any(frames_[settled].word, reuses)) frames_[settled].word &= ~reuses;
+    if (frames_[settled].word.has_any(reuses)) frames_[settled].word.forget_reuses();
     move(settled, probation);
   }
   // While there is room, pages join the clock untried. A loop that is longer than the pool then

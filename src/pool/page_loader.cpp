@@ -15,7 +15,6 @@ namespace {
 
 using namespace state;
 using Clock = std::chrono::steady_clock;
-using FillMode = FrameStore::FillMode;
 
 constexpr const char* read_page = "read";
 
@@ -43,8 +42,8 @@ Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_
       frame = *claimed;
       if (frame == nullptr) continue;
     }
-    if (has_any(frame->word, reading)) pin_stats.waited += io_.wait_timed(frame->wait_ref);
-    const bool is_valid = has_any(frame->word, valid);
+    if (frame->word.has_any(reading)) pin_stats.waited += io_.wait_timed(frame->wait_ref);
+    const bool is_valid = frame->word.has_any(valid);
     const Pin unpin = is_valid ? Pin() : Pin(store_.reference(*frame, block));
     if (!is_valid && !pin_stats.started_read && std::exchange(may_try_again, false)) continue;
     file.counters.add_stall(CacheCounters::read_stalls, pin_stats.waited);
@@ -58,9 +57,9 @@ Result<Frame*> PageLoader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
   for (;;) {
     if (auto open = file.check_open(operation, block); !open) return open.error();
     if (Frame* frame = store_.try_pin(file, block, 0, failed)) {
-      if (has_any(frame->word, reading)) io_.wait(frame->wait_ref);
-      if (has_any(frame->word, valid)) {
-        latch_exclusive(*frame);
+      if (frame->word.has_any(reading)) io_.wait(frame->wait_ref);
+      if (frame->word.has_any(valid)) {
+        latch(*frame, Hold::exclusive);
         return frame;
       }
       release(*frame, store_, Hold::pin);
@@ -94,7 +93,7 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
     Result<Frame*> claimed = claim_blank(file, block, FillMode::zeros);
     if (claimed && *claimed != nullptr) {
       std::ranges::fill(store_.bytes_of(**claimed), std::byte{0});
-      store_.relinquish(**claimed, exclusive);
+      store_.waiters().unlatch(**claimed, Hold::exclusive);
     }
     return claimed;
   }
@@ -201,7 +200,7 @@ void PageLoader::finished(const Transfer& transfer) noexcept {
     // A page whose write was lost has a good checksum. An engine would log changes on top of it.
     if (frame.file.load()->sync_failed) io_error = Errc::sync_failed;
     frame.io_error.store(io_error, std::memory_order_relaxed);
-    frame.word ^= reading | (io_error ? failed : valid);
+    frame.word.end_read(!io_error);
   });
 }
 

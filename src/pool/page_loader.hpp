@@ -54,7 +54,7 @@ class PageLoader final : private IoClient {
   void finished(const Transfer& transfer) noexcept override;
   // These three give null if the caller must look again.
   Result<Frame*> pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats);
-  Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FrameStore::FillMode mode);
+  Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FillMode mode);
   Result<Frame*> make_room(OpenFile& file, BlockNumber block, const FrameStore::Claim& claim);
   Result<void> check_can_pin(const OpenFile& file, BlockNumber block, const char* operation) const;
 

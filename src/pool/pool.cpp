@@ -157,7 +157,7 @@ void Pool::end() {
 Result<void> Pool::check_not_latched(const OpenFile* file, const char* operation) {
   Result<void> outcome;
   for (const FrameSnapshot& page : store_->pages_with(exclusive, file)) {
-    if (page.frame->latch_owner != thread_number() || !has_any(page.frame->word, dirty | writing)) {
+    if (page.frame->latch_owner != thread_number() || !page.frame->word.has_any(dirty | writing)) {
       continue;
     }
     store_->while_present(

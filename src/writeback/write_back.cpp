@@ -85,7 +85,7 @@ void WriteBack::start_due_writes(CacheCounters& of_caller) {
 
 bool WriteBack::clean(const FrameSnapshot& victim, CacheCounters& of_caller) {
   WriteBufferLease lease(*this);
-  if (!has_any(victim.frame->word, writing) && !write_victims(lease, &victim)) return false;
+  if (!victim.frame->word.has_any(writing) && !write_victims(lease, &victim)) return false;
   start_due_writes(of_caller);
   of_caller.add_stall(CacheCounters::write_stalls, lease.waited() + wait_for_io(*victim.frame));
   return true;
@@ -108,9 +108,9 @@ bool WriteBack::write_victims(WriteBufferLease& lease, const FrameSnapshot* need
   bool started = false;
   for (const FrameSnapshot& page : pages) {
     lease.prepare();
-    FrameState word = page.frame->word;
+    FrameState word = page.frame->word.load();
     if ((word & (mapped | dirty | writing | exclusive)) == (mapped | dirty) &&
-        page.frame->word.compare_exchange_strong(word, word + one_sharer) && lease.add(page)) {
+        page.frame->word.try_share_for_write(word) && lease.add(page)) {
       started |= is_needed(page);
     }
   }
@@ -123,7 +123,7 @@ Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
   // A write that began before this call may have failed for a cause that has been mended since,
   // such as a full disk. So it is awaited first, and repeated below if it did fail.
   for (const FrameSnapshot& page : pages) {
-    if (const FrameState word = page.frame->word; page.is_in(word) && has_any(word, writing))
+    if (const FrameState word = page.frame->word.load(); page.is_in(word) && has_any(word, writing))
       wait_for_io(*page.frame);
   }
   WriteBufferLease lease(*this);
@@ -133,7 +133,7 @@ Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
   // Any write that ends from here on is ours or a later one.
   Result<void> outcome;
   for (const FrameSnapshot& page : pages) {
-    if (page.is_in(page.frame->word)) wait_for_io(*page.frame);
+    if (page.is_in(page.frame->word.load())) wait_for_io(*page.frame);
     if (outcome) outcome = outcome_of_last_write(page);
   }
   return outcome;
@@ -143,17 +143,16 @@ Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
 void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease) {
   Frame& frame = *page.frame;
   lease.prepare();
-  FrameState word = frame.word;
+  FrameState word = frame.word.load();
   do {
     if (!page.is_in(word) || !has_any(word, dirty)) return;
-    // Becoming a sharer while a writer has the latch puts us before all later writers.
-  } while (!frame.word.compare_exchange_weak(word, word + one_sharer));
+  } while (!frame.word.try_share_for_write(word));
 
   // Keeping the latch through an earlier write is what makes this end, however busy the page is.
   if (has_any(word, exclusive | writing)) {
     lease.submit();
     wait_until_clear(frame, exclusive);
-    while (has_all(frame.word, dirty | writing)) wait_for_io(frame);
+    while (frame.word.has_all(dirty | writing)) wait_for_io(frame);
   }
   lease.add(page);
 }
@@ -168,7 +167,7 @@ Result<void> WriteBack::outcome_of_last_write(const FrameSnapshot& page) {
   Result<void> outcome;
   store_.while_present(page, [&] {
     const IoError io_error = page.frame->io_error;
-    if (io_error && has_any(page.frame->word, valid)) {
+    if (io_error && page.frame->word.has_any(valid)) {
       outcome = page.file->error(io_error.code(), "write", page.block);
     }
   });

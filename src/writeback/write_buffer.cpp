@@ -10,8 +10,6 @@
 namespace pageio::detail {
 namespace {
 
-using namespace state;
-
 bool follows(const FrameSnapshot& page, const FrameSnapshot& previous) {
   return page.file_id == previous.file_id && page.block == previous.block + 1;
 }
@@ -46,11 +44,8 @@ bool WriteBuffer::is_full() const {
 
 bool WriteBuffer::add(const FrameSnapshot& page) {
   Frame& frame = *page.frame;
-  const auto wanted = [&](FrameState word) {
-    return (word & (dirty | writing)) == dirty && page.is_in(word);
-  };
-  const bool taken = wanted(frame.update(
-      [&](FrameState word) { return wanted(word) ? (word | writing | staged) & ~dirty : word; }));
+  // The frame may have been reused before the caller latched it. From then on its tag is stable.
+  const bool taken = page.is_in(frame.word.load()) && frame.word.begin_write();
   if (taken) {
     const auto index = static_cast<std::uint32_t>(pages_.size());
     const std::uint64_t offset = memory_offset_ + (std::uint64_t{index} * store_.page_bytes());
@@ -62,7 +57,7 @@ bool WriteBuffer::add(const FrameSnapshot& page) {
     if (index == 0 || !follows(page, pages_.back())) run_starts_.push_back(index);
     pages_.push_back(page);
   }
-  store_.relinquish(frame, one_sharer);
+  store_.waiters().unlatch(frame, Hold::shared);
   return taken;
 }
 
@@ -96,8 +91,9 @@ void WriteBuffer::submit() {
     wait_refs_.push_back(batch.wait_ref());
     for (std::size_t i = first; i < end; ++i) {
       batch.add_page(memory_offset_ + (i * page_bytes));
-      pages_[i].frame->wait_ref.store(batch.wait_ref(), std::memory_order_relaxed);
-      store_.relinquish(*pages_[i].frame, staged);
+      Frame& frame = *pages_[i].frame;
+      frame.wait_ref.store(batch.wait_ref(), std::memory_order_relaxed);
+      store_.waiters().wake(frame, frame.word.end_staging());
     }
     batch.commit();
   }
@@ -106,7 +102,7 @@ void WriteBuffer::submit() {
 void WriteBuffer::refuse(std::span<const FrameSnapshot> pages, IoError io_error) {
   for (const FrameSnapshot& page : pages) {
     page.frame->io_error = io_error;
-    store_.relinquish(*page.frame, writing | staged, dirty);
+    store_.waiters().wake(*page.frame, page.frame->word.refuse_write());
   }
 }
 
@@ -120,7 +116,7 @@ void WriteBuffer::end_write(const FrameSnapshot& page, IoError io_error) noexcep
   page.file->after_write();
   if (!io_error) store_.lsns_of(*page.frame).writing.move_to(page.file->unsynced);
   page.frame->io_error.store(io_error, std::memory_order_release);
-  store_.relinquish(*page.frame, writing, io_error ? dirty : 0);
+  store_.waiters().wake(*page.frame, page.frame->word.end_write(!io_error));
 }
 
 }  // namespace pageio::detail

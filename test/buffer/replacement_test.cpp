@@ -81,17 +81,30 @@ TEST_F(Replacing, ProbationGrowsForPagesThatAreUsedAgainAfterAWhile) {
 
 // One pin moves between the first frame and the last, so a pass can see both of them pinned.
 TEST(Replacement, Invariant7_APinThatMovesDuringThePassDoesNotMakeThePoolLookExhausted) {
-  namespace state = detail::state;
+  using detail::Hold;
+  const auto unpin = [](detail::Frame& frame, Hold hold) {
+    for (detail::FrameState seen = frame.word.load(); !frame.word.try_unpin(seen, hold);) {
+    }
+  };
+  const auto pin = [](detail::Frame& frame) {
+    for (detail::FrameState seen = frame.word.load();
+         !frame.word.try_pin(seen, Hold::pin, false);) {
+    }
+  };
   std::vector<detail::Frame> frames(4096);
   detail::Replacement replacement(frames, 4, 1);
-  // They are dirty, so that the pass only names a victim and takes none.
-  for (detail::Frame& frame : frames) frame.word = state::mapped | state::dirty | state::one_pin;
-  frames.front().word -= state::one_pin;
+  for (detail::Frame& frame : frames) {
+    frame.word.map(detail::FillMode::overwrite, /*is_writable=*/true);
+    frame.word.mark_dirty();  // So that the pass only names a victim, and takes none.
+    pin(frame);
+    unpin(frame, Hold::exclusive);
+  }
+  unpin(frames.front(), Hold::pin);
   const std::jthread mover([&](const std::stop_token& stop) {
     for (detail::Frame *from = &frames.back(), *to = &frames.front(); !stop.stop_requested();
          std::swap(from, to)) {
-      from->word -= state::one_pin;
-      to->update([](detail::FrameState word) { return state::pinned(word, false); });
+      unpin(*from, Hold::pin);
+      pin(*to);
     }
   });
   for (int pass = 0; pass < (sanitized ? 100 : 2000); ++pass) {

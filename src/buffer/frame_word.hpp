@@ -1,0 +1,280 @@
+// The word that holds a frame's pins, latch and flags, so that every change is one atomic step.
+// Anybody may read it. It can be changed only by the transitions in this file.
+//
+//                        +--> valid <--> dirty --> staged --> writing --> valid or dirty
+//   free --map--> reading                                                       |
+//    ^                   +--> failed                                            |
+//    +------------------------------ take, once nobody holds it ----------------+
+//
+//   Transition           Who may make it
+//   -------------------  ------------------------------------------------------------------------
+//   map                  FrameStore::claim, under the store's mutex, when the word is 0.
+//   try_take, try_unmap  FrameStore and Replacement, under the store's mutex.
+//   end_read             The thread that completes the frame's read.
+//   try_pin              Any thread. It must check the frame's tag before and afterwards.
+//   try_unpin            The holder of that pin.
+//   try_reserve,         Any stream or asynchronous operation. These only advise replacement, so
+//   end_reservation      it does no harm if the frame has been reused meanwhile.
+//   forget_reuses,       Replacement, under the store's mutex.
+//   spend_reuse,
+//   watch_pins
+//   mark_orphan          The thread that destroys the pool.
+//   try_latch,           The holder of a pin.
+//   latch_or_announce,
+//   withdraw
+//   try_announce_sleep   Any thread that waits for the latch or for `staged`.
+//   unlatch              The holder of that latch.
+//   mark_dirty           The holder of the exclusive latch.
+//   try_share_for_write  Write-back. It needs no pin, since a latch keeps the frame from being
+//   taken. begin_write          The holder of a write buffer and of a shared latch. end_staging,
+//   The holder of the write buffer that has the page's copy. refuse_write end_write            The
+//   thread that completes the frame's write.
+//
+// A transition that returns Wake::yes has cleared `sleepers`, so its caller must pass that on to
+// LatchWaiters::wake, or the sleepers would never be woken.
+#pragma once
+
+#include <pageio/page.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "os/futex.hpp"
+
+namespace pageio::detail {
+
+using FrameState = std::uint64_t;
+
+namespace state {
+
+// A futex has 32 bits, so all that threads wait for is in the low half.
+inline constexpr FrameState one_sharer = 1;
+inline constexpr FrameState sharers = (one_sharer << 22) - 1;
+inline constexpr FrameState exclusive = FrameState{1} << 22;
+// A writer waits for the latch. New readers wait too, or a stream of them could keep it out.
+inline constexpr FrameState writer_waiting = FrameState{1} << 23;
+// A copy of the page is on its way to the file.
+inline constexpr FrameState writing = FrameState{1} << 24;
+// A thread sleeps on this word, or an operation is parked on it.
+inline constexpr FrameState sleepers = FrameState{1} << 25;
+// The frame is in the page table. It loses this when its page is dropped while somebody holds it:
+// the holders keep its bytes, and nobody else can find it.
+inline constexpr FrameState mapped = FrameState{1} << 26;
+// The page's file is open for writing.
+inline constexpr FrameState writable = FrameState{1} << 27;
+// The copy that is being written has no request yet, so Frame::wait_ref names an older one.
+inline constexpr FrameState staged = FrameState{1} << 28;
+// A writer was woken, and found that another had taken the latch. New writers now wait behind it,
+// or a thread that releases the latch and takes it again at once would win every time.
+inline constexpr FrameState writer_starved = FrameState{1} << 29;
+
+inline constexpr FrameState one_pin = FrameState{1} << 32;
+inline constexpr FrameState pins = sharers << 32;
+inline constexpr FrameState too_many_pins = one_pin << 21;
+// The page is being read. This keeps the frame from being taken, as a pin would.
+inline constexpr FrameState reading = FrameState{1} << 54;
+inline constexpr FrameState valid = FrameState{1} << 55;
+inline constexpr FrameState failed = FrameState{1} << 56;
+inline constexpr FrameState dirty = FrameState{1} << 57;
+// The page was read ahead, and has not been pinned since.
+inline constexpr FrameState prefetched = FrameState{1} << 58;
+// A stream is coming for the page, so replacement takes it only as a last resort.
+inline constexpr FrameState reserved_by_stream = FrameState{1} << 59;
+// Replacement set this while the frame was pinned, and the first pin after a moment without any
+// clears it. So a frame that has both this and a pin has been pinned ever since.
+inline constexpr FrameState continuously_pinned = FrameState{1} << 60;
+// The frame was pinned when the pool went away. The last such frame to be released frees them all.
+inline constexpr FrameState orphan = FrameState{1} << 61;
+// Hits count up to 3 here, and replacement counts down.
+inline constexpr FrameState one_reuse = FrameState{1} << 62;
+inline constexpr FrameState reuses = 3 * one_reuse;
+
+// With any of these, the frame cannot be given to another page.
+inline constexpr FrameState held = pins | sharers | exclusive | reading | writing;
+
+constexpr bool has_all(FrameState word, FrameState flags) { return (word & flags) == flags; }
+constexpr bool has_any(FrameState word, FrameState flags) { return (word & flags) != 0; }
+
+}  // namespace state
+
+// How a frame that is given to a page gets its bytes.
+enum class FillMode : std::uint8_t {
+  read_now,
+  read_ahead,
+  zeros,      // Only if the block has never been written.
+  overwrite,  // The caller will fill all of it.
+};
+
+enum class [[nodiscard]] Wake : bool { no, yes };
+
+// Thread-safe. A transition that takes `seen` is made only if the word still has that value. Where
+// `seen` is a reference, a failure updates it, and may also happen for no reason.
+class FrameWord {
+ public:
+  [[nodiscard]] FrameState load(std::memory_order order = std::memory_order_seq_cst) const {
+    return word_.load(order);
+  }
+  [[nodiscard]] bool has_any(FrameState flags) const { return state::has_any(load(), flags); }
+  [[nodiscard]] bool has_all(FrameState flags) const { return state::has_all(load(), flags); }
+
+  // Which page the frame holds.
+
+  void map(FillMode mode, bool is_writable) {
+    using namespace state;
+    const bool by_reading = mode == FillMode::read_now || mode == FillMode::read_ahead;
+    word_.store(mapped | (is_writable ? writable : 0) |
+                    (mode == FillMode::read_ahead ? prefetched | reserved_by_stream : one_pin) |
+                    (by_reading ? reading : valid | exclusive),
+                std::memory_order_release);
+  }
+  bool try_take(FrameState seen) { return word_.compare_exchange_strong(seen, 0); }
+  bool try_unmap(FrameState seen) {
+    return word_.compare_exchange_strong(seen, seen & ~(state::mapped | state::reserved_by_stream));
+  }
+  void end_read(bool succeeded) {
+    word_.fetch_xor(state::reading | (succeeded ? state::valid : state::failed));
+  }
+
+  // Pins. With Hold::shared, these take or release that latch in the same step.
+
+  bool try_pin(FrameState& seen, Hold hold, bool is_new_visit) {
+    using namespace state;
+    // The first use of a page that was read ahead is no reuse.
+    const bool is_reuse =
+        is_new_visit && !state::has_any(seen, prefetched) && !state::has_all(seen, reuses);
+    const FrameState ended =
+        prefetched | reserved_by_stream | (state::has_any(seen, pins) ? 0 : continuously_pinned);
+    return word_.compare_exchange_weak(
+        seen, (seen & ~ended) + one_pin + (is_reuse ? one_reuse : 0) + latch_of(hold));
+  }
+  // It wakes nobody, so it may release a latch only if `seen` has no sleepers.
+  bool try_unpin(FrameState& seen, Hold hold) {
+    return word_.compare_exchange_weak(seen, seen - state::one_pin - latch_of(hold));
+  }
+  // False if the last pin went first.
+  bool mark_orphan() { return state::has_any(word_.fetch_or(state::orphan), state::pins); }
+
+  // Replacement.
+
+  bool try_reserve(FrameState& seen) {
+    return state::has_any(seen, state::reserved_by_stream) ||
+           word_.compare_exchange_weak(seen, seen | state::reserved_by_stream);
+  }
+  void end_reservation() { word_.fetch_and(~state::reserved_by_stream); }
+  void forget_reuses() { word_.fetch_and(~state::reuses); }
+  // The count must not be 0. Other threads only add to it.
+  void spend_reuse() { word_.fetch_sub(state::one_reuse); }
+  // Sets `continuously_pinned` if the frame is pinned. Returns the word as it was.
+  FrameState watch_pins() {
+    return update([](FrameState word) {
+      return state::has_any(word, state::pins) ? word | state::continuously_pinned : word;
+    });
+  }
+
+  // The latch, whose protocol is in latch.hpp. `hold` is shared or exclusive.
+
+  bool try_latch(Hold hold) {
+    FrameState seen = load(std::memory_order_relaxed);
+    do {
+      if (state::has_any(seen, obstacles_to(hold, /*has_slept=*/false))) return false;
+    } while (!word_.compare_exchange_weak(seen, seen + latch_of(hold)));
+    return true;
+  }
+  // Takes the latch and returns nothing, or announces a waiter and returns the word to sleep on.
+  std::optional<FrameState> latch_or_announce(Hold hold, bool has_slept) {
+    const FrameState obstacles = obstacles_to(hold, has_slept);
+    const FrameState announced = announcement_of(hold, has_slept);
+    // A writer's turn clears the flags of all writers. The others set them again when they wake.
+    const FrameState served = announcement_of(hold, /*has_slept=*/true) & ~state::sleepers;
+    const FrameState before = update([&](FrameState word) {
+      return state::has_any(word, obstacles) ? word | announced : (word + latch_of(hold)) & ~served;
+    });
+    return state::has_any(before, obstacles) ? std::optional(before | announced) : std::nullopt;
+  }
+  // For a waiter that gives up. The flags may be others' too, who set them again when they wake.
+  Wake withdraw(Hold hold) {
+    word_.fetch_and(~announcement_of(hold, /*has_slept=*/true));
+    return Wake::yes;
+  }
+  Wake unlatch(Hold hold) { return remove_and_wake(latch_of(hold)); }
+
+  // On success, `seen` becomes the word to sleep on.
+  bool try_announce_sleep(FrameState& seen) {
+    const FrameState announced = seen | state::sleepers;
+    if (announced != seen && !word_.compare_exchange_strong(seen, announced)) return false;
+    seen = announced;
+    return true;
+  }
+  void sleep(FrameState announced) const { os::futex_wait_low(word_, announced); }
+  void wake_threads() const { os::futex_wake_all_low(word_); }
+
+  // Write-back.
+
+  void mark_dirty() { word_.fetch_or(state::dirty); }
+  // Becomes a sharer even if a writer has the latch, which puts the caller before all later
+  // writers. It must then wait for `exclusive` to go before it looks at the page.
+  bool try_share_for_write(FrameState& seen) {
+    return word_.compare_exchange_strong(seen, seen + state::one_sharer);
+  }
+  // False if the page is not mapped, is clean, or is being written already.
+  bool begin_write() {
+    using namespace state;
+    const auto can_begin = [](FrameState word) {
+      return (word & (mapped | dirty | writing)) == (mapped | dirty);
+    };
+    return can_begin(update([&](FrameState word) {
+      return can_begin(word) ? (word | writing | staged) & ~dirty : word;
+    }));
+  }
+  Wake end_staging() { return remove_and_wake(state::staged); }
+  Wake refuse_write() { return remove_and_wake(state::writing | state::staged, state::dirty); }
+  Wake end_write(bool succeeded) {
+    return remove_and_wake(state::writing, succeeded ? 0 : state::dirty);
+  }
+
+ private:
+  static constexpr FrameState latch_of(Hold hold) {
+    if (hold == Hold::pin) return 0;
+    return hold == Hold::shared ? state::one_sharer : state::exclusive;
+  }
+
+  static constexpr FrameState obstacles_to(Hold hold, bool has_slept) {
+    using namespace state;
+    if (hold == Hold::shared) return exclusive | writer_waiting;
+    return exclusive | sharers | (has_slept ? 0 : writer_starved);
+  }
+
+  static constexpr FrameState announcement_of(Hold hold, bool has_slept) {
+    using namespace state;
+    if (hold == Hold::shared) return sleepers;
+    return sleepers | writer_waiting | (has_slept ? writer_starved : 0);
+  }
+
+  // Replaces the word by `change(word)` in one step, and returns what it was.
+  template <class Change>
+  FrameState update(Change change) {
+    FrameState before = load(std::memory_order_relaxed);
+    while (!word_.compare_exchange_weak(before, change(before))) {
+    }
+    return before;
+  }
+
+  // The word must contain `removed`.
+  Wake remove_and_wake(FrameState removed, FrameState added = 0) {
+    using namespace state;
+    // Nobody waits for the number of sharers to fall, only for it to reach 0.
+    const auto wakes = [removed](FrameState word) {
+      return state::has_any(word, sleepers) &&
+             (removed != one_sharer || (word & sharers) == one_sharer);
+    };
+    const FrameState before = update([&](FrameState word) {
+      return ((word - removed) | added) & ~(wakes(word) ? sleepers : 0);
+    });
+    return wakes(before) ? Wake::yes : Wake::no;
+  }
+
+  std::atomic<FrameState> word_;
+};
+
+}  // namespace pageio::detail
