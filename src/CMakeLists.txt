@@ -20,7 +20,9 @@ add_library(pageio_os OBJECT
   os/fork.cpp
   os/futex.cpp
   os/limits.cpp
-  os/memory.cpp)
+  os/memory.cpp
+  os/page_cache.cpp
+  os/thread.cpp)
 target_include_directories(pageio_os PUBLIC ../include . ..)
 
 # With pageio_os, what the library and the worker executable have in common.

@@ -4,18 +4,17 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <condition_variable>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 #include <unordered_map>
 
 #include "os/channel.hpp"
-#include "os/event.hpp"
 #include "os/limits.hpp"
+#include "os/lock.hpp"
 #include "os/memory.hpp"
 #include "os/process.hpp"
+#include "os/thread.hpp"
 #include "workers/protocol.hpp"
 #include "workers/worker_loop.hpp"
 
@@ -43,11 +42,11 @@ void send_or_exit(const Message& message) {
 class HostFiles final : public WorkerFiles {
  public:
   int descriptor(const IoFile& file) override {
-    std::unique_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     if (!open_.contains(file.id)) {
       asking_ = true;
       send_or_exit({.kind = Kind::want_file, .value = file.id});
-      answered_.wait(lock, [&] { return !asking_; });
+      while (asking_) answered_.wait(mutex_);
     }
     if (const auto known = open_.find(file.id); known != open_.end()) return known->second.get();
     open_.clear();  // We may be out of descriptors. The host will try again.
@@ -56,12 +55,12 @@ class HostFiles final : public WorkerFiles {
 
   // The use is before any close in any case, but by way of the host, where ThreadSanitizer cannot
   // follow. Taking the lock shows it the order.
-  void done_with_descriptor() override { const std::scoped_lock lock(mutex_); }
+  void done_with_descriptor() override { const os::Lock lock(mutex_); }
 
   [[noreturn]] void listen() {
     for (Message message;;) {
       os::Descriptor received = receive(message);
-      const std::scoped_lock lock(mutex_);
+      const os::Lock lock(mutex_);
       if (message.kind == Kind::close_file) {
         open_.erase(message.value);
         send_or_exit({.kind = Kind::file_closed, .value = message.value});
@@ -74,10 +73,10 @@ class HostFiles final : public WorkerFiles {
   }
 
  private:
-  std::mutex mutex_;
-  std::condition_variable answered_;
-  bool asking_ = false;
-  std::unordered_map<std::uint64_t, os::Descriptor> open_;
+  os::Mutex mutex_{os::LockRank::unranked};
+  os::CondVar answered_;
+  bool asking_ GUARDED_BY(mutex_) = false;
+  std::unordered_map<std::uint64_t, os::Descriptor> open_ GUARDED_BY(mutex_);
 };
 
 [[noreturn]] void give_up(Kind kind, const Error& why) {

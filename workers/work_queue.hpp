@@ -10,7 +10,6 @@
 #include <pageio/io_method.hpp>
 
 #include <array>
-#include <atomic>
 #include <bit>
 #include <chrono>
 #include <cstddef>
@@ -18,6 +17,7 @@
 #include <optional>
 #include <span>
 
+#include "os/primitives.hpp"
 #include "workers/worker_table.hpp"
 
 namespace pageio::wire {
@@ -74,18 +74,18 @@ class WorkQueue {
   static constexpr std::uint32_t ring_size = 2 * max_io_requests;
 
   struct alignas(64) State {
-    std::atomic<std::uint32_t> word;
-    std::atomic<std::uint32_t> sleepers;
+    os::Atomic<std::uint32_t> word;
+    os::Atomic<std::uint32_t> sleepers;
   };
 
   struct Header {
     WorkerTable workers;
-    std::atomic<bool> reads_advised;
-    alignas(64) std::atomic<std::uint64_t> head;
-    alignas(64) std::atomic<std::uint64_t> tail;
-    std::atomic<std::uint32_t> slots_used;
-    alignas(64) std::array<std::atomic<std::uint64_t>, max_io_requests / 64> finished;
-    std::array<std::atomic<std::uint16_t>, ring_size> ring;  // Slot numbers.
+    os::Atomic<bool> reads_advised;
+    alignas(64) os::Atomic<std::uint64_t> head;
+    alignas(64) os::Atomic<std::uint64_t> tail;
+    os::Atomic<std::uint32_t> slots_used;
+    alignas(64) std::array<os::Atomic<std::uint64_t>, max_io_requests / 64> finished;
+    std::array<os::Atomic<std::uint16_t>, ring_size> ring;  // Slot numbers.
     std::array<State, max_io_requests> states;
   };
 
@@ -104,7 +104,7 @@ class WorkQueue {
 template <class Visit>
 void WorkQueue::for_each_finished(std::uint32_t slots, Visit visit) const {
   for (std::uint32_t first = 0; first < slots; first += 64) {
-    std::atomic<std::uint64_t>& word = header_->finished[first / 64];
+    os::Atomic<std::uint64_t>& word = header_->finished[first / 64];
     if (word.load(std::memory_order_relaxed) == 0) continue;
     for (std::uint64_t bits = word.exchange(0); bits != 0;) {
       const std::uint32_t slot = first + static_cast<std::uint32_t>(std::countr_zero(bits));

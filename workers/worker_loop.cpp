@@ -61,9 +61,9 @@ class Worker {
 
   [[nodiscard]] bool spin_for_work() const {
     if (!workers_.has_run_permit(index_)) return false;
-    const auto deadline = std::chrono::steady_clock::now() + idle_spin;
+    const auto deadline = os::Clock::now() + idle_spin;
     while (queue_.backlog() == 0) {
-      if (std::chrono::steady_clock::now() > deadline) return false;
+      if (os::Clock::now() > deadline) return false;
       os::cpu_relax();
     }
     return true;

@@ -9,8 +9,9 @@
 #include <pageio/io_options.hpp>
 
 #include <array>
-#include <atomic>
 #include <cstdint>
+
+#include "os/primitives.hpp"
 
 namespace pageio::wire {
 
@@ -57,11 +58,11 @@ class WorkerTable {
   [[nodiscard]] std::uint32_t running_below(std::uint32_t worker) const;
   bool wake(std::uint32_t worker);
 
-  std::atomic<std::uint32_t> used_;  // Workers from here on have never existed.
-  std::atomic<std::uint32_t> spare_cpus_;
-  std::atomic<std::uint32_t> lent_permits_;
-  std::array<std::atomic<std::uint32_t>, max_io_workers> activities_;  // Each is a futex.
-  alignas(64) std::array<std::atomic<bool>, max_io_workers> dismissed_;
+  os::Atomic<std::uint32_t> used_;  // Workers from here on have never existed.
+  os::Atomic<std::uint32_t> spare_cpus_;
+  os::Atomic<std::uint32_t> lent_permits_;
+  std::array<os::Atomic<std::uint32_t>, max_io_workers> activities_;  // Each is a futex.
+  alignas(64) std::array<os::Atomic<bool>, max_io_workers> dismissed_;
 };
 
 }  // namespace pageio::wire

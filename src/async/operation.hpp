@@ -4,10 +4,10 @@
 #include <pageio/detail/async.hpp>
 
 #include <cerrno>
-#include <mutex>
 #include <utility>
 
 #include "base/errors.hpp"
+#include "os/lock.hpp"
 
 namespace pageio::detail {
 
@@ -21,7 +21,7 @@ class BasicOperation : public Operation {
  public:
   void start(Receiver& receiver) final {
     {
-      const std::scoped_lock lock(mutex_);
+      const os::Lock lock(mutex_);
       receiver_ = &receiver;
     }
     try {
@@ -39,14 +39,14 @@ class BasicOperation : public Operation {
 
   // False if there has been a delivery. The caller then still owns the page.
   bool deliver(const Delivery& delivery) {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     if (receiver_ == nullptr) return false;
     std::exchange(receiver_, nullptr)->receive(delivery);
     return true;
   }
 
   [[nodiscard]] bool is_over() {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     return receiver_ == nullptr;
   }
 
@@ -54,8 +54,8 @@ class BasicOperation : public Operation {
   virtual void begin() = 0;  // If it throws, it must have left nothing for a helper to do.
   virtual void give_up() {}
 
-  std::mutex mutex_;
-  Receiver* receiver_ = nullptr;
+  os::Mutex mutex_{os::LockRank::async_delivery};
+  Receiver* receiver_ GUARDED_BY(mutex_) = nullptr;
 };
 
 }  // namespace pageio::detail

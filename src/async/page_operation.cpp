@@ -7,6 +7,7 @@
 // It holds a thread only while it is the oldest read, and none while it waits for the latch.
 #include "async/operation.hpp"
 #include "buffer/latch.hpp"
+#include "os/lock.hpp"
 #include "pool/pool.hpp"
 
 namespace pageio::detail {
@@ -50,21 +51,24 @@ class PageOperation final : public BasicOperation,
   }
 
   void run() override {
-    std::unique_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     if (given_up_) {
       store().end_reservation(*file_, block_);
       return;
     }
     ++helpers_;
     const bool needs_pin = std::exchange(needs_pin_, false);
-    lock.unlock();
-    try {
-      if (!needs_pin || pin()) latch_or_park();
-    } catch (const std::bad_alloc&) {  // There was no memory to park it.
-      fail(Error(Errc::out_of_memory));
+    {
+      const os::Unlock unlocked(mutex_);
+      advance(needs_pin);
     }
-    lock.lock();
     if (--helpers_ == 0 && given_up_) pool_->async().end_abandoned_call();
+  }
+
+  void advance(bool needs_pin) try {
+    if (!needs_pin || pin()) latch_or_park();
+  } catch (const std::bad_alloc&) {  // There was no memory to park it.
+    fail(Error(Errc::out_of_memory));
   }
 
   bool pin() {
@@ -76,13 +80,13 @@ class PageOperation final : public BasicOperation,
       deliver(frame.error());
       return false;
     }
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     frame_ = *frame;
     return true;
   }
 
   void latch_or_park() {
-    std::unique_lock lock(mutex_);
+    os::Lock lock(mutex_);
     if (given_up_) {
       lock.unlock();
       let_go();
@@ -102,7 +106,7 @@ class PageOperation final : public BasicOperation,
   void give_up() override { let_go(); }
 
   void let_go() {
-    std::unique_lock lock(mutex_);
+    os::Lock lock(mutex_);
     if (!std::exchange(given_up_, true) && helpers_ > 0) pool_->async().begin_abandoned_call();
     Frame* frame = std::exchange(frame_, nullptr);
     const bool has_parked = has_parked_;
@@ -119,11 +123,11 @@ class PageOperation final : public BasicOperation,
   bool needs_pin_;
   PinStats pin_stats_;
 
-  std::mutex mutex_;  // Guards what follows.
-  Frame* frame_;      // While it is pinned and not latched.
-  bool has_parked_ = false;
-  bool given_up_ = false;
-  int helpers_ = 0;  // In `run`. A woken one can start before the last has left.
+  os::Mutex mutex_{os::LockRank::page_operation};
+  Frame* frame_ GUARDED_BY(mutex_);  // While it is pinned and not latched.
+  bool has_parked_ GUARDED_BY(mutex_) = false;
+  bool given_up_ GUARDED_BY(mutex_) = false;
+  int helpers_ GUARDED_BY(mutex_) = 0;  // In `run`. A woken one can start before the last has left.
 };
 
 void adopt_on_this_thread(WriteGuard& page) noexcept {

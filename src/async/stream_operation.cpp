@@ -1,8 +1,8 @@
 // An asynchronous step of a stream. A page that is ready is taken at once. Otherwise a helper makes
 // the blocking call, and may still be in it when the wait is cancelled and the owner goes on.
-#include <condition_variable>
 
 #include "async/operation.hpp"
+#include "os/lock.hpp"
 #include "pool/pool.hpp"
 #include "stream/stream.hpp"
 
@@ -17,37 +17,38 @@ class PausableSource final : public Source {
   void adopt(std::unique_ptr<Source> source) noexcept {
     may_block_ = source->may_block();
     max_blocks_ = source->max_blocks();
+    const os::Lock lock(mutex_);
     source_ = std::move(source);
   }
 
   void set_paused(bool paused) {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     paused_ = paused;
   }
 
   // The callback is destroyed on the owner's thread, before what it refers to.
   void end() {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     source_.reset();
   }
 
   bool next(Entry& entry, std::optional<Error>& failure) override {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     return source_ && !paused_ && source_->next(entry, failure);
   }
   void rewind() noexcept override {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     if (source_) source_->rewind();
   }
   [[nodiscard]] bool may_block() const override { return may_block_; }
   [[nodiscard]] std::uint64_t max_blocks() const override { return max_blocks_; }
 
  private:
-  std::mutex mutex_;
-  std::unique_ptr<Source> source_;
+  os::Mutex mutex_{os::LockRank::stream_source};
+  std::unique_ptr<Source> source_ GUARDED_BY(mutex_);
   bool may_block_ = false;
   std::uint64_t max_blocks_ = 0;
-  bool paused_ = false;
+  bool paused_ GUARDED_BY(mutex_) = false;
 };
 
 // A stream that its owner and a helper take turns with.
@@ -63,7 +64,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   [[nodiscard]] bool in_forked_child() const { return stream_->pool()->in_forked_child(); }
 
   std::optional<Delivery> try_next() {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     if (busy_) return std::nullopt;
     if (kept_) return take_kept();
     Pin page = stream_->try_next();
@@ -71,7 +72,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   }
 
   void next_for(std::shared_ptr<BasicOperation> operation) {
-    std::unique_lock lock(mutex_);
+    os::Lock lock(mutex_);
     wanted_by_ = std::move(operation);
     if (busy_) return;
     busy_ = true;
@@ -82,8 +83,8 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
 
   Next next() {
     if (in_forked_child()) return stream_->next();
-    std::unique_lock lock(mutex_);
-    idle_.wait(lock, [&] { return !busy_; });
+    os::Lock lock(mutex_);
+    while (busy_) idle_.wait(mutex_);
     Next kept = std::exchange(kept_, std::nullopt);
     lock.unlock();
     return kept ? std::move(kept) : stream_->next();
@@ -91,12 +92,13 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
 
   // With `for_good`, the callback is destroyed too.
   void reset(bool for_good) noexcept {
-    std::unique_lock lock(mutex_);
+    os::Lock lock(mutex_);
     const auto waiting = std::exchange(wanted_by_, nullptr);  // First: a pause looks like the end.
     resetting_ = true;
-    lock.unlock();
-    for_good ? source_->end() : source_->set_paused(true);
-    lock.lock();
+    {
+      const os::Unlock unlocked(mutex_);
+      for_good ? source_->end() : source_->set_paused(true);
+    }
     resetting_ = false;
     if (!std::exchange(reset_due_, true)) runtime().begin_abandoned_call();
     if (!busy_) reset_now();
@@ -105,7 +107,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   }
 
   StreamStats stats() {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     return busy_ ? stats_ : stream_->stats();
   }
 
@@ -118,27 +120,29 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   }
 
   void run() override {
-    std::unique_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     while (!kept_ || reset_due_) {
       if (reset_due_) reset_now();
       if (!wanted_by_) break;
-      lock.unlock();
-      Next next = or_out_of_memory([&] { return next_or_what_it_threw(); });
-      lock.lock();
+      Next next;
+      {
+        const os::Unlock unlocked(mutex_);
+        next = or_out_of_memory([&] { return next_or_what_it_threw(); });
+      }
       kept_ = std::move(next).value_or(Pin());
     }
-    finish(lock);
+    finish();
   }
 
   void fail(const Error& error) override {
-    std::unique_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     if (reset_due_) reset_now();
     if (!kept_) kept_ = error;
-    finish(lock);
+    finish();
   }
 
   // Under the lock, so that a cancelled wait leaves the result for the next, in its turn.
-  void finish(const std::unique_lock<std::mutex>& /*lock*/) {
+  void finish() REQUIRES(mutex_) {
     if (const auto waiting = std::exchange(wanted_by_, nullptr)) {
       const Delivery delivery = take_kept();
       if (!waiting->deliver(delivery))
@@ -149,12 +153,12 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     idle_.notify_all();
   }
 
-  Delivery take_kept() {
+  Delivery take_kept() REQUIRES(mutex_) {
     Result<Pin> kept = std::exchange(kept_, std::nullopt).value_or(Pin());
     return kept ? Delivery(take_page(*kept)) : kept.error();
   }
 
-  void reset_now() {
+  void reset_now() REQUIRES(mutex_) {
     stream_->reset();
     kept_.reset();
     reset_due_ = false;
@@ -165,14 +169,14 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   std::unique_ptr<Stream> stream_;  // The helper's while `busy_`, and else the owner's.
   PausableSource* source_ = nullptr;
 
-  std::mutex mutex_;  // Guards what follows.
-  std::condition_variable idle_;
-  bool busy_ = false;
-  bool resetting_ = false;  // The owner is pausing the source.
-  bool reset_due_ = false;
-  std::shared_ptr<BasicOperation> wanted_by_;
-  Next kept_;          // An empty pin stands for the end.
-  StreamStats stats_;  // From before it was busy.
+  os::Mutex mutex_{os::LockRank::async_stream};
+  os::CondVar idle_;
+  bool busy_ GUARDED_BY(mutex_) = false;
+  bool resetting_ GUARDED_BY(mutex_) = false;  // The owner is pausing the source.
+  bool reset_due_ GUARDED_BY(mutex_) = false;
+  std::shared_ptr<BasicOperation> wanted_by_ GUARDED_BY(mutex_);
+  Next kept_ GUARDED_BY(mutex_);          // An empty pin stands for the end.
+  StreamStats stats_ GUARDED_BY(mutex_);  // From before it was busy.
 };
 
 class AsyncCursor final : public Cursor {

@@ -6,11 +6,11 @@
 
 #include <pageio/error.hpp>
 
-#include <atomic>
 #include <cstdint>
 
 #include "buffer/frame_word.hpp"
 #include "io/io.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -24,13 +24,13 @@ struct alignas(64) Frame {
   }
 
   FrameWord word;
-  std::atomic<OpenFile*> file;  // Follow it only while the frame is mapped and must stay so.
-  std::atomic<BlockNumber> block;
-  std::atomic<IoWaitRef> wait_ref;         // While `reading`, or `writing` and not `staged`.
-  std::atomic<std::uint32_t> next;         // The page table's.
-  std::atomic<std::uint32_t> latch_owner;  // The thread_number() that took the exclusive latch.
-  std::atomic<IoError> io_error;           // Of the last read or write to end.
-  std::uint8_t queue;                      // Replacement's.
+  os::Atomic<OpenFile*> file;  // Follow it only while the frame is mapped and must stay so.
+  os::Atomic<BlockNumber> block;
+  os::Atomic<IoWaitRef> wait_ref;         // While `reading`, or `writing` and not `staged`.
+  os::Atomic<std::uint32_t> next;         // The page table's.
+  os::Atomic<std::uint32_t> latch_owner;  // The thread_number() that took the exclusive latch.
+  os::Atomic<IoError> io_error;           // Of the last read or write to end.
+  std::uint8_t queue;                     // Replacement's.
   bool has_image;  // In the log, since the last copy for writing. Guarded by the latch.
 };
 

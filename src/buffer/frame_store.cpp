@@ -58,11 +58,10 @@ void FrameStore::end_reservation(const OpenFile& file, BlockNumber block) {
 
 FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber> blocks,
                                     FillMode mode, IoWaitRef wait_ref, std::span<Frame*> out) {
-  memory_->prepare_up_to((std::uint64_t{replacement_.untouched_from()} + blocks.size())
-                         << page_shift_);
+  memory_->prepare_up_to((std::uint64_t{untouched_from()} + blocks.size()) << page_shift_);
   const bool by_reading = mode == FillMode::read_now || mode == FillMode::read_ahead;
   Claim claim;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (file.closed) return claim;
   for (const BlockNumber block : blocks) {
     if (block >= file.block_count) break;
@@ -94,7 +93,7 @@ FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber>
     if (by_reading) frame.wait_ref.store(wait_ref, std::memory_order_relaxed);
     frame.word.map(mode, file.writable);
     table_.insert(victim.frame);
-    file.frames.push_back(victim.frame);
+    frames_of(file).push_back(victim.frame);
     replacement_.admit(victim.frame, file.hash(block));
     out[claim.count++] = &frame;
   }
@@ -103,7 +102,7 @@ FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber>
 
 std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out) {
   std::size_t count = 0;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   while (count < out.size()) {
     const FrameId id = replacement_.next_to_write();
     if (id == no_index) break;
@@ -122,19 +121,19 @@ Lsn FrameStore::oldest_lsn() const {
 
 std::vector<FrameSnapshot> FrameStore::pages_with(FrameState flags, const OpenFile* file) {
   std::vector<FrameSnapshot> pages;
-  const auto consider = [&](FrameId id) {
+  const auto consider = [&](FrameId id) REQUIRES(mutex_) {
     if (is_page_with(frames_[id], flags)) pages.push_back(snapshot(id));
   };
   if (file != nullptr) {
-    const std::scoped_lock lock(mutex_);
-    for (FrameId id = file->frames.front(); id != no_index; id = file->frames.next(id)) {
+    const os::Lock lock(mutex_);
+    for (FrameId id = frames_of(*file).front(); id != no_index; id = frames_of(*file).next(id)) {
       consider(id);
     }
     return pages;
   }
   for (const Frame& frame : touched_frames()) {
     if (!is_page_with(frame, flags)) continue;
-    const std::scoped_lock lock(mutex_);  // For each page, so that misses can go on.
+    const os::Lock lock(mutex_);  // For each page, so that misses can go on.
     consider(id_of(frame));
   }
   return pages;
@@ -149,10 +148,10 @@ Frame* FrameStore::drop(OpenFile& file, Drop what) {
   const bool only_clean = what == Drop::clean || what == Drop::clean_and_close;
   const FrameState obstacles = reading | writing | (only_clean ? pins | dirty : 0);
   Frame* left = nullptr;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   const BlockNumber first = what == Drop::past_the_end ? file.block_count.load() : 0;
-  for (FrameId id = file.frames.front(); id != no_index;) {
-    const FrameId next = file.frames.next(id);
+  for (FrameId id = frames_of(file).front(); id != no_index;) {
+    const FrameId next = frames_of(file).next(id);
     if (frames_[id].block >= first && !try_drop(id, obstacles)) left = &frames_[id];
     id = next;
   }
@@ -163,8 +162,8 @@ Frame* FrameStore::drop(OpenFile& file, Drop what) {
 }
 
 std::optional<BlockNumber> FrameStore::shorten(OpenFile& file, BlockNumber count) {
-  const std::scoped_lock lock(mutex_);
-  for (FrameId id = file.frames.front(); id != no_index; id = file.frames.next(id)) {
+  const os::Lock lock(mutex_);
+  for (FrameId id = frames_of(file).front(); id != no_index; id = frames_of(file).next(id)) {
     if (frames_[id].block >= count && frames_[id].word.has_any(pins)) return frames_[id].block;
   }
   file.block_count = count;
@@ -197,7 +196,7 @@ bool FrameStore::try_drop(FrameId id, FrameState obstacles) {
 void FrameStore::unmap(FrameId id, FrameState was) {
   OpenFile& file = *frames_[id].file;
   table_.erase(id);
-  file.frames.erase(id);
+  frames_of(file).erase(id);
   if (has_any(was, prefetched)) file.counters.add(CacheCounters::look_ahead_wasted);
 }
 

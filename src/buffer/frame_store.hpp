@@ -10,11 +10,9 @@
 #include <pageio/page.hpp>
 
 #include <algorithm>
-#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
@@ -24,6 +22,7 @@
 #include "buffer/page_memory.hpp"
 #include "buffer/page_table.hpp"
 #include "buffer/replacement.hpp"
+#include "os/lock.hpp"
 #include "os/memory.hpp"
 
 namespace pageio::detail {
@@ -110,12 +109,14 @@ class FrameStore {
 
   // Dirty victims, which the caller is to write. Returns their number.
   std::size_t victims_to_write(std::span<FrameSnapshot> out);
-  [[nodiscard]] bool writes_due() const { return replacement_.writes_due(); }
+  [[nodiscard]] bool writes_due() const NO_THREAD_SAFETY_ANALYSIS {
+    return replacement_.writes_due();
+  }
 
   // Calls `visit()` if the page is still in its frame, and keeps it there meanwhile.
   template <class Visit>
   void while_present(const FrameSnapshot& page, Visit visit) {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     if (page.is_in(page.frame->word.load())) visit();
   }
 
@@ -148,25 +149,30 @@ class FrameStore {
     return static_cast<FrameId>(&frame - frames_.items().data());
   }
   [[nodiscard]] std::span<Frame> touched_frames() const {
-    return frames_.items().first(replacement_.untouched_from());
+    return frames_.items().first(untouched_from());
   }
-  [[nodiscard]] FrameSnapshot snapshot(FrameId id) const;
-  bool try_drop(FrameId id, FrameState obstacles);
-  void unmap(FrameId id, FrameState was);
+  // This and `writes_due` are the two questions that Replacement answers without the mutex.
+  [[nodiscard]] FrameId untouched_from() const NO_THREAD_SAFETY_ANALYSIS {
+    return replacement_.untouched_from();
+  }
+  auto& frames_of(auto& file) const REQUIRES(mutex_) { return file.frames; }
+  [[nodiscard]] FrameSnapshot snapshot(FrameId id) const REQUIRES(mutex_);
+  bool try_drop(FrameId id, FrameState obstacles) REQUIRES(mutex_);
+  void unmap(FrameId id, FrameState was) REQUIRES(mutex_);
 
   std::unique_ptr<PageMemory> memory_;
   std::byte* pages_;
   int page_shift_;
   os::ZeroedArray<Frame> frames_;
   os::ZeroedArray<PageLsns> lsns_;
-  PageTable table_;
+  PageTable table_;  // It changes only under the mutex.
   LatchWaiters waiters_;
 
-  alignas(64) std::mutex mutex_;
-  Replacement replacement_;
+  alignas(64) os::Mutex mutex_{os::LockRank::frame_store};
+  Replacement replacement_ GUARDED_BY(mutex_);
   os::ZeroedArray<Link> file_links_;
   os::ProcessMark process_;
-  std::atomic<std::uint32_t> orphans_{1};  // The owner counts as one.
+  os::Atomic<std::uint32_t> orphans_{1};  // The owner counts as one.
 };
 
 inline Frame* FrameStore::try_pin(const OpenFile& file, BlockNumber block, FrameState required,

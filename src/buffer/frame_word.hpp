@@ -36,11 +36,11 @@
 
 #include <pageio/page.hpp>
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
 
 #include "os/futex.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -274,7 +274,7 @@ class FrameWord {
     return wakes(before) ? Wake::yes : Wake::no;
   }
 
-  std::atomic<FrameState> word_;
+  os::Atomic<FrameState> word_;
 };
 
 }  // namespace pageio::detail

@@ -1,7 +1,5 @@
 #include "buffer/latch.hpp"
 
-#include "base/thread_number.hpp"
-
 namespace pageio::detail {
 
 bool try_latch(Frame& frame, Hold hold) noexcept {
@@ -22,7 +20,7 @@ void latch(Frame& frame, Hold hold) noexcept {
 }
 
 void own_latch(Frame& frame) noexcept {
-  frame.latch_owner.store(thread_number(), std::memory_order_relaxed);
+  frame.latch_owner.store(os::thread_number(), std::memory_order_relaxed);
 }
 
 FrameState wait_until_clear(Frame& frame, FrameState flags) noexcept {
@@ -37,7 +35,7 @@ bool LatchWaiters::latch_or_park(Frame& frame, Hold hold, bool has_slept,
                                  std::shared_ptr<Parked> waiter) {
   if (hold == Hold::pin || (!has_slept && try_latch(frame, hold))) return true;
   ever_parked_ = true;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (!frame.word.latch_or_announce(hold, has_slept)) return true;
   parked_.emplace(&frame, std::move(waiter));
   return false;
@@ -49,7 +47,7 @@ void LatchWaiters::wake(Frame& frame, Wake wake) noexcept {
   if (!ever_parked_) return;
   decltype(parked_) woken;
   {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     for (auto [next, end] = parked_.equal_range(&frame); next != end;) {
       woken.insert(parked_.extract(next++));
     }

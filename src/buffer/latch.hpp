@@ -17,12 +17,11 @@
 
 #include <pageio/page.hpp>
 
-#include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "buffer/frame.hpp"
+#include "os/lock.hpp"
 
 namespace pageio::detail {
 
@@ -62,9 +61,9 @@ class LatchWaiters {
   void withdraw(Frame& frame, Hold hold) noexcept { wake(frame, frame.word.withdraw(hold)); }
 
  private:
-  std::atomic<bool> ever_parked_{false};  // Until it is set, a waker need not take the mutex.
-  std::mutex mutex_;
-  std::multimap<const Frame*, std::shared_ptr<Parked>> parked_;
+  os::Atomic<bool> ever_parked_{false};  // Until it is set, a waker need not take the mutex.
+  os::Mutex mutex_{os::LockRank::latch_waiters};
+  std::multimap<const Frame*, std::shared_ptr<Parked>> parked_ GUARDED_BY(mutex_);
 };
 
 }  // namespace pageio::detail

@@ -3,13 +3,13 @@
 
 #include <pageio/buffer_pool.hpp>
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
 
 #include "os/memory.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -55,8 +55,8 @@ class PageMemory {
   const std::size_t huge_page_bytes_ = os::huge_page_bytes();
   bool huge_pages_ = false;
   std::string why_no_huge_pages_;
-  std::atomic<std::size_t> prepared_bytes_{0};
-  std::atomic<bool> write_buffers_prepared_{false};
+  os::Atomic<std::size_t> prepared_bytes_{0};
+  os::Atomic<bool> write_buffers_prepared_{false};
 };
 
 }  // namespace pageio::detail

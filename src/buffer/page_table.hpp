@@ -1,7 +1,6 @@
 // Finds the frame that holds a block: a hash table of fixed size, chained through the frames.
 #pragma once
 
-#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -9,6 +8,7 @@
 #include "buffer/frame.hpp"
 #include "file/open_file.hpp"
 #include "os/memory.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -35,26 +35,26 @@ class PageTable {
 
   void insert(FrameId id) {
     Frame& frame = frames_[id];
-    std::atomic<std::uint32_t>& head = bucket(*frame.file, frame.block);
+    os::Atomic<std::uint32_t>& head = bucket(*frame.file, frame.block);
     frame.next.store(head, std::memory_order_release);
     head.store(id + 1, std::memory_order_release);
   }
 
   void erase(FrameId id) {
     const Frame& frame = frames_[id];
-    std::atomic<std::uint32_t>* link = &bucket(*frame.file, frame.block);
+    os::Atomic<std::uint32_t>* link = &bucket(*frame.file, frame.block);
     while (*link != id + 1) link = &frames_[*link - 1].next;
     link->store(frame.next, std::memory_order_release);
   }
 
  private:
-  [[nodiscard]] std::atomic<std::uint32_t>& bucket(const OpenFile& file, BlockNumber block) const {
+  [[nodiscard]] os::Atomic<std::uint32_t>& bucket(const OpenFile& file, BlockNumber block) const {
     // Sixteen consecutive blocks share a cache line, which a scan then misses only once.
     return buckets_[(file.hash(block / 16) >> shift_) ^ (block % 16)];
   }
 
   std::span<Frame> frames_;
-  os::ZeroedArray<std::atomic<std::uint32_t>> buckets_;  // A link is a frame's id plus 1, or 0.
+  os::ZeroedArray<os::Atomic<std::uint32_t>> buckets_;  // A link is a frame's id plus 1, or 0.
   int shift_;
 };
 

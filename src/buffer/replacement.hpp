@@ -15,7 +15,6 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -24,6 +23,7 @@
 #include "buffer/frame.hpp"
 #include "buffer/ghosts.hpp"
 #include "os/memory.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -112,8 +112,8 @@ class Replacement {
   FrameId retried_ = no_index;  // The first of the unwritable pages that are being tried again.
   std::uint32_t retry_interval_ = 0;
   std::uint32_t victims_since_retry_ = 0;
-  std::atomic<FrameId> untouched_{0};
-  std::atomic<bool> writes_due_{false};
+  os::Atomic<FrameId> untouched_{0};
+  os::Atomic<bool> writes_due_{false};
 };
 
 }  // namespace pageio::detail

@@ -5,11 +5,10 @@
 #include <pageio/stats.hpp>
 
 #include <array>
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 
-#include "base/thread_number.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -28,7 +27,8 @@ class CacheCounters {
   };
 
   void add(Counter counter, std::uint64_t amount = 1) {
-    copies_[thread_number() % copies_.size()][counter].fetch_add(amount, std::memory_order_relaxed);
+    copies_[os::thread_number() % copies_.size()][counter].fetch_add(amount,
+                                                                     std::memory_order_relaxed);
   }
 
   void add_stall(Counter kind, std::chrono::nanoseconds length) {
@@ -51,7 +51,7 @@ class CacheCounters {
   }
 
  private:
-  using Copy = std::array<std::atomic<std::uint64_t>, stall_nanoseconds + 1>;
+  using Copy = std::array<os::Atomic<std::uint64_t>, stall_nanoseconds + 1>;
   static_assert(sizeof(Copy) == 64);
 
   alignas(64) std::array<Copy, 32> copies_{};

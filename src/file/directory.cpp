@@ -5,18 +5,18 @@
 namespace pageio::detail {
 
 std::shared_ptr<Directory::Names> Directory::add_name() {
-  const std::scoped_lock lock(waiting_mutex_);
+  const os::Lock lock(waiting_mutex_);
   if (!waiting_) waiting_ = std::make_shared<Names>();
   return waiting_;
 }
 
 std::shared_ptr<Directory::Names> Directory::take_waiting_names() {
-  const std::scoped_lock lock(waiting_mutex_);
+  const os::Lock lock(waiting_mutex_);
   return std::exchange(waiting_, nullptr);
 }
 
 Result<IoError> Directory::sync(Names& names, Io& io, IoTarget target) {
-  const std::scoped_lock lock(sync_mutex_);
+  const os::Lock lock(sync_mutex_);
   if (names.is_synced) return names.io_error;
   target.file.descriptor = descriptor_.get();
   if (auto attached = io.attach(target.file, path_); !attached) return attached.error();
@@ -38,7 +38,7 @@ Result<std::shared_ptr<Directory>> DirectoryTable::directory_of(const std::files
   const Result<os::FileIdentity> identity = os::identity_at(*path);
   if (!identity) return identity.error();
 
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (directories_.size() >= next_sweep_at_) {
     std::erase_if(directories_, [](const auto& entry) { return entry.second.expired(); });
     next_sweep_at_ = 2 * (directories_.size() + 1);

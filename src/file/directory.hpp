@@ -10,10 +10,10 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "io/io.hpp"
 #include "os/file.hpp"
+#include "os/lock.hpp"
 
 namespace pageio::detail {
 
@@ -41,9 +41,10 @@ class Directory {
 
   const std::filesystem::path path_;
   const os::Descriptor descriptor_;
-  std::mutex sync_mutex_;  // Comes first, and guards the members of all Names.
-  std::mutex waiting_mutex_;
-  std::shared_ptr<Names> waiting_;  // Added since the last sync began.
+  // It guards the members of all Names, which the analysis cannot express.
+  os::Mutex sync_mutex_{os::LockRank::directory_sync};
+  os::Mutex waiting_mutex_{os::LockRank::directory_names};
+  std::shared_ptr<Names> waiting_ GUARDED_BY(waiting_mutex_);  // Added since the last sync began.
 };
 
 // Thread-safe.
@@ -53,9 +54,10 @@ class DirectoryTable {
   Result<std::shared_ptr<Directory>> directory_of(const std::filesystem::path& file);
 
  private:
-  std::mutex mutex_;
-  std::map<os::FileIdentity, std::weak_ptr<Directory>> directories_;
-  std::size_t next_sweep_at_ = 0;  // The size at which the closed ones are next removed.
+  os::Mutex mutex_{os::LockRank::directory_table};
+  std::map<os::FileIdentity, std::weak_ptr<Directory>> directories_ GUARDED_BY(mutex_);
+  std::size_t next_sweep_at_ GUARDED_BY(mutex_) =
+      0;  // The size at which the closed ones are next removed.
 };
 
 }  // namespace pageio::detail

@@ -12,7 +12,7 @@ Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file) {
     const Result<os::FileIdentity> identity = file->open();
     if (!identity) return identity.error();
     {
-      const std::scoped_lock lock(mutex_);
+      const os::Lock lock(mutex_);
       is_claimed = identities_.insert(*identity).second;
     }
     if (!is_claimed) return file->error(Errc::already_open, "open");
@@ -23,14 +23,14 @@ Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file) {
   file->undo_creation(opened.error());  // While it has the lock.
   if (!is_claimed) return opened;
   const os::Descriptor descriptor = file->release();
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   identities_.erase(file->identity());
   return opened;
 }
 
 Result<void> FileTable::enter(const std::shared_ptr<OpenFile>& file) {
   Losses one{{inode_of(*file), {.id = file->id, .path = file->path()}}};
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (closed_) return Error(Errc::closed);
   files_.emplace(file->id, Entry{file, one.extract(one.begin())});
   return {};
@@ -39,7 +39,7 @@ Result<void> FileTable::enter(const std::shared_ptr<OpenFile>& file) {
 void FileTable::remove(OpenFile& file, bool changes_matter) {
   // While this is open, no new file can get the inode's number and be taken for this one.
   const os::Descriptor descriptor = file.release();
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   const auto entry = files_.find(file.id);
   if (entry == files_.end()) return;
   if ((changes_matter || file.needs_recovery()) && file.oldest_lsn() != no_lsn) {
@@ -52,14 +52,14 @@ void FileTable::remove(OpenFile& file, bool changes_matter) {
 }
 
 void FileTable::end_recovery(const OpenFile& file) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   // If it has been removed meanwhile, the losses may include new ones of its own.
   if (file.writable && files_.contains(file.id)) losses_.erase(inode_of(file));
 }
 
 std::vector<LostChanges> FileTable::lost_changes() const {
   std::vector<LostChanges> all;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   all.reserve(losses_.size());
   for (const auto& [inode, loss] : losses_) all.push_back(loss);
   std::ranges::sort(all, {}, &LostChanges::id);
@@ -67,17 +67,17 @@ std::vector<LostChanges> FileTable::lost_changes() const {
 }
 
 bool FileTable::release_lost_changes(std::uint64_t id) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return std::erase_if(losses_, [&](const auto& entry) { return entry.second.id == id; }) > 0;
 }
 
 Result<void> FileTable::close() {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return close_locked();
 }
 
 Result<void> FileTable::close_if_empty() {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   const auto is_open = [](const auto& entry) { return !entry.second.file->closed; };
   if (std::ranges::none_of(files_, is_open)) return close_locked();
   return explained(Errc::busy, "close", "cannot close: another thread is opening files");
@@ -90,27 +90,27 @@ Result<void> FileTable::close_locked() {
 
 FileTable::Files FileTable::files() const {
   Files files;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   files.reserve(files_.size());
   for (const auto& [id, entry] : files_) files.push_back(entry.file);
   return files;
 }
 
 std::shared_ptr<OpenFile> FileTable::first_file() const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return files_.empty() ? nullptr : files_.begin()->second.file;
 }
 
 Lsn FileTable::oldest_lsn() const {
   Lsn oldest = no_lsn;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   for (const auto& [id, entry] : files_) oldest = std::min(oldest, entry.file->oldest_lsn());
   for (const auto& [inode, loss] : losses_) oldest = std::min(oldest, loss.oldest_lsn);
   return oldest;
 }
 
 CacheStats FileTable::cache_stats() const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   CacheStats stats = of_closed_files_;
   for (const auto& [id, entry] : files_) entry.file->counters.add_to(stats);
   return stats;

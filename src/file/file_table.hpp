@@ -5,12 +5,12 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <utility>
 #include <vector>
 
 #include "file/open_file.hpp"
+#include "os/lock.hpp"
 
 namespace pageio::detail {
 
@@ -55,14 +55,15 @@ class FileTable {
 
   static Inode inode_of(const OpenFile& file) { return {file.identity(), file.inode_generation()}; }
   Result<void> enter(const std::shared_ptr<OpenFile>& file);
-  Result<void> close_locked();
+  Result<void> close_locked() REQUIRES(mutex_);
 
-  mutable std::mutex mutex_;
-  std::atomic<bool> closed_{false};
-  std::set<os::FileIdentity> identities_;  // Of the files that are open, or being opened.
-  std::map<std::uint64_t, Entry> files_;   // By id.
-  Losses losses_;
-  CacheStats of_closed_files_;
+  mutable os::Mutex mutex_{os::LockRank::file_table};
+  os::Atomic<bool> closed_{false};
+  std::set<os::FileIdentity> identities_
+      GUARDED_BY(mutex_);  // Of the files that are open, or being opened.
+  std::map<std::uint64_t, Entry> files_ GUARDED_BY(mutex_);  // By id.
+  Losses losses_ GUARDED_BY(mutex_);
+  CacheStats of_closed_files_ GUARDED_BY(mutex_);
 };
 
 }  // namespace pageio::detail

@@ -10,8 +10,9 @@
 #include <pageio/error.hpp>
 
 #include <algorithm>
-#include <atomic>
 #include <limits>
+
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -38,7 +39,7 @@ class LeastLsn {
   void clear() { inverted_.store(0, std::memory_order_release); }
 
  private:
-  std::atomic<Lsn> inverted_{0};  // So that zeroed memory holds none.
+  os::Atomic<Lsn> inverted_{0};  // So that zeroed memory holds none.
 };
 
 struct PageLsns {

@@ -90,7 +90,8 @@ void OpenFile::undo_creation(const Error& failure) const {
 }
 
 os::Descriptor OpenFile::release() {
-  const std::scoped_lock lock(resize_mutex, sync_mutex_);
+  const os::Lock syncing(sync_mutex_);
+  const os::Lock sizing(resize_mutex);
   if (attached_) size_watch_.check();  // So that `needs_recovery` knows of a truncation.
   if (std::exchange(attached_, false)) context_.io.detach(target_.file);
   if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
@@ -127,7 +128,7 @@ Result<void> OpenFile::check_can_resize(const char* operation) const {
 Result<BlockNumber> OpenFile::extend(std::uint64_t pages) {
   // In a forked child the mutex may be held by a thread that does not exist.
   if (auto open = check_open("extend"); !open) return open.error();
-  const std::scoped_lock lock(resize_mutex);
+  const os::Lock lock(resize_mutex);
   if (auto possible = check_can_resize("extend"); !possible) return possible.error();
   const BlockNumber first = block_count;
   if (auto added = add_pages(pages); !added) return added.error();
@@ -136,7 +137,7 @@ Result<BlockNumber> OpenFile::extend(std::uint64_t pages) {
 
 Result<void> OpenFile::grow_to(std::uint64_t pages) {
   if (auto open = check_open("extend"); !open) return open.error();
-  const std::scoped_lock lock(resize_mutex);
+  const os::Lock lock(resize_mutex);
   if (auto possible = check_can_resize("extend"); !possible) return possible.error();
   return pages > block_count ? add_pages(pages - block_count) : Result<void>();
 }
@@ -205,12 +206,12 @@ IoError OpenFile::before_write(BlockNumber end) {
 }
 
 Result<void> OpenFile::sync() {
-  const std::scoped_lock lock(sync_mutex_);
+  const os::Lock lock(sync_mutex_);
   if (sync_failed) return error(Errc::sync_failed, "sync");
   if (!attached_) return {};
   {
     // A truncation that is under way has dropped dirty pages, so the sync must come after it.
-    const std::scoped_lock sizing(resize_mutex);
+    const os::Lock sizing(resize_mutex);
     if (size_watch_.check().code() == Errc::file_shrank) return error(Errc::file_shrank, "sync");
     if (auto cut = cut_on_disk(); !cut) return cut;
     unsynced.move_to(syncing_);

@@ -8,10 +8,8 @@
 
 #include <pageio/file.hpp>
 
-#include <atomic>
 #include <filesystem>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "base/index_list.hpp"
@@ -22,6 +20,7 @@
 #include "io/io.hpp"
 #include "os/file.hpp"
 #include "os/fork.hpp"
+#include "os/lock.hpp"
 
 namespace pageio::detail {
 
@@ -40,9 +39,10 @@ class OpenFile {
  public:
   OpenFile(const FileContext& context, std::filesystem::path path, const FileOptions& options);
 
-  // The two steps of opening, between which the pool makes sure that it has the file only once.
-  Result<os::FileIdentity> open();
-  Result<void> start();
+  // The two steps of opening, between which the pool makes sure that it has the file only once. No
+  // other thread knows of the file yet, so they take no lock.
+  Result<os::FileIdentity> open() NO_THREAD_SAFETY_ANALYSIS;
+  Result<void> start() NO_THREAD_SAFETY_ANALYSIS;
 
   // Removes the file if this opening, which has failed, was to create it and did.
   void undo_creation(const Error& failure) const;
@@ -75,9 +75,9 @@ class OpenFile {
   [[nodiscard]] FileStats stats() const;
 
   // The steps of a truncation. Between them the pool lowers `block_count` from `old_count`, and
-  // drops the pages past it. Hold `resize_mutex` throughout.
-  Result<void> check_can_truncate(std::uint64_t pages);
-  Result<void> finish_truncation(BlockNumber old_count);
+  // drops the pages past it.
+  Result<void> check_can_truncate(std::uint64_t pages) REQUIRES(resize_mutex);
+  Result<void> finish_truncation(BlockNumber old_count) REQUIRES(resize_mutex);
 
   // Call these before a write that ends at `end` starts, and after it has ended. The first can
   // forbid the write.
@@ -96,31 +96,31 @@ class OpenFile {
   const std::uint64_t id;
   const std::uint64_t key_base = id * 0xD6E8FEB86659FD93;
   const bool writable;
-  std::atomic<bool> closed{false};
-  std::atomic<bool> dropped_unwritten{false};  // It is being closed without writing.
-  std::atomic<bool> sync_failed{false};        // What the file holds may be stale.
-  std::atomic<BlockNumber> block_count{0};     // It falls only under FrameStore's mutex.
-  std::atomic<BlockNumber> zeros_from{0};      // Later blocks have never been written.
-  alignas(64) IndexList frames;                // FrameStore's, and guarded by its mutex.
-  LeastLsn unsynced;  // Of pages that were written, or dropped while dirty.
+  os::Atomic<bool> closed{false};
+  os::Atomic<bool> dropped_unwritten{false};  // It is being closed without writing.
+  os::Atomic<bool> sync_failed{false};        // What the file holds may be stale.
+  os::Atomic<BlockNumber> block_count{0};     // It falls only under FrameStore's mutex.
+  os::Atomic<BlockNumber> zeros_from{0};      // Later blocks have never been written.
+  alignas(64) IndexList frames;               // FrameStore's, and guarded by its mutex.
+  LeastLsn unsynced;                          // Of pages that were written, or dropped while dirty.
   mutable CacheCounters counters;
 
   // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
-  std::mutex closing_mutex;
-  std::mutex resize_mutex;
+  os::Mutex closing_mutex{os::LockRank::file_closing};
+  os::Mutex resize_mutex{os::LockRank::file_resize};
 
  private:
   [[nodiscard]] bool may_create() const {
     return mode_ == OpenMode::create || mode_ == OpenMode::create_new;
   }
-  Result<void> open_directory();
-  Result<void> sync_directory();
-  Error sync_failure(IoError io_error, const char* operation);
+  Result<void> open_directory() REQUIRES(sync_mutex_);
+  Result<void> sync_directory() REQUIRES(sync_mutex_);
+  Error sync_failure(IoError io_error, const char* operation) REQUIRES(sync_mutex_);
 
   Result<void> check_can_resize(const char* operation) const;
-  Result<void> add_pages(std::uint64_t pages);
-  Result<void> cut_on_disk();
-  Result<void> resize(std::uint64_t pages, const char* operation);
+  Result<void> add_pages(std::uint64_t pages) REQUIRES(resize_mutex);
+  Result<void> cut_on_disk() REQUIRES(resize_mutex);
+  Result<void> resize(std::uint64_t pages, const char* operation) REQUIRES(resize_mutex);
 
   const FileContext context_;
   const os::ProcessMark process_;
@@ -131,19 +131,20 @@ class OpenFile {
   os::FileIdentity identity_;
   std::uint32_t inode_generation_ = 0;
   bool was_opened_ = false;
-  bool had_name_ = false;                        // Before it was locked.
-  IoStats io_stats_;                             // Io's.
-  std::atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
-  std::atomic<bool> needs_sync_{false};
+  bool had_name_ = false;                       // Before it was locked.
+  IoStats io_stats_;                            // Io's.
+  os::Atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
+  os::Atomic<bool> needs_sync_{false};
   LeastLsn syncing_;      // It stays here after a failed sync.
   SizeWatch size_watch_;  // Guarded by `resize_mutex`, but for its thread-safe members.
 
-  bool longer_on_disk_ = false;  // Guarded by that.
-  std::mutex sync_mutex_;        // Comes before `resize_mutex`, and guards what follows.
-  os::Descriptor descriptor_;
-  std::shared_ptr<Directory> directory_;  // Until the name is durable.
-  std::shared_ptr<Directory::Names> name_;
-  bool attached_ = false;
+  bool longer_on_disk_ GUARDED_BY(resize_mutex) = false;
+  os::Mutex sync_mutex_{
+      os::LockRank::file_sync};  // Comes before `resize_mutex`, and guards what follows.
+  os::Descriptor descriptor_ GUARDED_BY(sync_mutex_);
+  std::shared_ptr<Directory> directory_ GUARDED_BY(sync_mutex_);  // Until the name is durable.
+  std::shared_ptr<Directory::Names> name_ GUARDED_BY(sync_mutex_);
+  bool attached_ GUARDED_BY(sync_mutex_) = false;
 };
 
 }  // namespace pageio::detail

@@ -5,12 +5,12 @@
 // filled with zeros by our next growth or write, and pages of zeros pass their checksums.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
 
 #include "io/transfer.hpp"
 #include "os/file.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -55,10 +55,10 @@ class SizeWatch {
     return descriptor < 0 ? std::nullopt : os::file_bytes(descriptor);
   }
 
-  std::atomic<int> descriptor_{-1};  // -1 for a file that is not watched.
+  os::Atomic<int> descriptor_{-1};  // -1 for a file that is not watched.
   bool has_custom_method_ = false;
   std::uint64_t expected_bytes_ = 0;
-  std::atomic<bool> shrank_{false};
+  os::Atomic<bool> shrank_{false};
 };
 
 }  // namespace pageio::detail

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <thread>
 #include <utility>
 
 #include "base/check.hpp"
@@ -68,7 +67,7 @@ Io::Io(std::unique_ptr<IoMethod> method, const MethodContext& context, GapArea g
 
 template <class Call>
 auto Io::with_method(Call call) const -> decltype(call(std::declval<IoMethod&>())) {
-  const std::shared_lock lock(method_mutex_);
+  const os::SharedLock lock(method_mutex_);
   if (!method_) return decltype(call(*method_))();
   return call(*method_);
 }
@@ -105,18 +104,18 @@ Error Io::explain(std::error_code code, Error::Context context) const {
 }
 
 IoStats Io::stats() const {
-  const std::scoped_lock lock(stats_mutex_);
+  const os::Lock lock(stats_mutex_);
   return stats_;
 }
 
 IoStats Io::stats(const IoTarget& target) const {
-  const std::scoped_lock lock(stats_mutex_);
+  const os::Lock lock(stats_mutex_);
   return *target.stats;
 }
 
 std::vector<Io::InFlight> Io::in_flight() const {
   std::vector<InFlight> requests;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   for (std::uint32_t index = active_.front(); index != no_index; index = active_.next(index)) {
     const Clock::time_point submitted = slots_[index].submitted;
     if (submitted == Clock::time_point()) continue;
@@ -131,16 +130,16 @@ std::vector<Io::InFlight> Io::in_flight() const {
 }
 
 IoError Io::run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
-                std::atomic<bool>* failed) {
+                os::Atomic<bool>* failure_flag) {
   struct Outcome final : IoClient {
     void finished(const Transfer& transfer) noexcept override {
       io_error = transfer.io_error();
       if (io_error && flag != nullptr) *flag = true;
     }
     IoError io_error;
-    std::atomic<bool>* flag = nullptr;
+    os::Atomic<bool>* flag = nullptr;
   } outcome;
-  outcome.flag = failed;
+  outcome.flag = failure_flag;
 
   Batch batch(*this);
   if (!batch.begin(operation, target, offset, outcome)) return Errc::closed;
@@ -177,7 +176,7 @@ void Io::wait_for_progress(IoWaitRef wait_ref) {
   const std::uint32_t step = slot.step.load();
   if (is_finished(wait_ref)) return;
   if ((step & phase_bits) == paused) {
-    std::this_thread::sleep_until(slot.paused_until.load());
+    os::sleep_until(slot.paused_until.load());
     std::uint32_t seen = step;  // Of several waiters, one makes the next attempt.
     if (slot.step.compare_exchange_strong(seen, serial_of(step))) submit_again(slot);
     return;
@@ -197,7 +196,7 @@ void Io::wait_for_progress(IoWaitRef wait_ref) {
 }
 
 bool Io::finish_oldest() {
-  std::unique_lock lock(mutex_);
+  os::Lock lock(mutex_);
   if (active_.empty()) return false;
   const IoWaitRef oldest{.slot = active_.front(), .generation = slots_[active_.front()].generation};
   lock.unlock();
@@ -213,7 +212,7 @@ void Io::finish_transfers_of(std::uint64_t file_id) {
            slot.transfer.file_id() == file_id && slot.transfer.total_bytes() > 0;
   };
   for (;;) {
-    std::unique_lock lock(mutex_);
+    os::Lock lock(mutex_);
     std::uint32_t index = active_.front();
     while (index != no_index && !is_wanted(slots_[index])) index = active_.next(index);
     if (index == no_index) return;
@@ -225,23 +224,23 @@ void Io::finish_transfers_of(std::uint64_t file_id) {
 
 void Io::shutdown() {
   {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     closed_ = true;
   }
   while (finish_oldest()) {
   }
-  const std::scoped_lock lock(method_mutex_);
+  const os::Lock lock(method_mutex_);
   if (method_) method_->shutdown();
   method_.reset();
 }
 
 bool Io::is_closed() const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return closed_;
 }
 
 Io::Slot* Io::try_acquire(std::uint32_t gap_pages) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (closed_ || free_.empty()) return nullptr;
   const std::uint32_t index = free_.pop_front();
   active_.push_back(index);
@@ -304,14 +303,14 @@ void Io::record(const Slot& slot, Clock::time_point now) {
     read_pages_in_flight_.fetch_sub(transfer.wanted_count(), std::memory_order_relaxed);
   }
   const std::chrono::nanoseconds latency = now - slot.submitted.load(std::memory_order_relaxed);
-  const std::scoped_lock lock(stats_mutex_);
+  const os::Lock lock(stats_mutex_);
   count_request(stats_, transfer, latency);
   if (IoStats* of_file = transfer.target().stats) count_request(*of_file, transfer, latency);
 }
 
 void Io::release(Slot& slot) {
   {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     slot.submitted.store({}, std::memory_order_relaxed);
     if (slot.gap_count > 0) {
       std::uint32_t last = slot.first_gap;

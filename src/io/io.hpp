@@ -15,17 +15,15 @@
 #include <pageio/io_method.hpp>
 #include <pageio/stats.hpp>
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
-#include <mutex>
-#include <shared_mutex>
 #include <span>
 #include <vector>
 
 #include "base/index_list.hpp"
 #include "io/transfer.hpp"
+#include "os/lock.hpp"
 #include "os/memory.hpp"
 
 namespace pageio::detail {
@@ -73,9 +71,9 @@ class Io {
   Result<void> attach(const IoFile& file, const std::filesystem::path& path);
   void detach(const IoFile& file);
 
-  // Syncs or resizes, and waits for it. A failure sets `failed` before later completions are seen.
+  // Syncs or resizes, and waits for it. A failure sets the flag before later completions are seen.
   IoError run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
-              std::atomic<bool>* failed = nullptr);
+              os::Atomic<bool>* failure_flag = nullptr);
 
   // Finishes the requests that are ready, without blocking. False if there were none.
   bool poll();
@@ -119,19 +117,19 @@ class Io {
 
  private:
   friend class Batch;
-  using Clock = std::chrono::steady_clock;
+  using Clock = os::Clock;
 
   struct alignas(64) Slot {
     // The attempt's serial, and in its low bits whether a thread holds the request, the method has
     // it, or it is paused. Waiters who cannot help sleep on this.
-    std::atomic<std::uint32_t> step;
-    std::atomic<std::uint32_t> sleepers;
-    std::atomic<std::uint32_t> generation;
+    os::Atomic<std::uint32_t> step;
+    os::Atomic<std::uint32_t> sleepers;
+    os::Atomic<std::uint32_t> generation;
     std::uint32_t first_gap;  // A chain through `next_gap_`.
     std::uint32_t gap_count;
     IoClient* client;
-    std::atomic<Clock::time_point> submitted;  // While it is 0, `transfer` is being built.
-    std::atomic<Clock::time_point> paused_until;
+    os::Atomic<Clock::time_point> submitted;  // While it is 0, `transfer` is being built.
+    os::Atomic<Clock::time_point> paused_until;
     Transfer transfer;
   };
 
@@ -156,24 +154,26 @@ class Io {
   std::span<std::byte> memory_;
   GapArea gaps_;
   os::ZeroedArray<Slot> slots_;
-  std::atomic<std::uint32_t> read_pages_in_flight_{0};
-  std::atomic<std::uint64_t> last_file_id_{0};
+  os::Atomic<std::uint32_t> read_pages_in_flight_{0};
+  os::Atomic<std::uint64_t> last_file_id_{0};
 
-  mutable std::shared_mutex method_mutex_;  // Exclusive only to end the method.
-  std::unique_ptr<IoMethod> method_;
+  mutable os::SharedMutex method_mutex_{
+      os::LockRank::io_method};  // Exclusive only to end the method.
+  std::unique_ptr<IoMethod> method_ GUARDED_BY(method_mutex_);
   const bool method_stamps_ = method_->stamps_pages();
 
-  mutable std::mutex mutex_;  // Guards what follows.
-  std::vector<Link> links_;
-  IndexList free_{links_};    // The last used first, so that few slots are ever touched.
-  IndexList active_{links_};  // The oldest first.
-  std::vector<std::uint32_t> next_gap_;
-  std::uint32_t free_gap_ = 0;
-  std::uint32_t free_gap_count_ = 0;
-  bool closed_ = false;
+  mutable os::Mutex mutex_{os::LockRank::io_slots};
+  std::vector<Link> links_ GUARDED_BY(mutex_);
+  IndexList free_ GUARDED_BY(mutex_){
+      links_};  // The last used first, so that few slots are ever touched.
+  IndexList active_ GUARDED_BY(mutex_){links_};  // The oldest first.
+  std::vector<std::uint32_t> next_gap_;          // The mutex guards the links of the free gaps.
+  std::uint32_t free_gap_ GUARDED_BY(mutex_) = 0;
+  std::uint32_t free_gap_count_ GUARDED_BY(mutex_) = 0;
+  bool closed_ GUARDED_BY(mutex_) = false;
 
-  mutable std::mutex stats_mutex_;  // Guards these, and those of targets.
-  IoStats stats_;
+  mutable os::Mutex stats_mutex_{os::LockRank::io_stats};
+  IoStats stats_ GUARDED_BY(stats_mutex_);  // So are those of targets.
 };
 
 }  // namespace pageio::detail

@@ -97,7 +97,7 @@ Result<void> IoMethod::set_io_workers(std::optional<std::uint32_t> /*count*/) {
 
 Result<std::unique_ptr<IoMethod>> make_io_method(const IoOptions& options,
                                                  const MethodContext& context) {
-  if (auto valid = detail::validate(options); !valid) return valid.error();
+  if (auto checked = detail::validate(options); !checked) return checked.error();
   auto started = detail::start_built_in(options, context);
   if (!started) return started.error();
   return std::move(started->method);

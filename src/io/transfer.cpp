@@ -99,11 +99,11 @@ bool Transfer::apply_completion(const IoCompletion& completion) {
   PAGEIO_CHECK(done_bytes_ <= total_bytes());
   if (done_bytes_ == total_bytes()) return true;
 
-  const bool reading = operation_ == IoOperation::read;
-  const bool at_end_of_file = reading && completion.bytes == 0;
+  const bool is_read = operation_ == IoOperation::read;
+  const bool at_end_of_file = is_read && completion.bytes == 0;
   fruitless_attempts_ = progress > 0 ? 0 : fruitless_attempts_ + 1;
   if (!at_end_of_file && fruitless_attempts_ < max_fruitless_attempts) return false;
-  io_error_ = reading ? Errc::file_shrank : IoError(EIO);
+  io_error_ = is_read ? Errc::file_shrank : IoError(EIO);
   return true;
 }
 

@@ -1,4 +1,4 @@
-// Waiting for descriptors, and threads that signals leave alone.
+// Waiting for descriptors.
 #pragma once
 
 #include <poll.h>
@@ -6,11 +6,8 @@
 #include <pageio/result.hpp>
 
 #include <chrono>
-#include <functional>
 #include <optional>
 #include <span>
-#include <string>
-#include <thread>
 
 #include "os/descriptor.hpp"
 
@@ -33,11 +30,5 @@ class EventFd {
  private:
   Descriptor descriptor_;
 };
-
-// For a thread or a process that could not start. It names the limit that is the likely cause.
-Error start_error(int number, const char* operation, std::string path = {});
-
-// A thread with all signals blocked, so that the host's handlers never run on it.
-Result<std::thread> start_thread(const char* name, std::function<void()> body);
 
 }  // namespace pageio::os

@@ -15,11 +15,11 @@
 #include <climits>
 #include <cstdlib>
 #include <optional>
-#include <thread>
 
 #include "base/errors.hpp"
 #include "os/file_io.hpp"
 #include "os/memory.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::os {
 namespace {
@@ -203,11 +203,11 @@ Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::pa
 }
 
 Result<void> lock_file(int descriptor, const std::filesystem::path& path) {
-  const auto deadline = std::chrono::steady_clock::now() + lock_patience;
+  const auto deadline = Clock::now() + lock_patience;
   while (::flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
     if (errno != EWOULDBLOCK && errno != EINTR) return lock_error(errno, path);
-    if (std::chrono::steady_clock::now() >= deadline) return open_error(Errc::locked, path);
-    std::this_thread::sleep_for(lock_retry_interval);
+    if (Clock::now() >= deadline) return open_error(Errc::locked, path);
+    sleep_for(lock_retry_interval);
   }
   return {};
 }

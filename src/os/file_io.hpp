@@ -10,14 +10,6 @@ namespace pageio::os {
 
 std::int64_t read_at(int descriptor, std::span<const iovec> into, std::uint64_t offset) noexcept;
 
-// Reads only what the page cache has. Gives -EAGAIN if that is nothing, having started to fetch
-// it, and -EOPNOTSUPP where the file system cannot tell.
-std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
-                            std::uint64_t offset) noexcept;
-
-// Whether the page cache has that byte; false if there is no way to tell. It never waits for I/O.
-bool is_cached(int descriptor, std::uint64_t offset) noexcept;
-
 std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t offset) noexcept;
 
 std::int64_t sync_file(int descriptor) noexcept;
@@ -25,8 +17,5 @@ std::int64_t sync_file(int descriptor) noexcept;
 // With `reserve`, growing takes the disk space, where the file system can. A failure leaves the
 // size as it was.
 std::int64_t resize_file(int descriptor, std::uint64_t bytes, bool reserve) noexcept;
-
-// Starts to fetch a range into the page cache.
-void advise_will_need(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept;
 
 }  // namespace pageio::os

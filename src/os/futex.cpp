@@ -17,13 +17,13 @@ void futex(const void* word, int operation, Scope scope, std::uint32_t value,
   ::syscall(SYS_futex, word, operation, value, timeout, nullptr, 0);
 }
 
-const void* low_half(const std::atomic<std::uint64_t>& word) {
+const void* low_half(const Atomic<std::uint64_t>& word) {
   return reinterpret_cast<const char*>(&word) + (std::endian::native == std::endian::big ? 4 : 0);
 }
 
 }  // namespace
 
-void futex_wait(const std::atomic<std::uint32_t>& word, std::uint32_t expected, Scope scope,
+void futex_wait(const Atomic<std::uint32_t>& word, std::uint32_t expected, Scope scope,
                 std::optional<std::chrono::nanoseconds> timeout) noexcept {
   timespec limit{};
   if (timeout) {
@@ -33,15 +33,15 @@ void futex_wait(const std::atomic<std::uint32_t>& word, std::uint32_t expected, 
   futex(&word, FUTEX_WAIT, scope, expected, timeout ? &limit : nullptr);
 }
 
-void futex_wake_all(const std::atomic<std::uint32_t>& word, Scope scope) noexcept {
+void futex_wake_all(const Atomic<std::uint32_t>& word, Scope scope) noexcept {
   futex(&word, FUTEX_WAKE, scope, INT_MAX);
 }
 
-void futex_wait_low(const std::atomic<std::uint64_t>& word, std::uint64_t expected) noexcept {
+void futex_wait_low(const Atomic<std::uint64_t>& word, std::uint64_t expected) noexcept {
   futex(low_half(word), FUTEX_WAIT, Scope::process, static_cast<std::uint32_t>(expected));
 }
 
-void futex_wake_all_low(const std::atomic<std::uint64_t>& word) noexcept {
+void futex_wake_all_low(const Atomic<std::uint64_t>& word) noexcept {
   futex(low_half(word), FUTEX_WAKE, Scope::process, INT_MAX);
 }
 

@@ -1,12 +1,14 @@
 #include "os/limits.hpp"
 
-#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <string>
+#include <utility>
+
+#include "base/errors.hpp"
 
 namespace pageio::os {
 namespace {
@@ -66,14 +68,6 @@ std::optional<std::uint64_t> cgroup_cpu_limit(const std::filesystem::path& membe
   return lowest_limit(membership, mount, "cpu", cpu_limit_in);
 }
 
-std::uint32_t usable_cpus() {
-  cpu_set_t set;
-  // The call fails if the machine has more CPUs than the set can hold.
-  const bool known = ::sched_getaffinity(0, sizeof set, &set) == 0;
-  const auto allowed = static_cast<std::uint64_t>(known ? CPU_COUNT(&set) : CPU_SETSIZE);
-  return static_cast<std::uint32_t>(std::min(allowed, cgroup_cpu_limit().value_or(allowed)));
-}
-
 std::uint64_t physical_memory_bytes() noexcept {
   return static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) *
          static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
@@ -93,6 +87,16 @@ std::uint64_t file_size_limit() noexcept {
   rlimit limit{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
   ::getrlimit(RLIMIT_FSIZE, &limit);
   return limit.rlim_cur;
+}
+
+Error start_error(int number, const char* operation, std::string path) {
+  Error::Context context{.operation = operation, .path = std::move(path)};
+  if (number == EAGAIN) {
+    context.detail = detail::text("cannot ", operation,
+                                  ": no more processes or threads are allowed (EAGAIN): raise "
+                                  "ulimit -u (RLIMIT_NPROC), or the cgroup's pids.max");
+  }
+  return {detail::errno_code(number), std::move(context)};
 }
 
 void lift_soft_limits() noexcept {

@@ -1,9 +1,12 @@
 // What the machine, the cgroup and the resource limits allow this process.
 #pragma once
 
+#include <pageio/error.hpp>
+
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 
 namespace pageio::os {
 
@@ -12,9 +15,6 @@ namespace pageio::os {
 std::optional<std::uint64_t> cgroup_cpu_limit(
     const std::filesystem::path& membership = "/proc/self/cgroup",
     const std::filesystem::path& mount = "/sys/fs/cgroup");
-
-// The CPUs that this thread may run on, or that quota if it is lower.
-std::uint32_t usable_cpus();
 
 std::uint64_t physical_memory_bytes() noexcept;
 
@@ -28,6 +28,9 @@ std::uint64_t usable_memory_bytes();
 
 // RLIMIT_FSIZE. Ask first, because passing it raises SIGXFSZ.
 std::uint64_t file_size_limit() noexcept;
+
+// For a thread or a process that could not start. It names the limit that is the likely cause.
+Error start_error(int number, const char* operation, std::string path = {});
 
 // Raises the soft limits on file size and descriptors to the hard ones.
 void lift_soft_limits() noexcept;

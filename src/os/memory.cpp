@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <new>
@@ -59,7 +58,7 @@ std::size_t system_page_bytes() noexcept {
 }
 
 std::size_t huge_page_bytes() noexcept {
-  static std::atomic<std::size_t> known{0};
+  static Atomic<std::size_t> known{0};
   if (known != 0) return known;
   const int file =
       ::open("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", O_RDONLY | O_CLOEXEC);

@@ -16,7 +16,7 @@
 #include <string>
 
 #include "base/errors.hpp"
-#include "os/event.hpp"
+#include "os/limits.hpp"
 
 namespace pageio::os {
 namespace {

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
+
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -42,8 +43,8 @@ class LookAheadBudget {
  private:
   const std::uint32_t total_;
   const std::uint32_t slots_;
-  std::atomic<std::uint32_t> free_;
-  std::atomic<std::uint32_t> holders_{0};
+  os::Atomic<std::uint32_t> free_;
+  os::Atomic<std::uint32_t> holders_{0};
 };
 
 }  // namespace pageio::detail

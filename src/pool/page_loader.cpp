@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <iomanip>
-#include <thread>
 #include <utility>
 
 #include "base/errors.hpp"
@@ -14,7 +13,7 @@ namespace pageio::detail {
 namespace {
 
 using namespace state;
-using Clock = std::chrono::steady_clock;
+using os::Clock;
 
 constexpr const char* read_page = "read";
 
@@ -143,7 +142,7 @@ Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
       break;
     case AllocStatus::busy:
       // With no request in flight, another thread is between two steps that do not block.
-      if (!io_.finish_oldest()) std::this_thread::yield();
+      if (!io_.finish_oldest()) os::yield();
       break;
     case AllocStatus::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
   }

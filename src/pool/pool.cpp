@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/errors.hpp"
-#include "base/thread_number.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -157,7 +156,8 @@ void Pool::end() {
 Result<void> Pool::check_not_latched(const OpenFile* file, const char* operation) {
   Result<void> outcome;
   for (const FrameSnapshot& page : store_->pages_with(exclusive, file)) {
-    if (page.frame->latch_owner != thread_number() || !page.frame->word.has_any(dirty | writing)) {
+    if (page.frame->latch_owner != os::thread_number() ||
+        !page.frame->word.has_any(dirty | writing)) {
       continue;
     }
     store_->while_present(

@@ -1,5 +1,6 @@
 // The members of Pool that act on one file and its pages together.
 #include "base/errors.hpp"
+#include "os/lock.hpp"
 #include "pool/pool.hpp"
 
 namespace pageio::detail {
@@ -48,7 +49,7 @@ Result<void> Pool::drop_clean_pages(OpenFile& file) {
 Result<void> Pool::truncate(OpenFile& file, std::uint64_t pages) {
   constexpr const char* operation = "truncate";
   if (auto open = file.check_open(operation); !open) return open;
-  const std::scoped_lock lock(file.resize_mutex);
+  const os::Lock lock(file.resize_mutex);
   if (auto possible = file.check_can_truncate(pages); !possible) return possible;
   const BlockNumber old_count = file.block_count;
   async_.wait_for_abandoned_calls();
@@ -74,7 +75,7 @@ Result<void> Pool::close_file(OpenFile& file) {
       return synced;
     }
 
-    const std::scoped_lock closing(file.closing_mutex);
+    const os::Lock closing(file.closing_mutex);
     // Its pages may have been dropped meanwhile.
     if (file.closed) return file.error(Errc::closed, operation);
     if (drop_or_wait(file, Drop::clean_and_close)) {
@@ -95,7 +96,7 @@ Result<void> Pool::discard_file(OpenFile& file) {
 }
 
 void Pool::drop_file(OpenFile& file, bool changes_matter) {
-  const std::scoped_lock closing(file.closing_mutex);
+  const os::Lock closing(file.closing_mutex);
   if (!file.closed) file.dropped_unwritten = true;
   while (!drop_or_wait(file, Drop::all_and_close)) {
   }

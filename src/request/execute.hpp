@@ -10,6 +10,7 @@
 #include <span>
 
 #include "os/file_io.hpp"
+#include "os/page_cache.hpp"
 #include "request/segments.hpp"
 
 namespace pageio::detail {

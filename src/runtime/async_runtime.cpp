@@ -27,7 +27,7 @@ class AsyncRuntime::StartReads final : public Task {
 };
 
 void AsyncRuntime::add_miss(std::shared_ptr<Miss> miss) {
-  std::unique_lock lock(mutex_);
+  os::Lock lock(mutex_);
   // The first miss brings the task for all. It is made first, because later misses count on it.
   auto task = misses_.empty() ? std::make_shared<StartReads>(*this) : nullptr;
   misses_.push_back(std::move(miss));
@@ -36,7 +36,7 @@ void AsyncRuntime::add_miss(std::shared_ptr<Miss> miss) {
 }
 
 std::vector<std::shared_ptr<Miss>> AsyncRuntime::take_misses() {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return std::exchange(misses_, {});
 }
 

@@ -2,13 +2,12 @@
 // before an operation needs it.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "io/batch.hpp"
+#include "os/lock.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace pageio::detail {
@@ -45,9 +44,9 @@ class AsyncRuntime {
   std::vector<std::shared_ptr<Miss>> take_misses();
 
   Io& io_;
-  std::atomic<std::uint32_t> abandoned_calls_{0};
-  std::mutex mutex_;
-  std::vector<std::shared_ptr<Miss>> misses_;  // Whose reads have yet to start.
+  os::Atomic<std::uint32_t> abandoned_calls_{0};
+  os::Mutex mutex_{os::LockRank::async_misses};
+  std::vector<std::shared_ptr<Miss>> misses_ GUARDED_BY(mutex_);  // Whose reads have yet to start.
 };
 
 }  // namespace pageio::detail

@@ -207,9 +207,9 @@ Entry& Stream::first_to_arrive() {
     }
     search_from_ = 0;
     if (io.poll()) continue;
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = os::Clock::now();
     io.wait_for_progress(front.wait_ref);
-    count_stall(front, std::chrono::steady_clock::now() - start);
+    count_stall(front, os::Clock::now() - start);
     distance_.on_read(/*waited=*/true);
   }
   return front;

@@ -1,7 +1,6 @@
 #include "tape/tape_buffers.hpp"
 
 #include <algorithm>
-#include <thread>
 #include <utility>
 
 namespace pageio::detail {
@@ -15,7 +14,7 @@ TapeBuffers::TapeBuffers(os::SharedMemory memory, std::size_t block_bytes)
 }
 
 std::optional<TapeBuffers::Membership> TapeBuffers::join(BufferHolder& holder) {
-  const std::scoped_lock lock(holders_mutex_);
+  const os::Lock lock(holders_mutex_);
   if (holders_.size() == count()) return std::nullopt;
   const auto share = static_cast<std::uint32_t>(count() / (holders_.size() + 1));
   if (share_.exchange(share) > share) {
@@ -25,7 +24,7 @@ std::optional<TapeBuffers::Membership> TapeBuffers::join(BufferHolder& holder) {
 }
 
 void TapeBuffers::leave(Membership membership) {
-  const std::scoped_lock lock(holders_mutex_);
+  const os::Lock lock(holders_mutex_);
   holders_.erase(membership);
   // With room for one more, or a tape that comes and goes would have all visited each time.
   share_ =
@@ -37,12 +36,12 @@ BufferId TapeBuffers::take(Io& io, Batch* batch) {
     if (const std::optional<BufferId> id = try_take()) return *id;
     if (batch != nullptr) batch->submit();
     // With no request in flight, another thread is about to give one back.
-    if (!io.finish_oldest()) std::this_thread::yield();
+    if (!io.finish_oldest()) os::yield();
   }
 }
 
 std::optional<BufferId> TapeBuffers::try_take() {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (free_.free_count() == 0) return std::nullopt;
   const auto id = static_cast<BufferId>(free_.take());
   if (id == untouched_from_) {
@@ -56,12 +55,12 @@ std::optional<BufferId> TapeBuffers::try_take() {
 }
 
 void TapeBuffers::give(BufferId id) noexcept {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   free_.give(id);
 }
 
 std::uint64_t TapeBuffers::peak_bytes() const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return offset_of(untouched_from_);
 }
 

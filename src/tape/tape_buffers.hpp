@@ -7,15 +7,14 @@
 
 #include <pageio/tape.hpp>
 
-#include <atomic>
 #include <cstdint>
 #include <list>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "io/batch.hpp"
+#include "os/lock.hpp"
 #include "os/memory.hpp"
 #include "tape/lowest_first.hpp"
 
@@ -32,7 +31,7 @@ class BufferHolder {
   ~BufferHolder() = default;
 };
 
-// Thread-safe. Locks come in this order: the holders' list, one holder, the free buffers.
+// Thread-safe.
 class TapeBuffers {
  public:
   using Membership = std::list<BufferHolder*>::iterator;
@@ -40,7 +39,9 @@ class TapeBuffers {
   TapeBuffers(os::SharedMemory memory, std::size_t block_bytes);
 
   [[nodiscard]] const os::SharedMemory& memory() const { return memory_; }
-  [[nodiscard]] std::uint32_t count() const { return static_cast<std::uint32_t>(io_errors_.size()); }
+  [[nodiscard]] std::uint32_t count() const {
+    return static_cast<std::uint32_t>(io_errors_.size());
+  }
   [[nodiscard]] std::uint64_t offset_of(BufferId id) const { return id * block_bytes_; }
   [[nodiscard]] BufferId at(std::uint64_t offset) const {
     return static_cast<BufferId>(offset / block_bytes_);
@@ -72,15 +73,15 @@ class TapeBuffers {
   const std::uint64_t block_bytes_;
   const std::size_t huge_page_bytes_ = os::huge_page_bytes();
   std::vector<IoError> io_errors_;
-  std::atomic<std::uint32_t> share_;
-  std::atomic<bool> has_huge_pages_{false};
+  os::Atomic<std::uint32_t> share_;
+  os::Atomic<bool> has_huge_pages_{false};
 
-  std::mutex holders_mutex_;
-  std::list<BufferHolder*> holders_;
+  os::Mutex holders_mutex_{os::LockRank::tape_holders};
+  std::list<BufferHolder*> holders_ GUARDED_BY(holders_mutex_);
 
-  mutable std::mutex mutex_;
-  LowestFirst free_;
-  BufferId untouched_from_ = 0;
+  mutable os::Mutex mutex_{os::LockRank::tape_buffers};
+  LowestFirst free_ GUARDED_BY(mutex_);
+  BufferId untouched_from_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace pageio::detail

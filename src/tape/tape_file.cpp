@@ -44,7 +44,7 @@ Result<void> TapeFile::open() {
 }
 
 Result<void> TapeFile::allocate(BlockMap& map, std::uint64_t needed, std::uint64_t wanted) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (blocks_.free_count() < wanted) {
     const std::uint64_t used = blocks_.size() - blocks_.free_count();
     const std::uint64_t cap_bytes =
@@ -77,12 +77,12 @@ Result<void> TapeFile::grow_to(std::uint64_t blocks) {
 }
 
 void TapeFile::free(const BlockMap& map, TapeIndex first, TapeIndex end) noexcept {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   for (TapeIndex index = first; index < end; ++index) blocks_.give(map.run_from(index).first);
 }
 
 void TapeFile::give_back_space() noexcept {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (blocks_.free_count() < blocks_.size() / 2) return;
   const std::uint64_t kept = std::max(blocks_.end_of_taken(), kept_bytes / target_.page_bytes);
   if (kept > blocks_.size() / 2) return;
@@ -92,7 +92,7 @@ void TapeFile::give_back_space() noexcept {
 }
 
 void TapeFile::add_to(TapeSetStats& stats) const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   stats.file_bytes = peak_blocks_ * target_.page_bytes;
   stats.present_file_bytes = blocks_.size() * target_.page_bytes;
   stats.used_bytes = (blocks_.size() - blocks_.free_count()) * target_.page_bytes;

@@ -4,11 +4,11 @@
 #include <pageio/tape.hpp>
 
 #include <cstdint>
-#include <mutex>
 #include <string>
 
 #include "io/io.hpp"
 #include "os/descriptor.hpp"
+#include "os/lock.hpp"
 #include "tape/block_map.hpp"
 #include "tape/lowest_first.hpp"
 
@@ -41,16 +41,16 @@ class TapeFile {
                             std::optional<BlockNumber> block = {}, std::string detail = {}) const;
 
  private:
-  Result<void> grow_to(std::uint64_t blocks);
+  Result<void> grow_to(std::uint64_t blocks) REQUIRES(mutex_);
 
   Io& io_;
   const TapeSetOptions& options_;
   os::Descriptor descriptor_;  // Open while it is attached.
   IoTarget target_;
 
-  mutable std::mutex mutex_;
-  LowestFirst blocks_;
-  std::uint64_t peak_blocks_ = 0;
+  mutable os::Mutex mutex_{os::LockRank::tape_file};
+  LowestFirst blocks_ GUARDED_BY(mutex_);
+  std::uint64_t peak_blocks_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace pageio::detail

@@ -50,12 +50,12 @@ Result<void> TapeImpl::prepare_to_append(std::uint64_t bytes) {
   if (reading_) {
     return explained(Errc::invalid_argument, operation, "cannot append to a tape that was rewound");
   }
-  if (const IoError io_error = writes_.io_error())
+  if (const IoError io_error = write_error())
     return set_->file().error(io_error.code(), "write a tape");
   if (bytes == 0) return {};
   if (auto claimed = claim_memory(operation); !claimed) return claimed;
 
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   writes_.prepare();
   if (blocks_for(size_bytes_ + bytes) <= map_.size()) return {};
   const std::uint64_t needed = blocks_for(size_bytes_ + bytes) - map_.size();
@@ -75,7 +75,7 @@ void TapeImpl::end_block() {
   if (!in_hand_) return;
   const auto length = static_cast<std::uint32_t>(payload_bytes_ - rest_.size());
   std::memcpy(&set_->buffers().bytes_of(*in_hand_)[length_offset], &length, sizeof length);
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   writes_.add(*in_hand_);
   in_hand_.reset();
   rest_ = {};
@@ -84,11 +84,11 @@ void TapeImpl::end_block() {
 Result<void> TapeImpl::end_writing() {
   end_block();
   {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     writes_.finish();
   }
   release_memory();
-  if (const IoError io_error = writes_.io_error())
+  if (const IoError io_error = write_error())
     return set_->file().error(io_error.code(), "write a tape");
   set_->file().free(map_, blocks_for(size_bytes_), map_.size());
   return {};
@@ -132,7 +132,7 @@ Result<void> TapeImpl::load_block() {
   if (auto claimed = claim_memory(operation); !claimed) return claimed;
   release_block();
   const TapeIndex index = position_ / payload_bytes_;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   const BufferId buffer = reads_.take(index, blocks_for(size_bytes_));
   in_hand_ = buffer;
 
@@ -173,7 +173,7 @@ void TapeImpl::release_memory() {
   membership_.reset();
   release_block();
   {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     writes_.abandon();
     reads_.keep_at_most(0);
   }
@@ -181,7 +181,7 @@ void TapeImpl::release_memory() {
 }
 
 void TapeImpl::keep_at_most(std::uint32_t count) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   writes_.keep_at_most(count);
   reads_.keep_at_most(count);
 }

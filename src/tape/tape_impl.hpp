@@ -10,10 +10,10 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 
+#include "os/lock.hpp"
 #include "tape/read_ahead.hpp"
 #include "tape/tape_set_impl.hpp"
 #include "tape/write_behind.hpp"
@@ -42,6 +42,8 @@ class TapeImpl final : private BufferHolder {
   void end_block();
   Result<void> end_writing();
   Result<void> load_block();
+  // WriteBehind answers this without the mutex.
+  [[nodiscard]] IoError write_error() const NO_THREAD_SAFETY_ANALYSIS { return writes_.io_error(); }
 
   Result<void> claim_memory(const char* operation);
   void release_block();
@@ -66,10 +68,11 @@ class TapeImpl final : private BufferHolder {
   std::uint32_t prealloc_blocks_;
   TapeIndex freed_blocks_ = 0;
 
-  std::mutex mutex_;  // Guards what follows, for `keep_at_most`. It is taken once for a block.
-  BlockMap map_;
-  WriteBehind writes_{*set_, target_, map_};
-  ReadAhead reads_{*set_, target_, map_};
+  // Other tapes call `keep_at_most`, which is why there is a mutex. It is taken once for a block.
+  os::Mutex mutex_{os::LockRank::tape};
+  BlockMap map_;  // Only the tape's user changes it, under the mutex.
+  WriteBehind writes_ GUARDED_BY(mutex_){*set_, target_, map_};
+  ReadAhead reads_ GUARDED_BY(mutex_){*set_, target_, map_};
 };
 
 }  // namespace pageio::detail

@@ -3,13 +3,13 @@
 
 #include <pageio/tape.hpp>
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 
 #include "io/io.hpp"
 #include "io/start_method.hpp"
 #include "os/fork.hpp"
+#include "os/primitives.hpp"
 #include "tape/tape_buffers.hpp"
 #include "tape/tape_file.hpp"
 
@@ -47,8 +47,8 @@ class TapeSetImpl {
   const EffectiveSettings effective_;
   Io io_;
   TapeFile file_{io_, options_};
-  std::atomic<std::uint64_t> tapes_made_{0};
-  std::atomic<std::uint64_t> tape_count_{0};
+  os::Atomic<std::uint64_t> tapes_made_{0};
+  os::Atomic<std::uint64_t> tape_count_{0};
 };
 
 }  // namespace pageio::detail

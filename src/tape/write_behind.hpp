@@ -1,10 +1,10 @@
 // A tape's full blocks, on their way to the file.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <vector>
 
+#include "os/primitives.hpp"
 #include "tape/tape_set_impl.hpp"
 
 namespace pageio::detail {
@@ -42,7 +42,7 @@ class WriteBehind final : private IoClient {
   TapeIndex submitted_ = 0;
   std::vector<BufferId> waiting_;
   std::vector<IoWaitRef> in_flight_;  // The oldest first.
-  std::atomic<IoError> io_error_{};
+  os::Atomic<IoError> io_error_{};
 };
 
 }  // namespace pageio::detail

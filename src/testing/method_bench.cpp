@@ -4,7 +4,6 @@
 
 #include <array>
 #include <stdexcept>
-#include <thread>
 
 namespace pageio::detail {
 
@@ -45,7 +44,7 @@ IoFile MethodBench::attach(const std::filesystem::path& path, int flags) {
 
 IoRequest MethodBench::prepare(std::uint32_t slot, IoOperation operation, const IoFile& file,
                                std::uint64_t offset, const Pages& pages, std::uint64_t done_bytes) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   Slot& own = slots_[slot];
   own = {.id = {slot, own.id.serial + 2}, .submitted = false, .segments = {}, .completion = {}};
   for (std::uint64_t at = done_bytes; at < pages.size() * page_bytes;
@@ -64,7 +63,7 @@ IoRequest MethodBench::prepare(std::uint32_t slot, IoOperation operation, const 
 
 void MethodBench::submit(std::span<const IoRequest> requests) {
   {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     for (const IoRequest& request : requests) slots_[request.id.slot].submitted = true;
   }
   method_->submit(requests);
@@ -78,7 +77,7 @@ IoCompletion MethodBench::await(RequestId id, bool polls_first) {
     record(std::span(room).first(count));
     if (completion_of(id)) break;
   }
-  for (;; std::this_thread::yield()) {  // Another thread may have it in hand.
+  for (;; os::yield()) {  // Another thread may have it in hand.
     if (const std::optional<IoCompletion> completion = completion_of(id)) return *completion;
   }
 }
@@ -102,7 +101,7 @@ IoCompletion MethodBench::run(IoOperation operation, const IoFile& file, std::ui
 }
 
 void MethodBench::record(std::span<const IoCompletion> completions) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   for (const IoCompletion& completion : completions) {
     Slot& slot = slots_[completion.id.slot % slots];
     if (slot.id != completion.id || !slot.submitted || slot.completion) {
@@ -114,12 +113,12 @@ void MethodBench::record(std::span<const IoCompletion> completions) {
 }
 
 std::optional<IoCompletion> MethodBench::completion_of(RequestId id) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return slots_[id.slot].completion;
 }
 
 void MethodBench::check_hand_overs() {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   require(broken_rule_ == nullptr, broken_rule_);
 }
 

@@ -8,12 +8,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "os/descriptor.hpp"
+#include "os/lock.hpp"
 #include "os/memory.hpp"
 
 namespace pageio::detail {
@@ -78,9 +78,9 @@ class MethodBench {
   std::unique_ptr<IoMethod> method_;
   std::vector<std::pair<IoFile, os::Descriptor>> files_;
 
-  std::mutex mutex_;
-  std::vector<Slot> slots_{slots};
-  const char* broken_rule_ = nullptr;
+  os::Mutex mutex_{os::LockRank::unranked};
+  std::vector<Slot> slots_ GUARDED_BY(mutex_){slots};
+  const char* broken_rule_ GUARDED_BY(mutex_) = nullptr;
 };
 
 }  // namespace pageio::detail

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
-#include <mutex>
 #include <utility>
 #include <vector>
 
+#include "os/lock.hpp"
 #include "testing/fault_plan.hpp"
 #include "testing/simulated_request.hpp"
 
@@ -37,15 +37,15 @@ class SimulatedDisk::Device {
         prng(options.seed),
         volume(std::max(options.sector_bytes, 1U)) {}
 
-  void cut_power();
+  void cut_power() REQUIRES(mutex);
 
-  std::mutex mutex;  // Guards all here and in the ports.
-  std::function<void(const DiskOperation&)> observer;
-  detail::Prng prng;
-  detail::FaultPlan faults;
-  detail::SimulatedVolume volume;
-  std::vector<Port*> powered_ports;
-  bool has_power = true;
+  os::Mutex mutex{os::LockRank::inside_method};
+  std::function<void(const DiskOperation&)> observer GUARDED_BY(mutex);
+  detail::Prng prng GUARDED_BY(mutex);
+  detail::FaultPlan faults GUARDED_BY(mutex);
+  detail::SimulatedVolume volume GUARDED_BY(mutex);
+  std::vector<Port*> powered_ports GUARDED_BY(mutex);
+  bool has_power GUARDED_BY(mutex) = true;
 };
 
 // One pool's method.
@@ -53,30 +53,33 @@ class SimulatedDisk::Port final : public IoMethod {
  public:
   Port(std::shared_ptr<Device> device, const MethodContext& context)
       : device_(std::move(device)), memory_(context.memory) {
-    const std::scoped_lock lock(device_->mutex);
+    const os::Lock lock(device_->mutex);
     has_power_ = device_->has_power;
     if (has_power_) device_->powered_ports.push_back(this);
   }
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
   ~Port() override {
-    const std::scoped_lock lock(device_->mutex);
+    const os::Lock lock(device_->mutex);
     std::erase(device_->powered_ports, this);
   }
 
   Result<void> attach(const IoFile& file, const std::filesystem::path& path) override {
-    const std::scoped_lock lock(device_->mutex);
-    return on_real_files([&] { files_[file.id] = {path, device_->volume.open(file, path)}; });
+    const os::Lock lock(device_->mutex);
+    return on_real_files([&] {
+      device_->mutex.assert_held();
+      files_[file.id] = {path, device_->volume.open(file, path)};
+    });
   }
 
   void detach(const IoFile& file) override {
-    const std::scoped_lock lock(device_->mutex);
+    const os::Lock lock(device_->mutex);
     files_.erase(file.id);
     device_->volume.forget_durable_files();
   }
 
   void submit(std::span<const IoRequest> requests) override {
-    const std::scoped_lock lock(device_->mutex);
+    const os::Lock lock(device_->mutex);
     for (const IoRequest& request : requests) {
       const auto& [path, file] = files_.at(request.file.id);
       SimulatedRequest& added =
@@ -93,12 +96,12 @@ class SimulatedDisk::Port final : public IoMethod {
   }
 
   std::size_t poll(std::span<IoCompletion> out) override {
-    const std::scoped_lock lock(device_->mutex);
+    const os::Lock lock(device_->mutex);
     return complete_some(out);
   }
 
   std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
-    const std::scoped_lock lock(device_->mutex);
+    const os::Lock lock(device_->mutex);
     const auto wanted = std::ranges::find(
         pending_, id, [](const SimulatedRequest& pending) { return pending.request.id; });
     if (wanted == pending_.end()) return 0;
@@ -108,10 +111,14 @@ class SimulatedDisk::Port final : public IoMethod {
   }
 
   void lose_power() {
+    device_->mutex.assert_held();
     has_power_ = false;
     for (const SimulatedRequest& pending : pending_) {
       // If the real file fails, the write is lost, which a power cut allows.
-      (void)on_real_files([&] { pending.break_off(device_->prng); });
+      (void)on_real_files([&] {
+        device_->mutex.assert_held();
+        pending.break_off(device_->prng);
+      });
     }
   }
 
@@ -121,7 +128,7 @@ class SimulatedDisk::Port final : public IoMethod {
     std::shared_ptr<detail::SimulatedFile> file;
   };
 
-  std::size_t complete_some(std::span<IoCompletion> out) {
+  std::size_t complete_some(std::span<IoCompletion> out) REQUIRES(device_->mutex) {
     std::size_t count = 0;
     while (count < out.size() && !pending_.empty() && device_->prng.coin()) {
       const auto index = static_cast<std::ptrdiff_t>(device_->prng.below(pending_.size()));
@@ -131,11 +138,13 @@ class SimulatedDisk::Port final : public IoMethod {
     return count;
   }
 
-  IoCompletion complete(std::vector<SimulatedRequest>::iterator pending) {
+  IoCompletion complete(std::vector<SimulatedRequest>::iterator pending) REQUIRES(device_->mutex) {
     IoCompletion completion{.id = pending->request.id, .error = EIO};
     if (has_power_) {
-      const Result<void> real =
-          on_real_files([&] { completion = pending->finish(device_->volume, device_->prng); });
+      const Result<void> real = on_real_files([&] {
+        device_->mutex.assert_held();
+        completion = pending->finish(device_->volume, device_->prng);
+      });
       if (!real) completion.error = real.error().code().value();
     }
     pending_.erase(pending);
@@ -144,9 +153,9 @@ class SimulatedDisk::Port final : public IoMethod {
 
   const std::shared_ptr<Device> device_;
   const std::span<std::byte> memory_;
-  bool has_power_ = false;
-  std::map<std::uint64_t, Attached> files_;
-  std::vector<SimulatedRequest> pending_;
+  bool has_power_ GUARDED_BY(device_->mutex) = false;
+  std::map<std::uint64_t, Attached> files_ GUARDED_BY(device_->mutex);
+  std::vector<SimulatedRequest> pending_ GUARDED_BY(device_->mutex);
 };
 
 void SimulatedDisk::Device::cut_power() {
@@ -164,30 +173,33 @@ MethodFactory SimulatedDisk::method_factory() const {
 }
 
 void SimulatedDisk::inject(DiskFault fault, std::uint64_t nth) const {
-  const std::scoped_lock lock(device_->mutex);
+  const os::Lock lock(device_->mutex);
   device_->faults.add(fault, nth);
 }
 
 void SimulatedDisk::set_fault_rate(DiskFault fault, double probability) const {
-  const std::scoped_lock lock(device_->mutex);
+  const os::Lock lock(device_->mutex);
   device_->faults.set_rate(fault, probability);
 }
 
 std::uint64_t SimulatedDisk::fault_count() const {
-  const std::scoped_lock lock(device_->mutex);
+  const os::Lock lock(device_->mutex);
   return device_->faults.count();
 }
 
 void SimulatedDisk::cut_power() const {
-  const std::scoped_lock lock(device_->mutex);
+  const os::Lock lock(device_->mutex);
   device_->cut_power();
 }
 
 Result<void> SimulatedDisk::restore_power() const {
-  const std::scoped_lock lock(device_->mutex);
+  const os::Lock lock(device_->mutex);
   device_->cut_power();
   device_->has_power = true;
-  return on_real_files([&] { device_->volume.lose_power(device_->prng); });
+  return on_real_files([&] {
+    device_->mutex.assert_held();
+    device_->volume.lose_power(device_->prng);
+  });
 }
 
 }  // namespace pageio

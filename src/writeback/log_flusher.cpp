@@ -11,7 +11,7 @@ constexpr const char* flush_the_log = "flush the log";
 
 bool LogFlusher::make_durable(Lsn lsn) {
   if (!hook_ || lsn <= durable_) return true;
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (lsn <= durable_) return true;  // The call that we waited for went far enough.
   // An exception would unwind through pages that others are waiting for, or end a library thread.
   const Result<Lsn> durable = or_out_of_memory([&] { return ask(lsn); });
@@ -32,7 +32,7 @@ Result<Lsn> LogFlusher::ask(Lsn lsn) const {
 }
 
 Error LogFlusher::last_failure() const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return last_failure_;
 }
 

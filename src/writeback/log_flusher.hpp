@@ -3,9 +3,9 @@
 
 #include <pageio/buffer_pool.hpp>
 
-#include <atomic>
-#include <mutex>
 #include <utility>
+
+#include "os/lock.hpp"
 
 namespace pageio::detail {
 
@@ -23,9 +23,9 @@ class LogFlusher {
   Result<Lsn> ask(Lsn lsn) const;
 
   const LogHook hook_;
-  std::atomic<Lsn> durable_{0};
-  mutable std::mutex mutex_;
-  Error last_failure_{Errc::log_failed};
+  os::Atomic<Lsn> durable_{0};
+  mutable os::Mutex mutex_{os::LockRank::log_flusher};
+  Error last_failure_ GUARDED_BY(mutex_){Errc::log_failed};
 };
 
 }  // namespace pageio::detail

@@ -8,8 +8,9 @@
 #include "base/errors.hpp"
 #include "buffer/latch.hpp"
 #include "file/open_file.hpp"
-#include "os/event.hpp"
 #include "os/futex.hpp"
+#include "os/lock.hpp"
+#include "os/thread.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -23,7 +24,8 @@ void sort_by_place(std::span<FrameSnapshot> pages) {
 
 }  // namespace
 
-// One thread's use of the write buffers. It has at most one, from `prepare` until `submit`.
+// One thread's use of the write buffers. It has at most one, from `prepare` until `submit`. The
+// analysis cannot follow a lock that is held from one call to another.
 class WriteBack::WriteBufferLease {
  public:
   explicit WriteBufferLease(WriteBack& owner) : owner_(owner) {}
@@ -32,10 +34,10 @@ class WriteBack::WriteBufferLease {
   ~WriteBufferLease() { PAGEIO_CHECK(buffer_ == nullptr); }
 
   // Call it before latching where that is possible, because it may wait.
-  void prepare() {
+  void prepare() NO_THREAD_SAFETY_ANALYSIS {
     if (buffer_ != nullptr) return;
     buffer_ = &owner_.buffers_[owner_.next_buffer_++ % owner_.buffers_.size()];
-    buffer_->mutex().lock();
+    buffer_->mutex.lock();
     waited_ += buffer_->wait_for_writes();
   }
 
@@ -45,15 +47,16 @@ class WriteBack::WriteBufferLease {
   // As WriteBuffer::add.
   bool add(const FrameSnapshot& page) {
     prepare();
+    buffer_->mutex.assert_held();
     const bool added = buffer_->add(page);
     if (buffer_->is_full()) submit();
     return added;
   }
 
-  void submit() {
+  void submit() NO_THREAD_SAFETY_ANALYSIS {
     if (buffer_ == nullptr) return;
     buffer_->submit();
-    std::exchange(buffer_, nullptr)->mutex().unlock();
+    std::exchange(buffer_, nullptr)->mutex.unlock();
   }
 
  private:
@@ -210,8 +213,9 @@ bool WriteBack::wait_for_oldest_buffer() {
   const std::uint32_t oldest = next_buffer_;
   for (std::uint32_t i = 0; i < buffers_.size(); ++i) {
     WriteBuffer& buffer = buffers_[(oldest + i) % buffers_.size()];
-    const std::unique_lock lock(buffer.mutex(), std::try_to_lock);
-    if (!lock || !buffer.has_writes()) continue;
+    if (!buffer.mutex.try_lock()) continue;
+    const os::Lock lock(buffer.mutex, std::adopt_lock);
+    if (!buffer.has_writes()) continue;
     buffer.wait_for_writes();
     return true;
   }

@@ -5,13 +5,12 @@
 // holds a latch may need a buffer to get a frame.
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <deque>
-#include <thread>
 #include <vector>
 
+#include "os/primitives.hpp"
 #include "writeback/log_flusher.hpp"
 #include "writeback/write_buffer.hpp"
 
@@ -57,12 +56,12 @@ class WriteBack {
   Io& io_;
   LogFlusher log_;
   std::deque<WriteBuffer> buffers_;
-  std::atomic<std::uint32_t> next_buffer_{0};
+  os::Atomic<std::uint32_t> next_buffer_{0};
 
-  std::thread background_writer_;
+  os::Thread background_writer_;
   bool has_background_writer_ = false;
-  std::atomic<std::uint32_t> called_{0};  // 1 from a call for the writer until it next looks.
-  std::atomic<bool> ending_{false};
+  os::Atomic<std::uint32_t> called_{0};  // 1 from a call for the writer until it next looks.
+  os::Atomic<bool> ending_{false};
 };
 
 }  // namespace pageio::detail

@@ -9,36 +9,35 @@
 
 #include <chrono>
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "buffer/frame_store.hpp"
 #include "io/io.hpp"
+#include "os/lock.hpp"
 #include "writeback/log_flusher.hpp"
 
 namespace pageio::detail {
 
-// Hold `mutex()` for every other call.
 class WriteBuffer final : private IoClient {
  public:
   WriteBuffer(FrameStore& store, Io& io, LogFlusher& log, std::uint32_t index);
 
-  std::mutex& mutex() { return mutex_; }
-
   // Waits for the last batch, which makes room for the next. Returns for how long.
-  std::chrono::nanoseconds wait_for_writes();
+  std::chrono::nanoseconds wait_for_writes() REQUIRES(mutex);
 
-  [[nodiscard]] bool has_writes() const { return !wait_refs_.empty(); }
+  [[nodiscard]] bool has_writes() const REQUIRES(mutex) { return !wait_refs_.empty(); }
 
-  [[nodiscard]] bool is_full() const;
+  [[nodiscard]] bool is_full() const REQUIRES(mutex);
 
   // Copies the page. False if it is gone, clean or being written. The caller has a shared latch on
   // the frame, which this releases. Neighbours that are added in a row share a request.
-  bool add(const FrameSnapshot& page);
+  bool add(const FrameSnapshot& page) REQUIRES(mutex);
 
   // Flushes the log, and starts the writes.
-  void submit();
+  void submit() REQUIRES(mutex);
+
+  os::Mutex mutex{os::LockRank::write_buffer};
 
  private:
   void finished(const Transfer& transfer) noexcept override;
@@ -51,11 +50,11 @@ class WriteBuffer final : private IoClient {
   const std::uint64_t memory_offset_;
   const std::uint32_t max_requests_;
 
-  std::mutex mutex_;
+  // It changes only under the mutex, and not while a write is in flight. So `finished` may read it.
   std::vector<FrameSnapshot> pages_;
-  std::vector<std::uint32_t> run_starts_;  // In `pages_`, one for each request.
-  std::vector<IoWaitRef> wait_refs_;
-  Lsn newest_lsn_ = 0;
+  std::vector<std::uint32_t> run_starts_ GUARDED_BY(mutex);  // In `pages_`, one for each request.
+  std::vector<IoWaitRef> wait_refs_ GUARDED_BY(mutex);
+  Lsn newest_lsn_ GUARDED_BY(mutex) = 0;
 };
 
 }  // namespace pageio::detail

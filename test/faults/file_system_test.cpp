@@ -9,7 +9,7 @@
 
 #include <pageio/tape.hpp>
 
-#include "os/file_io.hpp"
+#include "os/page_cache.hpp"
 #include "support/system_calls.hpp"
 #include "support/writing.hpp"
 

@@ -1,5 +1,6 @@
 #include "os/limits.hpp"
 
+#include "os/thread.hpp"
 #include "support/rig.hpp"
 
 namespace pageio::test {

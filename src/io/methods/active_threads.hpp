@@ -1,11 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <bit>
 #include <chrono>
 #include <cstdint>
 
-#include "base/thread_number.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -15,13 +14,13 @@ class ActiveThreads {
  public:
   // Counts the calling thread, and returns how many (up to 64) have called of late.
   std::uint32_t count_in() {
-    const auto now = std::chrono::steady_clock::now().time_since_epoch() / period;
+    const auto now = os::Clock::now().time_since_epoch() / period;
     if (const auto last = period_.load(std::memory_order_relaxed); last < now) {
       period_.store(now, std::memory_order_relaxed);
       const std::uint64_t ended = current_.exchange(0, std::memory_order_relaxed);
       previous_.store(last + 1 == now ? ended : 0, std::memory_order_relaxed);
     }
-    const std::uint64_t self = std::uint64_t{1} << (thread_number() % 64);
+    const std::uint64_t self = std::uint64_t{1} << (os::thread_number() % 64);
     const std::uint64_t seen = current_.load(std::memory_order_relaxed);
     if ((seen & self) == 0) current_.fetch_or(self, std::memory_order_relaxed);
     return static_cast<std::uint32_t>(
@@ -32,9 +31,9 @@ class ActiveThreads {
   // Longer than a time slice, so that a thread waiting for a CPU still counts.
   static constexpr auto period = std::chrono::milliseconds(10);
 
-  std::atomic<std::int64_t> period_{0};
-  std::atomic<std::uint64_t> current_{0};  // A bit for each thread.
-  std::atomic<std::uint64_t> previous_{0};
+  os::Atomic<std::int64_t> period_{0};
+  os::Atomic<std::uint64_t> current_{0};  // A bit for each thread.
+  os::Atomic<std::uint64_t> previous_{0};
 };
 
 }  // namespace pageio::detail

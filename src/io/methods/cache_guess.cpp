@@ -1,6 +1,6 @@
 #include "io/methods/cache_guess.hpp"
 
-#include "os/file_io.hpp"
+#include "os/page_cache.hpp"
 
 namespace pageio::detail {
 namespace {

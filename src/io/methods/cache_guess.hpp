@@ -8,8 +8,9 @@
 #include <pageio/io_method.hpp>
 
 #include <array>
-#include <atomic>
 #include <cstdint>
+
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -27,8 +28,8 @@ class CacheGuess {
 
  private:
   struct Entry {
-    std::atomic<std::uint32_t> cold_reads_left{0};
-    std::atomic<std::uint32_t> reads{0};
+    os::Atomic<std::uint32_t> cold_reads_left{0};
+    os::Atomic<std::uint32_t> reads{0};
   };
 
   Entry& entry(const IoFile& file) { return entries_[file.id % entries_.size()]; }

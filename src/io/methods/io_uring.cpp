@@ -3,13 +3,12 @@
 #include <vector>
 
 #include "base/errors.hpp"
-#include "base/thread_number.hpp"
 #include "io/methods/active_threads.hpp"
 #include "io/methods/cache_guess.hpp"
 #include "io/methods/deferred.hpp"
 #include "io/methods/methods.hpp"
 #include "io/methods/ring.hpp"
-#include "os/limits.hpp"
+#include "os/thread.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -64,7 +63,7 @@ class IoUringMethod final : public IoMethod {
 
  private:
   // Counted from the calling thread's own.
-  Ring& ring(std::size_t index) { return *rings_[(thread_number() + index) % rings_.size()]; }
+  Ring& ring(std::size_t index) { return *rings_[(os::thread_number() + index) % rings_.size()]; }
 
   // The kernel cancels a request whose submitter has exited, or for which a limit on processes
   // allows it no thread. The next attempt runs in whoever waits for it, where neither can happen.
@@ -88,7 +87,7 @@ class IoUringMethod final : public IoMethod {
   ActiveThreads scanning_;
   CacheGuess guess_;
   DeferredRequests deferred_;
-  std::vector<std::atomic<bool>> cancelled_;  // By slot.
+  std::vector<os::Atomic<bool>> cancelled_;  // By slot.
 };
 
 Error unavailable(const Error& cause) {

@@ -2,10 +2,11 @@
 
 #include <pageio/io_method.hpp>
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <vector>
+
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -33,7 +34,7 @@ class PendingSet {
  private:
   static std::uint64_t entry(RequestId id) { return (std::uint64_t{id.serial} << 1) | 1; }
 
-  std::vector<std::atomic<std::uint64_t>> entries_;
+  std::vector<os::Atomic<std::uint64_t>> entries_;
 };
 
 }  // namespace pageio::detail

@@ -69,7 +69,7 @@ Ring::~Ring() {
 }
 
 std::size_t Ring::submit(std::span<const Submission> submissions) {
-  const std::scoped_lock lock(submit_mutex_);
+  const os::Lock lock(submit_mutex_);
   std::span<iovec> room = vectors_;
   for (const auto [request, in_background] : submissions) {
     const auto vectors = to_iovecs(request->segments, memory_, room);
@@ -104,22 +104,25 @@ std::size_t Ring::reap(std::span<IoCompletion> out) {
 }
 
 std::size_t Ring::poll(std::span<IoCompletion> out) {
-  const std::unique_lock lock(reap_mutex_, std::try_to_lock);
-  return lock && !has_sleeper_ ? reap(out) : 0;
+  if (!reap_mutex_.try_lock()) return 0;
+  const os::Lock lock(reap_mutex_, std::adopt_lock);
+  return has_sleeper_ ? 0 : reap(out);
 }
 
 std::size_t Ring::wait(RequestId id, std::span<IoCompletion> out) {
-  std::unique_lock lock(reap_mutex_);
+  const os::Lock lock(reap_mutex_);
   while (holds(id)) {
     if (has_sleeper_) {
-      sleeper_returned_.wait(lock);
+      sleeper_returned_.wait(reap_mutex_);
       continue;
     }
     if (const std::size_t count = reap(out)) return count;
     has_sleeper_ = true;
-    lock.unlock();
-    io_uring_enter(static_cast<unsigned>(descriptor_.get()), 0, 1, IORING_ENTER_GETEVENTS, nullptr);
-    lock.lock();
+    {
+      const os::Unlock unlocked(reap_mutex_);
+      io_uring_enter(static_cast<unsigned>(descriptor_.get()), 0, 1, IORING_ENTER_GETEVENTS,
+                     nullptr);
+    }
     has_sleeper_ = false;
     sleeper_returned_.notify_all();
   }

@@ -9,14 +9,13 @@
 #include <pageio/io_method.hpp>
 
 #include <array>
-#include <condition_variable>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <span>
 
 #include "io/methods/pending_set.hpp"
 #include "os/descriptor.hpp"
+#include "os/lock.hpp"
 
 namespace pageio::detail {
 
@@ -48,21 +47,22 @@ class Ring {
   std::size_t wait(RequestId id, std::span<IoCompletion> out);
 
  private:
-  std::size_t reap(std::span<IoCompletion> out);
+  std::size_t reap(std::span<IoCompletion> out) REQUIRES(reap_mutex_);
 
   std::span<std::byte> memory_;
   io_uring ring_{};
   os::Descriptor descriptor_;
   PendingSet pending_;
 
-  std::mutex submit_mutex_;
+  os::Mutex submit_mutex_{os::LockRank::inside_method};
   // The kernel copies these during the submission (IORING_FEAT_SUBMIT_STABLE).
-  std::array<iovec, std::size_t{max_submission} * max_request_pages> vectors_;
+  std::array<iovec, std::size_t{max_submission} * max_request_pages> vectors_
+      GUARDED_BY(submit_mutex_);
 
   // One thread at a time sleeps in the kernel. Nobody reaps meanwhile, or it could sleep for ever.
-  std::mutex reap_mutex_;
-  std::condition_variable sleeper_returned_;
-  bool has_sleeper_ = false;
+  os::Mutex reap_mutex_{os::LockRank::inside_method};
+  os::CondVar sleeper_returned_;
+  bool has_sleeper_ GUARDED_BY(reap_mutex_) = false;
 };
 
 }  // namespace pageio::detail

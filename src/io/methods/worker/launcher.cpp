@@ -1,11 +1,13 @@
 #include "io/methods/worker/launcher.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "base/errors.hpp"
 #include "os/channel.hpp"
+#include "os/thread.hpp"
 #include "workers/protocol.hpp"
 #include "workers/worker_loop.hpp"
 
@@ -79,10 +81,12 @@ Result<std::unique_ptr<Worker>> Launcher::start(std::uint32_t index) const {
   auto event = os::EventFd::create();
   if (!event) return event.error();
   worker->thread_ended = *std::move(event);
-  auto thread = os::start_thread("pageio-worker", [this, index, &ended = worker->thread_ended] {
+  // The supervisor is told when the thread lets go of this, however the thread has ended.
+  std::shared_ptr<const os::EventFd> at_exit(&worker->thread_ended,
+                                             std::mem_fn(&os::EventFd::notify));
+  auto thread = os::start_thread("pageio-worker", [this, index, kept = std::move(at_exit)] {
     wire::WorkerFiles files;
     wire::run_worker(wire::WorkQueue(queue_memory_), index, context_.memory, files);
-    ended.notify();
   });
   if (!thread) return thread.error();
   worker->thread = *std::move(thread);

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
-#include <thread>
 
 #include "os/event.hpp"
 #include "os/memory.hpp"
+#include "os/primitives.hpp"
 #include "os/process.hpp"
 
 namespace pageio::detail {
@@ -32,7 +32,7 @@ struct Worker {
   os::Descriptor channel;
   std::unique_ptr<os::Process> process;
   os::EventFd thread_ended;
-  std::thread thread;
+  os::Thread thread;
 };
 
 class Launcher {

@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "os/limits.hpp"
+#include "os/thread.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -31,7 +33,7 @@ constexpr std::uint32_t max_failed_starts = 5;
 Supervisor::~Supervisor() {
   if (!thread_.joinable()) return;
   {
-    const std::scoped_lock lock(mutex_);
+    const os::Lock lock(mutex_);
     ending_ = true;
   }
   wake_up_.notify();
@@ -42,29 +44,30 @@ Result<void> Supervisor::start(std::optional<std::uint32_t> count) {
   auto event = os::EventFd::create();
   if (!event) return event.error();
   wake_up_ = *std::move(event);
+  const os::Lock lock(mutex_);
   fixed_count_ = count;
-  auto outcome = first_start_.emplace().get_future();
   auto thread = os::start_thread("pageio-monitor", [this] { run(); });
   if (!thread) return thread.error();
   thread_ = *std::move(thread);
-  return outcome.get();
+  while (!first_start_) first_start_ended_.wait(mutex_);
+  return *first_start_;
 }
 
 void Supervisor::set_count(std::optional<std::uint32_t> count) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   fixed_count_ = count;
   failed_starts_ = 0;
   wake_up_.notify();
 }
 
 void Supervisor::share_file(const IoFile& file) {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   files_.add(file);
 }
 
 void Supervisor::withdraw_file(const IoFile& file) {
   const wire::Message order{.kind = wire::Kind::close_file, .value = file.id};
-  std::unique_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   const SharedFiles::Holders holders = files_.holders(file.id);
   for (const auto& [index, member] : members_) {
     if (holders[index] && os::send_message(member.worker->channel.get(), order) != 0) {
@@ -72,9 +75,10 @@ void Supervisor::withdraw_file(const IoFile& file) {
     }
   }
   // A worker that has been stopped never answers. An inspection finds it, and it is then killed.
-  while (!file_closed_.wait_for(lock, inspection_interval,
-                                [&] { return files_.holders(file.id).none(); })) {
+  for (auto next = Clock::now() + inspection_interval; files_.holders(file.id).any();) {
+    if (file_closed_.wait_until(mutex_, next)) continue;
     inspect();
+    next = Clock::now() + inspection_interval;
   }
   files_.remove(file.id);
 }
@@ -89,7 +93,7 @@ void Supervisor::inspect() {
 }
 
 WorkerStats Supervisor::stats() const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   WorkerStats stats = totals_;
   stats.running = count_ready();
   if (last_start_error_) stats.last_failure = last_start_error_->message();
@@ -102,10 +106,10 @@ WorkerStats Supervisor::stats() const {
 }
 
 void Supervisor::run() {
-  std::unique_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   while (!ending_) {
     reconcile();
-    wait_for_events(lock);
+    wait_for_events();
   }
   for (const auto& [index, member] : members_) {
     queue_.workers().dismiss(index);
@@ -128,7 +132,7 @@ void Supervisor::reconcile() {
   }
 }
 
-void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
+void Supervisor::wait_for_events() {
   std::array<pollfd, (2 * max_io_workers) + 1> room;
   std::array<std::uint32_t, max_io_workers> indexes;
   std::size_t count = 0;
@@ -144,9 +148,10 @@ void Supervisor::wait_for_events(std::unique_lock<std::mutex>& lock) {
     timeout = std::max(0ms, std::chrono::ceil<std::chrono::milliseconds>(*next - Clock::now()));
   }
 
-  lock.unlock();
-  os::wait_readable(watched, timeout);
-  lock.lock();
+  {
+    const os::Unlock unlocked(mutex_);
+    os::wait_readable(watched, timeout);
+  }
 
   if (watched.back().revents != 0) wake_up_.clear();
   for (std::size_t i = 0; i < count; ++i) {
@@ -318,7 +323,10 @@ void Supervisor::start_and_retire() {
         return;
       }
     }
-    const Result<void> started = or_out_of_memory([&] { return start_member(index, now); });
+    const Result<void> started = or_out_of_memory([&] {
+      mutex_.assert_held();
+      return start_member(index, now);
+    });
     if (!started) {
       note_failed_start(now, started.error());
       call_again_at(now);
@@ -359,8 +367,9 @@ void Supervisor::fail_queued_requests() const {
 }
 
 void Supervisor::report_start(const Result<void>& outcome) {
-  if (first_start_) first_start_->set_value(outcome);
-  first_start_.reset();
+  if (first_start_) return;
+  first_start_ = outcome;
+  first_start_ended_.notify_all();
 }
 
 void Supervisor::call_again_at(Clock::time_point time) {

@@ -12,20 +12,16 @@
 
 #include <pageio/io_method.hpp>
 
-#include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstdint>
-#include <future>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
-#include <thread>
 
 #include "io/methods/worker/launcher.hpp"
 #include "io/methods/worker/shared_files.hpp"
 #include "os/event.hpp"
+#include "os/lock.hpp"
 #include "workers/work_queue.hpp"
 
 namespace pageio::detail {
@@ -65,7 +61,7 @@ class Supervisor {
   [[nodiscard]] WorkerStats stats() const;
 
  private:
-  using Clock = std::chrono::steady_clock;
+  using Clock = os::Clock;
 
   struct Member {
     std::unique_ptr<Worker> worker;
@@ -80,47 +76,50 @@ class Supervisor {
   using Members = std::map<std::uint32_t, Member>;  // By the worker's index.
 
   void run();
-  void reconcile();
-  void wait_for_events(std::unique_lock<std::mutex>& lock);
-  void read_message(std::uint32_t index, Member& member);
-  void reject(Member& member, const Error& why);
-  void reap(std::uint32_t index);
-  void note_failed_start(Clock::time_point started, const Error& why);
+  void reconcile() REQUIRES(mutex_);
+  void wait_for_events() REQUIRES(mutex_);
+  void read_message(std::uint32_t index, Member& member) REQUIRES(mutex_);
+  void reject(Member& member, const Error& why) REQUIRES(mutex_);
+  void reap(std::uint32_t index) REQUIRES(mutex_);
+  void note_failed_start(Clock::time_point started, const Error& why) REQUIRES(mutex_);
   [[nodiscard]] bool has_proved_itself(const Member& member) const;
-  void forgive_failed_starts();
-  void kill_the_stuck();
-  void choose_target();
-  void start_and_retire();
-  Result<void> start_member(std::uint32_t index, Clock::time_point now);
-  void fail_queued_requests() const;
-  void report_start(const Result<void>& outcome);
-  void call_again_at(Clock::time_point time);
-  [[nodiscard]] std::uint32_t count_ready() const;
+  void forgive_failed_starts() REQUIRES(mutex_);
+  void kill_the_stuck() REQUIRES(mutex_);
+  void choose_target() REQUIRES(mutex_);
+  void start_and_retire() REQUIRES(mutex_);
+  Result<void> start_member(std::uint32_t index, Clock::time_point now) REQUIRES(mutex_);
+  void fail_queued_requests() const REQUIRES(mutex_);
+  void report_start(const Result<void>& outcome) REQUIRES(mutex_);
+  void call_again_at(Clock::time_point time) REQUIRES(mutex_);
+  [[nodiscard]] std::uint32_t count_ready() const REQUIRES(mutex_);
 
   const Launcher launcher_;
   const wire::WorkQueue& queue_;
   os::EventFd wake_up_;
-  std::thread thread_;
+  os::Thread thread_;
 
-  std::atomic<std::uint32_t> can_grow_from_{max_io_workers};  // The count, if it is automatic.
-  std::atomic<std::uint32_t> useful_count_{0};                // From `report_backlog`.
-  std::atomic<bool> inspection_due_{false};                   // From `inspect`.
+  os::Atomic<std::uint32_t> can_grow_from_{max_io_workers};  // The count, if it is automatic.
+  os::Atomic<std::uint32_t> useful_count_{0};                // From `report_backlog`.
+  os::Atomic<bool> inspection_due_{false};                   // From `inspect`.
 
-  mutable std::mutex mutex_;             // Guards what follows.
-  std::condition_variable file_closed_;  // By a worker, or by its death.
-  SharedFiles files_;
-  Members members_;
-  std::optional<std::uint32_t> fixed_count_;
-  std::uint32_t target_ = min_auto_workers;
-  std::uint32_t failed_starts_ = 0;     // In a row. Workers that started together count once.
-  bool failure_dooms_requests_ = true;  // Not the last, if it was the death of an idle worker.
-  Clock::time_point last_failure_;
-  Clock::time_point next_idle_check_;
-  std::optional<Clock::time_point> next_call_;
-  std::optional<std::promise<Result<void>>> first_start_;
-  std::optional<Error> last_start_error_;
-  bool ending_ = false;
-  WorkerStats totals_;  // Its `cpu_time` is that of dead workers.
+  mutable os::Mutex mutex_{os::LockRank::inside_method};  // Guards what follows.
+  os::CondVar file_closed_;                               // By a worker, or by its death.
+  os::CondVar first_start_ended_;
+  SharedFiles files_ GUARDED_BY(mutex_);
+  Members members_ GUARDED_BY(mutex_);
+  std::optional<std::uint32_t> fixed_count_ GUARDED_BY(mutex_);
+  std::uint32_t target_ GUARDED_BY(mutex_) = min_auto_workers;
+  std::uint32_t failed_starts_ GUARDED_BY(mutex_) =
+      0;  // In a row. Workers that started together count once.
+  bool failure_dooms_requests_ GUARDED_BY(mutex_) =
+      true;  // Not the last, if it was the death of an idle worker.
+  Clock::time_point last_failure_ GUARDED_BY(mutex_);
+  Clock::time_point next_idle_check_ GUARDED_BY(mutex_);
+  std::optional<Clock::time_point> next_call_ GUARDED_BY(mutex_);
+  std::optional<Result<void>> first_start_ GUARDED_BY(mutex_);  // Its outcome, once that is known.
+  std::optional<Error> last_start_error_ GUARDED_BY(mutex_);
+  bool ending_ GUARDED_BY(mutex_) = false;
+  WorkerStats totals_ GUARDED_BY(mutex_);  // Its `cpu_time` is that of dead workers.
 };
 
 }  // namespace pageio::detail

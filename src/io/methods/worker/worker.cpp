@@ -3,7 +3,6 @@
 // Handing a request over and being woken for it costs far more than a small read from the page
 // cache, and blocking workers cap the device's queue at their number. Offloading everything
 // therefore has cliffs, and `route` avoids them.
-#include <mutex>
 
 #include "io/methods/active_threads.hpp"
 #include "io/methods/cache_guess.hpp"
@@ -11,12 +10,13 @@
 #include "io/methods/methods.hpp"
 #include "io/methods/pending_set.hpp"
 #include "io/methods/worker/supervisor.hpp"
-#include "os/limits.hpp"
+#include "os/lock.hpp"
+#include "os/thread.hpp"
 
 namespace pageio::detail {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using os::Clock;
 
 // Up to this size, a read from the page cache costs the caller less than handing it over.
 constexpr std::uint64_t small_read_bytes = std::uint64_t{16} << 10;
@@ -53,7 +53,7 @@ class WorkerMethod final : public IoMethod {
       }
       queue_.prepare(request);
       pending_.add(request.id);
-      const std::scoped_lock lock(push_mutex_);
+      const os::Lock lock(push_mutex_);
       queue_.push(request.id.slot);
       queued = true;
     }
@@ -134,12 +134,12 @@ class WorkerMethod final : public IoMethod {
   const std::uint32_t cpus_ = os::usable_cpus();
   ActiveThreads scanning_;
   CacheGuess guess_;
-  std::atomic<Clock::time_point> next_inspection_{Clock::now() + inspection_interval};
-  std::atomic<bool> depth_needs_workers_{false};  // The latest request had no advice.
+  os::Atomic<Clock::time_point> next_inspection_{Clock::now() + inspection_interval};
+  os::Atomic<bool> depth_needs_workers_{false};  // The latest request had no advice.
 
   os::SharedMemory queue_memory_;
   wire::WorkQueue queue_{queue_memory_.mapping.bytes()};
-  std::mutex push_mutex_;
+  os::Mutex push_mutex_{os::LockRank::inside_method};  // WorkQueue::push needs it.
   PendingSet pending_{slots_};
   DeferredRequests deferred_;
   Supervisor supervisor_;

@@ -1,0 +1,59 @@
+// What each lock guards, and the order in which locks are taken.
+#pragma once
+
+#include <cstdint>
+
+// Clang's thread-safety analysis checks these in `./run lint`. Other compilers ignore them.
+#ifdef __clang__
+#define PAGEIO_THREAD_SAFETY(annotation) __attribute__((annotation))
+#else
+#define PAGEIO_THREAD_SAFETY(annotation)
+#endif
+#define GUARDED_BY(mutex) PAGEIO_THREAD_SAFETY(guarded_by(mutex))
+#define REQUIRES(mutex) PAGEIO_THREAD_SAFETY(requires_capability(mutex))
+#define NO_THREAD_SAFETY_ANALYSIS PAGEIO_THREAD_SAFETY(no_thread_safety_analysis)
+
+namespace pageio::os {
+
+// Within one pool or tape set, a thread that holds a lock may wait only for one that comes later in
+// this list. The thread simulation checks that at each step. Callers hold page latches around calls
+// to the library, so the library waits for a latch only while it holds no lock from `file_closing`
+// on.
+enum class LockRank : std::uint8_t {
+  unranked,  // For a lock that is not the library's, or never meets another.
+
+  // These are held while the caller's code runs, or while a stream takes a step.
+  async_stream,
+  stream_source,
+
+  // These are held across I/O.
+  file_closing,
+  file_sync,
+  file_resize,
+  directory_sync,
+  write_buffer,
+  log_flusher,
+  tape_holders,
+  tape,
+  tape_file,
+
+  // These are held for a moment. A thread that completes a request may need any of them.
+  frame_store,
+  file_table,
+  directory_table,
+  directory_names,
+  page_operation,
+  async_delivery,
+  latch_waiters,
+  async_misses,
+  thread_pool,
+  tape_buffers,
+  io_slots,
+  io_stats,
+
+  // Every call of the I/O method shares the first. The second is for a method's own locks.
+  io_method,
+  inside_method,
+};
+
+}  // namespace pageio::os

@@ -1,0 +1,106 @@
+// All that the library's threads share or wait with. Here these are the standard library's own. The
+// thread simulation (test/sim) compiles the same sources with versions that go through its
+// scheduler, and also replaces thread.cpp, futex.cpp, event.cpp and page_cache.cpp. So the library
+// must use nothing else for these jobs, which `./run lint` checks.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <shared_mutex>
+#include <thread>
+
+#include "os/lock_order.hpp"
+
+#ifdef PAGEIO_SIMULATION
+#include "sim/primitives.hpp"
+#else
+
+namespace pageio::os {
+
+template <class T>
+using Atomic = std::atomic<T>;
+using Clock = std::chrono::steady_clock;
+using Thread = std::thread;
+using std::this_thread::sleep_for;    // NOLINT(misc-unused-using-decls)
+using std::this_thread::sleep_until;  // NOLINT(misc-unused-using-decls)
+using std::this_thread::yield;        // NOLINT(misc-unused-using-decls)
+
+// The standard library's mutexes have no annotations, so these add them and nothing else.
+class PAGEIO_THREAD_SAFETY(capability("mutex")) Mutex {
+ public:
+  explicit Mutex(LockRank /*rank*/) {}
+
+  void lock() PAGEIO_THREAD_SAFETY(acquire_capability()) { mutex_.lock(); }
+  bool try_lock() PAGEIO_THREAD_SAFETY(try_acquire_capability(true)) { return mutex_.try_lock(); }
+  void unlock() PAGEIO_THREAD_SAFETY(release_capability()) { mutex_.unlock(); }
+
+  // For code where the analysis cannot see the lock, such as a lambda. The simulation checks it.
+  void assert_held() const PAGEIO_THREAD_SAFETY(assert_capability()) {}
+
+ private:
+  friend class CondVar;
+
+  std::mutex mutex_;
+};
+
+class PAGEIO_THREAD_SAFETY(capability("mutex")) SharedMutex {
+ public:
+  explicit SharedMutex(LockRank /*rank*/) {}
+
+  void lock() PAGEIO_THREAD_SAFETY(acquire_capability()) { mutex_.lock(); }
+  void unlock() PAGEIO_THREAD_SAFETY(release_capability()) { mutex_.unlock(); }
+  void lock_shared() PAGEIO_THREAD_SAFETY(acquire_shared_capability()) { mutex_.lock_shared(); }
+  void unlock_shared() PAGEIO_THREAD_SAFETY(release_shared_capability()) { mutex_.unlock_shared(); }
+
+ private:
+  std::shared_mutex mutex_;
+};
+
+// A wait may end for no reason.
+class CondVar {
+ public:
+  void wait(Mutex& mutex) REQUIRES(mutex) {
+    std::unique_lock lock(mutex.mutex_, std::adopt_lock);
+    condition_.wait(lock);
+    lock.release();
+  }
+  // False if the time ran out.
+  bool wait_until(Mutex& mutex, Clock::time_point deadline) REQUIRES(mutex) {
+    std::unique_lock lock(mutex.mutex_, std::adopt_lock);
+    const std::cv_status status = condition_.wait_until(lock, deadline);
+    lock.release();
+    return status == std::cv_status::no_timeout;
+  }
+  void notify_one() noexcept { condition_.notify_one(); }
+  void notify_all() noexcept { condition_.notify_all(); }
+
+ private:
+  std::condition_variable condition_;
+};
+
+// For the body of a spin loop.
+inline void cpu_relax() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// A small number, from 1, that tells the calling thread from the others.
+inline std::uint32_t thread_number() noexcept {
+  static std::atomic<std::uint32_t> threads{0};
+  // It is not initialised by a call, which every use would pay for.
+  thread_local std::uint32_t number = 0;
+  if (number == 0) [[unlikely]] {
+    number = threads.fetch_add(1, std::memory_order_relaxed) + 1;
+  }
+  return number;
+}
+
+}  // namespace pageio::os
+
+#endif
