@@ -10,8 +10,8 @@ target_link_libraries(faulty-worker PRIVATE pageio_common pageio_os)
 target_compile_definitions(faulty-worker PRIVATE REAL_WORKER="$<TARGET_FILE:pageio-worker>")
 
 add_library(test_support STATIC
-  support/files.cpp support/history.cpp support/history_faults.cpp support/rig.cpp
-  support/system.cpp support/system_calls.cpp support/tap.cpp)
+  support/files.cpp support/history.cpp support/history_faults.cpp support/request_watch.cpp
+  support/rig.cpp support/system.cpp support/system_calls.cpp support/tap.cpp)
 target_include_directories(test_support PUBLIC . .. ../src)
 target_link_libraries(test_support PUBLIC pageio::pageio posix_aio_method GTest::gtest_main GTest::gmock)
 target_compile_definitions(test_support PUBLIC
@@ -98,6 +98,7 @@ add_executable(pageio-stress stress/main.cpp)
 target_link_libraries(pageio-stress PRIVATE test_support)
 
 add_subdirectory(compatibility)
+add_subdirectory(sim)
 
 if(PAGEIO_BUILD_TOOLS)
   add_tests(aiobench-tests

@@ -145,6 +145,8 @@ class FrameStore {
   void orphan_released() noexcept;
 
  private:
+  friend class StructureCheck;  // In test/sim.
+
   [[nodiscard]] FrameId id_of(const Frame& frame) const {
     return static_cast<FrameId>(&frame - frames_.items().data());
   }

@@ -73,6 +73,8 @@ class Replacement {
   }
 
  private:
+  friend class StructureCheck;  // In test/sim.
+
   enum Queue : std::uint8_t {
     empty,
     fresh,

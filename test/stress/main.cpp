@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <csignal>
 #include <fstream>
 #include <iostream>
@@ -14,6 +13,7 @@
 #include "support/files.hpp"
 #include "support/history.hpp"
 #include "support/labels.hpp"
+#include "support/numbers.hpp"
 #include "support/system.hpp"
 
 namespace pageio::test {
@@ -184,11 +184,6 @@ void stress(const Plan& plan) {
     require(holdings() == before, "the pool left something behind");
     require(heap_kib() <= heap_before + max_heap_growth_kib, "the pool left memory behind");
   }
-}
-
-bool parse_number(std::string_view text, std::uint64_t& number) {
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end();
 }
 
 std::optional<Plan> parse(int argc, char** argv) {

@@ -22,48 +22,20 @@ bool unless_busy(const Result<void>& outcome) {
 History::History(const HistoryOptions& options) : options_(options), tables_(options.threads + 1) {
   for (std::size_t i = 0; i < tables_.size(); ++i) tables_[i].number = i;
   for (std::size_t i = 0; i < options.threads; ++i) randoms_.emplace_back((options.seed << 16) + i);
-  watch_requests();
   pool_ = BufferPool::open({.pool_bytes = options.frames * page_bytes,
                             .page_bytes = page_bytes,
-                            .io = tap_.on(options.io),
-                            .flush_log = [this](Lsn lsn) { return log_durable_ = lsn; },
+                            .io = watch_.on(options.io),
+                            .flush_log = [this](Lsn lsn) { return flush_log(lsn); },
                             .background_writer = options.background_writer})
               .value();
 }
 
-void History::watch_requests() {
-  tap_.keeps_requests = false;
-  const auto for_each_label = [this](const IoRequest& request, auto visit) {
-    if (request.operation != IoOperation::write) return;
-    const std::scoped_lock lock(disk_mutex_);
-    std::uint64_t start = request.offset;  // After a short write, it may lie within a page.
-    for (const IoSegment& segment : request.segments) {
-      for (std::uint64_t at = -start % page_bytes; at < segment.bytes; at += page_bytes) {
-        const Label label = Label::in(tap_.memory.subspan(segment.offset + at));
-        if (label.block != (start + at) / page_bytes) broken_rule_ = "a misplaced write";
-        visit(PageName{label.table, label.block}, label.version);
-      }
-      start += segment.bytes;
-    }
-  };
-  tap_.on_submit = [=, this](const IoRequest& request) {
-    for_each_label(request, [&](PageName page, Version version) {
-      if (version > log_durable_) broken_rule_ = "invariant 8: a page went before its log";
-      if (!writing_.emplace(page, version).second) broken_rule_ = "invariant 9: two writes at once";
-    });
-  };
-  tap_.on_completion = [=, this](const IoRequest& request, const IoCompletion& completion) {
-    for_each_label(request, [&](PageName page, Version version) {
-      const auto started = writing_.extract(page);
-      if (!started || started.mapped() != version) broken_rule_ = "invariant 9: a write changed";
-      if (completion.bytes > (page.block * page_bytes) - request.offset) written_[page] = version;
-    });
-  };
-}
-
-void History::throw_what_was_seen() {
-  const std::scoped_lock lock(disk_mutex_);
-  require(broken_rule_ == nullptr, broken_rule_);
+Result<Lsn> History::flush_log(Lsn lsn) {
+  if (options_.flush_log) {
+    if (auto flushed = options_.flush_log(); !flushed) return flushed.error();
+  }
+  watch_.note_log_durable(lsn);
+  return lsn;
 }
 
 std::filesystem::path History::path_of(const Table& table) const {
@@ -76,7 +48,7 @@ void History::open(Table& table) {
                                               .direct = options_.direct,
                                               .checksum = Checksum::crc32c(0, table.number)})
                   .value();
-  const std::scoped_lock lock(table.reopening);
+  const os::Lock lock(table.reopening);
   table.file = std::move(file);
 }
 
@@ -85,8 +57,7 @@ void History::open_files() {
     if (!table.file.stream(BlockRange::between(0, 0))) open(table);
   }
   if (!tables_[0].versions.empty()) return;
-  tables_[0].size_is_durable = false;
-  tables_[0].file.grow_to(options_.pages).value();
+  in_new_epoch(tables_[0], [&] { tables_[0].file.grow_to(options_.pages).value(); });
   tables_[0].versions.resize(options_.pages);
 }
 
@@ -101,11 +72,11 @@ void History::step(std::size_t thread) {
   } else if (choice < 87) {
     manage(own, random);
   } else if (choice < 98) {
-    look_into(tables_[1 + (random() % options_.threads)], random);
+    look_into(1 + (random() % options_.threads), random);
   } else {
     checkpoint();
   }
-  throw_what_was_seen();
+  watch_.throw_what_was_seen();
 }
 
 void History::verify(const Table& table, BlockNumber block, std::span<const std::byte> page) const {
@@ -170,74 +141,107 @@ void History::manage(Table& table, Random& random) {
   const File& file = table.file;
   const BlockNumber count = table.versions.size();
   const BlockNumber wanted = random() % (options_.pages / 2);
-  const std::uint64_t choice = random() % 8;
-  if (choice <= 4) table.size_is_durable = false;
-  switch (choice) {
+  switch (random() % 8) {
     case 0:
     case 1:
       if (wanted <= count) break;
-      require(file.extend(wanted - count).value() == count, "extend gave the wrong block");
+      in_new_epoch(table, [&] {
+        require(file.extend(wanted - count).value() == count, "extend gave the wrong block");
+      });
       table.versions.resize(wanted);
       break;
     case 2:
     case 3:
-      file.grow_to(wanted).value();
+      in_new_epoch(table, [&] { file.grow_to(wanted).value(); });
       table.versions.resize(std::max(count, wanted));
       break;
-    case 4: {
-      const Result<void> cut = file.truncate(std::min(count, wanted));
-      if (cut || cut.error().code() != Errc::busy) table.versions.resize(std::min(count, wanted));
-      unless_busy(cut);
+    case 4:
+      in_new_epoch(table, [&] {
+        const Result<void> cut = file.truncate(std::min(count, wanted));
+        if (cut || (cut.error().code() != Errc::busy && cut.error().code() != Errc::closed)) {
+          table.versions.resize(std::min(count, wanted));
+        }
+        unless_busy(cut);
+      });
       break;
-    }
     case 5:
-      file.flush().value();
-      table.size_is_durable = true;
+      in_new_epoch(table, [&] { file.flush().value(); });
+      table.durable_epoch = table.size_epoch.load();
       break;
     case 6: unless_busy(file.drop_clean_pages()); break;
-    default:
-      if (!unless_busy(table.file.close())) break;
-      table.size_is_durable = true;
+    default: {
+      bool is_closed = false;
+      in_new_epoch(table, [&] { is_closed = unless_busy(table.file.close()); });
+      if (!is_closed) break;
+      table.durable_epoch = table.size_epoch.load();
       open(table);
+    }
   }
   require(file.block_count() == table.versions.size(), "a file has the wrong size");
 }
 
-// Its owner may be doing anything to it, so only what a page says of itself can be checked.
-void History::look_into(Table& table, Random& random) const {
-  const std::shared_lock lock(table.reopening);
-  const BlockNumber block = random() % (options_.pages / 4);
-  const Result<ReadGuard> page = table.file.read(block);
-  if (!page && (page.error().code() == Errc::out_of_range || page.error().code() == Errc::closed)) {
-    return;
+void History::in_new_epoch(Table& table, const std::function<void()>& call) {
+  table.size_epoch = (table.size_epoch + 2) | 1;
+  call();
+  ++table.size_epoch;
+}
+
+void History::with_file(std::size_t table, const std::function<void(const File&)>& visit) {
+  const os::SharedLock lock(tables_[table].reopening);
+  visit(tables_[table].file);
+}
+
+void History::verify_page(std::size_t table, const ReadGuard& page) const {
+  if (table == 0) {
+    verify(tables_[0], page.block(), page.bytes());
+  } else {  // Its owner may be doing anything to it, so only what it says of itself can be checked.
+    Label{table, page.block(), Label::in(page.bytes()).version}.require_in(page.bytes());
   }
-  Label{table.number, block, Label::in(page.value().bytes()).version}.require_in(page->bytes());
+}
+
+void History::look_into(std::size_t table, Random& random) {
+  with_file(table, [&](const File& file) {
+    const Result<ReadGuard> page = file.read(random() % (options_.pages / 4));
+    if (page ||
+        (page.error().code() != Errc::out_of_range && page.error().code() != Errc::closed)) {
+      verify_page(table, page.value());
+    }
+  });
+}
+
+void History::check_oldest_lsn() {
+  const std::vector<Version> before(tables_[0].versions.begin(), tables_[0].versions.end());
+  const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
+  const std::vector<Version> durable = watch_.durable_versions();
+  for (BlockNumber block = 0; block < before.size(); ++block) {
+    require(durable[block] >= before[block] || oldest <= before[block],
+            "the oldest dirty LSN has passed a change that is not durable");
+  }
 }
 
 void History::checkpoint() {
+  check_oldest_lsn();
   const std::vector<Version> before(tables_[0].versions.begin(), tables_[0].versions.end());
-  const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
-  {
-    const std::scoped_lock lock(disk_mutex_);
-    for (BlockNumber block = 0; block < before.size(); ++block) {
-      require(written_[{0, block}] >= before[block] || oldest <= before[block],
-              "the oldest dirty LSN has passed a change that was not written");
-    }
-  }
+  std::vector<std::uint64_t> epochs(tables_.size());
+  for (const Table& table : tables_) epochs[table.number] = table.size_epoch;
   pool_.checkpoint().value();
-  for (Table& table : tables_) table.size_is_durable = true;
-  const std::scoped_lock lock(disk_mutex_);
-  for (BlockNumber block = 0; block < before.size(); ++block) {
-    require(written_[{0, block}] >= before[block], "invariant 10: a checkpoint missed a change");
+  for (Table& table : tables_) {
+    if (epochs[table.number] % 2 == 0) table.durable_epoch = epochs[table.number];
   }
-  checkpointed_ = before;
+  const std::vector<Version> durable = watch_.durable_versions();
+  const os::Lock lock(checkpointed_mutex_);
+  checkpointed_.resize(before.size());
+  for (BlockNumber block = 0; block < before.size(); ++block) {
+    require(durable[block] >= before[block], "invariant 10: a checkpoint missed a change");
+    checkpointed_[block] = std::max(checkpointed_[block], before[block]);
+  }
 }
 
 void History::finish() {
   pool_.checkpoint().value();
   require(!pool_.oldest_dirty_lsn(), "a change is not durable after a checkpoint");
   pool_.close().value();
-  throw_what_was_seen();
+  watch_.throw_what_was_seen();
   for (const Table& table : tables_) {
     const std::filesystem::path path = path_of(table);
     require(file_size(path) == table.versions.size() * page_bytes, "a stored size is wrong");

@@ -11,14 +11,11 @@
 #include <deque>
 #include <filesystem>
 #include <functional>
-#include <map>
-#include <mutex>
 #include <random>
 #include <set>
-#include <shared_mutex>
 #include <vector>
 
-#include "support/tap.hpp"
+#include "support/request_watch.hpp"
 
 namespace pageio::test {
 
@@ -31,6 +28,7 @@ struct HistoryOptions {
   BlockNumber pages = 48;  // Of the shared file. The others have at most half as many.
   std::size_t threads = 1;
   std::uint64_t seed = 1;
+  std::function<Result<void>()> flush_log{};  // Makes the log hook take time, or fail.
 };
 
 // A disagreement with the model or an invariant throws std::logic_error. A call that fails throws
@@ -50,11 +48,23 @@ class History {
   // Closes the pool, and compares the files with the model. Not thread-safe.
   void finish();
 
-  // The rest is for histories on one thread, over a disk with faults.
+  // Checks that `oldest_dirty_lsn` has passed no change to the shared file that is not durable.
+  void check_oldest_lsn();
+
+  // These are for callers who get at pages in other ways. Table 0 is the shared file, and each
+  // thread's own comes after it. `visit` may keep streams of the file, but not the handle.
+  void with_file(std::size_t table, const std::function<void(const File&)>& visit);
+  void verify_page(std::size_t table, const ReadGuard& page) const;
+  void change_shared_page(WriteGuard page) { change(tables_[0], std::move(page), true); }
+
+  // The rest is for a disk with faults. None of it is thread-safe.
 
   // Does what an engine would: rewrites a damaged page, or reopens a file whose sync failed and
   // redoes the changes from the oldest dirty LSN on.
   void recover(const Error& error);
+
+  // The same without knowing what failed: it recovers each file that cannot be flushed.
+  void recover_files();
 
   // No checksum reveals that these pages are stale.
   void excuse_lost_write(const std::filesystem::path& path, std::uint64_t offset,
@@ -74,18 +84,16 @@ class History {
   using Random = std::mt19937_64;
 
   struct Table {
+    [[nodiscard]] bool size_is_durable() const { return durable_epoch == size_epoch; }
+
     std::uint64_t number = 0;
-    std::shared_mutex reopening;
+    os::SharedMutex reopening{os::LockRank::unranked};
     File file;
     std::deque<std::atomic<Version>> versions;
-    std::atomic<bool> size_is_durable{false};  // And its name. It holds only for one thread.
-  };
-
-  struct PageName {
-    std::uint64_t table;
-    BlockNumber block;
-
-    friend auto operator<=>(const PageName&, const PageName&) = default;
+    // It rises with each call that may change the size, and is odd until that has succeeded.
+    std::atomic<std::uint64_t> size_epoch{2};
+    std::atomic<std::uint64_t> durable_epoch{
+        0};  // The size, and the name, were durable as of this.
   };
 
   [[nodiscard]] std::filesystem::path path_of(const Table& table) const;
@@ -98,25 +106,21 @@ class History {
   void use_pages(Table& table, Random& random);
   void scan(const Table& table, Random& random) const;
   void manage(Table& table, Random& random);
-  void look_into(Table& table, Random& random) const;
+  void look_into(std::size_t table, Random& random);
   void checkpoint();
-  void watch_requests();
-  void throw_what_was_seen();
+  static void in_new_epoch(Table& table, const std::function<void()>& call);
+  void reopen_and_redo(Table& table);
+  Result<Lsn> flush_log(Lsn lsn);
 
   const HistoryOptions options_;
   std::deque<Random> randoms_;
   std::atomic<Lsn> log_end_{0};  // It also numbers the versions.
-  std::atomic<Lsn> log_durable_{0};
-
   std::set<PageName> lost_;
 
-  std::mutex disk_mutex_;  // Guards what the tap has seen.
-  std::map<PageName, Version> writing_;
-  std::map<PageName, Version> written_;
-  std::vector<Version> checkpointed_;  // Of the shared file.
-  const char* broken_rule_ = nullptr;
+  os::Mutex checkpointed_mutex_{os::LockRank::unranked};
+  std::vector<Version> checkpointed_ GUARDED_BY(checkpointed_mutex_);  // Of the shared file.
 
-  Tap tap_;
+  RequestWatch watch_{page_bytes, options_.pages};
   BufferPool pool_;
   std::deque<Table> tables_;
 };

@@ -25,12 +25,26 @@ void History::recover(const Error& error) {
     rewrite(table, error.block().value_or(~BlockNumber{0}));
   } else if (error.operation().starts_with("sync")) {
     require(!table.file.flush(), "invariant 10: a success followed a failed sync");
-    (void)table.file.discard();  // A failed `close` has closed it already.
-    open(table);
-    const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
-    for (BlockNumber block = 0; block < table.versions.size(); ++block) {
-      if (table.versions[block] >= oldest) rewrite(table, block);
-    }
+    reopen_and_redo(table);
+  }
+}
+
+void History::recover_files() {
+  for (Table& table : tables_) {
+    if (table.file.flush()) continue;
+    reopen_and_redo(table);
+    table.file.flush().value();  // Until this, what it lost holds back the oldest dirty LSN.
+  }
+}
+
+void History::reopen_and_redo(Table& table) {
+  (void)table.file.discard();  // A failed `close` has closed it already.
+  open(table);
+  // A truncation that failed may have been left unfinished.
+  in_new_epoch(table, [&] { table.file.truncate(table.versions.size()).value(); });
+  const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
+  for (BlockNumber block = 0; block < table.versions.size(); ++block) {
+    if (table.versions[block] >= oldest) rewrite(table, block);
   }
 }
 
@@ -63,7 +77,8 @@ void History::verify_after_power_cut(const std::function<void()>& restore_power)
   const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
   pool_ = {};
   restore_power();
-  throw_what_was_seen();
+  watch_.throw_what_was_seen();
+  const os::Lock lock(checkpointed_mutex_);
   for (BlockNumber block = 0; block < checkpointed_.size(); ++block) {
     const Bytes page = pread_bytes(path_of(tables_[0]), block * page_bytes, page_bytes);
     const bool whole = Checksum::crc32c(0).verify(page, block);
@@ -73,13 +88,12 @@ void History::verify_after_power_cut(const std::function<void()>& restore_power)
   }
   for (const Table& table : tables_) {
     std::error_code absent;
-    require(!table.size_is_durable ||
+    require(!table.size_is_durable() ||
                 file_size(path_of(table), absent) == table.versions.size() * page_bytes,
             "invariant 10: a file's name or size was not durable");
     for (BlockNumber block = 0; block < table.versions.size(); ++block) {
       const Version version = table.versions[block];
-      if (version == 0 ? table.size_is_durable.load() : version < oldest)
-        verify_stored(table, block);
+      if (version == 0 ? table.size_is_durable() : version < oldest) verify_stored(table, block);
     }
   }
 }

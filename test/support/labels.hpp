@@ -17,6 +17,13 @@ inline void require(bool condition, const char* rule) {
   if (!condition) throw std::logic_error(rule);
 }
 
+struct PageName {
+  std::uint64_t table;
+  BlockNumber block;
+
+  friend auto operator<=>(const PageName&, const PageName&) = default;
+};
+
 // It stands in every sector of a page, after the checksum's place. All else is zero.
 struct Label {
   static constexpr std::size_t offset = 8;

@@ -19,7 +19,7 @@ class Tap::Method final : public IoMethod {
   void submit(std::span<const IoRequest> requests) override {
     for (const IoRequest& request : requests) {
       tap_.on_submit(request);
-      const std::scoped_lock lock(tap_.mutex_);
+      const os::Lock lock(tap_.mutex_);
       by_slot_[request.id.slot] = request;
       if (tap_.keeps_requests) tap_.requests_.emplace_back(request).segments = {};
       tap_.most_in_flight_ = std::max(tap_.most_in_flight_, ++tap_.in_flight_);
@@ -45,14 +45,14 @@ class Tap::Method final : public IoMethod {
 
  private:
   IoRequest request(RequestId id) {
-    const std::scoped_lock lock(tap_.mutex_);
+    const os::Lock lock(tap_.mutex_);
     return by_slot_[id.slot];
   }
 
   std::size_t pass(std::span<IoCompletion> completions) {
     for (IoCompletion& completion : completions) {
       tap_.on_completion(request(completion.id), completion);
-      const std::scoped_lock lock(tap_.mutex_);
+      const os::Lock lock(tap_.mutex_);
       --tap_.in_flight_;
     }
     return completions.size();
@@ -76,7 +76,7 @@ IoOptions Tap::on(IoOptions options) {
 }
 
 std::vector<IoRequest> Tap::requests(IoOperation operation) const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   std::vector<IoRequest> chosen;
   std::ranges::copy_if(requests_, std::back_inserter(chosen),
                        [&](const IoRequest& request) { return request.operation == operation; });
@@ -84,12 +84,12 @@ std::vector<IoRequest> Tap::requests(IoOperation operation) const {
 }
 
 std::size_t Tap::in_flight() const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return in_flight_;
 }
 
 std::size_t Tap::most_in_flight() const {
-  const std::scoped_lock lock(mutex_);
+  const os::Lock lock(mutex_);
   return most_in_flight_;
 }
 

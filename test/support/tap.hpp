@@ -5,10 +5,11 @@
 
 #include <cstddef>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
+
+#include "os/lock.hpp"
 
 namespace pageio::test {
 
@@ -38,7 +39,7 @@ class Tap {
  private:
   class Method;
 
-  mutable std::mutex mutex_;
+  mutable os::Mutex mutex_{os::LockRank::unranked};
   std::vector<IoRequest> requests_;
   std::size_t in_flight_ = 0;
   std::size_t most_in_flight_ = 0;

@@ -1,0 +1,26 @@
+// Makes the requests of a simulated disk take virtual time.
+#pragma once
+
+#include <pageio/io_method.hpp>
+#include <pageio/simulated_disk.hpp>
+
+#include <functional>
+
+#include "sim/scheduler.hpp"
+
+namespace pageio::sim {
+
+struct DiskTiming {
+  // A request is not handed over before this much time has passed. Requests do not queue.
+  std::function<Clock::duration(const IoRequest&)> latency;
+
+  // Whether the request is to give EIO, although the disk has carried it out. Unlike the disk's own
+  // io_error, this loses nothing in a sync: other threads could read what was lost before the pool
+  // has been told, and no model could say which bytes they should get.
+  std::function<bool(const IoRequest&)> fails = [](const IoRequest&) { return false; };
+};
+
+// For IoOptions::method_factory.
+MethodFactory timed_disk(const SimulatedDisk& disk, DiskTiming timing);
+
+}  // namespace pageio::sim
