@@ -6,25 +6,25 @@ find_package(Threads REQUIRED)
 
 # The runner and its workloads, which the tests and the benchmarks use too.
 add_library(aiobench_parts STATIC
-  aiobench/child.cpp
-  aiobench/client.cpp
-  aiobench/data_file.cpp
-  aiobench/lookup.cpp
-  aiobench/machine.cpp
-  aiobench/measure.cpp
-  aiobench/method_tap.cpp
-  aiobench/outcome.cpp
-  aiobench/output.cpp
-  aiobench/page_cache.cpp
-  aiobench/raw.cpp
-  aiobench/runner.cpp
-  aiobench/settings.cpp
-  aiobench/spill.cpp
-  aiobench/sweep.cpp
-  aiobench/table.cpp
-  aiobench/trace.cpp
-  aiobench/units.cpp
-  aiobench/workload.cpp)
+  aiobench/os/child.cpp
+  aiobench/workloads/common/client.cpp
+  aiobench/run/data_files.cpp
+  aiobench/workloads/lookup.cpp
+  aiobench/os/machine.cpp
+  aiobench/measure/measurement.cpp
+  aiobench/measure/method_tap.cpp
+  aiobench/results/result.cpp
+  aiobench/formats/write.cpp
+  aiobench/os/page_cache.cpp
+  aiobench/workloads/raw.cpp
+  aiobench/run/runner.cpp
+  aiobench/config/parameters.cpp
+  aiobench/workloads/spill.cpp
+  aiobench/config/sweep.cpp
+  aiobench/formats/table.cpp
+  aiobench/traces/trace.cpp
+  aiobench/base/units.cpp
+  aiobench/workloads/common/access_pattern.cpp)
 target_include_directories(aiobench_parts PUBLIC .)
 target_compile_definitions(aiobench_parts PUBLIC PAGEIO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(aiobench_parts
@@ -33,13 +33,13 @@ target_link_libraries(aiobench_parts
 add_library(aiobench_commands STATIC
   aiobench/advice/doctor.cpp
   aiobench/advice/tune.cpp
-  aiobench/command_line.cpp
-  aiobench/flags.cpp
+  aiobench/cli/command_line.cpp
+  aiobench/cli/flags.cpp
   aiobench/report/chart.cpp
   aiobench/report/findings.cpp
   aiobench/report/page.cpp
   aiobench/report/panels.cpp
-  aiobench/report/result_set.cpp
+  aiobench/results/result_set.cpp
   aiobench/study/estimate.cpp
   aiobench/study/journal.cpp
   aiobench/study/studies.cpp
@@ -71,5 +71,5 @@ target_compile_options(lightly_optimised INTERFACE $<IF:$<CONFIG:Release>,-O1,-O
 target_link_libraries(aiobench_parts PRIVATE lightly_optimised)
 target_link_libraries(aiobench_commands PRIVATE lightly_optimised)
 target_link_libraries(pageio-peers PRIVATE lightly_optimised)
-set_source_files_properties(aiobench/client.cpp aiobench/lookup.cpp aiobench/spill.cpp PROPERTIES
+set_source_files_properties(aiobench/workloads/common/client.cpp aiobench/workloads/lookup.cpp aiobench/workloads/spill.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

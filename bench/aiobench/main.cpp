@@ -4,10 +4,10 @@
 
 #include "aiobench/advice/doctor.hpp"
 #include "aiobench/advice/tune.hpp"
-#include "aiobench/command_line.hpp"
-#include "aiobench/output.hpp"
+#include "aiobench/cli/command_line.hpp"
+#include "aiobench/formats/write.hpp"
 #include "aiobench/report/page.hpp"
-#include "aiobench/runner.hpp"
+#include "aiobench/run/runner.hpp"
 #include "aiobench/study/study.hpp"
 
 namespace aiobench {

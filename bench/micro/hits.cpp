@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "aiobench/errors.hpp"
-#include "aiobench/measure.hpp"
-#include "aiobench/random.hpp"
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/random.hpp"
+#include "aiobench/measure/measurement.hpp"
 #include "micro/suite.hpp"
 
 namespace micro {

@@ -8,9 +8,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "aiobench/client.hpp"
-#include "aiobench/errors.hpp"
-#include "aiobench/method_tap.hpp"
+#include "aiobench/base/errors.hpp"
+#include "aiobench/measure/method_tap.hpp"
+#include "aiobench/workloads/common/client.hpp"
 #include "micro/suite.hpp"
 
 namespace micro {

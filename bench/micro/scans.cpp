@@ -3,9 +3,9 @@
 #include <array>
 #include <string>
 
-#include "aiobench/measure.hpp"
-#include "aiobench/page_cache.hpp"
-#include "aiobench/settings.hpp"
+#include "aiobench/config/parameters.hpp"
+#include "aiobench/measure/measurement.hpp"
+#include "aiobench/os/page_cache.hpp"
 #include "micro/suite.hpp"
 
 namespace micro {

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "aiobench/data_file.hpp"
+#include "aiobench/run/data_files.hpp"
 
 namespace micro {
 

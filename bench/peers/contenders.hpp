@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "aiobench/measure.hpp"
+#include "aiobench/measure/measurement.hpp"
 #include "peers/postgres.hpp"
 
 namespace peers {

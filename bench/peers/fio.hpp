@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <string>
 
-#include "aiobench/child.hpp"
-#include "aiobench/measure.hpp"
+#include "aiobench/measure/measurement.hpp"
+#include "aiobench/os/child.hpp"
 
 namespace peers {
 

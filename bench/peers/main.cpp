@@ -7,8 +7,8 @@
 #include <iostream>
 #include <random>
 
-#include "aiobench/console.hpp"
-#include "aiobench/errors.hpp"
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/logger.hpp"
 #include "peers/report.hpp"
 
 namespace peers {

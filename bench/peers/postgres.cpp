@@ -10,8 +10,8 @@
 #include <fstream>
 #include <thread>
 
-#include "aiobench/errors.hpp"
-#include "aiobench/page_cache.hpp"
+#include "aiobench/base/errors.hpp"
+#include "aiobench/os/page_cache.hpp"
 
 namespace peers {
 namespace {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "aiobench/child.hpp"
-#include "aiobench/workload.hpp"
+#include "aiobench/os/child.hpp"
+#include "aiobench/workloads/common/access_pattern.hpp"
 
 namespace peers {
 

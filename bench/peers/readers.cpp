@@ -9,9 +9,9 @@
 #include <memory>
 #include <numeric>
 
-#include "aiobench/client.hpp"
-#include "aiobench/errors.hpp"
-#include "aiobench/page_cache.hpp"
+#include "aiobench/base/errors.hpp"
+#include "aiobench/os/page_cache.hpp"
+#include "aiobench/workloads/common/client.hpp"
 #include "peers/contenders.hpp"
 #include "peers/fio.hpp"
 

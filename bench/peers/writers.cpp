@@ -6,8 +6,8 @@
 #include <random>
 #include <ranges>
 
-#include "aiobench/client.hpp"
-#include "aiobench/scratch_file.hpp"
+#include "aiobench/os/scratch_file.hpp"
+#include "aiobench/workloads/common/client.hpp"
 #include "peers/contenders.hpp"
 #include "peers/fio.hpp"
 

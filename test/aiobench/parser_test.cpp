@@ -3,8 +3,8 @@
 #include <random>
 #include <sstream>
 
-#include "aiobench/trace.hpp"
-#include "aiobench/units.hpp"
+#include "aiobench/base/units.hpp"
+#include "aiobench/traces/trace.hpp"
 #include "support/rig.hpp"
 
 namespace aiobench {

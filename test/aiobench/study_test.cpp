@@ -2,7 +2,7 @@
 #include <set>
 
 #include "aiobench/advice/tune.hpp"
-#include "aiobench/child.hpp"
+#include "aiobench/os/child.hpp"
 #include "aiobench/tool.hpp"
 
 namespace pageio::test {

@@ -1,11 +1,11 @@
-#include "aiobench/workload.hpp"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
+
+#include "aiobench/workloads/common/access_pattern.hpp"
 
 namespace aiobench {
 namespace {

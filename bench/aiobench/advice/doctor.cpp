@@ -6,11 +6,11 @@
 
 #include <functional>
 
-#include "aiobench/child.hpp"
-#include "aiobench/data_file.hpp"
-#include "aiobench/page_cache.hpp"
-#include "aiobench/scratch_file.hpp"
-#include "aiobench/units.hpp"
+#include "aiobench/base/units.hpp"
+#include "aiobench/os/child.hpp"
+#include "aiobench/os/page_cache.hpp"
+#include "aiobench/os/scratch_file.hpp"
+#include "aiobench/run/data_files.hpp"
 
 namespace aiobench {
 namespace {

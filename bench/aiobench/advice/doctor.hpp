@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "aiobench/plan.hpp"
+#include "aiobench/config/experiment.hpp"
 
 namespace aiobench {
 

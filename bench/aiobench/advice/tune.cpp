@@ -6,10 +6,10 @@
 #include <array>
 #include <chrono>
 
-#include "aiobench/runner.hpp"
+#include "aiobench/base/units.hpp"
+#include "aiobench/config/sweep.hpp"
+#include "aiobench/run/runner.hpp"
 #include "aiobench/study/estimate.hpp"
-#include "aiobench/sweep.hpp"
-#include "aiobench/units.hpp"
 
 namespace aiobench {
 namespace {

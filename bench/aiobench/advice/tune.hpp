@@ -4,9 +4,9 @@
 #include <span>
 #include <string>
 
-#include "aiobench/command_line.hpp"
-#include "aiobench/console.hpp"
-#include "aiobench/outcome.hpp"
+#include "aiobench/base/logger.hpp"
+#include "aiobench/cli/command_line.hpp"
+#include "aiobench/results/result.hpp"
 
 namespace aiobench {
 

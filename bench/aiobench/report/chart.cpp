@@ -7,9 +7,9 @@
 #include <array>
 #include <cmath>
 
-#include "aiobench/child.hpp"
-#include "aiobench/output.hpp"
-#include "aiobench/scratch_file.hpp"
+#include "aiobench/formats/write.hpp"
+#include "aiobench/os/child.hpp"
+#include "aiobench/os/scratch_file.hpp"
 
 namespace aiobench {
 namespace {

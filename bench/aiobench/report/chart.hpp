@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "aiobench/outcome.hpp"
+#include "aiobench/results/result.hpp"
 
 namespace aiobench {
 

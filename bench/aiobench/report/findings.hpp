@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "aiobench/report/result_set.hpp"
+#include "aiobench/results/result_set.hpp"
 
 namespace aiobench {
 

@@ -4,10 +4,10 @@
 
 #include <cctype>
 
+#include "aiobench/base/units.hpp"
 #include "aiobench/report/findings.hpp"
 #include "aiobench/report/panels.hpp"
 #include "aiobench/study/studies.hpp"
-#include "aiobench/units.hpp"
 
 namespace aiobench {
 namespace {

@@ -9,7 +9,7 @@
 #include <map>
 #include <set>
 
-#include "aiobench/units.hpp"
+#include "aiobench/base/units.hpp"
 
 namespace aiobench {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "aiobench/report/chart.hpp"
-#include "aiobench/report/result_set.hpp"
+#include "aiobench/results/result_set.hpp"
 
 namespace aiobench {
 

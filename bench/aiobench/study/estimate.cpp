@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "aiobench/raw.hpp"
-#include "aiobench/scratch_file.hpp"
+#include "aiobench/os/scratch_file.hpp"
+#include "aiobench/workloads/raw.hpp"
 
 namespace aiobench {
 namespace {

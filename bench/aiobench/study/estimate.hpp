@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "aiobench/measure.hpp"
-#include "aiobench/plan.hpp"
+#include "aiobench/config/experiment.hpp"
+#include "aiobench/measure/measurement.hpp"
 
 namespace aiobench {
 

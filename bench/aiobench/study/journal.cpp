@@ -2,7 +2,7 @@
 
 #include <fstream>
 
-#include "aiobench/errors.hpp"
+#include "aiobench/base/errors.hpp"
 
 namespace aiobench {
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "aiobench/outcome.hpp"
-#include "aiobench/plan.hpp"
+#include "aiobench/config/experiment.hpp"
+#include "aiobench/results/result.hpp"
 
 namespace aiobench {
 

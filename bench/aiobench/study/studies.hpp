@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "aiobench/sweep.hpp"
+#include "aiobench/config/sweep.hpp"
 
 namespace aiobench {
 

@@ -5,13 +5,13 @@
 #include <csignal>
 #include <numeric>
 
-#include "aiobench/output.hpp"
-#include "aiobench/random.hpp"
+#include "aiobench/base/random.hpp"
+#include "aiobench/base/units.hpp"
+#include "aiobench/formats/write.hpp"
 #include "aiobench/report/findings.hpp"
-#include "aiobench/runner.hpp"
+#include "aiobench/run/runner.hpp"
 #include "aiobench/study/estimate.hpp"
 #include "aiobench/study/journal.hpp"
-#include "aiobench/units.hpp"
 
 namespace aiobench {
 namespace {

@@ -1,9 +1,9 @@
 // Runs a study: in shuffled order, saving as it goes.
 #pragma once
 
-#include "aiobench/command_line.hpp"
-#include "aiobench/console.hpp"
-#include "aiobench/errors.hpp"
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/logger.hpp"
+#include "aiobench/cli/command_line.hpp"
 
 namespace aiobench {
 

@@ -1,0 +1,113 @@
+#include "aiobench/base/units.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+namespace aiobench {
+namespace {
+
+constexpr double max_exact = 0x1p53;  // Doubles count in ones up to here.
+constexpr std::array<std::string_view, 5> size_units{"B", "KiB", "MiB", "GiB", "TiB"};
+constexpr std::array<std::string_view, 4> time_units{"ns", "us", "ms", "s"};
+
+struct Quantity {
+  double number;
+  std::string unit;  // In lower case.
+};
+
+std::optional<Quantity> parse_quantity(std::string_view text) {
+  text = trim(text);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || !std::isfinite(number) || std::signbit(number)) return std::nullopt;
+  return Quantity{number, lower_case(trim({end, text.end()}))};
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text, std::string_view unwanted) {
+  text.remove_prefix(std::min(text.find_first_not_of(unwanted), text.size()));
+  return text.substr(0, text.find_last_not_of(unwanted) + 1);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
+std::optional<std::uint64_t> parse_count(std::string_view text) {
+  text = trim(text);
+  std::uint64_t count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return count;
+}
+
+std::optional<std::uint64_t> parse_size(std::string_view text) {
+  const auto quantity = parse_quantity(text);
+  if (!quantity) return std::nullopt;
+  double bytes = quantity->number;
+  for (const std::string_view name : size_units) {
+    const std::string full = lower_case(name);
+    const std::string letter = full.substr(0, full.size() > 1 ? 1 : 0);
+    if (quantity->unit == full || quantity->unit == letter || quantity->unit == letter + "b") {
+      if (bytes > max_exact || bytes != std::floor(bytes)) break;
+      return static_cast<std::uint64_t>(bytes);
+    }
+    bytes *= 1024;
+  }
+  return std::nullopt;
+}
+
+std::optional<double> parse_share(std::string_view text) {
+  text = trim(text);
+  // Moving the exponent, unlike dividing, gives 0.07% exactly the value of 0.0007.
+  const auto quantity =
+      text.ends_with('%')
+          ? parse_quantity(std::string(trim(text.substr(0, text.size() - 1))) + "e-2")
+          : parse_quantity(text);
+  if (!quantity || !quantity->unit.empty() || quantity->number > 1) return std::nullopt;
+  return quantity->number;
+}
+
+std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text) {
+  auto quantity = parse_quantity(text);
+  if (!quantity) return std::nullopt;
+  if (quantity->unit == "µs" || (quantity->number == 0 && quantity->unit.empty())) {
+    quantity->unit = "us";
+  }
+  double nanoseconds = quantity->number;
+  for (const std::string_view name : time_units) {
+    if (quantity->unit == name && nanoseconds <= max_exact) {
+      return std::chrono::nanoseconds(std::llround(nanoseconds));
+    }
+    nanoseconds *= 1000;
+  }
+  return std::nullopt;
+}
+
+std::string format_size(std::uint64_t bytes) {
+  std::size_t unit = 0;
+  while (unit + 1 < size_units.size() && bytes >> (10 * (unit + 1)) > 0) ++unit;
+  const double number = std::ldexp(static_cast<double>(bytes), -10 * static_cast<int>(unit));
+  if (number >= 100) return fmt::format("{:.0f}{}", number, size_units[unit]);
+  return fmt::format("{:.3g}{}", number, size_units[unit]);
+}
+
+std::string format_share(double share) { return fmt::format("{:g}%", share * 100); }
+
+std::string format_duration(std::chrono::nanoseconds duration) {
+  auto number = static_cast<double>(duration.count());
+  std::size_t unit = 0;
+  for (; unit + 1 < time_units.size() && number >= 1000; ++unit) number /= 1000;
+  return fmt::format("{:g}{}", number, time_units[unit]);
+}
+
+}  // namespace aiobench

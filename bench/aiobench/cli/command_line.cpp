@@ -1,0 +1,140 @@
+#include "aiobench/cli/command_line.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "aiobench/base/units.hpp"
+#include "aiobench/cli/flags.hpp"
+#include "aiobench/study/studies.hpp"
+
+namespace aiobench {
+namespace {
+
+using Action = Invocation::Action;
+
+constexpr std::uint64_t max_runs = 10'000;
+constexpr Seconds min_budget{5};
+constexpr Seconds max_budget{86'400};
+
+std::vector<Config> make_configs(const Flags& flags) {
+  Sweep sweep = flags.given;
+  const bool foreign = flags.has("file");
+  if (lower_case(flags.text("method", "all")) == "all") sweep["method"] = "sync,worker,io_uring";
+  if (!flags.has("trace")) sweep.try_emplace("scan", foreign ? "seq" : "seq,bitmap,index");
+  sweep.try_emplace("cache", foreign ? "asis" : "cold,os,warm");
+  sweep.try_emplace("checksum", foreign ? "none" : "crc32c");
+  std::vector<Config> configs = expand(sweep);
+  if (foreign && std::ranges::any_of(configs, writes)) {
+    fail<UsageError>("--file is never written: this workload makes a scratch file in --dir");
+  }
+  if (!flags.has("cache")) {
+    std::erase_if(configs, [](const Config& config) {
+      return writes(config) && config.cache != Cache::cold;
+    });
+  }
+  return configs;
+}
+
+Format make_format(const Flags& flags) {
+  const std::map<std::string, Format> formats{
+      {"table", Format::table}, {"json", Format::json}, {"csv", Format::csv}};
+  const auto found = formats.find(lower_case(flags.text("format", "table")));
+  if (found == formats.end()) flags.reject("format", "table, json or csv");
+  return found->second;
+}
+
+Plan make_plan(const Flags& flags) {
+  const std::uint64_t runs =
+      parse_count(flags.text("runs", flags.has("file") ? "1" : "3")).value_or(0);
+  if (runs < 1 || runs > max_runs) flags.reject("runs", fmt::format("1 to {}", max_runs));
+  const auto seed = parse_count(flags.text("seed", "1"));
+  if (!seed) flags.reject("seed", "a whole number from 0");
+
+  Plan plan{.configs = make_configs(flags),
+            .size_bytes = parse_size(flags.text("size", "1GiB")).value_or(0),
+            .directory = flags.text("dir", "."),
+            .file = flags.text("file"),
+            .trace = flags.text("trace"),
+            .worker_path = flags.text("worker_path"),
+            .runs = static_cast<std::uint32_t>(runs),
+            .seed = *seed,
+            .format = make_format(flags),
+            .output = flags.text("output")};
+  for (const Config& config : plan.configs) {
+    if (plan.size_bytes < config.block_bytes) {
+      flags.reject("size", "a size such as 1GiB, of at least one page");
+    }
+  }
+  return plan;
+}
+
+Invocation make_study(Flags flags) {
+  const std::string name = fmt::format("{}", fmt::join(flags.operands, " "));
+  const auto study = std::ranges::find(studies(), name, &Study::name);
+  if (study == studies().end()) {
+    std::vector<std::string_view> names;
+    for (const Study& each : studies()) names.push_back(each.name);
+    if (name.empty()) fail<UsageError>("name a study: {}", fmt::join(names, ", "));
+    fail<UsageError>("'{}' is not a study: use {}", name, fmt::join(names, ", "));
+  }
+  Invocation invocation{.action = Action::study,
+                        .may_shrink = flags.quick && !flags.has("size") && !flags.has("file"),
+                        .shows_findings = flags.has("output") || !flags.has("format")};
+  if (!flags.has("format"))
+    flags.given.insert({{"format", "json"}, {"output", "aiobench-" + name + ".json"}});
+  flags.given.merge(study->flags(flags.quick));
+  if (flags.has("trace")) flags.given.erase("scan");
+  invocation.plan = make_plan(flags);
+  invocation.plan.configs = without_idle_settings(std::move(invocation.plan.configs));
+  invocation.plan.study = name;
+  return invocation;
+}
+
+Invocation make_tuning(const Flags& flags) {
+  const Seconds budget =
+      parse_duration(flags.text("budget", "60s")).value_or(std::chrono::seconds(0));
+  if (budget < min_budget || budget > max_budget) {
+    flags.reject("budget", fmt::format("a time such as 60s, from {}s to {}s", min_budget.count(),
+                                       max_budget.count()));
+  }
+  const Plan plan = make_plan(flags);
+  return {.action = Action::tune,
+          .plan = plan,
+          .budget = budget,
+          .like_pg18 = plan.configs[0].like_pg18};
+}
+
+Invocation make_invocation(const Flags& flags) {
+  if (flags.subcommand == "study") return make_study(flags);
+  if (flags.subcommand == "tune") return make_tuning(flags);
+  if (flags.subcommand == "doctor") return {.action = Action::doctor, .plan = make_plan(flags)};
+  if (flags.subcommand.empty()) return {.plan = make_plan(flags)};
+  return {.action = Action::report,
+          .plan = {.output = flags.text("output", "report.html")},
+          .inputs = {flags.operands.begin(), flags.operands.end()}};
+}
+
+}  // namespace
+
+std::optional<Invocation> parse_command_line(int argc, const char* const* argv) {
+  const std::optional<Flags> flags = Flags::parse(argc, argv);
+  if (!flags) return std::nullopt;
+  Invocation invocation = make_invocation(*flags);
+  Plan& plan = invocation.plan;
+  plan.command = fmt::format("aiobench {}", fmt::join(argv + 1, argv + argc, " "));
+
+  std::vector inputs = invocation.inputs;
+  inputs.insert(inputs.end(), {plan.file, plan.trace});
+  for (const std::filesystem::path& input : inputs) {
+    if (std::error_code absent; std::filesystem::equivalent(plan.output, input, absent)) {
+      fail<UsageError>("--output would overwrite {}, which is an input", input.string());
+    }
+  }
+  return invocation;
+}
+
+}  // namespace aiobench

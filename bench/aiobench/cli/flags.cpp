@@ -1,0 +1,161 @@
+#include "aiobench/cli/flags.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include <ranges>
+
+#include "aiobench/study/studies.hpp"
+
+namespace aiobench {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  aiobench                                        compare the three methods
+  aiobench --method=worker --workers=3,12         compare two numbers of workers
+  aiobench --file=16384 --checksum=postgres       verify a PostgreSQL table
+  aiobench tune --dir=/data                       find what to set there, in a minute
+  aiobench study prefetch --quick                 find how deep look-ahead must be
+  aiobench report *.json --output=report.html     draw the results
+
+--io-method, --io-workers, --effective-io-concurrency, --io-combine-limit, --shared-buffers and
+--workload are aliases. Underscores may stand for hyphens.)";
+
+constexpr std::size_t name_columns = 22;
+constexpr std::size_t meaning_columns = 58;  // CLI11 2.5 and later fold longer lines again.
+
+// Leaves a flag's aliases to the footer, and folds long lines.
+class ShortHelp : public CLI::Formatter {
+ public:
+  std::string make_option_name(const CLI::Option* option, bool /*positional*/) const override {
+    return option->get_name();
+  }
+  std::string make_option_opts(const CLI::Option* /*option*/) const override { return {}; }
+  std::string make_option_desc(const CLI::Option* option) const override {
+    std::string text = option->get_description();
+    for (std::size_t start = 0; text.size() - start > meaning_columns;) {
+      start = text.rfind(' ', start + meaning_columns);
+      text.at(start++) = '\n';
+    }
+    return text;
+  }
+};
+
+std::string spellings(std::string_view key, std::string_view alias) {
+  std::string names;
+  for (const std::string_view name : {key, alias}) {
+    if (name.empty()) continue;
+    names += (names.empty() ? "" : ",") + flag_of(name);
+    if (name.find('_') != std::string_view::npos) names += fmt::format(",--{}", name);
+  }
+  return names;
+}
+
+// Declares the flags of one command.
+struct Declaring {
+  CLI::Option* add(std::string_view key, const std::string& help,
+                   std::string_view alias = {}) const {
+    const auto keep = [&given = flags.given, key](const std::string& value) {
+      if (value.empty()) fail<UsageError>("{} needs a value", flag_of(key));
+      given[std::string(key)] = value;
+    };
+    return app.add_option_function<std::string>(spellings(key, alias), keep, help)
+        ->type_name("value")
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  }
+
+  void add_place() const {
+    add("dir", "A folder on the disk to measure [the current directory]");
+    add("worker_path", "The pageio-worker executable");
+  }
+
+  void add_sweep() const {
+    add_place();
+    add("size", "The size of the data [1GiB; a study has its own]");
+    add("file", "Scan this file instead, read-only [then --scan=seq --cache=asis --runs=1]");
+    add("trace", "Replay the blocks in this file: one number a line, or a fio iolog");
+    add("runs", "Runs of each configuration [3]");
+    add("seed", "Seeds the block lists [1]");
+    add("format", "table, json or csv [table; json for a study]");
+    add("output", "Write the results to this file");
+    for (const Setting& setting : settings()) {
+      add(setting.key, fmt::format("{}: {}", setting.meaning, setting.valid), setting.alias)
+          ->group("Settings, each of which a comma list sweeps");
+    }
+    app.get_option("--file")->excludes("--size")->excludes("--dir");
+    app.get_option("--trace")->excludes("--scan");
+  }
+
+  [[nodiscard]] Declaring add_command(const char* name, const char* meaning) const {
+    return {*app.add_subcommand(name, meaning), flags};
+  }
+
+  CLI::App& app;
+  Flags& flags;
+};
+
+// What follows the flags in the help. CLI11 would reflow its columns as if they were prose.
+std::string footer_of(const CLI::App& app) {
+  if (app.get_subcommands().empty()) return fmt::format("\n{}\n", examples);
+  if (!app.got_subcommand("study")) return {};
+  std::string questions = "\nStudies, each of which any flag narrows:\n";
+  for (const Study& each : studies())
+    questions += fmt::format("  {:<10} {}\n", each.name, each.question);
+  return questions;
+}
+
+void declare_commands(const Declaring& root) {
+  const Declaring study = root.add_command("study", "Run a prepared sweep that answers a question");
+  study.app.add_option("NAME", root.flags.operands, "One of the studies below");
+  study.app.add_flag("--quick", root.flags.quick, "A smaller sweep, of under three minutes");
+  study.add_sweep();
+
+  const Declaring report =
+      root.add_command("report", "Turn results into a page of findings and charts");
+  report.app.add_option("RESULTS", root.flags.operands, "JSON files from aiobench")->required();
+  report.add("output", "The page to write [report.html]");
+
+  const Declaring tune = root.add_command("tune", "Recommend settings for a disk");
+  tune.add_place();
+  tune.add("budget", "How long to measure [60s]");
+  tune.add("like", "pg18: recommend settings for PostgreSQL 18, from a model of its I/O");
+  tune.add("output", "Write the advice to this file");
+
+  root.add_command("doctor", "Say what works here, and the remedy for what does not").add_place();
+}
+
+}  // namespace
+
+std::optional<Flags> Flags::parse(int argc, const char* const* argv) {
+  Flags flags;
+  CLI::App app{"Replays scans through pageio, to show which I/O method is fastest here.",
+               "aiobench"};
+  app.formatter(std::make_shared<ShortHelp>());
+  app.get_formatter()->column_width(name_columns);
+  app.set_version_flag("--version", "aiobench " PAGEIO_VERSION, "Print the version and exit");
+  app.require_subcommand(0, 1);
+  const Declaring root{app, flags};
+  root.add_sweep();
+  declare_commands(root);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp&) {
+    fmt::print("{}{}", app.help(), footer_of(app));
+    return std::nullopt;
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    fail<UsageError>("{} (--help lists the flags)", error.what());
+  }
+  for (const CLI::App* chosen : app.get_subcommands()) {
+    flags.subcommand = chosen->get_name();
+    for (const std::string& key : std::views::keys(flags.given)) {
+      if (chosen->get_option_no_throw(flag_of(key)) != nullptr) continue;
+      fail<UsageError>("{} has no flag {} (--help lists the flags)", flags.subcommand,
+                       flag_of(key));
+    }
+  }
+  return flags;
+}
+
+}  // namespace aiobench

@@ -1,0 +1,32 @@
+// All that one invocation is to do.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "aiobench/config/config.hpp"
+
+namespace aiobench {
+
+enum class Format : std::uint8_t { table, json, csv };
+
+// An empty path is one that was not given.
+struct Plan {
+  std::vector<Config> configs{};
+  std::uint64_t size_bytes = std::uint64_t{1} << 30;
+  std::filesystem::path directory = ".";
+  std::filesystem::path file{};
+  std::filesystem::path trace{};
+  std::filesystem::path worker_path{};
+  std::uint32_t runs = 3;
+  std::uint64_t seed = 1;
+  Format format = Format::table;
+  std::filesystem::path output{};
+  std::string command{};      // As it was typed.
+  std::string study{};        // Its name.
+  bool unnamed_data = false;  // Scans read a scratch file too, so that nothing is left behind.
+};
+
+}  // namespace aiobench

@@ -1,0 +1,305 @@
+#include "aiobench/config/parameters.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include <pageio/tape.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+#include <utility>
+
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/units.hpp"
+
+namespace aiobench {
+namespace {
+
+using pageio::Method;
+using Algorithm = pageio::Checksum::Algorithm;
+
+constexpr std::uint32_t max_clients = 1024;
+constexpr std::uint32_t max_tapes = 1'000'000;
+constexpr std::uint32_t max_blocks = 100'000'000;
+constexpr std::uint64_t max_read_bytes = 128 * pageio::max_page_bytes;
+constexpr auto max_work = std::chrono::seconds(1);
+
+template <class T>
+using Names = std::vector<std::pair<std::string, T>>;
+
+template <class T>
+Setting choice(std::string_view key, std::string_view alias, const std::string& meaning,
+               T Config::* field, const Names<T>& names) {
+  return {key,
+          alias,
+          meaning,
+          fmt::format("{}", fmt::join(std::views::keys(names), ", ")),
+          [=](Config& config, std::string_view text) {
+            const auto found = std::ranges::find(names, text, &Names<T>::value_type::first);
+            if (found != names.end()) config.*field = found->second;
+            return found != names.end();
+          },
+          [=](const Config& config) -> Json {
+            const auto found =
+                std::ranges::find(names, config.*field, &Names<T>::value_type::second);
+            return found == names.end() ? Json() : Json(found->first);
+          }};
+}
+
+Setting toggle(std::string_view key, const std::string& meaning, bool Config::* field) {
+  Setting setting = choice<bool>(key, {}, meaning, field,
+                                 {{"off", false}, {"on", true}, {"false", false}, {"true", true}});
+  setting.valid = "off, on";
+  setting.value = [=](const Config& config) { return config.*field; };
+  setting.label = [=](const Config& config) { return config.*field ? "on" : "off"; };
+  return setting;
+}
+
+Setting count_or_auto(std::string_view key, std::string_view alias, const std::string& meaning,
+                      std::optional<std::uint32_t> Config::* field, std::uint32_t least,
+                      std::uint32_t most) {
+  return {key,
+          alias,
+          meaning,
+          fmt::format("auto, or {} to {}", least, most),
+          [=](Config& config, std::string_view text) {
+            const auto count = parse_count(text);
+            config.*field =
+                count ? std::optional(static_cast<std::uint32_t>(*count)) : std::nullopt;
+            return count ? *count >= least && *count <= most : text == "auto";
+          },
+          [=](const Config& config) { return config.*field ? Json(*(config.*field)) : "auto"; }};
+}
+
+Setting count(std::string_view key, const std::string& meaning, std::uint32_t Config::* field,
+              std::uint32_t most) {
+  return {key,
+          {},
+          meaning,
+          fmt::format("1 to {}", most),
+          [=](Config& config, std::string_view text) {
+            const std::uint64_t number = parse_count(text).value_or(0);
+            config.*field = static_cast<std::uint32_t>(number);
+            return number >= 1 && number <= most;
+          },
+          [=](const Config& config) { return config.*field; }};
+}
+
+// Elsewhere its value is null, so sweeping it adds no configuration.
+Setting only_if(bool (*applies)(const Config&), Setting setting) {
+  setting.value = [=, value = setting.value](const Config& config) {
+    return applies(config) ? value(config) : Json();
+  };
+  return setting;
+}
+
+template <class Accept>
+Setting size(std::string_view key, std::string_view alias, const std::string& meaning,
+             std::uint64_t Config::* field, std::string valid, Accept accept) {
+  return {key,
+          alias,
+          meaning,
+          std::move(valid),
+          [=](Config& config, std::string_view text) {
+            const auto bytes = parse_size(text);
+            config.*field = bytes.value_or(0);
+            return bytes && accept(*bytes);
+          },
+          [=](const Config& config) { return config.*field; },
+          [=](const Config& config) { return format_size(config.*field); }};
+}
+
+Names<Dataset> dataset_names() {
+  using enum Dataset::Shape;
+  Names<Dataset> names{{"uniform", {uniform}}};
+  for (const auto& [name, shape] : {std::pair("linear", linear), std::pair("cyclic", cyclic)}) {
+    names.push_back({name, {shape}});
+    for (const int noise : {1, 10, 25})
+      names.push_back({fmt::format("{}_{}", name, noise), {shape, noise}});
+  }
+  return names;
+}
+
+Setting scan_setting() {
+  Setting setting =
+      choice<Scan>("scan", "workload", "The workload [seq,bitmap,index]", &Config::scan,
+                   {{"seq", Scan::seq},
+                    {"bitmap", Scan::bitmap},
+                    {"index", Scan::index},
+                    {"load", Scan::load},
+                    {"update", Scan::update},
+                    {"random", Scan::random},
+                    {"sorted", Scan::sorted},
+                    {"lookup", Scan::lookup},
+                    {"spill-hash", Scan::spill_hash},
+                    {"spill-sort", Scan::spill_sort},
+                    {"randread", Scan::randread},
+                    {"randwrite", Scan::randwrite},
+                    {"randrw", Scan::randrw},
+                    {"seqread", Scan::seqread},
+                    {"seqwrite", Scan::seqwrite}});
+  setting.value = [named = setting.value](const Config& config) {
+    return config.scan == Scan::trace ? Json("trace") : named(config);
+  };
+  return setting;
+}
+
+Setting method_setting() {
+  Setting setting = choice<Method>("method", "io_method", "The I/O method [all]", &Config::method,
+                                   {{"sync", Method::sync},
+                                    {"worker", Method::worker},
+                                    {"io_uring", Method::io_uring},
+                                    {"automatic", Method::automatic},
+                                    {"auto", Method::automatic}});
+  setting.valid = "sync, worker, io_uring, automatic; or all alone";
+  return setting;
+}
+
+Setting like_setting() {
+  Setting setting = choice<bool>("like", {}, "Impose the limits of PostgreSQL 18 [none]",
+                                 &Config::like_pg18, {{"none", false}, {"pg18", true}});
+  return only_if([](const Config& config) { return config.like_pg18; }, std::move(setting));
+}
+
+std::vector<Setting> make_settings() {
+  return {
+      like_setting(),
+      size("block_size", {}, "The page size [8KiB]", &Config::block_bytes,
+           "a power of two from 1KiB to 64KiB",
+           [](std::uint64_t bytes) {
+             return std::has_single_bit(bytes) && bytes >= pageio::min_page_bytes &&
+                    bytes <= pageio::max_page_bytes;
+           }),
+      choice<Algorithm>("checksum", {}, "[crc32c; none with --file]", &Config::checksum,
+                        {{"crc32c", Algorithm::crc32c},
+                         {"postgres", Algorithm::postgres},
+                         {"none", Algorithm::none}}),
+      choice("dataset", {}, "The layout of keys [uniform]", &Config::dataset, dataset_names()),
+      {"selectivity",
+       {},
+       "The rows that a query matches [1%]",
+       "a share such as 1% or 0.01, up to 100%",
+       [](Config& config, std::string_view text) {
+         config.selectivity = parse_share(text).value_or(0);
+         return config.selectivity > 0;
+       },
+       [](const Config& config) { return config.selectivity; },
+       [](const Config& config) { return format_share(config.selectivity); }},
+      scan_setting(),
+      choice<Cache>(
+          "cache", {}, "Where the pages are at the start [cold,os,warm]", &Config::cache,
+          {{"cold", Cache::cold}, {"os", Cache::os}, {"warm", Cache::warm}, {"asis", Cache::asis}}),
+      toggle("direct", "Direct I/O [off]", &Config::direct),
+      count("clients", "Concurrent scans; for lookup, coroutines [1]", &Config::clients,
+            max_clients),
+      {"work",
+       {},
+       "The consumer's CPU time for each page [0]",
+       "0, or a time such as 1us, up to 1s",
+       [](Config& config, std::string_view text) {
+         config.work = parse_duration(text).value_or(std::chrono::nanoseconds::max());
+         return config.work <= max_work;
+       },
+       [](const Config& config) { return std::chrono::duration<double>(config.work).count(); },
+       [](const Config& config) { return format_duration(config.work); }},
+      {"pool", "shared_buffers", "The pool's size [auto: enough for the scan]",
+       "auto, or a size such as 128MiB",
+       [](Config& config, std::string_view text) {
+         config.pool_bytes = parse_size(text);
+         return config.pool_bytes || text == "auto";
+       },
+       [](const Config& config) { return config.pool_bytes ? Json(*config.pool_bytes) : "auto"; },
+       [](const Config& config) {
+         return config.pool_bytes ? format_size(*config.pool_bytes) : "auto";
+       }},
+      count_or_auto("io_concurrency", "effective_io_concurrency",
+                    "Reads in flight for each scan; 0 is no look-ahead [auto]",
+                    &Config::io_concurrency, 0, pageio::max_io_concurrency),
+      size("combine_limit", "io_combine_limit",
+           "The largest merged read [" + format_size(Config().combine_limit_bytes) + "]",
+           &Config::combine_limit_bytes, "a size such as 128KiB, from 1KiB to 8MiB",
+           [](std::uint64_t bytes) {
+             return bytes >= pageio::min_page_bytes && bytes <= max_read_bytes;
+           }),
+      size("max_gap", {},
+           "The largest gap to read through [" + format_size(Config().max_gap_bytes) + "]",
+           &Config::max_gap_bytes, "a size such as 16KiB, from 0 to 8MiB",
+           [](std::uint64_t bytes) { return bytes <= max_read_bytes; }),
+      toggle("ordered", "Whether pages must come in order [on]", &Config::ordered),
+      toggle("background_writer", "For load and update [off]", &Config::background_writer),
+      only_if(
+          [](const Config& config) { return picks_blocks(config) || is_raw(config); },
+          count("blocks", "The blocks that random, sorted, lookup and raw workloads visit [8192]",
+                &Config::blocks, max_blocks)),
+      only_if(spills, count("tapes", "For spills [64]", &Config::tapes, max_tapes)),
+      only_if(spills,
+              size("work_mem", {}, "The memory of all tapes [32MiB]", &Config::work_mem_bytes,
+                   "a size such as 4MiB", [](std::uint64_t bytes) { return bytes > 0; })),
+      only_if(spills,
+              count_or_auto("prealloc", {},
+                            "The blocks that a tape takes at a time [auto: 8, doubling to 128]",
+                            &Config::prealloc_blocks, 1, pageio::max_prealloc_blocks)),
+      method_setting(),
+      only_if([](const Config& config) { return config.method == Method::worker; },
+              count_or_auto("workers", "io_workers", "Worker processes [auto]", &Config::workers, 1,
+                            pageio::max_io_workers)),
+  };
+}
+
+}  // namespace
+
+std::span<const Setting> settings() {
+  static const std::vector<Setting> all = make_settings();
+  return all;
+}
+
+std::string flag_of(std::string_view key) {
+  std::string flag = fmt::format("--{}", key);
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+std::string label_of(const Setting& setting, const Config& config) {
+  const Json value = setting.value(config);
+  if (value.is_null()) return "-";
+  if (setting.label) return setting.label(config);
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+std::string label_of(std::string_view key, const Config& config) {
+  return label_of(*std::ranges::find(settings(), key, &Setting::key), config);
+}
+
+Json to_json(const Config& config) {
+  Json object{{"method", {}}, {"workers", {}}, {"scan", {}}, {"cache", {}}};  // These lead.
+  for (const Setting& setting : settings())
+    object[std::string(setting.key)] = setting.value(config);
+  return object;
+}
+
+Config config_in(const Json& result) {
+  Config config;
+  for (const Setting& setting : settings()) {
+    const auto value = result.find(std::string(setting.key));
+    if (value == result.end() || value->is_null()) continue;
+    std::string text = value->is_primitive() ? value->dump() : "";
+    if (value->is_string()) text = *value;
+    if (setting.key == "work") text += 's';
+    if (setting.key == "scan" && text == "trace") {
+      config.scan = Scan::trace;
+    } else if (!setting.parse(config, text)) {
+      fail("its {} is not valid: it must be {}", setting.key, setting.valid);
+    }
+  }
+  if (result.value("pool_auto", false)) config.pool_bytes.reset();
+  return config;
+}
+
+std::string contender(const Config& config) {
+  if (config.method != Method::worker || !config.workers) return label_of("method", config);
+  return fmt::format("{} worker{}", *config.workers, *config.workers == 1 ? "" : "s");
+}
+
+}  // namespace aiobench

@@ -1,0 +1,235 @@
+#include "aiobench/formats/table.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "aiobench/base/units.hpp"
+#include "aiobench/config/parameters.hpp"
+#include "aiobench/os/page_cache.hpp"
+
+namespace aiobench {
+namespace {
+
+using Cells = std::vector<std::string>;
+using Row = std::vector<Outcome>;  // They differ only in method and workers.
+
+struct Column {
+  std::optional<std::string> group{};  // Set where a bar stands to the left, with this title.
+  Cells cells{};                       // The heading first.
+  bool numeric = false;
+};
+
+// Every row gets the same contenders in the same order. Those that it lacks are `pending`.
+std::vector<Row> split_into_rows(std::span<const Outcome> outcomes) {
+  Row blank;
+  const auto name = [](const Outcome& outcome) { return contender(outcome.config); };
+  for (const Outcome& outcome : outcomes) {
+    if (std::ranges::count(blank, name(outcome), name) == 0) blank.push_back({outcome.config});
+  }
+  std::vector<Row> rows;
+  std::map<std::string, std::size_t> known;
+  for (const Outcome& outcome : outcomes) {
+    Config common = outcome.config;
+    common.method = {};
+    const auto [place, is_new] = known.try_emplace(to_json(common).dump(), rows.size());
+    if (is_new) {
+      for (Outcome& cell : rows.emplace_back(blank)) {
+        common.method = cell.config.method;
+        common.workers = cell.config.workers;
+        cell.config = common;
+      }
+    }
+    *std::ranges::find(rows[place->second], name(outcome), name) = outcome;
+  }
+  return rows;
+}
+
+template <class Cell>
+Column make_column(std::string heading, std::span<const Row> rows, bool numeric, Cell cell) {
+  Column column{.cells = {std::move(heading)}, .numeric = numeric};
+  for (const Row& row : rows) column.cells.push_back(cell(row));
+  return column;
+}
+
+// The scan, the cache state, and whatever else was swept.
+std::vector<Column> setting_columns(std::span<const Row> rows) {
+  std::vector<Column> columns;
+  for (const Setting& setting : settings()) {
+    Column column = make_column(flag_of(setting.key).substr(2), rows, false,
+                                [&](const Row& row) { return label_of(setting, row[0].config); });
+    const bool varies = std::ranges::count(column.cells, column.cells[1]) < std::ssize(rows);
+    if (varies || setting.key == "scan" || setting.key == "cache")
+      columns.push_back(std::move(column));
+  }
+  return columns;
+}
+
+std::string milliseconds(const Outcome& outcome) {
+  const double value = outcome.seconds().median * 1000;
+  return fmt::format("{:.{}f}", value, value < 100 ? 1 + static_cast<int>(value < 1) : 0);
+}
+
+std::string spread(const Outcome& outcome) {
+  if (outcome.runs.size() < 2) return "-";
+  const Spread seconds = outcome.seconds();
+  return fmt::format("{:.0f}", 50 * (seconds.most - seconds.least) / seconds.median);
+}
+
+std::string throughput(const Outcome& outcome) {
+  const double pages = outcome.median().at("pages");
+  const double bytes = pages * static_cast<double>(outcome.config.block_bytes);
+  return fmt::format("{:.0f}", bytes / 0x1p20 / outcome.seconds().median);
+}
+
+// Under `asis`, the first to run may fill the page cache for the others.
+bool is_fair(const Row& row) {
+  if (row[0].config.cache != Cache::asis || row[0].config.direct) return true;
+  double least = 1;
+  double most = 0;
+  for (const Outcome& outcome : row) {
+    if (!outcome.is_ok()) continue;
+    const Json& resident = outcome.median().at("resident_before");
+    if (resident.is_null()) return false;
+    least = std::min<double>(least, resident);
+    most = std::max<double>(most, resident);
+  }
+  return most - least <= residency_tolerance;
+}
+
+const Outcome* sync_in(const Row& row) {
+  if (!is_fair(row)) return nullptr;
+  const auto found = std::ranges::find_if(row, [](const Outcome& outcome) {
+    return outcome.config.method == pageio::Method::sync && outcome.is_ok();
+  });
+  return found == row.end() ? nullptr : &*found;
+}
+
+void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std::size_t index) {
+  const auto add = [&](const char* heading, auto figure) {
+    columns.push_back(make_column(heading, rows, true, [&](const Row& row) {
+      return row[index].is_ok() ? figure(row[index]) : std::string();
+    }));
+  };
+  columns.push_back(make_column("ms", rows, true, [&](const Row& row) -> std::string {
+    if (row[index].is_ok()) return milliseconds(row[index]);
+    return row[index].can_run() ? "" : Json(row[index].status).get<std::string>();
+  }));
+  columns.back().group = contender(rows[0][index].config);
+  add("+-%", spread);
+  add("MiB/s", throughput);
+  if (std::ranges::any_of(rows, [](const Row& row) { return is_raw(row[0].config); })) {
+    add("IOPS", [](const Outcome& outcome) {
+      return fmt::format("{:.0f}", outcome.median().at("iops").get<double>());
+    });
+  }
+  if (rows[0][index].config.method == pageio::Method::sync || std::ranges::none_of(rows, sync_in))
+    return;
+  columns.push_back(make_column("vs sync", rows, true, [&](const Row& row) -> std::string {
+    const Outcome* sync = sync_in(row);
+    if (sync == nullptr || !row[index].is_ok()) return {};
+    return fmt::format("{:.2f}x", sync->seconds().median / row[index].seconds().median);
+  }));
+}
+
+// The best, and those whose runs overlap its own.
+std::string fastest(const Row& row) {
+  if (!is_fair(row)) return "unknown: caches may have differed; use --cache=cold or os";
+  std::vector<const Outcome*> ran;
+  for (const Outcome& outcome : row) {
+    if (outcome.is_ok()) ran.push_back(&outcome);
+  }
+  std::ranges::sort(ran, {}, [](const Outcome* outcome) { return outcome->seconds().median; });
+  Cells names;
+  for (const Outcome* outcome : ran) {
+    if (outcome->seconds().ties_with(ran[0]->seconds())) {
+      names.push_back(contender(outcome->config));
+    }
+  }
+  if (names.size() > 1 && names.size() == ran.size()) return "tie";
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+std::string render(std::span<const Column> columns) {
+  Cells lines(columns[0].cells.size() + 1);
+  for (const Column& column : columns) {
+    std::string gap(lines[1].empty() ? 0 : 2, ' ');
+    if (column.group) {
+      gap = " | ";
+      lines[0].resize(lines[1].size(), ' ');
+      lines[0] += gap + *column.group;
+    }
+    const std::size_t width = std::ranges::max(column.cells, {}, &std::string::size).size();
+    for (std::size_t i = 0; i < column.cells.size(); ++i) {
+      lines[i + 1] += column.numeric ? fmt::format("{}{:>{}}", gap, column.cells[i], width)
+                                     : fmt::format("{}{:<{}}", gap, column.cells[i], width);
+    }
+  }
+  std::string text;
+  for (const std::string& line : lines)
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
+  return text;
+}
+
+std::string shares_in(const Json& histogram) {
+  double total = 0;
+  for (const Json& bucket : histogram) total += bucket.at("requests").get<double>();
+  Cells shares;
+  for (const Json& bucket : histogram) {
+    const double percent = 100 * bucket.at("requests").get<double>() / total;
+    if (percent < 0.5) continue;
+    shares.push_back(fmt::format("{} {:.0f}%", format_size(bucket.at("up_to_bytes")), percent));
+  }
+  return fmt::format("{}", fmt::join(shares, ", "));
+}
+
+std::string spill_details(std::span<const Row> rows, std::span<const Column> settings) {
+  std::string text;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    for (const Outcome& outcome : rows[i]) {
+      if (!outcome.is_ok() || !spills(outcome.config)) continue;
+      text += '\n';
+      for (const Column& column : settings)
+        text += fmt::format("{} {}, ", column.cells[0], column.cells[i + 1]);
+      const Json& run = outcome.median();
+      text += fmt::format("{}\n  written in {:.0f} ms, read in {:.0f} ms; the file peaked at {}\n",
+                          contender(outcome.config), 1000 * run.at("write_seconds").get<double>(),
+                          1000 * run.at("read_seconds").get<double>(),
+                          format_size(run.at("file_peak_bytes")));
+      for (const char* kind : {"write", "read"}) {
+        for (const char* measure : {"sizes", "distances"}) {
+          text += fmt::format("  {:<16} {}\n", fmt::format("{} {}:", kind, measure),
+                              shares_in(run.at(fmt::format("issued_{}_{}", kind, measure))));
+        }
+      }
+    }
+  }
+  if (text.empty()) return text;
+  return "\nSizes and distances are those of the requests that pageio issued, up to each power of "
+         "two.\n" +
+         text;
+}
+
+}  // namespace
+
+std::string format_table(const Plan& plan, std::span<const Outcome> outcomes) {
+  const std::vector<Row> rows = split_into_rows(outcomes);
+  std::vector<Column> columns = setting_columns(rows);
+  const std::string details = spill_details(rows, columns);
+  for (std::size_t index = 0; index < rows[0].size(); ++index) add_contender(columns, rows, index);
+  if (rows[0].size() > 1) {
+    columns.push_back(make_column("fastest", rows, false, fastest));
+    columns.back().group.emplace();
+  }
+
+  const std::string runs =
+      plan.runs == 1 ? "one run" : fmt::format("median of {} runs, +- half their range", plan.runs);
+  return fmt::format("{} of data; {}\n\n{}{}", format_size(outcomes[0].data.bytes), runs,
+                     render(columns), details);
+}
+
+}  // namespace aiobench

@@ -1,0 +1,14 @@
+// Results for people: a row for each scan and cache state, and the methods side by side.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "aiobench/config/experiment.hpp"
+#include "aiobench/results/result.hpp"
+
+namespace aiobench {
+
+std::string format_table(const Plan& plan, std::span<const Outcome> outcomes);
+
+}  // namespace aiobench

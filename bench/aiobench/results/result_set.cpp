@@ -1,0 +1,140 @@
+#include "aiobench/results/result_set.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <limits>
+#include <set>
+
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/units.hpp"
+#include "aiobench/formats/write.hpp"
+
+namespace aiobench {
+namespace {
+
+constexpr std::uint64_t max_results_bytes = std::uint64_t{256} << 20;
+
+double rank_of(const Setting& setting, const Config& config) {
+  if (setting.key == "method") {
+    return (1000 * static_cast<int>(config.method)) +
+           static_cast<int>(config.workers.value_or(999));
+  }
+  if (setting.key == "scan") return static_cast<int>(config.scan);
+  if (setting.key == "cache") return static_cast<int>(config.cache);
+  const Json value = setting.value(config);
+  if (value.is_number()) return value;
+  return value.is_string() ? std::numeric_limits<double>::max() : 0;  // "auto" comes last.
+}
+
+void check_spill_figures(const Json& result) {
+  const auto check_number = [](const Json& figure) {
+    if (!figure.is_number() || figure < 0 || figure > 1e18)
+      fail("a figure of its spill is not valid");
+  };
+  check_number(result.at("read_seconds"));
+  for (const char* key : {"issued_read_sizes", "issued_read_distances", "issued_write_sizes",
+                          "issued_write_distances"}) {
+    for (const Json& bucket : result.at(key)) {
+      check_number(bucket.at("up_to_bytes"));
+      check_number(bucket.at("requests"));
+    }
+  }
+}
+
+Point point_of(const Json& result) {
+  Point point{.config = config_in(result),
+              .levels = {},
+              .seconds = {result.at("seconds"), result.at("seconds_min"), result.at("seconds_max")},
+              .result = &result};
+  const auto [median, least, most] = point.seconds;
+  if (least < 1e-9 || least > median || median > most || most > 1e9)
+    fail("its times are not valid");
+  if (spills(point.config)) check_spill_figures(result);
+  for (const Setting& setting : settings()) {
+    if (setting.key == "workers") continue;
+    point.levels[setting.key] = {
+        rank_of(setting, point.config),
+        setting.key == "method" ? contender(point.config) : label_of(setting, point.config)};
+  }
+  return point;
+}
+
+}  // namespace
+
+std::vector<Level> Point::levels_but(std::initializer_list<std::string_view> keys) const {
+  std::vector<Level> others;
+  for (const auto& [key, value] : levels) {
+    if (std::ranges::count(keys, key) == 0) others.push_back(value);
+  }
+  return others;
+}
+
+std::vector<Level> levels_of(std::span<const Point* const> points, std::string_view key) {
+  std::set<Level> levels;
+  for (const Point* point : points) levels.insert(point->level(key));
+  return {levels.begin(), levels.end()};
+}
+
+std::string_view noun_for(Scan scan) {
+  switch (scan) {
+    case Scan::seq: return "sequential scans";
+    case Scan::bitmap: return "bitmap scans";
+    case Scan::index: return "index scans";
+    case Scan::trace: return "replays of the trace";
+    case Scan::random: return "unsorted blocks";
+    case Scan::sorted: return "sorted blocks";
+    case Scan::lookup: return "lookups";
+    case Scan::load: return "loads";
+    case Scan::update: return "updates";
+    case Scan::spill_hash: return "hash spills";
+    case Scan::spill_sort: return "sort spills";
+    case Scan::randread: return "random reads";
+    case Scan::randwrite: return "random writes";
+    case Scan::randrw: return "mixed random reads and writes";
+    case Scan::seqread: return "sequential reads";
+    case Scan::seqwrite: break;
+  }
+  return "sequential writes";
+}
+
+ResultSet ResultSet::read(const std::filesystem::path& path) {
+  std::error_code code;
+  const std::uint64_t bytes = std::filesystem::file_size(path, code);
+  if (code) fail("{}: cannot read: {}", path.string(), code.message());
+  if (bytes > max_results_bytes)
+    fail("{}: results may have at most {}", path.string(), format_size(max_results_bytes));
+  std::ifstream input(path, std::ios::binary);
+  if (!input) fail_with_errno(path, "open");
+  try {
+    return {path, Json::parse(input)};
+  } catch (const Json::exception& error) {
+    fail("{}: this is not JSON in UTF-8, as aiobench --format=json writes it: {}", path.string(),
+         error.what());
+  }
+}
+
+ResultSet::ResultSet(std::string file_name, Json parsed)
+    : name(std::move(file_name)), document(std::move(parsed)) {
+  if (!document.contains("schema") || !document.contains("results") ||
+      !document["results"].is_array()) {
+    fail("{}: these are not aiobench's results: they lack a schema or a list of results", name);
+  }
+  if (document["schema"] != results_schema)
+    fail("{}: only schema {} can be read: use a later aiobench", name, results_schema);
+  std::size_t number = 0;
+  for (const Json& result : document["results"]) {
+    ++number;
+    try {
+      const std::string status = result.at("status");
+      if (status == "ok") {
+        points.push_back(point_of(result));
+      } else {
+        ++not_run[status + ": " + result.at("reason").get<std::string>()];
+      }
+    } catch (const std::exception& error) {
+      fail("{}: result {}: {}", name, number, error.what());
+    }
+  }
+}
+
+}  // namespace aiobench

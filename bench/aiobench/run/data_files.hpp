@@ -1,0 +1,31 @@
+// The files that are scanned: the tool's own, or a user's.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "aiobench/base/logger.hpp"
+#include "aiobench/config/config.hpp"
+#include "aiobench/config/experiment.hpp"
+
+namespace aiobench {
+
+struct DataFile {
+  std::filesystem::path path;
+  std::uint64_t bytes = 0;
+  pageio::BlockNumber first_block = 0;  // For checksums.
+  bool is_ours = false;
+};
+
+// The file that `config` scans. The tool's own may not exist yet, and for a workload that writes,
+// the path is that of the scratch file's folder. Throws if a user's file is unusable.
+DataFile locate_data_file(const Plan& plan, const Config& config);
+
+// Gives an empty file the pages that the tool's own have.
+void fill_scratch_file(const DataFile& data, const Config& config, Console& console);
+
+// Makes those of the tool's own files that the plan needs and that are missing, having checked that
+// there is room for all. A file gets its name only once it is complete and durable.
+void make_data_files(const Plan& plan, Console& console);
+
+}  // namespace aiobench
