@@ -16,22 +16,24 @@ namespace {
 ExitStatus run(int argc, const char* const* argv) {
   const std::optional<Invocation> invocation = parse_command_line(argc, argv);
   if (!invocation) return success;
-  const Plan& plan = invocation->plan;
-  check_writable(plan.output);
-  Console console;
+  const Experiment& experiment = invocation->experiment;
+  check_writable(experiment.output);
+  Logger logger;
   switch (invocation->action) {
     case Invocation::Action::run: {
-      const std::vector<Outcome> outcomes = run_plan(plan, console);
-      write_results(plan, outcomes);
-      return status_of(outcomes);
+      const std::vector<Result> results = run_experiment(experiment, logger);
+      write_results(experiment, results);
+      return status_of(results);
     }
-    case Invocation::Action::study: return run_study(*invocation, console);
+    case Invocation::Action::study: return run_study(*invocation, logger);
     case Invocation::Action::report:
-      write_output(plan.output, make_page(invocation->inputs));
-      console.say("wrote " + plan.output.string());
+      write_output(experiment.output, make_page(invocation->inputs));
+      logger.say("wrote " + experiment.output.string());
       break;
-    case Invocation::Action::tune: write_output(plan.output, tune(*invocation, console)); break;
-    case Invocation::Action::doctor: write_output({}, diagnose(plan)); break;
+    case Invocation::Action::tune:
+      write_output(experiment.output, tune(*invocation, logger));
+      break;
+    case Invocation::Action::doctor: write_output({}, diagnose(experiment)); break;
   }
   return success;
 }

@@ -40,31 +40,31 @@ void rethrow(const std::exception_ptr& failure) {
   if (failure) std::rethrow_exception(failure);
 }
 
-// `run(workload)` does all the lookups once.
+// `run(pattern)` does all the lookups once.
 template <class Run>
 void time_lookups(benchmark::State& state, Run run) try {
-  const aiobench::Workload workload = make_workload(lookups, data_file().bytes / page_bytes, 1);
-  for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(run(workload).count());
-  count_pages(state, iterations(state) * workload.distinct_pages);
+  const aiobench::AccessPattern pattern = make_pattern(lookups, data_file().bytes / page_bytes, 1);
+  for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(run(pattern).count());
+  count_pages(state, iterations(state) * pattern.distinct_pages);
 } catch (const std::exception& error) {
   state.SkipWithError(error.what());
 }
 
 void with_pageio(benchmark::State& state) {
-  time_lookups(state, [](const aiobench::Workload& workload) {
-    return measure(aiobench::Rig::open(lookups, data_file()).value(), lookups, workload).wall;
+  time_lookups(state, [](const aiobench::AccessPattern& pattern) {
+    return measure(aiobench::Rig::open(lookups, data_file()).value(), lookups, pattern).wall;
   });
 }
 
 // `client(blocks, page)` gives a coroutine. Their pages are an idle pool's, which are huge ones.
 template <class Client>
-aiobench::Seconds run_clients(asio::io_context& loop, const aiobench::Workload& workload,
+aiobench::Seconds run_clients(asio::io_context& loop, const aiobench::AccessPattern& pattern,
                               Client client) {
   aiobench::MethodTap tap;
   const aiobench::Rig idle = aiobench::Rig::open(lookups, data_file(), tap.on({})).value();
-  for (std::size_t i = 0; i < workload.clients.size(); ++i) {
+  for (std::size_t i = 0; i < pattern.clients.size(); ++i) {
     const std::span page = tap.memory.subspan(i * page_bytes, page_bytes);
-    asio::co_spawn(loop, client(std::get<BlockList>(workload.clients[i]), page), rethrow);
+    asio::co_spawn(loop, client(std::get<BlockList>(pattern.clients[i]), page), rethrow);
   }
   return aiobench::time_of([&] { loop.run(); });
 }
@@ -81,10 +81,10 @@ asio::awaitable<void> read_with_asio(int descriptor, const BlockList& blocks,
 }
 
 void with_asio_files(benchmark::State& state) {
-  time_lookups(state, [](const aiobench::Workload& workload) {
+  time_lookups(state, [](const aiobench::AccessPattern& pattern) {
     const DirectFile file;
     asio::io_context loop(1);
-    return run_clients(loop, workload, [&](const BlockList& blocks, std::span<std::byte> page) {
+    return run_clients(loop, pattern, [&](const BlockList& blocks, std::span<std::byte> page) {
       return read_with_asio(file.descriptor, blocks, page);
     });
   });
@@ -107,11 +107,11 @@ asio::awaitable<void> read_on(asio::thread_pool& threads, int descriptor, const 
 }
 
 void with_threads(benchmark::State& state) {
-  time_lookups(state, [&](const aiobench::Workload& workload) {
+  time_lookups(state, [&](const aiobench::AccessPattern& pattern) {
     const DirectFile file;
     asio::io_context loop(1);
     asio::thread_pool threads(static_cast<std::size_t>(state.range(0)));
-    return run_clients(loop, workload, [&](const BlockList& blocks, std::span<std::byte> page) {
+    return run_clients(loop, pattern, [&](const BlockList& blocks, std::span<std::byte> page) {
       return read_on(threads, file.descriptor, blocks, page);
     });
   });

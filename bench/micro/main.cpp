@@ -7,8 +7,8 @@
 
 namespace {
 
-aiobench::Plan& plan() {
-  static aiobench::Plan instance{.configs = {aiobench::Config()}};
+aiobench::Experiment& experiment() {
+  static aiobench::Experiment instance{.configs = {aiobench::Config()}};
   return instance;
 }
 
@@ -16,9 +16,9 @@ aiobench::Plan& plan() {
 
 const aiobench::DataFile& micro::data_file() {
   static const aiobench::DataFile data = [] {
-    aiobench::Console console;
-    aiobench::make_data_files(plan(), console);
-    return aiobench::locate_data_file(plan(), plan().configs[0]);
+    aiobench::Logger logger;
+    aiobench::make_data_files(experiment(), logger);
+    return aiobench::locate_data_file(experiment(), experiment().configs[0]);
   }();
   return data;
 }
@@ -26,10 +26,10 @@ const aiobench::DataFile& micro::data_file() {
 int main(int argc, char** argv) try {
   benchmark::Initialize(&argc, argv);
   CLI::App app;
-  app.add_option("--size", plan().size_bytes)
+  app.add_option("--size", experiment().size_bytes)
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
       ->check(CLI::Range(std::uint64_t{1} << 20, std::uint64_t{1} << 40));
-  app.add_option("--dir", plan().directory);
+  app.add_option("--dir", experiment().directory);
   CLI11_PARSE(app, argc, argv);
 
   micro::register_scans();

@@ -26,8 +26,8 @@ constexpr std::array contenders{
 
 void scan(benchmark::State& state, Config config) {
   const DataFile& data = data_file();
-  const Workload workload = make_workload(config, data.bytes / config.block_bytes, /*seed=*/1);
-  config.pool_bytes = default_pool_bytes(config, workload);
+  const AccessPattern pattern = make_pattern(config, data.bytes / config.block_bytes, /*seed=*/1);
+  config.pool_bytes = default_pool_bytes(config, pattern);
   const pageio::Result<Rig> rig = Rig::open(config, data);
   if (!rig) {
     state.SkipWithError(rig.error().message().c_str());
@@ -39,7 +39,7 @@ void scan(benchmark::State& state, Config config) {
       rig->file.drop_clean_pages().value();
       PageCache(data.path).make_cold();
     }
-    const Measurement run = measure(*rig, config, workload);
+    const Measurement run = measure(*rig, config, pattern);
     if (!run.errors.empty()) throw pageio::BadResultAccess(run.errors[0]);
     state.SetIterationTime(run.wall.count());
     pages += run.hits + run.misses;

@@ -36,7 +36,7 @@ class Workspace {
   fs::path path;
 };
 
-void run_rounds(std::vector<Contender>& contenders, unsigned rounds, aiobench::Console& console) {
+void run_rounds(std::vector<Contender>& contenders, unsigned rounds, aiobench::Logger& logger) {
   std::vector<Contender*> order;
   order.reserve(contenders.size());
   for (Contender& contender : contenders) order.push_back(&contender);
@@ -45,11 +45,11 @@ void run_rounds(std::vector<Contender>& contenders, unsigned rounds, aiobench::C
     std::ranges::shuffle(order, std::mt19937(round));
     for (Contender* contender : order) {
       if (interrupted != 0) aiobench::fail("interrupted");
-      console.progress(fmt::format("round {}/{}: {}", round, rounds, contender->name));
+      logger.progress(fmt::format("round {}/{}: {}", round, rounds, contender->name));
       contender->rounds.push_back(contender->run_round());
     }
   }
-  console.progress({});
+  logger.progress({});
 }
 
 int run(int argc, char** argv) {
@@ -74,20 +74,20 @@ int run(int argc, char** argv) {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
     (void)std::signal(signal, [](int /*number*/) { interrupted = 1; });
   }
-  aiobench::Console console;
+  aiobench::Logger logger;
   const Workspace workspace(directory);
   if (writing) {
     std::vector<Contender> writers = make_writers(workspace.path, bytes / page_bytes);
-    run_rounds(writers, rounds, console);
+    run_rounds(writers, rounds, logger);
     fmt::print("A load of {} MiB; then {} scattered pages. Both with a sync. {} rounds\n\n{}",
                bytes >> 20, bytes / page_bytes / 8, rounds,
                format_report(writers, std::array{"load", "scattered"}));
     return 0;
   }
-  console.progress("making the table");
+  logger.progress("making the table");
   Postgres postgres(installation, workspace.path, bytes / page_bytes);
   std::vector<Contender> contenders = make_readers(postgres, workspace.path);
-  run_rounds(contenders, rounds, console);
+  run_rounds(contenders, rounds, logger);
   fmt::print("PostgreSQL {}, a table of {} MiB, {} rows match, {} rounds\n\n{}", postgres.version(),
              bytes >> 20, postgres.matches().size(), rounds,
              format_report(contenders, std::array{"seq", "bitmap", "index"}));

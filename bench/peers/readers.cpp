@@ -61,12 +61,12 @@ Times run_postgres(Postgres& postgres, const Settings& settings, bool cold) {
 Seconds run_pageio(Course& course, std::size_t scan, Config config) {
   config.scan = Scan::trace;
   config.checksum = pageio::Checksum::Algorithm::postgres;
-  const Workload workload =
-      make_workload(config, course.data.bytes / page_bytes, 0, course.blocks[scan]);
+  const AccessPattern pattern =
+      make_pattern(config, course.data.bytes / page_bytes, 0, course.blocks[scan]);
   config.pool_bytes = config.pool_bytes.value_or(256 << 20);  // As PostgreSQL has when tuned.
   const Rig rig = Rig::open(config, course.data).value();
   PageCache(course.data.path).make_cold();
-  const Measurement run = measure(rig, config, workload);
+  const Measurement run = measure(rig, config, pattern);
   if (!run.errors.empty()) throw pageio::BadResultAccess(run.errors[0]);
   course.check_digest(scan, run.digest);
   return run.wall;

@@ -27,10 +27,10 @@ BlockList scattered_blocks(std::uint64_t pages) {
 
 Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config config) {
   config.scan = Scan::load;
-  const Workload workload = make_workload(config, pages, /*seed=*/1);
-  config.pool_bytes = default_pool_bytes(config, workload);
+  const AccessPattern pattern = make_pattern(config, pages, /*seed=*/1);
+  config.pool_bytes = default_pool_bytes(config, pattern);
   Rig rig = Rig::open(config, {.path = scratch.path()}).value();
-  const Measurement load = measure(rig, config, workload);
+  const Measurement load = measure(rig, config, pattern);
   if (!load.errors.empty()) throw pageio::BadResultAccess(load.errors[0]);
 
   rig.pool.close().value();

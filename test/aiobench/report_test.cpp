@@ -9,14 +9,14 @@ namespace {
 using aiobench::Json;
 
 // Its runs lie within 5% of `seconds`.
-Json result(double seconds, const Json& settings) {
+Json result(double seconds, const Json& parameters) {
   Json made{{"scan", "seq"},
             {"cache", "cold"},
             {"status", "ok"},
             {"seconds", seconds},
             {"seconds_min", 0.95 * seconds},
             {"seconds_max", 1.05 * seconds}};
-  made.update(settings);
+  made.update(parameters);
   return made;
 }
 

@@ -13,12 +13,12 @@ namespace {
 using enum Dataset::Shape;
 
 BlockList blocks_of(const Config& config, std::uint64_t seed = 1, std::size_t client = 0) {
-  return std::get<BlockList>(make_workload(config, 1000, seed).clients.at(client));
+  return std::get<BlockList>(make_pattern(config, 1000, seed).clients.at(client));
 }
 
-TEST(Table, SelectsTheRowsThatAFullSortWould) {
+TEST(SyntheticTable, SelectsTheRowsThatAFullSortWould) {
   for (const Dataset dataset : {Dataset{uniform}, {linear}, {cyclic}, {linear, 25}, {cyclic, 1}}) {
-    const Table table{dataset, 5, 300, 8192};
+    const SyntheticTable table{dataset, 5, 300, 8192};
     std::vector<std::uint64_t> all(table.rows());
     std::iota(all.begin(), all.end(), 0);
     std::ranges::sort(all, {}, [&](std::uint64_t row) { return std::pair(table.key(row), row); });
@@ -28,9 +28,9 @@ TEST(Table, SelectsTheRowsThatAFullSortWould) {
   }
 }
 
-TEST(Table, HasEighteenRowsInEach8KiB) {
+TEST(SyntheticTable, HasEighteenRowsInEach8KiB) {
   for (const std::uint64_t block_bytes : {1024U, 8192U, 65536U}) {
-    const Table table{{}, 1, (1 << 20) / block_bytes, block_bytes};
+    const SyntheticTable table{{}, 1, (1 << 20) / block_bytes, block_bytes};
     EXPECT_EQ(table.rows(), 128 * 18);
     EXPECT_EQ(table.page_of(table.rows() - 1), table.pages - 1);
     EXPECT_EQ(table.page_of(144), 65536 / block_bytes);
@@ -38,16 +38,16 @@ TEST(Table, HasEighteenRowsInEach8KiB) {
   }
 }
 
-TEST(Table, NoiseHasTheStatedDeviation) {
-  const Table exact{{linear}, 1, 1000, 8192};
-  const Table noisy{{linear, 10}, 1, 1000, 8192};
+TEST(SyntheticTable, NoiseHasTheStatedDeviation) {
+  const SyntheticTable exact{{linear}, 1, 1000, 8192};
+  const SyntheticTable noisy{{linear, 10}, 1, 1000, 8192};
   double squares = 0;
   for (std::uint64_t row = 0; row < exact.rows(); ++row)
     squares += std::pow(noisy.key(row) - exact.key(row), 2);
   EXPECT_NEAR(std::sqrt(squares / static_cast<double>(exact.rows())), 0.1, 0.003);
 }
 
-TEST(Workload, ABitmapScanVisitsTheIndexScansPagesOnceInOrder) {
+TEST(AccessPattern, ABitmapScanVisitsTheIndexScansPagesOnceInOrder) {
   const BlockList index = blocks_of({.scan = Scan::index, .selectivity = 0.05});
   const std::set pages(index.begin(), index.end());
   EXPECT_EQ(index.size(), 900);
@@ -56,7 +56,7 @@ TEST(Workload, ABitmapScanVisitsTheIndexScansPagesOnceInOrder) {
             BlockList(pages.begin(), pages.end()));
 }
 
-TEST(Workload, DatasetsClusterAsTheirNamesSay) {
+TEST(AccessPattern, DatasetsClusterAsTheirNamesSay) {
   const auto pages = [](Dataset dataset) {
     return blocks_of({.scan = Scan::bitmap, .dataset = dataset, .selectivity = 0.1}).size();
   };
@@ -65,16 +65,16 @@ TEST(Workload, DatasetsClusterAsTheirNamesSay) {
   EXPECT_LT(pages({linear, 1}), pages({linear, 10}));
 }
 
-TEST(Workload, DependsOnTheSeedAndTheClientAlone) {
+TEST(AccessPattern, DependsOnTheSeedAndTheClientAlone) {
   const Config config{.scan = Scan::index, .clients = 2};
   EXPECT_EQ(blocks_of(config), blocks_of({.method = pageio::Method::worker, .scan = Scan::index}));
   EXPECT_NE(blocks_of(config), blocks_of(config, 2));
   EXPECT_NE(blocks_of(config), blocks_of(config, 1, 1));
 }
 
-TEST(Workload, ClientsShareASequentialScan) {
+TEST(AccessPattern, ClientsShareASequentialScan) {
   pageio::BlockNumber next = 0;
-  for (const Visits& visits : make_workload({.clients = 7}, 1000, 1).clients) {
+  for (const Visits& visits : make_pattern({.clients = 7}, 1000, 1).clients) {
     EXPECT_EQ(std::get<pageio::BlockRange>(visits).first(), next);
     next = std::get<pageio::BlockRange>(visits).end();
   }

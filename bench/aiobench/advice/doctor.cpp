@@ -22,36 +22,36 @@ using pageio::Method;
 
 constexpr std::size_t trial_bytes = std::size_t{4} << 20;
 
-BufferPool trial_pool(const Plan& plan, Method method, std::size_t page_bytes = 8192) {
+BufferPool trial_pool(const Experiment& experiment, Method method, std::size_t page_bytes = 8192) {
   return BufferPool::open({.pool_bytes = trial_bytes,
                            .page_bytes = page_bytes,
-                           .io = {.method = method, .worker_path = plan.worker_path}})
+                           .io = {.method = method, .worker_path = experiment.worker_path}})
       .value();
 }
 
-std::string try_io_uring(const Plan& plan) {
-  trial_pool(plan, Method::io_uring);
+std::string try_io_uring(const Experiment& experiment) {
+  trial_pool(experiment, Method::io_uring);
   return "rings can be set up and used";
 }
 
-std::string try_workers(const Plan& plan) {
-  const BufferPool pool = trial_pool(plan, Method::worker);
+std::string try_workers(const Experiment& experiment) {
+  const BufferPool pool = trial_pool(experiment, Method::worker);
   std::error_code hidden;
   const int id = pool.stats().workers.process_ids.at(0);
   return std::filesystem::read_symlink(fmt::format("/proc/{}/exe", id), hidden).string() +
          " starts";
 }
 
-std::string try_automatic(const Plan& plan) {
-  const pageio::EffectiveSettings chosen = trial_pool(plan, Method::automatic).effective();
+std::string try_automatic(const Experiment& experiment) {
+  const pageio::EffectiveSettings chosen = trial_pool(experiment, Method::automatic).effective();
   return fmt::format("it is {}{}", to_string(chosen.method),
                      chosen.worker_threads ? ", on threads" : "");
 }
 
-std::string try_folder(const Plan& plan) try {
-  const ScratchFile scratch(plan.directory);
-  return fmt::format("{} takes unnamed files, and has {} free", plan.directory.string(),
-                     format_size(std::filesystem::space(plan.directory).available));
+std::string try_folder(const Experiment& experiment) try {
+  const ScratchFile scratch(experiment.directory);
+  return fmt::format("{} takes unnamed files, and has {} free", experiment.directory.string(),
+                     format_size(std::filesystem::space(experiment.directory).available));
 } catch (const std::runtime_error& error) {
   fail("{}: choose a --dir that you may write, on a local file system", error.what());
 }
@@ -68,14 +68,14 @@ std::string reported_alignment([[maybe_unused]] int descriptor) {
   return "not reported";
 }
 
-std::string try_direct_io(const Plan& plan) {
-  const ScratchFile scratch(plan.directory);
+std::string try_direct_io(const Experiment& experiment) {
+  const ScratchFile scratch(experiment.directory);
   // It must have data, because the kernel checks no alignment when it reads a hole.
-  Console console;
+  Logger logger;
   const Config config{.block_bytes = pageio::max_page_bytes};
-  fill_scratch_file({.path = scratch.path(), .bytes = config.block_bytes}, config, console);
+  fill_scratch_file({.path = scratch.path(), .bytes = config.block_bytes}, config, logger);
   for (std::size_t page = pageio::min_page_bytes; page <= pageio::max_page_bytes; page *= 2) {
-    const BufferPool pool = trial_pool(plan, Method::sync, page);
+    const BufferPool pool = trial_pool(experiment, Method::sync, page);
     const auto file = pool.open_file(scratch.path(), {.direct = true});
     if (!file || !file->pin(0)) continue;
     return fmt::format("pages of {} and more work; the alignment is {}", format_size(page),
@@ -84,7 +84,7 @@ std::string try_direct_io(const Plan& plan) {
   fail("this file system refuses it: leave direct off, or choose another --dir");
 }
 
-std::string try_huge_pages(const Plan& /*plan*/) {
+std::string try_huge_pages(const Experiment& /*experiment*/) {
   const std::size_t bytes = pageio::system_huge_page_bytes();
   const pageio::EffectiveSettings settings =
       BufferPool::open({.pool_bytes = bytes, .io = {.method = Method::sync}}).value().effective();
@@ -92,10 +92,10 @@ std::string try_huge_pages(const Plan& /*plan*/) {
   fail("{}: pools work without, but hits and direct reads are slower", settings.reason);
 }
 
-std::string try_cold_runs(const Plan& plan) {
-  const ScratchFile scratch(plan.directory);
-  Console console;
-  fill_scratch_file({.path = scratch.path(), .bytes = trial_bytes}, {}, console);
+std::string try_cold_runs(const Experiment& experiment) {
+  const ScratchFile scratch(experiment.directory);
+  Logger logger;
+  fill_scratch_file({.path = scratch.path(), .bytes = trial_bytes}, {}, logger);
   const PageCache cache(scratch.path());
   cache.evict();
   if (cache.resident_share().value_or(1) <= residency_tolerance)
@@ -109,7 +109,7 @@ std::optional<std::uint64_t> soft_limit(int resource) {
   return limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional(limit.rlim_cur);
 }
 
-std::string try_memory(const Plan& /*plan*/) {
+std::string try_memory(const Experiment& /*experiment*/) {
   const std::uint64_t usable = pageio::usable_memory_bytes();
   for (const auto& [resource, remedy] :
        {std::pair(RLIMIT_FSIZE, "ulimit -f, since shared memory counts as a file"),
@@ -125,7 +125,7 @@ std::string try_memory(const Plan& /*plan*/) {
       format_size(usable), locked ? format_size(*locked) : "all");
 }
 
-std::string try_descriptors(const Plan& /*plan*/) {
+std::string try_descriptors(const Experiment& /*experiment*/) {
   constexpr std::uint64_t comfortable = 256;
   const std::uint64_t limit = soft_limit(RLIMIT_NOFILE).value_or(RLIM_INFINITY);
   const std::string state =
@@ -134,7 +134,7 @@ std::string try_descriptors(const Plan& /*plan*/) {
   return state;
 }
 
-std::string try_gnuplot(const Plan& /*plan*/) try {
+std::string try_gnuplot(const Experiment& /*experiment*/) try {
   return std::string(trim(Child({"gnuplot", "--version"}).finish()));
 } catch (const std::runtime_error&) {
   fail("it is missing, so reports cannot be drawn: install it, such as Debian's gnuplot-nox");
@@ -142,14 +142,14 @@ std::string try_gnuplot(const Plan& /*plan*/) try {
 
 }  // namespace
 
-std::string diagnose(const Plan& plan) {
-  if (std::error_code absent; !std::filesystem::is_directory(plan.directory, absent)) {
-    fail("{}: there is no such folder", plan.directory.string());
+std::string diagnose(const Experiment& experiment) {
+  if (std::error_code absent; !std::filesystem::is_directory(experiment.directory, absent)) {
+    fail("{}: there is no such folder", experiment.directory.string());
   }
   std::string text;
-  const auto check = [&](const char* name, std::string (*trial)(const Plan&)) {
+  const auto check = [&](const char* name, std::string (*trial)(const Experiment&)) {
     try {
-      text += fmt::format("ok  {:<13} {}\n", name, trial(plan));
+      text += fmt::format("ok  {:<13} {}\n", name, trial(experiment));
     } catch (const std::exception& error) {
       text += fmt::format("NO  {:<13} {}\n", name, error.what());
     }

@@ -7,7 +7,8 @@
 
 namespace aiobench {
 
-// Tries each thing, and leaves nothing behind. Throws only if the plan's folder does not exist.
-std::string diagnose(const Plan& plan);
+// Tries each thing, and leaves nothing behind. Throws only if the experiment's folder does not
+// exist.
+std::string diagnose(const Experiment& experiment);
 
 }  // namespace aiobench

@@ -25,7 +25,7 @@ Deadline now() { return std::chrono::steady_clock::now(); }
 struct Candidate {
   std::string name;
   Config config;
-  std::vector<Outcome> scans{};
+  std::vector<Result> scans{};
   std::vector<double> rounds{};  // For each, the geometric mean of the scans' times.
 
   [[nodiscard]] Spread time() const {
@@ -46,13 +46,13 @@ std::vector<Config> scans_of(Config config) {
   return scans;
 }
 
-// `base` with each of a setting's values.
+// `base` with each of a parameter's values.
 std::vector<Candidate> varied(const Config& base, std::string_view key,
                               std::initializer_list<const char*> values) {
   std::vector<Candidate> candidates;
   for (const char* value : values) {
     candidates.push_back({value, base});
-    std::ranges::find(settings(), key, &Setting::key)->parse(candidates.back().config, value);
+    std::ranges::find(parameters(), key, &Parameter::key)->parse(candidates.back().config, value);
   }
   return candidates;
 }
@@ -67,11 +67,11 @@ std::vector<Candidate> methods_to_try(Config base) {
   return candidates;
 }
 
-// Settles one setting after another, and keeps the evidence.
+// Settles one parameter after another, and keeps the evidence.
 class Tuner {
  public:
-  Tuner(const Plan& plan, Console& console, Deadline end)
-      : console_(console), runner_(plan, console), end_(end) {}
+  Tuner(const Experiment& experiment, Logger& logger, Deadline end)
+      : logger_(logger), runner_(experiment, logger), end_(end) {}
 
   // They take turns for `share` of the time that is left. Returns those that finished a round.
   std::vector<Candidate> race(std::vector<Candidate> candidates, double share) {
@@ -106,7 +106,7 @@ class Tuner {
     for (const Candidate& candidate : candidates) {
       evidence +=
           fmt::format("{} {:<18}", &candidate == &candidates[chosen] ? '>' : ' ', candidate.name);
-      for (const Outcome& scan : candidate.scans)
+      for (const Result& scan : candidate.scans)
         evidence += fmt::format("{:8.1f}", 1000 * scan.seconds().median);
       const auto [median, least, most] = candidate.time();
       evidence += fmt::format("{:8.1f}  {:<9}{:4}\n", 1000 * median,
@@ -120,11 +120,11 @@ class Tuner {
  private:
   void run_round(Candidate& candidate) {
     std::vector<Spread> times;
-    for (Outcome& scan : candidate.scans) {
-      if (scan.status == Outcome::Status::failed) fail("cannot tune: {}", scan.reason);
+    for (Result& scan : candidate.scans) {
+      if (scan.status == Result::Status::failed) fail("cannot tune: {}", scan.reason);
       if (!scan.can_run() || now() >= end_) return;
-      console_.progress(fmt::format("{:.0f} seconds left: {}", (end_ - now()).count(),
-                                    describe_run(scan.config)));
+      logger_.progress(fmt::format("{:.0f} seconds left: {}", (end_ - now()).count(),
+                                   describe_run(scan.config)));
       const Json figures = runner_.run_once(scan);
       if (figures.is_null()) return;
       times.push_back({figures.at("seconds"), 1, 1});
@@ -132,7 +132,7 @@ class Tuner {
     candidate.rounds.push_back(mean_of(times).median);
   }
 
-  Console& console_;
+  Logger& logger_;
   Runner runner_;
   const Deadline end_;
 };
@@ -208,34 +208,35 @@ std::size_t cheapest_near_best(std::span<const Spread> times) {
   return static_cast<std::size_t>(std::ranges::find_if(times, is_near) - times.begin());
 }
 
-std::string tune(const Invocation& invocation, Console& console) {
+std::string tune(const Invocation& invocation, Logger& logger) {
   const Deadline end = now() + (invocation.budget * 0.96);  // The last run may overshoot.
   const bool pg18 = invocation.like_pg18;
   const Config usual = expand({{"like", pg18 ? "pg18" : "none"},
                                {"method", pg18 ? "worker" : "automatic"},
                                {"scan", "seq"},
                                {"cache", "cold"}})[0];
-  Plan plan = invocation.plan;
-  plan.configs = scans_of(usual);
-  plan.unnamed_data = true;
+  Experiment experiment = invocation.experiment;
+  experiment.configs = scans_of(usual);
+  experiment.unnamed_data = true;
   // Twenty candidates need a few rounds each, and most are faster than this estimate.
-  plan.size_bytes =
-      Estimator(plan).size_to_fit(plan.configs, plan.size_bytes, invocation.budget / 40);
-  make_data_files(plan, console);
+  experiment.size_bytes =
+      Estimator(experiment)
+          .size_to_fit(experiment.configs, experiment.size_bytes, invocation.budget / 40);
+  make_data_files(experiment, logger);
 
-  Tuner tuner(plan, console, end);
+  Tuner tuner(experiment, logger, end);
   Config best = usual;
   choose_settings(tuner, best);
-  console.progress({});
+  logger.progress({});
   if (tuner.evidence.empty()) fail("nothing could be measured within the budget: raise --budget");
   const std::string gain = confirm(tuner, best, usual);
-  console.progress({});
+  logger.progress({});
   return fmt::format(
       "Recommended for {}:\n\n{}\n{}\n\nThe evidence: cold scans of {}, in ms. Of the settings "
       "within noise of "
       "the best, the cheapest is chosen.\n{}",
-      plan.directory.string(), pg18 ? as_postgres_settings(best) : as_options(best), gain,
-      format_size(plan.size_bytes), tuner.evidence);
+      experiment.directory.string(), pg18 ? as_postgres_settings(best) : as_options(best), gain,
+      format_size(experiment.size_bytes), tuner.evidence);
 }
 
 }  // namespace aiobench

@@ -15,6 +15,6 @@ namespace aiobench {
 std::size_t cheapest_near_best(std::span<const Spread> times);
 
 // Returns the advice and its evidence.
-std::string tune(const Invocation& invocation, Console& console);
+std::string tune(const Invocation& invocation, Logger& logger);
 
 }  // namespace aiobench

@@ -10,12 +10,12 @@
 
 namespace aiobench {
 
-class Console {
+class Logger {
  public:
-  Console() = default;
-  Console(const Console&) = delete;
-  Console& operator=(const Console&) = delete;
-  ~Console() { progress({}); }
+  Logger() = default;
+  Logger(const Logger&) = delete;
+  Logger& operator=(const Logger&) = delete;
+  ~Logger() { progress({}); }
 
   // Replaces the line of progress.
   void progress(const std::string& line) const {

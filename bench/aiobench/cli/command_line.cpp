@@ -47,29 +47,29 @@ Format make_format(const Flags& flags) {
   return found->second;
 }
 
-Plan make_plan(const Flags& flags) {
+Experiment make_experiment(const Flags& flags) {
   const std::uint64_t runs =
       parse_count(flags.text("runs", flags.has("file") ? "1" : "3")).value_or(0);
   if (runs < 1 || runs > max_runs) flags.reject("runs", fmt::format("1 to {}", max_runs));
   const auto seed = parse_count(flags.text("seed", "1"));
   if (!seed) flags.reject("seed", "a whole number from 0");
 
-  Plan plan{.configs = make_configs(flags),
-            .size_bytes = parse_size(flags.text("size", "1GiB")).value_or(0),
-            .directory = flags.text("dir", "."),
-            .file = flags.text("file"),
-            .trace = flags.text("trace"),
-            .worker_path = flags.text("worker_path"),
-            .runs = static_cast<std::uint32_t>(runs),
-            .seed = *seed,
-            .format = make_format(flags),
-            .output = flags.text("output")};
-  for (const Config& config : plan.configs) {
-    if (plan.size_bytes < config.block_bytes) {
+  Experiment experiment{.configs = make_configs(flags),
+                        .size_bytes = parse_size(flags.text("size", "1GiB")).value_or(0),
+                        .directory = flags.text("dir", "."),
+                        .file = flags.text("file"),
+                        .trace = flags.text("trace"),
+                        .worker_path = flags.text("worker_path"),
+                        .runs = static_cast<std::uint32_t>(runs),
+                        .seed = *seed,
+                        .format = make_format(flags),
+                        .output = flags.text("output")};
+  for (const Config& config : experiment.configs) {
+    if (experiment.size_bytes < config.block_bytes) {
       flags.reject("size", "a size such as 1GiB, of at least one page");
     }
   }
-  return plan;
+  return experiment;
 }
 
 Invocation make_study(Flags flags) {
@@ -88,9 +88,10 @@ Invocation make_study(Flags flags) {
     flags.given.insert({{"format", "json"}, {"output", "aiobench-" + name + ".json"}});
   flags.given.merge(study->flags(flags.quick));
   if (flags.has("trace")) flags.given.erase("scan");
-  invocation.plan = make_plan(flags);
-  invocation.plan.configs = without_idle_settings(std::move(invocation.plan.configs));
-  invocation.plan.study = name;
+  invocation.experiment = make_experiment(flags);
+  invocation.experiment.configs =
+      without_unused_parameters(std::move(invocation.experiment.configs));
+  invocation.experiment.study = name;
   return invocation;
 }
 
@@ -101,20 +102,21 @@ Invocation make_tuning(const Flags& flags) {
     flags.reject("budget", fmt::format("a time such as 60s, from {}s to {}s", min_budget.count(),
                                        max_budget.count()));
   }
-  const Plan plan = make_plan(flags);
+  const Experiment experiment = make_experiment(flags);
   return {.action = Action::tune,
-          .plan = plan,
+          .experiment = experiment,
           .budget = budget,
-          .like_pg18 = plan.configs[0].like_pg18};
+          .like_pg18 = experiment.configs[0].like_pg18};
 }
 
 Invocation make_invocation(const Flags& flags) {
   if (flags.subcommand == "study") return make_study(flags);
   if (flags.subcommand == "tune") return make_tuning(flags);
-  if (flags.subcommand == "doctor") return {.action = Action::doctor, .plan = make_plan(flags)};
-  if (flags.subcommand.empty()) return {.plan = make_plan(flags)};
+  if (flags.subcommand == "doctor")
+    return {.action = Action::doctor, .experiment = make_experiment(flags)};
+  if (flags.subcommand.empty()) return {.experiment = make_experiment(flags)};
   return {.action = Action::report,
-          .plan = {.output = flags.text("output", "report.html")},
+          .experiment = {.output = flags.text("output", "report.html")},
           .inputs = {flags.operands.begin(), flags.operands.end()}};
 }
 
@@ -124,13 +126,13 @@ std::optional<Invocation> parse_command_line(int argc, const char* const* argv) 
   const std::optional<Flags> flags = Flags::parse(argc, argv);
   if (!flags) return std::nullopt;
   Invocation invocation = make_invocation(*flags);
-  Plan& plan = invocation.plan;
-  plan.command = fmt::format("aiobench {}", fmt::join(argv + 1, argv + argc, " "));
+  Experiment& experiment = invocation.experiment;
+  experiment.command = fmt::format("aiobench {}", fmt::join(argv + 1, argv + argc, " "));
 
   std::vector inputs = invocation.inputs;
-  inputs.insert(inputs.end(), {plan.file, plan.trace});
+  inputs.insert(inputs.end(), {experiment.file, experiment.trace});
   for (const std::filesystem::path& input : inputs) {
-    if (std::error_code absent; std::filesystem::equivalent(plan.output, input, absent)) {
+    if (std::error_code absent; std::filesystem::equivalent(experiment.output, input, absent)) {
       fail<UsageError>("--output would overwrite {}, which is an input", input.string());
     }
   }

@@ -11,7 +11,7 @@ struct Invocation {
   enum class Action : std::uint8_t { run, study, report, tune, doctor };
 
   Action action = Action::run;
-  Plan plan{};
+  Experiment experiment{};
   bool may_shrink = false;                      // A quick study whose size was not given.
   bool shows_findings = false;                  // A study whose results go to a file.
   std::vector<std::filesystem::path> inputs{};  // Of a report.

@@ -77,8 +77,8 @@ struct Declaring {
     add("seed", "Seeds the block lists [1]");
     add("format", "table, json or csv [table; json for a study]");
     add("output", "Write the results to this file");
-    for (const Setting& setting : settings()) {
-      add(setting.key, fmt::format("{}: {}", setting.meaning, setting.valid), setting.alias)
+    for (const Parameter& parameter : parameters()) {
+      add(parameter.key, fmt::format("{}: {}", parameter.meaning, parameter.valid), parameter.alias)
           ->group("Settings, each of which a comma list sweeps");
     }
     app.get_option("--file")->excludes("--size")->excludes("--dir");

@@ -13,7 +13,7 @@ namespace aiobench {
 enum class Format : std::uint8_t { table, json, csv };
 
 // An empty path is one that was not given.
-struct Plan {
+struct Experiment {
   std::vector<Config> configs{};
   std::uint64_t size_bytes = std::uint64_t{1} << 30;
   std::filesystem::path directory = ".";

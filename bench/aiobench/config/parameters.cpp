@@ -30,8 +30,8 @@ template <class T>
 using Names = std::vector<std::pair<std::string, T>>;
 
 template <class T>
-Setting choice(std::string_view key, std::string_view alias, const std::string& meaning,
-               T Config::* field, const Names<T>& names) {
+Parameter choice(std::string_view key, std::string_view alias, const std::string& meaning,
+                 T Config::* field, const Names<T>& names) {
   return {key,
           alias,
           meaning,
@@ -48,18 +48,18 @@ Setting choice(std::string_view key, std::string_view alias, const std::string& 
           }};
 }
 
-Setting toggle(std::string_view key, const std::string& meaning, bool Config::* field) {
-  Setting setting = choice<bool>(key, {}, meaning, field,
-                                 {{"off", false}, {"on", true}, {"false", false}, {"true", true}});
-  setting.valid = "off, on";
-  setting.value = [=](const Config& config) { return config.*field; };
-  setting.label = [=](const Config& config) { return config.*field ? "on" : "off"; };
-  return setting;
+Parameter toggle(std::string_view key, const std::string& meaning, bool Config::* field) {
+  Parameter parameter = choice<bool>(
+      key, {}, meaning, field, {{"off", false}, {"on", true}, {"false", false}, {"true", true}});
+  parameter.valid = "off, on";
+  parameter.value = [=](const Config& config) { return config.*field; };
+  parameter.label = [=](const Config& config) { return config.*field ? "on" : "off"; };
+  return parameter;
 }
 
-Setting count_or_auto(std::string_view key, std::string_view alias, const std::string& meaning,
-                      std::optional<std::uint32_t> Config::* field, std::uint32_t least,
-                      std::uint32_t most) {
+Parameter count_or_auto(std::string_view key, std::string_view alias, const std::string& meaning,
+                        std::optional<std::uint32_t> Config::* field, std::uint32_t least,
+                        std::uint32_t most) {
   return {key,
           alias,
           meaning,
@@ -73,8 +73,8 @@ Setting count_or_auto(std::string_view key, std::string_view alias, const std::s
           [=](const Config& config) { return config.*field ? Json(*(config.*field)) : "auto"; }};
 }
 
-Setting count(std::string_view key, const std::string& meaning, std::uint32_t Config::* field,
-              std::uint32_t most) {
+Parameter count(std::string_view key, const std::string& meaning, std::uint32_t Config::* field,
+                std::uint32_t most) {
   return {key,
           {},
           meaning,
@@ -88,16 +88,16 @@ Setting count(std::string_view key, const std::string& meaning, std::uint32_t Co
 }
 
 // Elsewhere its value is null, so sweeping it adds no configuration.
-Setting only_if(bool (*applies)(const Config&), Setting setting) {
-  setting.value = [=, value = setting.value](const Config& config) {
+Parameter only_if(bool (*applies)(const Config&), Parameter parameter) {
+  parameter.value = [=, value = parameter.value](const Config& config) {
     return applies(config) ? value(config) : Json();
   };
-  return setting;
+  return parameter;
 }
 
 template <class Accept>
-Setting size(std::string_view key, std::string_view alias, const std::string& meaning,
-             std::uint64_t Config::* field, std::string valid, Accept accept) {
+Parameter size(std::string_view key, std::string_view alias, const std::string& meaning,
+               std::uint64_t Config::* field, std::string valid, Accept accept) {
   return {key,
           alias,
           meaning,
@@ -122,8 +122,8 @@ Names<Dataset> dataset_names() {
   return names;
 }
 
-Setting scan_setting() {
-  Setting setting =
+Parameter workload_parameter() {
+  Parameter parameter =
       choice<Scan>("scan", "workload", "The workload [seq,bitmap,index]", &Config::scan,
                    {{"seq", Scan::seq},
                     {"bitmap", Scan::bitmap},
@@ -140,32 +140,33 @@ Setting scan_setting() {
                     {"randrw", Scan::randrw},
                     {"seqread", Scan::seqread},
                     {"seqwrite", Scan::seqwrite}});
-  setting.value = [named = setting.value](const Config& config) {
+  parameter.value = [named = parameter.value](const Config& config) {
     return config.scan == Scan::trace ? Json("trace") : named(config);
   };
-  return setting;
+  return parameter;
 }
 
-Setting method_setting() {
-  Setting setting = choice<Method>("method", "io_method", "The I/O method [all]", &Config::method,
-                                   {{"sync", Method::sync},
-                                    {"worker", Method::worker},
-                                    {"io_uring", Method::io_uring},
-                                    {"automatic", Method::automatic},
-                                    {"auto", Method::automatic}});
-  setting.valid = "sync, worker, io_uring, automatic; or all alone";
-  return setting;
+Parameter method_parameter() {
+  Parameter parameter =
+      choice<Method>("method", "io_method", "The I/O method [all]", &Config::method,
+                     {{"sync", Method::sync},
+                      {"worker", Method::worker},
+                      {"io_uring", Method::io_uring},
+                      {"automatic", Method::automatic},
+                      {"auto", Method::automatic}});
+  parameter.valid = "sync, worker, io_uring, automatic; or all alone";
+  return parameter;
 }
 
-Setting like_setting() {
-  Setting setting = choice<bool>("like", {}, "Impose the limits of PostgreSQL 18 [none]",
-                                 &Config::like_pg18, {{"none", false}, {"pg18", true}});
-  return only_if([](const Config& config) { return config.like_pg18; }, std::move(setting));
+Parameter like_parameter() {
+  Parameter parameter = choice<bool>("like", {}, "Impose the limits of PostgreSQL 18 [none]",
+                                     &Config::like_pg18, {{"none", false}, {"pg18", true}});
+  return only_if([](const Config& config) { return config.like_pg18; }, std::move(parameter));
 }
 
-std::vector<Setting> make_settings() {
+std::vector<Parameter> make_parameters() {
   return {
-      like_setting(),
+      like_parameter(),
       size("block_size", {}, "The page size [8KiB]", &Config::block_bytes,
            "a power of two from 1KiB to 64KiB",
            [](std::uint64_t bytes) {
@@ -187,7 +188,7 @@ std::vector<Setting> make_settings() {
        },
        [](const Config& config) { return config.selectivity; },
        [](const Config& config) { return format_share(config.selectivity); }},
-      scan_setting(),
+      workload_parameter(),
       choice<Cache>(
           "cache", {}, "Where the pages are at the start [cold,os,warm]", &Config::cache,
           {{"cold", Cache::cold}, {"os", Cache::os}, {"warm", Cache::warm}, {"asis", Cache::asis}}),
@@ -241,7 +242,7 @@ std::vector<Setting> make_settings() {
               count_or_auto("prealloc", {},
                             "The blocks that a tape takes at a time [auto: 8, doubling to 128]",
                             &Config::prealloc_blocks, 1, pageio::max_prealloc_blocks)),
-      method_setting(),
+      method_parameter(),
       only_if([](const Config& config) { return config.method == Method::worker; },
               count_or_auto("workers", "io_workers", "Worker processes [auto]", &Config::workers, 1,
                             pageio::max_io_workers)),
@@ -250,8 +251,8 @@ std::vector<Setting> make_settings() {
 
 }  // namespace
 
-std::span<const Setting> settings() {
-  static const std::vector<Setting> all = make_settings();
+std::span<const Parameter> parameters() {
+  static const std::vector<Parameter> all = make_parameters();
   return all;
 }
 
@@ -261,36 +262,36 @@ std::string flag_of(std::string_view key) {
   return flag;
 }
 
-std::string label_of(const Setting& setting, const Config& config) {
-  const Json value = setting.value(config);
+std::string label_of(const Parameter& parameter, const Config& config) {
+  const Json value = parameter.value(config);
   if (value.is_null()) return "-";
-  if (setting.label) return setting.label(config);
+  if (parameter.label) return parameter.label(config);
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
 std::string label_of(std::string_view key, const Config& config) {
-  return label_of(*std::ranges::find(settings(), key, &Setting::key), config);
+  return label_of(*std::ranges::find(parameters(), key, &Parameter::key), config);
 }
 
 Json to_json(const Config& config) {
   Json object{{"method", {}}, {"workers", {}}, {"scan", {}}, {"cache", {}}};  // These lead.
-  for (const Setting& setting : settings())
-    object[std::string(setting.key)] = setting.value(config);
+  for (const Parameter& parameter : parameters())
+    object[std::string(parameter.key)] = parameter.value(config);
   return object;
 }
 
 Config config_in(const Json& result) {
   Config config;
-  for (const Setting& setting : settings()) {
-    const auto value = result.find(std::string(setting.key));
+  for (const Parameter& parameter : parameters()) {
+    const auto value = result.find(std::string(parameter.key));
     if (value == result.end() || value->is_null()) continue;
     std::string text = value->is_primitive() ? value->dump() : "";
     if (value->is_string()) text = *value;
-    if (setting.key == "work") text += 's';
-    if (setting.key == "scan" && text == "trace") {
+    if (parameter.key == "work") text += 's';
+    if (parameter.key == "scan" && text == "trace") {
       config.scan = Scan::trace;
-    } else if (!setting.parse(config, text)) {
-      fail("its {} is not valid: it must be {}", setting.key, setting.valid);
+    } else if (!parameter.parse(config, text)) {
+      fail("its {} is not valid: it must be {}", parameter.key, parameter.valid);
     }
   }
   if (result.value("pool_auto", false)) config.pool_bytes.reset();

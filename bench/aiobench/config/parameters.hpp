@@ -1,4 +1,4 @@
-// The settings that can be swept, as one table from which flags, JSON keys and columns all come.
+// The parameters that can be swept, as one table from which flags, JSON keys and columns all come.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
@@ -15,7 +15,7 @@ namespace aiobench {
 
 using Json = nlohmann::ordered_json;
 
-struct Setting {
+struct Parameter {
   std::string_view key;      // In JSON. With hyphens, it is the flag.
   std::string_view alias{};  // Another flag for it.
   std::string meaning;
@@ -26,13 +26,13 @@ struct Setting {
 };
 
 // From the one that varies slowest in a sweep to the fastest.
-std::span<const Setting> settings();
+std::span<const Parameter> parameters();
 
 std::string flag_of(std::string_view key);
-std::string label_of(const Setting& setting, const Config& config);
+std::string label_of(const Parameter& parameter, const Config& config);
 std::string label_of(std::string_view key, const Config& config);
 
-// Every setting under its key.
+// Every parameter under its key.
 Json to_json(const Config& config);
 
 // The reverse, from a result. Throws at a value that is not valid.

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t max_configurations = 100'000;
 
-std::vector<Config> vary(const std::vector<Config>& configs, const Setting& setting,
+std::vector<Config> vary(const std::vector<Config>& configs, const Parameter& parameter,
                          const std::string& list) {
   const auto values = static_cast<std::size_t>(std::ranges::count(list, ',')) + 1;
   if (configs.size() * values > max_configurations) {
@@ -26,9 +26,9 @@ std::vector<Config> vary(const std::vector<Config>& configs, const Setting& sett
     for (std::size_t i = 0; i < values; ++i) {
       const std::string_view item = rest.substr(0, rest.find(','));
       rest.remove_prefix(std::min(item.size() + 1, rest.size()));
-      if (!setting.parse(varied.emplace_back(config), lower_case(trim(item)))) {
-        fail<UsageError>("{}: '{}' is not valid: use {}", flag_of(setting.key), item,
-                         setting.valid);
+      if (!parameter.parse(varied.emplace_back(config), lower_case(trim(item)))) {
+        fail<UsageError>("{}: '{}' is not valid: use {}", flag_of(parameter.key), item,
+                         parameter.valid);
       }
     }
   }
@@ -60,9 +60,9 @@ void check_memory(const Config& config) {
 
 std::vector<Config> expand(const Sweep& sweep) {
   std::vector<Config> configs{{.scan = Scan::trace}};
-  for (const Setting& setting : settings()) {
-    const auto list = sweep.find(setting.key);
-    if (list != sweep.end()) configs = vary(configs, setting, list->second);
+  for (const Parameter& parameter : parameters()) {
+    const auto list = sweep.find(parameter.key);
+    if (list != sweep.end()) configs = vary(configs, parameter, list->second);
   }
   for (Config& config : configs) {
     check_memory(config);

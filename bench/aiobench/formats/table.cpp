@@ -16,7 +16,7 @@ namespace aiobench {
 namespace {
 
 using Cells = std::vector<std::string>;
-using Row = std::vector<Outcome>;  // They differ only in method and workers.
+using Row = std::vector<Result>;  // They differ only in method and workers.
 
 struct Column {
   std::optional<std::string> group{};  // Set where a bar stands to the left, with this title.
@@ -25,26 +25,26 @@ struct Column {
 };
 
 // Every row gets the same contenders in the same order. Those that it lacks are `pending`.
-std::vector<Row> split_into_rows(std::span<const Outcome> outcomes) {
+std::vector<Row> split_into_rows(std::span<const Result> results) {
   Row blank;
-  const auto name = [](const Outcome& outcome) { return contender(outcome.config); };
-  for (const Outcome& outcome : outcomes) {
-    if (std::ranges::count(blank, name(outcome), name) == 0) blank.push_back({outcome.config});
+  const auto name = [](const Result& result) { return contender(result.config); };
+  for (const Result& result : results) {
+    if (std::ranges::count(blank, name(result), name) == 0) blank.push_back({result.config});
   }
   std::vector<Row> rows;
   std::map<std::string, std::size_t> known;
-  for (const Outcome& outcome : outcomes) {
-    Config common = outcome.config;
+  for (const Result& result : results) {
+    Config common = result.config;
     common.method = {};
     const auto [place, is_new] = known.try_emplace(to_json(common).dump(), rows.size());
     if (is_new) {
-      for (Outcome& cell : rows.emplace_back(blank)) {
+      for (Result& cell : rows.emplace_back(blank)) {
         common.method = cell.config.method;
         common.workers = cell.config.workers;
         cell.config = common;
       }
     }
-    *std::ranges::find(rows[place->second], name(outcome), name) = outcome;
+    *std::ranges::find(rows[place->second], name(result), name) = result;
   }
   return rows;
 }
@@ -57,33 +57,33 @@ Column make_column(std::string heading, std::span<const Row> rows, bool numeric,
 }
 
 // The scan, the cache state, and whatever else was swept.
-std::vector<Column> setting_columns(std::span<const Row> rows) {
+std::vector<Column> parameter_columns(std::span<const Row> rows) {
   std::vector<Column> columns;
-  for (const Setting& setting : settings()) {
-    Column column = make_column(flag_of(setting.key).substr(2), rows, false,
-                                [&](const Row& row) { return label_of(setting, row[0].config); });
+  for (const Parameter& parameter : parameters()) {
+    Column column = make_column(flag_of(parameter.key).substr(2), rows, false,
+                                [&](const Row& row) { return label_of(parameter, row[0].config); });
     const bool varies = std::ranges::count(column.cells, column.cells[1]) < std::ssize(rows);
-    if (varies || setting.key == "scan" || setting.key == "cache")
+    if (varies || parameter.key == "scan" || parameter.key == "cache")
       columns.push_back(std::move(column));
   }
   return columns;
 }
 
-std::string milliseconds(const Outcome& outcome) {
-  const double value = outcome.seconds().median * 1000;
+std::string milliseconds(const Result& result) {
+  const double value = result.seconds().median * 1000;
   return fmt::format("{:.{}f}", value, value < 100 ? 1 + static_cast<int>(value < 1) : 0);
 }
 
-std::string spread(const Outcome& outcome) {
-  if (outcome.runs.size() < 2) return "-";
-  const Spread seconds = outcome.seconds();
+std::string spread(const Result& result) {
+  if (result.runs.size() < 2) return "-";
+  const Spread seconds = result.seconds();
   return fmt::format("{:.0f}", 50 * (seconds.most - seconds.least) / seconds.median);
 }
 
-std::string throughput(const Outcome& outcome) {
-  const double pages = outcome.median().at("pages");
-  const double bytes = pages * static_cast<double>(outcome.config.block_bytes);
-  return fmt::format("{:.0f}", bytes / 0x1p20 / outcome.seconds().median);
+std::string throughput(const Result& result) {
+  const double pages = result.median().at("pages");
+  const double bytes = pages * static_cast<double>(result.config.block_bytes);
+  return fmt::format("{:.0f}", bytes / 0x1p20 / result.seconds().median);
 }
 
 // Under `asis`, the first to run may fill the page cache for the others.
@@ -91,9 +91,9 @@ bool is_fair(const Row& row) {
   if (row[0].config.cache != Cache::asis || row[0].config.direct) return true;
   double least = 1;
   double most = 0;
-  for (const Outcome& outcome : row) {
-    if (!outcome.is_ok()) continue;
-    const Json& resident = outcome.median().at("resident_before");
+  for (const Result& result : row) {
+    if (!result.is_ok()) continue;
+    const Json& resident = result.median().at("resident_before");
     if (resident.is_null()) return false;
     least = std::min<double>(least, resident);
     most = std::max<double>(most, resident);
@@ -101,10 +101,10 @@ bool is_fair(const Row& row) {
   return most - least <= residency_tolerance;
 }
 
-const Outcome* sync_in(const Row& row) {
+const Result* sync_in(const Row& row) {
   if (!is_fair(row)) return nullptr;
-  const auto found = std::ranges::find_if(row, [](const Outcome& outcome) {
-    return outcome.config.method == pageio::Method::sync && outcome.is_ok();
+  const auto found = std::ranges::find_if(row, [](const Result& result) {
+    return result.config.method == pageio::Method::sync && result.is_ok();
   });
   return found == row.end() ? nullptr : &*found;
 }
@@ -123,14 +123,14 @@ void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std:
   add("+-%", spread);
   add("MiB/s", throughput);
   if (std::ranges::any_of(rows, [](const Row& row) { return is_raw(row[0].config); })) {
-    add("IOPS", [](const Outcome& outcome) {
-      return fmt::format("{:.0f}", outcome.median().at("iops").get<double>());
+    add("IOPS", [](const Result& result) {
+      return fmt::format("{:.0f}", result.median().at("iops").get<double>());
     });
   }
   if (rows[0][index].config.method == pageio::Method::sync || std::ranges::none_of(rows, sync_in))
     return;
   columns.push_back(make_column("vs sync", rows, true, [&](const Row& row) -> std::string {
-    const Outcome* sync = sync_in(row);
+    const Result* sync = sync_in(row);
     if (sync == nullptr || !row[index].is_ok()) return {};
     return fmt::format("{:.2f}x", sync->seconds().median / row[index].seconds().median);
   }));
@@ -139,15 +139,15 @@ void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std:
 // The best, and those whose runs overlap its own.
 std::string fastest(const Row& row) {
   if (!is_fair(row)) return "unknown: caches may have differed; use --cache=cold or os";
-  std::vector<const Outcome*> ran;
-  for (const Outcome& outcome : row) {
-    if (outcome.is_ok()) ran.push_back(&outcome);
+  std::vector<const Result*> ran;
+  for (const Result& result : row) {
+    if (result.is_ok()) ran.push_back(&result);
   }
-  std::ranges::sort(ran, {}, [](const Outcome* outcome) { return outcome->seconds().median; });
+  std::ranges::sort(ran, {}, [](const Result* result) { return result->seconds().median; });
   Cells names;
-  for (const Outcome* outcome : ran) {
-    if (outcome->seconds().ties_with(ran[0]->seconds())) {
-      names.push_back(contender(outcome->config));
+  for (const Result* result : ran) {
+    if (result->seconds().ties_with(ran[0]->seconds())) {
+      names.push_back(contender(result->config));
     }
   }
   if (names.size() > 1 && names.size() == ran.size()) return "tie";
@@ -187,17 +187,17 @@ std::string shares_in(const Json& histogram) {
   return fmt::format("{}", fmt::join(shares, ", "));
 }
 
-std::string spill_details(std::span<const Row> rows, std::span<const Column> settings) {
+std::string spill_details(std::span<const Row> rows, std::span<const Column> parameters) {
   std::string text;
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    for (const Outcome& outcome : rows[i]) {
-      if (!outcome.is_ok() || !spills(outcome.config)) continue;
+    for (const Result& result : rows[i]) {
+      if (!result.is_ok() || !spills(result.config)) continue;
       text += '\n';
-      for (const Column& column : settings)
+      for (const Column& column : parameters)
         text += fmt::format("{} {}, ", column.cells[0], column.cells[i + 1]);
-      const Json& run = outcome.median();
+      const Json& run = result.median();
       text += fmt::format("{}\n  written in {:.0f} ms, read in {:.0f} ms; the file peaked at {}\n",
-                          contender(outcome.config), 1000 * run.at("write_seconds").get<double>(),
+                          contender(result.config), 1000 * run.at("write_seconds").get<double>(),
                           1000 * run.at("read_seconds").get<double>(),
                           format_size(run.at("file_peak_bytes")));
       for (const char* kind : {"write", "read"}) {
@@ -216,9 +216,9 @@ std::string spill_details(std::span<const Row> rows, std::span<const Column> set
 
 }  // namespace
 
-std::string format_table(const Plan& plan, std::span<const Outcome> outcomes) {
-  const std::vector<Row> rows = split_into_rows(outcomes);
-  std::vector<Column> columns = setting_columns(rows);
+std::string format_table(const Experiment& experiment, std::span<const Result> results) {
+  const std::vector<Row> rows = split_into_rows(results);
+  std::vector<Column> columns = parameter_columns(rows);
   const std::string details = spill_details(rows, columns);
   for (std::size_t index = 0; index < rows[0].size(); ++index) add_contender(columns, rows, index);
   if (rows[0].size() > 1) {
@@ -227,8 +227,9 @@ std::string format_table(const Plan& plan, std::span<const Outcome> outcomes) {
   }
 
   const std::string runs =
-      plan.runs == 1 ? "one run" : fmt::format("median of {} runs, +- half their range", plan.runs);
-  return fmt::format("{} of data; {}\n\n{}{}", format_size(outcomes[0].data.bytes), runs,
+      experiment.runs == 1 ? "one run"
+                           : fmt::format("median of {} runs, +- half their range", experiment.runs);
+  return fmt::format("{} of data; {}\n\n{}{}", format_size(results[0].data.bytes), runs,
                      render(columns), details);
 }
 

@@ -9,6 +9,6 @@
 
 namespace aiobench {
 
-std::string format_table(const Plan& plan, std::span<const Outcome> outcomes);
+std::string format_table(const Experiment& experiment, std::span<const Result> results);
 
 }  // namespace aiobench

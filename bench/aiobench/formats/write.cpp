@@ -17,23 +17,23 @@ namespace aiobench {
 namespace {
 
 // Every result has the same keys, so that they can be columns.
-Json result_of(const Plan& plan, const Outcome& outcome) {
-  const bool ok = outcome.is_ok();
-  const bool on_scratch = writes(outcome.config) || plan.unnamed_data;
-  Json result = to_json(outcome.config);
-  result.update({{"pool", outcome.pool_bytes == 0 ? Json() : Json(outcome.pool_bytes)},
-                 {"pool_auto", !outcome.config.pool_bytes},
-                 {"file", on_scratch ? Json() : Json(outcome.data.path.string())},
-                 {"size", outcome.data.bytes},
-                 {"runs", ok ? outcome.runs.size() : plan.runs},
-                 {"seed", plan.seed},
+Json record_of(const Experiment& experiment, const Result& result) {
+  const bool ok = result.is_ok();
+  const bool on_scratch = writes(result.config) || experiment.unnamed_data;
+  Json record = to_json(result.config);
+  record.update({{"pool", result.pool_bytes == 0 ? Json() : Json(result.pool_bytes)},
+                 {"pool_auto", !result.config.pool_bytes},
+                 {"file", on_scratch ? Json() : Json(result.data.path.string())},
+                 {"size", result.data.bytes},
+                 {"runs", ok ? result.runs.size() : experiment.runs},
+                 {"seed", experiment.seed},
                  {"seconds", {}},
-                 {"seconds_min", ok ? Json(outcome.seconds().least) : Json()},
-                 {"seconds_max", ok ? Json(outcome.seconds().most) : Json()}});
-  result.update(ok ? outcome.median() : blanked(figures_of({})));
-  result["status"] = outcome.status;
-  result["reason"] = ok ? Json() : Json(outcome.reason);
-  return result;
+                 {"seconds_min", ok ? Json(result.seconds().least) : Json()},
+                 {"seconds_max", ok ? Json(result.seconds().most) : Json()}});
+  record.update(ok ? result.median() : blanked(figures_of({})));
+  record["status"] = result.status;
+  record["reason"] = ok ? Json() : Json(result.reason);
+  return record;
 }
 
 std::string csv_field(const Json& value) {
@@ -48,13 +48,13 @@ std::string csv_field(const Json& value) {
   return quoted + '"';
 }
 
-std::string format_csv(const Plan& plan, std::span<const Outcome> outcomes) {
+std::string format_csv(const Experiment& experiment, std::span<const Result> results) {
   std::string text;
-  for (const Outcome& outcome : outcomes) {
-    const Json result = result_of(plan, outcome);
+  for (const Result& result : results) {
+    const Json record = record_of(experiment, result);
     std::vector<std::string> keys;
     std::vector<std::string> fields;
-    for (const auto& item : result.items()) {
+    for (const auto& item : record.items()) {
       keys.push_back(item.key());
       fields.push_back(csv_field(item.value()));
     }
@@ -66,13 +66,13 @@ std::string format_csv(const Plan& plan, std::span<const Outcome> outcomes) {
 
 }  // namespace
 
-Json document_of(const Plan& plan, std::span<const Outcome> outcomes) {
+Json document_of(const Experiment& experiment, std::span<const Result> results) {
   Json document{{"schema", results_schema},
-                {"command", plan.command},
-                {"study", plan.study.empty() ? Json() : Json(plan.study)},
+                {"command", experiment.command},
+                {"study", experiment.study.empty() ? Json() : Json(experiment.study)},
                 {"machine", describe_machine()},
                 {"results", Json::array()}};
-  for (const Outcome& outcome : outcomes) document["results"].push_back(result_of(plan, outcome));
+  for (const Result& result : results) document["results"].push_back(record_of(experiment, result));
   return document;
 }
 
@@ -91,22 +91,23 @@ void write_output(const std::filesystem::path& output, const std::string& text) 
     fail_with_errno(output.empty() ? "standard output" : output, "write");
 }
 
-void write_results(const Plan& plan, std::span<const Outcome> outcomes) {
-  if (plan.format == Format::json) {
+void write_results(const Experiment& experiment, std::span<const Result> results) {
+  if (experiment.format == Format::json) {
     write_output(
-        plan.output,
-        document_of(plan, outcomes).dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+        experiment.output,
+        document_of(experiment, results).dump(2, ' ', false, Json::error_handler_t::replace) +
+            '\n');
   } else {
-    write_output(plan.output,
-                 (plan.format == Format::csv ? format_csv : format_table)(plan, outcomes));
+    write_output(experiment.output, (experiment.format == Format::csv ? format_csv : format_table)(
+                                        experiment, results));
   }
 }
 
-ExitStatus status_of(std::span<const Outcome> outcomes) {
-  const auto any = [&](Outcome::Status status) {
-    return std::ranges::count(outcomes, status, &Outcome::status) > 0;
+ExitStatus status_of(std::span<const Result> results) {
+  const auto any = [&](Result::Status status) {
+    return std::ranges::count(results, status, &Result::status) > 0;
   };
-  return any(Outcome::Status::ok) && !any(Outcome::Status::failed) ? success : failure;
+  return any(Result::Status::ok) && !any(Result::Status::failed) ? success : failure;
 }
 
 }  // namespace aiobench

@@ -32,13 +32,13 @@ struct TimedClient {
   Seconds cpu{};
 };
 
-Measurement measure_lookups(const Rig& rig, const Config& config, const Workload& workload,
+Measurement measure_lookups(const Rig& rig, const Config& config, const AccessPattern& pattern,
                             const std::function<void()>& before_timing) {
   Measurement run;
-  if (config.cache == Cache::warm) look_up(rig.file, config, workload, run);
+  if (config.cache == Cache::warm) look_up(rig.file, config, pattern, run);
   before_timing();
   const pageio::PoolStats before = rig.pool.stats();
-  time_on_this_thread(run, [&] { look_up(rig.file, config, workload, run); });
+  time_on_this_thread(run, [&] { look_up(rig.file, config, pattern, run); });
   add_difference(run, before, rig.pool.stats());
   return run;
 }
@@ -90,7 +90,7 @@ void run_together(std::size_t count, const std::function<void()>& at_meeting,
   }
 }
 
-std::uint64_t default_pool_bytes(const Config& config, const Workload& workload) {
+std::uint64_t default_pool_bytes(const Config& config, const AccessPattern& pattern) {
   if (spills(config)) return 0;
   if (is_raw(config)) {
     // A smaller pool would not get huge pages.
@@ -99,7 +99,7 @@ std::uint64_t default_pool_bytes(const Config& config, const Workload& workload)
   }
   if (writes(config)) {
     const std::uint64_t pages =
-        std::min(workload.file_pages / 8, min_default_pool_bytes / config.block_bytes);
+        std::min(pattern.file_pages / 8, min_default_pool_bytes / config.block_bytes);
     return std::max<std::uint64_t>(
                {pages, pageio::min_pool_pages, std::uint64_t{2} * config.clients}) *
            config.block_bytes;
@@ -107,7 +107,7 @@ std::uint64_t default_pool_bytes(const Config& config, const Workload& workload)
   // A stream may have twice its depth in its window, and gets at most a quarter of the pool.
   const std::uint64_t for_depth = std::uint64_t{8} * config.io_concurrency.value_or(0);
   const std::uint64_t wanted = std::max(
-      std::max(workload.distinct_pages, for_depth) * config.block_bytes, min_default_pool_bytes);
+      std::max(pattern.distinct_pages, for_depth) * config.block_bytes, min_default_pool_bytes);
   return std::min(wanted,
                   pageio::usable_memory_bytes() / 4 / config.block_bytes * config.block_bytes);
 }
@@ -147,12 +147,12 @@ pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
   return Rig{.pool = *std::move(pool), .file = *std::move(file)};
 }
 
-Measurement measure(const Rig& rig, const Config& config, const Workload& workload,
+Measurement measure(const Rig& rig, const Config& config, const AccessPattern& pattern,
                     const std::function<void()>& before_timing) {
-  if (config.scan == Scan::lookup) return measure_lookups(rig, config, workload, before_timing);
+  if (config.scan == Scan::lookup) return measure_lookups(rig, config, pattern, before_timing);
   std::vector<TimedClient> clients;
-  clients.reserve(workload.clients.size());
-  for (const Visits& visits : workload.clients)
+  clients.reserve(pattern.clients.size());
+  for (const Visits& visits : pattern.clients)
     clients.push_back({Client(rig.file, config, visits)});
 
   pageio::PoolStats before;

@@ -88,7 +88,7 @@ pageio::IoOptions io_options(const Config& config, const std::filesystem::path& 
 pageio::Method effective_method(const pageio::IoOptions& io);
 
 // The pool that a configuration gets if it names no size.
-std::uint64_t default_pool_bytes(const Config& config, const Workload& workload);
+std::uint64_t default_pool_bytes(const Config& config, const AccessPattern& pattern);
 
 // A fresh pool with the data file open in it.
 struct Rig {
@@ -106,7 +106,7 @@ struct Rig {
 // Runs a thread for each client, and then a checkpoint if they wrote. For Cache::warm they first
 // read the same pages. Calls `before_timing` last thing before the clock starts.
 Measurement measure(
-    const Rig& rig, const Config& config, const Workload& workload,
+    const Rig& rig, const Config& config, const AccessPattern& pattern,
     const std::function<void()>& before_timing = [] {});
 
 }  // namespace aiobench

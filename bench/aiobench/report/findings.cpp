@@ -10,7 +10,7 @@
 namespace aiobench {
 namespace {
 
-// The settings that a user chooses. The others describe the workload.
+// The parameters that a user chooses. The others describe the workload.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 12> topics{{
     {"method", "Method"},
     {"io_concurrency", "Depth"},
@@ -27,7 +27,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 12> topics{{
 }};
 
 // Two sides, on the settings that both were run with.
-struct Contest {
+struct Comparison {
   void add(const Point& point, const Point& base) {
     times.push_back(point.seconds);
     base_times.push_back(base.seconds);
@@ -41,26 +41,26 @@ struct Contest {
 
 std::string times_text(double ratio) { return fmt::format("{:.{}f}×", ratio, ratio < 1.2 ? 2 : 1); }
 
-std::string mean_note(const Contest& contest) {
-  return contest.times.size() == 1
+std::string mean_note(const Comparison& comparison) {
+  return comparison.times.size() == 1
              ? ""
-             : fmt::format(" (geometric mean of {} settings)", contest.times.size());
+             : fmt::format(" (geometric mean of {} settings)", comparison.times.size());
 }
 
-Contest contest_between(const Points& points, std::string_view key, const Level& level,
-                        const Level& base) {
+Comparison compare_levels(const Points& points, std::string_view key, const Level& level,
+                          const Level& base) {
   std::map<std::vector<Level>, const Point*> bases;
   for (const Point* point : points) {
     if (point->level(key) == base) bases[point->levels_but({key})] = point;
   }
-  Contest contest;
+  Comparison comparison;
   for (const Point* point : points) {
     if (point->level(key) != level) continue;
     if (const auto match = bases.find(point->levels_but({key})); match != bases.end()) {
-      contest.add(*point, *match->second);
+      comparison.add(*point, *match->second);
     }
   }
-  return contest;
+  return comparison;
 }
 
 // What a sentence about `key` is on. Points with the same one are taken together.
@@ -85,8 +85,9 @@ class Sentence {
     const auto usual = std::ranges::find(levels, "8KiB", &Level::label);
     base_ = key == "block_size" && usual != levels.end() ? *usual : levels[0];
     for (const Level& level : levels) {
-      Contest contest = contest_between(points, key, level, base_);
-      if (level != base_ && !contest.times.empty()) rivals_.emplace_back(level, std::move(contest));
+      Comparison comparison = compare_levels(points, key, level, base_);
+      if (level != base_ && !comparison.times.empty())
+        rivals_.emplace_back(level, std::move(comparison));
     }
   }
 
@@ -105,7 +106,7 @@ class Sentence {
     }
     std::string text = fmt::format("{} {} on {}", verdict(best, true), name(base_), subject_);
     const auto is_enough = [&](const Rival& rival) {
-      const Contest against_best = contest_between(points, key_, rival.first, best.first);
+      const Comparison against_best = compare_levels(points, key_, rival.first, best.first);
       return !against_best.times.empty() && against_best.is_tie();
     };
     if (key_ != "io_concurrency") {
@@ -120,23 +121,23 @@ class Sentence {
   }
 
  private:
-  using Rival = std::pair<Level, Contest>;
+  using Rival = std::pair<Level, Comparison>;
 
   [[nodiscard]] std::string name(const Level& level) const {
     return key_ == "method" ? level.label : fmt::format("{}={}", flag_of(key_), level.label);
   }
 
   [[nodiscard]] std::string verdict(const Rival& rival, bool leads) const {
-    const auto& [level, contest] = rival;
+    const auto& [level, comparison] = rival;
     const std::string who = leads ? name(level) : level.label;
     const bool plural = who.ends_with("workers");
-    if (contest.is_tie()) return fmt::format("{} {}", who, plural ? "tie" : "ties");
+    if (comparison.is_tie()) return fmt::format("{} {}", who, plural ? "tie" : "ties");
     if (raw_) {
-      return fmt::format("{} {} {}{}", who, plural ? "give" : "gives", times_text(contest.speed()),
-                         leads ? " the IOPS of" : "");
+      return fmt::format("{} {} {}{}", who, plural ? "give" : "gives",
+                         times_text(comparison.speed()), leads ? " the IOPS of" : "");
     }
     return fmt::format("{} {} {} as fast{}", who, plural ? "are" : "is",
-                       times_text(contest.speed()), leads ? " as" : "");
+                       times_text(comparison.speed()), leads ? " as" : "");
   }
 
   std::string_view key_;
@@ -188,16 +189,17 @@ Findings compare_sets(std::span<const ResultSet> sets) {
   Findings findings{"The files compared"};
   for (const ResultSet& other : sets.subspan(1)) {
     for (const Points& points : by_subject(other, {})) {
-      Contest contest;
+      Comparison comparison;
       for (const Point* point : points) {
         if (const auto match = first.find(identity(*point)); match != first.end())
-          contest.add(*point, *match->second);
+          comparison.add(*point, *match->second);
       }
-      if (contest.times.empty()) continue;
-      findings.sentences.push_back(fmt::format(
-          "{} {} {} on {}{}.", other.name,
-          contest.is_tie() ? "ties with" : "is " + times_text(contest.speed()) + " as fast as",
-          sets[0].name, subject_of(*points[0], {}), mean_note(contest)));
+      if (comparison.times.empty()) continue;
+      findings.sentences.push_back(
+          fmt::format("{} {} {} on {}{}.", other.name,
+                      comparison.is_tie() ? "ties with"
+                                          : "is " + times_text(comparison.speed()) + " as fast as",
+                      sets[0].name, subject_of(*points[0], {}), mean_note(comparison)));
     }
   }
   return findings;

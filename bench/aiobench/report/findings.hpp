@@ -14,7 +14,7 @@ struct Findings {
   std::vector<std::string> sentences{};
 };
 
-// For each setting that was swept, its effect on each workload.
+// For each parameter that was swept, its effect on each workload.
 std::vector<Findings> findings_of(const ResultSet& results);
 
 // Each later set against the first, on the configurations that they share.

@@ -113,7 +113,7 @@ class Layout {
   }
 
  private:
-  // A setting that only --like changes does not count.
+  // A parameter that only --like changes does not count.
   [[nodiscard]] bool varies(std::string_view key) const {
     std::set<std::pair<bool, Level>> seen;
     for (const Point* point : points_) seen.emplace(point->config.like_pg18, point->level(key));

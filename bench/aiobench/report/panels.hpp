@@ -1,5 +1,5 @@
-// Cuts results into small multiples: which setting goes along the axis, which makes the series, and
-// which make a chart each.
+// Cuts results into small multiples: which parameter goes along the axis, which makes the series,
+// and which make a chart each.
 #pragma once
 
 #include <span>

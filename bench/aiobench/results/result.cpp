@@ -95,13 +95,13 @@ Json figures_of(const Measurement& run) {
   return figures;
 }
 
-void Outcome::add_run(Json figures) {
+void Result::add_run(Json figures) {
   const auto place = std::ranges::upper_bound(runs, seconds_in(figures), {}, seconds_in);
   runs.insert(place, std::move(figures));
   status = Status::ok;
 }
 
-Spread Outcome::seconds() const {
+Spread Result::seconds() const {
   return {seconds_in(median()), seconds_in(runs.front()), seconds_in(runs.back())};
 }
 

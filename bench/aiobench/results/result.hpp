@@ -31,7 +31,7 @@ Json figures_of(const Measurement& run);
 // The same keys, all null.
 Json blanked(Json object);
 
-struct Outcome {
+struct Result {
   enum class Status : std::uint8_t { pending, ok, skipped, failed };
 
   void add_run(Json figures);
@@ -50,9 +50,9 @@ struct Outcome {
   std::vector<Json> runs{};  // The fastest first.
 };
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Outcome::Status, {{Outcome::Status::pending, "pending"},
-                                               {Outcome::Status::ok, "ok"},
-                                               {Outcome::Status::skipped, "skipped"},
-                                               {Outcome::Status::failed, "failed"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Result::Status, {{Result::Status::pending, "pending"},
+                                              {Result::Status::ok, "ok"},
+                                              {Result::Status::skipped, "skipped"},
+                                              {Result::Status::failed, "failed"}})
 
 }  // namespace aiobench

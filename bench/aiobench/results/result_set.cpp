@@ -14,14 +14,14 @@ namespace {
 
 constexpr std::uint64_t max_results_bytes = std::uint64_t{256} << 20;
 
-double rank_of(const Setting& setting, const Config& config) {
-  if (setting.key == "method") {
+double rank_of(const Parameter& parameter, const Config& config) {
+  if (parameter.key == "method") {
     return (1000 * static_cast<int>(config.method)) +
            static_cast<int>(config.workers.value_or(999));
   }
-  if (setting.key == "scan") return static_cast<int>(config.scan);
-  if (setting.key == "cache") return static_cast<int>(config.cache);
-  const Json value = setting.value(config);
+  if (parameter.key == "scan") return static_cast<int>(config.scan);
+  if (parameter.key == "cache") return static_cast<int>(config.cache);
+  const Json value = parameter.value(config);
   if (value.is_number()) return value;
   return value.is_string() ? std::numeric_limits<double>::max() : 0;  // "auto" comes last.
 }
@@ -50,11 +50,11 @@ Point point_of(const Json& result) {
   if (least < 1e-9 || least > median || median > most || most > 1e9)
     fail("its times are not valid");
   if (spills(point.config)) check_spill_figures(result);
-  for (const Setting& setting : settings()) {
-    if (setting.key == "workers") continue;
-    point.levels[setting.key] = {
-        rank_of(setting, point.config),
-        setting.key == "method" ? contender(point.config) : label_of(setting, point.config)};
+  for (const Parameter& parameter : parameters()) {
+    if (parameter.key == "workers") continue;
+    point.levels[parameter.key] = {
+        rank_of(parameter, point.config),
+        parameter.key == "method" ? contender(point.config) : label_of(parameter, point.config)};
   }
   return point;
 }

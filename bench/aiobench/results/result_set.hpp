@@ -13,7 +13,7 @@
 
 namespace aiobench {
 
-// A setting's value. Labels are made from parsed values, so they hold no text from the file.
+// A parameter's value. Labels are made from parsed values, so they hold no text from the file.
 struct Level {
   friend auto operator<=>(const Level&, const Level&) = default;
 

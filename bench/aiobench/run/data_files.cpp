@@ -94,19 +94,19 @@ void fill(std::span<std::byte> page, std::uint64_t offset) {
 }
 
 void write_pages(const pageio::File& file, std::uint64_t bytes, const Config& config,
-                 Console& console) {
+                 Logger& logger) {
   const std::uint64_t pages = bytes / config.block_bytes;
   file.extend(pages).value();
   for (pageio::BlockNumber block = 0; block < pages; ++block) {
-    if (block % 4096 == 0) console.progress(fmt::format("writing: {}%", 100 * block / pages));
+    if (block % 4096 == 0) logger.progress(fmt::format("writing: {}%", 100 * block / pages));
     const pageio::WriteGuard page = file.overwrite(block).value();
     fill(page.bytes(), block * config.block_bytes);
   }
-  console.progress("syncing");
+  logger.progress("syncing");
   file.flush().value();
 }
 
-void make(const DataFile& data, const Config& config, Console& console) {
+void make(const DataFile& data, const Config& config, Logger& logger) {
   const fs::path partial = data.path.string() + ".partial";
   BufferPool pool = open_helper_pool(config);
   // The lock tells what a killed run left from what a live one is writing.
@@ -119,50 +119,52 @@ void make(const DataFile& data, const Config& config, Console& console) {
     file = pool.open_file(partial, options).value();
   }
 
-  write_pages(file, data.bytes, config, console);
+  write_pages(file, data.bytes, config, logger);
   unfinished.keep_as(data.path);
   pool.close().value();
 }
 
 }  // namespace
 
-DataFile locate_data_file(const Plan& plan, const Config& config) {
-  if (plan.file.empty()) {
-    const std::uint64_t bytes = plan.size_bytes / config.block_bytes * config.block_bytes;
-    if (writes(config) || plan.unnamed_data)
-      return {.path = plan.directory, .bytes = bytes, .is_ours = true};
+DataFile locate_data_file(const Experiment& experiment, const Config& config) {
+  if (experiment.file.empty()) {
+    const std::uint64_t bytes = experiment.size_bytes / config.block_bytes * config.block_bytes;
+    if (writes(config) || experiment.unnamed_data)
+      return {.path = experiment.directory, .bytes = bytes, .is_ours = true};
     const std::string name =
         fmt::format("aiobench-{}-{}-{}.dat", exact_size(bytes), format_size(config.block_bytes),
                     label_of("checksum", config));
-    return {.path = plan.directory == "." ? fs::path(name) : plan.directory / name,
+    return {.path = experiment.directory == "." ? fs::path(name) : experiment.directory / name,
             .bytes = bytes,
             .is_ours = true};
   }
   const BufferPool pool = open_helper_pool(config);
-  const std::uint64_t bytes = pool.open_file(plan.file).value().size_bytes();
-  if (bytes == 0) fail("{}: the file is empty", plan.file.string());
+  const std::uint64_t bytes = pool.open_file(experiment.file).value().size_bytes();
+  if (bytes == 0) fail("{}: the file is empty", experiment.file.string());
   if (bytes < config.block_bytes) {
     fail("{} block 0: the page is incomplete: the file has {} bytes, and a page {}",
-         plan.file.string(), bytes, config.block_bytes);
+         experiment.file.string(), bytes, config.block_bytes);
   }
-  return {.path = plan.file, .bytes = bytes, .first_block = first_block_of(plan.file, config)};
+  return {.path = experiment.file,
+          .bytes = bytes,
+          .first_block = first_block_of(experiment.file, config)};
 }
 
-void fill_scratch_file(const DataFile& data, const Config& config, Console& console) {
+void fill_scratch_file(const DataFile& data, const Config& config, Logger& logger) {
   const BufferPool pool = open_helper_pool(config);
   const pageio::FileOptions options{.mode = pageio::OpenMode::read_write,
                                     .checksum = checksum_of(config)};
-  write_pages(pool.open_file(data.path, options).value(), data.bytes, config, console);
+  write_pages(pool.open_file(data.path, options).value(), data.bytes, config, logger);
 }
 
-void make_data_files(const Plan& plan, Console& console) {
-  if (!plan.file.empty()) return;
+void make_data_files(const Experiment& experiment, Logger& logger) {
+  if (!experiment.file.empty()) return;
   std::map<fs::path, std::pair<DataFile, Config>> missing;
   std::uint64_t kept = 0;
   std::uint64_t scratch = 0;
-  for (const Config& config : plan.configs) {
-    const DataFile data = locate_data_file(plan, config);
-    if (writes(config) || plan.unnamed_data) {
+  for (const Config& config : experiment.configs) {
+    const DataFile data = locate_data_file(experiment, config);
+    if (writes(config) || experiment.unnamed_data) {
       // Tapes have headers, and blocks that they took ahead.
       const std::uint64_t ahead =
           config.tapes * config.block_bytes * config.prealloc_blocks.value_or(8);
@@ -173,13 +175,13 @@ void make_data_files(const Plan& plan, Console& console) {
   }
   const std::uint64_t needed = kept + scratch;
   if (needed == 0) {
-    if (!plan.study.empty()) console.say("the data file exists, so no more room is needed");
+    if (!experiment.study.empty()) logger.say("the data file exists, so no more room is needed");
     return;
   }
 
-  const std::string directory = plan.directory;
+  const std::string directory = experiment.directory;
   std::error_code code;
-  const std::uint64_t available = fs::space(plan.directory, code).available;
+  const std::uint64_t available = fs::space(experiment.directory, code).available;
   if (code) fail("{}: cannot keep data files there: {}", directory, code.message());
   if (needed > available) {
     fail(
@@ -187,12 +189,12 @@ void make_data_files(const Plan& plan, Console& console) {
         "--dir",
         format_size(needed), directory, format_size(available));
   }
-  console.say(fmt::format("the data needs {} of the {} free in {}{}", format_size(needed),
-                          format_size(available), directory,
-                          scratch == 0 ? ", and is kept for later runs" : ""));
+  logger.say(fmt::format("the data needs {} of the {} free in {}{}", format_size(needed),
+                         format_size(available), directory,
+                         scratch == 0 ? ", and is kept for later runs" : ""));
   for (const auto& [path, wanted] : missing) {
-    console.say(fmt::format("making {}", path.string()));
-    make(wanted.first, wanted.second, console);
+    logger.say(fmt::format("making {}", path.string()));
+    make(wanted.first, wanted.second, logger);
   }
 }
 

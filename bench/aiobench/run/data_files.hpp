@@ -19,13 +19,13 @@ struct DataFile {
 
 // The file that `config` scans. The tool's own may not exist yet, and for a workload that writes,
 // the path is that of the scratch file's folder. Throws if a user's file is unusable.
-DataFile locate_data_file(const Plan& plan, const Config& config);
+DataFile locate_data_file(const Experiment& experiment, const Config& config);
 
 // Gives an empty file the pages that the tool's own have.
-void fill_scratch_file(const DataFile& data, const Config& config, Console& console);
+void fill_scratch_file(const DataFile& data, const Config& config, Logger& logger);
 
-// Makes those of the tool's own files that the plan needs and that are missing, having checked that
-// there is room for all. A file gets its name only once it is complete and durable.
-void make_data_files(const Plan& plan, Console& console);
+// Makes those of the tool's own files that the experiment needs and that are missing, having
+// checked that there is room for all. A file gets its name only once it is complete and durable.
+void make_data_files(const Experiment& experiment, Logger& logger);
 
 }  // namespace aiobench

@@ -10,7 +10,7 @@
 namespace aiobench {
 namespace {
 
-using Status = Outcome::Status;
+using Status = Result::Status;
 
 // Whether an error means that this machine cannot run a configuration, and not that data is bad.
 bool is_reason_to_skip(const pageio::Error& error) {
@@ -19,53 +19,55 @@ bool is_reason_to_skip(const pageio::Error& error) {
          error.code() == pageio::Errc::out_of_memory;
 }
 
-// The values of these settings.
-std::string key_of(const Config& config, std::initializer_list<std::string_view> settings) {
+// The values of these parameters.
+std::string key_of(const Config& config, std::initializer_list<std::string_view> parameters) {
   std::string key;
-  for (const std::string_view setting : settings) key += label_of(setting, config) + ' ';
+  for (const std::string_view parameter : parameters) key += label_of(parameter, config) + ' ';
   return key;
 }
 
 }  // namespace
 
-Runner::Runner(const Plan& plan, Console& console) : plan_(plan), console_(console) {
-  if (plan.trace.empty()) return;
-  trace_ = read_trace(plan.trace);
+Runner::Runner(const Experiment& experiment, Logger& logger)
+    : experiment_(experiment), logger_(logger) {
+  if (experiment.trace.empty()) return;
+  trace_ = read_trace(experiment.trace);
   if (trace_.skipped == 0) return;
-  console.say(fmt::format("{}: replaying {} reads, and skipping {} other operations",
-                          plan.trace.string(), trace_.extents.size(), trace_.skipped));
+  logger.say(fmt::format("{}: replaying {} reads, and skipping {} other operations",
+                         experiment.trace.string(), trace_.extents.size(), trace_.skipped));
 }
 
-std::vector<Outcome> Runner::prepare(std::span<const Config> configs) const {
-  std::vector<Outcome> outcomes;
+std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
+  std::vector<Result> results;
   for (const Config& config : configs) {
     // Neighbours mostly share a file, and locating a user's opens it.
-    const bool same = !outcomes.empty() && outcomes.back().config.checksum == config.checksum &&
-                      outcomes.back().config.block_bytes == config.block_bytes &&
-                      writes(outcomes.back().config) == writes(config);
-    const DataFile data = same ? outcomes.back().data : locate_data_file(plan_, config);
-    outcomes.push_back({.config = config, .data = data});
+    const bool same = !results.empty() && results.back().config.checksum == config.checksum &&
+                      results.back().config.block_bytes == config.block_bytes &&
+                      writes(results.back().config) == writes(config);
+    const DataFile data = same ? results.back().data : locate_data_file(experiment_, config);
+    results.push_back({.config = config, .data = data});
     if (same || config.scan != Scan::trace) continue;
     const std::uint64_t pages = data.bytes / config.block_bytes;
     if (const auto last = std::ranges::max(trace_.blocks(config.block_bytes)); last >= pages) {
-      fail("{}: block {} is past the end of {}, which has {} whole pages{}", plan_.trace.string(),
-           last, data.path.string(), pages, data.is_ours ? ": raise --size" : "");
+      fail("{}: block {} is past the end of {}, which has {} whole pages{}",
+           experiment_.trace.string(), last, data.path.string(), pages,
+           data.is_ours ? ": raise --size" : "");
     }
   }
-  return outcomes;
+  return results;
 }
 
 // Keeps only the latest, so that memory does not grow with the sweep.
-const Workload& Runner::workload_for(const Outcome& outcome) {
-  const Config& config = outcome.config;
+const AccessPattern& Runner::pattern_for(const Result& result) {
+  const Config& config = result.config;
   const std::string key = key_of(config, {"block_size", "scan", "dataset", "clients", "blocks"}) +
                           fmt::format("{}", config.selectivity);
-  if (std::exchange(workload_key_, key) != key) {
-    workload_ = {};
-    workload_ = make_workload(config, outcome.data.bytes / config.block_bytes, plan_.seed,
-                              trace_.blocks(config.block_bytes));
+  if (std::exchange(pattern_key_, key) != key) {
+    pattern_ = {};
+    pattern_ = make_pattern(config, result.data.bytes / config.block_bytes, experiment_.seed,
+                            trace_.blocks(config.block_bytes));
   }
-  return workload_;
+  return pattern_;
 }
 
 // One at a time. Runs share it unless they change it in a way that matters to them.
@@ -78,63 +80,63 @@ DataFile Runner::filled_scratch_file(const Config& config, DataFile data) {
   data.path = scratch_->path();
   if (is_new) {
     loaded_.clear();
-    if (config.scan != Scan::load) fill_scratch_file(data, config, console_);
+    if (config.scan != Scan::load) fill_scratch_file(data, config, logger_);
   }
   return data;
 }
 
-Json Runner::run_once(Outcome& outcome) {
-  Config config = outcome.config;
-  const std::uint64_t enough = default_pool_bytes(config, workload_for(outcome));
-  outcome.pool_bytes =
+Json Runner::run_once(Result& result) {
+  Config config = result.config;
+  const std::uint64_t enough = default_pool_bytes(config, pattern_for(result));
+  result.pool_bytes =
       spills(config) || is_raw(config) ? enough : config.pool_bytes.value_or(enough);
-  config.pool_bytes = outcome.pool_bytes;
-  pageio::Result<Measurement> run = measure_scan(outcome, config);
+  config.pool_bytes = result.pool_bytes;
+  pageio::Result<Measurement> run = measure_scan(result, config);
   if (!run) {
     const bool skip = is_reason_to_skip(run.error());
-    outcome.status = skip ? Status::skipped : Status::failed;
-    outcome.reason = run.error().message();
+    result.status = skip ? Status::skipped : Status::failed;
+    result.reason = run.error().message();
     // A scratch file's path would mean nothing to a reader.
-    if (scratch_ && outcome.reason.starts_with(scratch_->path().native() + ':')) {
-      outcome.reason.replace(0, scratch_->path().native().size(), outcome.data.path);
+    if (scratch_ && result.reason.starts_with(scratch_->path().native() + ':')) {
+      result.reason.replace(0, scratch_->path().native().size(), result.data.path);
     }
-    console_.say((skip ? "skipped: " : "") + outcome.reason);
+    logger_.say((skip ? "skipped: " : "") + result.reason);
     return {};
   }
-  report_errors(outcome, std::move(run->errors));
-  if (!outcome.can_run()) return {};
-  check_residency(outcome, run->resident_before);
-  if (config.cache == Cache::warm && run->misses > 0 && !outcome.config.pool_bytes &&
+  report_errors(result, std::move(run->errors));
+  if (!result.can_run()) return {};
+  check_residency(result, run->resident_before);
+  if (config.cache == Cache::warm && run->misses > 0 && !result.config.pool_bytes &&
       !writes(config)) {
-    console_.warn(
+    logger_.warn(
         "warm runs are not warm: a quarter of the memory does not hold the scan; raise --pool or "
         "lower --size");
   }
-  run->method = effective_method(io_options(config, plan_.worker_path));
+  run->method = effective_method(io_options(config, experiment_.worker_path));
   Json figures = figures_of(*run);
-  outcome.add_run(figures);
+  result.add_run(figures);
   return figures;
 }
 
-pageio::Result<Measurement> Runner::measure_scan(const Outcome& outcome, const Config& config) {
-  const pageio::IoOptions io = io_options(config, plan_.worker_path);
+pageio::Result<Measurement> Runner::measure_scan(const Result& result, const Config& config) {
+  const pageio::IoOptions io = io_options(config, experiment_.worker_path);
   if (spills(config)) {
     scratch_.reset();
     scratch_key_.clear();
-    return measure_spill(config, outcome.data, io, plan_.seed);
+    return measure_spill(config, result.data, io, experiment_.seed);
   }
-  const bool on_scratch = writes(config) || plan_.unnamed_data;
-  const DataFile data = on_scratch ? filled_scratch_file(config, outcome.data) : outcome.data;
+  const bool on_scratch = writes(config) || experiment_.unnamed_data;
+  const DataFile data = on_scratch ? filled_scratch_file(config, result.data) : result.data;
   const PageCache cache(data.path);
   if (is_raw(config)) {
     cache.evict();
-    return measure_raw(config, data, io, plan_.seed + outcome.runs.size());
+    return measure_raw(config, data, io, experiment_.seed + result.runs.size());
   }
   const pageio::Result<Rig> rig = Rig::open(config, data, io);
   if (!rig) return rig.error();
   prepare_cache(cache, config.cache, data);
   std::optional<double> resident;
-  Measurement run = measure(*rig, config, workload_, [&] { resident = cache.resident_share(); });
+  Measurement run = measure(*rig, config, pattern_, [&] { resident = cache.resident_share(); });
   run.resident_before = resident;
   return run;
 }
@@ -152,29 +154,29 @@ void Runner::prepare_cache(const PageCache& cache, Cache state, const DataFile& 
   }
 }
 
-void Runner::check_residency(const Outcome& outcome, std::optional<double> resident) {
-  const Cache state = outcome.config.cache;
-  if (outcome.config.direct || outcome.config.scan == Scan::load || is_raw(outcome.config)) return;
+void Runner::check_residency(const Result& result, std::optional<double> resident) {
+  const Cache state = result.config.cache;
+  if (result.config.direct || result.config.scan == Scan::load || is_raw(result.config)) return;
   if (state != Cache::cold && state != Cache::os) return;
-  const std::string path = outcome.data.path;
+  const std::string path = result.data.path;
   if (!resident) {
-    console_.warn(fmt::format(
+    logger_.warn(fmt::format(
         "{}: cannot measure whether it is in the page cache, which the kernel tells only those "
         "who own a file or may write it",
         path));
   } else if (state == Cache::cold && *resident > residency_tolerance) {
-    console_.warn(fmt::format(
+    logger_.warn(fmt::format(
         "{}: cold runs are not cold: {:.0f}% of it stayed in the page cache (is it on tmpfs, or "
         "in use by another program?)",
         path, 100 * *resident));
   } else if (state == Cache::os && *resident < 1 - residency_tolerance) {
-    console_.warn(fmt::format("{}: the page cache does not keep all of it for os runs", path));
+    logger_.warn(fmt::format("{}: the page cache does not keep all of it for os runs", path));
   }
 }
 
-void Runner::report_errors(Outcome& outcome, std::vector<pageio::Error> errors) {
-  const DataFile& data = outcome.data;
-  const std::uint64_t page_bytes = outcome.config.block_bytes;
+void Runner::report_errors(Result& result, std::vector<pageio::Error> errors) {
+  const DataFile& data = result.data;
+  const std::uint64_t page_bytes = result.config.block_bytes;
   if (const std::uint64_t rest = data.bytes % page_bytes; rest != 0) {
     errors.emplace_back(
         pageio::Errc::partial_page,
@@ -186,12 +188,12 @@ void Runner::report_errors(Outcome& outcome, std::vector<pageio::Error> errors) 
   }
   if (errors.empty()) return;
   std::ranges::sort(errors, {}, &pageio::Error::block);
-  for (const pageio::Error& error : errors) console_.say(error.message());
-  outcome.status = Status::failed;
-  outcome.reason = errors.front().message();
-  if (data.is_ours && !writes(outcome.config) && !plan_.unnamed_data &&
+  for (const pageio::Error& error : errors) logger_.say(error.message());
+  result.status = Status::failed;
+  result.reason = errors.front().message();
+  if (data.is_ours && !writes(result.config) && !experiment_.unnamed_data &&
       errors.front().code() == pageio::Errc::corrupt_page) {
-    console_.say(fmt::format("delete {} to have it made again", data.path.string()));
+    logger_.say(fmt::format("delete {} to have it made again", data.path.string()));
   }
 }
 
@@ -200,19 +202,19 @@ std::string describe_run(const Config& config) {
                      contender(config));
 }
 
-std::vector<Outcome> run_plan(const Plan& plan, Console& console) {
-  Runner runner(plan, console);
-  std::vector<Outcome> outcomes = runner.prepare(plan.configs);
-  make_data_files(plan, console);
-  const std::size_t total = outcomes.size() * plan.runs;
+std::vector<Result> run_experiment(const Experiment& experiment, Logger& logger) {
+  Runner runner(experiment, logger);
+  std::vector<Result> results = runner.prepare(experiment.configs);
+  make_data_files(experiment, logger);
+  const std::size_t total = results.size() * experiment.runs;
   for (std::size_t turn = 0; turn < total; ++turn) {
-    Outcome& outcome = outcomes[turn % outcomes.size()];
-    if (!outcome.can_run()) continue;
-    console.progress(fmt::format("[{}/{}] {}", turn + 1, total, describe_run(outcome.config)));
-    runner.run_once(outcome);
+    Result& result = results[turn % results.size()];
+    if (!result.can_run()) continue;
+    logger.progress(fmt::format("[{}/{}] {}", turn + 1, total, describe_run(result.config)));
+    runner.run_once(result);
   }
-  console.progress({});
-  return outcomes;
+  logger.progress({});
+  return results;
 }
 
 }  // namespace aiobench

@@ -16,31 +16,31 @@
 
 namespace aiobench {
 
-// Says on the console what was skipped, and names every page that failed.
+// Logs what was skipped, and names every page that failed.
 class Runner {
  public:
   // Both must outlive it. Reads the trace.
-  Runner(const Plan& plan, Console& console);
+  Runner(const Experiment& experiment, Logger& logger);
 
-  // An outcome without runs for each. Throws if an input is unusable.
-  [[nodiscard]] std::vector<Outcome> prepare(std::span<const Config> configs) const;
+  // A result without runs for each. Throws if an input is unusable.
+  [[nodiscard]] std::vector<Result> prepare(std::span<const Config> configs) const;
 
   // The data files must exist. Returns the run's figures, or null if it was skipped or failed.
-  Json run_once(Outcome& outcome);
+  Json run_once(Result& result);
 
  private:
-  const Workload& workload_for(const Outcome& outcome);
+  const AccessPattern& pattern_for(const Result& result);
   DataFile filled_scratch_file(const Config& config, DataFile data);
-  pageio::Result<Measurement> measure_scan(const Outcome& outcome, const Config& config);
+  pageio::Result<Measurement> measure_scan(const Result& result, const Config& config);
   void prepare_cache(const PageCache& cache, Cache state, const DataFile& data);
-  void check_residency(const Outcome& outcome, std::optional<double> resident);
-  void report_errors(Outcome& outcome, std::vector<pageio::Error> errors);
+  void check_residency(const Result& result, std::optional<double> resident);
+  void report_errors(Result& result, std::vector<pageio::Error> errors);
 
-  const Plan& plan_;
-  Console& console_;
+  const Experiment& experiment_;
+  Logger& logger_;
   Trace trace_;
-  std::string workload_key_;
-  Workload workload_;
+  std::string pattern_key_;
+  AccessPattern pattern_;
   std::optional<ScratchFile> scratch_;
   std::string scratch_key_;
   std::filesystem::path loaded_;
@@ -50,6 +50,6 @@ class Runner {
 std::string describe_run(const Config& config);
 
 // Configurations take turns, run by run, so that noise falls on all alike.
-std::vector<Outcome> run_plan(const Plan& plan, Console& console);
+std::vector<Result> run_experiment(const Experiment& experiment, Logger& logger);
 
 }  // namespace aiobench

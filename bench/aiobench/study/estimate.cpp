@@ -21,8 +21,8 @@ constexpr double each_visit = 0.3e-6;
 
 }  // namespace
 
-Estimator::Estimator(const Plan& plan) {
-  const ScratchFile scratch(plan.directory);
+Estimator::Estimator(const Experiment& experiment) {
+  const ScratchFile scratch(experiment.directory);
   const DataFile data{.path = scratch.path(), .bytes = probe_bytes};
   const auto seconds_for_each = [&](Scan scan, std::uint64_t bytes, std::uint32_t depth,
                                     std::uint32_t count) {
@@ -33,11 +33,12 @@ Estimator::Estimator(const Plan& plan) {
                   .direct = true,
                   .blocks = count};
     config.pool_bytes = default_pool_bytes(config, {});
-    auto run = measure_raw(config, data, io_options(config, plan.worker_path), count);
+    auto run = measure_raw(config, data, io_options(config, experiment.worker_path), count);
     config.direct = false;
-    if (!run) run = measure_raw(config, data, io_options(config, plan.worker_path), count);
+    if (!run) run = measure_raw(config, data, io_options(config, experiment.worker_path), count);
     if (!run.value().errors.empty()) {
-      fail("{}: cannot measure: {}", plan.directory.string(), run->errors[0].code().message());
+      fail("{}: cannot measure: {}", experiment.directory.string(),
+           run->errors[0].code().message());
     }
     return run->wall.count() / count;
   };

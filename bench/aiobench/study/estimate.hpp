@@ -10,8 +10,8 @@ namespace aiobench {
 
 class Estimator {
  public:
-  // Measures on a small scratch file in the plan's folder.
-  explicit Estimator(const Plan& plan);
+  // Measures on a small scratch file in the experiment's folder.
+  explicit Estimator(const Experiment& experiment);
 
   // For one run of each, set-up included. It can be out by a factor of two or three.
   [[nodiscard]] Seconds time_for(std::span<const Config> configs, std::uint64_t size_bytes) const;

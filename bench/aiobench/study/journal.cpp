@@ -6,12 +6,13 @@
 
 namespace aiobench {
 
-Journal::Journal(const Plan& plan) {
-  std::string identity = fmt::format("{} {} {} {} {} {}", PAGEIO_VERSION, plan.size_bytes,
-                                     plan.runs, plan.seed, plan.file.string(), plan.trace.string());
-  for (const Config& config : plan.configs) identity += to_json(config).dump();
-  path_ = plan.directory / fmt::format("aiobench-{}-{:016x}.partial", plan.study,
-                                       std::hash<std::string>()(identity));
+Journal::Journal(const Experiment& experiment) {
+  std::string identity =
+      fmt::format("{} {} {} {} {} {}", PAGEIO_VERSION, experiment.size_bytes, experiment.runs,
+                  experiment.seed, experiment.file.string(), experiment.trace.string());
+  for (const Config& config : experiment.configs) identity += to_json(config).dump();
+  path_ = experiment.directory / fmt::format("aiobench-{}-{:016x}.partial", experiment.study,
+                                             std::hash<std::string>()(identity));
 
   std::ifstream lines(path_);
   for (std::string line; std::getline(lines, line);) {
@@ -26,20 +27,20 @@ std::uint64_t Journal::begin(std::uint64_t proposed) const {
   return proposed;
 }
 
-std::size_t Journal::restore(std::span<Outcome> outcomes) const {
+std::size_t Journal::restore(std::span<Result> results) const {
   std::size_t count = 0;
   for (const Json& entry : entries_) {
-    const std::size_t index = entry.value("index", outcomes.size());
-    if (index >= outcomes.size()) continue;
-    outcomes[index].pool_bytes = entry.at("pool");
-    outcomes[index].add_run(entry.at("figures"));
+    const std::size_t index = entry.value("index", results.size());
+    if (index >= results.size()) continue;
+    results[index].pool_bytes = entry.at("pool");
+    results[index].add_run(entry.at("figures"));
     ++count;
   }
   return count;
 }
 
-void Journal::add(std::size_t index, const Outcome& outcome, const Json& figures) const {
-  append({{"index", index}, {"pool", outcome.pool_bytes}, {"figures", figures}});
+void Journal::add(std::size_t index, const Result& result, const Json& figures) const {
+  append({{"index", index}, {"pool", result.pool_bytes}, {"figures", figures}});
 }
 
 void Journal::append(const Json& entry) const {

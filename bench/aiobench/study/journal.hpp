@@ -12,16 +12,16 @@ namespace aiobench {
 
 class Journal {
  public:
-  // Its name follows from what the plan measures, so only the same study finds it again.
-  explicit Journal(const Plan& plan);
+  // Its name follows from what the experiment measures, so only the same study finds it again.
+  explicit Journal(const Experiment& experiment);
 
   // The size of the data that it was begun with. For a new journal that is `proposed`.
   [[nodiscard]] std::uint64_t begin(std::uint64_t proposed) const;
 
   // Returns the number of runs. A line that an interruption cut short is passed over.
-  std::size_t restore(std::span<Outcome> outcomes) const;
+  std::size_t restore(std::span<Result> results) const;
 
-  void add(std::size_t index, const Outcome& outcome, const Json& figures) const;
+  void add(std::size_t index, const Result& result, const Json& figures) const;
   void remove() const { std::filesystem::remove(path_); }
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }

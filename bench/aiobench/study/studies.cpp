@@ -54,7 +54,7 @@ std::span<const Study> studies() {
   return all;
 }
 
-std::vector<Config> without_idle_settings(std::vector<Config> configs) {
+std::vector<Config> without_unused_parameters(std::vector<Config> configs) {
   for (Config& config : configs) {
     if (config.scan == Scan::bitmap || config.scan == Scan::index || config.scan == Scan::update)
       continue;

@@ -21,6 +21,6 @@ struct Study {
 std::span<const Study> studies();
 
 // A sequential scan is the same for every dataset and selectivity, and is kept once.
-std::vector<Config> without_idle_settings(std::vector<Config> configs);
+std::vector<Config> without_unused_parameters(std::vector<Config> configs);
 
 }  // namespace aiobench

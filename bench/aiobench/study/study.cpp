@@ -36,50 +36,50 @@ std::string roughly(Seconds time) {
 }
 
 struct Turn {
-  std::size_t outcome;
+  std::size_t result;
   Seconds estimate;
 };
 
 // The runs that remain. Each round has its own order, so a slow minute harms no one setting.
-std::vector<Turn> schedule(const Plan& plan, std::span<const Outcome> outcomes,
+std::vector<Turn> schedule(const Experiment& experiment, std::span<const Result> results,
                            const Estimator& estimator) {
-  std::vector<std::size_t> order(outcomes.size());
+  std::vector<std::size_t> order(results.size());
   std::iota(order.begin(), order.end(), 0);
   std::vector<Turn> turns;
-  for (std::uint32_t round = 0; round < plan.runs; ++round) {
-    shuffle(order, random_bits(plan.seed, round));
+  for (std::uint32_t round = 0; round < experiment.runs; ++round) {
+    shuffle(order, random_bits(experiment.seed, round));
     for (const std::size_t index : order) {
-      const Outcome& outcome = outcomes[index];
-      if (outcome.runs.size() > round) continue;
-      turns.push_back(
-          {index, estimator.time_for(std::span(&outcome.config, 1), outcome.data.bytes)});
+      const Result& result = results[index];
+      if (result.runs.size() > round) continue;
+      turns.push_back({index, estimator.time_for(std::span(&result.config, 1), result.data.bytes)});
     }
   }
   return turns;
 }
 
-Seconds announce(const Plan& plan, std::span<const Outcome> outcomes, std::span<const Turn> turns,
-                 Console& console) {
+Seconds announce(const Experiment& experiment, std::span<const Result> results,
+                 std::span<const Turn> turns, Logger& logger) {
   Seconds total{};
   double written = 0;
   for (const Turn& turn : turns) {
     total += turn.estimate;
-    written += Estimator::bytes_written(outcomes[turn.outcome].config, plan.size_bytes);
+    written += Estimator::bytes_written(results[turn.result].config, experiment.size_bytes);
   }
-  console.say(fmt::format(
-      "study {}: {} runs of {} configurations will take about {}{}", plan.study, turns.size(),
-      outcomes.size(), roughly(total),
+  logger.say(fmt::format(
+      "study {}: {} runs of {} configurations will take about {}{}", experiment.study, turns.size(),
+      results.size(), roughly(total),
       written == 0
           ? ""
           : ", and write " + format_size(static_cast<std::uint64_t>(written)) + " in all"));
   if (total > Seconds(1800))
-    console.say("--quick takes under three minutes, and any flag narrows the study");
+    logger.say("--quick takes under three minutes, and any flag narrows the study");
   return total;
 }
 
-std::string findings_text(const Plan& plan, std::span<const Outcome> outcomes) {
+std::string findings_text(const Experiment& experiment, std::span<const Result> results) {
   std::string text;
-  for (const Findings& topic : findings_of(ResultSet(plan.output, document_of(plan, outcomes)))) {
+  for (const Findings& topic :
+       findings_of(ResultSet(experiment.output, document_of(experiment, results)))) {
     text += fmt::format("{}{}\n", text.empty() ? "" : "\n", topic.title);
     for (const std::string& sentence : topic.sentences) text += fmt::format("- {}\n", sentence);
   }
@@ -88,54 +88,54 @@ std::string findings_text(const Plan& plan, std::span<const Outcome> outcomes) {
 
 }  // namespace
 
-ExitStatus run_study(const Invocation& invocation, Console& console) {
-  Plan plan = invocation.plan;
-  Runner runner(plan, console);
-  const Estimator estimator(plan);
-  const Journal journal(plan);
+ExitStatus run_study(const Invocation& invocation, Logger& logger) {
+  Experiment experiment = invocation.experiment;
+  Runner runner(experiment, logger);
+  const Estimator estimator(experiment);
+  const Journal journal(experiment);
   if (invocation.may_shrink) {
-    plan.size_bytes = journal.begin(
-        estimator.size_to_fit(plan.configs, plan.size_bytes, quick_limit / plan.runs));
+    experiment.size_bytes = journal.begin(estimator.size_to_fit(
+        experiment.configs, experiment.size_bytes, quick_limit / experiment.runs));
   }
-  std::vector<Outcome> outcomes = runner.prepare(plan.configs);
-  const std::size_t restored = journal.restore(outcomes);
-  const std::vector<Turn> turns = schedule(plan, outcomes, estimator);
-  const Seconds total = announce(plan, outcomes, turns, console);
+  std::vector<Result> results = runner.prepare(experiment.configs);
+  const std::size_t restored = journal.restore(results);
+  const std::vector<Turn> turns = schedule(experiment, results, estimator);
+  const Seconds total = announce(experiment, results, turns, logger);
   if (restored > 0)
-    console.say(fmt::format("resuming after {} runs; delete {} to start again", restored,
-                            journal.path().string()));
-  make_data_files(plan, console);
+    logger.say(fmt::format("resuming after {} runs; delete {} to start again", restored,
+                           journal.path().string()));
+  make_data_files(experiment, logger);
 
   finish_run_at_signal();
   Seconds spent{};
   Seconds foreseen{};
   for (std::size_t done = 0; done < turns.size() && !interrupted; ++done) {
-    Outcome& outcome = outcomes[turns[done].outcome];
+    Result& result = results[turns[done].result];
     const double error = done < 10 ? 1 : spent / foreseen;
     const std::string progress = fmt::format("[{}/{}] about {} left", done + 1, turns.size(),
                                              roughly((total - foreseen) * error));
-    if (done * 10 / turns.size() != (done + 1) * 10 / turns.size()) console.log_progress(progress);
-    console.progress(progress + ": " + describe_run(outcome.config));
+    if (done * 10 / turns.size() != (done + 1) * 10 / turns.size()) logger.log_progress(progress);
+    logger.progress(progress + ": " + describe_run(result.config));
     foreseen += turns[done].estimate;
     spent += time_of([&] {
-      const Json figures = outcome.can_run() ? runner.run_once(outcome) : Json();
-      if (!figures.is_null()) journal.add(turns[done].outcome, outcome, figures);
+      const Json figures = result.can_run() ? runner.run_once(result) : Json();
+      if (!figures.is_null()) journal.add(turns[done].result, result, figures);
     });
   }
-  console.progress({});
+  logger.progress({});
 
-  std::erase_if(outcomes,
-                [](const Outcome& outcome) { return outcome.status == Outcome::Status::pending; });
-  if (!outcomes.empty()) write_results(plan, outcomes);
+  std::erase_if(results,
+                [](const Result& result) { return result.status == Result::Status::pending; });
+  if (!results.empty()) write_results(experiment, results);
   if (interrupted)
     fail("interrupted: the results so far are written, and the same command resumes");
   journal.remove();
   if (invocation.shows_findings) {
-    write_output({}, findings_text(plan, outcomes));
-    if (plan.format == Format::json)
-      console.say(fmt::format("for charts: aiobench report {}", plan.output.string()));
+    write_output({}, findings_text(experiment, results));
+    if (experiment.format == Format::json)
+      logger.say(fmt::format("for charts: aiobench report {}", experiment.output.string()));
   }
-  return status_of(outcomes);
+  return status_of(results);
 }
 
 }  // namespace aiobench

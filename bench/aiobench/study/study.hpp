@@ -7,6 +7,6 @@
 
 namespace aiobench {
 
-ExitStatus run_study(const Invocation& invocation, Console& console);
+ExitStatus run_study(const Invocation& invocation, Logger& logger);
 
 }  // namespace aiobench

@@ -32,11 +32,11 @@ asio::awaitable<void, LoopExecutor> look_up_each(const pageio::File& file, const
 
 }  // namespace
 
-void look_up(const pageio::File& file, const Config& config, const Workload& workload,
+void look_up(const pageio::File& file, const Config& config, const AccessPattern& pattern,
              Measurement& run) {
   asio::io_context loop(1);
   run.digest = 0;
-  for (const Visits& visits : workload.clients) {
+  for (const Visits& visits : pattern.clients) {
     asio::co_spawn(loop, look_up_each(file, config, std::get<BlockList>(visits), run),
                    asio::detached);
   }

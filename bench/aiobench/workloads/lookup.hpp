@@ -6,7 +6,7 @@
 namespace aiobench {
 
 // Each client reads its blocks one after another. Sets the digest and the errors of `run`.
-void look_up(const pageio::File& file, const Config& config, const Workload& workload,
+void look_up(const pageio::File& file, const Config& config, const AccessPattern& pattern,
              Measurement& run);
 
 }  // namespace aiobench

@@ -32,7 +32,7 @@ double standard_normal(std::uint64_t seed, std::uint64_t n) {
          std::cos(2 * std::numbers::pi * random_share(seed, (2 * n) + 1));
 }
 
-BlockList query(const Config& config, const Table& table, std::uint32_t client) {
+BlockList query(const Config& config, const SyntheticTable& table, std::uint32_t client) {
   const std::uint64_t rows = table.rows();
   const auto matches =
       static_cast<std::uint64_t>(std::llround(config.selectivity * static_cast<double>(rows)));
@@ -66,13 +66,15 @@ BlockList pick_blocks(const Config& config, std::uint64_t pages, std::uint64_t s
 
 }  // namespace
 
-std::uint64_t Table::rows() const { return pages * block_bytes * rows_per_unit / unit_bytes; }
+std::uint64_t SyntheticTable::rows() const {
+  return pages * block_bytes * rows_per_unit / unit_bytes;
+}
 
-pageio::BlockNumber Table::page_of(std::uint64_t row) const {
+pageio::BlockNumber SyntheticTable::page_of(std::uint64_t row) const {
   return row * unit_bytes / rows_per_unit / block_bytes;
 }
 
-double Table::key(std::uint64_t row) const {
+double SyntheticTable::key(std::uint64_t row) const {
   if (dataset.shape == Dataset::Shape::uniform) return random_share(random_bits(seed, keys), row);
   const std::uint64_t period =
       dataset.shape == Dataset::Shape::linear ? rows() : std::max<std::uint64_t>(rows() / 100, 1);
@@ -81,8 +83,8 @@ double Table::key(std::uint64_t row) const {
   return exact + (standard_normal(random_bits(seed, noise), row) * dataset.noise_percent / 100);
 }
 
-std::vector<std::uint64_t> Table::rows_in_key_order(std::uint64_t first,
-                                                    std::uint64_t count) const {
+std::vector<std::uint64_t> SyntheticTable::rows_in_key_order(std::uint64_t first,
+                                                             std::uint64_t count) const {
   if (count == 0) return {};
   // A histogram of the keys finds the buckets that hold those ranks. Only they are sorted.
   std::vector<std::uint64_t> rows_before(key_buckets + 1);
@@ -110,13 +112,14 @@ std::vector<std::uint64_t> Table::rows_in_key_order(std::uint64_t first,
   return found;
 }
 
-Workload make_workload(const Config& config, std::uint64_t pages, std::uint64_t seed,
-                       std::span<const pageio::BlockNumber> trace) {
+AccessPattern make_pattern(const Config& config, std::uint64_t pages, std::uint64_t seed,
+                           std::span<const pageio::BlockNumber> trace) {
   if (spills(config) || is_raw(config)) return {};
-  const Table table{config.dataset, seed, pages, config.block_bytes};
+  const SyntheticTable table{config.dataset, seed, pages, config.block_bytes};
   const bool whole_file = config.scan == Scan::seq || config.scan == Scan::load;
-  Workload workload{.clients = {}, .distinct_pages = whole_file ? pages : 0, .file_pages = pages};
-  std::vector<bool> visited(pages - workload.distinct_pages);
+  AccessPattern pattern{
+      .clients = {}, .distinct_pages = whole_file ? pages : 0, .file_pages = pages};
+  std::vector<bool> visited(pages - pattern.distinct_pages);
   const bool looks_up = config.scan == Scan::lookup;
   const BlockList lookups = looks_up ? pick_blocks(config, pages, seed) : BlockList();
   if (looks_up) trace = lookups;  // The clients share them out in the same way.
@@ -126,7 +129,7 @@ Workload make_workload(const Config& config, std::uint64_t pages, std::uint64_t 
                                          total * (client + 1) / config.clients);
     };
     if (whole_file) {
-      workload.clients.emplace_back(share(pages));
+      pattern.clients.emplace_back(share(pages));
       continue;
     }
     const pageio::BlockRange part = share(trace.size());
@@ -138,12 +141,12 @@ Workload make_workload(const Config& config, std::uint64_t pages, std::uint64_t 
                                     : query(config, table, client);
     }
     for (const pageio::BlockNumber block : blocks) {
-      if (!visited[block]) ++workload.distinct_pages;
+      if (!visited[block]) ++pattern.distinct_pages;
       visited[block] = true;
     }
-    workload.clients.emplace_back(std::move(blocks));
+    pattern.clients.emplace_back(std::move(blocks));
   }
-  return workload;
+  return pattern;
 }
 
 }  // namespace aiobench

@@ -13,13 +13,13 @@ namespace aiobench {
 using BlockList = std::vector<pageio::BlockNumber>;
 using Visits = std::variant<pageio::BlockRange, BlockList>;
 
-struct Workload {
+struct AccessPattern {
   std::vector<Visits> clients;
   std::uint64_t distinct_pages = 0;
   std::uint64_t file_pages = 0;
 };
 
-struct Table {
+struct SyntheticTable {
   Dataset dataset;
   std::uint64_t seed;
   std::uint64_t pages;
@@ -36,7 +36,7 @@ struct Table {
 };
 
 // For a file of `pages` pages. `trace` is used by Scan::trace.
-Workload make_workload(const Config& config, std::uint64_t pages, std::uint64_t seed,
-                       std::span<const pageio::BlockNumber> trace = {});
+AccessPattern make_pattern(const Config& config, std::uint64_t pages, std::uint64_t seed,
+                           std::span<const pageio::BlockNumber> trace = {});
 
 }  // namespace aiobench
