@@ -4,31 +4,51 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 
-# The runner and its workloads, which the tests and the benchmarks use too.
-add_library(aiobench_parts STATIC
-  aiobench/os/child.cpp
-  aiobench/workloads/common/client.cpp
-  aiobench/run/data_files.cpp
-  aiobench/workloads/lookup.cpp
-  aiobench/os/machine.cpp
+# The files of aiobench/workloads that define workloads, in the order of the help. Each NAME.cpp
+# defines register_NAME, and this list is all that registers it.
+set(workload_files seq query replay load update sample lookup spill raw)
+
+list(TRANSFORM workload_files REPLACE ".+" "aiobench/workloads/\\0.cpp" OUTPUT_VARIABLE workload_sources)
+list(TRANSFORM workload_files REPLACE ".+" "void register_\\0(Workloads& all)" OUTPUT_VARIABLE register_declarations)
+list(TRANSFORM workload_files PREPEND register_ OUTPUT_VARIABLE register_functions)
+list(JOIN register_declarations ";\n" register_declarations)
+list(JOIN register_functions ", " register_functions)
+configure_file(aiobench/workloads/workload_files.hpp.in generated/aiobench/workload_files.hpp @ONLY)
+
+# All that runs while the clock does.
+add_library(aiobench_workloads STATIC
+  aiobench/base/units.cpp
+  aiobench/measure/cost_model.cpp
   aiobench/measure/measurement.cpp
   aiobench/measure/method_tap.cpp
-  aiobench/results/result.cpp
-  aiobench/formats/write.cpp
+  aiobench/measure/timing.cpp
   aiobench/os/page_cache.cpp
-  aiobench/workloads/raw.cpp
-  aiobench/run/runner.cpp
+  aiobench/workloads/common/access_pattern.cpp
+  aiobench/workloads/common/client.cpp
+  aiobench/workloads/common/page_contents.cpp
+  aiobench/workloads/common/pool_workload.cpp
+  aiobench/workloads/common/rig.cpp
+  aiobench/workloads/common/synthetic_table.cpp
+  aiobench/workloads/registry.cpp
+  aiobench/workloads/workload.cpp
+  ${workload_sources})
+target_include_directories(aiobench_workloads PUBLIC . ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_link_libraries(aiobench_workloads PUBLIC pageio::asio fmt::fmt Threads::Threads)
+
+# The runner, parts of which the other benchmarks use too.
+add_library(aiobench_parts STATIC
   aiobench/config/parameters.cpp
-  aiobench/workloads/spill.cpp
   aiobench/config/sweep.cpp
   aiobench/formats/table.cpp
-  aiobench/traces/trace.cpp
-  aiobench/base/units.cpp
-  aiobench/workloads/common/access_pattern.cpp)
-target_include_directories(aiobench_parts PUBLIC .)
+  aiobench/formats/write.cpp
+  aiobench/os/child.cpp
+  aiobench/os/machine.cpp
+  aiobench/results/result.cpp
+  aiobench/run/data_files.cpp
+  aiobench/run/runner.cpp
+  aiobench/traces/trace.cpp)
 target_compile_definitions(aiobench_parts PUBLIC PAGEIO_VERSION="${PROJECT_VERSION}")
-target_link_libraries(aiobench_parts
-  PUBLIC pageio::asio fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(aiobench_parts PUBLIC aiobench_workloads nlohmann_json::nlohmann_json)
 
 add_library(aiobench_commands STATIC
   aiobench/advice/doctor.cpp
@@ -56,8 +76,8 @@ if(benchmark_FOUND AND PAGEIO_WITH_IO_URING)
   target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kernels alone.
   target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
   # For random_access_file. All of a program's sources must agree on it.
-  target_compile_definitions(aiobench_parts PUBLIC BOOST_ASIO_HAS_IO_URING)
-  target_link_libraries(aiobench_parts PUBLIC PkgConfig::PAGEIO_URING)
+  target_compile_definitions(aiobench_workloads PUBLIC BOOST_ASIO_HAS_IO_URING)
+  target_link_libraries(aiobench_workloads PUBLIC PkgConfig::PAGEIO_URING)
 endif()
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL
@@ -71,5 +91,4 @@ target_compile_options(lightly_optimised INTERFACE $<IF:$<CONFIG:Release>,-O1,-O
 target_link_libraries(aiobench_parts PRIVATE lightly_optimised)
 target_link_libraries(aiobench_commands PRIVATE lightly_optimised)
 target_link_libraries(pageio-peers PRIVATE lightly_optimised)
-set_source_files_properties(aiobench/workloads/common/client.cpp aiobench/workloads/lookup.cpp aiobench/workloads/spill.cpp PROPERTIES
-  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+target_compile_options(aiobench_workloads PRIVATE $<IF:$<CONFIG:Release>,-O3,-O0>)

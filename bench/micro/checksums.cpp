@@ -1,4 +1,6 @@
 // Each checksum kernel, on a page that is in the CPU's cache.
+#include <fmt/format.h>
+
 #include <array>
 
 #include "checksum/postgres.hpp"

@@ -4,7 +4,7 @@
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/random.hpp"
-#include "aiobench/measure/measurement.hpp"
+#include "aiobench/workloads/common/rig.hpp"
 #include "micro/suite.hpp"
 
 namespace micro {

@@ -10,7 +10,9 @@
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/measure/method_tap.hpp"
-#include "aiobench/workloads/common/client.hpp"
+#include "aiobench/workloads/common/page_contents.hpp"
+#include "aiobench/workloads/common/pool_workload.hpp"
+#include "aiobench/workloads/registry.hpp"
 #include "micro/suite.hpp"
 
 namespace micro {
@@ -20,7 +22,7 @@ namespace asio = boost::asio;
 using aiobench::BlockList;
 
 const aiobench::Config lookups{.method = pageio::Method::io_uring,
-                               .scan = aiobench::Scan::lookup,
+                               .workload = aiobench::workload_named("lookup"),
                                .pool_bytes = std::uint64_t{128} << 20,
                                .direct = true,
                                .clients = 256};
@@ -43,7 +45,8 @@ void rethrow(const std::exception_ptr& failure) {
 // `run(pattern)` does all the lookups once.
 template <class Run>
 void time_lookups(benchmark::State& state, Run run) try {
-  const aiobench::AccessPattern pattern = make_pattern(lookups, data_file().bytes / page_bytes, 1);
+  const aiobench::AccessPattern pattern =
+      make_pattern(lookups, {data_file().bytes / page_bytes, /*seed=*/1});
   for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(run(pattern).count());
   count_pages(state, iterations(state) * pattern.distinct_pages);
 } catch (const std::exception& error) {

@@ -3,6 +3,7 @@
 
 #include <iostream>
 
+#include "aiobench/run/data_files.hpp"
 #include "micro/suite.hpp"
 
 namespace {

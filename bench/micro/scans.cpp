@@ -1,11 +1,14 @@
 // Whole scans, and single requests, under each method.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <string>
 
 #include "aiobench/config/parameters.hpp"
-#include "aiobench/measure/measurement.hpp"
 #include "aiobench/os/page_cache.hpp"
+#include "aiobench/workloads/common/pool_workload.hpp"
+#include "aiobench/workloads/registry.hpp"
 #include "micro/suite.hpp"
 
 namespace micro {
@@ -26,8 +29,8 @@ constexpr std::array contenders{
 
 void scan(benchmark::State& state, Config config) {
   const DataFile& data = data_file();
-  const AccessPattern pattern = make_pattern(config, data.bytes / config.block_bytes, /*seed=*/1);
-  config.pool_bytes = default_pool_bytes(config, pattern);
+  const AccessPattern pattern = make_pattern(config, {data.bytes / config.block_bytes, /*seed=*/1});
+  config.pool_bytes = config.workload->pool_bytes(config, pattern);
   const pageio::Result<Rig> rig = Rig::open(config, data);
   if (!rig) {
     state.SkipWithError(rig.error().message().c_str());
@@ -95,12 +98,15 @@ void hot_set(benchmark::State& state) {
 
 void register_scans() {
   benchmark::RegisterBenchmark("hot_set", hot_set)->UseRealTime()->Unit(benchmark::kMillisecond);
-  for (const Scan kind : {Scan::seq, Scan::bitmap, Scan::index}) {
+  for (const char* workload : {"seq", "bitmap", "index"}) {
     for (const Cache cache : {Cache::cold, Cache::warm}) {
       for (const auto& [name, method, workers] : contenders) {
-        const Config config{.method = method, .workers = workers, .scan = kind, .cache = cache};
+        const Config config{.method = method,
+                            .workers = workers,
+                            .workload = workload_named(workload),
+                            .cache = cache};
         const std::string title =
-            fmt::format("scan/{}/{}/{}", label_of("scan", config), label_of("cache", config), name);
+            fmt::format("scan/{}/{}/{}", workload, label_of("cache", config), name);
         benchmark::RegisterBenchmark(title.c_str(), scan, config)
             ->UseManualTime()
             ->Unit(benchmark::kMillisecond);

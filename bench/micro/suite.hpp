@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "aiobench/run/data_files.hpp"
+#include "aiobench/measure/data_file.hpp"
 
 namespace micro {
 

@@ -8,14 +8,13 @@
 #include <string>
 #include <vector>
 
-#include "aiobench/measure/measurement.hpp"
+#include "aiobench/measure/timing.hpp"
 #include "peers/postgres.hpp"
 
 namespace peers {
 
 inline constexpr std::size_t page_bytes = 8192;
-inline constexpr std::array scans{aiobench::Scan::seq, aiobench::Scan::bitmap,
-                                  aiobench::Scan::index};
+inline constexpr std::array scans{PlanNode::seq_scan, PlanNode::bitmap_scan, PlanNode::index_scan};
 
 enum class Family : std::uint8_t { postgres, postgres_warm, pageio, pageio_direct, fio, plain };
 

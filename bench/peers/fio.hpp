@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <string>
 
-#include "aiobench/measure/measurement.hpp"
+#include "aiobench/measure/timing.hpp"
 #include "aiobench/os/child.hpp"
 
 namespace peers {

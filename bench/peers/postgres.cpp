@@ -22,7 +22,7 @@ using aiobench::fail;
 constexpr uid_t nobody = 65534;
 constexpr const char* one_percent = "from t where key < 10000";  // Of a million keys.
 
-// In the order of aiobench::Scan.
+// In the order of PlanNode.
 constexpr std::array plan_nodes{"Seq Scan", "Bitmap Heap Scan", "Index Scan"};
 constexpr std::array plan_switches{"seqscan", "bitmapscan", "indexscan"};
 
@@ -130,7 +130,7 @@ void Postgres::make_cold() {
   aiobench::PageCache(table_file_).make_cold();
 }
 
-std::chrono::duration<double> Postgres::time(aiobench::Scan scan) {
+std::chrono::duration<double> Postgres::time(PlanNode scan) {
   const auto wanted = static_cast<std::size_t>(scan);
   for (std::size_t i = 0; i < plan_switches.size(); ++i) {
     query(fmt::format("set enable_{} = {}", plan_switches[i], i == wanted));

@@ -18,6 +18,9 @@ using aiobench::Command;
 
 using Settings = std::vector<std::string>;  // Each is name=value.
 
+// How the executor reads the table.
+enum class PlanNode : std::uint8_t { seq_scan, bitmap_scan, index_scan };
+
 class Postgres {
  public:
   // Makes a table of `pages` pages, of 18 rows each with a uniform key, in the empty `directory`.
@@ -43,7 +46,7 @@ class Postgres {
   void make_cold();
 
   // The executor's time for the 1% query.
-  std::chrono::duration<double> time(aiobench::Scan scan);
+  std::chrono::duration<double> time(PlanNode scan);
 
  private:
   [[nodiscard]] Command command(const std::string& program, Command arguments) const;

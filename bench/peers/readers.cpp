@@ -11,7 +11,9 @@
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/os/page_cache.hpp"
-#include "aiobench/workloads/common/client.hpp"
+#include "aiobench/workloads/common/page_contents.hpp"
+#include "aiobench/workloads/common/pool_workload.hpp"
+#include "aiobench/workloads/registry.hpp"
 #include "peers/contenders.hpp"
 #include "peers/fio.hpp"
 
@@ -59,10 +61,10 @@ Times run_postgres(Postgres& postgres, const Settings& settings, bool cold) {
 }
 
 Seconds run_pageio(Course& course, std::size_t scan, Config config) {
-  config.scan = Scan::trace;
+  config.workload = workload_named("trace");
   config.checksum = pageio::Checksum::Algorithm::postgres;
   const AccessPattern pattern =
-      make_pattern(config, course.data.bytes / page_bytes, 0, course.blocks[scan]);
+      make_pattern(config, {course.data.bytes / page_bytes, /*seed=*/0, course.blocks[scan]});
   config.pool_bytes = config.pool_bytes.value_or(256 << 20);  // As PostgreSQL has when tuned.
   const Rig rig = Rig::open(config, course.data).value();
   PageCache(course.data.path).make_cold();
@@ -129,7 +131,7 @@ void write_iolog(const Course& course, std::size_t scan, const std::filesystem::
 
 Seconds run_fio(const Course& course, std::size_t scan, FioSettings settings,
                 const std::filesystem::path& directory) {
-  const bool sequential = scans[scan] == Scan::seq;
+  const bool sequential = scans[scan] == PlanNode::seq_scan;
   const int depth = sequential ? settings.sequential_depth : settings.random_depth;
   Command fio{"--readonly"};
   if (sequential) {
@@ -196,7 +198,8 @@ std::vector<Contender> make_readers(Postgres& postgres, const std::filesystem::p
   add(Family::plain, "pread loop", run_pread);
   add(Family::plain, "mmap loop", run_mmap, MADV_NORMAL);
   add(Family::plain, "mmap loop, advised", [](Course& course, std::size_t scan) {
-    return run_mmap(course, scan, scans[scan] == Scan::index ? MADV_RANDOM : MADV_SEQUENTIAL);
+    return run_mmap(course, scan,
+                    scans[scan] == PlanNode::index_scan ? MADV_RANDOM : MADV_SEQUENTIAL);
   });
   return all;
 }

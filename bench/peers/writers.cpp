@@ -7,7 +7,9 @@
 #include <ranges>
 
 #include "aiobench/os/scratch_file.hpp"
-#include "aiobench/workloads/common/client.hpp"
+#include "aiobench/workloads/common/page_contents.hpp"
+#include "aiobench/workloads/common/pool_workload.hpp"
+#include "aiobench/workloads/registry.hpp"
 #include "peers/contenders.hpp"
 #include "peers/fio.hpp"
 
@@ -26,9 +28,9 @@ BlockList scattered_blocks(std::uint64_t pages) {
 }
 
 Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config config) {
-  config.scan = Scan::load;
-  const AccessPattern pattern = make_pattern(config, pages, /*seed=*/1);
-  config.pool_bytes = default_pool_bytes(config, pattern);
+  config.workload = workload_named("load");
+  const AccessPattern pattern = make_pattern(config, {pages, /*seed=*/1});
+  config.pool_bytes = config.workload->pool_bytes(config, pattern);
   Rig rig = Rig::open(config, {.path = scratch.path()}).value();
   const Measurement load = measure(rig, config, pattern);
   if (!load.errors.empty()) throw pageio::BadResultAccess(load.errors[0]);

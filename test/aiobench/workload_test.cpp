@@ -5,7 +5,8 @@
 #include <numeric>
 #include <set>
 
-#include "aiobench/workloads/common/access_pattern.hpp"
+#include "aiobench/workloads/common/synthetic_table.hpp"
+#include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 using enum Dataset::Shape;
 
 BlockList blocks_of(const Config& config, std::uint64_t seed = 1, std::size_t client = 0) {
-  return std::get<BlockList>(make_pattern(config, 1000, seed).clients.at(client));
+  return std::get<BlockList>(make_pattern(config, {1000, seed}).clients.at(client));
 }
 
 TEST(SyntheticTable, SelectsTheRowsThatAFullSortWould) {
@@ -48,17 +49,18 @@ TEST(SyntheticTable, NoiseHasTheStatedDeviation) {
 }
 
 TEST(AccessPattern, ABitmapScanVisitsTheIndexScansPagesOnceInOrder) {
-  const BlockList index = blocks_of({.scan = Scan::index, .selectivity = 0.05});
+  const BlockList index = blocks_of({.workload = workload_named("index"), .selectivity = 0.05});
   const std::set pages(index.begin(), index.end());
   EXPECT_EQ(index.size(), 900);
   EXPECT_NEAR(static_cast<double>(pages.size()), 1000 * (1 - std::pow(0.95, 18)), 40);
-  EXPECT_EQ(blocks_of({.scan = Scan::bitmap, .selectivity = 0.05}),
+  EXPECT_EQ(blocks_of({.workload = workload_named("bitmap"), .selectivity = 0.05}),
             BlockList(pages.begin(), pages.end()));
 }
 
 TEST(AccessPattern, DatasetsClusterAsTheirNamesSay) {
   const auto pages = [](Dataset dataset) {
-    return blocks_of({.scan = Scan::bitmap, .dataset = dataset, .selectivity = 0.1}).size();
+    return blocks_of({.workload = workload_named("bitmap"), .dataset = dataset, .selectivity = 0.1})
+        .size();
   };
   EXPECT_NEAR(static_cast<double>(pages({linear})), 100, 1);
   EXPECT_NEAR(static_cast<double>(pages({cyclic})), 200, 1);
@@ -66,15 +68,16 @@ TEST(AccessPattern, DatasetsClusterAsTheirNamesSay) {
 }
 
 TEST(AccessPattern, DependsOnTheSeedAndTheClientAlone) {
-  const Config config{.scan = Scan::index, .clients = 2};
-  EXPECT_EQ(blocks_of(config), blocks_of({.method = pageio::Method::worker, .scan = Scan::index}));
+  const Config config{.workload = workload_named("index"), .clients = 2};
+  EXPECT_EQ(blocks_of(config),
+            blocks_of({.method = pageio::Method::worker, .workload = workload_named("index")}));
   EXPECT_NE(blocks_of(config), blocks_of(config, 2));
   EXPECT_NE(blocks_of(config), blocks_of(config, 1, 1));
 }
 
 TEST(AccessPattern, ClientsShareASequentialScan) {
   pageio::BlockNumber next = 0;
-  for (const Visits& visits : make_pattern({.clients = 7}, 1000, 1).clients) {
+  for (const Visits& visits : make_pattern({.clients = 7}, {1000, 1}).clients) {
     EXPECT_EQ(std::get<pageio::BlockRange>(visits).first(), next);
     next = std::get<pageio::BlockRange>(visits).end();
   }

@@ -8,8 +8,10 @@
 
 #include "aiobench/base/units.hpp"
 #include "aiobench/config/sweep.hpp"
+#include "aiobench/run/data_files.hpp"
 #include "aiobench/run/runner.hpp"
 #include "aiobench/study/estimate.hpp"
+#include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
 namespace {
@@ -17,7 +19,7 @@ namespace {
 using pageio::Method;
 using Deadline = std::chrono::time_point<std::chrono::steady_clock, Seconds>;
 
-constexpr std::array tuned_scans{Scan::seq, Scan::bitmap, Scan::index};
+constexpr std::array tuned_scans{"seq", "bitmap", "index"};
 constexpr std::size_t max_rounds = 9;
 
 Deadline now() { return std::chrono::steady_clock::now(); }
@@ -38,10 +40,9 @@ struct Candidate {
 
 std::vector<Config> scans_of(Config config) {
   std::vector<Config> scans;
-  for (const Scan scan : tuned_scans) {
-    config.scan = scan;
-    scans.push_back(config);
-    if (config.like_pg18 && scan == Scan::index) scans.back().io_concurrency = 0;
+  for (const char* name : tuned_scans) {
+    config.workload = workload_named(name);
+    config.workload->constrain(scans.emplace_back(config));
   }
   return scans;
 }
@@ -159,7 +160,7 @@ std::string as_postgres_settings(const Config& config) {
       "This comes from a model of PostgreSQL 18's I/O, not from a run of it. Confirm it with your "
       "own queries.\n",
       to_string(config.method), config.workers.value_or(0),
-      config.method == Method::worker ? "" : "  # unused with this method", raw_depth(config),
+      config.method == Method::worker ? "" : "  # unused with this method", queue_depth(config),
       config.combine_limit_bytes >> 10);
 }
 

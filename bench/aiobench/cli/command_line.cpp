@@ -28,11 +28,12 @@ std::vector<Config> make_configs(const Flags& flags) {
   sweep.try_emplace("cache", foreign ? "asis" : "cold,os,warm");
   sweep.try_emplace("checksum", foreign ? "none" : "crc32c");
   std::vector<Config> configs = expand(sweep);
+  const auto writes = [](const Config& config) { return config.workload->writes(); };
   if (foreign && std::ranges::any_of(configs, writes)) {
     fail<UsageError>("--file is never written: this workload makes a scratch file in --dir");
   }
   if (!flags.has("cache")) {
-    std::erase_if(configs, [](const Config& config) {
+    std::erase_if(configs, [&](const Config& config) {
       return writes(config) && config.cache != Cache::cold;
     });
   }

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "aiobench/config/experiment.hpp"
-#include "aiobench/measure/measurement.hpp"
+#include "aiobench/measure/timing.hpp"
 
 namespace aiobench {
 

@@ -1,4 +1,4 @@
-// One point of a sweep.
+// One point of a sweep: a value for each parameter.
 #pragma once
 
 #include <pageio/pageio.hpp>
@@ -10,24 +10,11 @@
 
 namespace aiobench {
 
-enum class Scan : std::uint8_t {
-  seq,
-  bitmap,
-  index,
-  trace,
-  random,
-  sorted,
-  lookup,  // These read the data file.
-  load,
-  update,
-  spill_hash,
-  spill_sort,
-  randread,
-  randwrite,
-  randrw,
-  seqread,
-  seqwrite,  // Raw: requests at a fixed depth, without the pool.
-};
+class Workload;
+
+// The first that is registered.
+const Workload* default_workload();
+
 enum class Cache : std::uint8_t { cold, os, warm, asis };
 
 // How keys are laid out over the table's rows.
@@ -42,8 +29,8 @@ struct Dataset {
 
 struct Config {
   pageio::Method method = pageio::Method::sync;
-  std::optional<std::uint32_t> workers{};  // Unset: auto.
-  Scan scan = Scan::seq;
+  std::optional<std::uint32_t> workers{};         // Unset: auto.
+  const Workload* workload = default_workload();  // Never null.
   Cache cache = Cache::asis;
   Dataset dataset{};
   double selectivity = 0.01;
@@ -65,22 +52,10 @@ struct Config {
   std::uint64_t work_mem_bytes = std::uint64_t{32} << 20;
 };
 
-inline bool is_raw(const Config& config) { return config.scan >= Scan::randread; }
-
-inline std::uint32_t raw_depth(const Config& config) {
+// The most requests that one client may have in flight.
+inline std::uint32_t queue_depth(const Config& config) {
   return std::max(config.io_concurrency.value_or(pageio::StreamOptions().io_concurrency), 1U);
 }
-
-inline bool spills(const Config& config) {
-  return config.scan == Scan::spill_hash || config.scan == Scan::spill_sort;
-}
-
-inline bool picks_blocks(const Config& config) {
-  return config.scan == Scan::random || config.scan == Scan::sorted || config.scan == Scan::lookup;
-}
-
-// Whether it runs on a scratch file.
-inline bool writes(const Config& config) { return config.scan >= Scan::load; }
 
 inline pageio::Checksum checksum_of(const Config& config) {
   using pageio::Checksum;

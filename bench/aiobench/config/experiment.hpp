@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "aiobench/config/config.hpp"
+#include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
 
@@ -14,6 +15,10 @@ enum class Format : std::uint8_t { table, json, csv };
 
 // An empty path is one that was not given.
 struct Experiment {
+  [[nodiscard]] bool uses_scratch_file(const Config& config) const {
+    return unnamed_data || config.workload->writes();
+  }
+
   std::vector<Config> configs{};
   std::uint64_t size_bytes = std::uint64_t{1} << 30;
   std::filesystem::path directory = ".";

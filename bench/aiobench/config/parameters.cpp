@@ -13,6 +13,7 @@
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/units.hpp"
+#include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
 namespace {
@@ -88,11 +89,17 @@ Parameter count(std::string_view key, const std::string& meaning, std::uint32_t 
 }
 
 // Elsewhere its value is null, so sweeping it adds no configuration.
-Parameter only_if(bool (*applies)(const Config&), Parameter parameter) {
+template <class Predicate>
+Parameter only_if(Predicate applies, Parameter parameter) {
   parameter.value = [=, value = parameter.value](const Config& config) {
     return applies(config) ? value(config) : Json();
   };
   return parameter;
+}
+
+Parameter only_if_used(const Parameter& parameter) {
+  return only_if([key = parameter.key](const Config& config) { return config.workload->uses(key); },
+                 parameter);
 }
 
 template <class Accept>
@@ -123,26 +130,13 @@ Names<Dataset> dataset_names() {
 }
 
 Parameter workload_parameter() {
+  Names<const Workload*> names;
+  for (const auto& workload : workloads()) {
+    if (workload->traits.is_listed) names.emplace_back(workload->traits.name, workload.get());
+  }
   Parameter parameter =
-      choice<Scan>("scan", "workload", "The workload [seq,bitmap,index]", &Config::scan,
-                   {{"seq", Scan::seq},
-                    {"bitmap", Scan::bitmap},
-                    {"index", Scan::index},
-                    {"load", Scan::load},
-                    {"update", Scan::update},
-                    {"random", Scan::random},
-                    {"sorted", Scan::sorted},
-                    {"lookup", Scan::lookup},
-                    {"spill-hash", Scan::spill_hash},
-                    {"spill-sort", Scan::spill_sort},
-                    {"randread", Scan::randread},
-                    {"randwrite", Scan::randwrite},
-                    {"randrw", Scan::randrw},
-                    {"seqread", Scan::seqread},
-                    {"seqwrite", Scan::seqwrite}});
-  parameter.value = [named = parameter.value](const Config& config) {
-    return config.scan == Scan::trace ? Json("trace") : named(config);
-  };
+      choice("scan", "workload", "The workload [seq,bitmap,index]", &Config::workload, names);
+  parameter.value = [](const Config& config) { return config.workload->traits.name; };
   return parameter;
 }
 
@@ -230,18 +224,15 @@ std::vector<Parameter> make_parameters() {
            [](std::uint64_t bytes) { return bytes <= max_read_bytes; }),
       toggle("ordered", "Whether pages must come in order [on]", &Config::ordered),
       toggle("background_writer", "For load and update [off]", &Config::background_writer),
-      only_if(
-          [](const Config& config) { return picks_blocks(config) || is_raw(config); },
-          count("blocks", "The blocks that random, sorted, lookup and raw workloads visit [8192]",
-                &Config::blocks, max_blocks)),
-      only_if(spills, count("tapes", "For spills [64]", &Config::tapes, max_tapes)),
-      only_if(spills,
-              size("work_mem", {}, "The memory of all tapes [32MiB]", &Config::work_mem_bytes,
-                   "a size such as 4MiB", [](std::uint64_t bytes) { return bytes > 0; })),
-      only_if(spills,
-              count_or_auto("prealloc", {},
-                            "The blocks that a tape takes at a time [auto: 8, doubling to 128]",
-                            &Config::prealloc_blocks, 1, pageio::max_prealloc_blocks)),
+      only_if_used(count("blocks",
+                         "The blocks that random, sorted, lookup and raw workloads visit [8192]",
+                         &Config::blocks, max_blocks)),
+      only_if_used(count("tapes", "For spills [64]", &Config::tapes, max_tapes)),
+      only_if_used(size("work_mem", {}, "The memory of all tapes [32MiB]", &Config::work_mem_bytes,
+                        "a size such as 4MiB", [](std::uint64_t bytes) { return bytes > 0; })),
+      only_if_used(count_or_auto(
+          "prealloc", {}, "The blocks that a tape takes at a time [auto: 8, doubling to 128]",
+          &Config::prealloc_blocks, 1, pageio::max_prealloc_blocks)),
       method_parameter(),
       only_if([](const Config& config) { return config.method == Method::worker; },
               count_or_auto("workers", "io_workers", "Worker processes [auto]", &Config::workers, 1,
@@ -288,8 +279,8 @@ Config config_in(const Json& result) {
     std::string text = value->is_primitive() ? value->dump() : "";
     if (value->is_string()) text = *value;
     if (parameter.key == "work") text += 's';
-    if (parameter.key == "scan" && text == "trace") {
-      config.scan = Scan::trace;
+    if (parameter.key == "scan" && find_workload(text) != nullptr) {
+      config.workload = find_workload(text);
     } else if (!parameter.parse(config, text)) {
       fail("its {} is not valid: it must be {}", parameter.key, parameter.valid);
     }

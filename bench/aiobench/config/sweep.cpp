@@ -8,6 +8,7 @@
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/config/parameters.hpp"
+#include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
 namespace {
@@ -40,40 +41,29 @@ void impose_pg18(Config& config, const Sweep& sweep) {
   if (!sweep.contains("io_concurrency")) config.io_concurrency = 16;
   if (!sweep.contains("combine_limit")) config.combine_limit_bytes = std::uint64_t{128} << 10;
   if (!sweep.contains("max_gap")) config.max_gap_bytes = 0;
-  if (config.scan == Scan::index || config.scan == Scan::update) config.io_concurrency = 0;
 }
 
-void check_memory(const Config& config) {
+void check_pool(const Config& config) {
   if (config.pool_bytes && *config.pool_bytes / config.block_bytes < pageio::min_pool_pages) {
     fail<UsageError>("--pool: {} is less than {} pages: use at least {}",
                      format_size(*config.pool_bytes), pageio::min_pool_pages,
                      format_size(pageio::min_pool_pages * config.block_bytes));
-  }
-  if (spills(config) && config.work_mem_bytes / config.block_bytes < config.tapes) {
-    fail<UsageError>("--work-mem: {} is less than a block for each of {} tapes: use at least {}KiB",
-                     format_size(config.work_mem_bytes), config.tapes,
-                     (config.tapes * config.block_bytes) >> 10);
   }
 }
 
 }  // namespace
 
 std::vector<Config> expand(const Sweep& sweep) {
-  std::vector<Config> configs{{.scan = Scan::trace}};
+  std::vector<Config> configs{{.workload = workload_named("trace")}};
   for (const Parameter& parameter : parameters()) {
     const auto list = sweep.find(parameter.key);
     if (list != sweep.end()) configs = vary(configs, parameter, list->second);
   }
   for (Config& config : configs) {
-    check_memory(config);
+    check_pool(config);
     if (config.like_pg18) impose_pg18(config, sweep);
-    // A load's file is new, and a raw workload has no pool to warm.
-    if (config.scan == Scan::load || is_raw(config)) config.cache = Cache::cold;
-    if (is_raw(config)) {
-      config.checksum = pageio::Checksum::Algorithm::none;
-      config.clients = 1;
-    }
-    if (spills(config)) config.checksum = pageio::Checksum::Algorithm::crc32c;
+    if (config.workload->traits.cache_states != CacheStates::all) config.cache = Cache::cold;
+    config.workload->constrain(config);
   }
   return without_repeats(std::move(configs));
 }

@@ -122,7 +122,9 @@ void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std:
   columns.back().group = contender(rows[0][index].config);
   add("+-%", spread);
   add("MiB/s", throughput);
-  if (std::ranges::any_of(rows, [](const Row& row) { return is_raw(row[0].config); })) {
+  if (std::ranges::any_of(rows, [](const Row& row) {
+        return row[0].config.workload->traits.measures == Measures::iops;
+      })) {
     add("IOPS", [](const Result& result) {
       return fmt::format("{:.0f}", result.median().at("iops").get<double>());
     });
@@ -191,7 +193,7 @@ std::string spill_details(std::span<const Row> rows, std::span<const Column> par
   std::string text;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     for (const Result& result : rows[i]) {
-      if (!result.is_ok() || !spills(result.config)) continue;
+      if (!result.is_ok() || result.config.workload->traits.measures != Measures::spill) continue;
       text += '\n';
       for (const Column& column : parameters)
         text += fmt::format("{} {}, ", column.cells[0], column.cells[i + 1]);

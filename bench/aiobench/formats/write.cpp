@@ -19,7 +19,7 @@ namespace {
 // Every result has the same keys, so that they can be columns.
 Json record_of(const Experiment& experiment, const Result& result) {
   const bool ok = result.is_ok();
-  const bool on_scratch = writes(result.config) || experiment.unnamed_data;
+  const bool on_scratch = experiment.uses_scratch_file(result.config);
   Json record = to_json(result.config);
   record.update({{"pool", result.pool_bytes == 0 ? Json() : Json(result.pool_bytes)},
                  {"pool_auto", !result.config.pool_bytes},

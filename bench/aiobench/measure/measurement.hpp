@@ -1,22 +1,17 @@
-// One timed run of one configuration.
+// What one timed run observed.
 #pragma once
 
+#include <pageio/pageio.hpp>
+
 #include <array>
-#include <chrono>
 #include <cstdint>
-#include <ctime>
-#include <filesystem>
 #include <functional>
 #include <optional>
 #include <vector>
 
-#include "aiobench/config/config.hpp"
-#include "aiobench/run/data_files.hpp"
-#include "aiobench/workloads/common/access_pattern.hpp"
+#include "aiobench/measure/timing.hpp"
 
 namespace aiobench {
-
-using Seconds = std::chrono::duration<double>;
 
 // Requests by a power of two: entry n counts values up to 2^(n-1), and entry 0 those of 0.
 using Log2Histogram = std::array<std::uint64_t, 64>;
@@ -60,53 +55,11 @@ struct Measurement {
   std::vector<pageio::Error> errors{};
 };
 
-template <class Work>
-Seconds time_of(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::steady_clock::now() - start;
-}
-
-Seconds cpu_time(clockid_t clock);
-
 // Sets the wall time and the CPU times.
 void time_on_this_thread(Measurement& run, const std::function<void()>& work);
 
 // Adds what happened between two snapshots.
 void add_difference(Measurement& run, const pageio::PoolStats& before,
                     const pageio::PoolStats& after);
-
-// Runs `body(index, meet)` on each of `count` threads. `at_meeting` runs whenever all have called
-// `meet`. Neither may throw.
-void run_together(std::size_t count, const std::function<void()>& at_meeting,
-                  const std::function<void(std::size_t, const std::function<void()>&)>& body);
-
-pageio::IoOptions io_options(const Config& config, const std::filesystem::path& worker_path);
-
-// What `automatic` comes to on this machine; any other method is itself. It opens a pool of its own
-// to ask, because one that runs on a MethodTap only says `custom`.
-pageio::Method effective_method(const pageio::IoOptions& io);
-
-// The pool that a configuration gets if it names no size.
-std::uint64_t default_pool_bytes(const Config& config, const AccessPattern& pattern);
-
-// A fresh pool with the data file open in it.
-struct Rig {
-  // `config.pool_bytes` must be set.
-  static pageio::Result<Rig> open(const Config& config, const DataFile& data,
-                                  const pageio::IoOptions& io);
-  static pageio::Result<Rig> open(const Config& config, const DataFile& data) {
-    return open(config, data, io_options(config, {}));
-  }
-
-  pageio::BufferPool pool;
-  pageio::File file;
-};
-
-// Runs a thread for each client, and then a checkpoint if they wrote. For Cache::warm they first
-// read the same pages. Calls `before_timing` last thing before the clock starts.
-Measurement measure(
-    const Rig& rig, const Config& config, const AccessPattern& pattern,
-    const std::function<void()>& before_timing = [] {});
 
 }  // namespace aiobench

@@ -66,13 +66,14 @@ Comparison compare_levels(const Points& points, std::string_view key, const Leve
 // What a sentence about `key` is on. Points with the same one are taken together.
 std::string subject_of(const Point& point, std::string_view key) {
   const Config& config = point.config;
-  std::string subject(noun_for(config.scan));
+  const WorkloadTraits& traits = config.workload->traits;
+  std::string subject(traits.noun);
   if (config.direct && key != "direct") subject = "direct " + subject;
-  if (!is_raw(config)) {
+  if (traits.cache_states != CacheStates::none) {
     subject = fmt::format(
         "{} {}", config.cache == Cache::os ? "page-cached" : point.level("cache").label, subject);
   }
-  if (key == "io_concurrency" && picks_blocks(config))
+  if (key == "io_concurrency" && traits.shows_look_ahead)
     subject += " with " + point.level("method").label;
   return config.like_pg18 ? subject + " under PostgreSQL 18's limits" : subject;
 }
@@ -80,7 +81,9 @@ std::string subject_of(const Point& point, std::string_view key) {
 class Sentence {
  public:
   Sentence(const Points& points, std::string_view key)
-      : key_(key), subject_(subject_of(*points[0], key)), raw_(is_raw(points[0]->config)) {
+      : key_(key),
+        subject_(subject_of(*points[0], key)),
+        in_iops_(points[0]->config.workload->traits.measures == Measures::iops) {
     const std::vector<Level> levels = levels_of(points, key);
     const auto usual = std::ranges::find(levels, "8KiB", &Level::label);
     base_ = key == "block_size" && usual != levels.end() ? *usual : levels[0];
@@ -132,7 +135,7 @@ class Sentence {
     const std::string who = leads ? name(level) : level.label;
     const bool plural = who.ends_with("workers");
     if (comparison.is_tie()) return fmt::format("{} {}", who, plural ? "tie" : "ties");
-    if (raw_) {
+    if (in_iops_) {
       return fmt::format("{} {} {}{}", who, plural ? "give" : "gives",
                          times_text(comparison.speed()), leads ? " the IOPS of" : "");
     }
@@ -142,18 +145,19 @@ class Sentence {
 
   std::string_view key_;
   std::string subject_;
-  bool raw_;
+  bool in_iops_;
   Level base_;
   std::vector<Rival> rivals_;
 };
 
 // In the order of the workloads.
 std::vector<Points> by_subject(const ResultSet& results, std::string_view key) {
-  std::map<std::tuple<bool, Cache, Scan, std::string>, Points> groups;
+  std::map<std::tuple<bool, Cache, Level, std::string>, Points> groups;
   for (const Point& point : results.points) {
     const Config& config = point.config;
     if (config.cache == Cache::asis && !config.direct) continue;  // Each run found another cache.
-    groups[{config.like_pg18, config.cache, config.scan, subject_of(point, key)}].push_back(&point);
+    groups[{config.like_pg18, config.cache, point.level("scan"), subject_of(point, key)}].push_back(
+        &point);
   }
   std::vector<Points> ordered;
   ordered.reserve(groups.size());

@@ -50,14 +50,14 @@ Spread rate_of(double amount, const Spread& seconds) {
 // The points of one workload.
 class Layout {
  public:
-  explicit Layout(const Points& points) : points_(points), example_(points[0]->config) {
+  explicit Layout(const Points& points)
+      : points_(points), traits_(points[0]->config.workload->traits) {
     std::vector<std::string_view> candidates{"selectivity", "io_concurrency", "prealloc",
                                              "block_size", "clients"};
-    if (is_raw(example_)) candidates.insert(candidates.begin(), "block_size");
-    if (spills(example_)) candidates.insert(candidates.begin(), "prealloc");
+    if (!traits_.chart_axis.empty()) candidates.insert(candidates.begin(), traits_.chart_axis);
     const auto along = std::ranges::find_if(candidates, [&](auto key) { return varies(key); });
     if (along != candidates.end()) x_ = *along;
-    if (is_raw(example_) && x_ == "block_size" && varies("io_concurrency"))
+    if (traits_.measures == Measures::iops && x_ == "block_size" && varies("io_concurrency"))
       series_ = "io_concurrency";
     ticks_ = levels_of(points, x_);
     for (const std::string_view key : {"like", "cache"}) captioned_.push_back(key);
@@ -77,7 +77,7 @@ class Layout {
   [[nodiscard]] std::string caption_of(const Point& point) const {
     std::vector<std::string> parts;
     if (point.config.like_pg18) parts.emplace_back("like pg18");
-    if (!is_raw(point.config)) parts.push_back(point.level("cache").label);
+    if (traits_.cache_states != CacheStates::none) parts.push_back(point.level("cache").label);
     for (const std::string_view key : std::span(captioned_).subspan(2)) {
       parts.push_back(words_for(key) + ' ' + point.level(key).label);
     }
@@ -87,7 +87,7 @@ class Layout {
 
   // For one file's points in one panel. Every file gets the same kinds in the same order.
   [[nodiscard]] std::vector<Chart> charts_of(const Points& points) const {
-    if (is_raw(example_)) {
+    if (traits_.measures == Measures::iops) {
       return {chart(points, "thousand requests a second",
                     [](const Point& point) {
                       return rate_of(point.config.blocks / 1e3, point.seconds);
@@ -98,11 +98,12 @@ class Layout {
                     point.seconds);
               })};
     }
-    if (picks_blocks(example_) && x_ == "io_concurrency" && ticks_[0].label == "0")
+    if (traits_.shows_look_ahead && x_ == "io_concurrency" && ticks_[0].label == "0")
       return {speed_up(points)};
-    std::vector charts{chart(points, spills(example_) ? "ms to write and read" : "ms",
+    const bool spills = traits_.measures == Measures::spill;
+    std::vector charts{chart(points, spills ? "ms to write and read" : "ms",
                              [](const Point& point) { return scaled(point.seconds, 1000); })};
-    if (!spills(example_)) return charts;
+    if (!spills) return charts;
     charts.push_back(chart(points, "ms to read, in the median run", [](const Point& point) {
       return scaled({1000, 1000, 1000}, point.result->at("read_seconds"));
     }));
@@ -200,7 +201,7 @@ class Layout {
   }
 
   const Points& points_;
-  const Config example_;
+  const WorkloadTraits& traits_;
   std::string_view x_ = "method";
   std::string_view series_ = "method";
   std::vector<Level> ticks_;
@@ -222,15 +223,16 @@ void share_scale(Panel& panel) {
   for (Chart& chart : panel.charts) std::tie(chart.least, chart.most) = std::pair(least, most);
 }
 
-Section section_of(std::span<const ResultSet> sets, Scan scan, const Points& points) {
+Section section_of(std::span<const ResultSet> sets, const Points& points) {
+  const Workload* workload = points[0]->config.workload;
   const Layout layout(points);
   std::map<std::vector<Level>, std::map<const ResultSet*, Points>> places;
   for (const ResultSet& set : sets) {
     for (const Point& point : set.points) {
-      if (point.config.scan == scan) places[layout.place_of(point)][&set].push_back(&point);
+      if (point.config.workload == workload) places[layout.place_of(point)][&set].push_back(&point);
     }
   }
-  Section section{std::string(noun_for(scan))};
+  Section section{std::string(workload->traits.noun)};
   for (const auto& [place, of_sets] : places) {
     std::map<std::size_t, Panel> kinds;
     for (const auto& [set, own] : of_sets) {
@@ -250,13 +252,13 @@ Section section_of(std::span<const ResultSet> sets, Scan scan, const Points& poi
 }  // namespace
 
 std::vector<Section> sections_of(std::span<const ResultSet> sets) {
-  std::map<Scan, Points> by_scan;
+  std::map<Level, Points> by_workload;
   for (const ResultSet& set : sets) {
-    for (const Point& point : set.points) by_scan[point.config.scan].push_back(&point);
+    for (const Point& point : set.points) by_workload[point.level("scan")].push_back(&point);
   }
   std::vector<Section> sections;
-  sections.reserve(by_scan.size());
-  for (const auto& [scan, points] : by_scan) sections.push_back(section_of(sets, scan, points));
+  sections.reserve(by_workload.size());
+  for (const auto& [workload, points] : by_workload) sections.push_back(section_of(sets, points));
   return sections;
 }
 

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "aiobench/config/parameters.hpp"
+#include "aiobench/measure/data_file.hpp"
 #include "aiobench/measure/measurement.hpp"
+#include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
 

@@ -8,6 +8,7 @@
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/formats/write.hpp"
+#include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
 namespace {
@@ -19,7 +20,7 @@ double rank_of(const Parameter& parameter, const Config& config) {
     return (1000 * static_cast<int>(config.method)) +
            static_cast<int>(config.workers.value_or(999));
   }
-  if (parameter.key == "scan") return static_cast<int>(config.scan);
+  if (parameter.key == "scan") return static_cast<double>(report_rank(*config.workload));
   if (parameter.key == "cache") return static_cast<int>(config.cache);
   const Json value = parameter.value(config);
   if (value.is_number()) return value;
@@ -49,7 +50,7 @@ Point point_of(const Json& result) {
   const auto [median, least, most] = point.seconds;
   if (least < 1e-9 || least > median || median > most || most > 1e9)
     fail("its times are not valid");
-  if (spills(point.config)) check_spill_figures(result);
+  if (point.config.workload->traits.measures == Measures::spill) check_spill_figures(result);
   for (const Parameter& parameter : parameters()) {
     if (parameter.key == "workers") continue;
     point.levels[parameter.key] = {
@@ -73,28 +74,6 @@ std::vector<Level> levels_of(std::span<const Point* const> points, std::string_v
   std::set<Level> levels;
   for (const Point* point : points) levels.insert(point->level(key));
   return {levels.begin(), levels.end()};
-}
-
-std::string_view noun_for(Scan scan) {
-  switch (scan) {
-    case Scan::seq: return "sequential scans";
-    case Scan::bitmap: return "bitmap scans";
-    case Scan::index: return "index scans";
-    case Scan::trace: return "replays of the trace";
-    case Scan::random: return "unsorted blocks";
-    case Scan::sorted: return "sorted blocks";
-    case Scan::lookup: return "lookups";
-    case Scan::load: return "loads";
-    case Scan::update: return "updates";
-    case Scan::spill_hash: return "hash spills";
-    case Scan::spill_sort: return "sort spills";
-    case Scan::randread: return "random reads";
-    case Scan::randwrite: return "random writes";
-    case Scan::randrw: return "mixed random reads and writes";
-    case Scan::seqread: return "sequential reads";
-    case Scan::seqwrite: break;
-  }
-  return "sequential writes";
 }
 
 ResultSet ResultSet::read(const std::filesystem::path& path) {

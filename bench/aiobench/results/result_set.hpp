@@ -40,9 +40,6 @@ using Points = std::vector<const Point*>;
 // In order, each once.
 std::vector<Level> levels_of(std::span<const Point* const> points, std::string_view key);
 
-// What the workload is called in a sentence, such as "bitmap scans".
-std::string_view noun_for(Scan scan);
-
 class ResultSet {
  public:
   // These throw, naming the file, unless it holds aiobench's results.

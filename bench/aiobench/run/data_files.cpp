@@ -129,7 +129,7 @@ void make(const DataFile& data, const Config& config, Logger& logger) {
 DataFile locate_data_file(const Experiment& experiment, const Config& config) {
   if (experiment.file.empty()) {
     const std::uint64_t bytes = experiment.size_bytes / config.block_bytes * config.block_bytes;
-    if (writes(config) || experiment.unnamed_data)
+    if (experiment.uses_scratch_file(config))
       return {.path = experiment.directory, .bytes = bytes, .is_ours = true};
     const std::string name =
         fmt::format("aiobench-{}-{}-{}.dat", exact_size(bytes), format_size(config.block_bytes),
@@ -164,11 +164,8 @@ void make_data_files(const Experiment& experiment, Logger& logger) {
   std::uint64_t scratch = 0;
   for (const Config& config : experiment.configs) {
     const DataFile data = locate_data_file(experiment, config);
-    if (writes(config) || experiment.unnamed_data) {
-      // Tapes have headers, and blocks that they took ahead.
-      const std::uint64_t ahead =
-          config.tapes * config.block_bytes * config.prealloc_blocks.value_or(8);
-      scratch = std::max(scratch, data.bytes + (spills(config) ? (data.bytes / 10) + ahead : 0));
+    if (experiment.uses_scratch_file(config)) {
+      scratch = std::max(scratch, config.workload->scratch_bytes(config, data.bytes));
     } else if (!is_complete(data) && missing.try_emplace(data.path, data, config).second) {
       kept += data.bytes;
     }

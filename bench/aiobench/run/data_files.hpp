@@ -1,21 +1,12 @@
-// The files that are scanned: the tool's own, or a user's.
+// Finds and makes the files that are scanned: the tool's own, or a user's.
 #pragma once
-
-#include <cstdint>
-#include <filesystem>
 
 #include "aiobench/base/logger.hpp"
 #include "aiobench/config/config.hpp"
 #include "aiobench/config/experiment.hpp"
+#include "aiobench/measure/data_file.hpp"
 
 namespace aiobench {
-
-struct DataFile {
-  std::filesystem::path path;
-  std::uint64_t bytes = 0;
-  pageio::BlockNumber first_block = 0;  // For checksums.
-  bool is_ours = false;
-};
 
 // The file that `config` scans. The tool's own may not exist yet, and for a workload that writes,
 // the path is that of the scratch file's folder. Throws if a user's file is unusable.

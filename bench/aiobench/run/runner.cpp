@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "aiobench/base/errors.hpp"
-#include "aiobench/workloads/raw.hpp"
-#include "aiobench/workloads/spill.hpp"
+#include "aiobench/run/data_files.hpp"
+#include "aiobench/workloads/common/rig.hpp"
 
 namespace aiobench {
 namespace {
@@ -20,7 +20,7 @@ bool is_reason_to_skip(const pageio::Error& error) {
 }
 
 // The values of these parameters.
-std::string key_of(const Config& config, std::initializer_list<std::string_view> parameters) {
+std::string key_of(const Config& config, const std::vector<std::string_view>& parameters) {
   std::string key;
   for (const std::string_view parameter : parameters) key += label_of(parameter, config) + ' ';
   return key;
@@ -43,10 +43,10 @@ std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
     // Neighbours mostly share a file, and locating a user's opens it.
     const bool same = !results.empty() && results.back().config.checksum == config.checksum &&
                       results.back().config.block_bytes == config.block_bytes &&
-                      writes(results.back().config) == writes(config);
+                      results.back().config.workload->writes() == config.workload->writes();
     const DataFile data = same ? results.back().data : locate_data_file(experiment_, config);
     results.push_back({.config = config, .data = data});
-    if (same || config.scan != Scan::trace) continue;
+    if (same || experiment_.trace.empty()) continue;
     const std::uint64_t pages = data.bytes / config.block_bytes;
     if (const auto last = std::ranges::max(trace_.blocks(config.block_bytes)); last >= pages) {
       fail("{}: block {} is past the end of {}, which has {} whole pages{}",
@@ -60,38 +60,44 @@ std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
 // Keeps only the latest, so that memory does not grow with the sweep.
 const AccessPattern& Runner::pattern_for(const Result& result) {
   const Config& config = result.config;
-  const std::string key = key_of(config, {"block_size", "scan", "dataset", "clients", "blocks"}) +
-                          fmt::format("{}", config.selectivity);
+  std::vector<std::string_view> keys = config.workload->traits.parameters;
+  keys.insert(keys.end(), {"block_size", "scan", "clients"});
+  const std::string key = key_of(config, keys) + fmt::format("{}", config.selectivity);
   if (std::exchange(pattern_key_, key) != key) {
     pattern_ = {};
-    pattern_ = make_pattern(config, result.data.bytes / config.block_bytes, experiment_.seed,
-                            trace_.blocks(config.block_bytes));
+    pattern_ = make_pattern(config, {result.data.bytes / config.block_bytes, experiment_.seed,
+                                     trace_.blocks(config.block_bytes)});
   }
   return pattern_;
 }
 
-// One at a time. Runs share it unless they change it in a way that matters to them.
-DataFile Runner::filled_scratch_file(const Config& config, DataFile data) {
-  std::string key = is_raw(config) ? fmt::format("raw {}", data.bytes)
-                                   : key_of(config, {"block_size", "checksum"});
-  if (config.scan == Scan::load || config.scan == Scan::update) key.clear();
+// There is one scratch file at a time. Runs with the same key share it, unless that is empty.
+DataFile Runner::provide_storage(const Config& config, DataFile data) {
+  if (!experiment_.uses_scratch_file(config)) return data;
+  const Storage storage = config.workload->traits.storage;
+  std::string key;
+  if (storage == Storage::data_file) key = key_of(config, {"block_size", "checksum"});
+  if (storage == Storage::shared_scratch_file) key = fmt::format("shared {}", data.bytes);
   const bool is_new = std::exchange(scratch_key_, key) != key || key.empty();
+  if (storage == Storage::scratch_folder) {
+    scratch_.reset();
+    return data;
+  }
   if (is_new || !scratch_) scratch_.emplace(data.path);
   data.path = scratch_->path();
   if (is_new) {
     loaded_.clear();
-    if (config.scan != Scan::load) fill_scratch_file(data, config, logger_);
+    if (storage != Storage::empty_scratch_file) fill_scratch_file(data, config, logger_);
   }
+  if (storage == Storage::shared_scratch_file) PageCache(data.path).evict();
   return data;
 }
 
 Json Runner::run_once(Result& result) {
   Config config = result.config;
-  const std::uint64_t enough = default_pool_bytes(config, pattern_for(result));
-  result.pool_bytes =
-      spills(config) || is_raw(config) ? enough : config.pool_bytes.value_or(enough);
+  result.pool_bytes = config.workload->pool_bytes(config, pattern_for(result));
   config.pool_bytes = result.pool_bytes;
-  pageio::Result<Measurement> run = measure_scan(result, config);
+  pageio::Result<Measurement> run = run_workload(result, config);
   if (!run) {
     const bool skip = is_reason_to_skip(run.error());
     result.status = skip ? Status::skipped : Status::failed;
@@ -107,7 +113,7 @@ Json Runner::run_once(Result& result) {
   if (!result.can_run()) return {};
   check_residency(result, run->resident_before);
   if (config.cache == Cache::warm && run->misses > 0 && !result.config.pool_bytes &&
-      !writes(config)) {
+      !config.workload->writes()) {
     logger_.warn(
         "warm runs are not warm: a quarter of the memory does not hold the scan; raise --pool or "
         "lower --size");
@@ -118,27 +124,16 @@ Json Runner::run_once(Result& result) {
   return figures;
 }
 
-pageio::Result<Measurement> Runner::measure_scan(const Result& result, const Config& config) {
-  const pageio::IoOptions io = io_options(config, experiment_.worker_path);
-  if (spills(config)) {
-    scratch_.reset();
-    scratch_key_.clear();
-    return measure_spill(config, result.data, io, experiment_.seed);
-  }
-  const bool on_scratch = writes(config) || experiment_.unnamed_data;
-  const DataFile data = on_scratch ? filled_scratch_file(config, result.data) : result.data;
-  const PageCache cache(data.path);
-  if (is_raw(config)) {
-    cache.evict();
-    return measure_raw(config, data, io, experiment_.seed + result.runs.size());
-  }
-  const pageio::Result<Rig> rig = Rig::open(config, data, io);
-  if (!rig) return rig.error();
-  prepare_cache(cache, config.cache, data);
-  std::optional<double> resident;
-  Measurement run = measure(*rig, config, pattern_, [&] { resident = cache.resident_share(); });
-  run.resident_before = resident;
-  return run;
+pageio::Result<Measurement> Runner::run_workload(const Result& result, const Config& config) {
+  const DataFile data = provide_storage(config, result.data);
+  return config.workload->run(
+      {.config = config,
+       .pattern = pattern_,
+       .data = data,
+       .io = io_options(config, experiment_.worker_path),
+       .seed = experiment_.seed,
+       .earlier_runs = result.runs.size(),
+       .prepare_cache = [&](const PageCache& cache) { prepare_cache(cache, config.cache, data); }});
 }
 
 void Runner::prepare_cache(const PageCache& cache, Cache state, const DataFile& data) {
@@ -156,7 +151,8 @@ void Runner::prepare_cache(const PageCache& cache, Cache state, const DataFile& 
 
 void Runner::check_residency(const Result& result, std::optional<double> resident) {
   const Cache state = result.config.cache;
-  if (result.config.direct || result.config.scan == Scan::load || is_raw(result.config)) return;
+  if (result.config.direct || result.config.workload->traits.cache_states != CacheStates::all)
+    return;
   if (state != Cache::cold && state != Cache::os) return;
   const std::string path = result.data.path;
   if (!resident) {
@@ -191,7 +187,7 @@ void Runner::report_errors(Result& result, std::vector<pageio::Error> errors) {
   for (const pageio::Error& error : errors) logger_.say(error.message());
   result.status = Status::failed;
   result.reason = errors.front().message();
-  if (data.is_ours && !writes(result.config) && !experiment_.unnamed_data &&
+  if (data.is_ours && !experiment_.uses_scratch_file(result.config) &&
       errors.front().code() == pageio::Errc::corrupt_page) {
     logger_.say(fmt::format("delete {} to have it made again", data.path.string()));
   }

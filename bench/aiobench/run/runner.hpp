@@ -30,8 +30,8 @@ class Runner {
 
  private:
   const AccessPattern& pattern_for(const Result& result);
-  DataFile filled_scratch_file(const Config& config, DataFile data);
-  pageio::Result<Measurement> measure_scan(const Result& result, const Config& config);
+  DataFile provide_storage(const Config& config, DataFile data);
+  pageio::Result<Measurement> run_workload(const Result& result, const Config& config);
   void prepare_cache(const PageCache& cache, Cache state, const DataFile& data);
   void check_residency(const Result& result, std::optional<double> resident);
   void report_errors(Result& result, std::vector<pageio::Error> errors);

@@ -4,7 +4,8 @@
 #include <span>
 
 #include "aiobench/config/experiment.hpp"
-#include "aiobench/measure/measurement.hpp"
+#include "aiobench/measure/cost_model.hpp"
+#include "aiobench/measure/timing.hpp"
 
 namespace aiobench {
 
@@ -20,19 +21,8 @@ class Estimator {
   [[nodiscard]] std::uint64_t size_to_fit(std::span<const Config> configs, std::uint64_t size_bytes,
                                           Seconds limit) const;
 
-  // What one run sends to the device, beside the filling of its file.
-  static double bytes_written(const Config& config, std::uint64_t size_bytes);
-
  private:
-  [[nodiscard]] double request_seconds(const Config& config) const;
-  [[nodiscard]] double scan_seconds(const Config& config, double bytes) const;
-  [[nodiscard]] double run_seconds(const Config& config, std::uint64_t size_bytes) const;
-
-  // In seconds.
-  double each_byte_read_ = 0;
-  double each_byte_written_ = 0;
-  double lone_request_ = 0;
-  double queued_request_ = 0;
+  CostModel costs_;
 };
 
 }  // namespace aiobench

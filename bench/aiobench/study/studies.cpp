@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "aiobench/workloads/workload.hpp"
+
 namespace aiobench {
 
 Sweep Study::flags(bool is_quick) const {
@@ -56,10 +58,8 @@ std::span<const Study> studies() {
 
 std::vector<Config> without_unused_parameters(std::vector<Config> configs) {
   for (Config& config : configs) {
-    if (config.scan == Scan::bitmap || config.scan == Scan::index || config.scan == Scan::update)
-      continue;
-    config.dataset = Config().dataset;
-    config.selectivity = Config().selectivity;
+    if (!config.workload->uses("dataset")) config.dataset = Config().dataset;
+    if (!config.workload->uses("selectivity")) config.selectivity = Config().selectivity;
   }
   return without_repeats(std::move(configs));
 }

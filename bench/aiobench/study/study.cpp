@@ -9,6 +9,7 @@
 #include "aiobench/base/units.hpp"
 #include "aiobench/formats/write.hpp"
 #include "aiobench/report/findings.hpp"
+#include "aiobench/run/data_files.hpp"
 #include "aiobench/run/runner.hpp"
 #include "aiobench/study/estimate.hpp"
 #include "aiobench/study/journal.hpp"
@@ -63,7 +64,9 @@ Seconds announce(const Experiment& experiment, std::span<const Result> results,
   double written = 0;
   for (const Turn& turn : turns) {
     total += turn.estimate;
-    written += Estimator::bytes_written(results[turn.result].config, experiment.size_bytes);
+    const Config& config = results[turn.result].config;
+    written +=
+        config.workload->estimate_bytes_written(config, static_cast<double>(experiment.size_bytes));
   }
   logger.say(fmt::format(
       "study {}: {} runs of {} configurations will take about {}{}", experiment.study, turns.size(),

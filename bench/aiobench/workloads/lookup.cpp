@@ -1,5 +1,4 @@
-#include "aiobench/workloads/lookup.hpp"
-
+// Point reads of random pages, by coroutines on one thread.
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/detached.hpp>
@@ -8,7 +7,12 @@
 
 #include <pageio/asio.hpp>
 
-#include "aiobench/workloads/common/client.hpp"
+#include <algorithm>
+
+#include "aiobench/base/random.hpp"
+#include "aiobench/workloads/common/page_contents.hpp"
+#include "aiobench/workloads/common/pool_workload.hpp"
+#include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
 namespace {
@@ -30,8 +34,7 @@ asio::awaitable<void, LoopExecutor> look_up_each(const pageio::File& file, const
   }
 }
 
-}  // namespace
-
+// Each client reads its blocks one after another. Sets the digest and the errors of `run`.
 void look_up(const pageio::File& file, const Config& config, const AccessPattern& pattern,
              Measurement& run) {
   asio::io_context loop(1);
@@ -42,5 +45,44 @@ void look_up(const pageio::File& file, const Config& config, const AccessPattern
   }
   loop.run();
 }
+
+class Lookup final : public PoolWorkload {
+ public:
+  Lookup()
+      : PoolWorkload({.name = "lookup",
+                      .noun = "lookups",
+                      .parameters = {"blocks"},
+                      .shows_look_ahead = true}) {}
+
+  [[nodiscard]] std::vector<Visits> visits(const Config& config,
+                                           const PatternSource& source) const override {
+    BlockList blocks = sample_blocks(config.blocks, source.pages, source.seed);
+    shuffle(blocks, ~source.seed);
+    return share_out_list(config, blocks);
+  }
+
+  [[nodiscard]] Measurement measure(const Rig& rig, const Config& config,
+                                    const AccessPattern& pattern,
+                                    const std::function<void()>& before_timing) const override {
+    Measurement result;
+    if (config.cache == Cache::warm) look_up(rig.file, config, pattern, result);
+    before_timing();
+    const pageio::PoolStats before = rig.pool.stats();
+    time_on_this_thread(result, [&] { look_up(rig.file, config, pattern, result); });
+    add_difference(result, before, rig.pool.stats());
+    return result;
+  }
+
+  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
+                                        const CostModel& costs) const override {
+    const double pages =
+        std::min<double>(config.blocks, size_bytes / static_cast<double>(config.block_bytes));
+    return costs.scan_seconds(config, size_bytes, {pages, pages, config.clients});
+  }
+};
+
+}  // namespace
+
+void register_lookup(Workloads& all) { all.push_back(std::make_unique<Lookup>()); }
 
 }  // namespace aiobench

@@ -1,5 +1,4 @@
-#include "aiobench/workloads/raw.hpp"
-
+// The workloads that measure the device: unmerged requests of one block, kept at a fixed depth.
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -7,23 +6,34 @@
 
 #include "aiobench/base/random.hpp"
 #include "aiobench/measure/method_tap.hpp"
-#include "aiobench/workloads/common/client.hpp"
+#include "aiobench/workloads/common/page_contents.hpp"
+#include "aiobench/workloads/common/rig.hpp"
+#include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
 namespace {
 
+struct RequestMix {
+  enum class Offsets : std::uint8_t { random, sequential };
+  enum class Operations : std::uint8_t { reads, writes, both };
+
+  Offsets offsets;
+  Operations operations;
+};
+
 // Drives the method of an idle pool, with the pool's memory.
 class RawDriver {
  public:
-  RawDriver(const Config& config, const DataFile& data, const MethodTap& tap, std::uint64_t seed)
-      : config_(config),
-        data_(data),
+  RawDriver(const RunContext& context, RequestMix mix, const MethodTap& tap)
+      : config_(context.config),
+        data_(context.data),
+        mix_(mix),
         tap_(tap),
-        seed_(seed),
-        flights_(std::min(raw_depth(config), config.blocks)) {
+        seed_(context.seed + context.earlier_runs),
+        flights_(std::min(queue_depth(config_), config_.blocks)) {
     for (std::uint32_t slot = 0; slot < flights_.size(); ++slot) {
-      flights_[slot].segment = {slot * config.block_bytes, config.block_bytes};
-      fill_page(tap.memory.subspan(slot * config.block_bytes, config.block_bytes), slot);
+      flights_[slot].segment = {slot * config_.block_bytes, config_.block_bytes};
+      fill_page(tap.memory.subspan(slot * config_.block_bytes, config_.block_bytes), slot);
     }
   }
 
@@ -54,12 +64,11 @@ class RawDriver {
   };
 
   void prepare(std::uint32_t slot) {
-    const Scan scan = config_.scan;
+    using enum RequestMix::Operations;
     const std::uint64_t bits = random_bits(seed_, started_);
     const std::uint64_t place =
-        scan == Scan::seqread || scan == Scan::seqwrite ? started_ : bits >> 1;
-    const bool reading =
-        scan == Scan::randrw ? bits % 2 == 0 : scan == Scan::randread || scan == Scan::seqread;
+        mix_.offsets == RequestMix::Offsets::sequential ? started_ : bits >> 1;
+    const bool reading = mix_.operations == both ? bits % 2 == 0 : mix_.operations == reads;
     Flight& flight = flights_[slot];
     flight.request = {.id = {.slot = slot, .serial = ++started_},
                       .operation = reading ? pageio::IoOperation::read : pageio::IoOperation::write,
@@ -90,6 +99,7 @@ class RawDriver {
 
   const Config& config_;
   const DataFile& data_;
+  const RequestMix mix_;
   const MethodTap& tap_;
   const std::uint64_t seed_;
   std::vector<Flight> flights_;  // By slot.
@@ -98,21 +108,76 @@ class RawDriver {
   std::uint32_t started_ = 0;
 };
 
+class Raw final : public Workload {
+ public:
+  Raw(std::string_view name, std::string_view noun, RequestMix mix)
+      : Workload({.name = name,
+                  .noun = noun,
+                  .storage = Storage::shared_scratch_file,
+                  .cache_states = CacheStates::none,
+                  .parameters = {"blocks"},
+                  .measures = Measures::iops,
+                  .chart_axis = "block_size"}),
+        mix_(mix) {}
+
+  void constrain(Config& config) const override {
+    config.checksum = pageio::Checksum::Algorithm::none;
+    config.clients = 1;
+  }
+
+  // The pool only lends its memory. A smaller one would not get huge pages.
+  [[nodiscard]] std::uint64_t pool_bytes(const Config& config,
+                                         const AccessPattern& /*pattern*/) const override {
+    return std::max<std::uint64_t>(queue_depth(config), pageio::min_pool_pages) *
+               config.block_bytes +
+           pageio::system_huge_page_bytes();
+  }
+
+  [[nodiscard]] pageio::Result<Measurement> run(const RunContext& context) const override {
+    MethodTap tap;
+    const pageio::Result<Rig> rig = Rig::open(context.config, context.data, tap.on(context.io));
+    if (!rig) return rig.error();
+    RawDriver driver(context, mix_, tap);
+    Measurement result;
+    const pageio::WorkerStats before = rig->pool.stats().workers;
+    time_on_this_thread(result, [&] { driver.run(result); });
+    const pageio::WorkerStats after = rig->pool.stats().workers;
+    result.cpu += after.cpu_time - before.cpu_time;
+    result.workers_peak = after.peak;
+    return result;
+  }
+
+  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
+                                        const CostModel& costs) const override {
+    return std::max(config.blocks * costs.request_seconds(config, queue_depth(config)),
+                    estimate_bytes_written(config, size_bytes) * costs.seconds_per_byte_written);
+  }
+
+  [[nodiscard]] double estimate_bytes_written(const Config& config,
+                                              double /*size_bytes*/) const override {
+    using enum RequestMix::Operations;
+    if (mix_.operations == reads) return 0;
+    return static_cast<double>(config.blocks * config.block_bytes) /
+           (mix_.operations == both ? 2 : 1);
+  }
+
+ private:
+  RequestMix mix_;
+};
+
 }  // namespace
 
-pageio::Result<Measurement> measure_raw(const Config& config, const DataFile& data,
-                                        const pageio::IoOptions& io, std::uint64_t seed) {
-  MethodTap tap;
-  const pageio::Result<Rig> rig = Rig::open(config, data, tap.on(io));
-  if (!rig) return rig.error();
-  RawDriver driver(config, data, tap, seed);
-  Measurement run;
-  const pageio::WorkerStats before = rig->pool.stats().workers;
-  time_on_this_thread(run, [&] { driver.run(run); });
-  const pageio::WorkerStats after = rig->pool.stats().workers;
-  run.cpu += after.cpu_time - before.cpu_time;
-  run.workers_peak = after.peak;
-  return run;
+void register_raw(Workloads& all) {
+  using enum RequestMix::Offsets;
+  using enum RequestMix::Operations;
+  const auto add = [&](std::string_view name, std::string_view noun, RequestMix mix) {
+    all.push_back(std::make_unique<Raw>(name, noun, mix));
+  };
+  add("randread", "random reads", {random, reads});
+  add("randwrite", "random writes", {random, writes});
+  add("randrw", "mixed random reads and writes", {random, both});
+  add("seqread", "sequential reads", {sequential, reads});
+  add("seqwrite", "sequential writes", {sequential, writes});
 }
 
 }  // namespace aiobench

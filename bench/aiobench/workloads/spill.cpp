@@ -1,5 +1,4 @@
-#include "aiobench/workloads/spill.hpp"
-
+// The workloads that write records to tapes and read them back, as a hash join or a sort does.
 #include <pageio/tape.hpp>
 
 #include <algorithm>
@@ -8,31 +7,35 @@
 #include <queue>
 #include <utility>
 
+#include "aiobench/base/errors.hpp"
 #include "aiobench/base/random.hpp"
+#include "aiobench/base/units.hpp"
 #include "aiobench/measure/method_tap.hpp"
 #include "aiobench/os/page_cache.hpp"
 #include "aiobench/os/scratch_file.hpp"
-#include "aiobench/workloads/common/client.hpp"
+#include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
 namespace {
 
 using Record = std::array<std::uint64_t, 64>;  // Its key comes first.
 
+enum class SpillKind : std::uint8_t { hash, sort };
+
 // One client's share of the tapes and of the records.
 class Spiller {
  public:
-  Spiller(const Config& config, std::span<pageio::Tape> tapes, std::uint64_t records,
-          std::uint64_t seed)
-      : config_(config), tapes_(tapes), records_(records), seed_(seed) {}
+  Spiller(SpillKind kind, const Config& config, std::span<pageio::Tape> tapes,
+          std::uint64_t records, std::uint64_t seed)
+      : kind_(kind), config_(config), tapes_(tapes), records_(records), seed_(seed) {}
 
   void write() {
     Record record;
     for (std::size_t i = 0; i < record.size(); ++i) record[i] = random_bits(0, i);
-    config_.scan == Scan::spill_hash ? scatter(record) : write_runs(record);
+    kind_ == SpillKind::hash ? scatter(record) : write_runs(record);
   }
 
-  void read() { config_.scan == Scan::spill_hash ? read_each() : merge(); }
+  void read() { kind_ == SpillKind::hash ? read_each() : merge(); }
 
   [[nodiscard]] std::uint64_t digest() const { return digest_; }
 
@@ -82,6 +85,7 @@ class Spiller {
     }
   }
 
+  SpillKind kind_;
   const Config& config_;
   std::span<pageio::Tape> tapes_;
   std::uint64_t records_;
@@ -128,12 +132,11 @@ Seconds time_phase(std::vector<Spiller>& clients, void (Spiller::*phase)(), Meas
   return wall;
 }
 
-}  // namespace
-
-pageio::Result<Measurement> measure_spill(const Config& config, const DataFile& data,
-                                          const pageio::IoOptions& io, std::uint64_t seed) {
+pageio::Result<Measurement> measure_spill(SpillKind kind, const RunContext& context) {
+  const Config& config = context.config;
+  const DataFile& data = context.data;
   MethodTap tap;
-  const auto set = pageio::TapeSet::open(tape_options(config, data, tap.on(io)));
+  const auto set = pageio::TapeSet::open(tape_options(config, data, tap.on(context.io)));
   if (!set) return set.error();
   std::vector<pageio::Tape> tapes(config.tapes);
   for (pageio::Tape& tape : tapes) tape = set->create_tape().value();
@@ -144,9 +147,9 @@ pageio::Result<Measurement> measure_spill(const Config& config, const DataFile& 
     const auto share = [&](std::uint64_t total) {
       return (total * (i + 1) / count) - (total * i / count);
     };
-    clients.emplace_back(config,
+    clients.emplace_back(kind, config,
                          std::span(tapes).subspan(tapes.size() * i / count, share(tapes.size())),
-                         share(records), random_bits(seed, i));
+                         share(records), random_bits(context.seed, i));
   }
 
   Measurement run;
@@ -168,6 +171,54 @@ pageio::Result<Measurement> measure_spill(const Config& config, const DataFile& 
   spill.reads = tap.reads;
   spill.writes = tap.writes;
   return run;
+}
+
+class Spill final : public Workload {
+ public:
+  Spill(std::string_view name, std::string_view noun, SpillKind kind)
+      : Workload({.name = name,
+                  .noun = noun,
+                  .storage = Storage::scratch_folder,
+                  .parameters = {"tapes", "work_mem", "prealloc"},
+                  .measures = Measures::spill,
+                  .chart_axis = "prealloc"}),
+        kind_(kind) {}
+
+  void constrain(Config& config) const override {
+    if (config.work_mem_bytes / config.block_bytes < config.tapes) {
+      fail<UsageError>(
+          "--work-mem: {} is less than a block for each of {} tapes: use at least {}KiB",
+          format_size(config.work_mem_bytes), config.tapes,
+          (config.tapes * config.block_bytes) >> 10);
+    }
+    config.checksum = pageio::Checksum::Algorithm::crc32c;
+  }
+
+  [[nodiscard]] std::uint64_t pool_bytes(const Config& /*config*/,
+                                         const AccessPattern& /*pattern*/) const override {
+    return 0;
+  }
+
+  [[nodiscard]] pageio::Result<Measurement> run(const RunContext& context) const override {
+    return measure_spill(kind_, context);
+  }
+
+  // Tapes have headers, and blocks that they took ahead.
+  [[nodiscard]] std::uint64_t scratch_bytes(const Config& config,
+                                            std::uint64_t size_bytes) const override {
+    return size_bytes + (size_bytes / 10) +
+           (config.tapes * config.block_bytes * config.prealloc_blocks.value_or(8));
+  }
+
+ private:
+  SpillKind kind_;
+};
+
+}  // namespace
+
+void register_spill(Workloads& all) {
+  all.push_back(std::make_unique<Spill>("spill-hash", "hash spills", SpillKind::hash));
+  all.push_back(std::make_unique<Spill>("spill-sort", "sort spills", SpillKind::sort));
 }
 
 }  // namespace aiobench

@@ -1,152 +1,53 @@
 #include "aiobench/workloads/common/access_pattern.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <numbers>
-#include <numeric>
-#include <utility>
-
-#include "aiobench/base/errors.hpp"
 #include "aiobench/base/random.hpp"
-#include "aiobench/base/units.hpp"
 
 namespace aiobench {
 namespace {
 
-// 18 rows take 8 KiB, whatever the page size.
-constexpr std::uint64_t rows_per_unit = 18;
-constexpr std::uint64_t unit_bytes = 8192;
-
-// What the seed is for.
-enum Purpose : std::uint8_t { keys, noise, starts };
-
-constexpr std::size_t key_buckets = std::size_t{1} << 16;
-
-// Keeps the order of keys. Noise takes them a little outside [0, 1).
-std::size_t bucket_of(double key) {
-  return static_cast<std::size_t>(std::clamp((key + 1) / 3, 0.0, 1.0) * (key_buckets - 1));
-}
-
-double standard_normal(std::uint64_t seed, std::uint64_t n) {
-  return std::sqrt(-2 * std::log(1 - random_share(seed, 2 * n))) *
-         std::cos(2 * std::numbers::pi * random_share(seed, (2 * n) + 1));
-}
-
-BlockList query(const Config& config, const SyntheticTable& table, std::uint32_t client) {
-  const std::uint64_t rows = table.rows();
-  const auto matches =
-      static_cast<std::uint64_t>(std::llround(config.selectivity * static_cast<double>(rows)));
-  const std::uint64_t bytes_needed = matches * sizeof(std::uint64_t) * (config.clients + 3);
-  if (bytes_needed > pageio::usable_memory_bytes() / 2) {
-    fail("the block lists would take {} of memory: lower --selectivity or --clients",
-         format_size(bytes_needed));
-  }
-  const std::uint64_t first =
-      random_bits(random_bits(table.seed, starts), client) % (rows - matches + 1);
-  BlockList blocks = table.rows_in_key_order(first, matches);
-  for (pageio::BlockNumber& block : blocks) block = table.page_of(block);
-  if (config.scan == Scan::bitmap) {
-    std::ranges::sort(blocks);
-    blocks.erase(std::ranges::unique(blocks).begin(), blocks.end());
-    blocks.shrink_to_fit();
-  }
-  return blocks;
-}
-
-// Each block at most once.
-BlockList pick_blocks(const Config& config, std::uint64_t pages, std::uint64_t seed) {
-  BlockList blocks;
-  for (std::uint64_t block = 0; block < pages && blocks.size() < config.blocks; ++block) {
-    const bool chosen = random_bits(seed, block) % (pages - block) < config.blocks - blocks.size();
-    if (chosen) blocks.push_back(block);
-  }
-  if (config.scan != Scan::sorted) shuffle(blocks, ~seed);
-  return blocks;
+pageio::BlockRange share_of(std::uint64_t total, const Config& config, std::uint32_t client) {
+  return pageio::BlockRange::between(total * client / config.clients,
+                                     total * (client + 1) / config.clients);
 }
 
 }  // namespace
 
-std::uint64_t SyntheticTable::rows() const {
-  return pages * block_bytes * rows_per_unit / unit_bytes;
+std::vector<Visits> share_out_file(const Config& config, std::uint64_t pages) {
+  return for_each_client(config,
+                         [&](std::uint32_t client) { return share_of(pages, config, client); });
 }
 
-pageio::BlockNumber SyntheticTable::page_of(std::uint64_t row) const {
-  return row * unit_bytes / rows_per_unit / block_bytes;
+std::vector<Visits> share_out_list(const Config& config,
+                                   std::span<const pageio::BlockNumber> blocks) {
+  return for_each_client(config, [&](std::uint32_t client) {
+    const pageio::BlockRange part = share_of(blocks.size(), config, client);
+    return BlockList(blocks.data() + part.first(), blocks.data() + part.end());
+  });
 }
 
-double SyntheticTable::key(std::uint64_t row) const {
-  if (dataset.shape == Dataset::Shape::uniform) return random_share(random_bits(seed, keys), row);
-  const std::uint64_t period =
-      dataset.shape == Dataset::Shape::linear ? rows() : std::max<std::uint64_t>(rows() / 100, 1);
-  const double exact = static_cast<double>(row % period) / static_cast<double>(period);
-  if (dataset.noise_percent == 0) return exact;
-  return exact + (standard_normal(random_bits(seed, noise), row) * dataset.noise_percent / 100);
-}
-
-std::vector<std::uint64_t> SyntheticTable::rows_in_key_order(std::uint64_t first,
-                                                             std::uint64_t count) const {
-  if (count == 0) return {};
-  // A histogram of the keys finds the buckets that hold those ranks. Only they are sorted.
-  std::vector<std::uint64_t> rows_before(key_buckets + 1);
-  for (std::uint64_t row = 0; row < rows(); ++row) ++rows_before[bucket_of(key(row)) + 1];
-  std::partial_sum(rows_before.begin(), rows_before.end(), rows_before.begin());
-  const auto bucket_of_rank = [&](std::uint64_t rank) {
-    return static_cast<std::size_t>(std::ranges::upper_bound(rows_before, rank) -
-                                    rows_before.begin() - 1);
-  };
-  const std::size_t low = bucket_of_rank(first);
-  const std::size_t high = bucket_of_rank(first + count - 1);
-
-  std::vector<std::pair<double, std::uint64_t>> near;
-  near.reserve(rows_before[high + 1] - rows_before[low]);
-  for (std::uint64_t row = 0; row < rows(); ++row) {
-    const double value = key(row);
-    if (const std::size_t bucket = bucket_of(value); bucket >= low && bucket <= high) {
-      near.emplace_back(value, row);
-    }
+BlockList sample_blocks(std::uint64_t count, std::uint64_t pages, std::uint64_t seed) {
+  BlockList blocks;
+  for (std::uint64_t block = 0; block < pages && blocks.size() < count; ++block) {
+    if (random_bits(seed, block) % (pages - block) < count - blocks.size()) blocks.push_back(block);
   }
-  std::ranges::sort(near);
-
-  std::vector<std::uint64_t> found(count);
-  for (std::uint64_t i = 0; i < count; ++i) found[i] = near[first - rows_before[low] + i].second;
-  return found;
+  return blocks;
 }
 
-AccessPattern make_pattern(const Config& config, std::uint64_t pages, std::uint64_t seed,
-                           std::span<const pageio::BlockNumber> trace) {
-  if (spills(config) || is_raw(config)) return {};
-  const SyntheticTable table{config.dataset, seed, pages, config.block_bytes};
-  const bool whole_file = config.scan == Scan::seq || config.scan == Scan::load;
-  AccessPattern pattern{
-      .clients = {}, .distinct_pages = whole_file ? pages : 0, .file_pages = pages};
-  std::vector<bool> visited(pages - pattern.distinct_pages);
-  const bool looks_up = config.scan == Scan::lookup;
-  const BlockList lookups = looks_up ? pick_blocks(config, pages, seed) : BlockList();
-  if (looks_up) trace = lookups;  // The clients share them out in the same way.
-  for (std::uint32_t client = 0; client < config.clients; ++client) {
-    const auto share = [&](std::uint64_t total) {
-      return pageio::BlockRange::between(total * client / config.clients,
-                                         total * (client + 1) / config.clients);
-    };
-    if (whole_file) {
-      pattern.clients.emplace_back(share(pages));
+std::uint64_t count_distinct_pages(std::span<const Visits> clients, std::uint64_t file_pages) {
+  std::uint64_t count = 0;
+  std::vector<bool> visited;
+  for (const Visits& visits : clients) {
+    if (const auto* range = std::get_if<pageio::BlockRange>(&visits)) {
+      count += range->end() - range->first();
       continue;
     }
-    const pageio::BlockRange part = share(trace.size());
-    BlockList blocks;
-    if (config.scan == Scan::trace || looks_up) {
-      blocks.assign(trace.data() + part.first(), trace.data() + part.end());
-    } else {
-      blocks = picks_blocks(config) ? pick_blocks(config, pages, random_bits(seed, client))
-                                    : query(config, table, client);
-    }
-    for (const pageio::BlockNumber block : blocks) {
-      if (!visited[block]) ++pattern.distinct_pages;
+    visited.resize(file_pages);
+    for (const pageio::BlockNumber block : std::get<BlockList>(visits)) {
+      if (!visited[block]) ++count;
       visited[block] = true;
     }
-    pattern.clients.emplace_back(std::move(blocks));
   }
-  return pattern;
+  return count;
 }
 
 }  // namespace aiobench

@@ -1,4 +1,4 @@
-// The blocks that scans visit. docs/aiobench.md describes the table that they model.
+// The blocks that clients visit, listed before the clock starts.
 #pragma once
 
 #include <cstdint>
@@ -19,24 +19,32 @@ struct AccessPattern {
   std::uint64_t file_pages = 0;
 };
 
-struct SyntheticTable {
-  Dataset dataset;
+// What a pattern is made from, beside the configuration.
+struct PatternSource {
+  std::uint64_t pages;  // Of the file.
   std::uint64_t seed;
-  std::uint64_t pages;
-  std::uint64_t block_bytes;
-
-  [[nodiscard]] std::uint64_t rows() const;
-  [[nodiscard]] double key(std::uint64_t row) const;
-  [[nodiscard]] pageio::BlockNumber page_of(std::uint64_t row) const;
-
-  // `count` rows from the `first` on, in the order of their keys and then their numbers. It needs
-  // memory for those rows, not for the table.
-  [[nodiscard]] std::vector<std::uint64_t> rows_in_key_order(std::uint64_t first,
-                                                             std::uint64_t count) const;
+  std::span<const pageio::BlockNumber> trace{};  // Empty without --trace.
 };
 
-// For a file of `pages` pages. `trace` is used by Scan::trace.
-AccessPattern make_pattern(const Config& config, std::uint64_t pages, std::uint64_t seed,
-                           std::span<const pageio::BlockNumber> trace = {});
+// Calls `visits_of(client)` for each client.
+template <class VisitsOf>
+std::vector<Visits> for_each_client(const Config& config, VisitsOf visits_of) {
+  std::vector<Visits> all;
+  all.reserve(config.clients);
+  for (std::uint32_t client = 0; client < config.clients; ++client)
+    all.emplace_back(visits_of(client));
+  return all;
+}
+
+// These give each client an equal, consecutive part.
+std::vector<Visits> share_out_file(const Config& config, std::uint64_t pages);
+std::vector<Visits> share_out_list(const Config& config,
+                                   std::span<const pageio::BlockNumber> blocks);
+
+// `count` different blocks, or all if the file has fewer, in ascending order.
+BlockList sample_blocks(std::uint64_t count, std::uint64_t pages, std::uint64_t seed);
+
+// Ranges are taken not to overlap anything else.
+std::uint64_t count_distinct_pages(std::span<const Visits> clients, std::uint64_t file_pages);
 
 }  // namespace aiobench

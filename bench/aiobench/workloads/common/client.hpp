@@ -1,7 +1,6 @@
-// What one thread does while the clock runs.
+// What one thread does with a pool while the clock runs.
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -12,38 +11,46 @@
 
 namespace aiobench {
 
-// The sum of the first 8 bytes of each 512.
-std::uint64_t digest_of(std::span<const std::byte> page);
-
-// Gives a new page its bytes, at about the cost of copying them.
-void fill_page(std::span<std::byte> page, pageio::BlockNumber block);
-
-void spin_for(std::chrono::nanoseconds work);
-
-class Client {
+// Aligned, so that no two threads write to one cache line.
+class alignas(64) Client {
  public:
-  // All three must outlive it.
-  Client(const pageio::File& file, const Config& config, const Visits& visits);
+  // The configuration must outlive it.
+  explicit Client(const Config& config) : config_(config) {}
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  virtual ~Client() = default;
 
-  void warm_up();
-  void run();
+  // Both are called on the client's thread, the first before the clock starts. `run` may end early
+  // by throwing pageio::BadResultAccess, whose error is then added to the others.
+  virtual void warm_up() {}
+  virtual void run() = 0;
 
-  [[nodiscard]] std::uint64_t digest() const { return digest_; }
-  [[nodiscard]] const std::vector<pageio::Error>& errors() const { return errors_; }
+  std::uint64_t digest = 0;
+  std::vector<pageio::Error> errors;
+
+ protected:
+  // Adds the page to the digest, and spends --work on it.
+  void visit(std::span<const std::byte> page);
 
  private:
-  void scan();
-  void load();
-  void visit(std::span<const std::byte> page);
-  void change(pageio::WriteGuard page);
-
-  const pageio::File& file_;
   const Config& config_;
-  const Visits& visits_;
+};
+
+// Takes its blocks from a stream. For Cache::warm, it first reads them all once.
+class ScanClient : public Client {
+ public:
+  // The configuration and the visits must outlive it.
+  ScanClient(const pageio::File& file, const Config& config, const Visits& visits);
+
+  void warm_up() override;
+  void run() override;
+
+ private:
+  // By default it reads the page.
+  virtual void consume(pageio::Pin pin);
+
   pageio::ReadStream warming_;
   pageio::ReadStream stream_;
-  alignas(64) std::uint64_t digest_ = 0;
-  std::vector<pageio::Error> errors_;
 };
 
 }  // namespace aiobench

@@ -1,0 +1,18 @@
+// The file that a run works on.
+#pragma once
+
+#include <pageio/pageio.hpp>
+
+#include <cstdint>
+#include <filesystem>
+
+namespace aiobench {
+
+struct DataFile {
+  std::filesystem::path path;
+  std::uint64_t bytes = 0;
+  pageio::BlockNumber first_block = 0;  // For checksums.
+  bool is_ours = false;
+};
+
+}  // namespace aiobench

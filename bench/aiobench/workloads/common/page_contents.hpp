@@ -1,0 +1,24 @@
+// What clients put in pages, and what they take from them.
+#pragma once
+
+#include <pageio/pageio.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace aiobench {
+
+inline constexpr std::size_t sector_bytes = 512;
+
+// Words are little-endian, and `at` is in bytes.
+std::uint64_t word_at(std::span<const std::byte> page, std::size_t at);
+void set_word(std::span<std::byte> page, std::size_t at, std::uint64_t word);
+
+// The sum of the first 8 bytes of each 512.
+std::uint64_t digest_of(std::span<const std::byte> page);
+
+// Gives a new page its bytes, at about the cost of copying them.
+void fill_page(std::span<std::byte> page, pageio::BlockNumber block);
+
+}  // namespace aiobench
