@@ -39,32 +39,40 @@ target_link_libraries(aiobench_workloads PUBLIC pageio::asio fmt::fmt Threads::T
 add_library(aiobench_parts STATIC
   aiobench/config/parameters.cpp
   aiobench/config/sweep.cpp
-  aiobench/formats/table.cpp
-  aiobench/formats/write.cpp
   aiobench/os/child.cpp
-  aiobench/os/machine.cpp
+  aiobench/results/metrics.cpp
   aiobench/results/result.cpp
+  aiobench/results/result_set.cpp
+  aiobench/results/spread.cpp
   aiobench/run/data_files.cpp
   aiobench/run/runner.cpp
   aiobench/traces/trace.cpp)
 target_compile_definitions(aiobench_parts PUBLIC PAGEIO_VERSION="${PROJECT_VERSION}")
-target_link_libraries(aiobench_parts PUBLIC aiobench_workloads nlohmann_json::nlohmann_json)
+target_link_libraries(aiobench_parts PUBLIC aiobench_workloads)
 
 add_library(aiobench_commands STATIC
   aiobench/advice/doctor.cpp
   aiobench/advice/tune.cpp
   aiobench/cli/command_line.cpp
   aiobench/cli/flags.cpp
+  aiobench/formats/csv.cpp
+  aiobench/formats/journal_entry.cpp
+  aiobench/formats/json.cpp
+  aiobench/formats/json_record.cpp
+  aiobench/formats/table.cpp
+  aiobench/formats/write.cpp
+  aiobench/os/machine.cpp
+  aiobench/os/output_file.cpp
   aiobench/report/chart.cpp
   aiobench/report/findings.cpp
   aiobench/report/page.cpp
   aiobench/report/panels.cpp
-  aiobench/results/result_set.cpp
   aiobench/study/estimate.cpp
   aiobench/study/journal.cpp
   aiobench/study/studies.cpp
   aiobench/study/study.cpp)
-target_link_libraries(aiobench_commands PUBLIC aiobench_parts PRIVATE CLI11::CLI11)
+target_link_libraries(aiobench_commands
+  PUBLIC aiobench_parts PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_executable(aiobench aiobench/main.cpp)
 target_link_libraries(aiobench PRIVATE aiobench_commands)
@@ -83,7 +91,7 @@ endif()
 add_executable(pageio-peers EXCLUDE_FROM_ALL
   peers/fio.cpp peers/main.cpp peers/postgres.cpp peers/readers.cpp
   peers/report.cpp peers/writers.cpp)
-target_link_libraries(pageio-peers PRIVATE aiobench_parts CLI11::CLI11)
+target_link_libraries(pageio-peers PRIVATE aiobench_parts CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # Flags and JSON take minutes to optimise, and are never timed.
 add_library(lightly_optimised INTERFACE)

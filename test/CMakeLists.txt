@@ -101,6 +101,7 @@ add_subdirectory(compatibility)
 add_subdirectory(sim)
 
 if(PAGEIO_BUILD_TOOLS)
+  find_package(nlohmann_json REQUIRED)
   add_tests(aiobench-tests
     aiobench/command_test.cpp
     aiobench/parser_test.cpp
@@ -108,7 +109,7 @@ if(PAGEIO_BUILD_TOOLS)
     aiobench/report_test.cpp
     aiobench/study_test.cpp
     aiobench/workload_test.cpp)
-  target_link_libraries(aiobench-tests PRIVATE aiobench_commands)
+  target_link_libraries(aiobench-tests PRIVATE aiobench_commands nlohmann_json::nlohmann_json)
   target_compile_definitions(aiobench-tests PRIVATE AIOBENCH="$<TARGET_FILE:aiobench>")
   add_dependencies(aiobench-tests aiobench)
 endif()

@@ -6,6 +6,7 @@
 #include "aiobench/advice/tune.hpp"
 #include "aiobench/cli/command_line.hpp"
 #include "aiobench/formats/write.hpp"
+#include "aiobench/os/output_file.hpp"
 #include "aiobench/report/page.hpp"
 #include "aiobench/run/runner.hpp"
 #include "aiobench/study/study.hpp"
@@ -23,7 +24,7 @@ ExitStatus run(int argc, const char* const* argv) {
     case Invocation::Action::run: {
       const std::vector<Result> results = run_experiment(experiment, logger);
       write_results(experiment, results);
-      return status_of(results);
+      return exit_status_of(results);
     }
     case Invocation::Action::study: return run_study(*invocation, logger);
     case Invocation::Action::report:

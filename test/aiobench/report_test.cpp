@@ -1,12 +1,14 @@
 #include <random>
+#include <sstream>
 
+#include "aiobench/formats/json.hpp"
 #include "aiobench/report/findings.hpp"
 #include "aiobench/tool.hpp"
 
 namespace pageio::test {
 namespace {
 
-using aiobench::Json;
+using Json = nlohmann::ordered_json;
 
 // Its runs lie within 5% of `seconds`.
 Json result(double seconds, const Json& parameters) {
@@ -22,8 +24,13 @@ Json result(double seconds, const Json& parameters) {
 
 Json document(const std::vector<Json>& results) { return {{"schema", 1}, {"results", results}}; }
 
+aiobench::ResultSet read_back(const Json& written) {
+  std::istringstream input(written.dump());
+  return aiobench::parse_results(input, "r.json");
+}
+
 std::vector<std::string> sentences_about(const std::vector<Json>& results) {
-  return findings_of(aiobench::ResultSet("r", document(results))).at(0).sentences;
+  return findings_of(read_back(document(results))).at(0).sentences;
 }
 
 TEST(Findings, CompareMethodsWithSyncAndCallAnOverlapATie) {
@@ -74,7 +81,7 @@ TEST(Findings, DamagedResultsAreReadOrRefusedByName) {
         std::next(whole.begin(), static_cast<std::ptrdiff_t>(random() % whole.size()));
     damaged[Json::json_pointer(field.key())] = odd[random() % odd.size()];
     try {
-      findings_of(aiobench::ResultSet("r.json", damaged));
+      findings_of(read_back(damaged));
     } catch (const std::runtime_error& refusal) {
       EXPECT_THAT(refusal.what(), testing::StartsWith("r.json: "));
       ++refusals;

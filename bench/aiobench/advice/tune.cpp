@@ -7,6 +7,7 @@
 #include <chrono>
 
 #include "aiobench/base/units.hpp"
+#include "aiobench/config/parameters.hpp"
 #include "aiobench/config/sweep.hpp"
 #include "aiobench/run/data_files.hpp"
 #include "aiobench/run/runner.hpp"
@@ -126,9 +127,9 @@ class Tuner {
       if (!scan.can_run() || now() >= end_) return;
       logger_.progress(fmt::format("{:.0f} seconds left: {}", (end_ - now()).count(),
                                    describe_run(scan.config)));
-      const Json figures = runner_.run_once(scan);
-      if (figures.is_null()) return;
-      times.push_back({figures.at("seconds"), 1, 1});
+      const std::optional<Metrics> run = runner_.run_once(scan);
+      if (!run) return;
+      times.push_back({run->seconds, 1, 1});
     }
     candidate.rounds.push_back(mean_of(times).median);
   }

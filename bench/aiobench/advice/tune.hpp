@@ -6,7 +6,7 @@
 
 #include "aiobench/base/logger.hpp"
 #include "aiobench/cli/command_line.hpp"
-#include "aiobench/results/result.hpp"
+#include "aiobench/results/spread.hpp"
 
 namespace aiobench {
 

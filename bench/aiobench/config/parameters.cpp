@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 
 #include <pageio/tape.hpp>
 
@@ -11,7 +10,6 @@
 #include <ranges>
 #include <utility>
 
-#include "aiobench/base/errors.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/workloads/registry.hpp"
 
@@ -42,10 +40,10 @@ Parameter choice(std::string_view key, std::string_view alias, const std::string
             if (found != names.end()) config.*field = found->second;
             return found != names.end();
           },
-          [=](const Config& config) -> Json {
+          [=](const Config& config) -> Value {
             const auto found =
                 std::ranges::find(names, config.*field, &Names<T>::value_type::second);
-            return found == names.end() ? Json() : Json(found->first);
+            return found == names.end() ? Value() : Value(std::string_view(found->first));
           }};
 }
 
@@ -71,7 +69,9 @@ Parameter count_or_auto(std::string_view key, std::string_view alias, const std:
                 count ? std::optional(static_cast<std::uint32_t>(*count)) : std::nullopt;
             return count ? *count >= least && *count <= most : text == "auto";
           },
-          [=](const Config& config) { return config.*field ? Json(*(config.*field)) : "auto"; }};
+          [=](const Config& config) {
+            return config.*field ? Value(std::uint64_t{*(config.*field)}) : "auto";
+          }};
 }
 
 Parameter count(std::string_view key, const std::string& meaning, std::uint32_t Config::* field,
@@ -85,14 +85,14 @@ Parameter count(std::string_view key, const std::string& meaning, std::uint32_t 
             config.*field = static_cast<std::uint32_t>(number);
             return number >= 1 && number <= most;
           },
-          [=](const Config& config) { return config.*field; }};
+          [=](const Config& config) { return std::uint64_t{config.*field}; }};
 }
 
-// Elsewhere its value is null, so sweeping it adds no configuration.
+// Elsewhere it has no value, so sweeping it adds no configuration.
 template <class Predicate>
 Parameter only_if(Predicate applies, Parameter parameter) {
   parameter.value = [=, value = parameter.value](const Config& config) {
-    return applies(config) ? value(config) : Json();
+    return applies(config) ? value(config) : Value();
   };
   return parameter;
 }
@@ -205,7 +205,7 @@ std::vector<Parameter> make_parameters() {
          config.pool_bytes = parse_size(text);
          return config.pool_bytes || text == "auto";
        },
-       [](const Config& config) { return config.pool_bytes ? Json(*config.pool_bytes) : "auto"; },
+       [](const Config& config) { return config.pool_bytes ? Value(*config.pool_bytes) : "auto"; },
        [](const Config& config) {
          return config.pool_bytes ? format_size(*config.pool_bytes) : "auto";
        }},
@@ -254,39 +254,22 @@ std::string flag_of(std::string_view key) {
 }
 
 std::string label_of(const Parameter& parameter, const Config& config) {
-  const Json value = parameter.value(config);
-  if (value.is_null()) return "-";
+  const Value value = parameter.value(config);
+  if (std::holds_alternative<std::monostate>(value)) return "-";
   if (parameter.label) return parameter.label(config);
-  return value.is_string() ? value.get<std::string>() : value.dump();
+  if (const auto* name = std::get_if<std::string_view>(&value)) return std::string(*name);
+  return std::to_string(std::get<std::uint64_t>(value));
 }
 
 std::string label_of(std::string_view key, const Config& config) {
   return label_of(*std::ranges::find(parameters(), key, &Parameter::key), config);
 }
 
-Json to_json(const Config& config) {
-  Json object{{"method", {}}, {"workers", {}}, {"scan", {}}, {"cache", {}}};  // These lead.
-  for (const Parameter& parameter : parameters())
-    object[std::string(parameter.key)] = parameter.value(config);
-  return object;
-}
-
-Config config_in(const Json& result) {
-  Config config;
-  for (const Parameter& parameter : parameters()) {
-    const auto value = result.find(std::string(parameter.key));
-    if (value == result.end() || value->is_null()) continue;
-    std::string text = value->is_primitive() ? value->dump() : "";
-    if (value->is_string()) text = *value;
-    if (parameter.key == "work") text += 's';
-    if (parameter.key == "scan" && find_workload(text) != nullptr) {
-      config.workload = find_workload(text);
-    } else if (!parameter.parse(config, text)) {
-      fail("its {} is not valid: it must be {}", parameter.key, parameter.valid);
-    }
-  }
-  if (result.value("pool_auto", false)) config.pool_bytes.reset();
-  return config;
+std::vector<Value> values_of(const Config& config) {
+  std::vector<Value> values;
+  values.reserve(parameters().size());
+  for (const Parameter& parameter : parameters()) values.push_back(parameter.value(config));
+  return values;
 }
 
 std::string contender(const Config& config) {

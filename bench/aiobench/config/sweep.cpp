@@ -1,7 +1,5 @@
 #include "aiobench/config/sweep.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
 #include <set>
 
@@ -69,9 +67,9 @@ std::vector<Config> expand(const Sweep& sweep) {
 }
 
 std::vector<Config> without_repeats(std::vector<Config> configs) {
-  std::set<std::string> seen;
+  std::set<std::vector<Value>> seen;
   std::erase_if(configs,
-                [&](const Config& config) { return !seen.insert(to_json(config).dump()).second; });
+                [&](const Config& config) { return !seen.insert(values_of(config)).second; });
   return configs;
 }
 

@@ -32,11 +32,11 @@ std::vector<Row> split_into_rows(std::span<const Result> results) {
     if (std::ranges::count(blank, name(result), name) == 0) blank.push_back({result.config});
   }
   std::vector<Row> rows;
-  std::map<std::string, std::size_t> known;
+  std::map<std::vector<Value>, std::size_t> known;
   for (const Result& result : results) {
     Config common = result.config;
     common.method = {};
-    const auto [place, is_new] = known.try_emplace(to_json(common).dump(), rows.size());
+    const auto [place, is_new] = known.try_emplace(values_of(common), rows.size());
     if (is_new) {
       for (Result& cell : rows.emplace_back(blank)) {
         common.method = cell.config.method;
@@ -81,7 +81,7 @@ std::string spread(const Result& result) {
 }
 
 std::string throughput(const Result& result) {
-  const double pages = result.median().at("pages");
+  const auto pages = static_cast<double>(result.median().pages);
   const double bytes = pages * static_cast<double>(result.config.block_bytes);
   return fmt::format("{:.0f}", bytes / 0x1p20 / result.seconds().median);
 }
@@ -93,10 +93,10 @@ bool is_fair(const Row& row) {
   double most = 0;
   for (const Result& result : row) {
     if (!result.is_ok()) continue;
-    const Json& resident = result.median().at("resident_before");
-    if (resident.is_null()) return false;
-    least = std::min<double>(least, resident);
-    most = std::max<double>(most, resident);
+    const std::optional<double> resident = result.median().resident_before;
+    if (!resident) return false;
+    least = std::min(least, *resident);
+    most = std::max(most, *resident);
   }
   return most - least <= residency_tolerance;
 }
@@ -117,7 +117,7 @@ void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std:
   };
   columns.push_back(make_column("ms", rows, true, [&](const Row& row) -> std::string {
     if (row[index].is_ok()) return milliseconds(row[index]);
-    return row[index].can_run() ? "" : Json(row[index].status).get<std::string>();
+    return row[index].can_run() ? "" : std::string(name_of(row[index].status));
   }));
   columns.back().group = contender(rows[0][index].config);
   add("+-%", spread);
@@ -125,9 +125,7 @@ void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std:
   if (std::ranges::any_of(rows, [](const Row& row) {
         return row[0].config.workload->traits.measures == Measures::iops;
       })) {
-    add("IOPS", [](const Result& result) {
-      return fmt::format("{:.0f}", result.median().at("iops").get<double>());
-    });
+    add("IOPS", [](const Result& result) { return fmt::format("{:.0f}", result.median().iops); });
   }
   if (rows[0][index].config.method == pageio::Method::sync || std::ranges::none_of(rows, sync_in))
     return;
@@ -177,37 +175,40 @@ std::string render(std::span<const Column> columns) {
   return text;
 }
 
-std::string shares_in(const Json& histogram) {
+std::string shares_in(const Histogram& histogram) {
   double total = 0;
-  for (const Json& bucket : histogram) total += bucket.at("requests").get<double>();
+  for (const auto& [bound, requests] : histogram) total += static_cast<double>(requests);
   Cells shares;
-  for (const Json& bucket : histogram) {
-    const double percent = 100 * bucket.at("requests").get<double>() / total;
-    if (percent < 0.5) continue;
-    shares.push_back(fmt::format("{} {:.0f}%", format_size(bucket.at("up_to_bytes")), percent));
+  for (const auto& [bound, requests] : histogram) {
+    const double percent = 100 * static_cast<double>(requests) / total;
+    if (percent >= 0.5) shares.push_back(fmt::format("{} {:.0f}%", format_size(bound), percent));
   }
   return fmt::format("{}", fmt::join(shares, ", "));
 }
 
-std::string spill_details(std::span<const Row> rows, std::span<const Column> parameters) {
+std::string describe_spill(const SpillMetrics& spill) {
+  return fmt::format(
+      "  written in {:.0f} ms, read in {:.0f} ms; the file peaked at {}\n"
+      "  write sizes:     {}\n"
+      "  write distances: {}\n"
+      "  read sizes:      {}\n"
+      "  read distances:  {}\n",
+      1000 * spill.write_seconds, 1000 * spill.read_seconds, format_size(spill.file_peak_bytes),
+      shares_in(spill.writes.sizes), shares_in(spill.writes.distances),
+      shares_in(spill.reads.sizes), shares_in(spill.reads.distances));
+}
+
+std::string spill_details(std::span<const Row> rows, std::span<const Column> columns) {
   std::string text;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     for (const Result& result : rows[i]) {
-      if (!result.is_ok() || result.config.workload->traits.measures != Measures::spill) continue;
+      if (!result.is_ok()) continue;
+      const std::optional<SpillMetrics>& spill = result.median().spill;
+      if (!spill) continue;
       text += '\n';
-      for (const Column& column : parameters)
+      for (const Column& column : columns)
         text += fmt::format("{} {}, ", column.cells[0], column.cells[i + 1]);
-      const Json& run = result.median();
-      text += fmt::format("{}\n  written in {:.0f} ms, read in {:.0f} ms; the file peaked at {}\n",
-                          contender(result.config), 1000 * run.at("write_seconds").get<double>(),
-                          1000 * run.at("read_seconds").get<double>(),
-                          format_size(run.at("file_peak_bytes")));
-      for (const char* kind : {"write", "read"}) {
-        for (const char* measure : {"sizes", "distances"}) {
-          text += fmt::format("  {:<16} {}\n", fmt::format("{} {}:", kind, measure),
-                              shares_in(run.at(fmt::format("issued_{}_{}", kind, measure))));
-        }
-      }
+      text += contender(result.config) + '\n' + describe_spill(*spill);
     }
   }
   if (text.empty()) return text;

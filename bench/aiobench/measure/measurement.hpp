@@ -3,9 +3,9 @@
 
 #include <pageio/pageio.hpp>
 
-#include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -13,18 +13,19 @@
 
 namespace aiobench {
 
-// Requests by a power of two: entry n counts values up to 2^(n-1), and entry 0 those of 0.
-using Log2Histogram = std::array<std::uint64_t, 64>;
+// The number of requests for each bound in bytes. A bound is 0 or a power of two, and counts the
+// values above the bound before it.
+using Histogram = std::map<std::uint64_t, std::uint64_t>;
 
 // As pageio issued them. The kernel may merge or split them further.
 struct IssuedRequests {
-  Log2Histogram sizes{};
-  Log2Histogram distances{};  // From the end of the request before.
+  Histogram sizes{};
+  Histogram distances{};  // From the end of the request before.
 };
 
-struct SpillFigures {
-  Seconds writing{};
-  Seconds reading{};
+struct SpillMetrics {
+  double write_seconds = 0;
+  double read_seconds = 0;
   std::uint64_t file_peak_bytes = 0;
   std::uint64_t memory_peak_bytes = 0;
   IssuedRequests reads{};
@@ -32,7 +33,6 @@ struct SpillFigures {
 };
 
 struct Measurement {
-  pageio::Method method = pageio::Method::sync;
   Seconds wall{};
   Seconds cpu{};  // Of the process and its workers.
   Seconds caller_cpu{};
@@ -51,7 +51,7 @@ struct Measurement {
   pageio::LatencyHistogram write_latency{};
   std::uint64_t digest = 0;
   std::optional<double> resident_before{};
-  std::optional<SpillFigures> spill{};
+  std::optional<SpillMetrics> spill{};
   std::vector<pageio::Error> errors{};
 };
 

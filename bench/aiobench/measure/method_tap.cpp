@@ -42,13 +42,11 @@ class TappedMethod final : public pageio::IoMethod {
 
  private:
   void note(const pageio::IoRequest& request, IssuedRequests& issued, std::uint64_t& last_end) {
-    const auto bucket = [](std::uint64_t value) {
-      return value == 0 ? 0 : static_cast<std::size_t>(65 - std::countl_zero(value - 1));
-    };
+    const auto bound = [](std::uint64_t value) { return value == 0 ? 0 : std::bit_ceil(value); };
     const std::scoped_lock lock(mutex_);
-    ++issued.sizes[bucket(request.bytes)];
-    ++issued.distances[bucket(std::max(request.offset, last_end) -
-                              std::min(request.offset, last_end))];
+    ++issued.sizes[bound(request.bytes)];
+    ++issued.distances[bound(std::max(request.offset, last_end) -
+                             std::min(request.offset, last_end))];
     last_end = request.offset + request.bytes;
   }
 

@@ -1,10 +1,20 @@
+// What a reader needs to know to compare results from two machines.
 #pragma once
 
-#include "aiobench/config/parameters.hpp"
+#include <cstdint>
+#include <optional>
+#include <string>
 
 namespace aiobench {
 
-// What a reader needs to know to compare results from two machines.
-Json describe_machine();
+struct Machine {
+  std::optional<std::string> cpu;
+  int cpus;  // That this process may use.
+  std::string architecture;
+  std::uint64_t memory_bytes;
+  std::string kernel;
+};
+
+Machine describe_machine();
 
 }  // namespace aiobench

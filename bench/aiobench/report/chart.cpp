@@ -7,8 +7,9 @@
 #include <array>
 #include <cmath>
 
-#include "aiobench/formats/write.hpp"
+#include "aiobench/base/errors.hpp"
 #include "aiobench/os/child.hpp"
+#include "aiobench/os/output_file.hpp"
 #include "aiobench/os/scratch_file.hpp"
 
 namespace aiobench {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "aiobench/results/result.hpp"
+#include "aiobench/results/spread.hpp"
 
 namespace aiobench {
 

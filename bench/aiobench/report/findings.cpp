@@ -7,6 +7,9 @@
 #include <array>
 #include <map>
 
+#include "aiobench/config/parameters.hpp"
+#include "aiobench/workloads/workload.hpp"
+
 namespace aiobench {
 namespace {
 
@@ -183,11 +186,9 @@ std::vector<Findings> findings_of(const ResultSet& results) {
 
 Findings compare_sets(std::span<const ResultSet> sets) {
   const auto identity = [](const Point& point) {
-    const auto size = point.result->find("size");
-    return std::pair(point.levels_but({}),
-                     size != point.result->end() && size->is_number() ? size->get<double>() : 0);
+    return std::pair(point.levels_but({}), point.size_bytes);
   };
-  std::map<decltype(identity(Point())), const Point*> first;
+  std::map<std::pair<std::vector<Level>, double>, const Point*> first;
   for (const Point& point : sets[0].points) first[identity(point)] = &point;
 
   Findings findings{"The files compared"};

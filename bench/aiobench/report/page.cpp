@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include "aiobench/base/units.hpp"
+#include "aiobench/formats/json.hpp"
 #include "aiobench/report/findings.hpp"
 #include "aiobench/report/panels.hpp"
 #include "aiobench/study/studies.hpp"
@@ -48,20 +49,9 @@ std::string escaped(std::string_view text) {
   return html;
 }
 
-// The text of `object[key]`, if that is a plain value.
-std::string text_in(const Json& object, const std::string& key) {
-  const auto value = object.find(key);
-  if (value == object.end() || !value->is_primitive() || value->is_null()) return {};
-  if (key == "memory_bytes" || key == "size")
-    return value->is_number_unsigned() ? format_size(*value) : "";
-  return value->is_string() ? value->get<std::string>() : value->dump();
-}
-
 std::string heading_for(std::span<const ResultSet> sets) {
   for (const Study& study : studies()) {
-    const auto is_it = [&](const ResultSet& set) {
-      return text_in(set.document, "study") == study.name;
-    };
+    const auto is_it = [&](const ResultSet& set) { return set.provenance.study == study.name; };
     if (std::ranges::all_of(sets, is_it)) return std::string(study.question);
   }
   return "aiobench report";
@@ -134,30 +124,30 @@ std::string charts_part(std::span<const ResultSet> sets) {
 }
 
 std::string sources_part(std::span<const ResultSet> sets) {
-  const Json nothing = Json::object();
   std::string html = "<h2>Machine and command</h2>\n<table>\n";
   const auto add_row = [&](const char* title, auto text_of) {
     html += fmt::format("<tr><th>{}</th>", title);
     for (const ResultSet& set : sets) html += fmt::format("<td>{}</td>", escaped(text_of(set)));
     html += "</tr>\n";
   };
+  const auto add_text = [&](const char* title, std::string Provenance::* field) {
+    add_row(title, [&](const ResultSet& set) { return set.provenance.*field; });
+  };
+  const auto add_size = [&](const char* title, std::optional<std::uint64_t> Provenance::* field) {
+    add_row(title, [&](const ResultSet& set) {
+      const std::optional<std::uint64_t> bytes = set.provenance.*field;
+      return bytes ? format_size(*bytes) : "";
+    });
+  };
   add_row("File", [](const ResultSet& set) { return set.name; });
-  add_row("Command", [](const ResultSet& set) { return text_in(set.document, "command"); });
-  for (const auto& row : {std::pair("Data", "size"), {"Runs", "runs"}}) {
-    add_row(row.first, [&](const ResultSet& set) {
-      return text_in(set.points.empty() ? nothing : *set.points[0].result, row.second);
-    });
-  }
-  for (const auto& row : {std::pair("CPU", "cpu"),
-                          {"CPUs", "cpus"},
-                          {"Memory", "memory_bytes"},
-                          {"Linux", "kernel"},
-                          {"pageio", "pageio"}}) {
-    add_row(row.first, [&](const ResultSet& set) {
-      return text_in(set.document.contains("machine") ? set.document["machine"] : nothing,
-                     row.second);
-    });
-  }
+  add_text("Command", &Provenance::command);
+  add_size("Data", &Provenance::size_bytes);
+  add_text("Runs", &Provenance::runs);
+  add_text("CPU", &Provenance::cpu);
+  add_text("CPUs", &Provenance::cpus);
+  add_size("Memory", &Provenance::memory_bytes);
+  add_text("Linux", &Provenance::kernel);
+  add_text("pageio", &Provenance::version);
   return html + "</table>\n";
 }
 
@@ -166,7 +156,7 @@ std::string sources_part(std::span<const ResultSet> sets) {
 std::string make_page(std::span<const std::filesystem::path> result_files) {
   std::vector<ResultSet> sets;
   sets.reserve(result_files.size());
-  for (const std::filesystem::path& path : result_files) sets.push_back(ResultSet::read(path));
+  for (const std::filesystem::path& path : result_files) sets.push_back(read_results(path));
   return fmt::format("{}<h1>{}</h1>\n{}{}{}</html>\n", page_head, escaped(heading_for(sets)),
                      findings_part(sets), charts_part(sets), sources_part(sets));
 }

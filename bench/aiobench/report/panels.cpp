@@ -10,6 +10,8 @@
 #include <set>
 
 #include "aiobench/base/units.hpp"
+#include "aiobench/config/parameters.hpp"
+#include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
 namespace {
@@ -105,10 +107,12 @@ class Layout {
                              [](const Point& point) { return scaled(point.seconds, 1000); })};
     if (!spills) return charts;
     charts.push_back(chart(points, "ms to read, in the median run", [](const Point& point) {
-      return scaled({1000, 1000, 1000}, point.result->at("read_seconds"));
+      return scaled({1000, 1000, 1000}, point.spill.read_seconds);
     }));
-    for (const char* measure : {"size", "distance"}) {
-      for (const char* kind : {"write", "read"}) charts.push_back(histogram(points, kind, measure));
+    for (const auto& [measure, part] :
+         {std::pair("size", &IssuedRequests::sizes), {"distance", &IssuedRequests::distances}}) {
+      charts.push_back(histogram(points, "write", &SpillMetrics::writes, measure, part));
+      charts.push_back(histogram(points, "read", &SpillMetrics::reads, measure, part));
     }
     return charts;
   }
@@ -169,12 +173,12 @@ class Layout {
   }
 
   // Of the first contender, since the method does not change what is issued.
-  [[nodiscard]] Chart histogram(Points points, const char* kind, const char* measure) const {
-    const std::string key = fmt::format("issued_{}_{}s", kind, measure);
+  [[nodiscard]] Chart histogram(Points points, const char* kind,
+                                IssuedRequests SpillMetrics::* requests, const char* measure,
+                                Histogram IssuedRequests::* part) const {
     std::set<std::uint64_t> bounds;
     for (const Point* point : points_) {
-      for (const Json& bucket : point->result->at(key))
-        bounds.insert(bucket.at("up_to_bytes").get<std::uint64_t>());
+      for (const auto& [bound, count] : point->spill.*requests.*part) bounds.insert(bound);
     }
     Chart chart{.x_label = fmt::format("{} of the {}s that pageio issued, up to", measure, kind),
                 .y_label = fmt::format("% of {}s", kind)};
@@ -185,14 +189,13 @@ class Layout {
     for (const Point* point : points) {
       Series& series = chart.series.emplace_back(series_for(*point, points, x_));
       if (x_ != "method") series.name = words_for(x_) + ' ' + series.name;
-      std::map<std::uint64_t, double> counts;
+      Histogram counts = point->spill.*requests.*part;
       double total = 0;
-      for (const Json& bucket : point->result->at(key)) {
-        total += counts[bucket.at("up_to_bytes")] = bucket.at("requests");
-      }
+      for (const auto& [bound, count] : counts) total += static_cast<double>(count);
       for (const std::uint64_t bound : bounds) {
-        series.values.emplace(series.values.size(),
-                              scaled({100, 100, 100}, counts[bound] / std::max(total, 1.0)));
+        series.values.emplace(
+            series.values.size(),
+            scaled({100, 100, 100}, static_cast<double>(counts[bound]) / std::max(total, 1.0)));
       }
     }
     chart.least = 0;

@@ -1,47 +1,29 @@
 // What is known of one configuration.
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include <cstdint>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "aiobench/config/parameters.hpp"
+#include "aiobench/base/errors.hpp"
+#include "aiobench/config/config.hpp"
 #include "aiobench/measure/data_file.hpp"
-#include "aiobench/measure/measurement.hpp"
-#include "aiobench/workloads/workload.hpp"
+#include "aiobench/results/metrics.hpp"
+#include "aiobench/results/spread.hpp"
 
 namespace aiobench {
-
-// A median, and the range around it.
-struct Spread {
-  // Whether the two cannot be told apart: their ranges overlap, or they lie within 3%.
-  [[nodiscard]] bool ties_with(const Spread& other) const;
-
-  double median = 0;
-  double least = 0;
-  double most = 0;
-};
-
-// Their geometric means.
-Spread mean_of(std::span<const Spread> spreads);
-
-// A run under the keys that docs/aiobench.md lists. Those that do not apply are null.
-Json figures_of(const Measurement& run);
-
-// The same keys, all null.
-Json blanked(Json object);
 
 struct Result {
   enum class Status : std::uint8_t { pending, ok, skipped, failed };
 
-  void add_run(Json figures);
+  void add_run(Metrics run);
   [[nodiscard]] bool is_ok() const { return status == Status::ok; }
   [[nodiscard]] bool can_run() const { return status <= Status::ok; }
 
   // These need Status::ok. For an even number, the median is the slower of the middle two.
-  [[nodiscard]] const Json& median() const { return runs[runs.size() / 2]; }
+  [[nodiscard]] const Metrics& median() const { return runs[runs.size() / 2]; }
   [[nodiscard]] Spread seconds() const;
 
   Config config;
@@ -49,12 +31,12 @@ struct Result {
   std::uint64_t pool_bytes = 0;
   Status status = Status::pending;
   std::string reason{};
-  std::vector<Json> runs{};  // The fastest first.
+  std::vector<Metrics> runs{};  // The fastest first.
 };
 
-NLOHMANN_JSON_SERIALIZE_ENUM(Result::Status, {{Result::Status::pending, "pending"},
-                                              {Result::Status::ok, "ok"},
-                                              {Result::Status::skipped, "skipped"},
-                                              {Result::Status::failed, "failed"}})
+std::string_view name_of(Result::Status status);
+
+// Success if something ran and nothing failed.
+ExitStatus exit_status_of(std::span<const Result> results);
 
 }  // namespace aiobench

@@ -1,9 +1,10 @@
-// One file of results, read back.
+// Results in the form in which they are compared: each a point in the space of parameters.
 #pragma once
 
-#include <filesystem>
+#include <cstdint>
 #include <initializer_list>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -23,6 +24,8 @@ struct Level {
 
 // A configuration that ran.
 struct Point {
+  Point(const Config& of, Spread times);
+
   // Under "method" is the contender, and there is no "workers".
   [[nodiscard]] const Level& level(std::string_view key) const { return levels.at(key); }
 
@@ -32,7 +35,8 @@ struct Point {
   Config config;
   std::map<std::string_view, Level> levels;
   Spread seconds;
-  const Json* result;
+  double size_bytes = 0;  // Of the data, or 0 if that is unknown.
+  SpillMetrics spill{};   // Of the median run, if the workload measures that.
 };
 
 using Points = std::vector<const Point*>;
@@ -40,18 +44,28 @@ using Points = std::vector<const Point*>;
 // In order, each once.
 std::vector<Level> levels_of(std::span<const Point* const> points, std::string_view key);
 
-class ResultSet {
- public:
-  // These throw, naming the file, unless it holds aiobench's results.
-  static ResultSet read(const std::filesystem::path& path);
-  ResultSet(std::string file_name, Json parsed);
-
-  ResultSet(ResultSet&&) = default;  // A copy's points would refer to the original.
-
-  std::string name;
-  Json document;
-  std::vector<Point> points;
-  std::map<std::string, std::size_t> not_run;  // How many configurations, for each reason.
+// Where results came from. It is only shown, so it is mostly text, and empty where it is unknown.
+struct Provenance {
+  std::string command{};
+  std::string study{};
+  std::optional<std::uint64_t> size_bytes{};  // This and `runs` are the first point's.
+  std::string runs{};
+  std::string cpu{};
+  std::string cpus{};
+  std::optional<std::uint64_t> memory_bytes{};
+  std::string kernel{};
+  std::string version{};
 };
+
+// The results of one command.
+struct ResultSet {
+  std::string name{};
+  Provenance provenance{};
+  std::vector<Point> points{};
+  std::map<std::string, std::size_t> not_run{};  // How many configurations, for each reason.
+};
+
+// Those that ran, with the settings that would be read back from their JSON.
+std::vector<Point> points_of(std::span<const Result> results);
 
 }  // namespace aiobench

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "aiobench/base/errors.hpp"
+#include "aiobench/config/parameters.hpp"
 #include "aiobench/run/data_files.hpp"
 #include "aiobench/workloads/common/rig.hpp"
 
@@ -93,7 +94,7 @@ DataFile Runner::provide_storage(const Config& config, DataFile data) {
   return data;
 }
 
-Json Runner::run_once(Result& result) {
+std::optional<Metrics> Runner::run_once(Result& result) {
   Config config = result.config;
   result.pool_bytes = config.workload->pool_bytes(config, pattern_for(result));
   config.pool_bytes = result.pool_bytes;
@@ -107,10 +108,10 @@ Json Runner::run_once(Result& result) {
       result.reason.replace(0, scratch_->path().native().size(), result.data.path);
     }
     logger_.say((skip ? "skipped: " : "") + result.reason);
-    return {};
+    return std::nullopt;
   }
   report_errors(result, std::move(run->errors));
-  if (!result.can_run()) return {};
+  if (!result.can_run()) return std::nullopt;
   check_residency(result, run->resident_before);
   if (config.cache == Cache::warm && run->misses > 0 && !result.config.pool_bytes &&
       !config.workload->writes()) {
@@ -118,10 +119,9 @@ Json Runner::run_once(Result& result) {
         "warm runs are not warm: a quarter of the memory does not hold the scan; raise --pool or "
         "lower --size");
   }
-  run->method = effective_method(io_options(config, experiment_.worker_path));
-  Json figures = figures_of(*run);
-  result.add_run(figures);
-  return figures;
+  Metrics metrics = metrics_of(*run, effective_method(io_options(config, experiment_.worker_path)));
+  result.add_run(metrics);
+  return metrics;
 }
 
 pageio::Result<Measurement> Runner::run_workload(const Result& result, const Config& config) {

@@ -25,8 +25,8 @@ class Runner {
   // A result without runs for each. Throws if an input is unusable.
   [[nodiscard]] std::vector<Result> prepare(std::span<const Config> configs) const;
 
-  // The data files must exist. Returns the run's figures, or null if it was skipped or failed.
-  Json run_once(Result& result);
+  // The data files must exist. Returns the run's metrics, or nothing if it was skipped or failed.
+  std::optional<Metrics> run_once(Result& result);
 
  private:
   const AccessPattern& pattern_for(const Result& result);

@@ -8,6 +8,7 @@
 #include "aiobench/base/random.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/formats/write.hpp"
+#include "aiobench/os/output_file.hpp"
 #include "aiobench/report/findings.hpp"
 #include "aiobench/run/data_files.hpp"
 #include "aiobench/run/runner.hpp"
@@ -79,10 +80,9 @@ Seconds announce(const Experiment& experiment, std::span<const Result> results,
   return total;
 }
 
-std::string findings_text(const Experiment& experiment, std::span<const Result> results) {
+std::string findings_text(std::span<const Result> results) {
   std::string text;
-  for (const Findings& topic :
-       findings_of(ResultSet(experiment.output, document_of(experiment, results)))) {
+  for (const Findings& topic : findings_of({.points = points_of(results)})) {
     text += fmt::format("{}{}\n", text.empty() ? "" : "\n", topic.title);
     for (const std::string& sentence : topic.sentences) text += fmt::format("- {}\n", sentence);
   }
@@ -121,8 +121,8 @@ ExitStatus run_study(const Invocation& invocation, Logger& logger) {
     logger.progress(progress + ": " + describe_run(result.config));
     foreseen += turns[done].estimate;
     spent += time_of([&] {
-      const Json figures = result.can_run() ? runner.run_once(result) : Json();
-      if (!figures.is_null()) journal.add(turns[done].result, result, figures);
+      if (!result.can_run()) return;
+      if (const auto run = runner.run_once(result)) journal.add(turns[done].result, result, *run);
     });
   }
   logger.progress({});
@@ -134,11 +134,11 @@ ExitStatus run_study(const Invocation& invocation, Logger& logger) {
     fail("interrupted: the results so far are written, and the same command resumes");
   journal.remove();
   if (invocation.shows_findings) {
-    write_output({}, findings_text(experiment, results));
+    write_output({}, findings_text(results));
     if (experiment.format == Format::json)
       logger.say(fmt::format("for charts: aiobench report {}", experiment.output.string()));
   }
-  return status_of(results);
+  return exit_status_of(results);
 }
 
 }  // namespace aiobench

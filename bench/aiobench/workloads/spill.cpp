@@ -153,14 +153,14 @@ pageio::Result<Measurement> measure_spill(SpillKind kind, const RunContext& cont
   }
 
   Measurement run;
-  SpillFigures& spill = run.spill.emplace();
+  SpillMetrics& spill = run.spill.emplace();
   const pageio::WorkerStats at_start = set->stats().workers;
-  spill.writing = time_phase(clients, &Spiller::write, run);
+  spill.write_seconds = time_phase(clients, &Spiller::write, run).count();
   if (!run.errors.empty()) return run;
   const PageCache cache(path_of_descriptor(tap.file.descriptor));
   if (config.cache == Cache::cold) cache.evict();
   run.resident_before = cache.resident_share();
-  spill.reading = time_phase(clients, &Spiller::read, run);
+  spill.read_seconds = time_phase(clients, &Spiller::read, run).count();
 
   const pageio::TapeSetStats stats = set->stats();
   add_difference(run, {.workers = at_start}, {.io = stats.io, .workers = stats.workers});

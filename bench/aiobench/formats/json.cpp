@@ -1,0 +1,126 @@
+#include "aiobench/formats/json.hpp"
+
+#include <fstream>
+
+#include "aiobench/base/units.hpp"
+#include "aiobench/formats/json_record.hpp"
+#include "aiobench/os/machine.hpp"
+
+namespace aiobench {
+namespace {
+
+constexpr int results_schema = 1;
+constexpr std::uint64_t max_results_bytes = std::uint64_t{256} << 20;
+
+Json machine_object(const Machine& machine) {
+  return {{"cpu", machine.cpu ? Json(*machine.cpu) : Json()},
+          {"cpus", machine.cpus},
+          {"architecture", machine.architecture},
+          {"memory_bytes", machine.memory_bytes},
+          {"kernel", machine.kernel},
+          {"pageio", PAGEIO_VERSION}};
+}
+
+// Null if there is none.
+const Json& member_of(const Json& object, const char* key) {
+  static const Json none;
+  const auto found = object.find(key);
+  return found == object.end() ? none : *found;
+}
+
+// Empty unless it is a plain value.
+std::string text_in(const Json& object, const char* key) {
+  const Json& value = member_of(object, key);
+  if (!value.is_primitive() || value.is_null()) return {};
+  return value.is_string() ? value.get<std::string>() : value.dump();
+}
+
+std::optional<std::uint64_t> bytes_in(const Json& object, const char* key) {
+  const Json& value = member_of(object, key);
+  return value.is_number_unsigned() ? std::optional(value.get<std::uint64_t>()) : std::nullopt;
+}
+
+Provenance provenance_in(const Json& document) {
+  const Json& machine = member_of(document, "machine");
+  return {.command = text_in(document, "command"),
+          .study = text_in(document, "study"),
+          .cpu = text_in(machine, "cpu"),
+          .cpus = text_in(machine, "cpus"),
+          .memory_bytes = bytes_in(machine, "memory_bytes"),
+          .kernel = text_in(machine, "kernel"),
+          .version = text_in(machine, "pageio")};
+}
+
+Point point_in(const Json& record) {
+  const Config config = config_in(record);
+  Point point(config, checked_times({record.at("seconds"), record.at("seconds_min"),
+                                     record.at("seconds_max")}));
+  if (const Json& size = member_of(record, "size"); size.is_number()) point.size_bytes = size;
+  if (config.workload->traits.measures == Measures::spill) point.spill = spill_in(record);
+  return point;
+}
+
+void add_record(ResultSet& set, const Json& record) {
+  const std::string status = record.at("status");
+  if (status != name_of(Result::Status::ok)) {
+    ++set.not_run[status + ": " + record.at("reason").get<std::string>()];
+    return;
+  }
+  if (set.points.empty()) {
+    set.provenance.size_bytes = bytes_in(record, "size");
+    set.provenance.runs = text_in(record, "runs");
+  }
+  set.points.push_back(point_in(record));
+}
+
+}  // namespace
+
+std::string format_json(const Experiment& experiment, std::span<const Result> results) {
+  Json document{{"schema", results_schema},
+                {"command", experiment.command},
+                {"study", experiment.study.empty() ? Json() : Json(experiment.study)},
+                {"machine", machine_object(describe_machine())},
+                {"results", Json::array()}};
+  for (const Result& result : results) document["results"].push_back(record_of(experiment, result));
+  return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+ResultSet read_results(const std::filesystem::path& path) {
+  std::error_code code;
+  const std::uint64_t bytes = std::filesystem::file_size(path, code);
+  if (code) fail("{}: cannot read: {}", path.string(), code.message());
+  if (bytes > max_results_bytes)
+    fail("{}: results may have at most {}", path.string(), format_size(max_results_bytes));
+  std::ifstream input(path, std::ios::binary);
+  if (!input) fail_with_errno(path, "open");
+  return parse_results(input, path);
+}
+
+ResultSet parse_results(std::istream& input, const std::string& name) {
+  Json document;
+  try {
+    document = Json::parse(input);
+  } catch (const Json::exception& error) {
+    fail("{}: this is not JSON in UTF-8, as aiobench --format=json writes it: {}", name,
+         error.what());
+  }
+  if (!document.contains("schema") || !document.contains("results") ||
+      !document["results"].is_array()) {
+    fail("{}: these are not aiobench's results: they lack a schema or a list of results", name);
+  }
+  if (document["schema"] != results_schema)
+    fail("{}: only schema {} can be read: use a later aiobench", name, results_schema);
+  ResultSet set{.name = name, .provenance = provenance_in(document)};
+  std::size_t number = 0;
+  for (const Json& record : document["results"]) {
+    ++number;
+    try {
+      add_record(set, record);
+    } catch (const std::exception& error) {
+      fail("{}: result {}: {}", name, number, error.what());
+    }
+  }
+  return set;
+}
+
+}  // namespace aiobench

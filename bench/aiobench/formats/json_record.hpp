@@ -1,0 +1,28 @@
+// One result as a JSON object, under the keys that docs/aiobench.md lists. Only the sources of this
+// folder include it: the rest of the program sees no JSON.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "aiobench/config/experiment.hpp"
+#include "aiobench/results/result.hpp"
+
+namespace aiobench {
+
+using Json = nlohmann::ordered_json;
+
+// Every record has the same keys, so that they can be columns. Those that do not apply are null.
+Json record_of(const Experiment& experiment, const Result& result);
+
+// Parts of a record.
+Json json_of(const Config& config);
+Json json_of(const Metrics& metrics);
+
+// These read parts of a record, and throw at what is not valid. A parameter that is absent keeps
+// its default. `spill_in` needs and sets only what reports draw: the read time and the histograms.
+Config config_in(const Json& record);
+Metrics metrics_in(const Json& record);
+SpillMetrics spill_in(const Json& record);
+Spread checked_times(Spread seconds);
+
+}  // namespace aiobench
