@@ -26,13 +26,13 @@ ExitStatus run(int argc, const char* const* argv) {
       write_results(experiment, results);
       return exit_status_of(results);
     }
-    case Invocation::Action::study: return run_study(*invocation, logger);
+    case Invocation::Action::study: return run_study(experiment, invocation->study, logger);
     case Invocation::Action::report:
       write_output(experiment.output, make_page(invocation->inputs));
       logger.say("wrote " + experiment.output.string());
       break;
     case Invocation::Action::tune:
-      write_output(experiment.output, tune(*invocation, logger));
+      write_output(experiment.output, tune(experiment, invocation->budget, logger));
       break;
     case Invocation::Action::doctor: write_output({}, diagnose(experiment)); break;
   }

@@ -210,20 +210,18 @@ std::size_t cheapest_near_best(std::span<const Spread> times) {
   return static_cast<std::size_t>(std::ranges::find_if(times, is_near) - times.begin());
 }
 
-std::string tune(const Invocation& invocation, Logger& logger) {
-  const Deadline end = now() + (invocation.budget * 0.96);  // The last run may overshoot.
-  const bool pg18 = invocation.like_pg18;
+std::string tune(Experiment experiment, Seconds budget, Logger& logger) {
+  const Deadline end = now() + (budget * 0.96);  // The last run may overshoot.
+  const bool pg18 = experiment.configs[0].like_pg18;
   const Config usual = expand({{"like", pg18 ? "pg18" : "none"},
                                {"method", pg18 ? "worker" : "automatic"},
                                {"scan", "seq"},
                                {"cache", "cold"}})[0];
-  Experiment experiment = invocation.experiment;
   experiment.configs = scans_of(usual);
   experiment.unnamed_data = true;
   // Twenty candidates need a few rounds each, and most are faster than this estimate.
   experiment.size_bytes =
-      Estimator(experiment)
-          .size_to_fit(experiment.configs, experiment.size_bytes, invocation.budget / 40);
+      Estimator(experiment).size_to_fit(experiment.configs, experiment.size_bytes, budget / 40);
   make_data_files(experiment, logger);
 
   Tuner tuner(experiment, logger, end);

@@ -5,7 +5,8 @@
 #include <string>
 
 #include "aiobench/base/logger.hpp"
-#include "aiobench/cli/command_line.hpp"
+#include "aiobench/config/experiment.hpp"
+#include "aiobench/measure/timing.hpp"
 #include "aiobench/results/spread.hpp"
 
 namespace aiobench {
@@ -14,7 +15,7 @@ namespace aiobench {
 // within the spread of the fastest.
 std::size_t cheapest_near_best(std::span<const Spread> times);
 
-// Returns the advice and its evidence.
-std::string tune(const Invocation& invocation, Logger& logger);
+// Returns the advice and its evidence. Of the experiment's configurations, only --like counts.
+std::string tune(Experiment experiment, Seconds budget, Logger& logger);
 
 }  // namespace aiobench

@@ -82,9 +82,10 @@ Invocation make_study(Flags flags) {
     if (name.empty()) fail<UsageError>("name a study: {}", fmt::join(names, ", "));
     fail<UsageError>("'{}' is not a study: use {}", name, fmt::join(names, ", "));
   }
-  Invocation invocation{.action = Action::study,
-                        .may_shrink = flags.quick && !flags.has("size") && !flags.has("file"),
-                        .shows_findings = flags.has("output") || !flags.has("format")};
+  Invocation invocation{
+      .action = Action::study,
+      .study = {.may_shrink = flags.quick && !flags.has("size") && !flags.has("file"),
+                .shows_findings = flags.has("output") || !flags.has("format")}};
   if (!flags.has("format"))
     flags.given.insert({{"format", "json"}, {"output", "aiobench-" + name + ".json"}});
   flags.given.merge(study->flags(flags.quick));
@@ -103,11 +104,7 @@ Invocation make_tuning(const Flags& flags) {
     flags.reject("budget", fmt::format("a time such as 60s, from {}s to {}s", min_budget.count(),
                                        max_budget.count()));
   }
-  const Experiment experiment = make_experiment(flags);
-  return {.action = Action::tune,
-          .experiment = experiment,
-          .budget = budget,
-          .like_pg18 = experiment.configs[0].like_pg18};
+  return {.action = Action::tune, .experiment = make_experiment(flags), .budget = budget};
 }
 
 Invocation make_invocation(const Flags& flags) {

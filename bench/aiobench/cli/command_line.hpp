@@ -4,6 +4,7 @@
 
 #include "aiobench/config/experiment.hpp"
 #include "aiobench/measure/timing.hpp"
+#include "aiobench/study/study.hpp"
 
 namespace aiobench {
 
@@ -12,11 +13,9 @@ struct Invocation {
 
   Action action = Action::run;
   Experiment experiment{};
-  bool may_shrink = false;                      // A quick study whose size was not given.
-  bool shows_findings = false;                  // A study whose results go to a file.
+  StudyOptions study{};
   std::vector<std::filesystem::path> inputs{};  // Of a report.
   Seconds budget{};                             // Of tuning.
-  bool like_pg18 = false;                       // Likewise.
 };
 
 // Gives nothing after it has printed the help or the version. Throws UsageError.

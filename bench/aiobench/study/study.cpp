@@ -91,12 +91,11 @@ std::string findings_text(std::span<const Result> results) {
 
 }  // namespace
 
-ExitStatus run_study(const Invocation& invocation, Logger& logger) {
-  Experiment experiment = invocation.experiment;
+ExitStatus run_study(Experiment experiment, StudyOptions options, Logger& logger) {
   Runner runner(experiment, logger);
   const Estimator estimator(experiment);
   const Journal journal(experiment);
-  if (invocation.may_shrink) {
+  if (options.may_shrink) {
     experiment.size_bytes = journal.begin(estimator.size_to_fit(
         experiment.configs, experiment.size_bytes, quick_limit / experiment.runs));
   }
@@ -133,7 +132,7 @@ ExitStatus run_study(const Invocation& invocation, Logger& logger) {
   if (interrupted)
     fail("interrupted: the results so far are written, and the same command resumes");
   journal.remove();
-  if (invocation.shows_findings) {
+  if (options.shows_findings) {
     write_output({}, findings_text(results));
     if (experiment.format == Format::json)
       logger.say(fmt::format("for charts: aiobench report {}", experiment.output.string()));

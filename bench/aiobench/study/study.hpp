@@ -3,10 +3,15 @@
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/logger.hpp"
-#include "aiobench/cli/command_line.hpp"
+#include "aiobench/config/experiment.hpp"
 
 namespace aiobench {
 
-ExitStatus run_study(const Invocation& invocation, Logger& logger);
+struct StudyOptions {
+  bool may_shrink = false;      // It is a quick one whose size was not given.
+  bool shows_findings = false;  // Its results go to a file, which leaves standard output free.
+};
+
+ExitStatus run_study(Experiment experiment, StudyOptions options, Logger& logger);
 
 }  // namespace aiobench
