@@ -90,6 +90,12 @@ TEST(Findings, DamagedResultsAreReadOrRefusedByName) {
   EXPECT_GT(refusals, 200);
 }
 
+TEST(Findings, DeepNestingIsReadWithoutRecursion) {
+  const std::string deep = std::string(200'000, '[') + std::string(200'000, ']');
+  std::istringstream input(R"({"schema": 1, "machine": )" + deep + R"(, "results": []})");
+  EXPECT_TRUE(aiobench::parse_results(input, "r.json").points.empty());
+}
+
 TEST_F(Tool, AReportComparesFilesAndKeepsTheirTextAsText) {
   const std::string nasty = "<img src=x>'`touch ran`\"\n";
   for (const auto& [name, seconds] : {std::pair("a.json", 2.0), {"<b>`touch ran`.json", 1.0}}) {

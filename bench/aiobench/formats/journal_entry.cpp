@@ -13,7 +13,7 @@ std::string format_entry(const RunEntry& entry) {
 }
 
 std::optional<JournalEntry> parse_entry(const std::string& line) {
-  const Json entry = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  const ParsedJson entry = ParsedJson::parse(line, nullptr, /*allow_exceptions=*/false);
   if (entry.contains("size")) return SizeEntry{entry.at("size")};
   if (!entry.contains("index")) return std::nullopt;
   return RunEntry{entry.at("index"), entry.at("pool"), metrics_in(entry.at("figures"))};

@@ -22,26 +22,26 @@ Json machine_object(const Machine& machine) {
 }
 
 // Null if there is none.
-const Json& member_of(const Json& object, const char* key) {
-  static const Json none;
+const ParsedJson& member_of(const ParsedJson& object, const char* key) {
+  static const ParsedJson none;
   const auto found = object.find(key);
   return found == object.end() ? none : *found;
 }
 
 // Empty unless it is a plain value.
-std::string text_in(const Json& object, const char* key) {
-  const Json& value = member_of(object, key);
+std::string text_in(const ParsedJson& object, const char* key) {
+  const ParsedJson& value = member_of(object, key);
   if (!value.is_primitive() || value.is_null()) return {};
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-std::optional<std::uint64_t> bytes_in(const Json& object, const char* key) {
-  const Json& value = member_of(object, key);
+std::optional<std::uint64_t> bytes_in(const ParsedJson& object, const char* key) {
+  const ParsedJson& value = member_of(object, key);
   return value.is_number_unsigned() ? std::optional(value.get<std::uint64_t>()) : std::nullopt;
 }
 
-Provenance provenance_in(const Json& document) {
-  const Json& machine = member_of(document, "machine");
+Provenance provenance_in(const ParsedJson& document) {
+  const ParsedJson& machine = member_of(document, "machine");
   return {.command = text_in(document, "command"),
           .study = text_in(document, "study"),
           .cpu = text_in(machine, "cpu"),
@@ -51,16 +51,16 @@ Provenance provenance_in(const Json& document) {
           .version = text_in(machine, "pageio")};
 }
 
-Point point_in(const Json& record) {
+Point point_in(const ParsedJson& record) {
   const Config config = config_in(record);
   Point point(config, checked_times({record.at("seconds"), record.at("seconds_min"),
                                      record.at("seconds_max")}));
-  if (const Json& size = member_of(record, "size"); size.is_number()) point.size_bytes = size;
+  if (const ParsedJson& size = member_of(record, "size"); size.is_number()) point.size_bytes = size;
   if (config.workload->traits.measures == Measures::spill) point.spill = spill_in(record);
   return point;
 }
 
-void add_record(ResultSet& set, const Json& record) {
+void add_record(ResultSet& set, const ParsedJson& record) {
   const std::string status = record.at("status");
   if (status != name_of(Result::Status::ok)) {
     ++set.not_run[status + ": " + record.at("reason").get<std::string>()];
@@ -97,10 +97,10 @@ ResultSet read_results(const std::filesystem::path& path) {
 }
 
 ResultSet parse_results(std::istream& input, const std::string& name) {
-  Json document;
+  ParsedJson document;
   try {
-    document = Json::parse(input);
-  } catch (const Json::exception& error) {
+    document = ParsedJson::parse(input);
+  } catch (const ParsedJson::exception& error) {
     fail("{}: this is not JSON in UTF-8, as aiobench --format=json writes it: {}", name,
          error.what());
   }
@@ -112,7 +112,7 @@ ResultSet parse_results(std::istream& input, const std::string& name) {
     fail("{}: only schema {} can be read: use a later aiobench", name, results_schema);
   ResultSet set{.name = name, .provenance = provenance_in(document)};
   std::size_t number = 0;
-  for (const Json& record : document["results"]) {
+  for (const ParsedJson& record : document["results"]) {
     ++number;
     try {
       add_record(set, record);

@@ -60,12 +60,12 @@ void store(Json& json, const std::optional<T>& value) {
 void store(Json& json, std::monostate /*none*/) { json = nullptr; }
 
 template <class T>
-void load(const Json& json, T& value) {
+void load(const ParsedJson& json, T& value) {
   json.get_to(value);
 }
 
 template <class T>
-void load(const Json& json, std::optional<T>& value) {
+void load(const ParsedJson& json, std::optional<T>& value) {
   if (!json.is_null()) value = json.get<T>();
 }
 
@@ -88,7 +88,7 @@ Json spill_object(const SpillMetrics& spill) {
   return object;
 }
 
-const Json& checked_spill_number(const Json& number) {
+const ParsedJson& checked_spill_number(const ParsedJson& number) {
   if (!number.is_number() || number < 0 || number > 1e18)
     fail("a figure of its spill is not valid");
   return number;
@@ -133,7 +133,7 @@ Json json_of(const Metrics& metrics) {
   return object;
 }
 
-Config config_in(const Json& record) {
+Config config_in(const ParsedJson& record) {
   Config config;
   for (const Parameter& parameter : parameters()) {
     const auto value = record.find(std::string(parameter.key));
@@ -151,7 +151,7 @@ Config config_in(const Json& record) {
   return config;
 }
 
-Metrics metrics_in(const Json& record) {
+Metrics metrics_in(const ParsedJson& record) {
   Metrics metrics;
   for_each_number(metrics, [&](const char* key, auto& field) { load(record.at(key), field); });
   checked_times({metrics.seconds, metrics.seconds, metrics.seconds});
@@ -169,10 +169,10 @@ Metrics metrics_in(const Json& record) {
   return metrics;
 }
 
-SpillMetrics spill_in(const Json& record) {
+SpillMetrics spill_in(const ParsedJson& record) {
   SpillMetrics spill{.read_seconds = checked_spill_number(record.at("read_seconds"))};
   for_each_histogram(spill, [&](const char* key, Histogram& histogram) {
-    for (const Json& bucket : record.at(key)) {
+    for (const ParsedJson& bucket : record.at(key)) {
       const std::uint64_t bound = checked_spill_number(bucket.at("up_to_bytes"));
       histogram[bound] += checked_spill_number(bucket.at("requests")).get<std::uint64_t>();
     }

@@ -9,7 +9,10 @@
 
 namespace aiobench {
 
+// What is written keeps the order of its keys. What is read does not: an ordered object copies its
+// members as it grows, by recursion, so a deeply nested file would overflow the stack.
 using Json = nlohmann::ordered_json;
+using ParsedJson = nlohmann::json;
 
 // Every record has the same keys, so that they can be columns. Those that do not apply are null.
 Json record_of(const Experiment& experiment, const Result& result);
@@ -20,9 +23,9 @@ Json json_of(const Metrics& metrics);
 
 // These read parts of a record, and throw at what is not valid. A parameter that is absent keeps
 // its default. `spill_in` needs and sets only what reports draw: the read time and the histograms.
-Config config_in(const Json& record);
-Metrics metrics_in(const Json& record);
-SpillMetrics spill_in(const Json& record);
+Config config_in(const ParsedJson& record);
+Metrics metrics_in(const ParsedJson& record);
+SpillMetrics spill_in(const ParsedJson& record);
 Spread checked_times(Spread seconds);
 
 }  // namespace aiobench
