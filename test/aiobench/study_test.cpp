@@ -2,6 +2,7 @@
 #include <set>
 
 #include "aiobench/advice/tune.hpp"
+#include "aiobench/formats/journal_entry.hpp"
 #include "aiobench/os/child.hpp"
 #include "aiobench/tool.hpp"
 
@@ -127,6 +128,29 @@ TEST_F(Tool, AStudyResumesAfterAKillWithoutRepeatingARun) {
   const json document = json::parse(read_text(dir / "aiobench-prefetch.json"));
   for (const json& result : document.at("results")) EXPECT_EQ(result["runs"], 2);
   EXPECT_EQ(journal(), "");
+}
+
+TEST(Journal, ARunIsReadBackAsItWasWrittenOrRefused) {
+  using aiobench::RunEntry;
+  const aiobench::SpillMetrics spill{.write_seconds = 1,
+                                     .read_seconds = 2,
+                                     .file_peak_bytes = 3,
+                                     .memory_peak_bytes = 4,
+                                     .reads = {.sizes = {{0, 5}, {8192, 6}}}};
+  const std::string line = format_entry(RunEntry{7,
+                                                 4096,
+                                                 {.seconds = 0.1,
+                                                  .pages = 8,
+                                                  .latency_p50_us = 9,
+                                                  .spill = spill,
+                                                  .effective_method = "sync",
+                                                  .digest = ~std::uint64_t{0}}});
+  EXPECT_EQ(
+      format_entry(std::get<RunEntry>(aiobench::parse_entry(line).value_or(aiobench::SizeEntry()))),
+      line);
+  EXPECT_FALSE(aiobench::parse_entry(line.substr(0, line.size() - 1)));
+  EXPECT_ANY_THROW(
+      aiobench::parse_entry(R"({"index": 0, "pool": 1, "figures": {"seconds": "x"}})"));
 }
 
 TEST_F(Tool, BadCommandsSayWhatIsValid) {

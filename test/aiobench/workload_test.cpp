@@ -1,10 +1,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <set>
 
+#include "aiobench/config/parameters.hpp"
 #include "aiobench/workloads/common/synthetic_table.hpp"
 #include "aiobench/workloads/registry.hpp"
 
@@ -46,6 +48,23 @@ TEST(SyntheticTable, NoiseHasTheStatedDeviation) {
   for (std::uint64_t row = 0; row < exact.rows(); ++row)
     squares += std::pow(noisy.key(row) - exact.key(row), 2);
   EXPECT_NEAR(std::sqrt(squares / static_cast<double>(exact.rows())), 0.1, 0.003);
+}
+
+TEST(Registry, WorkloadsNameOnlyParametersThatExist) {
+  const auto exists = [](std::string_view key) {
+    return std::ranges::count(parameters(), key, &Parameter::key) == 1;
+  };
+  for (const auto& workload : workloads()) {
+    const WorkloadTraits& traits = workload->traits;
+    EXPECT_TRUE(std::ranges::all_of(traits.parameters, exists)) << traits.name;
+    EXPECT_TRUE(traits.chart_axis.empty() || exists(traits.chart_axis)) << traits.name;
+  }
+}
+
+TEST(Registry, ReportsPutWorkloadsThatOnlyReadFirst) {
+  const std::array names{"seq", "index", "trace", "lookup", "load", "spill-hash", "seqwrite"};
+  EXPECT_TRUE(std::ranges::is_sorted(
+      names, {}, [](const char* name) { return report_rank(*workload_named(name)); }));
 }
 
 TEST(AccessPattern, ABitmapScanVisitsTheIndexScansPagesOnceInOrder) {
