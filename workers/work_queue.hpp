@@ -5,6 +5,15 @@
 // exactly what it held.
 //
 //   idle --push--> queued(position) --claim--> running(worker) --finish--> done --push--> ...
+//
+// The host writes a slot's number into a ring, and workers race for the entry at its head. If they
+// took it by moving the head, one that died right after would leave a request that was neither in
+// the ring nor known to be its own. So the swap of the slot's state decides the race, and winners
+// and losers alike then move the head. The state includes the position in the ring. Otherwise a
+// worker that was slow to swap could claim a later request in the same slot, before its turn.
+//
+// A worker can also die between marking a request `done` and waking its waiter, who would sleep on.
+// So `recover` announces every finished request again. A needless announcement does no harm.
 #pragma once
 
 #include <pageio/io_method.hpp>

@@ -2,8 +2,13 @@
 //
 // Only as many run as there are CPUs to spare: more would take the CPU from the threads that they
 // serve. A worker that is about to block gives up its run permit, and a caller that sleeps lends
-// one. Everybody changes their own state first and looks at the others afterwards, so work is never
-// left with all asleep.
+// one.
+//
+// Work must not be left with every worker asleep, as it would be if the host pushed a request and
+// saw a worker running, while that worker saw an empty queue and fell asleep. So each side changes
+// its own state first and looks at the other's afterwards: the host pushes and then looks for a
+// sleeper, and a worker marks itself asleep and then looks at the queue. One of them sees the
+// other's change.
 #pragma once
 
 #include <pageio/io_options.hpp>

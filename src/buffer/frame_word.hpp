@@ -6,29 +6,30 @@
 //    ^                   +--> failed                                            |
 //    +------------------------------ take, once nobody holds it ----------------+
 //
-//   Transition           Who may make it
-//   -------------------  ------------------------------------------------------------------------
-//   map                  FrameStore::claim, under the store's mutex, when the word is 0.
-//   try_take, try_unmap  FrameStore and Replacement, under the store's mutex.
-//   end_read             The thread that completes the frame's read.
-//   try_pin              Any thread. It must check the frame's tag before and afterwards.
-//   try_unpin            The holder of that pin.
-//   try_reserve,         Any stream or asynchronous operation. These only advise replacement, so
-//   end_reservation      it does no harm if the frame has been reused meanwhile.
-//   forget_reuses,       Replacement, under the store's mutex.
-//   spend_reuse,
-//   watch_pins
-//   mark_orphan          The thread that destroys the pool.
-//   try_latch,           The holder of a pin.
-//   latch_or_announce,
-//   withdraw
-//   try_announce_sleep   Any thread that waits for the latch or for `staged`.
-//   unlatch              The holder of that latch.
-//   mark_dirty           The holder of the exclusive latch.
-//   try_share_for_write  Write-back. It needs no pin, since a latch keeps the frame from being
-//   taken. begin_write          The holder of a write buffer and of a shared latch. end_staging,
-//   The holder of the write buffer that has the page's copy. refuse_write end_write            The
-//   thread that completes the frame's write.
+// | Transition          | Who may make it                                                        |
+// |---------------------|------------------------------------------------------------------------|
+// | map                 | FrameStore::claim, under the store's mutex, when the word is 0.        |
+// | try_take, try_unmap | FrameStore and Replacement, under the store's mutex.                   |
+// | end_read            | The thread that completes the frame's read.                            |
+// | try_pin             | Any thread. It must check the frame's tag before and afterwards.       |
+// | try_unpin           | The holder of that pin.                                                |
+// | try_reserve,        | Any stream or asynchronous operation. These only advise replacement,   |
+// | end_reservation     | so it does no harm if the frame has been reused meanwhile.             |
+// | forget_reuses,      | Replacement, under the store's mutex.                                  |
+// | spend_reuse,        |                                                                        |
+// | watch_pins          |                                                                        |
+// | mark_orphan         | The thread that destroys the pool.                                     |
+// | try_latch,          | The holder of a pin.                                                   |
+// | latch_or_announce,  |                                                                        |
+// | withdraw            |                                                                        |
+// | try_announce_sleep  | Any thread that waits for the latch or for `staged`.                   |
+// | unlatch             | The holder of that latch.                                              |
+// | mark_dirty          | The holder of the exclusive latch.                                     |
+// | try_share_for_write | Write-back. It needs no pin: a latch keeps the frame from being taken. |
+// | begin_write         | The holder of a write buffer and of a shared latch.                    |
+// | end_staging,        | The holder of the write buffer that has the page's copy.               |
+// | refuse_write        |                                                                        |
+// | end_write           | The thread that completes the frame's write.                           |
 //
 // A transition that returns Wake::yes has cleared `sleepers`, so its caller must pass that on to
 // LatchWaiters::wake, or the sleepers would never be woken.

@@ -86,8 +86,8 @@ FrameId Replacement::next_victim() {
   if (id == no_index) id = sweep_main();
   if (id == no_index) id = sweep_probation(0);
   if (id == no_index) id = sweep_main();
-  if (id == no_index &&
-      !queues_[unwritable].empty()) {  // The newest pages may be all that is clean.
+  if (id == no_index && !queues_[unwritable].empty()) {
+    // The newest pages may be all that is clean.
     while (!queues_[fresh].empty()) move(queues_[fresh].front(), probation);
     id = sweep_probation(0);
   }
@@ -177,9 +177,12 @@ FrameId Replacement::revisit_unwritable() {
   return retried_;
 }
 
-// Invariant 7. Pins come and go during a pass, so seeing each frame pinned proves nothing. But if
-// no frame loses `continuously_pinned` between two passes, there was a moment when all were pinned.
-// The same goes for the frames that are clean, when all the others cannot be written.
+// Invariant 7: `exhausted` must mean that all frames were pinned at one moment. Seeing each of them
+// pinned does not prove that, because one thread that moves its pin from frame to frame can stay
+// just ahead of the pass. So the first pass marks each pinned frame `continuously_pinned`, which is
+// lost if the frame is ever without a pin, and a second pass checks the marks. If all have lasted,
+// every frame was pinned between the two passes. The same goes for the frames that are clean, when
+// all the others cannot be written.
 Victim Replacement::take_any() {
   Victim hopeful{AllocStatus::exhausted};  // A page to write, or else a read to wait for.
   FrameId failed_write = no_index;

@@ -61,8 +61,9 @@ class Replacement {
   // Takes a given frame if its word is still `seen`.
   bool try_take(FrameId id, FrameState seen);
 
-  // Whether a batch of victims waits to be written. Thread-safe.
-  [[nodiscard]] bool writes_due() const { return writes_due_.load(std::memory_order_relaxed); }
+  // Whether a batch of victims waits to be written. Thread-safe. The load is not relaxed, because
+  // the background writer must not see an old answer after it has said that it is about to sleep.
+  [[nodiscard]] bool writes_due() const { return writes_due_; }
 
   // The next of those victims, which the caller is to write; or no_index.
   FrameId next_to_write();

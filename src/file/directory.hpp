@@ -56,8 +56,8 @@ class DirectoryTable {
  private:
   os::Mutex mutex_{os::LockRank::directory_table};
   std::map<os::FileIdentity, std::weak_ptr<Directory>> directories_ GUARDED_BY(mutex_);
-  std::size_t next_sweep_at_ GUARDED_BY(mutex_) =
-      0;  // The size at which the closed ones are next removed.
+  // The size at which the closed ones are next removed.
+  std::size_t next_sweep_at_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace pageio::detail

@@ -1,10 +1,14 @@
 // What the pool remembers of the engine's log.
 //
-// The LSN of a change that is not yet durable only ever moves forward along this line, and is set
-// at the next place before it is cleared at the last. So a reader that goes the same way, without a
-// lock, cannot miss it.
+// `oldest_dirty_lsn` must cover every change that is not yet durable, or the engine would trim log
+// that it still needs. The LSN of such a change is handed along this line:
 //
 //   PageLsns::dirty --> PageLsns::writing --> OpenFile::unsynced --> the file's running sync
+//
+// The reader takes no lock, so an LSN can move while it looks. It would miss one that left a place
+// which it had yet to read, for a place which it had read already. Two rules prevent that: an LSN
+// is set at the next place before it is cleared at the last, and the reader goes along the line in
+// the same direction. An LSN that gets ahead of the reader is then waiting for it further on.
 #pragma once
 
 #include <pageio/error.hpp>
@@ -29,6 +33,7 @@ class LeastLsn {
     }
   }
 
+  // If another thread lowers this one meanwhile, the swap fails and that LSN is handed on too.
   void move_to(LeastLsn& next) {
     for (Lsn seen = inverted_; seen != 0;) {
       next.lower_to(~seen);
@@ -54,9 +59,11 @@ struct PageLsns {
     newest = 0;
   }
 
-  LeastLsn dirty;
-  LeastLsn writing;  // It stays here after a failed write.
-  Lsn newest;        // Guarded by the page's latch.
+  LeastLsn dirty;  // Of the changes since the page was last copied for writing.
+  // Of the changes in that copy. If the write fails, this stays until a later one succeeds.
+  LeastLsn writing;
+  // The log must be durable up to here before the page is written. Guarded by the page's latch.
+  Lsn newest;
 };
 
 }  // namespace pageio::detail

@@ -62,6 +62,8 @@ Result<void> OpenFile::start() {
   zeros_from = block_count = status->bytes >> page_shift_;
   partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
+  // An earlier writer may have died with its changes only in the page cache. We will read them, and
+  // the engine will build on them, so the first checkpoint must make them durable.
   needs_sync_ = writable;
 
   Result<void> attached = context_.io.attach(target_.file, path_);
@@ -216,6 +218,10 @@ Result<void> OpenFile::sync() {
     if (auto cut = cut_on_disk(); !cut) return cut;
     unsynced.move_to(syncing_);
   }
+  // A write sets `needs_sync_` before it hands its LSN to `unsynced`, and we took the LSNs before
+  // we look at the flag. So each LSN that we clear below belongs to a write that this sync, or an
+  // earlier one, covers. The flag is cleared before the sync, which a write that ends meanwhile may
+  // have missed.
   if (needs_sync_.exchange(false)) {
     const IoError io_error = context_.io.run(IoOperation::sync, target_, 0, &sync_failed);
     if (io_error) return sync_failure(io_error, "sync");

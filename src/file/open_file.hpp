@@ -139,8 +139,7 @@ class OpenFile {
   SizeWatch size_watch_;  // Guarded by `resize_mutex`, but for its thread-safe members.
 
   bool longer_on_disk_ GUARDED_BY(resize_mutex) = false;
-  os::Mutex sync_mutex_{
-      os::LockRank::file_sync};  // Comes before `resize_mutex`, and guards what follows.
+  os::Mutex sync_mutex_{os::LockRank::file_sync};
   os::Descriptor descriptor_ GUARDED_BY(sync_mutex_);
   std::shared_ptr<Directory> directory_ GUARDED_BY(sync_mutex_);  // Until the name is durable.
   std::shared_ptr<Directory::Names> name_ GUARDED_BY(sync_mutex_);

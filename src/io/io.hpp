@@ -8,6 +8,17 @@
 //                           ^                                                 |
 //                           +------------------ another attempt --------------+
 //
+// A waiter has no claim on the slot. By the time it looks, the request may have finished and the
+// slot may serve a stranger's, which could be a long sync, or wait for the waiter. So each release
+// raises the slot's generation, and a waiter stops as soon as that differs from its own.
+//
+// A waiter that cannot help, because a thread holds the request, sleeps on the slot's `step`, which
+// changes with every arrow above. It reads `step` first and the generation second, and a release
+// changes them in the opposite order. Otherwise it could find its request unfinished, then read the
+// step of the free slot, and sleep on that for ever. It counts itself in `sleepers` before the
+// kernel compares the step, and a waker changes the step before it reads that count, so one of the
+// two always sees the other.
+//
 // After EAGAIN a request is paused, and nobody holds it. The first to wait for it sleeps out the
 // pause and makes the next attempt, so the pause costs nothing to those who want other requests.
 #pragma once
@@ -120,8 +131,9 @@ class Io {
   using Clock = os::Clock;
 
   struct alignas(64) Slot {
-    // The attempt's serial, and in its low bits whether a thread holds the request, the method has
-    // it, or it is paused. Waiters who cannot help sleep on this.
+    // The low bits say whether a thread holds the request, the method has it, or it is paused. The
+    // others are the attempt's serial number, which the method sees in RequestId. It tells a late
+    // waiter for one attempt from a waiter for the next.
     os::Atomic<std::uint32_t> step;
     os::Atomic<std::uint32_t> sleepers;
     os::Atomic<std::uint32_t> generation;
@@ -157,15 +169,15 @@ class Io {
   os::Atomic<std::uint32_t> read_pages_in_flight_{0};
   os::Atomic<std::uint64_t> last_file_id_{0};
 
-  mutable os::SharedMutex method_mutex_{
-      os::LockRank::io_method};  // Exclusive only to end the method.
+  // It is held exclusively only to end the method.
+  mutable os::SharedMutex method_mutex_{os::LockRank::io_method};
   std::unique_ptr<IoMethod> method_ GUARDED_BY(method_mutex_);
   const bool method_stamps_ = method_->stamps_pages();
 
   mutable os::Mutex mutex_{os::LockRank::io_slots};
   std::vector<Link> links_ GUARDED_BY(mutex_);
-  IndexList free_ GUARDED_BY(mutex_){
-      links_};  // The last used first, so that few slots are ever touched.
+  // The last used comes first, so that few slots are ever touched.
+  IndexList free_ GUARDED_BY(mutex_){links_};
   IndexList active_ GUARDED_BY(mutex_){links_};  // The oldest first.
   std::vector<std::uint32_t> next_gap_;          // The mutex guards the links of the free gaps.
   std::uint32_t free_gap_ GUARDED_BY(mutex_) = 0;

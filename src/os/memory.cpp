@@ -58,7 +58,8 @@ std::size_t system_page_bytes() noexcept {
 }
 
 std::size_t huge_page_bytes() noexcept {
-  static Atomic<std::size_t> known{0};
+  // It is not the simulation's atomic, or the first seed in a process would take extra steps.
+  static std::atomic<std::size_t> known{0};
   if (known != 0) return known;
   const int file =
       ::open("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", O_RDONLY | O_CLOEXEC);

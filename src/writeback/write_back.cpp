@@ -151,7 +151,10 @@ void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease) 
     if (!page.is_in(word) || !has_any(word, dirty)) return;
   } while (!frame.word.try_share_for_write(word));
 
-  // Keeping the latch through an earlier write is what makes this end, however busy the page is.
+  // We are a sharer now, but a writer may still have the latch, and an earlier write of the page
+  // may be in flight. We stay a sharer while we wait for both. If we let go, a busy page could be
+  // latched and written again each time, and the checkpoint would never end. The write buffer goes
+  // back first, because the writer may need one to get a frame before it releases the latch.
   if (has_any(word, exclusive | writing)) {
     lease.submit();
     wait_until_clear(frame, exclusive);

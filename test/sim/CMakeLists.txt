@@ -43,3 +43,10 @@ target_link_libraries(simulation PUBLIC simulation_flags PRIVATE $<TARGET_NAME_I
 
 add_executable(pageio-sim EXCLUDE_FROM_ALL main.cpp)
 target_link_libraries(pageio-sim PRIVATE simulation)
+
+# The sanitizers' builds leave these out, to save compiling the library again.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  add_executable(sim-tests scheduler_test.cpp waiting_test.cpp)
+  target_link_libraries(sim-tests PRIVATE simulation GTest::gtest_main GTest::gmock)
+  gtest_discover_tests(sim-tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 60)
+endif()

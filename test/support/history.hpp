@@ -92,8 +92,8 @@ class History {
     std::deque<std::atomic<Version>> versions;
     // It rises with each call that may change the size, and is odd until that has succeeded.
     std::atomic<std::uint64_t> size_epoch{2};
-    std::atomic<std::uint64_t> durable_epoch{
-        0};  // The size, and the name, were durable as of this.
+    // The size, and the name, were durable as of this.
+    std::atomic<std::uint64_t> durable_epoch{0};
   };
 
   [[nodiscard]] std::filesystem::path path_of(const Table& table) const;

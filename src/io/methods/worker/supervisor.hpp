@@ -109,10 +109,10 @@ class Supervisor {
   Members members_ GUARDED_BY(mutex_);
   std::optional<std::uint32_t> fixed_count_ GUARDED_BY(mutex_);
   std::uint32_t target_ GUARDED_BY(mutex_) = min_auto_workers;
-  std::uint32_t failed_starts_ GUARDED_BY(mutex_) =
-      0;  // In a row. Workers that started together count once.
-  bool failure_dooms_requests_ GUARDED_BY(mutex_) =
-      true;  // Not the last, if it was the death of an idle worker.
+  // How many starts have failed in a row. Workers that started together count once.
+  std::uint32_t failed_starts_ GUARDED_BY(mutex_) = 0;
+  // False if the last failure was only the death of an idle worker.
+  bool failure_dooms_requests_ GUARDED_BY(mutex_) = true;
   Clock::time_point last_failure_ GUARDED_BY(mutex_);
   Clock::time_point next_idle_check_ GUARDED_BY(mutex_);
   std::optional<Clock::time_point> next_call_ GUARDED_BY(mutex_);
