@@ -11,6 +11,7 @@
 #include "pool/pool.hpp"
 
 namespace pageio::detail {
+namespace {
 
 class PageOperation final : public BasicOperation,
                             public Miss,
@@ -129,6 +130,8 @@ class PageOperation final : public BasicOperation,
   bool given_up_ GUARDED_BY(mutex_) = false;
   int helpers_ GUARDED_BY(mutex_) = 0;  // In `run`. A woken one can start before the last has left.
 };
+
+}  // namespace
 
 void adopt_on_this_thread(WriteGuard& page) noexcept {
   const PageRef held = take_page(page);

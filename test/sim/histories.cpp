@@ -40,7 +40,7 @@ void set_hidden_faults(const SimulatedDisk& disk) {
 // or with a power cut at a random request.
 void run_history_on_disk(const std::filesystem::path& directory) {
   const SimulatedDisk disk({.seed = prng().below(1U << 30)});
-  const Clock::duration slowest = one_of<Clock::duration>({2us, 50us, 2ms});
+  const auto slowest = one_of<Clock::duration>({2us, 50us, 2ms});
   double failure_rate = 0;
   test::HistoryOptions options = random_options(directory);
   options.io.method_factory = timed_disk(

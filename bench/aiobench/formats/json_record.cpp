@@ -88,7 +88,7 @@ Json spill_object(const SpillMetrics& spill) {
   return object;
 }
 
-const ParsedJson& checked_spill_number(const ParsedJson& number) {
+ParsedJson checked_spill_number(const ParsedJson& number) {
   if (!number.is_number() || number < 0 || number > 1e18)
     fail("a figure of its spill is not valid");
   return number;

@@ -205,10 +205,11 @@ std::string spill_details(std::span<const Row> rows, std::span<const Column> col
       if (!result.is_ok()) continue;
       const std::optional<SpillMetrics>& spill = result.median().spill;
       if (!spill) continue;
+      const std::string details = describe_spill(*spill);
       text += '\n';
       for (const Column& column : columns)
         text += fmt::format("{} {}, ", column.cells[0], column.cells[i + 1]);
-      text += contender(result.config) + '\n' + describe_spill(*spill);
+      text += contender(result.config) + '\n' + details;
     }
   }
   if (text.empty()) return text;
