@@ -95,6 +95,28 @@ void run_history_on_disk(const std::filesystem::path& directory) {
   }
 }
 
+// In the other histories, a write seldom ends just as a sync of its file begins.
+void run_flushes(const std::filesystem::path& directory) {
+  const SimulatedDisk disk({.seed = prng().below(1U << 30)});
+  test::HistoryOptions options{.directory = directory, .pages = 4, .threads = one_of({2U, 3U, 4U})};
+  options.io.method_factory =
+      timed_disk(disk, {.latency = [](const IoRequest&) { return random_time(1us, 20us); }});
+  test::History history(options);
+  const detail::StructureCheck check(history.pool());
+  history.open_files();
+  const File& file = history.shared_file();
+  on_threads(options.threads, [&](std::size_t /*thread*/) {
+    for (std::size_t step = 0; step < 2 * steps_in_a_round; step += options.threads) {
+      if (prng().coin())
+        history.change_shared_page(file.write(prng().below(options.pages)).value());
+      file.flush().value();
+      history.check_oldest_lsn();
+      note_progress();
+    }
+  });
+  history.finish();
+}
+
 // This is the real method, with its supervisor and its queue. Only the workers are threads.
 void run_history_on_workers(const std::filesystem::path& directory) {
   test::HistoryOptions options = random_options(directory);

@@ -22,6 +22,12 @@ SeedOutcome run_seed(std::uint64_t seed);
 void run_history_on_disk(const std::filesystem::path& directory);
 void run_history_on_workers(const std::filesystem::path& directory);
 
+// Threads that do nothing but change pages of one file, flush it and ask for the oldest dirty LSN.
+void run_flushes(const std::filesystem::path& directory);
+
+// Threads that pin one page at a time, in a pool that has only one unpinned frame for each.
+void run_crowded_pool(const std::filesystem::path& directory);
+
 // Threads that spill to tapes and read them back, in too little memory.
 void run_tapes(const std::filesystem::path& directory);
 
