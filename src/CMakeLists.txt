@@ -19,6 +19,7 @@ add_library(pageio_os OBJECT
   os/file_io.cpp
   os/fork.cpp
   os/futex.cpp
+  os/huge_pages.cpp
   os/limits.cpp
   os/memory.cpp
   os/page_cache.cpp

@@ -18,23 +18,6 @@ Error read_only_error(BlockNumber block) {
 
 }  // namespace
 
-void detail::release(Frame& frame, FrameStore& store, Hold hold) noexcept {
-  if (hold == Hold::exclusive) frame.latch_owner.store(0, std::memory_order_relaxed);
-  // Once the pin is gone the frame may be too, so sleepers are woken first.
-  FrameState word = frame.word.load(std::memory_order_relaxed);
-  for (;;) {
-    if (hold != Hold::pin && has_any(word, sleepers)) [[unlikely]] {
-      // In a forked child, the parked belong to threads that do not exist.
-      if (store.in_forked_child()) return;
-      store.waiters().unlatch(frame, std::exchange(hold, Hold::pin));
-    } else if (frame.word.try_unpin(word, hold)) {
-      break;
-    }
-  }
-  if ((word & (orphan | pins)) == (orphan | one_pin)) [[unlikely]]
-    store.orphan_released();
-}
-
 ReadGuard Pin::read() && noexcept {
   detail::latch(*page().frame, Hold::shared);
   return ReadGuard(take());

@@ -1,6 +1,7 @@
 #include "buffer/frame_store.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.hpp"
 
@@ -40,6 +41,23 @@ void FrameStore::DeleteWhenUnpinned::operator()(FrameStore* store) const noexcep
 
 void FrameStore::orphan_released() noexcept {
   if (--orphans_ == 0 && !process_.in_forked_child()) delete this;
+}
+
+void release(Frame& frame, FrameStore& store, Hold hold) noexcept {
+  if (hold == Hold::exclusive) frame.latch_owner.store(0, std::memory_order_relaxed);
+  // Once the pin is gone the frame may be too, so sleepers are woken first.
+  FrameState word = frame.word.load(std::memory_order_relaxed);
+  for (;;) {
+    if (hold != Hold::pin && has_any(word, sleepers)) [[unlikely]] {
+      // In a forked child, the parked belong to threads that do not exist.
+      if (store.in_forked_child()) return;
+      store.waiters().unlatch(frame, std::exchange(hold, Hold::pin));
+    } else if (frame.word.try_unpin(word, hold)) {
+      break;
+    }
+  }
+  if ((word & (orphan | pins)) == (orphan | one_pin)) [[unlikely]]
+    store.orphan_released();
 }
 
 bool FrameStore::reserve_for_stream(const OpenFile& file, BlockNumber block) {

@@ -5,9 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdint>
-#include <cstdlib>
 #include <new>
 
 #include "base/errors.hpp"
@@ -15,11 +13,6 @@
 
 namespace pageio::os {
 namespace {
-
-constexpr int madvise_collapse = 25;  // Linux 6.1's MADV_COLLAPSE, which glibc 2.36 lacks.
-
-// What a kernel without transparent huge pages is taken to have.
-constexpr std::size_t usual_huge_page_bytes = std::size_t{2} << 20;
 
 // Reserves more address space than needed, maps at the aligned place in it, and returns the rest.
 // Empty, with errno set, on failure.
@@ -55,19 +48,6 @@ int advise(std::span<std::byte> memory, int advice) {
 
 std::size_t system_page_bytes() noexcept {
   return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
-}
-
-std::size_t huge_page_bytes() noexcept {
-  // It is not the simulation's atomic, or the first seed in a process would take extra steps.
-  static std::atomic<std::size_t> known{0};
-  if (known != 0) return known;
-  const int file =
-      ::open("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", O_RDONLY | O_CLOEXEC);
-  if (file < 0) return usual_huge_page_bytes;  // Not remembered: descriptors may be short just now.
-  std::array<char, 32> digits{};
-  const bool was_read = ::read(file, digits.data(), digits.size() - 1) > 0;
-  ::close(file);
-  return was_read ? known = std::strtoull(digits.data(), nullptr, 10) : usual_huge_page_bytes;
 }
 
 int try_mapping(std::size_t bytes) noexcept {
@@ -140,12 +120,6 @@ void SharedMemory::free_pages() const noexcept {
 }
 
 int populate(std::span<std::byte> memory) noexcept { return advise(memory, MADV_POPULATE_WRITE); }
-
-int make_huge_page(std::span<std::byte> memory) noexcept {
-  // The kernel refuses to collapse a range that has no page at all.
-  const int number = populate(memory.first(system_page_bytes()));
-  return number != 0 ? number : advise(memory, madvise_collapse);
-}
 
 void include_in_core_dumps(std::span<std::byte> memory) noexcept { advise(memory, MADV_DODUMP); }
 
