@@ -6,6 +6,7 @@
 #include "os/event.hpp"
 #include "os/file_io.hpp"
 #include "os/futex.hpp"
+#include "os/memory.hpp"
 #include "os/page_cache.hpp"
 #include "os/thread.hpp"
 
@@ -57,6 +58,13 @@ Result<Thread> start_thread(const char* name, std::function<void()> body) {
 }
 
 std::uint32_t usable_cpus() { return 1U << sim::prng().below(5); }
+
+// They are small, so that tiny pools have some.
+std::size_t huge_page_bytes() noexcept { return std::size_t{128} << 10; }
+
+int make_huge_page(std::span<std::byte> /*memory*/) noexcept {
+  return sim::prng().below(4) == 0 ? ENOMEM : 0;
+}
 
 // The events are real ones, but nobody waits for them in the kernel.
 void wait_readable(std::span<pollfd> descriptors, Timeout timeout) noexcept {
