@@ -1,10 +1,16 @@
 // The word that holds a frame's pins, latch and flags, so that every change is one atomic step.
 // Anybody may read it. It can be changed only by the transitions in this file.
 //
-//                        +--> valid <--> dirty --> staged --> writing --> valid or dirty
-//   free --map--> reading                                                       |
-//    ^                   +--> failed                                            |
-//    +------------------------------ take, once nobody holds it ----------------+
+//   free --map--> reading --end_read--> valid or failed
+//   free --map--> valid, for a page of zeros or one that the caller will overwrite
+//   valid or failed --try_take, once nobody holds it--> free
+//   valid or failed --try_unmap, while it is pinned--> out of the page table, to be taken later
+//
+// A valid page also goes round this cycle. It may be marked dirty again while it is being written.
+//
+//   clean --mark_dirty--> dirty --begin_write--> staged --end_staging--> writing --> clean
+//                           ^--- refuse_write ------+                       |
+//                           ^------------------- the write failed ----------+
 //
 // | Transition          | Who may make it                                                        |
 // |---------------------|------------------------------------------------------------------------|

@@ -1,11 +1,11 @@
 // Waiting for the latch in a frame's word.
 //
 // A waiter sets `sleepers` in the same compare-and-swap in which it finds the latch taken, and then
-// asks the kernel to sleep only if the word still has that value. The holder releases the latch and
-// clears `sleepers` in one step, and wakes everybody if it was set. That prevents a lost wake-up,
-// in which the holder leaves between the waiter's look and its sleep: either the waiter's swap
-// fails, or the holder sees the flag, and then the kernel either finds the word changed or has the
-// waiter in its queue by the time of the wake-up.
+// asks the kernel to sleep only if the word still has that value. The last holder releases the
+// latch and clears `sleepers` in one step, and wakes everybody if it was set. That prevents a lost
+// wake-up, in which the holder leaves between the waiter's look and its sleep: either the waiter's
+// swap fails, or the holder sees the flag, and then the kernel either finds the word changed or has
+// the waiter in its queue by the time of the wake-up.
 //
 // An asynchronous operation has no thread to put to sleep, and is parked in a table instead. It
 // sets `sleepers` and enters the table under one hold of the table's mutex, which a waker takes

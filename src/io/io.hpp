@@ -13,11 +13,11 @@
 // raises the slot's generation, and a waiter stops as soon as that differs from its own.
 //
 // A waiter that cannot help, because a thread holds the request, sleeps on the slot's `step`, which
-// changes with every arrow above. It reads `step` first and the generation second, and a release
-// changes them in the opposite order. Otherwise it could find its request unfinished, then read the
-// step of the free slot, and sleep on that for ever. It counts itself in `sleepers` before the
-// kernel compares the step, and a waker changes the step before it reads that count, so one of the
-// two always sees the other.
+// changes when the request is submitted, paused, tried again or released. It reads `step` first and
+// the generation second, and a release changes them in the opposite order. Otherwise it could find
+// its request unfinished, then read the step of the free slot, and sleep on that for ever. It
+// counts itself in `sleepers` before the kernel compares the step, and a waker changes the step
+// before it reads that count, so one of the two always sees the other.
 //
 // After EAGAIN a request is paused, and nobody holds it. The first to wait for it sleeps out the
 // pause and makes the next attempt, so the pause costs nothing to those who want other requests.
@@ -131,7 +131,7 @@ class Io {
   using Clock = os::Clock;
 
   struct alignas(64) Slot {
-    // The low bits say whether a thread holds the request, the method has it, or it is paused. The
+    // The low bits say whether the attempt is yet to be submitted, was submitted, or is paused. The
     // others are the attempt's serial number, which the method sees in RequestId. It tells a late
     // waiter for one attempt from a waiter for the next.
     os::Atomic<std::uint32_t> step;

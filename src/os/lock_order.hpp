@@ -22,11 +22,12 @@ namespace pageio::os {
 enum class LockRank : std::uint8_t {
   unranked,  // For a lock that is not the library's, or never meets another.
 
-  // These are held while the caller's code runs, or while a stream takes a step.
+  // These are held while a stream takes a step, and while its callback runs. Their order holds
+  // within one stream: a callback may read another stream, and then takes that one's locks too.
   async_stream,
   stream_source,
 
-  // These are held across I/O.
+  // These are held across I/O. The log hook runs under `write_buffer` and `log_flusher`.
   file_closing,
   file_sync,
   file_resize,
