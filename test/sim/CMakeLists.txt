@@ -31,6 +31,7 @@ add_library(simulation STATIC EXCLUDE_FROM_ALL
   ../support/tap.cpp
   callers.cpp
   callers_asio.cpp
+  closing.cpp
   histories.cpp
   kernel.cpp
   primitives.cpp

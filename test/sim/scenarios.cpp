@@ -21,6 +21,7 @@ SeedOutcome run_seed(std::uint64_t seed) {
   if (seed % 32 == 0) return run_named("tapes", run_tapes);
   if (seed % 32 == 1) return run_named("crowded", run_crowded_pool);
   if (seed % 16 == 2) return run_named("flushes", run_flushes);
+  if (seed % 8 == 3) return run_named("closing", run_closing);
   if (seed % 4 == 0) return run_named("workers", run_history_on_workers);
   return run_named("disk", run_history_on_disk);
 }

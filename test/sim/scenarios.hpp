@@ -28,6 +28,10 @@ void run_flushes(const std::filesystem::path& directory);
 // Threads that pin one page at a time, in a pool that has only one unpinned frame for each.
 void run_crowded_pool(const std::filesystem::path& directory);
 
+// Threads that use a file while another closes or destroys it, or its pool. After a close that
+// succeeds, the file must hold every change.
+void run_closing(const std::filesystem::path& directory);
+
 // Threads that spill to tapes and read them back, in too little memory.
 void run_tapes(const std::filesystem::path& directory);
 
