@@ -239,7 +239,8 @@ TEST_F(Writing, Invariant10_ACheckpointTellsOfAFileWhoseCloseFailedMeanwhile) {
   tap.before_wait = [&](const IoRequest& request) {
     if (request.operation != IoOperation::write) return;
     fail(IoOperation::sync, EIO);
-    of_close = code_of(other.close());
+    // This thread is inside the method, which must not call the pool.
+    std::thread([&] { of_close = code_of(other.close()); }).join();
     fail(IoOperation::sync, 0);
   };
   EXPECT_EQ(code_of(pool.checkpoint()), Errc::sync_failed);
