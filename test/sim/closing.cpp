@@ -32,7 +32,10 @@ class ClosingFile {
     for (ReadStream& stream : streams) stream = file_.stream(BlockRange::between(0, pages)).value();
     if (ending == Ending::destroy_file) change(file_.write(0).value());
     on_threads(streams.size() + 1, [&](std::size_t thread) {
-      if (thread == streams.size()) return end(ending);
+      if (thread == streams.size()) {
+        end(ending);
+        return;
+      }
       for (int step = 0; step < 24; ++step) {
         ending == Ending::destroy_file || prng().below(4) == 0 ? scan(streams[thread]) : use_file();
         note_progress();
@@ -61,11 +64,11 @@ class ClosingFile {
     os::sleep_for(random_time(1us, 1ms));
     is_ending_ = true;
     switch (ending) {
-      case Ending::close_file: return when_not_busy([&] { return file_.close(); });
-      case Ending::close_pool: return when_not_busy([&] { return pool_.close(); });
-      case Ending::discard: return when_not_busy([&] { return file_.discard(); });
-      case Ending::destroy_file: file_ = {}; return;
-      case Ending::destroy_pool: pool_ = {}; return;
+      case Ending::close_file: when_not_busy([&] { return file_.close(); }); break;
+      case Ending::close_pool: when_not_busy([&] { return pool_.close(); }); break;
+      case Ending::discard: when_not_busy([&] { return file_.discard(); }); break;
+      case Ending::destroy_file: file_ = {}; break;
+      case Ending::destroy_pool: pool_ = {}; break;
     }
   }
 
