@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "aiobench/workloads/common/index_workload.hpp"
 #include "aiobench/workloads/common/pool_workload.hpp"
 #include "aiobench/workloads/common/synthetic_table.hpp"
 #include "aiobench/workloads/registry.hpp"
@@ -48,23 +49,11 @@ class BitmapScan final : public PoolWorkload {
   }
 };
 
-// The page of each matching row, in key order.
-class IndexScan final : public PoolWorkload {
+class IndexScan final : public IndexWorkload {
  public:
   IndexScan()
-      : PoolWorkload(
+      : IndexWorkload(
             {.name = "index", .noun = "index scans", .parameters = {"dataset", "selectivity"}}) {}
-
-  // PostgreSQL 18 does not look ahead in an index scan.
-  void constrain(Config& config) const override {
-    if (config.like_pg18) config.io_concurrency = 0;
-  }
-
-  [[nodiscard]] std::vector<Visits> visits(const Config& config,
-                                           const PatternSource& source) const override {
-    return for_each_client(
-        config, [&](std::uint32_t client) { return matching_blocks(config, source, client); });
-  }
 
   [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
                                         const CostModel& costs) const override {

@@ -1,9 +1,8 @@
 // An update: changes the page of each row that a query matches, in key order.
 #include <utility>
 
+#include "aiobench/workloads/common/index_workload.hpp"
 #include "aiobench/workloads/common/page_contents.hpp"
-#include "aiobench/workloads/common/pool_workload.hpp"
-#include "aiobench/workloads/common/synthetic_table.hpp"
 #include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
@@ -24,24 +23,13 @@ class UpdateClient final : public ScanClient {
   }
 };
 
-class Update final : public PoolWorkload {
+class Update final : public IndexWorkload {
  public:
   Update()
-      : PoolWorkload({.name = "update",
-                      .noun = "updates",
-                      .storage = Storage::filled_scratch_file,
-                      .parameters = {"dataset", "selectivity"}}) {}
-
-  // PostgreSQL 18 finds the rows with an index scan, in which it does not look ahead.
-  void constrain(Config& config) const override {
-    if (config.like_pg18) config.io_concurrency = 0;
-  }
-
-  [[nodiscard]] std::vector<Visits> visits(const Config& config,
-                                           const PatternSource& source) const override {
-    return for_each_client(
-        config, [&](std::uint32_t client) { return matching_blocks(config, source, client); });
-  }
+      : IndexWorkload({.name = "update",
+                       .noun = "updates",
+                       .storage = Storage::filled_scratch_file,
+                       .parameters = {"dataset", "selectivity"}}) {}
 
  private:
   [[nodiscard]] std::unique_ptr<Client> make_client(const pageio::File& file, const Config& config,
