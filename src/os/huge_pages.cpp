@@ -1,10 +1,8 @@
 // The functions of memory.hpp that depend on the kernel's transparent huge pages.
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <array>
-#include <cerrno>
 #include <cstdlib>
 
 #include "os/memory.hpp"
@@ -34,9 +32,8 @@ std::size_t huge_page_bytes() noexcept {
 
 int make_huge_page(std::span<std::byte> memory) noexcept {
   // The kernel refuses to collapse a range that has no page at all.
-  if (const int number = populate(memory.first(system_page_bytes()))) return number;
-  const auto collapse = [&] { return ::madvise(memory.data(), memory.size(), madvise_collapse); };
-  return retry_interrupted(collapse) == 0 ? 0 : errno;
+  const int number = populate(memory.first(system_page_bytes()));
+  return number != 0 ? number : advise(memory, madvise_collapse);
 }
 
 }  // namespace pageio::os

@@ -38,12 +38,6 @@ std::span<std::byte> map_aligned(std::size_t bytes, int flags, int descriptor) {
   return {start, bytes};
 }
 
-int advise(std::span<std::byte> memory, int advice) {
-  const int result =
-      retry_interrupted([&] { return ::madvise(memory.data(), memory.size(), advice); });
-  return result == 0 ? 0 : errno;
-}
-
 }  // namespace
 
 std::size_t system_page_bytes() noexcept {
@@ -117,6 +111,12 @@ void SharedMemory::free_pages() const noexcept {
     return ::fallocate(descriptor.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
                        static_cast<off_t>(bytes.size()));
   });
+}
+
+int advise(std::span<std::byte> memory, int advice) noexcept {
+  const int result =
+      retry_interrupted([&] { return ::madvise(memory.data(), memory.size(), advice); });
+  return result == 0 ? 0 : errno;
 }
 
 int populate(std::span<std::byte> memory) noexcept { return advise(memory, MADV_POPULATE_WRITE); }

@@ -58,6 +58,9 @@ struct SharedMemory {
   Mapping mapping;
 };
 
+// madvise, tried again if it is interrupted. Returns an errno, or 0.
+int advise(std::span<std::byte> memory, int advice) noexcept;
+
 // These two leave the contents alone, so the memory may be in use. They return an errno, or 0.
 int populate(std::span<std::byte> memory) noexcept;
 // `memory` is one aligned huge page's worth. It works even where shmem_enabled is "never".
