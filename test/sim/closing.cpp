@@ -137,8 +137,7 @@ void run_closing(const std::filesystem::path& directory) {
     io.worker_threads = true;
     io.always_offload = true;
   } else {
-    io.method_factory =
-        timed_disk(disk, {.latency = [](const IoRequest&) { return random_time(1us, 50us); }});
+    io.method_factory = timed_disk(disk, {.latency = random_latency(1us, 50us)});
   }
   ClosingFile(directory / "file", io)
       .run(one_of({Ending::close_file, Ending::close_pool, Ending::discard, Ending::destroy_file,

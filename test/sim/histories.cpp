@@ -44,11 +44,10 @@ void run_history_on_disk(const std::filesystem::path& directory) {
   double failure_rate = 0;
   test::HistoryOptions options = random_options(directory);
   options.io.method_factory = timed_disk(
-      disk, {.latency = [=](const IoRequest&) { return random_time(slowest / 16, slowest); },
-             .fails =
-                 [&](const IoRequest& request) {
-                   return request.operation != IoOperation::resize && prng().chance(failure_rate);
-                 }});
+      disk,
+      {.latency = random_latency(slowest / 16, slowest), .fails = [&](const IoRequest& request) {
+         return request.operation != IoOperation::resize && prng().chance(failure_rate);
+       }});
   options.flush_log = [&]() -> Result<void> {
     os::sleep_for(random_time(slowest / 16, slowest));
     if (prng().chance(failure_rate)) return Error(Errc::log_failed);
@@ -99,8 +98,7 @@ void run_history_on_disk(const std::filesystem::path& directory) {
 void run_flushes(const std::filesystem::path& directory) {
   const SimulatedDisk disk({.seed = prng().below(1U << 30)});
   test::HistoryOptions options{.directory = directory, .pages = 4, .threads = one_of({2U, 3U, 4U})};
-  options.io.method_factory =
-      timed_disk(disk, {.latency = [](const IoRequest&) { return random_time(1us, 20us); }});
+  options.io.method_factory = timed_disk(disk, {.latency = random_latency(1us, 20us)});
   test::History history(options);
   const detail::StructureCheck check(history.pool());
   history.open_files();

@@ -41,8 +41,7 @@ void run_crowded_pool(const std::filesystem::path& directory) {
   const std::size_t threads = one_of({2U, 2U, 3U, 8U});
   const SimulatedDisk disk({.seed = prng().below(1U << 30)});
   PoolOptions options{.pool_bytes = frames * page_bytes, .page_bytes = page_bytes};
-  options.io.method_factory =
-      timed_disk(disk, {.latency = [](const IoRequest&) { return random_time(1us, 20us); }});
+  options.io.method_factory = timed_disk(disk, {.latency = random_latency(1us, 20us)});
   const BufferPool pool = BufferPool::open(options).value();
   const File file = pool.open_file(directory / "file", {.mode = OpenMode::create}).value();
   file.grow_to(frames + 1).value();
@@ -73,8 +72,7 @@ void run_tapes(const std::filesystem::path& directory) {
   TapeSetOptions options{.directory = directory, .block_bytes = block_bytes};
   options.memory_bytes = threads * one_of({1U, 2U, 5U, 16U}) * block_bytes;
   options.io.max_requests = one_of({1U, 4U, 64U});
-  options.io.method_factory =
-      timed_disk(disk, {.latency = [](const IoRequest&) { return random_time(1us, 200us); }});
+  options.io.method_factory = timed_disk(disk, {.latency = random_latency(1us, 200us)});
   const TapeSet set = TapeSet::open(options).value();
 
   on_threads(threads, [&](std::size_t /*thread*/) {

@@ -20,6 +20,11 @@ struct DiskTiming {
   std::function<bool(const IoRequest&)> fails = [](const IoRequest&) { return false; };
 };
 
+// For DiskTiming::latency: each request takes a random time in this range.
+inline auto random_latency(Clock::duration least, Clock::duration most) {
+  return [=](const IoRequest& /*request*/) { return random_time(least, most); };
+}
+
 // For IoOptions::method_factory.
 MethodFactory timed_disk(const SimulatedDisk& disk, DiskTiming timing);
 
