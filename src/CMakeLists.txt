@@ -58,6 +58,7 @@ add_library(pageio
   file/open_file.cpp
   io/batch.cpp
   io/io.cpp
+  io/io_counters.cpp
   io/latency_histogram.cpp
   io/methods/cache_guess.cpp
   io/methods/sync.cpp

@@ -1,6 +1,7 @@
 #include "workers/work_queue.hpp"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "os/futex.hpp"
 
@@ -14,6 +15,7 @@ constexpr std::uint32_t done = 3;
 constexpr std::uint32_t queued(std::uint64_t position) {
   return static_cast<std::uint32_t>(position << 2) | 1;
 }
+constexpr bool is_queued(std::uint32_t word) { return (word & 3) == queued(0); }
 constexpr std::uint32_t running(std::uint32_t worker) { return (worker << 2) | 2; }
 
 }  // namespace
@@ -40,6 +42,19 @@ void WorkQueue::push(std::uint32_t slot) const {
                                             std::memory_order_relaxed);
   header_->states[slot].word.store(queued(position), std::memory_order_release);
   header_->tail = position + 1;
+}
+
+bool WorkQueue::withdraw(RequestId id, const std::function<bool()>& is_current) const {
+  // Its entry stays in the ring while the slot is used again, and the ring must not overflow.
+  if (backlog() >= max_io_requests / 2) return false;
+  os::Atomic<std::uint32_t>& word = header_->states[id.slot].word;
+  std::uint32_t seen = word;
+  if (!is_queued(seen) || !is_current() ||
+      !word.compare_exchange_strong(seen, running(max_io_workers))) {
+    return false;
+  }
+  finish(id.slot, {.id = id, .error = ECANCELED});
+  return true;
 }
 
 bool WorkQueue::is_done(std::uint32_t slot) const { return header_->states[slot].word == done; }

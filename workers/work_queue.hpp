@@ -12,6 +12,8 @@
 // and losers alike then move the head. The state includes the position in the ring. Otherwise a
 // worker that was slow to swap could claim a later request in the same slot, before its turn.
 //
+// The host withdraws a request by claiming it, as if it were one more worker.
+//
 // A worker can also die between marking a request `done` and waking its waiter, who would sleep on.
 // So `recover` announces every finished request again. A needless announcement does no harm.
 #pragma once
@@ -23,6 +25,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -57,6 +60,10 @@ class WorkQueue {
   void prepare(const IoRequest& request) const;
   void push(std::uint32_t slot) const;
 
+  // Finishes a request with ECANCELED if no worker has claimed it. `is_current()` must say whether
+  // the slot still has the request `id`.
+  [[nodiscard]] bool withdraw(RequestId id, const std::function<bool()>& is_current) const;
+
   [[nodiscard]] bool is_done(std::uint32_t slot) const;
   [[nodiscard]] const IoCompletion& result(std::uint32_t slot) const {
     return bodies_[slot].result;
@@ -79,7 +86,7 @@ class WorkQueue {
   void finish(std::uint32_t slot, const IoCompletion& result) const;
 
  private:
-  // Twice the most requests, since a claimed one can stay in the ring for a while.
+  // Twice the most requests, since one that was claimed or withdrawn stays in the ring for a while.
   static constexpr std::uint32_t ring_size = 2 * max_io_requests;
 
   struct alignas(64) State {

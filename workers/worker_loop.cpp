@@ -37,7 +37,7 @@ class Worker {
 
     share_backlog();
     bool blocked = false;
-    IoCompletion result = detail::execute(request, memory_, [&](bool /*missed*/) {
+    IoCompletion result = detail::execute_and_notify(request, memory_, [&](bool /*missed*/) {
       // The reads behind an advised one are on their way already, and more workers would only wait.
       if (detail::is_buffered_read(request) && queue_.reads_advised()) return;
       blocked = true;

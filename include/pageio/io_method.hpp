@@ -87,9 +87,9 @@ struct IoCompletion {
 
 // Any thread may call any member, concurrently, except as noted. None may throw.
 //
-// Each submitted request gets exactly one completion, from `poll` or `wait`, on whichever thread
-// calls: it must not depend on the submitting thread, which may block or exit. After that the
-// method must never touch the request's memory again.
+// Each submitted request that `cancel` does not give back gets exactly one completion, from `poll`
+// or `wait`, on whichever thread calls: it must not depend on the submitting thread, which may
+// block or exit. After that the method must never touch the request's memory again.
 class PAGEIO_API IoMethod {
  public:
   IoMethod() = default;
@@ -113,6 +113,11 @@ class PAGEIO_API IoMethod {
   // Blocks until it can hand over the completion of `id`, or of other requests, and returns their
   // number. Returns 0 if, and only if, another call has handed over or will hand over that of `id`.
   virtual std::size_t wait(RequestId id, std::span<IoCompletion> out) = 0;
+
+  // A hint that nobody wants this read any more. Does not block. A method that has not begun it may
+  // give it back and return true: it then gets no completion, and `wait` returns 0 for it. The read
+  // may have been completed already.
+  virtual bool cancel(RequestId /*id*/) { return false; }
 
   // The last call. No request is in flight and no other call is running.
   virtual void shutdown() {}

@@ -18,6 +18,8 @@ class PAGEIO_API LatencyHistogram {
  public:
   void add(std::chrono::nanoseconds latency) noexcept;
 
+  LatencyHistogram& operator+=(const LatencyHistogram& other) noexcept;
+
   // Leaves what was added since `earlier`, a snapshot of the same histogram.
   LatencyHistogram& operator-=(const LatencyHistogram& earlier) noexcept;
 
@@ -47,6 +49,8 @@ struct IoStats {
   LatencyHistogram write_latency{};
   std::uint64_t syncs = 0;
   std::uint64_t failures = 0;  // Requests that ended in an error, whether or not a caller waited.
+  // Reads that were abandoned before they began. They count nowhere else.
+  std::uint64_t reads_cancelled = 0;
 };
 
 // Since the pool or the file opened.

@@ -31,8 +31,10 @@ class PageOperation final : public BasicOperation,
   void start_read(Batch& batch) override {
     if (file_->closed || block_ >= file_->zeros_from || store().reserve_for_stream(*file_, block_))
       return;
-    pin_stats_.read_ahead =
-        pool_->loader().read_ahead(batch, *file_, std::span(&block_, 1)).pages > 0;
+    const PageLoader::Started started =
+        pool_->loader().read_ahead(batch, *file_, std::span(&block_, 1));
+    pin_stats_.read_ahead = started.pages > 0;
+    wait_ref_ = started.wait_ref;
   }
 
   void fail(const Error& error) override {
@@ -54,6 +56,7 @@ class PageOperation final : public BasicOperation,
   void run() override {
     const os::Lock lock(mutex_);
     if (given_up_) {
+      if (needs_pin_ && pin_stats_.read_ahead) pool_->loader().abandon_read(wait_ref_);
       store().end_reservation(*file_, block_);
       return;
     }
@@ -123,6 +126,7 @@ class PageOperation final : public BasicOperation,
   const Hold hold_;
   bool needs_pin_;
   PinStats pin_stats_;
+  IoWaitRef wait_ref_{};  // Of its read, if it started one.
 
   os::Mutex mutex_{os::LockRank::page_operation};
   Frame* frame_ GUARDED_BY(mutex_);  // While it is pinned and not latched.

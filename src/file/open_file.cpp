@@ -22,7 +22,7 @@ OpenFile::OpenFile(const FileContext& context, std::filesystem::path path,
               .checksum = options.checksum,
               .first_block = options.first_block,
               .page_bytes = context.page_bytes,
-              .stats = &io_stats_} {}
+              .totals = &io_totals_} {}
 
 Result<os::FileIdentity> OpenFile::open() {
   const Checksum& checksum = target_.checksum;
@@ -116,7 +116,7 @@ Error OpenFile::error(std::error_code code, const char* operation, std::optional
 }
 
 FileStats OpenFile::stats() const {
-  FileStats stats{.io = context_.io.stats(target_)};
+  FileStats stats{.io = context_.io.stats(io_totals_)};
   counters.add_to(stats.cache);
   return stats;
 }
@@ -250,7 +250,7 @@ Result<void> OpenFile::sync_directory() {
   const Result<IoError> io_error = directory_->sync(*name_, context_.io,
                                                     {.file = {.id = context_.io.new_file_id()},
                                                      .page_bytes = target_.page_bytes,
-                                                     .stats = &io_stats_});
+                                                     .totals = &io_totals_});
   if (!io_error) return io_error.error();
   if (*io_error) return sync_failure(*io_error, "sync the directory");
   directory_.reset();

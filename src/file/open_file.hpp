@@ -131,8 +131,8 @@ class OpenFile {
   os::FileIdentity identity_;
   std::uint32_t inode_generation_ = 0;
   bool was_opened_ = false;
-  bool had_name_ = false;                       // Before it was locked.
-  IoStats io_stats_;                            // Io's.
+  bool had_name_ = false;  // Before it was locked.
+  FileIoTotals io_totals_;
   os::Atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
   os::Atomic<bool> needs_sync_{false};
   LeastLsn syncing_;      // It stays here after a failed sync.

@@ -9,12 +9,16 @@ namespace pageio::detail {
 bool Batch::begin(IoOperation operation, const IoTarget& target, std::uint64_t offset,
                   IoClient& client, std::uint32_t gap_pages) {
   PAGEIO_CHECK(open_ == nullptr);
-  for (;;) {
-    open_ = io_.try_acquire(gap_pages);
+  using Part = FreeSet::Part;
+  for (Part part = need_ == Need::demand ? Part::all : Part::unreserved;;) {
+    open_ = io_.try_acquire(part, gap_pages);
     if (open_ != nullptr) break;
-    if (io_.is_closed()) return false;
+    if (io_.closed_) return false;
     submit();
-    io_.finish_oldest();
+    if (io_.finish_oldest_transfer()) continue;
+    const bool moves_pages = operation == IoOperation::read || operation == IoOperation::write;
+    if (moves_pages && std::exchange(part, Part::all) != Part::all) continue;
+    io_.wait_for_syncs_or_builders();
   }
   open_->client = &client;
   open_->transfer.start(operation, target, offset);
@@ -36,9 +40,6 @@ void Batch::commit() {
   if (slot.transfer.operation() == IoOperation::write && !io_.method_stamps_) {
     slot.transfer.stamp(io_.memory_);
   }
-  if (slot.transfer.operation() == IoOperation::read) {
-    io_.read_pages_in_flight_.fetch_add(slot.transfer.wanted_count(), std::memory_order_relaxed);
-  }
   requests_[count_++] = io_.next_request(slot);
   if (count_ == capacity) submit();
 }
@@ -50,11 +51,7 @@ void Batch::submit(Then then) {
   if (count_ == 0) return;
   const auto requests = std::span(requests_).first(std::exchange(count_, 0));
   requests[0].awaited = then == Then::wait && requests.size() == 1;
-  const auto now = Io::Clock::now();
-  for (const IoRequest& request : requests) {
-    io_.slots_[request.id.slot].submitted.store(now, std::memory_order_release);
-  }
-  io_.submit(requests);
+  io_.submit_first(requests);
 }
 
 }  // namespace pageio::detail

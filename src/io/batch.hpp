@@ -2,7 +2,7 @@
 //
 // Invariant 3: no thread blocks, or runs caller code, while it holds unsubmitted requests, because
 // another may be waiting for one of them. A thread short of slots submits what it has and
-// completes the oldest request itself.
+// completes the oldest read or write itself. It waits for a sync only if syncs have every slot.
 #pragma once
 
 #include <array>
@@ -18,7 +18,10 @@ class Batch {
   static constexpr std::uint32_t capacity = 64;
   enum class Then : std::uint8_t { carry_on, wait };
 
-  explicit Batch(Io& io) : io_(io) {}
+  // An eighth of the slots are kept for the pages that callers are waiting for.
+  enum class Need : std::uint8_t { background, demand };
+
+  explicit Batch(Io& io, Need need = Need::background) : io_(io), need_(need) {}
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
   ~Batch() { submit(); }
@@ -40,6 +43,7 @@ class Batch {
 
  private:
   Io& io_;
+  const Need need_;
   Io::Slot* open_ = nullptr;
   std::uint32_t next_gap_ = 0;
   std::uint32_t count_ = 0;

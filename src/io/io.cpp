@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <utility>
 
 #include "base/check.hpp"
@@ -31,65 +30,37 @@ class Completions {
   };
 };
 
-void count_request(IoStats& stats, const Transfer& transfer, std::chrono::nanoseconds latency) {
-  stats.retries += transfer.retries();
-  if (transfer.failed()) ++stats.failures;
-  if (transfer.offloaded()) stats.pages_offloaded += transfer.wanted_count();
-  switch (transfer.operation()) {
-    case IoOperation::read:
-      ++stats.reads;
-      stats.bytes_read += transfer.done_bytes();
-      stats.read_latency.add(latency);
-      break;
-    case IoOperation::write:
-      ++stats.writes;
-      stats.bytes_written += transfer.done_bytes();
-      stats.write_latency.add(latency);
-      break;
-    case IoOperation::sync: ++stats.syncs; break;
-    case IoOperation::resize: break;
-  }
-}
-
 }  // namespace
 
 Io::Io(std::unique_ptr<IoMethod> method, const MethodContext& context, GapArea gaps)
     : memory_(context.memory),
       gaps_(gaps),
       slots_(context.max_requests),
-      method_(std::move(method)),
-      links_(context.max_requests),
+      free_slots_(context.max_requests),
+      free_gaps_(gaps.pages),
       next_gap_(gaps.pages),
-      free_gap_count_(gaps.pages) {
-  for (std::uint32_t index = 0; index < context.max_requests; ++index) free_.push_back(index);
-  std::iota(next_gap_.begin(), next_gap_.end(), 1);
-}
-
-template <class Call>
-auto Io::with_method(Call call) const -> decltype(call(std::declval<IoMethod&>())) {
-  const os::SharedLock lock(method_mutex_);
-  if (!method_) return decltype(call(*method_))();
-  return call(*method_);
-}
+      method_stamps_(method->stamps_pages()),
+      method_(std::move(method)) {}
 
 Result<void> Io::attach(const IoFile& file, const std::filesystem::path& path) {
-  return with_method([&](IoMethod& method) { return method.attach(file, path); });
+  return method_.call([&](IoMethod& method) { return method.attach(file, path); });
 }
 
 void Io::detach(const IoFile& file) {
-  with_method([&](IoMethod& method) { method.detach(file); });
+  method_.call([&](IoMethod& method) { method.detach(file); });
+  counters_.flush();
 }
 
 bool Io::reads_reach_device(const IoFile& file) const {
-  return with_method([&](IoMethod& method) { return method.reads_reach_device(file); });
+  return method_.call([&](IoMethod& method) { return method.reads_reach_device(file); });
 }
 
 WorkerStats Io::worker_stats() const {
-  return with_method([](IoMethod& method) { return method.worker_stats(); });
+  return method_.call([](IoMethod& method) { return method.worker_stats(); });
 }
 
 Result<void> Io::set_io_workers(std::optional<std::uint32_t> count) {
-  return with_method([&](IoMethod& method) { return method.set_io_workers(count); });
+  return method_.call([&](IoMethod& method) { return method.set_io_workers(count); });
 }
 
 Error Io::explain(std::error_code code, Error::Context context) const {
@@ -103,28 +74,53 @@ Error Io::explain(std::error_code code, Error::Context context) const {
   return {code, std::move(context)};
 }
 
-IoStats Io::stats() const {
-  const os::Lock lock(stats_mutex_);
-  return stats_;
+// A release clears `submitted` and then raises the generation, and only after that can the next
+// request store its facts. So if the generation is the same afterwards, they are all of one
+// request.
+template <class Visit>
+bool Io::for_each_submitted(Visit visit) const {
+  bool all_were_submitted = true;
+  free_slots_.for_each_taken([&](std::uint32_t index) {
+    const Slot& slot = slots_[index];
+    const Submitted seen{.wait_ref = {.slot = index, .generation = slot.generation},
+                         .time = slot.submitted,
+                         .file_id = slot.file_id,
+                         .offset = slot.offset,
+                         .bytes = slot.bytes,
+                         .operation = slot.operation};
+    if (seen.time == Clock::time_point() || is_finished(seen.wait_ref)) {
+      all_were_submitted = false;
+    } else {
+      visit(seen);
+    }
+  });
+  return all_were_submitted;
 }
 
-IoStats Io::stats(const IoTarget& target) const {
-  const os::Lock lock(stats_mutex_);
-  return *target.stats;
+template <class IsWanted>
+std::optional<Io::Submitted> Io::oldest(IsWanted is_wanted) const {
+  std::optional<Submitted> found;
+  for_each_submitted([&](const Submitted& request) {
+    if (is_wanted(request) && (!found || request.time < found->time)) found = request;
+  });
+  return found;
 }
 
 std::vector<Io::InFlight> Io::in_flight() const {
+  std::vector<Submitted> found;
+  for_each_submitted([&](const Submitted& request) { found.push_back(request); });
+  std::ranges::sort(found, {}, [](const Submitted& request) {
+    return std::pair(request.time, request.wait_ref.slot);
+  });
+  const Clock::time_point now = Clock::now();
   std::vector<InFlight> requests;
-  const os::Lock lock(mutex_);
-  for (std::uint32_t index = active_.front(); index != no_index; index = active_.next(index)) {
-    const Clock::time_point submitted = slots_[index].submitted;
-    if (submitted == Clock::time_point()) continue;
-    const Transfer& transfer = slots_[index].transfer;
-    requests.push_back({transfer.file_id(),
-                        {.operation = transfer.operation(),
-                         .offset = transfer.offset(),
-                         .bytes = transfer.total_bytes(),
-                         .age = Clock::now() - submitted}});
+  requests.reserve(found.size());
+  for (const Submitted& request : found) {
+    requests.push_back({request.file_id,
+                        {.operation = request.operation,
+                         .offset = request.offset,
+                         .bytes = request.bytes,
+                         .age = now - request.time}});
   }
   return requests;
 }
@@ -153,7 +149,7 @@ IoError Io::run(IoOperation operation, const IoTarget& target, std::uint64_t off
 bool Io::poll() {
   Completions completions;
   const std::size_t count =
-      with_method([&](IoMethod& method) { return method.poll(completions.room()); });
+      method_.call([&](IoMethod& method) { return method.poll(completions.room()); });
   complete(completions.room().first(count));
   return count > 0;
 }
@@ -185,7 +181,7 @@ void Io::wait_for_progress(IoWaitRef wait_ref) {
     Completions completions;
     const RequestId id{.slot = wait_ref.slot, .serial = serial_of(step)};
     const std::size_t count =
-        with_method([&](IoMethod& method) { return method.wait(id, completions.room()); });
+        method_.call([&](IoMethod& method) { return method.wait(id, completions.room()); });
     complete(completions.room().first(count));
     if (count > 0) return;
   }
@@ -195,65 +191,101 @@ void Io::wait_for_progress(IoWaitRef wait_ref) {
   --slot.sleepers;
 }
 
-bool Io::finish_oldest() {
-  os::Lock lock(mutex_);
-  if (active_.empty()) return false;
-  const IoWaitRef oldest{.slot = active_.front(), .generation = slots_[active_.front()].generation};
-  lock.unlock();
-  wait(oldest);
+bool Io::cancel(IoWaitRef wait_ref) {
+  Slot& slot = slots_[wait_ref.slot];
+  const std::uint32_t step = slot.step.load();
+  if (is_finished(wait_ref)) return true;
+  const RequestId id{.slot = wait_ref.slot, .serial = serial_of(step)};
+  if ((step & phase_bits) != with_the_method ||
+      !method_.call([&](IoMethod& method) { return method.cancel(id); })) {
+    return false;
+  }
+  slot.transfer.cancel();
+  finish(slot, Clock::now());
   return true;
 }
 
-void Io::finish_transfers_of(std::uint64_t file_id) {
-  const Clock::time_point start = Clock::now();
-  const auto is_wanted = [&](const Slot& slot) {
-    const Clock::time_point submitted = slot.submitted;
-    return submitted != Clock::time_point() && submitted <= start &&
-           slot.transfer.file_id() == file_id && slot.transfer.total_bytes() > 0;
-  };
+bool Io::finish_oldest_transfer() {
+  const auto transfer = oldest([](const Submitted& request) { return request.bytes > 0; });
+  if (transfer) wait(transfer->wait_ref);
+  return transfer.has_value();
+}
+
+void Io::finish_reads_down_to(std::uint64_t bytes) {
   for (;;) {
-    os::Lock lock(mutex_);
-    std::uint32_t index = active_.front();
-    while (index != no_index && !is_wanted(slots_[index])) index = active_.next(index);
-    if (index == no_index) return;
-    const IoWaitRef wait_ref{.slot = index, .generation = slots_[index].generation};
-    lock.unlock();
-    wait(wait_ref);
+    std::uint64_t total = 0;
+    const auto read = oldest([&](const Submitted& request) {
+      if (request.operation == IoOperation::read) total += request.bytes;
+      return request.operation == IoOperation::read;
+    });
+    if (!read || total <= bytes) return;
+    wait(read->wait_ref);
   }
 }
 
+void Io::finish_transfers_of(std::uint64_t file_id) {
+  for_each_submitted([&](const Submitted& request) {
+    if (request.file_id == file_id && request.bytes > 0) wait(request.wait_ref);
+  });
+}
+
+// A thread that is building a request does not block, so its slot will be worth waiting for sooner
+// than a sync's.
+void Io::wait_for_syncs_or_builders() {
+  std::optional<Submitted> first;
+  bool has_transfer = false;
+  const bool all_were_submitted = for_each_submitted([&](const Submitted& request) {
+    has_transfer |= request.bytes > 0;
+    if (!first || request.time < first->time) first = request;
+  });
+  if (first && all_were_submitted && !has_transfer) {
+    wait(first->wait_ref);
+  } else {
+    os::yield();
+  }
+}
+
+// A thread takes its slot before it looks at `closed_`, and this sets that before it looks at the
+// slots. So either that thread gives up, or its request is waited for.
 void Io::shutdown() {
-  {
-    const os::Lock lock(mutex_);
-    closed_ = true;
+  closed_ = true;
+  while (!for_each_submitted([&](const Submitted& request) { wait(request.wait_ref); })) {
+    os::yield();
   }
-  while (finish_oldest()) {
-  }
-  const os::Lock lock(method_mutex_);
-  if (method_) method_->shutdown();
-  method_.reset();
+  method_.end();
 }
 
-bool Io::is_closed() const {
-  const os::Lock lock(mutex_);
-  return closed_;
-}
-
-Io::Slot* Io::try_acquire(std::uint32_t gap_pages) {
-  const os::Lock lock(mutex_);
-  if (closed_ || free_.empty()) return nullptr;
-  const std::uint32_t index = free_.pop_front();
-  active_.push_back(index);
-  Slot& slot = slots_[index];
-  slot.first_gap = free_gap_;
-  slot.gap_count = std::min(gap_pages, free_gap_count_);
-  free_gap_count_ -= slot.gap_count;
-  for (std::uint32_t i = 0; i < slot.gap_count; ++i) free_gap_ = next_gap_[free_gap_];
-  return &slot;
+Io::Slot* Io::try_acquire(FreeSet::Part part, std::uint32_t gap_pages) {
+  Slot* slot = nullptr;
+  if (free_slots_.take(1, part, [&](std::uint32_t index) { slot = &slots_[index]; }) == 0) {
+    return nullptr;
+  }
+  if (closed_) {
+    free_slots_.give_back(index_of(*slot));
+    return nullptr;
+  }
+  std::uint32_t* link = &slot->first_gap;
+  slot->gap_count = free_gaps_.take(gap_pages, FreeSet::Part::all, [&](std::uint32_t gap) {
+    *std::exchange(link, &next_gap_[gap]) = gap;
+  });
+  return slot;
 }
 
 IoRequest Io::next_request(Slot& slot) {
   return slot.transfer.next_request({.slot = index_of(slot), .serial = slot.step.load()});
+}
+
+void Io::submit_first(std::span<const IoRequest> requests) {
+  const Clock::time_point now = Clock::now();
+  for (const IoRequest& request : requests) {
+    Slot& slot = slots_[request.id.slot];
+    slot.file_id.store(request.file.id, std::memory_order_release);
+    slot.offset.store(request.offset, std::memory_order_release);
+    slot.bytes.store(static_cast<std::uint32_t>(request.bytes), std::memory_order_release);
+    slot.operation.store(request.operation, std::memory_order_release);
+    slot.submitted.store(now, std::memory_order_release);
+  }
+  submit(requests);
 }
 
 void Io::submit(std::span<const IoRequest> requests) {
@@ -262,7 +294,7 @@ void Io::submit(std::span<const IoRequest> requests) {
   for (const IoRequest& request : requests) {
     slots_[request.id.slot].step.store(request.id.serial, std::memory_order_release);
   }
-  with_method([&](IoMethod& method) { method.submit(requests); });
+  method_.call([&](IoMethod& method) { method.submit(requests); });
   // Only now may a waiter ask the method. This fails if the request has been completed already.
   for (const IoRequest& request : requests) {
     Slot& slot = slots_[request.id.slot];
@@ -278,9 +310,7 @@ void Io::complete(std::span<const IoCompletion> completions) {
     Slot& slot = slots_[completion.id.slot];
     PAGEIO_CHECK(serial_of(slot.step) == completion.id.serial);
     if (slot.transfer.advance(completion, memory_)) {
-      record(slot, now);  // First, because the file may close once its client knows.
-      slot.client->finished(slot.transfer);
-      release(slot);
+      finish(slot, now);
     } else if (completion.error == EAGAIN) {
       slot.paused_until = now + slot.transfer.pause_after_eagain();
       slot.step = next_serial(slot.step) + paused;
@@ -297,33 +327,22 @@ void Io::submit_again(Slot& slot) {
   submit(std::span(&again, 1));
 }
 
-void Io::record(const Slot& slot, Clock::time_point now) {
-  const Transfer& transfer = slot.transfer;
-  if (transfer.operation() == IoOperation::read) {
-    read_pages_in_flight_.fetch_sub(transfer.wanted_count(), std::memory_order_relaxed);
-  }
-  const std::chrono::nanoseconds latency = now - slot.submitted.load(std::memory_order_relaxed);
-  const os::Lock lock(stats_mutex_);
-  count_request(stats_, transfer, latency);
-  if (IoStats* of_file = transfer.target().stats) count_request(*of_file, transfer, latency);
+void Io::finish(Slot& slot, Clock::time_point now) {
+  // First, because the file may close once its client knows.
+  counters_.count(slot.transfer, now - slot.submitted.load(std::memory_order_relaxed));
+  slot.client->finished(slot.transfer);
+  release(slot);
 }
 
 void Io::release(Slot& slot) {
-  {
-    const os::Lock lock(mutex_);
-    slot.submitted.store({}, std::memory_order_relaxed);
-    if (slot.gap_count > 0) {
-      std::uint32_t last = slot.first_gap;
-      for (std::uint32_t i = 1; i < slot.gap_count; ++i) last = next_gap_[last];
-      next_gap_[last] = std::exchange(free_gap_, slot.first_gap);
-      free_gap_count_ += slot.gap_count;
-    }
-    ++slot.generation;
-    slot.step = next_serial(slot.step);
-    active_.erase(index_of(slot));
-    free_.push_front(index_of(slot));
+  for (std::uint32_t i = 0, gap = slot.first_gap; i < slot.gap_count; ++i) {
+    free_gaps_.give_back(std::exchange(gap, next_gap_[gap]));
   }
+  slot.submitted.store({}, std::memory_order_relaxed);
+  ++slot.generation;
+  slot.step = next_serial(slot.step);
   wake_sleepers(slot);
+  free_slots_.give_back(index_of(slot));
 }
 
 void Io::wake_sleepers(Slot& slot) {

@@ -21,6 +21,10 @@
 //
 // After EAGAIN a request is paused, and nobody holds it. The first to wait for it sleeps out the
 // pause and makes the next attempt, so the pause costs nothing to those who want other requests.
+//
+// Nothing here has a lock for the whole pool. Each thread takes slots from its own part of the set,
+// and counts its requests on its own cache lines. No list says which requests are in flight: the
+// rare caller who needs to know looks at the slots that are taken.
 #pragma once
 
 #include <pageio/io_method.hpp>
@@ -29,12 +33,14 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "base/index_list.hpp"
+#include "io/free_set.hpp"
+#include "io/io_counters.hpp"
+#include "io/method_owner.hpp"
 #include "io/transfer.hpp"
-#include "os/lock.hpp"
 #include "os/memory.hpp"
 
 namespace pageio::detail {
@@ -98,8 +104,15 @@ class Io {
   // Blocks until some request has made progress, or this one has finished.
   void wait_for_progress(IoWaitRef wait_ref);
 
-  // Waits for the oldest request. False if there is none.
-  bool finish_oldest();
+  // Withdraws a read, if the method has not begun it. Its client then gets IoError::cancelled. Does
+  // not block. False if the read is still in flight.
+  bool cancel(IoWaitRef wait_ref);
+
+  // Waits for the oldest read or write, and never for a sync. False if none has been submitted.
+  bool finish_oldest_transfer();
+
+  // Waits for the oldest reads, until those that are left have no more than `bytes`.
+  void finish_reads_down_to(std::uint64_t bytes);
 
   // Waits for the file's reads and writes that were submitted before the call.
   void finish_transfers_of(std::uint64_t file_id);
@@ -113,12 +126,9 @@ class Io {
   [[nodiscard]] bool is_finished(IoWaitRef wait_ref) const {
     return slots_[wait_ref.slot].generation.load() != wait_ref.generation;
   }
-  [[nodiscard]] std::uint32_t read_pages_in_flight() const {
-    return read_pages_in_flight_.load(std::memory_order_relaxed);
-  }
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const;
-  [[nodiscard]] IoStats stats() const;
-  [[nodiscard]] IoStats stats(const IoTarget& target) const;
+  [[nodiscard]] IoStats stats() const { return counters_.of_all_files(); }
+  [[nodiscard]] IoStats stats(const FileIoTotals& file) const { return counters_.of_file(file); }
   [[nodiscard]] std::vector<InFlight> in_flight() const;  // The oldest first.
   [[nodiscard]] WorkerStats worker_stats() const;
   Result<void> set_io_workers(std::optional<std::uint32_t> count);
@@ -140,52 +150,61 @@ class Io {
     std::uint32_t first_gap;  // A chain through `next_gap_`.
     std::uint32_t gap_count;
     IoClient* client;
-    os::Atomic<Clock::time_point> submitted;  // While it is 0, `transfer` is being built.
     os::Atomic<Clock::time_point> paused_until;
+
+    // What any thread may ask about the request. The others hold only while `submitted` is not 0.
+    os::Atomic<Clock::time_point> submitted;
+    os::Atomic<std::uint64_t> file_id;
+    os::Atomic<std::uint64_t> offset;
+    os::Atomic<std::uint32_t> bytes;
+    os::Atomic<IoOperation> operation;
+
     Transfer transfer;
   };
 
+  // A copy of those facts, all about one request.
+  struct Submitted {
+    IoWaitRef wait_ref;
+    Clock::time_point time;
+    std::uint64_t file_id;
+    std::uint64_t offset;
+    std::uint32_t bytes;  // 0 for a sync or a resize.
+    IoOperation operation;
+  };
+
+  // Calls `visit(submitted)` for the requests in flight. False if a slot was taken and had none.
+  template <class Visit>
+  bool for_each_submitted(Visit visit) const;
+  template <class IsWanted>
+  std::optional<Submitted> oldest(IsWanted is_wanted) const;
+
   // A slot with up to `gap_pages` gap pages; null if none is free or `closed_`.
-  Slot* try_acquire(std::uint32_t gap_pages);
-  [[nodiscard]] bool is_closed() const;
+  Slot* try_acquire(FreeSet::Part part, std::uint32_t gap_pages);
+  // For a caller who found no slot, and no transfer to wait for.
+  void wait_for_syncs_or_builders();
   [[nodiscard]] std::uint32_t index_of(const Slot& slot) const {
     return static_cast<std::uint32_t>(&slot - slots_.items().data());
   }
   IoRequest next_request(Slot& slot);
+  void submit_first(std::span<const IoRequest> requests);
   void submit(std::span<const IoRequest> requests);
   void complete(std::span<const IoCompletion> completions);
   void submit_again(Slot& slot);
-  void record(const Slot& slot, Clock::time_point now);
+  void finish(Slot& slot, Clock::time_point now);
   void release(Slot& slot);
   static void wake_sleepers(Slot& slot);
-
-  // Calls the method, unless it has ended.
-  template <class Call>
-  auto with_method(Call call) const -> decltype(call(std::declval<IoMethod&>()));
 
   std::span<std::byte> memory_;
   GapArea gaps_;
   os::ZeroedArray<Slot> slots_;
-  os::Atomic<std::uint32_t> read_pages_in_flight_{0};
+  FreeSet free_slots_;
+  FreeSet free_gaps_;
+  std::vector<std::uint32_t> next_gap_;  // A link belongs to the request that has its gap.
+  const bool method_stamps_;
+  os::Atomic<bool> closed_{false};
   os::Atomic<std::uint64_t> last_file_id_{0};
-
-  // It is held exclusively only to end the method.
-  mutable os::SharedMutex method_mutex_{os::LockRank::io_method};
-  std::unique_ptr<IoMethod> method_ GUARDED_BY(method_mutex_);
-  const bool method_stamps_ = method_->stamps_pages();
-
-  mutable os::Mutex mutex_{os::LockRank::io_slots};
-  std::vector<Link> links_ GUARDED_BY(mutex_);
-  // The last used comes first, so that few slots are ever touched.
-  IndexList free_ GUARDED_BY(mutex_){links_};
-  IndexList active_ GUARDED_BY(mutex_){links_};  // The oldest first.
-  std::vector<std::uint32_t> next_gap_;          // The mutex guards the links of the free gaps.
-  std::uint32_t free_gap_ GUARDED_BY(mutex_) = 0;
-  std::uint32_t free_gap_count_ GUARDED_BY(mutex_) = 0;
-  bool closed_ GUARDED_BY(mutex_) = false;
-
-  mutable os::Mutex stats_mutex_{os::LockRank::io_stats};
-  IoStats stats_ GUARDED_BY(stats_mutex_);  // So are those of targets.
+  MethodOwner method_;
+  mutable IoCounters counters_;
 };
 
 }  // namespace pageio::detail

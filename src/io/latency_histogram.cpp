@@ -33,6 +33,12 @@ void LatencyHistogram::add(std::chrono::nanoseconds latency) noexcept {
   total_ += latency;
 }
 
+LatencyHistogram& LatencyHistogram::operator+=(const LatencyHistogram& other) noexcept {
+  for (std::size_t i = 0; i < bucket_count; ++i) buckets_[i] += other.buckets_[i];
+  total_ += other.total_;
+  return *this;
+}
+
 LatencyHistogram& LatencyHistogram::operator-=(const LatencyHistogram& earlier) noexcept {
   for (std::size_t i = 0; i < bucket_count; ++i) buckets_[i] -= earlier.buckets_[i];
   total_ -= earlier.total_;

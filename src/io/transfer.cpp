@@ -16,7 +16,6 @@ PageSet first_pages(std::uint64_t count) { return ~(PageSet().set() << count); }
 void Transfer::start(IoOperation operation, const IoTarget& target, std::uint64_t offset) {
   target_ = &target;
   operation_ = operation;
-  file_id_ = target.file.id;
   stamped_ = offloaded_ = page_by_page_ = false;
   page_bytes_ = target.page_bytes;
   page_count_ = segment_count_ = attempts_ = fruitless_attempts_ = 0;

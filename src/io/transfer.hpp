@@ -13,6 +13,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <system_error>
 
@@ -30,6 +31,10 @@ class IoError {
   explicit IoError(int number) : value_(number) {}
   IoError(Errc code) : value_(-static_cast<int>(code)) {}
 
+  // Of a read that was withdrawn before it began. No caller gets it: the page is read again.
+  static IoError cancelled() { return IoError(std::numeric_limits<int>::max()); }
+
+  friend bool operator==(IoError, IoError) = default;
   explicit operator bool() const { return value_ != 0; }
   [[nodiscard]] std::error_code code() const {
     if (value_ < 0) return static_cast<Errc>(-value_);
@@ -40,6 +45,8 @@ class IoError {
   int value_ = 0;
 };
 
+struct FileIoTotals;
+
 // What requests need to know about their file.
 struct IoTarget {
   IoFile file{};
@@ -47,7 +54,7 @@ struct IoTarget {
   BlockNumber first_block = 0;  // What the checksum calls block 0.
   std::uint32_t page_bytes = 0;
   std::uint32_t alignment_bytes = 1;  // Where a short transfer can go on.
-  IoStats* stats = nullptr;           // Io counts the file's requests here too.
+  FileIoTotals* totals = nullptr;     // Io counts the file's requests here too.
 };
 
 // One thread at a time owns a transfer: its builder, then whoever holds its completion.
@@ -69,6 +76,13 @@ class Transfer {
   // Takes in the completion of that request. False if there must be another attempt.
   bool advance(const IoCompletion& completion, std::span<const std::byte> memory);
 
+  // In place of `advance`, for a request that the method has given back. What earlier attempts
+  // have read is not verified, so it does not count.
+  void cancel() {
+    io_error_ = IoError::cancelled();
+    done_bytes_ = 0;
+  }
+
   // EAGAIN means that something is full, which takes time to pass. The pause doubles from 64
   // microseconds to 65 milliseconds, so all the attempts together outlast a third of a second.
   [[nodiscard]] std::chrono::microseconds pause_after_eagain() const {
@@ -77,8 +91,6 @@ class Transfer {
 
   [[nodiscard]] const IoTarget& target() const { return *target_; }
 
-  // These do not change once the request is built, so any thread may ask.
-  [[nodiscard]] std::uint64_t file_id() const { return file_id_; }
   [[nodiscard]] IoOperation operation() const { return operation_; }
   [[nodiscard]] std::uint64_t offset() const { return offset_; }
   [[nodiscard]] std::uint64_t total_bytes() const {
@@ -116,7 +128,6 @@ class Transfer {
   bool apply_error(int error);
 
   const IoTarget* target_;  // May be gone as soon as the owner has seen the last page's outcome.
-  std::uint64_t file_id_;
   IoOperation operation_;
   bool stamped_;
   bool offloaded_;

@@ -21,6 +21,10 @@ std::int64_t truncate(int descriptor, off_t size) {
 }  // namespace
 
 std::int64_t read_at(int descriptor, std::span<const iovec> into, std::uint64_t offset) noexcept {
+  if (into.size() == 1) {  // The kernel then has no list to copy.
+    return or_errno(
+        ::pread(descriptor, into[0].iov_base, into[0].iov_len, static_cast<off_t>(offset)));
+  }
   return or_errno(::preadv2(descriptor, into.data(), static_cast<int>(into.size()),
                             static_cast<off_t>(offset), 0));
 }

@@ -49,12 +49,10 @@ enum class LockRank : std::uint8_t {
   async_misses,
   thread_pool,
   tape_buffers,
-  io_slots,
-  io_stats,
+  io_counters,
+  file_io_totals,
 
-  // Every call of the I/O method shares the first. The second is for a method's own locks.
-  io_method,
-  inside_method,
+  inside_method,  // For a method's own locks.
 };
 
 }  // namespace pageio::os

@@ -40,11 +40,20 @@ class LookAheadBudget {
     return granted;
   }
 
+  // For reads that go on although no grant covers them any more.
+  void note_abandoned(std::uint32_t pages) { abandoned_.fetch_add(pages); }
+
+  // True for one caller, each time that so many have been abandoned that they may matter.
+  bool must_count_reads() {
+    return abandoned_.load(std::memory_order_relaxed) > total_ / 4 && abandoned_.exchange(0) > 0;
+  }
+
  private:
   const std::uint32_t total_;
   const std::uint32_t slots_;
   os::Atomic<std::uint32_t> free_;
   os::Atomic<std::uint32_t> holders_{0};
+  os::Atomic<std::uint64_t> abandoned_{0};
 };
 
 }  // namespace pageio::detail

@@ -44,6 +44,10 @@ Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_
     if (frame->word.has_any(reading)) pin_stats.waited += io_.wait_timed(frame->wait_ref);
     const bool is_valid = frame->word.has_any(valid);
     const Pin unpin = is_valid ? Pin() : Pin(store_.reference(*frame, block));
+    if (!is_valid && frame->io_error.load() == IoError::cancelled()) {
+      pin_stats.read_ahead = false;
+      continue;
+    }
     if (!is_valid && !pin_stats.started_read && std::exchange(may_try_again, false)) continue;
     file.counters.add_stall(CacheCounters::read_stalls, pin_stats.waited);
     if (is_valid) return frame;
@@ -98,7 +102,7 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
   }
 
   write_back_.start_due_writes(file.counters);
-  Batch batch(io_);
+  Batch batch(io_, Batch::Need::demand);
   if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this)) {
     return file.error(Errc::closed, read_page, block);
   }
@@ -142,7 +146,7 @@ Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
       break;
     case AllocStatus::busy:
       // With no request in flight, another thread is between two steps that do not block.
-      if (!io_.finish_oldest()) os::yield();
+      if (!io_.finish_oldest_transfer()) os::yield();
       break;
     case AllocStatus::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
   }
@@ -151,10 +155,10 @@ Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
 
 PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
                                            std::span<const BlockNumber> blocks) {
-  // Streams keep to the budget, but one that was abandoned leaves its reads behind.
-  while (io_.read_pages_in_flight() > budget_.total()) {
+  // Streams keep to the budget, but one that was abandoned may leave its reads behind.
+  if (budget_.must_count_reads()) {
     batch.submit();
-    io_.finish_oldest();
+    io_.finish_reads_down_to(std::uint64_t{budget_.total()} * store_.page_bytes());
   }
 
   if (store_.writes_due()) {
@@ -191,6 +195,10 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
     batch.submit();
     write_back_.clean(claim.victim, file.counters);
   }
+}
+
+void PageLoader::abandon_read(IoWaitRef wait_ref) noexcept {
+  if (!io_.cancel(wait_ref)) budget_.note_abandoned(1);
 }
 
 void PageLoader::finished(const Transfer& transfer) noexcept {

@@ -50,6 +50,10 @@ class PageLoader final : private IoClient {
   // and span at most max_request_pages; what lies between them is read and dropped. May block.
   Started read_ahead(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks);
 
+  // For each page of such a read that is no longer wanted. It cancels the read if that has not
+  // begun. Whoever else wants its pages then reads them again.
+  void abandon_read(IoWaitRef wait_ref) noexcept;
+
  private:
   void finished(const Transfer& transfer) noexcept override;
   // These three give null if the caller must look again.

@@ -25,45 +25,46 @@ inline IoCompletion make_completion(RequestId id, std::int64_t result) {
   return {.id = id, .bytes = static_cast<std::uint64_t>(result)};
 }
 
-// Calls `before_blocking(missed)` first, unless the page cache can serve the whole request.
-// `missed` says that it is a read which the page cache is known to lack. Some file systems cannot
-// tell.
-template <class Notify>
-IoCompletion execute(const IoRequest& request, std::span<std::byte> memory,
-                     Notify before_blocking) {
+// Carries out all of the request but its first `done_bytes`.
+inline IoCompletion execute(const IoRequest& request, std::span<std::byte> memory,
+                            std::uint64_t done_bytes = 0) {
   const int descriptor = request.file.descriptor;
-  std::array<iovec, max_request_pages> vectors;
-  const auto after = [&](std::uint64_t bytes) {
-    return to_iovecs(request.segments, memory, vectors, bytes);
-  };
-
-  std::uint64_t cached = 0;
-  bool missed = false;
-  if (is_buffered_read(request)) {
-    const IoCompletion attempt =
-        make_completion(request.id, os::read_cached_at(descriptor, after(0), request.offset));
-    if (attempt.bytes == request.bytes) return attempt;
-    cached = attempt.bytes;
-    missed = attempt.error != EOPNOTSUPP;
-  }
-
-  if (request.operation == IoOperation::write)
-    stamp_pages(request.checks, request.segments, memory);
-
-  before_blocking(missed);
+  std::array<iovec, max_request_pages> room;
+  const std::span<iovec> vectors = to_iovecs(request.segments, memory, room, done_bytes);
   std::int64_t result = 0;
   switch (request.operation) {
     case IoOperation::read:
-      result = os::read_at(descriptor, after(cached), request.offset + cached);
-      if (result >= 0) result += static_cast<std::int64_t>(cached);
+      result = os::read_at(descriptor, vectors, request.offset + done_bytes);
+      if (result >= 0) result += static_cast<std::int64_t>(done_bytes);
       break;
-    case IoOperation::write: result = os::write_at(descriptor, after(0), request.offset); break;
+    case IoOperation::write:
+      stamp_pages(request.checks, request.segments, memory);
+      result = os::write_at(descriptor, vectors, request.offset);
+      break;
     case IoOperation::sync: result = os::sync_file(descriptor); break;
     case IoOperation::resize:
       result = os::resize_file(descriptor, request.offset, request.file.reserve_space);
       break;
   }
   return make_completion(request.id, result);
+}
+
+// The same, but it calls `before_blocking(missed)` first, unless the page cache can serve the whole
+// request. `missed` says that it is a read which the page cache is known to lack. Some file systems
+// cannot tell.
+template <class Notify>
+IoCompletion execute_and_notify(const IoRequest& request, std::span<std::byte> memory,
+                                Notify before_blocking) {
+  IoCompletion cached{.error = EOPNOTSUPP};
+  if (is_buffered_read(request)) {
+    std::array<iovec, max_request_pages> room;
+    cached = make_completion(
+        request.id, os::read_cached_at(request.file.descriptor,
+                                       to_iovecs(request.segments, memory, room), request.offset));
+    if (cached.bytes == request.bytes) return cached;
+  }
+  before_blocking(cached.error != EOPNOTSUPP);
+  return execute(request, memory, cached.bytes);
 }
 
 }  // namespace pageio::detail

@@ -259,7 +259,10 @@ void Stream::reset() noexcept {
   bool left_reads = false;
   for (Position position = window_.head(); position < window_.tail(); ++position) {
     const Entry& entry = window_[position];
-    left_reads |= entry.stage == Stage::started;
+    if (entry.stage == Stage::started && !pool_->in_forked_child()) {
+      left_reads = true;
+      pool_->loader().abandon_read(entry.wait_ref);
+    }
     store_.end_reservation(*entry.file, entry.block);
   }
   granted_frames_ = pool_->loader().budget().adjust(granted_frames_, 0);

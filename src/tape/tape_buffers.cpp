@@ -36,7 +36,7 @@ BufferId TapeBuffers::take(Io& io, Batch* batch) {
     if (const std::optional<BufferId> id = try_take()) return *id;
     if (batch != nullptr) batch->submit();
     // With no request in flight, another thread is about to give one back.
-    if (!io.finish_oldest()) os::yield();
+    if (!io.finish_oldest_transfer()) os::yield();
   }
 }
 

@@ -10,11 +10,13 @@
 #include <array>
 #include <cstdint>
 
-#include "os/primitives.hpp"
+#include "os/memory.hpp"
+#include "os/shard.hpp"
 
 namespace pageio::detail {
 
-// Thread-safe. Races and files that share an entry only blur the guess.
+// Thread-safe. Each thread has its own guess, or the scans of one file would all write to one cache
+// line. Races, and threads or files that share an entry, only blur it.
 class CacheGuess {
  public:
   // Counts a buffered read that is about to start, and says whether to expect a miss.
@@ -32,12 +34,13 @@ class CacheGuess {
     os::Atomic<std::uint32_t> reads{0};
   };
 
-  Entry& entry(const IoFile& file) { return entries_[file.id % entries_.size()]; }
-  [[nodiscard]] const Entry& entry(const IoFile& file) const {
-    return entries_[file.id % entries_.size()];
+  static constexpr std::uint32_t entries_per_shard = 512;
+
+  [[nodiscard]] Entry& entry(const IoFile& file) const {
+    return entries_[os::thread_shard()][file.id % entries_per_shard];
   }
 
-  std::array<Entry, 1024> entries_;
+  os::ZeroedArray<std::array<Entry, entries_per_shard>> entries_{os::shard_count};
 };
 
 }  // namespace pageio::detail

@@ -39,11 +39,16 @@ class DeferredRequests {
   bool run(RequestId id, IoCompletion& out) {
     if (!pending_.take(id)) return false;
     const IoRequest& request = requests_[id.slot];
-    out = execute(request, memory_, [&](bool missed) {
-      if (missed) guess_.note_miss(request.file);
-    });
+    // The guess serves look-ahead, so a read that is only waited for need not feed it.
+    out = request.awaited ? execute(request, memory_)
+                          : execute_and_notify(request, memory_, [&](bool missed) {
+                              if (missed) guess_.note_miss(request.file);
+                            });
     return true;
   }
+
+  // As IoMethod's.
+  bool cancel(RequestId id) { return pending_.take(id); }
 
  private:
   std::span<std::byte> memory_;

@@ -1,4 +1,5 @@
-// The `io_uring` method. Threads are spread over a few rings, so that they seldom meet.
+// The `io_uring` method. A request that its caller will only wait for gets a plain system call,
+// which costs less than a ring. The others go on the ring of the thread that submits them.
 #include <cstring>
 #include <vector>
 
@@ -7,13 +8,11 @@
 #include "io/methods/cache_guess.hpp"
 #include "io/methods/deferred.hpp"
 #include "io/methods/methods.hpp"
-#include "io/methods/ring.hpp"
+#include "io/methods/ring_set.hpp"
 #include "os/thread.hpp"
 
 namespace pageio::detail {
 namespace {
-
-constexpr std::size_t max_rings = 4;
 
 // From this size on, filling the page cache and copying from it on another CPU is worth the
 // hand-over.
@@ -21,10 +20,17 @@ constexpr std::uint64_t background_copy_bytes = std::uint64_t{64} << 10;
 
 class IoUringMethod final : public IoMethod {
  public:
-  IoUringMethod(const MethodContext& context, std::vector<std::unique_ptr<Ring>> rings)
-      : rings_(std::move(rings)), deferred_(context, guess_), cancelled_(context.max_requests) {}
+  IoUringMethod(const MethodContext& context, std::unique_ptr<Ring> first_ring)
+      : rings_(context, std::move(first_ring), cpus_),
+        deferred_(context, guess_),
+        ring_of_(context.max_requests),
+        cancelled_(context.max_requests) {}
 
   void submit(std::span<const IoRequest> requests) override {
+    if (requests.size() == 1 && requests[0].awaited) {
+      deferred_.add(requests[0]);
+      return;
+    }
     const bool spare_cpu = scanning_.count_in() < cpus_;
     std::array<Ring::Submission, Ring::max_submission> waiting;
     std::size_t count = 0;
@@ -36,35 +42,42 @@ class IoUringMethod final : public IoMethod {
       const bool buffered = is_buffered_read(request);
       const bool cold = buffered && guess_.expect_miss(request);
       waiting[count++] = {.request = &request,
-                          .in_background = buffered && (cold || spare_cpu) && !request.awaited &&
+                          .in_background = buffered && (cold || spare_cpu) &&
                                            request.bytes >= background_copy_bytes};
       if (count == waiting.size()) send(std::span(waiting).first(std::exchange(count, 0)));
     }
     if (count > 0) send(std::span(waiting).first(count));
   }
 
+  // A thread with requests of its own leaves the other rings to their threads.
   std::size_t poll(std::span<IoCompletion> out) override {
-    for (std::size_t i = 0; i < rings_.size(); ++i) {
-      if (const std::size_t count = ring(i).poll(out)) return note_cancelled(out.first(count));
+    std::size_t count = 0;
+    if (Ring* own = rings_.own_if_any(); own != nullptr && own->has_requests()) {
+      count = own->poll(out);
+    } else {
+      rings_.find([&](Ring& ring) {
+        count = ring.has_requests() ? ring.poll(out) : 0;
+        return count > 0;
+      });
     }
-    return 0;
+    return note_cancelled(out.first(count));
   }
 
   std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
-    for (std::size_t i = 0; i < rings_.size(); ++i) {
-      if (ring(i).holds(id)) return note_cancelled(out.first(ring(i).wait(id, out)));
+    if (Ring* ring = ring_of_[id.slot]; ring != nullptr && ring->holds(id)) {
+      return note_cancelled(out.first(ring->wait(id, out)));
     }
     return deferred_.run(id, out[0]) ? 1 : 0;
   }
+
+  // What is on a ring has begun.
+  bool cancel(RequestId id) override { return deferred_.cancel(id); }
 
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
     return guess_.reads_reach_device(file);
   }
 
  private:
-  // Counted from the calling thread's own.
-  Ring& ring(std::size_t index) { return *rings_[(os::thread_number() + index) % rings_.size()]; }
-
   // The kernel cancels a request whose submitter has exited, or for which a limit on processes
   // allows it no thread. The next attempt runs in whoever waits for it, where neither can happen.
   std::size_t note_cancelled(std::span<const IoCompletion> completions) {
@@ -78,16 +91,22 @@ class IoUringMethod final : public IoMethod {
   }
 
   void send(std::span<const Ring::Submission> submissions) {
-    const std::size_t taken = ring(0).submit(submissions);
+    Ring& ring = rings_.own();
+    for (const Ring::Submission& each : submissions) {
+      ring_of_[each.request->id.slot].store(&ring, std::memory_order_release);
+    }
+    const std::size_t taken = ring.submit(submissions);
     for (const Ring::Submission& left : submissions.subspan(taken)) deferred_.add(*left.request);
   }
 
   const std::uint32_t cpus_ = os::usable_cpus();
-  std::vector<std::unique_ptr<Ring>> rings_;
+  RingSet rings_;
   ActiveThreads scanning_;
   CacheGuess guess_;
   DeferredRequests deferred_;
-  std::vector<os::Atomic<bool>> cancelled_;  // By slot.
+  // These two are by slot. The first names the ring of the slot's last request that had one.
+  std::vector<os::Atomic<Ring*>> ring_of_;
+  std::vector<os::Atomic<bool>> cancelled_;
 };
 
 Error unavailable(const Error& cause) {
@@ -112,14 +131,9 @@ Error unavailable(const Error& cause) {
 }  // namespace
 
 Result<std::unique_ptr<IoMethod>> make_io_uring_method(const MethodContext& context) {
-  std::vector<std::unique_ptr<Ring>> rings;
-  while (rings.size() < max_rings) {
-    auto ring = Ring::create(context);
-    if (!ring && rings.empty()) return unavailable(ring.error());
-    if (!ring) break;  // Fewer will do.
-    rings.push_back(*std::move(ring));
-  }
-  return std::make_unique<IoUringMethod>(context, std::move(rings));
+  auto ring = Ring::create(context);
+  if (!ring) return unavailable(ring.error());
+  return std::make_unique<IoUringMethod>(context, *std::move(ring));
 }
 
 }  // namespace pageio::detail

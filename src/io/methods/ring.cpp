@@ -70,6 +70,7 @@ Ring::~Ring() {
 
 std::size_t Ring::submit(std::span<const Submission> submissions) {
   const os::Lock lock(submit_mutex_);
+  in_flight_.fetch_add(submissions.size());
   std::span<iovec> room = vectors_;
   for (const auto [request, in_background] : submissions) {
     const auto vectors = to_iovecs(request->segments, memory_, room);
@@ -87,6 +88,7 @@ std::size_t Ring::submit(std::span<const Submission> submissions) {
   ring_.sq.sqe_head = ring_.sq.sqe_tail -= refused;
   *ring_.sq.ktail = ring_.sq.sqe_tail;
   for (const Submission& left : submissions.last(refused)) pending_.take(left.request->id);
+  if (refused > 0) in_flight_.fetch_sub(refused);
   return submissions.size() - refused;
 }
 
@@ -100,6 +102,7 @@ std::size_t Ring::reap(std::span<IoCompletion> out) {
     io_uring_cqe_seen(&ring_, entry);
     pending_.take(id);
   }
+  if (count > 0) in_flight_.fetch_sub(count);
   return count;
 }
 

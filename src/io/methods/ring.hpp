@@ -41,6 +41,7 @@ class Ring {
   std::size_t submit(std::span<const Submission> submissions);
 
   [[nodiscard]] bool holds(RequestId id) const { return pending_.contains(id); }
+  [[nodiscard]] bool has_requests() const { return in_flight_.load(std::memory_order_relaxed) > 0; }
 
   // As IoMethod's.
   std::size_t poll(std::span<IoCompletion> out);
@@ -53,6 +54,7 @@ class Ring {
   io_uring ring_{};
   os::Descriptor descriptor_;
   PendingSet pending_;
+  os::Atomic<std::size_t> in_flight_{0};
 
   os::Mutex submit_mutex_{os::LockRank::inside_method};
   // The kernel copies these during the submission (IORING_FEAT_SUBMIT_STABLE).

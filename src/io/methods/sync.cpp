@@ -25,6 +25,8 @@ class SyncMethod final : public IoMethod {
     return deferred_.run(id, out[0]) ? 1 : 0;
   }
 
+  bool cancel(RequestId id) override { return deferred_.cancel(id); }
+
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
     return guess_.reads_reach_device(file);
   }
@@ -44,5 +46,5 @@ std::unique_ptr<IoMethod> make_sync_method(const MethodContext& context) {
 
 pageio::IoCompletion pageio::perform(const IoRequest& request,
                                      std::span<std::byte> memory) noexcept {
-  return detail::execute(request, memory, [](bool /*missed*/) {});
+  return detail::execute(request, memory);
 }

@@ -4,6 +4,9 @@
 // cache, and blocking workers cap the device's queue at their number. Offloading everything
 // therefore has cliffs, and `route` avoids them.
 
+#include <array>
+#include <utility>
+
 #include "io/methods/active_threads.hpp"
 #include "io/methods/cache_guess.hpp"
 #include "io/methods/deferred.hpp"
@@ -44,8 +47,13 @@ class WorkerMethod final : public IoMethod {
   void detach(const IoFile& file) override { supervisor_.withdraw_file(file); }
 
   void submit(std::span<const IoRequest> requests) override {
+    if (requests.size() == 1 && stays_with_caller(requests[0])) {
+      deferred_.add(requests[0]);
+      return;
+    }
     const std::uint32_t spare_cpus = cpus_ - std::min(cpus_, scanning_.count_in());
-    bool queued = false;
+    std::array<std::uint32_t, 64> prepared;
+    std::size_t count = 0;
     for (const IoRequest& request : requests) {
       if (route(request, spare_cpus) == Route::caller) {
         deferred_.add(request);
@@ -53,13 +61,11 @@ class WorkerMethod final : public IoMethod {
       }
       queue_.prepare(request);
       pending_.add(request.id);
-      const os::Lock lock(push_mutex_);
-      queue_.push(request.id.slot);
-      queued = true;
+      prepared[count++] = request.id.slot;
+      if (count == prepared.size())
+        push(std::span(prepared).first(std::exchange(count, 0)), spare_cpus);
     }
-    if (!queued) return;
-    queue_.workers().set_spare_cpus(spare_cpus);
-    queue_.workers().wake_one();
+    if (count > 0) push(std::span(prepared).first(count), spare_cpus);
   }
 
   std::size_t poll(std::span<IoCompletion> out) override {
@@ -84,6 +90,12 @@ class WorkerMethod final : public IoMethod {
     return deferred_.run(id, out[0]) ? 1 : 0;
   }
 
+  // If `poll` takes the completion first, its ECANCELED only has the read tried again.
+  bool cancel(RequestId id) override {
+    return deferred_.cancel(id) ||
+           (queue_.withdraw(id, [&] { return pending_.contains(id); }) && pending_.take(id));
+  }
+
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
     return guess_.reads_reach_device(file);
   }
@@ -100,19 +112,29 @@ class WorkerMethod final : public IoMethod {
  private:
   enum class Route : std::uint8_t { caller, workers };
 
+  [[nodiscard]] bool stays_with_caller(const IoRequest& request) const {
+    return !moves_pages(request) || (request.awaited && !always_offload_);
+  }
+
   // Also gives the advice that keeps the device's queue deep, however few the workers are.
   Route route(const IoRequest& request, std::uint32_t spare_cpus) {
-    if (!moves_pages(request)) return Route::caller;
-    if (!always_offload_ && request.awaited) return Route::caller;
-    if (always_offload_ || !is_buffered_read(request)) {
-      depth_needs_workers_.store(true, std::memory_order_relaxed);
-      return Route::workers;
-    }
-    depth_needs_workers_.store(false, std::memory_order_relaxed);
+    if (stays_with_caller(request)) return Route::caller;
+    const bool has_no_advice = always_offload_ || !is_buffered_read(request);
+    if (depth_needs_workers_ != has_no_advice) depth_needs_workers_ = has_no_advice;
+    if (has_no_advice) return Route::workers;
     const bool cold = guess_.expect_miss(request);
     if (cold) advise(request);
     if (spare_cpus == 0) return Route::caller;
     return cold || request.bytes > small_read_bytes ? Route::workers : Route::caller;
+  }
+
+  void push(std::span<const std::uint32_t> slots, std::uint32_t spare_cpus) {
+    {
+      const os::Lock lock(push_mutex_);
+      for (const std::uint32_t slot : slots) queue_.push(slot);
+    }
+    queue_.workers().set_spare_cpus(spare_cpus);
+    queue_.workers().wake_one();
   }
 
   void sleep_on(std::uint32_t slot) {
