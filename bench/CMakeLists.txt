@@ -6,7 +6,7 @@ find_package(Threads REQUIRED)
 
 # The files of aiobench/workloads that define workloads, in the order of the help. Each NAME.cpp
 # defines register_NAME, and this list is all that registers it.
-set(workload_files seq query replay load update sample lookup spill raw)
+set(workload_files seq query replay load update sample lookup mixed spill raw)
 
 list(TRANSFORM workload_files REPLACE ".+" "aiobench/workloads/\\0.cpp" OUTPUT_VARIABLE workload_sources)
 list(TRANSFORM workload_files REPLACE ".+" "void register_\\0(Workloads& all)" OUTPUT_VARIABLE register_declarations)
@@ -21,6 +21,7 @@ add_library(aiobench_workloads STATIC
   aiobench/measure/cost_model.cpp
   aiobench/measure/measurement.cpp
   aiobench/measure/method_tap.cpp
+  aiobench/measure/timeline.cpp
   aiobench/measure/timing.cpp
   aiobench/os/page_cache.cpp
   aiobench/workloads/common/access_pattern.cpp
@@ -29,6 +30,7 @@ add_library(aiobench_workloads STATIC
   aiobench/workloads/common/pool_workload.cpp
   aiobench/workloads/common/rig.cpp
   aiobench/workloads/common/synthetic_table.cpp
+  aiobench/workloads/common/zipf.cpp
   aiobench/workloads/registry.cpp
   aiobench/workloads/workload.cpp
   ${workload_sources})

@@ -87,6 +87,75 @@ TEST_F(Tool, LoadAndUpdateWriteAScratchFileAlikeOnEveryMethod) {
   EXPECT_THAT(refused.err, HasSubstr("--file is never written"));
 }
 
+constexpr const char* brief_mixed = "--scan=mixed --duration=10ms --interval=4ms ";
+
+void expect_intervals_to_add_up(const nlohmann::json& result) {
+  ASSERT_EQ(result["intervals"].size(), 3);
+  for (const char* key : {"operations", "write_operations", "seconds"}) {
+    double sum = 0;
+    for (const auto& interval : result["intervals"]) sum += interval.at(key).get<double>();
+    EXPECT_NEAR(sum, result[key].get<double>(), 1e-9) << key;
+  }
+}
+
+TEST_F(Tool, AMixedLoadAccountsForEveryOperation) {
+  const Exit run = aiobench(std::string(small) + brief_mixed +
+                            "--clients=1,4 --write-ratio=0,0.5,1 --format=json");
+  ASSERT_EQ(run.status, 0) << run.err;
+  ASSERT_EQ(results_of(run).size(), 2 * 3 * 3);
+  for (const auto& result : results_of(run)) {
+    if (result["status"] == "skipped") continue;
+    SCOPED_TRACE(result.dump());
+    expect_intervals_to_add_up(result);
+    const double operations = result["operations"];
+    EXPECT_GE(operations, result["clients"]);
+    EXPECT_EQ(operations, result["pages"]);
+    EXPECT_EQ(result["hit_ratio"], result["hits"].get<double>() / operations);
+    EXPECT_EQ(result["operations_per_second"], operations / result["seconds"].get<double>());
+    EXPECT_TRUE(std::ranges::is_sorted(
+        std::array<double, 4>{result["operation_p50_us"], result["operation_p99_us"],
+                              result["operation_p999_us"], result["operation_max_us"]}));
+    if (result["write_ratio"] != 0.5) {
+      EXPECT_EQ(result["write_operations"], result["write_ratio"].get<double>() * operations);
+    }
+    EXPECT_EQ(result["file"].is_null(), result["write_ratio"] != 0);
+    EXPECT_EQ(result["pool"], 512 << 10);
+  }
+}
+
+TEST_F(Tool, AWarmMixedLoadThatFitsThePoolOnlyHits) {
+  const Exit run = aiobench(std::string(small) + brief_mixed +
+                            "--cache=warm --pool=8m --skew=0 --clients=3 --method=sync");
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_THAT(run.out, testing::ContainsRegex("\\| +ops/s +\\+-%\nmixed +warm +\\| +[0-9]+ "));
+  EXPECT_THAT(run.out, testing::ContainsRegex("p99.9 us +max us\n +0s .*\n +0.004s .*\n +0.008s "
+                                              ".*\n +total +[0-9]+ +100.00( +[0-9.]+){4}\n"));
+}
+
+TEST_F(Tool, AMixedLoadVerifiesAUsersFileAndNeverWritesIt) {
+  make_pages(dir / "mine", 1, 8192, {});
+  const std::string before = read_text(dir / "mine");
+  const std::string flags = std::string(brief_mixed) + "--file=mine --method=sync ";
+  EXPECT_EQ(aiobench(flags).status, 0);
+  const Exit refused = aiobench(flags + "--write-ratio=0,0.01");
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("--file is never written"));
+  const Exit damaged = aiobench(flags + "--checksum=crc32c");
+  EXPECT_EQ(damaged.status, 1);
+  EXPECT_THAT(damaged.err, HasSubstr("mine block 0: checksum"));
+  EXPECT_EQ(read_text(dir / "mine"), before);
+}
+
+TEST_F(Tool, AMixedLoadGoesThroughAStudyAndAReport) {
+  const Exit study = aiobench(std::string("study prefetch --size=1m --runs=2 ") + brief_mixed +
+                              "--io-concurrency=auto --method=sync,worker --clients=1,2");
+  ASSERT_EQ(study.status, 0) << study.err;
+  EXPECT_THAT(study.out, HasSubstr("on cold mixed loads"));
+  const Exit report = aiobench("report aiobench-prefetch.json");
+  ASSERT_EQ(report.status, 0) << report.err;
+  EXPECT_THAT(read_text(dir / "report.html"), HasSubstr("thousand operations a second"));
+}
+
 TEST_F(Tool, TheTableHasARowForEachScanAndCacheState) {
   const Exit run = aiobench("--size=4MiB --method=sync,worker --workers=3,12");
   ASSERT_EQ(run.status, 0) << run.err;
@@ -165,6 +234,13 @@ TEST_F(Tool, BadUsageSaysWhatIsValid) {
       {"--pool=64k", "at least 128KiB"},
       {"--size=1x", "such as 1GiB"},
       {"--work=3", "such as 1us"},
+      {"--scan=mixed --duration=5", "such as 500ms or 10s"},
+      {"--scan=mixed --interval=0", "from 1ms to 86400s"},
+      {"--scan=mixed --duration=11s --interval=1ms", "more than 10000 intervals"},
+      {"--scan=mixed --write-ratio=1.5", "from 0 to 1"},
+      {"--scan=mixed --skew=-1", "from 0, which is uniform, to 10"},
+      {"--scan=mixed --skew=11", "from 0, which is uniform, to 10"},
+      {"--scan=mixed --clients=17 --pool=128k", "use at least 136KiB"},
       {"--runs=0", "1 to 10000"},
       {"--format=xml", "table, json or csv"},
       {"--like=pg17", "use none, pg18"},

@@ -68,6 +68,19 @@ TEST(Units, SharesAndDurations) {
     EXPECT_EQ(parse_duration(bad), std::nullopt) << bad;
 }
 
+TEST(Units, NumbersAreReadBackExactlyAndTakeNoUnit) {
+  std::mt19937_64 random(5);
+  for (int i = 0; i < 2000; ++i) {
+    const double number = static_cast<double>(random() % 100'000) / 997;
+    const std::string text = fmt::format("{}{}", one_of(random, {"", " "}), number);
+    ASSERT_EQ(parse_number(text), number) << text;
+    ASSERT_EQ(parse_number(text + one_of(random, {"%", "s", " 1", "e", ","})), std::nullopt)
+        << text;
+  }
+  for (const char* bad : {"", "-1", "-0", "nan", "inf", "1e999"})
+    EXPECT_EQ(parse_number(bad), std::nullopt) << bad;
+}
+
 TEST(Units, WhateverIsAcceptedIsInRangeAndCanBePrintedAndReadBack) {
   std::mt19937_64 random(2);
   int accepted = 0;

@@ -1,9 +1,12 @@
 #include <random>
 #include <sstream>
 
+#include "aiobench/formats/journal_entry.hpp"
 #include "aiobench/formats/json.hpp"
+#include "aiobench/formats/table.hpp"
 #include "aiobench/report/findings.hpp"
 #include "aiobench/tool.hpp"
+#include "aiobench/workloads/registry.hpp"
 
 namespace pageio::test {
 namespace {
@@ -66,6 +69,46 @@ TEST(Findings, NameTheLeastDepthThatIsEnough) {
           {result(9, at(0)), result(3, at(8)), result(1.05, at(64)), result(1, at(512))}),
       testing::ElementsAre("--io-concurrency=512 is 9.0× as fast as --io-concurrency=0 on cold "
                            "unsorted blocks with sync; 64 is the least that ties with 512."));
+}
+
+// Each run is a wall time and a rate.
+aiobench::Result mixed_result(Method method, const std::vector<std::pair<double, double>>& runs) {
+  aiobench::Result made{.config = {.method = method,
+                                   .workload = aiobench::workload_named("mixed"),
+                                   .cache = aiobench::Cache::cold}};
+  for (const auto& [seconds, rate] : runs) {
+    const aiobench::OperationMetrics figures{.operations_per_second = rate, .hit_ratio = 0.5};
+    made.add_run({.seconds = seconds, .total = figures, .intervals = {{0, seconds, figures}}});
+  }
+  return made;
+}
+
+TEST(Findings, RunsOfAFixedDurationAreComparedByTheirRate) {
+  const std::array results{mixed_result(Method::sync, {{5.0, 110}, {5.1, 90}, {5.2, 100}}),
+                           mixed_result(Method::worker, {{6.0, 300}})};
+  EXPECT_THAT(aiobench::format_table({}, results),
+              testing::ContainsRegex("\\| +100 +10 \\| +300 +- +3.00x \\| worker\n"));
+  const Json written = Json::parse(aiobench::format_json({}, results));
+  const Json expected{{"seconds", 5.2},
+                      {"seconds_min", 5.0},
+                      {"seconds_max", 5.2},
+                      {"operations_per_second", 100},
+                      {"operations_per_second_min", 90},
+                      {"operations_per_second_max", 110}};
+  for (const auto& item : expected.items())
+    EXPECT_EQ(written["results"][0].at(item.key()), item.value()) << item.key();
+  for (const aiobench::ResultSet& set : {read_back(written), {.points = points_of(results)}}) {
+    EXPECT_THAT(findings_of(set).at(0).sentences,
+                testing::ElementsAre("worker is 3.0× as fast as sync on cold mixed loads."));
+  }
+}
+
+TEST(Journal, KeepsTheIntervalsOfARun) {
+  const std::string line =
+      format_entry(aiobench::RunEntry{1, 4096, mixed_result(Method::sync, {{5, 100}}).median()});
+  const auto entry = aiobench::parse_entry(line).value_or(aiobench::SizeEntry());
+  EXPECT_EQ(std::get<aiobench::RunEntry>(entry).metrics.intervals.size(), 1);
+  EXPECT_EQ(format_entry(std::get<aiobench::RunEntry>(entry)), line);
 }
 
 TEST(Findings, DamagedResultsAreReadOrRefusedByName) {

@@ -20,6 +20,24 @@ constexpr double random_share(std::uint64_t seed, std::uint64_t n) {
   return static_cast<double>(random_bits(seed, n) >> 11) * 0x1p-53;
 }
 
+// The numbers from one seed, in turn.
+class RandomSequence {
+ public:
+  explicit RandomSequence(std::uint64_t seed) : seed_(seed) {}
+
+  std::uint64_t bits() { return random_bits(seed_, taken_++); }
+  double share() { return random_share(seed_, taken_++); }
+
+  // In [0, bound), for a bound of up to 2^53. It multiplies, because dividing is slow.
+  std::uint64_t below(std::uint64_t bound) {
+    return static_cast<std::uint64_t>(share() * static_cast<double>(bound));
+  }
+
+ private:
+  std::uint64_t seed_;
+  std::uint64_t taken_ = 0;
+};
+
 // Unlike std::shuffle, it gives the same order with every standard library.
 template <class T>
 void shuffle(std::vector<T>& items, std::uint64_t seed) {

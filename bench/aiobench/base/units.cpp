@@ -50,6 +50,12 @@ std::optional<std::uint64_t> parse_count(std::string_view text) {
   return count;
 }
 
+std::optional<double> parse_number(std::string_view text) {
+  const auto quantity = parse_quantity(text);
+  if (!quantity || !quantity->unit.empty()) return std::nullopt;
+  return quantity->number;
+}
+
 std::optional<std::uint64_t> parse_size(std::string_view text) {
   const auto quantity = parse_quantity(text);
   if (!quantity) return std::nullopt;
@@ -69,12 +75,10 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
 std::optional<double> parse_share(std::string_view text) {
   text = trim(text);
   // Moving the exponent, unlike dividing, gives 0.07% exactly the value of 0.0007.
-  const auto quantity =
-      text.ends_with('%')
-          ? parse_quantity(std::string(trim(text.substr(0, text.size() - 1))) + "e-2")
-          : parse_quantity(text);
-  if (!quantity || !quantity->unit.empty() || quantity->number > 1) return std::nullopt;
-  return quantity->number;
+  const auto share = text.ends_with('%')
+                         ? parse_number(std::string(trim(text.substr(0, text.size() - 1))) + "e-2")
+                         : parse_number(text);
+  return share <= 1.0 ? share : std::nullopt;
 }
 
 std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text) {

@@ -14,6 +14,9 @@ std::string lower_case(std::string_view text);
 
 std::optional<std::uint64_t> parse_count(std::string_view text);
 
+// Such as 2 or 0.99. It is finite, and not negative.
+std::optional<double> parse_number(std::string_view text);
+
 // 8192, 8k, 8kB, 8KiB or 1.5G, in any letter case. All are binary.
 std::optional<std::uint64_t> parse_size(std::string_view text);
 

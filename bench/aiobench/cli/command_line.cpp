@@ -27,14 +27,16 @@ std::vector<Config> make_configs(const Flags& flags) {
   if (!flags.has("trace")) sweep.try_emplace("scan", foreign ? "seq" : "seq,bitmap,index");
   sweep.try_emplace("cache", foreign ? "asis" : "cold,os,warm");
   sweep.try_emplace("checksum", foreign ? "none" : "crc32c");
+  if (foreign) sweep.try_emplace("write_ratio", "0");
   std::vector<Config> configs = expand(sweep);
-  const auto writes = [](const Config& config) { return config.workload->writes(); };
-  if (foreign && std::ranges::any_of(configs, writes)) {
-    fail<UsageError>("--file is never written: this workload makes a scratch file in --dir");
+  for (const Config& config : configs) {
+    if (!foreign || !config.workload->writes(config)) continue;
+    fail<UsageError>("--file is never written: this workload makes a scratch file in --dir{}",
+                     config.workload->uses("write_ratio") ? ", unless --write-ratio is 0" : "");
   }
-  if (!flags.has("cache")) {
-    std::erase_if(configs, [&](const Config& config) {
-      return writes(config) && config.cache != Cache::cold;
+  if (!foreign && !flags.has("cache")) {
+    std::erase_if(configs, [](const Config& config) {
+      return config.workload->can_write() && config.cache != Cache::cold;
     });
   }
   return configs;

@@ -50,6 +50,10 @@ struct Config {
   std::uint32_t tapes = 64;
   std::optional<std::uint32_t> prealloc_blocks{};  // Unset: it doubles.
   std::uint64_t work_mem_bytes = std::uint64_t{32} << 20;
+  std::chrono::nanoseconds duration = std::chrono::seconds(5);
+  std::chrono::nanoseconds interval = std::chrono::seconds(1);
+  double write_ratio = 0.1;
+  double skew = 0.99;
 };
 
 // The most requests that one client may have in flight.

@@ -16,7 +16,7 @@ enum class Format : std::uint8_t { table, json, csv };
 // An empty path is one that was not given.
 struct Experiment {
   [[nodiscard]] bool uses_scratch_file(const Config& config) const {
-    return unnamed_data || config.workload->writes();
+    return unnamed_data || config.workload->writes(config);
   }
 
   std::vector<Config> configs{};

@@ -24,6 +24,9 @@ constexpr std::uint32_t max_tapes = 1'000'000;
 constexpr std::uint32_t max_blocks = 100'000'000;
 constexpr std::uint64_t max_read_bytes = 128 * pageio::max_page_bytes;
 constexpr auto max_work = std::chrono::seconds(1);
+constexpr auto min_period = std::chrono::milliseconds(1);
+constexpr auto max_period = std::chrono::hours(24);
+constexpr double max_skew = 10;
 
 template <class T>
 using Names = std::vector<std::pair<std::string, T>>;
@@ -118,6 +121,57 @@ Parameter size(std::string_view key, std::string_view alias, const std::string& 
           [=](const Config& config) { return format_size(config.*field); }};
 }
 
+Parameter time_span(std::string_view key, const std::string& meaning,
+                    std::chrono::nanoseconds Config::* field, std::string valid,
+                    std::chrono::nanoseconds least, std::chrono::nanoseconds most) {
+  return {
+      key,
+      {},
+      meaning,
+      std::move(valid),
+      [=](Config& config, std::string_view text) {
+        config.*field = parse_duration(text).value_or(std::chrono::nanoseconds::max());
+        return config.*field >= least && config.*field <= most;
+      },
+      [=](const Config& config) { return std::chrono::duration<double>(config.*field).count(); },
+      [=](const Config& config) { return format_duration(config.*field); },
+      "s"};
+}
+
+Parameter period(std::string_view key, const std::string& meaning,
+                 std::chrono::nanoseconds Config::* field) {
+  return time_span(key, fmt::format("{} [{}]", meaning, format_duration(Config().*field)), field,
+                   fmt::format("a time such as 500ms or 10s, from {} to {}",
+                               format_duration(min_period), format_duration(max_period)),
+                   min_period, max_period);
+}
+
+Parameter write_ratio_parameter() {
+  return {"write_ratio",
+          {},
+          "The visits of mixed that change their page [10%; 0 with --file]",
+          "a share such as 10% or 0.1, from 0 to 1",
+          [](Config& config, std::string_view text) {
+            config.write_ratio = parse_share(text).value_or(-1);
+            return config.write_ratio >= 0;
+          },
+          [](const Config& config) { return config.write_ratio; },
+          [](const Config& config) { return format_share(config.write_ratio); }};
+}
+
+Parameter skew_parameter() {
+  return {"skew",
+          {},
+          "The Zipf exponent of mixed [0.99]",
+          fmt::format("a number from 0, which is uniform, to {}", max_skew),
+          [](Config& config, std::string_view text) {
+            config.skew = parse_number(text).value_or(-1);
+            return config.skew >= 0 && config.skew <= max_skew;
+          },
+          [](const Config& config) { return config.skew; },
+          [](const Config& config) { return fmt::format("{}", config.skew); }};
+}
+
 Names<Dataset> dataset_names() {
   using enum Dataset::Shape;
   Names<Dataset> names{{"uniform", {uniform}}};
@@ -187,18 +241,10 @@ std::vector<Parameter> make_parameters() {
           "cache", {}, "Where the pages are at the start [cold,os,warm]", &Config::cache,
           {{"cold", Cache::cold}, {"os", Cache::os}, {"warm", Cache::warm}, {"asis", Cache::asis}}),
       toggle("direct", "Direct I/O [off]", &Config::direct),
-      count("clients", "Concurrent scans; for lookup, coroutines [1]", &Config::clients,
-            max_clients),
-      {"work",
-       {},
-       "The consumer's CPU time for each page [0]",
-       "0, or a time such as 1us, up to 1s",
-       [](Config& config, std::string_view text) {
-         config.work = parse_duration(text).value_or(std::chrono::nanoseconds::max());
-         return config.work <= max_work;
-       },
-       [](const Config& config) { return std::chrono::duration<double>(config.work).count(); },
-       [](const Config& config) { return format_duration(config.work); }},
+      count("clients", "Concurrent scans; for mixed, threads; for lookup, coroutines [1]",
+            &Config::clients, max_clients),
+      time_span("work", "The consumer's CPU time for each page [0]", &Config::work,
+                "0, or a time such as 1us, up to 1s", {}, max_work),
       {"pool", "shared_buffers", "The pool's size [auto: enough for the scan]",
        "auto, or a size such as 128MiB",
        [](Config& config, std::string_view text) {
@@ -223,7 +269,7 @@ std::vector<Parameter> make_parameters() {
            &Config::max_gap_bytes, "a size such as 16KiB, from 0 to 8MiB",
            [](std::uint64_t bytes) { return bytes <= max_read_bytes; }),
       toggle("ordered", "Whether pages must come in order [on]", &Config::ordered),
-      toggle("background_writer", "For load and update [off]", &Config::background_writer),
+      toggle("background_writer", "For load, update and mixed [off]", &Config::background_writer),
       only_if_used(count("blocks",
                          "The blocks that random, sorted, lookup and raw workloads visit [8192]",
                          &Config::blocks, max_blocks)),
@@ -233,6 +279,11 @@ std::vector<Parameter> make_parameters() {
       only_if_used(count_or_auto(
           "prealloc", {}, "The blocks that a tape takes at a time [auto: 8, doubling to 128]",
           &Config::prealloc_blocks, 1, pageio::max_prealloc_blocks)),
+      only_if_used(period("duration", "How long a run of mixed lasts", &Config::duration)),
+      only_if_used(period("interval", "The stretch of mixed that gets a line of figures",
+                          &Config::interval)),
+      only_if_used(write_ratio_parameter()),
+      only_if_used(skew_parameter()),
       method_parameter(),
       only_if([](const Config& config) { return config.method == Method::worker; },
               count_or_auto("workers", "io_workers", "Worker processes [auto]", &Config::workers, 1,

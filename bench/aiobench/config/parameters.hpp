@@ -25,6 +25,7 @@ struct Parameter {
   std::function<bool(Config&, std::string_view)> parse;  // False if the text is not valid.
   std::function<Value(const Config&)> value;
   std::function<std::string(const Config&)> label{};  // Needed unless it is a name or a count.
+  std::string_view unit{};  // What `parse` needs after the bare number that `value` gives.
 };
 
 // From the one that varies slowest in a sweep to the fastest.

@@ -51,10 +51,18 @@ Provenance provenance_in(const ParsedJson& document) {
           .version = text_in(machine, "pageio")};
 }
 
+Spread compared_seconds_in(const ParsedJson& record, const Workload& workload) {
+  const auto spread_of = [&](const std::string& key) {
+    return Spread{record.at(key), record.at(key + "_min"), record.at(key + "_max")};
+  };
+  return checked_times(workload.traits.measures == Measures::operations
+                           ? rate_of(compared_operations, spread_of("operations_per_second"))
+                           : spread_of("seconds"));
+}
+
 Point point_in(const ParsedJson& record) {
   const Config config = config_in(record);
-  Point point(config, checked_times({record.at("seconds"), record.at("seconds_min"),
-                                     record.at("seconds_max")}));
+  Point point(config, compared_seconds_in(record, *config.workload));
   if (const ParsedJson& size = member_of(record, "size"); size.is_number()) point.size_bytes = size;
   if (config.workload->traits.measures == Measures::spill) point.spill = spill_in(record);
   return point;

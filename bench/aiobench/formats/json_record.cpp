@@ -39,6 +39,18 @@ void for_each_number(AnyMetrics& metrics, Visit visit) {
   visit("resident_before", metrics.resident_before);
 }
 
+template <class AnyFigures, class Visit>
+void for_each_figure(AnyFigures& figures, Visit visit) {
+  visit("operations", figures.operations);
+  visit("write_operations", figures.write_operations);
+  visit("operations_per_second", figures.operations_per_second);
+  visit("hit_ratio", figures.hit_ratio);
+  visit("operation_p50_us", figures.operation_p50_us);
+  visit("operation_p99_us", figures.operation_p99_us);
+  visit("operation_p999_us", figures.operation_p999_us);
+  visit("operation_max_us", figures.operation_max_us);
+}
+
 template <class AnySpill, class Visit>
 void for_each_histogram(AnySpill& spill, Visit visit) {
   visit("issued_read_sizes", spill.reads.sizes);
@@ -88,6 +100,32 @@ Json spill_object(const SpillMetrics& spill) {
   return object;
 }
 
+Json figures_object(const OperationMetrics& figures) {
+  Json object;
+  for_each_figure(figures, [&](const char* key, const auto& field) { store(object[key], field); });
+  return object;
+}
+
+OperationMetrics figures_in(const ParsedJson& object) {
+  OperationMetrics figures;
+  for_each_figure(figures, [&](const char* key, auto& field) { load(object.at(key), field); });
+  return figures;
+}
+
+// Null if there are none.
+Json intervals_list(std::span<const IntervalMetrics> intervals) {
+  Json list;
+  for (const IntervalMetrics& interval : intervals) {
+    list.push_back({{"start_seconds", interval.start_seconds}, {"seconds", interval.seconds}});
+    list.back().update(figures_object(interval.figures));
+  }
+  return list;
+}
+
+Json operation_rate(const Metrics& run) {
+  return run.total ? Json(run.total->operations_per_second) : Json();
+}
+
 ParsedJson checked_spill_number(const ParsedJson& number) {
   if (!number.is_number() || number < 0 || number > 1e18)
     fail("a figure of its spill is not valid");
@@ -108,7 +146,9 @@ Json record_of(const Experiment& experiment, const Result& result) {
                  {"seed", experiment.seed},
                  {"seconds", {}},
                  {"seconds_min", ok ? Json(result.seconds().least) : Json()},
-                 {"seconds_max", ok ? Json(result.seconds().most) : Json()}});
+                 {"seconds_max", ok ? Json(result.seconds().most) : Json()},
+                 {"operations_per_second_min", ok ? operation_rate(result.runs.back()) : Json()},
+                 {"operations_per_second_max", ok ? operation_rate(result.runs.front()) : Json()}});
   record.update(ok ? json_of(result.median()) : blanked(json_of(Metrics())));
   record["status"] = name_of(result.status);
   record["reason"] = ok ? Json() : Json(result.reason);
@@ -128,8 +168,11 @@ Json json_of(const Metrics& metrics) {
   Json object;
   for_each_number(metrics, [&](const char* key, const auto& field) { store(object[key], field); });
   object.update(metrics.spill ? spill_object(*metrics.spill) : blanked(spill_object({})));
+  object.update(metrics.total ? figures_object(*metrics.total) : blanked(figures_object({})));
+  object["intervals"] = intervals_list(metrics.intervals);
   object["effective_method"] = metrics.effective_method;
-  object["digest"] = fmt::format("{:016x}", metrics.digest);
+  // In a fixed time, each run makes another number of visits, so its digest would say nothing.
+  object["digest"] = metrics.total ? Json() : Json(fmt::format("{:016x}", metrics.digest));
   return object;
 }
 
@@ -140,7 +183,7 @@ Config config_in(const ParsedJson& record) {
     if (value == record.end() || value->is_null()) continue;
     std::string text = value->is_primitive() ? value->dump() : "";
     if (value->is_string()) text = *value;
-    if (parameter.key == "work") text += 's';
+    text += parameter.unit;
     if (parameter.key == "scan" && find_workload(text) != nullptr) {
       config.workload = find_workload(text);
     } else if (!parameter.parse(config, text)) {
@@ -154,7 +197,13 @@ Config config_in(const ParsedJson& record) {
 Metrics metrics_in(const ParsedJson& record) {
   Metrics metrics;
   for_each_number(metrics, [&](const char* key, auto& field) { load(record.at(key), field); });
-  checked_times({metrics.seconds, metrics.seconds, metrics.seconds});
+  if (!record.at("operations").is_null()) metrics.total = figures_in(record);
+  for (const ParsedJson& interval : record.at("intervals")) {
+    metrics.intervals.push_back(
+        {interval.at("start_seconds"), interval.at("seconds"), figures_in(interval)});
+  }
+  const double seconds = metrics.compared_seconds();
+  checked_times({seconds, seconds, seconds});
   if (!record.at("read_seconds").is_null()) {
     SpillMetrics& spill = metrics.spill.emplace(spill_in(record));
     load(record.at("write_seconds"), spill.write_seconds);
@@ -162,6 +211,7 @@ Metrics metrics_in(const ParsedJson& record) {
     load(record.at("memory_peak_bytes"), spill.memory_peak_bytes);
   }
   load(record.at("effective_method"), metrics.effective_method);
+  if (metrics.total) return metrics;
   const std::string digest = record.at("digest");
   const char* end = digest.data() + digest.size();
   if (std::from_chars(digest.data(), end, metrics.digest, 16).ptr != end)

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <optional>
 #include <vector>
@@ -76,7 +77,7 @@ std::string milliseconds(const Result& result) {
 
 std::string spread(const Result& result) {
   if (result.runs.size() < 2) return "-";
-  const Spread seconds = result.seconds();
+  const Spread seconds = result.compared_seconds();
   return fmt::format("{:.0f}", 50 * (seconds.most - seconds.least) / seconds.median);
 }
 
@@ -84,6 +85,11 @@ std::string throughput(const Result& result) {
   const auto pages = static_cast<double>(result.median().pages);
   const double bytes = pages * static_cast<double>(result.config.block_bytes);
   return fmt::format("{:.0f}", bytes / 0x1p20 / result.seconds().median);
+}
+
+std::string operations_a_second(const Result& result) {
+  const std::optional<OperationMetrics>& total = result.median().total;
+  return total ? fmt::format("{:.0f}", total->operations_per_second) : "";
 }
 
 // Under `asis`, the first to run may fill the page cache for the others.
@@ -115,16 +121,23 @@ void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std:
       return row[index].is_ok() ? figure(row[index]) : std::string();
     }));
   };
-  columns.push_back(make_column("ms", rows, true, [&](const Row& row) -> std::string {
-    if (row[index].is_ok()) return milliseconds(row[index]);
-    return row[index].can_run() ? "" : std::string(name_of(row[index].status));
-  }));
+  const auto rows_with = [&](Measures measures) {
+    return std::ranges::count(
+        rows, measures, [](const Row& row) { return row[0].config.workload->traits.measures; });
+  };
+  // Where every run has a fixed duration, the rate takes the place of the time.
+  const bool only_rates = rows_with(Measures::operations) == std::ssize(rows);
+  columns.push_back(
+      make_column(only_rates ? "ops/s" : "ms", rows, true, [&](const Row& row) -> std::string {
+        if (row[index].is_ok())
+          return (only_rates ? operations_a_second : milliseconds)(row[index]);
+        return row[index].can_run() ? "" : std::string(name_of(row[index].status));
+      }));
   columns.back().group = contender(rows[0][index].config);
   add("+-%", spread);
-  add("MiB/s", throughput);
-  if (std::ranges::any_of(rows, [](const Row& row) {
-        return row[0].config.workload->traits.measures == Measures::iops;
-      })) {
+  if (!only_rates) add("MiB/s", throughput);
+  if (!only_rates && rows_with(Measures::operations) > 0) add("ops/s", operations_a_second);
+  if (rows_with(Measures::iops) > 0) {
     add("IOPS", [](const Result& result) { return fmt::format("{:.0f}", result.median().iops); });
   }
   if (rows[0][index].config.method == pageio::Method::sync || std::ranges::none_of(rows, sync_in))
@@ -132,7 +145,8 @@ void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std:
   columns.push_back(make_column("vs sync", rows, true, [&](const Row& row) -> std::string {
     const Result* sync = sync_in(row);
     if (sync == nullptr || !row[index].is_ok()) return {};
-    return fmt::format("{:.2f}x", sync->seconds().median / row[index].seconds().median);
+    return fmt::format("{:.2f}x",
+                       sync->compared_seconds().median / row[index].compared_seconds().median);
   }));
 }
 
@@ -143,10 +157,11 @@ std::string fastest(const Row& row) {
   for (const Result& result : row) {
     if (result.is_ok()) ran.push_back(&result);
   }
-  std::ranges::sort(ran, {}, [](const Result* result) { return result->seconds().median; });
+  std::ranges::sort(ran, {},
+                    [](const Result* result) { return result->compared_seconds().median; });
   Cells names;
   for (const Result* result : ran) {
-    if (result->seconds().ties_with(ran[0]->seconds())) {
+    if (result->compared_seconds().ties_with(ran[0]->compared_seconds())) {
       names.push_back(contender(result->config));
     }
   }
@@ -186,7 +201,9 @@ std::string shares_in(const Histogram& histogram) {
   return fmt::format("{}", fmt::join(shares, ", "));
 }
 
-std::string describe_spill(const SpillMetrics& spill) {
+std::string describe_spill(const Metrics& run) {
+  if (!run.spill) return {};
+  const SpillMetrics& spill = *run.spill;
   return fmt::format(
       "  written in {:.0f} ms, read in {:.0f} ms; the file peaked at {}\n"
       "  write sizes:     {}\n"
@@ -198,24 +215,41 @@ std::string describe_spill(const SpillMetrics& spill) {
       shares_in(spill.reads.sizes), shares_in(spill.reads.distances));
 }
 
-std::string spill_details(std::span<const Row> rows, std::span<const Column> columns) {
+std::string describe_intervals(const Metrics& run) {
+  if (!run.total) return {};
+  static constexpr const char* line = "  {:>9} {:>11} {:>7} {:>9} {:>9} {:>9} {:>9}\n";
+  const auto describe = [](const std::string& title, const OperationMetrics& figures) {
+    const auto number = [](std::optional<double> value, double factor = 1) {
+      return value ? fmt::format("{:.2f}", *value * factor) : "-";
+    };
+    return fmt::format(line, title, std::llround(figures.operations_per_second),
+                       number(figures.hit_ratio, 100), number(figures.operation_p50_us),
+                       number(figures.operation_p99_us), number(figures.operation_p999_us),
+                       number(figures.operation_max_us));
+  };
+  std::string text =
+      fmt::format(line, "from", "ops/s", "hit %", "p50 us", "p99 us", "p99.9 us", "max us");
+  for (const IntervalMetrics& interval : run.intervals)
+    text += describe(fmt::format("{:g}s", interval.start_seconds), interval.figures);
+  return text + describe("total", *run.total);
+}
+
+// What `describe` says of each median run, under the run's settings. Empty if it says nothing.
+std::string details_of(std::span<const Row> rows, std::span<const Column> columns,
+                       const char* preface, std::string (*describe)(const Metrics&)) {
   std::string text;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     for (const Result& result : rows[i]) {
       if (!result.is_ok()) continue;
-      const std::optional<SpillMetrics>& spill = result.median().spill;
-      if (!spill) continue;
-      const std::string details = describe_spill(*spill);
+      const std::string details = describe(result.median());
+      if (details.empty()) continue;
       text += '\n';
       for (const Column& column : columns)
         text += fmt::format("{} {}, ", column.cells[0], column.cells[i + 1]);
       text += contender(result.config) + '\n' + details;
     }
   }
-  if (text.empty()) return text;
-  return "\nSizes and distances are those of the requests that pageio issued, up to each power of "
-         "two.\n" +
-         text;
+  return text.empty() ? text : fmt::format("\n{}\n{}", preface, text);
 }
 
 }  // namespace
@@ -223,7 +257,13 @@ std::string spill_details(std::span<const Row> rows, std::span<const Column> col
 std::string format_table(const Experiment& experiment, std::span<const Result> results) {
   const std::vector<Row> rows = split_into_rows(results);
   std::vector<Column> columns = parameter_columns(rows);
-  const std::string details = spill_details(rows, columns);
+  const std::string details =
+      details_of(rows, columns,
+                 "Sizes and distances are those of the requests that pageio issued, up to each "
+                 "power of two.",
+                 describe_spill) +
+      details_of(rows, columns, "These are the intervals of the run with the median rate.",
+                 describe_intervals);
   for (std::size_t index = 0; index < rows[0].size(); ++index) add_contender(columns, rows, index);
   if (rows[0].size() > 1) {
     columns.push_back(make_column("fastest", rows, false, fastest));

@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "aiobench/measure/timeline.hpp"
 #include "aiobench/measure/timing.hpp"
 
 namespace aiobench {
@@ -52,6 +53,7 @@ struct Measurement {
   std::uint64_t digest = 0;
   std::optional<double> resident_before{};
   std::optional<SpillMetrics> spill{};
+  std::vector<Period> intervals{};  // Empty unless the run had a fixed duration.
   std::vector<pageio::Error> errors{};
 };
 

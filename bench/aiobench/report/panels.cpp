@@ -45,10 +45,6 @@ Spread scaled(const Spread& seconds, double factor) {
   return {seconds.median * factor, seconds.least * factor, seconds.most * factor};
 }
 
-Spread rate_of(double amount, const Spread& seconds) {
-  return {amount / seconds.median, amount / seconds.most, amount / seconds.least};
-}
-
 // The points of one workload.
 class Layout {
  public:
@@ -99,6 +95,11 @@ class Layout {
                     point.config.blocks * static_cast<double>(point.config.block_bytes) / 0x1p20,
                     point.seconds);
               })};
+    }
+    if (traits_.measures == Measures::operations) {
+      return {chart(points, "thousand operations a second", [](const Point& point) {
+        return rate_of(compared_operations / 1e3, point.seconds);
+      })};
     }
     if (traits_.shows_look_ahead && x_ == "io_concurrency" && ticks_[0].label == "0")
       return {speed_up(points)};

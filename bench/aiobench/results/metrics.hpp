@@ -4,12 +4,40 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "aiobench/measure/measurement.hpp"
 
 namespace aiobench {
 
+// Of a whole run of fixed duration, or of one interval. What is optional needs an operation.
+struct OperationMetrics {
+  std::uint64_t operations = 0;
+  std::uint64_t write_operations = 0;
+  double operations_per_second = 0;
+  std::optional<double> hit_ratio{};
+  std::optional<double> operation_p50_us{};
+  std::optional<double> operation_p99_us{};
+  std::optional<double> operation_p999_us{};
+  std::optional<double> operation_max_us{};
+};
+
+struct IntervalMetrics {
+  double start_seconds = 0;
+  double seconds = 0;
+  OperationMetrics figures{};
+};
+
+// Runs of a fixed duration all take as long, so they are compared by the time of this many
+// operations.
+inline constexpr double compared_operations = 1e6;
+
 struct Metrics {
+  // That of the run, or of `compared_operations` if its duration was fixed.
+  [[nodiscard]] double compared_seconds() const {
+    return total ? compared_operations / total->operations_per_second : seconds;
+  }
+
   double seconds = 0;
   std::uint64_t pages = 0;
   std::uint64_t hits = 0;
@@ -34,6 +62,8 @@ struct Metrics {
   double checkpoint_seconds = 0;
   std::optional<double> resident_before{};
   std::optional<SpillMetrics> spill{};
+  std::optional<OperationMetrics> total{};  // This and `intervals` need a fixed duration.
+  std::vector<IntervalMetrics> intervals{};
   std::string effective_method{};
   std::uint64_t digest = 0;
 };

@@ -6,13 +6,20 @@
 namespace aiobench {
 
 void Result::add_run(Metrics run) {
-  const auto place = std::ranges::upper_bound(runs, run.seconds, {}, &Metrics::seconds);
+  const auto place =
+      std::ranges::upper_bound(runs, run.compared_seconds(), {}, &Metrics::compared_seconds);
   runs.insert(place, std::move(run));
   status = Status::ok;
 }
 
 Spread Result::seconds() const {
-  return {median().seconds, runs.front().seconds, runs.back().seconds};
+  const auto [shortest, longest] = std::ranges::minmax_element(runs, {}, &Metrics::seconds);
+  return {median().seconds, shortest->seconds, longest->seconds};
+}
+
+Spread Result::compared_seconds() const {
+  return {median().compared_seconds(), runs.front().compared_seconds(),
+          runs.back().compared_seconds()};
 }
 
 std::string_view name_of(Result::Status status) {

@@ -24,7 +24,8 @@ struct Result {
 
   // These need Status::ok. For an even number, the median is the slower of the middle two.
   [[nodiscard]] const Metrics& median() const { return runs[runs.size() / 2]; }
-  [[nodiscard]] Spread seconds() const;
+  [[nodiscard]] Spread seconds() const;           // The wall times.
+  [[nodiscard]] Spread compared_seconds() const;  // What decides which result is faster.
 
   Config config;
   DataFile data{};

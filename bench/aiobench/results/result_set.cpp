@@ -57,7 +57,7 @@ std::vector<Point> points_of(std::span<const Result> results) {
     if (config.method != pageio::Method::worker) config.workers.reset();
     if (config.pool_bytes) config.pool_bytes = result.pool_bytes;
     if (result.pool_bytes == 0) config.pool_bytes.reset();
-    Point& point = points.emplace_back(config, result.seconds());
+    Point& point = points.emplace_back(config, result.compared_seconds());
     point.size_bytes = static_cast<double>(result.data.bytes);
     point.spill = result.median().spill.value_or(SpillMetrics());
   }

@@ -34,7 +34,7 @@ struct Point {
 
   Config config;
   std::map<std::string_view, Level> levels;
-  Spread seconds;
+  Spread seconds;         // As Metrics::compared_seconds gives them.
   double size_bytes = 0;  // Of the data, or 0 if that is unknown.
   SpillMetrics spill{};   // Of the median run, if the workload measures that.
 };

@@ -15,6 +15,10 @@ bool Spread::ties_with(const Spread& other) const {
          std::max(median, other.median) <= min_real_difference * std::min(median, other.median);
 }
 
+Spread rate_of(double amount, const Spread& seconds) {
+  return {amount / seconds.median, amount / seconds.most, amount / seconds.least};
+}
+
 Spread mean_of(std::span<const Spread> spreads) {
   Spread mean{1, 1, 1};
   for (const Spread& spread : spreads) {

@@ -15,6 +15,9 @@ struct Spread {
   double most = 0;
 };
 
+// Turns times into rates, and rates into times.
+Spread rate_of(double amount, const Spread& seconds);
+
 // Their geometric means.
 Spread mean_of(std::span<const Spread> spreads);
 

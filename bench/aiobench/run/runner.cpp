@@ -44,7 +44,8 @@ std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
     // Neighbours mostly share a file, and locating a user's opens it.
     const bool same = !results.empty() && results.back().config.checksum == config.checksum &&
                       results.back().config.block_bytes == config.block_bytes &&
-                      results.back().config.workload->writes() == config.workload->writes();
+                      experiment_.uses_scratch_file(results.back().config) ==
+                          experiment_.uses_scratch_file(config);
     const DataFile data = same ? results.back().data : locate_data_file(experiment_, config);
     results.push_back({.config = config, .data = data});
     if (same || experiment_.trace.empty()) continue;
@@ -75,7 +76,7 @@ const AccessPattern& Runner::pattern_for(const Result& result) {
 // There is one scratch file at a time. Runs with the same key share it, unless that is empty.
 DataFile Runner::provide_storage(const Config& config, DataFile data) {
   if (!experiment_.uses_scratch_file(config)) return data;
-  const Storage storage = config.workload->traits.storage;
+  const Storage storage = config.workload->storage(config);
   std::string key;
   if (storage == Storage::data_file) key = key_of(config, {"block_size", "checksum"});
   if (storage == Storage::shared_scratch_file) key = fmt::format("shared {}", data.bytes);
@@ -114,7 +115,7 @@ std::optional<Metrics> Runner::run_once(Result& result) {
   if (!result.can_run()) return std::nullopt;
   check_residency(result, run->resident_before);
   if (config.cache == Cache::warm && run->misses > 0 && !result.config.pool_bytes &&
-      !config.workload->writes()) {
+      !config.workload->can_write()) {
     logger_.warn(
         "warm runs are not warm: a quarter of the memory does not hold the scan; raise --pool or "
         "lower --size");

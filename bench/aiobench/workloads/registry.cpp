@@ -39,7 +39,7 @@ const Workload* workload_named(std::string_view name) {
 std::size_t report_rank(const Workload& workload) {
   const Workloads& all = workloads();
   const auto place = std::ranges::find(all, &workload, [](const auto& each) { return each.get(); });
-  return static_cast<std::size_t>(place - all.begin()) + (workload.writes() ? all.size() : 0);
+  return static_cast<std::size_t>(place - all.begin()) + (workload.can_write() ? all.size() : 0);
 }
 
 }  // namespace aiobench

@@ -15,8 +15,7 @@ class UpdateClient final : public ScanClient {
  private:
   void consume(pageio::Pin pin) override {
     pageio::WriteGuard page = std::move(pin).write().value();
-    const std::size_t at = page.bytes().size() - sector_bytes;
-    set_word(page.bytes(), at, word_at(page.bytes(), at) + 1);
+    change_page(page.bytes());
     page.mark_dirty();
     set_word(page.bytes(), 0, 0);  // A checksum there depends on when the page was last read.
     visit(page.bytes());

@@ -36,8 +36,10 @@ enum class CacheStates : std::uint8_t {
 // What tables and reports show of a run, beside its time.
 enum class Measures : std::uint8_t {
   time,
-  iops,   // A run is --blocks requests of one block each.
-  spill,  // A run sets Measurement::spill.
+  iops,        // A run is --blocks requests of one block each.
+  spill,       // A run sets Measurement::spill.
+  operations,  // A run lasts --duration and sets Measurement::intervals. Runs compare by their
+               // rate.
 };
 
 struct WorkloadTraits {
@@ -48,7 +50,7 @@ struct WorkloadTraits {
   CacheStates cache_states = CacheStates::all;
 
   // The keys of the parameters that it uses, among those that only some workloads do: dataset,
-  // selectivity, blocks, tapes, work_mem and prealloc.
+  // selectivity, blocks, tapes, work_mem, prealloc, duration, interval, write_ratio and skew.
   std::vector<std::string_view> parameters{};
 
   Measures measures = Measures::time;
@@ -78,8 +80,16 @@ class Workload {
   Workload& operator=(const Workload&) = delete;
   virtual ~Workload() = default;
 
-  // Whether it needs scratch space, and so cannot run on a user's file.
-  [[nodiscard]] bool writes() const { return traits.storage != Storage::data_file; }
+  // That of its traits, unless the configuration has no need of it.
+  [[nodiscard]] virtual Storage storage(const Config& /*config*/) const { return traits.storage; }
+
+  // Whether a run needs scratch space, and so cannot use a user's file.
+  [[nodiscard]] bool writes(const Config& config) const {
+    return storage(config) != Storage::data_file;
+  }
+
+  // Whether any configuration writes. Defaults follow this, so that they stay the same in a sweep.
+  [[nodiscard]] bool can_write() const { return traits.storage != Storage::data_file; }
   [[nodiscard]] bool uses(std::string_view parameter) const;
 
   // Overrides the values that it cannot vary. Throws UsageError at those that it cannot run.
@@ -103,9 +113,9 @@ class Workload {
   // the data and read it back, and any other to read each page with a request of its own.
   [[nodiscard]] virtual double estimate_seconds(const Config& config, double size_bytes,
                                                 const CostModel& costs) const;
-  [[nodiscard]] virtual double estimate_bytes_written(const Config& /*config*/,
+  [[nodiscard]] virtual double estimate_bytes_written(const Config& config,
                                                       double size_bytes) const {
-    return writes() ? size_bytes : 0;
+    return writes(config) ? size_bytes : 0;
   }
 
   // The room that its scratch files need.

@@ -17,6 +17,7 @@ struct AccessPattern {
   std::vector<Visits> clients;
   std::uint64_t distinct_pages = 0;
   std::uint64_t file_pages = 0;
+  std::uint64_t seed = 0;  // For a workload that draws its blocks as it runs.
 };
 
 // What a pattern is made from, beside the configuration.

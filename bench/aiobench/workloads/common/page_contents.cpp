@@ -9,12 +9,6 @@
 
 namespace aiobench {
 
-std::uint64_t word_at(std::span<const std::byte> page, std::size_t at) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, &page[at], sizeof word);
-  return le64toh(word);
-}
-
 void set_word(std::span<std::byte> page, std::size_t at, std::uint64_t word) {
   word = htole64(word);
   std::memcpy(&page[at], &word, sizeof word);
@@ -24,6 +18,11 @@ std::uint64_t digest_of(std::span<const std::byte> page) {
   std::uint64_t sum = 0;
   for (std::size_t at = 0; at < page.size(); at += sector_bytes) sum += word_at(page, at);
   return sum;
+}
+
+void change_page(std::span<std::byte> page) {
+  const std::size_t at = page.size() - sector_bytes;
+  set_word(page, at, word_at(page, at) + 1);
 }
 
 void fill_page(std::span<std::byte> page, pageio::BlockNumber block) {

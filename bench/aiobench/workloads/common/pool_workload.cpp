@@ -1,6 +1,7 @@
 #include "aiobench/workloads/common/pool_workload.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace aiobench {
 namespace {
@@ -33,7 +34,7 @@ struct TimedClient {
 
 std::uint64_t PoolWorkload::pool_bytes(const Config& config, const AccessPattern& pattern) const {
   if (config.pool_bytes) return *config.pool_bytes;
-  if (writes()) {
+  if (can_write()) {
     const std::uint64_t pages =
         std::min(pattern.file_pages / 8, min_default_pool_bytes / config.block_bytes);
     return std::max<std::uint64_t>(
@@ -63,10 +64,18 @@ pageio::Result<Measurement> PoolWorkload::run(const RunContext& context) const {
 Measurement PoolWorkload::measure(const Rig& rig, const Config& config,
                                   const AccessPattern& pattern,
                                   const std::function<void()>& before_timing) const {
-  std::vector<TimedClient> clients;
-  clients.reserve(pattern.clients.size());
+  Clients clients;
   for (const Visits& visits : pattern.clients)
-    clients.push_back({make_client(rig.file, config, visits)});
+    clients.push_back(make_client(rig.file, config, visits));
+  return time_clients(rig, std::move(clients), writes(config) ? Ending::checkpoint : Ending::none,
+                      before_timing);
+}
+
+Measurement PoolWorkload::time_clients(const Rig& rig, Clients untimed, Ending ending,
+                                       const std::function<void()>& before_timing) {
+  std::vector<TimedClient> clients;
+  clients.reserve(untimed.size());
+  for (std::unique_ptr<Client>& client : untimed) clients.push_back({std::move(client)});
 
   pageio::PoolStats before;
   Seconds cpu_before{};
@@ -84,7 +93,7 @@ Measurement PoolWorkload::measure(const Rig& rig, const Config& config,
       });
 
   Measurement result;
-  if (writes()) {
+  if (ending == Ending::checkpoint) {
     const Seconds own_before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
     result.checkpoint = time_of([&] {
       if (auto done = rig.pool.checkpoint(); !done) result.errors.push_back(done.error());

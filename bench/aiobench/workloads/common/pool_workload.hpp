@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "aiobench/workloads/common/client.hpp"
 #include "aiobench/workloads/common/rig.hpp"
@@ -27,6 +28,14 @@ class PoolWorkload : public Workload {
   [[nodiscard]] virtual Measurement measure(const Rig& rig, const Config& config,
                                             const AccessPattern& pattern,
                                             const std::function<void()>& before_timing) const;
+
+ protected:
+  using Clients = std::vector<std::unique_ptr<Client>>;
+  enum class Ending : std::uint8_t { none, checkpoint };
+
+  // The part of `measure` that follows the making of the clients.
+  [[nodiscard]] static Measurement time_clients(const Rig& rig, Clients untimed, Ending ending,
+                                                const std::function<void()>& before_timing);
 
  private:
   // The arguments outlive the client.

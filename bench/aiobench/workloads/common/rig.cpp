@@ -33,12 +33,12 @@ pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
                                         .prefault = true,
                                         .background_writer = config.background_writer});
   if (!pool) return pool.error();
-  auto file =
-      pool->open_file(data.path, {.mode = config.workload->writes() ? pageio::OpenMode::read_write
-                                                                    : pageio::OpenMode::read_only,
-                                  .direct = config.direct,
-                                  .checksum = checksum_of(config),
-                                  .first_block = data.first_block});
+  auto file = pool->open_file(
+      data.path, {.mode = config.workload->writes(config) ? pageio::OpenMode::read_write
+                                                          : pageio::OpenMode::read_only,
+                  .direct = config.direct,
+                  .checksum = checksum_of(config),
+                  .first_block = data.first_block});
   if (!file) return file.error();
   return Rig{.pool = *std::move(pool), .file = *std::move(file)};
 }

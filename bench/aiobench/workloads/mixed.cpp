@@ -1,0 +1,128 @@
+// An engine's connections: threads that read and change single pages, for a fixed time.
+#include <algorithm>
+#include <utility>
+
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/units.hpp"
+#include "aiobench/measure/timeline.hpp"
+#include "aiobench/workloads/common/mixed_load.hpp"
+#include "aiobench/workloads/common/page_contents.hpp"
+#include "aiobench/workloads/common/pool_workload.hpp"
+#include "aiobench/workloads/registry.hpp"
+
+namespace aiobench {
+namespace {
+
+// Each takes a histogram of 2.5 KiB while the run lasts, and a line of the table.
+constexpr std::size_t max_intervals = 10'000;
+
+// What the clients of one run share.
+struct MixedRun {
+  const pageio::File& file;
+  const Config& config;
+  const MixedLoad load;
+  const std::uint64_t warm_pages;  // The hottest, which are read before the clock starts.
+  const std::uint64_t seed;
+  Timeline timeline;
+};
+
+class MixedClient final : public Client {
+ public:
+  MixedClient(MixedRun& run, std::uint32_t index) : Client(run.config), run_(run), index_(index) {}
+
+  void warm_up() override {
+    for (std::uint64_t rank = index_; rank < run_.warm_pages; rank += run_.config.clients) {
+      const pageio::Result<pageio::Pin> pin = run_.file.pin(run_.load.block_of(rank));
+      if (!pin) errors.push_back(pin.error());
+    }
+  }
+
+  // One reading of the clock ends an operation and begins the next: it costs as much as a hit.
+  void run() override {
+    using std::chrono::steady_clock;
+    RandomSequence random(random_bits(run_.seed, index_));
+    Timeline::Recorder recorder(run_.timeline, steady_clock::now());
+    for (Timeline::Time began = steady_clock::now();;) {
+      const Operation operation = run_.load.next(random);
+      perform(operation);
+      const Timeline::Time ended = steady_clock::now();
+      if (!recorder.record(std::exchange(began, ended), ended, operation.writes)) return;
+    }
+  }
+
+ private:
+  void perform(Operation operation) {
+    if (operation.writes) {
+      pageio::WriteGuard page = run_.file.write(operation.block).value();
+      change_page(page.bytes());
+      page.mark_dirty();
+      visit(page.bytes());
+    } else {
+      const pageio::ReadGuard page = run_.file.read(operation.block).value();
+      visit(page.bytes());
+    }
+  }
+
+  MixedRun& run_;
+  std::uint32_t index_;
+};
+
+class Mixed final : public PoolWorkload {
+ public:
+  Mixed()
+      : PoolWorkload({.name = "mixed",
+                      .noun = "mixed loads",
+                      .storage = Storage::filled_scratch_file,
+                      .parameters = {"duration", "interval", "write_ratio", "skew"},
+                      .measures = Measures::operations,
+                      .chart_axis = "clients"}) {}
+
+  [[nodiscard]] Storage storage(const Config& config) const override {
+    return config.write_ratio > 0 ? traits.storage : Storage::data_file;
+  }
+
+  void constrain(Config& config) const override {
+    if (count_intervals(config.duration, config.interval) > max_intervals) {
+      fail<UsageError>("--interval: {} cuts {} into more than {} intervals: use a longer one",
+                       format_duration(config.interval), format_duration(config.duration),
+                       max_intervals);
+    }
+    if (config.pool_bytes && *config.pool_bytes / config.block_bytes < config.clients) {
+      fail<UsageError>("--pool: {} is less than a page for each of {} clients: use at least {}",
+                       format_size(*config.pool_bytes), config.clients,
+                       format_size(config.clients * config.block_bytes));
+    }
+  }
+
+  // It takes no checkpoint at the end, which would be a part of no interval.
+  [[nodiscard]] Measurement measure(const Rig& rig, const Config& config,
+                                    const AccessPattern& pattern,
+                                    const std::function<void()>& before_timing) const override {
+    const std::uint64_t frames = pool_bytes(config, pattern) / config.block_bytes;
+    MixedRun run{
+        .file = rig.file,
+        .config = config,
+        .load = {pattern.file_pages, config.skew, config.write_ratio, pattern.seed},
+        .warm_pages = config.cache == Cache::warm ? std::min(frames, pattern.file_pages) : 0,
+        .seed = pattern.seed,
+        .timeline = {config.duration, config.interval, [&] { return rig.file.stats().cache; }}};
+    Clients clients;
+    for (std::uint32_t index = 0; index < config.clients; ++index)
+      clients.push_back(std::make_unique<MixedClient>(run, index));
+    Measurement result = time_clients(rig, std::move(clients), Ending::none, before_timing);
+    result.intervals = run.timeline.finish();
+    result.wall = result.intervals.back().start + result.intervals.back().length;
+    return result;
+  }
+
+  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
+                                        const CostModel& costs) const override {
+    return Seconds(config.duration).count() + costs.write_and_read_seconds(size_bytes);
+  }
+};
+
+}  // namespace
+
+void register_mixed(Workloads& all) { all.push_back(std::make_unique<Mixed>()); }
+
+}  // namespace aiobench
