@@ -90,10 +90,16 @@ if(benchmark_FOUND AND PAGEIO_WITH_IO_URING)
   target_link_libraries(aiobench_workloads PUBLIC PkgConfig::PAGEIO_URING)
 endif()
 
+# Apart from pageio-peers, because these loops are timed and so must be fully optimised.
+add_library(peers_threads STATIC EXCLUDE_FROM_ALL
+  peers/threads/bench.cpp peers/threads/comparison.cpp peers/threads/fixtures.cpp
+  peers/threads/hits.cpp peers/threads/misses.cpp peers/threads/mixed.cpp peers/threads/targets.cpp)
+target_link_libraries(peers_threads PUBLIC aiobench_parts)
+
 add_executable(pageio-peers EXCLUDE_FROM_ALL
   peers/fio.cpp peers/main.cpp peers/postgres.cpp peers/readers.cpp
   peers/report.cpp peers/writers.cpp)
-target_link_libraries(pageio-peers PRIVATE aiobench_parts CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(pageio-peers PRIVATE peers_threads CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # Flags and JSON take minutes to optimise, and are never timed.
 add_library(lightly_optimised INTERFACE)

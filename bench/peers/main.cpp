@@ -9,7 +9,9 @@
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/logger.hpp"
+#include "aiobench/base/units.hpp"
 #include "peers/report.hpp"
+#include "peers/threads/comparison.hpp"
 
 namespace peers {
 namespace {
@@ -52,23 +54,65 @@ void run_rounds(std::vector<Contender>& contenders, unsigned rounds, aiobench::L
   logger.progress({});
 }
 
+// Declares a flag of --threads. `parse` is one of aiobench's, so both tools take the same
+// spellings.
+template <class T, class Parse>
+CLI::Option* add_setting(CLI::App& app, const char* flag, T& value, Parse parse, T least, T most,
+                         const std::string& valid, const std::string& meaning) {
+  const auto keep = [=, &value](const std::string& text) {
+    const std::optional<T> parsed = parse(text);
+    if (!parsed || *parsed < least || *parsed > most)
+      throw CLI::ValidationError(flag, "use " + valid);
+    value = *parsed;
+  };
+  return app.add_option_function<std::string>(flag, keep, meaning + ": " + valid);
+}
+
+void add_thread_settings(CLI::App& app, ThreadSettings& settings, CLI::Option* threads) {
+  using namespace std::chrono_literals;
+  add_setting<std::chrono::nanoseconds>(app, "--duration", settings.duration,
+                                        aiobench::parse_duration, 1ms, 60s,
+                                        "a time from 1ms to 60s", "Of each timing [300ms]")
+      ->needs(threads);
+  add_setting(app, "--write-ratio", settings.write_ratio, aiobench::parse_share, 0.0, 1.0,
+              "a share from 0 to 1", "Of the mixed load [0.1]")
+      ->needs(threads);
+  add_setting(app, "--skew", settings.skew, aiobench::parse_number, 0.0, 10.0,
+              "a Zipf exponent from 0 to 10", "Of the mixed load [0.99]")
+      ->needs(threads);
+}
+
 int run(int argc, char** argv) {
   fs::path installation;
   fs::path directory = ".";
   std::uint64_t bytes = std::uint64_t{1} << 30;
   unsigned rounds = 5;
   bool writing = false;
+  bool threading = false;
   CLI::App app("Times cold scans under PostgreSQL 18, pageio, fio, pread and mmap.");
   CLI::App* task = app.add_option_group("One of")->require_option(1);
   task->add_option("--postgres", installation, "The folder of a PostgreSQL 18");
   task->add_flag("--writes", writing,
                  "Time a load and a checkpoint instead, against fio and pwrite");
+  CLI::Option* threads = task->add_flag(
+      "--threads", threading,
+      "Time hits, misses and a mixed load on 1 to 64 threads, against pread and mmap");
   app.add_option("--dir", directory, "On the disk to test; it needs twice --size");
-  app.add_option("--size", bytes, "Of the table, from 1MiB to the default of 1GiB")
+  app.add_option("--size", bytes, "Of the table or file, from 1MiB to the default of 1GiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
       ->check(CLI::Range(bytes >> 10, bytes));
   app.add_option("--rounds", rounds, "5 by default")->check(CLI::PositiveNumber);
+  ThreadSettings settings;
+  add_thread_settings(app, settings, threads);
   CLI11_PARSE(app, argc, argv);
+
+  if (threading) {
+    settings.directory = directory;
+    settings.file_bytes = bytes;
+    settings.rounds = rounds;
+    compare_threads(settings);
+    return 0;
+  }
 
   // Leave by way of the destructors, which stop the server and remove its files.
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {

@@ -1,0 +1,31 @@
+// The ways to look at a page of a pool. Each returns what `look` makes of the page's bytes.
+#pragma once
+
+#include <pageio/pageio.hpp>
+
+#include <cstdint>
+
+namespace peers {
+
+struct Latched {
+  template <class Look>
+  std::uint64_t operator()(pageio::BlockNumber block, Look look) const {
+    const pageio::ReadGuard page = file.read(block).value();
+    return look(page.bytes());
+  }
+
+  const pageio::File& file;
+};
+
+// `look` may be called more than once, and on bytes that are changing.
+struct Optimistic {
+  template <class Look>
+  std::uint64_t operator()(pageio::BlockNumber block, Look look) const {
+    // This latches until the library has File::read_optimistic.
+    return Latched{file}(block, look);
+  }
+
+  const pageio::File& file;
+};
+
+}  // namespace peers
