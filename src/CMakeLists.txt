@@ -43,13 +43,16 @@ add_library(pageio
   $<TARGET_OBJECTS:pageio_os>
   api/buffer_pool.cpp
   api/file.cpp
+  api/optimistic_read.cpp
   api/page.cpp
   api/read_stream.cpp
   api/tape.cpp
   async/checkpoint.cpp
   async/page_operation.cpp
   async/stream_operation.cpp
+  buffer/frame_claims.cpp
   buffer/frame_store.cpp
+  buffer/frame_walks.cpp
   buffer/latch.cpp
   buffer/page_memory.cpp
   buffer/replacement.cpp
@@ -68,6 +71,7 @@ add_library(pageio
   io/start_method.cpp
   io/transfer.cpp
   os/process.cpp
+  os/thread_counter.cpp
   pool/page_loader.cpp
   pool/pool.cpp
   pool/pool_files.cpp

@@ -48,6 +48,7 @@ enum class Errc {
   budget_too_small,       // More tapes are in use than TapeSetOptions::memory_bytes has blocks.
   callback_failed,        // A stream's callback threw, on a thread of the library's.
   file_grew,              // Something else lengthened the file after it was opened.
+  page_changed,           // The page is no longer as an OptimisticRead saw it.
 };
 
 PAGEIO_API std::error_code make_error_code(Errc code) noexcept;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pageio/checksum.hpp>
+#include <pageio/optimistic_read.hpp>
 #include <pageio/page.hpp>
 #include <pageio/read_stream.hpp>
 #include <pageio/result.hpp>
@@ -34,7 +35,6 @@ struct FileOptions {
 };
 
 namespace detail {
-class OpenFile;
 class Pool;
 struct FileAccess;
 }  // namespace detail
@@ -67,6 +67,11 @@ class PAGEIO_API File {
   // `pin`, then wait for the latch. `write` also fails with: read_only.
   Result<ReadGuard> read(BlockNumber block) const;
   Result<WriteGuard> write(BlockNumber block) const;
+
+  // Looks at the page without keeping it or latching it, so that any number of threads can read it
+  // without meeting. It blocks and fails as `pin` does, and never waits for a latch: if a writer
+  // has the page for more than a moment, the result does not validate.
+  Result<OptimisticRead> read_optimistic(BlockNumber block) const;
 
   // As `write`, but the page is neither read nor verified: it comes zeroed and dirty. For new
   // pages, and for repairing a torn one from the log. The old bytes are gone at once: if the guard
@@ -119,8 +124,26 @@ class PAGEIO_API File {
  private:
   friend struct detail::FileAccess;
 
+  Result<detail::FrameVersion> pin_to_look(BlockNumber block) const;
+
   std::shared_ptr<detail::Pool> pool_;
   std::shared_ptr<detail::OpenFile> file_;
+  std::shared_ptr<const detail::PageIndex> index_;  // It is a part of `*file_`.
 };
+
+[[gnu::always_inline]] inline Result<OptimisticRead> File::read_optimistic(
+    BlockNumber block) const {
+  const detail::PageIndex* index = index_.get();
+  if (index == nullptr) [[unlikely]] {
+    return Error(Errc::closed);
+  }
+  detail::FrameVersion seen = detail::find_hot_page(*index, block);
+  if (seen.frame == nullptr) [[unlikely]] {
+    const Result<detail::FrameVersion> pinned = pin_to_look(block);
+    if (!pinned) return pinned.error();
+    seen = *pinned;
+  }
+  return OptimisticRead(*index, block, seen);
+}
 
 }  // namespace pageio

@@ -81,6 +81,12 @@ class PageHandle {
   PageRef page_;
 };
 
+// Empties a pin or a guard, whose hold passes to the caller.
+template <Hold Held>
+PageRef take_page(PageHandle<Held>& handle) {
+  return handle.take();
+}
+
 }  // namespace detail
 
 // Keeps a verified page in the pool. Latch it to see its bytes.

@@ -5,6 +5,7 @@
 #include <pageio/checksum.hpp>
 #include <pageio/file.hpp>
 #include <pageio/io_options.hpp>
+#include <pageio/optimistic_read.hpp>
 #include <pageio/page.hpp>
 #include <pageio/read_stream.hpp>
 #include <pageio/result.hpp>

@@ -46,6 +46,7 @@ File& File::operator=(File&& other) noexcept {
   File previous(std::move(other));
   pool_.swap(previous.pool_);
   file_.swap(previous.file_);
+  index_.swap(previous.index_);
   return *this;
 }
 

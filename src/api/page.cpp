@@ -24,7 +24,7 @@ ReadGuard Pin::read() && noexcept {
 }
 
 Result<WriteGuard> Pin::write() && {
-  if (!page().frame->word.has_any(writable)) return read_only_error(block());
+  if (!page().frame->word().has_any(writable)) return read_only_error(block());
   detail::latch(*page().frame, Hold::exclusive);
   return WriteGuard(take());
 }
@@ -35,7 +35,7 @@ Result<ReadGuard> Pin::try_read() {
 }
 
 Result<WriteGuard> Pin::try_write() {
-  if (!page().frame->word.has_any(writable)) return read_only_error(block());
+  if (!page().frame->word().has_any(writable)) return read_only_error(block());
   if (!detail::try_latch(*page().frame, Hold::exclusive)) return Error(Errc::latched);
   return WriteGuard(take());
 }
@@ -45,7 +45,7 @@ Pin ReadGuard::unlatch() && noexcept {
   return Pin(take());
 }
 
-void WriteGuard::mark_dirty() noexcept { page().frame->word.mark_dirty(); }
+void WriteGuard::mark_dirty() noexcept { page().store->mark_dirty(*page().frame); }
 
 void WriteGuard::mark_dirty(Lsn lsn) noexcept {
   detail::PageLsns& lsns = page().store->lsns_of(*page().frame);
@@ -63,7 +63,7 @@ void WriteGuard::mark_imaged(Lsn record_end) noexcept {
 }
 
 Pin WriteGuard::unlatch() && noexcept {
-  page().frame->latch_owner.store(0, std::memory_order_relaxed);
+  detail::disown_latch(*page().frame);
   page().store->waiters().unlatch(*page().frame, Hold::exclusive);
   return Pin(take());
 }

@@ -11,12 +11,6 @@
 
 namespace pageio::detail {
 
-// Empties a pin or a guard, whose hold passes to the caller.
-template <Hold Held>
-PageRef take_page(PageHandle<Held>& handle) {
-  return handle.take();
-}
-
 class BasicOperation : public Operation {
  public:
   void start(Receiver& receiver) final {

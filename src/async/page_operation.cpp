@@ -29,7 +29,8 @@ class PageOperation final : public BasicOperation,
   ~PageOperation() override { let_go(); }
 
   void start_read(Batch& batch) override {
-    if (file_->closed || block_ >= file_->zeros_from || store().reserve_for_stream(*file_, block_))
+    if (file_->closed || block_ >= file_->zeros_from ||
+        FrameStore::reserve_for_stream(*file_, block_))
       return;
     const PageLoader::Started started =
         pool_->loader().read_ahead(batch, *file_, std::span(&block_, 1));
@@ -57,7 +58,7 @@ class PageOperation final : public BasicOperation,
     const os::Lock lock(mutex_);
     if (given_up_) {
       if (needs_pin_ && pin_stats_.read_ahead) pool_->loader().abandon_read(wait_ref_);
-      store().end_reservation(*file_, block_);
+      FrameStore::end_reservation(*file_, block_);
       return;
     }
     ++helpers_;

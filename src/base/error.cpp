@@ -34,6 +34,7 @@ const char* describe(Errc code) {
     case Errc::callback_failed: return "the stream's callback threw";
     case Errc::file_grew:
       return "another program has lengthened the file: close it and open it again";
+    case Errc::page_changed: return "the page has changed: read it again";
   }
   return "unknown error";
 }

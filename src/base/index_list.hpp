@@ -18,8 +18,14 @@ struct Link {
 // Not thread-safe.
 class IndexList {
  public:
+  // A place in the list, which stays good while members come and go.
+  struct Bookmark {
+    std::uint32_t index = no_index;
+    Bookmark* other = nullptr;
+  };
+
   IndexList() = default;
-  explicit IndexList(std::span<Link> links) : links_(links) {}
+  explicit IndexList(std::span<Link> links) : links_(links.data()) {}
 
   [[nodiscard]] bool empty() const { return size_ == 0; }
   [[nodiscard]] std::uint32_t size() const { return size_; }
@@ -31,8 +37,12 @@ class IndexList {
   void push_back(std::uint32_t index) { insert(index, {.previous = back_, .next = no_index}); }
   void push_front(std::uint32_t index) { insert(index, {.previous = no_index, .next = front_}); }
 
+  // A bookmark at `index` moves on to the next member.
   void erase(std::uint32_t index) {
     const Link link = links_[index];
+    for (Bookmark* bookmark = bookmarks_; bookmark != nullptr; bookmark = bookmark->other) {
+      if (bookmark->index == index) bookmark->index = link.next;
+    }
     after(link.previous) = link.next;
     before(link.next) = link.previous;
     --size_;
@@ -42,6 +52,17 @@ class IndexList {
     const std::uint32_t index = front_;
     erase(index);
     return index;
+  }
+
+  // Puts the bookmark at the front. It must not move or end until it has been removed.
+  void add(Bookmark& bookmark) {
+    bookmark = {.index = front_, .other = bookmarks_};
+    bookmarks_ = &bookmark;
+  }
+  void remove(const Bookmark& bookmark) {
+    Bookmark** link = &bookmarks_;
+    while (*link != &bookmark) link = &(*link)->other;
+    *link = bookmark.other;
   }
 
  private:
@@ -55,7 +76,8 @@ class IndexList {
     ++size_;
   }
 
-  std::span<Link> links_;
+  Link* links_ = nullptr;
+  Bookmark* bookmarks_ = nullptr;
   std::uint32_t front_ = no_index;
   std::uint32_t back_ = no_index;
   std::uint32_t size_ = 0;

@@ -4,7 +4,7 @@
 // change under a thread that holds a pin or a latch.
 #pragma once
 
-#include <pageio/error.hpp>
+#include <pageio/detail/page_index.hpp>
 
 #include <cstdint>
 
@@ -14,26 +14,22 @@
 
 namespace pageio::detail {
 
-class OpenFile;
 using FrameId = std::uint32_t;
 
-struct alignas(64) Frame {
-  [[nodiscard]] bool holds(const OpenFile& owner, BlockNumber number) const {
-    return block.load(std::memory_order_relaxed) == number &&
-           file.load(std::memory_order_relaxed) == &owner;
+struct alignas(FrameHead::descriptor_bytes) Frame : FrameHead {
+  [[nodiscard]] FrameWord word() const { return FrameWord(bits); }
+
+  // For the one thread that may change the page's bytes, before it lets anybody read them.
+  void raise_version() {
+    version.store(version.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   }
 
-  FrameWord word;
-  os::Atomic<OpenFile*> file;  // Follow it only while the frame is mapped and must stay so.
-  os::Atomic<BlockNumber> block;
-  os::Atomic<IoWaitRef> wait_ref;         // While `reading`, or `writing` and not `staged`.
-  os::Atomic<std::uint32_t> next;         // The page table's.
-  os::Atomic<std::uint32_t> latch_owner;  // The thread_number() that took the exclusive latch.
-  os::Atomic<IoError> io_error;           // Of the last read or write to end.
-  std::uint8_t queue;                     // Replacement's.
+  os::Atomic<IoWaitRef> wait_ref;  // While `reading`, or `writing` and not `staged`.
+  os::Atomic<IoError> io_error;    // Of the last read or write to end.
+  std::uint8_t queue;              // Replacement's.
   bool has_image;  // In the log, since the last copy for writing. Guarded by the latch.
 };
 
-static_assert(sizeof(Frame) == 64);
+static_assert(sizeof(Frame) == FrameHead::descriptor_bytes);
 
 }  // namespace pageio::detail

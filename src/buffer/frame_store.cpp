@@ -6,16 +6,8 @@
 #include "base/check.hpp"
 
 namespace pageio::detail {
-namespace {
 
 using namespace state;
-
-bool is_page_with(const Frame& frame, FrameState flags) {
-  const FrameState word = frame.word.load();
-  return has_any(word, mapped) && has_any(word, flags);
-}
-
-}  // namespace
 
 FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
                        std::size_t page_bytes)
@@ -24,17 +16,62 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
       page_shift_(std::countr_zero(page_bytes)),
       frames_(frames),
       lsns_(frames),
+      queue_links_(frames),
+      all_links_(frames),
+      dirty_links_(frames),
       table_(frames_.items()),
-      replacement_(frames_.items(), write_buffer_pages(), PageMemory::write_buffer_count),
-      file_links_(frames) {
+      partitioning_(frame_count()),
+      ghosts_(frames) {
   frames_.prefer_huge_pages();
+  const Replacement::Context context{.frames = frames_.items(),
+                                     .links = queue_links_.items(),
+                                     .ghosts = ghosts_,
+                                     .partitioning = partitioning_};
+  for (std::uint32_t number = 0; number < partition_count(); ++number) {
+    partitions_.push_back(std::make_unique<Partition>(context, number));
+    with_room_.set(number, true);
+  }
+  for (std::uint32_t shard = 0; shard < os::shard_count; ++shard) {
+    cursors_[shard].position = shard * Partitioning::chunk_frames;
+  }
+  Partition& first = *partitions_[0];
+  const os::Lock lock(first.mutex);
+  partitions_for_a_batch_ = static_cast<int>(std::clamp(
+      write_buffer_pages() / first.replacement.write_batch(), 1U, (partition_count() + 3) / 4));
+}
+
+PageIndex FrameStore::index() {
+  PageIndex index{.pages = pages_,
+                  .page_bytes = page_bytes(),
+                  .store = this,
+                  .expected_forks = process_.forks_so_far(),
+                  .forks = &os::ProcessMark::fork_count()};
+  table_.describe_in(index);
+  return index;
+}
+
+std::span<Frame> FrameStore::touched_frames() {
+  FrameId end = 0;
+  for (const auto& each : partitions_) {
+    Partition& partition = *each;
+    const os::Lock lock(partition.mutex);
+    if (const std::uint32_t touched = partition.replacement.touched(); touched > 0) {
+      end = std::max(end, partitioning_.nth_frame_of(partition.number, touched - 1) + 1);
+    }
+  }
+  return frames_.items().first(end);
+}
+
+bool FrameStore::has_pins() {
+  return std::ranges::any_of(touched_frames(),
+                             [](const Frame& frame) { return frame.word().has_any(pins); });
 }
 
 void FrameStore::DeleteWhenUnpinned::operator()(FrameStore* store) const noexcept {
   for (Frame& frame : store->touched_frames()) {
-    if (!frame.word.has_any(pins)) continue;
+    if (!frame.word().has_any(pins)) continue;
     ++store->orphans_;
-    if (!frame.word.mark_orphan()) --store->orphans_;
+    if (!frame.word().mark_orphan()) --store->orphans_;
   }
   store->orphan_released();
 }
@@ -44,15 +81,15 @@ void FrameStore::orphan_released() noexcept {
 }
 
 void release(Frame& frame, FrameStore& store, Hold hold) noexcept {
-  if (hold == Hold::exclusive) frame.latch_owner.store(0, std::memory_order_relaxed);
+  if (hold == Hold::exclusive) disown_latch(frame);
   // Once the pin is gone the frame may be too, so sleepers are woken first.
-  FrameState word = frame.word.load(std::memory_order_relaxed);
+  FrameState word = frame.word().load(std::memory_order_relaxed);
   for (;;) {
     if (hold != Hold::pin && has_any(word, sleepers)) [[unlikely]] {
       // In a forked child, the parked belong to threads that do not exist.
       if (store.in_forked_child()) return;
       store.waiters().unlatch(frame, std::exchange(hold, Hold::pin));
-    } else if (frame.word.try_unpin(word, hold)) {
+    } else if (frame.word().try_unpin(word, hold)) {
       break;
     }
   }
@@ -61,131 +98,61 @@ void release(Frame& frame, FrameStore& store, Hold hold) noexcept {
 }
 
 bool FrameStore::reserve_for_stream(const OpenFile& file, BlockNumber block) {
-  Frame* frame = table_.find(file, block);
+  Frame* frame = PageTable::find(file, block);
   if (frame == nullptr) return false;
-  FrameState word = frame->word.load(std::memory_order_acquire);
+  FrameState word = frame->word().load(std::memory_order_acquire);
   do {
     if ((word & (mapped | failed)) != mapped || !frame->holds(file, block)) return false;
-  } while (!frame->word.try_reserve(word));
+  } while (!frame->word().try_reserve(word));
   return true;
 }
 
 void FrameStore::end_reservation(const OpenFile& file, BlockNumber block) {
-  if (Frame* frame = table_.find(file, block)) frame->word.end_reservation();
+  if (Frame* frame = PageTable::find(file, block)) frame->word().end_reservation();
 }
 
-FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber> blocks,
-                                    FillMode mode, IoWaitRef wait_ref, std::span<Frame*> out) {
-  memory_->prepare_up_to((std::uint64_t{untouched_from()} + blocks.size()) << page_shift_);
-  const bool by_reading = mode == FillMode::read_now || mode == FillMode::read_ahead;
-  Claim claim;
-  const os::Lock lock(mutex_);
-  if (file.closed) return claim;
-  for (const BlockNumber block : blocks) {
-    if (block >= file.block_count) break;
-    if (mode != FillMode::overwrite && by_reading != (block < file.zeros_from)) break;
-    if (const Frame* present = table_.find(file, block)) {
-      if (!present->word.has_any(failed)) break;
-      try_drop(id_of(*present), 0);  // Invariant 5: a failure is not cached.
-    }
-
-    Victim victim = replacement_.take();
-    if (victim.status == AllocStatus::busy && mode != FillMode::read_ahead)
-      victim = replacement_.take_any();
-    claim.status = victim.status;
-    if (victim.status == AllocStatus::dirty || victim.status == AllocStatus::unwritable) {
-      claim.victim = snapshot(victim.frame);
-    }
-    if (victim.status != AllocStatus::ok) break;
-
-    Frame& frame = frames_[victim.frame];
-    if (has_any(victim.was, mapped)) {
-      frame.file.load()->counters.add(CacheCounters::evictions);
-      unmap(victim.frame, victim.was);
-    }
-    if (file.writable) lsns_[victim.frame].clear();
-    frame.has_image = false;
-    frame.file.store(&file, std::memory_order_relaxed);
-    frame.block.store(block, std::memory_order_relaxed);
-    frame.io_error.store({}, std::memory_order_relaxed);
-    if (by_reading) frame.wait_ref.store(wait_ref, std::memory_order_relaxed);
-    frame.word.map(mode, file.writable);
-    table_.insert(victim.frame);
-    frames_of(file).push_back(victim.frame);
-    replacement_.admit(victim.frame, file.hash(block));
-    out[claim.count++] = &frame;
-  }
-  return claim;
-}
-
-std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out) {
+std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out, const Frame* needed) {
+  std::uint32_t number =
+      needed != nullptr ? partitioning_.partition_of(id_of(*needed)) : next_to_write_.load();
+  std::uint64_t left =
+      with_writes_due_.members() | (needed != nullptr ? std::uint64_t{1} << number : 0);
   std::size_t count = 0;
-  const os::Lock lock(mutex_);
-  while (count < out.size()) {
-    const FrameId id = replacement_.next_to_write();
-    if (id == no_index) break;
-    if (frames_[id].word.has_all(mapped | dirty)) out[count++] = snapshot(id);
+  for (; left != 0 && count < out.size(); left &= ~(std::uint64_t{1} << number)) {
+    number = PartitionSet::first_from(number, left);
+    Partition& partition = *partitions_[number];
+    const os::Lock lock(partition.mutex);
+    while (count < out.size()) {
+      const FrameId id = partition.replacement.next_to_write();
+      if (id == no_index) break;
+      if (frames_[id].word().has_all(mapped | dirty)) out[count++] = snapshot(id);
+    }
+    publish(partition);
   }
+  next_to_write_ = number;
   return count;
 }
 
-Lsn FrameStore::oldest_lsn() const {
-  Lsn oldest = no_lsn;
-  for (const Frame& frame : touched_frames()) {
-    if (is_page_with(frame, dirty | writing)) oldest = std::min(oldest, lsns_of(frame).oldest());
-  }
-  return oldest;
+// A frame is in its file's list of dirty pages exactly when `must_be_written` holds.
+void FrameStore::mark_dirty(Frame& frame) noexcept {
+  // In a forked child, the mutex may be held by a thread that does not exist.
+  if (frame.word().try_stay_dirty() || in_forked_child()) return;
+  Partition& partition = partition_of(id_of(frame));
+  const os::Lock lock(partition.mutex);
+  if ((frame.word().mark_dirty() & (mapped | dirty | writing)) != mapped) return;
+  FileFrames& of_file = frame.file.load()->frames;
+  of_file.in_partition[partition.number].dirty.push_front(id_of(frame));
+  of_file.with_dirty.set(partition.number, true);
 }
 
-std::vector<FrameSnapshot> FrameStore::pages_with(FrameState flags, const OpenFile* file) {
-  std::vector<FrameSnapshot> pages;
-  const auto consider = [&](FrameId id) REQUIRES(mutex_) {
-    if (is_page_with(frames_[id], flags)) pages.push_back(snapshot(id));
-  };
-  if (file != nullptr) {
-    const os::Lock lock(mutex_);
-    for (FrameId id = frames_of(*file).front(); id != no_index; id = frames_of(*file).next(id)) {
-      consider(id);
-    }
-    return pages;
-  }
-  for (const Frame& frame : touched_frames()) {
-    if (!is_page_with(frame, flags)) continue;
-    const os::Lock lock(mutex_);  // For each page, so that misses can go on.
-    consider(id_of(frame));
-  }
-  return pages;
-}
-
-bool FrameStore::has_pins() const {
-  return std::ranges::any_of(touched_frames(),
-                             [](const Frame& frame) { return frame.word.has_any(pins); });
-}
-
-Frame* FrameStore::drop(OpenFile& file, Drop what) {
-  const bool only_clean = what == Drop::clean || what == Drop::clean_and_close;
-  const FrameState obstacles = reading | writing | (only_clean ? pins | dirty : 0);
-  Frame* left = nullptr;
-  const os::Lock lock(mutex_);
-  const BlockNumber first = what == Drop::past_the_end ? file.block_count.load() : 0;
-  for (FrameId id = frames_of(file).front(); id != no_index;) {
-    const FrameId next = frames_of(file).next(id);
-    if (frames_[id].block >= first && !try_drop(id, obstacles)) left = &frames_[id];
-    id = next;
-  }
-  if (what == Drop::all_and_close || (what == Drop::clean_and_close && left == nullptr)) {
-    file.closed = true;
-  }
-  return left;
-}
-
-std::optional<BlockNumber> FrameStore::shorten(OpenFile& file, BlockNumber count) {
-  const os::Lock lock(mutex_);
-  for (FrameId id = frames_of(file).front(); id != no_index; id = frames_of(file).next(id)) {
-    if (frames_[id].block >= count && frames_[id].word.has_any(pins)) return frames_[id].block;
-  }
-  file.block_count = count;
-  return std::nullopt;
+void FrameStore::end_write(Frame& frame, bool succeeded) noexcept {
+  Partition& partition = partition_of(id_of(frame));
+  os::Lock lock(partition.mutex);
+  const Wake wake = frame.word().end_write(succeeded);
+  // If it is clean now, it stays so while we have the mutex. If it is dirty, another write may
+  // begin, but cannot end.
+  if (!must_be_written(frame.word().load())) unlist_dirty(partition, *frame.file, id_of(frame));
+  lock.unlock();
+  waiters_.wake(frame, wake);
 }
 
 FrameSnapshot FrameStore::snapshot(FrameId id) const {
@@ -195,27 +162,40 @@ FrameSnapshot FrameStore::snapshot(FrameId id) const {
 }
 
 // A frame that somebody holds stays in its queue, to be reused when they have let go.
-bool FrameStore::try_drop(FrameId id, FrameState obstacles) {
+bool FrameStore::try_drop(Partition& partition, FrameId id, FrameState obstacles) {
   Frame& frame = frames_[id];
   for (;;) {
-    FrameState word = frame.word.load();
+    const FrameState word = frame.word().load();
     PAGEIO_CHECK(has_any(word, mapped));
     if (has_any(word, obstacles)) return false;
     if (has_any(word, dirty)) frame.file.load()->unsynced.lower_to(lsns_[id].oldest());
     const bool is_held = has_any(word, held);
-    if (is_held ? frame.word.try_unmap(word) : replacement_.try_take(id, word)) {
-      if (!is_held) replacement_.free(id);
-      unmap(id, word);
+    if (is_held ? frame.word().try_unmap(word) : partition.replacement.try_take(id, word)) {
+      if (!is_held) partition.replacement.free(id);
+      unmap(partition, id, word);
+      publish(partition);
       return true;
     }
   }
 }
 
-void FrameStore::unmap(FrameId id, FrameState was) {
-  OpenFile& file = *frames_[id].file;
-  table_.erase(id);
-  frames_of(file).erase(id);
+void FrameStore::unmap(Partition& partition, FrameId id, FrameState was) {
+  const OpenFile& file = *frames_[id].file;
+  PageTable::Bucket(table_, file, frames_[id].block).erase(id);
+  file.frames.in_partition[partition.number].all.erase(id);
+  if (must_be_written(was)) unlist_dirty(partition, file, id);
   if (has_any(was, prefetched)) file.counters.add(CacheCounters::look_ahead_wasted);
+}
+
+void FrameStore::unlist_dirty(Partition& partition, const OpenFile& file, FrameId id) {
+  IndexList& list = file.frames.in_partition[partition.number].dirty;
+  list.erase(id);
+  file.frames.with_dirty.set(partition.number, !list.empty());
+}
+
+void FrameStore::publish(Partition& partition) {
+  with_room_.set(partition.number, partition.replacement.has_room());
+  with_writes_due_.set(partition.number, partition.replacement.writes_due());
 }
 
 }  // namespace pageio::detail

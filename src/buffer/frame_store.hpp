@@ -3,15 +3,22 @@
 // Invariant 1: a block occupies at most one frame. Simultaneous misses cause one read; later
 // comers join it.
 //
-// A hit takes no mutex and writes only to its own frame. Every change of which block is where
-// happens under one mutex, taken once for a whole merged read and never held across I/O.
+// A hit takes no mutex and writes only to its own frame. The frames are divided among partitions,
+// and a frame gains or loses a page only under its partition's mutex, which is never held across
+// I/O nor for longer in a larger pool. Any page can live in any partition. Two threads that miss
+// the same block in different partitions meet at the lock of its bucket in the page table.
+//
+// frame_claims.cpp has the members that give frames to pages, and frame_walks.cpp those that go
+// through a file's pages.
 #pragma once
 
 #include <pageio/page.hpp>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,6 +33,9 @@
 #include "os/memory.hpp"
 
 namespace pageio::detail {
+
+// For a range of blocks that goes on to the end of any file.
+inline constexpr BlockNumber no_end = std::numeric_limits<BlockNumber>::max();
 
 // A page as it was seen. By now the frame may hold another.
 struct FrameSnapshot {
@@ -63,7 +73,12 @@ class FrameStore {
     return std::min<std::uint32_t>(PageMemory::write_buffer_bytes >> page_shift_,
                                    max_request_pages);
   }
-  [[nodiscard]] std::span<Link> file_links() const { return file_links_.items(); }
+
+  // What a file needs to know, in order to find its pages and to list them.
+  [[nodiscard]] PageIndex index();
+  [[nodiscard]] std::uint32_t partition_count() const { return partitioning_.count(); }
+  [[nodiscard]] std::span<Link> all_links() const { return all_links_.items(); }
+  [[nodiscard]] std::span<Link> dirty_links() const { return dirty_links_.items(); }
 
   [[nodiscard]] std::uint64_t offset_of(const Frame& frame) const {
     return std::uint64_t{id_of(frame)} << page_shift_;
@@ -83,22 +98,26 @@ class FrameStore {
   // latches it in the same step. Takes no lock, and so can fail for no reason.
   Frame* try_pin(const OpenFile& file, BlockNumber block, FrameState required,
                  FrameState refused = 0, Hold hold = Hold::pin, bool is_new_visit = true);
+  // The same, if the block is in this frame. It never fails for no reason.
+  bool try_pin(Frame& frame, const OpenFile& file, BlockNumber block, FrameState required,
+               FrameState refused, Hold hold, bool is_new_visit);
 
   // The word of the block's frame, or 0. Only a hint.
-  [[nodiscard]] FrameState peek(const OpenFile& file, BlockNumber block) const {
-    const Frame* frame = table_.find(file, block);
-    return frame == nullptr ? 0 : frame->word.load(std::memory_order_relaxed);
+  [[nodiscard]] static FrameState peek(const OpenFile& file, BlockNumber block) {
+    const Frame* frame = PageTable::find(file, block);
+    return frame == nullptr ? 0 : frame->word().load(std::memory_order_relaxed);
   }
 
   // Spares the block's frame until its next pin. False if the block must be read.
-  bool reserve_for_stream(const OpenFile& file, BlockNumber block);
-  void end_reservation(const OpenFile& file, BlockNumber block);
+  static bool reserve_for_stream(const OpenFile& file, BlockNumber block);
+  static void end_reservation(const OpenFile& file, BlockNumber block);
 
   struct Claim {
     std::uint32_t count = 0;
     // Why it stopped early. `ok`: the next block or its file is not as the caller thought.
     AllocStatus status = AllocStatus::ok;
-    FrameSnapshot victim{};  // For `dirty` and `unwritable`.
+    // For `dirty` and `unwritable`. For `busy` it may have a frame, which is being read.
+    FrameSnapshot victim{};
   };
 
   // Gives frames to the blocks, from the first on, and pins them unless they are read ahead. For
@@ -107,39 +126,45 @@ class FrameStore {
   Claim claim(OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
               IoWaitRef wait_ref, std::span<Frame*> out);
 
-  // Dirty victims, which the caller is to write. Returns their number.
-  std::size_t victims_to_write(std::span<FrameSnapshot> out);
-  [[nodiscard]] bool writes_due() const NO_THREAD_SAFETY_ANALYSIS {
-    return replacement_.writes_due();
+  // Dirty victims, which the caller is to write: first those beside `needed`, if there is one.
+  // Returns their number.
+  std::size_t victims_to_write(std::span<FrameSnapshot> out, const Frame* needed);
+  // Whether a batch of them waits. The load is not relaxed, because the background writer must not
+  // see an old answer after it has said that it is about to sleep.
+  [[nodiscard]] bool writes_due() const {
+    const std::uint64_t due = with_writes_due_.members();
+    return due != 0 && std::popcount(due) >= partitions_for_a_batch_;
   }
+
+  // FrameWord's transitions, together with the file's list of dirty pages.
+  void mark_dirty(Frame& frame) noexcept;
+  void end_write(Frame& frame, bool succeeded) noexcept;
 
   // Calls `visit()` if the page is still in its frame, and keeps it there meanwhile.
   template <class Visit>
   void while_present(const FrameSnapshot& page, Visit visit) {
-    const os::Lock lock(mutex_);
-    if (page.is_in(page.frame->word.load())) visit();
+    const os::Lock lock(partition_of(id_of(*page.frame)).mutex);
+    if (page.is_in(page.frame->word().load())) visit();
   }
 
-  // Of the pages that are dirty or being written.
-  [[nodiscard]] Lsn oldest_lsn() const;
+  // These two concern the file's pages that are dirty or being written, and cost only as much.
+  [[nodiscard]] Lsn oldest_lsn(const OpenFile& file);
+  void add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages);
 
-  // Pages whose word has any of `flags`: of one file, or of all.
-  [[nodiscard]] std::vector<FrameSnapshot> pages_with(FrameState flags,
-                                                      const OpenFile* file = nullptr);
-  [[nodiscard]] bool has_pins() const;
+  // One of the file's pages from `first` on that is pinned.
+  [[nodiscard]] std::optional<BlockNumber> pinned_page(const OpenFile& file, BlockNumber first = 0);
+  // It looks at every frame, so it is for the pool's end.
+  [[nodiscard]] bool has_pins();
 
-  enum class Drop : std::uint8_t {
-    clean,            // Pages that are clean and not in use.
-    clean_and_close,  // The same, and then closes the file if none is left.
-    all_and_close,    // Closes the file, and drops all that is not under I/O.
-    past_the_end,     // Those past the file's end that are not under I/O.
-  };
+  // These drop pages, and return the frame of one that had to stay, or null.
 
-  // Returns the frame of one of the pages in question that are left, or null.
-  Frame* drop(OpenFile& file, Drop what);
-
-  // Lowers the file's block count, unless a page that would be cut off is pinned: then gives that.
-  std::optional<BlockNumber> shorten(OpenFile& file, BlockNumber count);
+  // Those that are clean and not in use.
+  Frame* drop_clean(OpenFile& file);
+  // The same, and closes the file if none is left. One thread at a time may call it for a file.
+  Frame* drop_clean_and_close(OpenFile& file);
+  // Those from `first` up to `end` that are not under I/O. The caller has closed or shortened the
+  // file, so that they cannot come back.
+  Frame* drop_range(OpenFile& file, BlockNumber first, BlockNumber end);
 
   // The last pin on a frame marked `orphan` has gone.
   void orphan_released() noexcept;
@@ -147,57 +172,115 @@ class FrameStore {
  private:
   friend class StructureCheck;  // In test/sim.
 
+  class Walk;
+
+  struct alignas(os::cache_line_bytes) Partition {
+    Partition(const Replacement::Context& context, std::uint32_t its_number)
+        : number(its_number), replacement(context, its_number) {}
+
+    os::Mutex mutex{os::LockRank::partition};
+    const std::uint32_t number;
+    Replacement replacement GUARDED_BY(mutex);
+  };
+
+  // Counts the frames that some threads have claimed, as if they had been numbered in that order.
+  // So each thread goes round the partitions, a chunk at a time, and they all age alike.
+  struct alignas(os::cache_line_bytes) ClaimCursor {
+    os::Atomic<FrameId> position{0};
+  };
+
+  struct Request {
+    OpenFile& file;
+    std::span<const BlockNumber> blocks;
+    FillMode mode;
+    IoWaitRef wait_ref;
+    std::span<Frame*> out;
+  };
+
   [[nodiscard]] FrameId id_of(const Frame& frame) const {
     return static_cast<FrameId>(&frame - frames_.items().data());
   }
-  [[nodiscard]] std::span<Frame> touched_frames() const {
-    return frames_.items().first(untouched_from());
-  }
-  // This and `writes_due` are the two questions that Replacement answers without the mutex.
-  [[nodiscard]] FrameId untouched_from() const NO_THREAD_SAFETY_ANALYSIS {
-    return replacement_.untouched_from();
-  }
-  auto& frames_of(auto& file) const REQUIRES(mutex_) { return file.frames; }
-  [[nodiscard]] FrameSnapshot snapshot(FrameId id) const REQUIRES(mutex_);
-  bool try_drop(FrameId id, FrameState obstacles) REQUIRES(mutex_);
-  void unmap(FrameId id, FrameState was) REQUIRES(mutex_);
+  Partition& partition_of(FrameId id) { return *partitions_[partitioning_.partition_of(id)]; }
+  // The frames up to the last that has ever been used.
+  [[nodiscard]] std::span<Frame> touched_frames();
+  // The frame must be mapped, and the caller must have its partition's mutex.
+  [[nodiscard]] FrameSnapshot snapshot(FrameId id) const;
+
+  bool drop_if_failed(const OpenFile& file, BlockNumber block);
+  Partition& lock_a_partition(std::uint32_t first) NO_THREAD_SAFETY_ANALYSIS;
+  bool claim_chunk(const Request& request, Claim& claim);
+  static bool may_claim(const Request& request, Claim& claim);
+  bool give(Partition& partition, const Victim& victim, const Request& request, Claim& claim)
+      REQUIRES(partition.mutex);
+  void claim_as_last_resort(const Request& request, Claim& claim);
+  bool try_claim_frame(FrameId id, const Request& request, Claim& claim);
+  void choose_unwritable(Claim& claim) REQUIRES(last_resort_mutex_);
+
+  template <class Visit>
+  void for_each_page(const OpenFile& file, BlockNumber first, BlockNumber end, Visit visit);
+  Frame* drop(OpenFile& file, BlockNumber first, BlockNumber end, FrameState obstacles);
+  bool try_drop(Partition& partition, FrameId id, FrameState obstacles) REQUIRES(partition.mutex);
+  void unmap(Partition& partition, FrameId id, FrameState was) REQUIRES(partition.mutex);
+  static void unlist_dirty(Partition& partition, const OpenFile& file, FrameId id)
+      REQUIRES(partition.mutex);
+  // Brings the two sets of partitions up to date, after a change in this one's queues.
+  void publish(Partition& partition) REQUIRES(partition.mutex);
 
   std::unique_ptr<PageMemory> memory_;
   std::byte* pages_;
   int page_shift_;
+  os::ProcessMark process_;
   os::ZeroedArray<Frame> frames_;
   os::ZeroedArray<PageLsns> lsns_;
-  PageTable table_;  // It changes only under the mutex.
-  LatchWaiters waiters_;
+  os::ZeroedArray<Link> queue_links_;
+  os::ZeroedArray<Link> all_links_;
+  os::ZeroedArray<Link> dirty_links_;
+  PageTable table_;
+  const Partitioning partitioning_;
+  std::vector<std::unique_ptr<Partition>> partitions_;
+  int partitions_for_a_batch_ = 1;  // So many must have writes due before they are started.
 
-  alignas(64) os::Mutex mutex_{os::LockRank::frame_store};
-  Replacement replacement_ GUARDED_BY(mutex_);
-  os::ZeroedArray<Link> file_links_;
-  os::ProcessMark process_;
-  os::Atomic<std::uint32_t> orphans_{1};  // The owner counts as one.
+  Ghosts ghosts_;
+  PartitionSet with_room_;
+  PartitionSet with_writes_due_;
+  std::array<ClaimCursor, os::shard_count> cursors_;
+  LatchWaiters waiters_;
+  os::Atomic<std::uint32_t> next_to_write_{0};  // A partition.
+  os::Mutex last_resort_mutex_{os::LockRank::last_resort};
+  std::uint32_t next_unwritable_ GUARDED_BY(last_resort_mutex_) = 0;  // Counts partitions.
+  os::Atomic<std::uint32_t> orphans_{1};                              // The owner counts as one.
 };
 
-inline Frame* FrameStore::try_pin(const OpenFile& file, BlockNumber block, FrameState required,
-                                  FrameState refused, Hold hold, bool is_new_visit) {
-  Frame* frame = table_.find(file, block);
-  if (frame == nullptr) return nullptr;
+[[gnu::always_inline]] inline Frame* FrameStore::try_pin(const OpenFile& file, BlockNumber block,
+                                                         FrameState required, FrameState refused,
+                                                         Hold hold, bool is_new_visit) {
+  const FrameVersion found = file.index.find(block);
+  if (found.frame == nullptr) return nullptr;
   // The page's header will be wanted next, and can arrive together with the frame's.
-  __builtin_prefetch(bytes_of(*frame).data());
+  __builtin_prefetch(found.bytes);
+  auto& frame = static_cast<Frame&>(*found.frame);
+  return try_pin(frame, file, block, required, refused, hold, is_new_visit) ? &frame : nullptr;
+}
+
+[[gnu::always_inline]] inline bool FrameStore::try_pin(Frame& frame, const OpenFile& file,
+                                                       BlockNumber block, FrameState required,
+                                                       FrameState refused, Hold hold,
+                                                       bool is_new_visit) {
   required |= state::mapped;
   refused |= state::too_many_pins;
-  FrameState word = frame->word.load(std::memory_order_acquire);
+  FrameState word = frame.word().load(std::memory_order_acquire);
   do {
-    if ((word & (required | refused)) != required || !frame->holds(file, block)) return nullptr;
-  } while (!frame->word.try_pin(word, hold, is_new_visit));
+    if ((word & (required | refused)) != required || !frame.holds(file, block)) return false;
+  } while (!frame.word().try_pin(word, hold, is_new_visit));
   // Check the tag again. Between the first check and the swap, another thread may have evicted the
   // page and loaded a different one, leaving the word with the same value. We would then have
   // pinned the wrong page.
-  if (frame->holds(file, block)) [[likely]] {
+  if (frame.holds(file, block)) [[likely]] {
     if (state::has_any(word, state::prefetched)) file.counters.add(CacheCounters::look_ahead_used);
-    return frame;
+    return true;
   }
-  release(*frame, *this, hold);
-  return nullptr;
+  release(frame, *this, hold);
+  return false;
 }
 
 }  // namespace pageio::detail

@@ -14,33 +14,35 @@
 //
 // | Transition          | Who may make it                                                        |
 // |---------------------|------------------------------------------------------------------------|
-// | map                 | FrameStore::claim, under the store's mutex, when the word is 0.        |
-// | try_take, try_unmap | FrameStore and Replacement, under the store's mutex.                   |
+// | map                 | FrameStore::claim, under the partition's mutex, when the word is 0.    |
+// | try_take, try_unmap | FrameStore and Replacement, under the partition's mutex.               |
 // | end_read            | The thread that completes the frame's read.                            |
 // | try_pin             | Any thread. It must check the frame's tag before and afterwards.       |
 // | try_unpin           | The holder of that pin.                                                |
 // | try_reserve,        | Any stream or asynchronous operation. These only advise replacement,   |
 // | end_reservation     | so it does no harm if the frame has been reused meanwhile.             |
-// | forget_reuses,      | Replacement, under the store's mutex.                                  |
-// | spend_reuse,        |                                                                        |
-// | watch_pins          |                                                                        |
+// | forget_reuses,      | Replacement, under the partition's mutex.                              |
+// | spend_reuse         |                                                                        |
+// | watch_pins          | The search of last resort, under its mutex.                            |
 // | mark_orphan         | The thread that destroys the pool.                                     |
 // | try_latch,          | The holder of a pin.                                                   |
 // | latch_or_announce,  |                                                                        |
 // | withdraw            |                                                                        |
 // | try_announce_sleep  | Any thread that waits for the latch or for `staged`.                   |
 // | unlatch             | The holder of that latch.                                              |
-// | mark_dirty          | The holder of the exclusive latch.                                     |
+// | try_stay_dirty      | The holder of the exclusive latch.                                     |
+// | mark_dirty          | The same, under the partition's mutex.                                 |
 // | try_share_for_write | Write-back. It needs no pin: a latch keeps the frame from being taken. |
 // | begin_write         | The holder of a write buffer and of a shared latch.                    |
 // | end_staging,        | The holder of the write buffer that has the page's copy.               |
 // | refuse_write        |                                                                        |
-// | end_write           | The thread that completes the frame's write.                           |
+// | end_write           | The thread that completes the frame's write, under the same mutex.     |
 //
 // A transition that returns Wake::yes has cleared `sleepers`, so its caller must pass that on to
 // LatchWaiters::wake, or the sleepers would never be woken.
 #pragma once
 
+#include <pageio/detail/page_index.hpp>
 #include <pageio/page.hpp>
 
 #include <cstdint>
@@ -51,23 +53,18 @@
 
 namespace pageio::detail {
 
-using FrameState = std::uint64_t;
-
 namespace state {
 
+// page_index.hpp has `exclusive`, `mapped`, `valid` and `reuses`, which an optimistic hit reads.
 // A futex has 32 bits, so all that threads wait for is in the low half.
 inline constexpr FrameState one_sharer = 1;
 inline constexpr FrameState sharers = (one_sharer << 22) - 1;
-inline constexpr FrameState exclusive = FrameState{1} << 22;
 // A writer waits for the latch. New readers wait too, or a stream of them could keep it out.
 inline constexpr FrameState writer_waiting = FrameState{1} << 23;
 // A copy of the page is on its way to the file.
 inline constexpr FrameState writing = FrameState{1} << 24;
 // A thread sleeps on this word, or an operation is parked on it.
 inline constexpr FrameState sleepers = FrameState{1} << 25;
-// The frame is in the page table. It loses this when its page is dropped while somebody holds it:
-// the holders keep its bytes, and nobody else can find it.
-inline constexpr FrameState mapped = FrameState{1} << 26;
 // The page's file is open for writing.
 inline constexpr FrameState writable = FrameState{1} << 27;
 // The copy that is being written has no request yet, so Frame::wait_ref names an older one.
@@ -81,7 +78,6 @@ inline constexpr FrameState pins = sharers << 32;
 inline constexpr FrameState too_many_pins = one_pin << 21;
 // The page is being read. This keeps the frame from being taken, as a pin would.
 inline constexpr FrameState reading = FrameState{1} << 54;
-inline constexpr FrameState valid = FrameState{1} << 55;
 inline constexpr FrameState failed = FrameState{1} << 56;
 inline constexpr FrameState dirty = FrameState{1} << 57;
 // The page was read ahead, and has not been pinned since.
@@ -93,9 +89,6 @@ inline constexpr FrameState reserved_by_stream = FrameState{1} << 59;
 inline constexpr FrameState continuously_pinned = FrameState{1} << 60;
 // The frame was pinned when the pool went away. The last such frame to be released frees them all.
 inline constexpr FrameState orphan = FrameState{1} << 61;
-// Hits count up to 3 here, and replacement counts down.
-inline constexpr FrameState one_reuse = FrameState{1} << 62;
-inline constexpr FrameState reuses = 3 * one_reuse;
 
 // With any of these, the frame cannot be given to another page.
 inline constexpr FrameState held = pins | sharers | exclusive | reading | writing;
@@ -119,6 +112,8 @@ enum class [[nodiscard]] Wake : bool { no, yes };
 // `seen` is a reference, a failure updates it, and may also happen for no reason.
 class FrameWord {
  public:
+  explicit FrameWord(os::Atomic<FrameState>& word) : word_(word) {}
+
   [[nodiscard]] FrameState load(std::memory_order order = std::memory_order_seq_cst) const {
     return word_.load(order);
   }
@@ -218,7 +213,18 @@ class FrameWord {
 
   // Write-back.
 
-  void mark_dirty() { word_.fetch_or(state::dirty); }
+  // Marks the page dirty, unless that would have to put it into its file's list of dirty pages.
+  bool try_stay_dirty() {
+    using namespace state;
+    FrameState seen = load(std::memory_order_relaxed);
+    while (!state::has_any(seen, dirty)) {
+      if ((seen & (mapped | writing)) == mapped) return false;
+      if (word_.compare_exchange_weak(seen, seen | dirty)) break;
+    }
+    return true;
+  }
+  // Returns the word as it was.
+  FrameState mark_dirty() { return word_.fetch_or(state::dirty); }
   // Becomes a sharer even if a writer has the latch, which puts the caller before all later
   // writers. It must then wait for `exclusive` to go before it looks at the page.
   bool try_share_for_write(FrameState& seen) {
@@ -281,7 +287,7 @@ class FrameWord {
     return wakes(before) ? Wake::yes : Wake::no;
   }
 
-  os::Atomic<FrameState> word_;
+  os::Atomic<FrameState>& word_;
 };
 
 }  // namespace pageio::detail

@@ -1,5 +1,7 @@
 // Traces of evicted pages, from which replacement learns its mistakes. A trace overwrites whichever
 // has its place, so the table needs no lists, and forgets a little early.
+//
+// A page seldom comes back to the partition that evicted it, so all partitions share the table.
 #pragma once
 
 #include <array>
@@ -8,50 +10,69 @@
 #include <cstdint>
 #include <optional>
 
+#include "file/file_frames.hpp"
 #include "os/memory.hpp"
+#include "os/shard.hpp"
 
 namespace pageio::detail {
 
-// Not thread-safe.
+// Thread-safe. A race can lose a trace, which costs at most a miss.
 class Ghosts {
  public:
   struct Return {
     bool from_main;
-    std::uint32_t age;  // The evictions from that queue since this page's.
+    std::uint32_t age;  // The evictions from that queue of that partition since this page's.
   };
 
-  explicit Ghosts(std::size_t frames) : traces_(std::bit_ceil(2 * frames)) {}
+  explicit Ghosts(std::size_t frames) : traces_(std::bit_ceil(2 * frames)) {
+    traces_.prefer_huge_pages();
+  }
 
-  void add(std::uint64_t hash, bool from_main) {
-    trace(hash) = {.mark = fingerprint(hash) + from_main, .eviction = ++evictions_[from_main]};
+  // The caller has the partition's mutex.
+  void add(std::uint64_t hash, std::uint32_t partition, bool from_main) {
+    const std::uint32_t source = (2 * partition) + (from_main ? 1 : 0);
+    os::Atomic<std::uint32_t>& count = evictions(source);
+    const std::uint32_t eviction = count.load(std::memory_order_relaxed) + 1;
+    count.store(eviction, std::memory_order_relaxed);
+    trace(hash).store({fingerprint(hash) + source, eviction}, std::memory_order_release);
   }
 
   // Removes the page's trace, if it left one.
   std::optional<Return> take(std::uint64_t hash) {
-    Trace& found = trace(hash);
-    const bool from_main = found.mark % 2 == 1;
-    if (found.mark - from_main != fingerprint(hash)) return std::nullopt;
-    found.mark = 0;
-    return Return{.from_main = from_main, .age = evictions_[from_main] - found.eviction};
+    const Trace found = trace(hash).load(std::memory_order_acquire);
+    const std::uint32_t source = found.mark % sources;
+    if (found.mark - source != fingerprint(hash)) return std::nullopt;
+    trace(hash).store({}, std::memory_order_relaxed);
+    return Return{.from_main = source % 2 == 1,
+                  .age = evictions(source).load(std::memory_order_relaxed) - found.eviction};
   }
 
  private:
-  struct Trace {
+  static constexpr std::uint32_t sources = 2 * max_partitions;
+
+  struct alignas(8) Trace {
     std::uint32_t mark;
     std::uint32_t eviction;
   };
 
-  // Even, and never 0.
+  struct alignas(os::cache_line_bytes) Evictions {
+    std::array<os::Atomic<std::uint32_t>, 2> of_queue{};
+  };
+
+  // A multiple of `sources`, and never 0.
   static std::uint32_t fingerprint(std::uint64_t hash) {
-    return (static_cast<std::uint32_t>(hash) * 4) + 2;
+    return (static_cast<std::uint32_t>(hash) * 2 * sources) + sources;
   }
 
-  Trace& trace(std::uint64_t hash) {
+  os::Atomic<Trace>& trace(std::uint64_t hash) {
     return traces_[hash >> (64 - std::countr_zero(traces_.size()))];
   }
+  os::Atomic<std::uint32_t>& evictions(std::uint32_t source) {
+    return evictions_[source / 2].of_queue[source % 2];
+  }
 
-  os::ZeroedArray<Trace> traces_;
-  std::array<std::uint32_t, 2> evictions_{};
+  os::ZeroedArray<os::Atomic<Trace>> traces_;
+  std::array<Evictions, max_partitions> evictions_{};
 };
 
 }  // namespace pageio::detail

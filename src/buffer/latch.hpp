@@ -29,8 +29,13 @@ namespace pageio::detail {
 void latch(Frame& frame, Hold hold) noexcept;
 bool try_latch(Frame& frame, Hold hold) noexcept;
 
-// Says that the calling thread has the exclusive latch.
+// Says that the calling thread has the exclusive latch. Call it before changing the page.
 void own_latch(Frame& frame) noexcept;
+// Says that it has done with the page, which makes optimistic reads fail. Then release the latch.
+inline void disown_latch(Frame& frame) noexcept {
+  frame.latch_owner.store(0, std::memory_order_relaxed);
+  frame.raise_version();
+}
 
 // Sleeps until none of `flags`, which lie in the low half of the word, is set, and returns it.
 FrameState wait_until_clear(Frame& frame, FrameState flags) noexcept;
@@ -52,13 +57,13 @@ class LatchWaiters {
   void wake(Frame& frame, Wake wake) noexcept;
 
   // Gives up the latch, and keeps the pin if there is one.
-  void unlatch(Frame& frame, Hold hold) noexcept { wake(frame, frame.word.unlatch(hold)); }
+  void unlatch(Frame& frame, Hold hold) noexcept { wake(frame, frame.word().unlatch(hold)); }
 
   // Takes the latch; or returns false, and wakes `waiter` once that may have changed.
   bool latch_or_park(Frame& frame, Hold hold, bool has_slept, std::shared_ptr<Parked> waiter);
 
   // For one that parked, and no longer wants the latch. It may be woken once more.
-  void withdraw(Frame& frame, Hold hold) noexcept { wake(frame, frame.word.withdraw(hold)); }
+  void withdraw(Frame& frame, Hold hold) noexcept { wake(frame, frame.word().withdraw(hold)); }
 
  private:
   os::Atomic<bool> ever_parked_{false};  // Until it is set, a waker need not take the mutex.

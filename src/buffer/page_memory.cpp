@@ -16,7 +16,7 @@ namespace {
 constexpr const char* open_pool = "open the pool";
 
 // A bound on the descriptors, tables and queues.
-constexpr std::uint64_t bookkeeping_bytes_per_frame = 160;
+constexpr std::uint64_t bookkeeping_bytes_per_frame = 176;
 
 // The scratch space starts at a multiple of this, which aligns it for pages of any size.
 constexpr std::size_t scratch_alignment_bytes = std::size_t{2} << 20;

@@ -1,4 +1,5 @@
 // Finds the frame that holds a block: a hash table of fixed size, chained through the frames.
+// PageIndex::find searches it without a lock. This file changes it.
 #pragma once
 
 #include <bit>
@@ -8,54 +9,81 @@
 #include "buffer/frame.hpp"
 #include "file/open_file.hpp"
 #include "os/memory.hpp"
-#include "os/primitives.hpp"
+#include "os/spin.hpp"
 
 namespace pageio::detail {
 
-// `find` takes no lock. One thread at a time may call the others.
+// Thread-safe.
 class PageTable {
  public:
+  // Holds the lock of one block's bucket. Its holder takes no other lock, and never blocks.
+  class Bucket {
+   public:
+    Bucket(const PageTable& table, const OpenFile& file, BlockNumber block)
+        : frames_(table.frames_), file_(file), block_(block), head_(file.index.bucket(block)) {
+      const auto try_lock = [&] {
+        first_ = head_.load(std::memory_order_relaxed) & ~PageIndex::bucket_lock;
+        return head_.compare_exchange_weak(first_, first_ | PageIndex::bucket_lock);
+      };
+      while (!os::spin_until(try_lock)) os::yield();
+    }
+    Bucket(const Bucket&) = delete;
+    Bucket& operator=(const Bucket&) = delete;
+    ~Bucket() { head_.store(first_, std::memory_order_release); }
+
+    // The block's frame, or null. A frame that is about to be erased does not count.
+    [[nodiscard]] Frame* find() const {
+      for (std::uint32_t link = first_; link != 0; link = frames_[link - 1].next) {
+        Frame& frame = frames_[link - 1];
+        if (frame.holds(file_, block_) && frame.word().has_any(state::mapped)) return &frame;
+      }
+      return nullptr;
+    }
+
+    void insert(FrameId id) {
+      frames_[id].next.store(first_, std::memory_order_release);
+      first_ = id + 1;
+    }
+
+    void erase(FrameId id) {
+      const std::uint32_t rest = frames_[id].next;
+      if (first_ == id + 1) {
+        first_ = rest;
+        return;
+      }
+      Frame* previous = &frames_[first_ - 1];
+      while (previous->next != id + 1) previous = &frames_[previous->next - 1];
+      previous->next.store(rest, std::memory_order_release);
+    }
+
+   private:
+    std::span<Frame> frames_;
+    const OpenFile& file_;
+    const BlockNumber block_;
+    os::Atomic<std::uint32_t>& head_;
+    std::uint32_t first_ = 0;  // What the head will be once it is unlocked.
+  };
+
   explicit PageTable(std::span<Frame> frames)
-      : frames_(frames),
-        buckets_(std::bit_ceil(2 * frames.size())),
-        shift_(64 - std::countr_zero(buckets_.size())) {
+      : frames_(frames), buckets_(std::bit_ceil(2 * frames.size())) {
     buckets_.prefer_huge_pages();
   }
 
-  // While another thread changes the table, this may miss, or give a frame that is being reused.
-  [[nodiscard]] Frame* find(const OpenFile& file, BlockNumber block) const {
-    std::uint32_t link = bucket(file, block).load(std::memory_order_acquire);
-    while (link != 0) {
-      Frame& frame = frames_[link - 1];
-      if (frame.holds(file, block)) return &frame;
-      link = frame.next.load(std::memory_order_acquire);
-    }
-    return nullptr;
+  // Sets the members that describe the table.
+  void describe_in(PageIndex& index) const {
+    index.buckets = buckets_.items().data();
+    index.frames = reinterpret_cast<std::byte*>(frames_.data());
+    index.bucket_shift = static_cast<std::uint64_t>(64 - std::countr_zero(buckets_.size()));
   }
 
-  void insert(FrameId id) {
-    Frame& frame = frames_[id];
-    os::Atomic<std::uint32_t>& head = bucket(*frame.file, frame.block);
-    frame.next.store(head, std::memory_order_release);
-    head.store(id + 1, std::memory_order_release);
-  }
-
-  void erase(FrameId id) {
-    const Frame& frame = frames_[id];
-    os::Atomic<std::uint32_t>* link = &bucket(*frame.file, frame.block);
-    while (*link != id + 1) link = &frames_[*link - 1].next;
-    link->store(frame.next, std::memory_order_release);
+  // It takes no lock, so it may miss, or give a frame that is being reused.
+  [[nodiscard]] static Frame* find(const OpenFile& file, BlockNumber block) {
+    return static_cast<Frame*>(file.index.find(block).frame);
   }
 
  private:
-  [[nodiscard]] os::Atomic<std::uint32_t>& bucket(const OpenFile& file, BlockNumber block) const {
-    // Sixteen consecutive blocks share a cache line, which a scan then misses only once.
-    return buckets_[(file.hash(block / 16) >> shift_) ^ (block % 16)];
-  }
-
   std::span<Frame> frames_;
-  os::ZeroedArray<os::Atomic<std::uint32_t>> buckets_;  // A link is a frame's id plus 1, or 0.
-  int shift_;
+  os::ZeroedArray<os::Atomic<std::uint32_t>> buckets_;
 };
 
 }  // namespace pageio::detail

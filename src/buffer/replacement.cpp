@@ -15,6 +15,13 @@ constexpr std::uint32_t first_probation_percent = 10;
 constexpr std::uint32_t greatest_probation_percent = 45;
 constexpr std::uint32_t near_miss_percent = 10;
 
+constexpr std::uint32_t max_leaving_pages = 64;
+
+// The sweeps for one victim take about this many steps at most, however large the partition is.
+// After that, each further sweep takes only a few.
+constexpr std::uint32_t max_steps = 1024;
+constexpr std::uint32_t min_steps_of_a_sweep = 16;
+
 // Hits can spoil a choice before it is carried out.
 constexpr int max_choices = 4;
 
@@ -25,42 +32,43 @@ constexpr std::uint32_t max_retry_interval = 65536;
 
 bool is_spared(FrameState word) { return has_any(word, (held & ~writing) | reserved_by_stream); }
 bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_any(word, reuses); }
-bool must_be_written(FrameState word) {
-  return has_any(word, mapped) && has_any(word, dirty | writing);
-}
 
 }  // namespace
 
-Replacement::Replacement(std::span<Frame> frames, std::uint32_t batch_pages, std::uint32_t batches)
-    : frames_(frames),
-      links_(frames.size()),
-      ghosts_(frames.size()),
-      max_fresh_(std::clamp(share(100) / 128, 1U, 256U)),
-      max_leaving_(std::clamp(share(100) / 16, 4U, batch_pages * batches)),
-      write_batch_(std::clamp(max_leaving_ / 4, 4U, batch_pages)),
+// With several partitions, each gets a chunk of new pages at a time, and a write buffer is filled
+// from several of them.
+Replacement::Replacement(const Context& context, std::uint32_t partition)
+    : frames_(context.frames),
+      ghosts_(context.ghosts),
+      partitioning_(context.partitioning),
+      partition_(partition),
+      size_(partitioning_.size_of(partition)),
+      max_fresh_(std::clamp(size_ / 128,
+                            partitioning_.count() > 1 ? Partitioning::chunk_frames / 2 : 1, 256U)),
+      max_leaving_(std::clamp(size_ / 16, 4U, max_leaving_pages)),
+      write_batch_(std::max(max_leaving_ / (partitioning_.count() > 1 ? 2 : 4), 4U)),
       probation_target_(share(first_probation_percent)) {
-  queues_.fill(IndexList(links_.items()));
+  queues_.fill(IndexList(context.links));
 }
 
 Victim Replacement::take() {
   if (!queues_[empty].empty()) return {AllocStatus::ok, queues_[empty].pop_front()};
-  if (const FrameId next = untouched_from(); next < frames_.size()) {
-    untouched_.store(next + 1, std::memory_order_relaxed);
-    return {AllocStatus::ok, next};
-  }
+  if (touched_ < size_)
+    return {AllocStatus::ok, partitioning_.nth_frame_of(partition_, touched_++)};
 
+  steps_ = 0;
   if (const FrameId id = revisit_unwritable();
-      id != no_index && must_be_written(frames_[id].word.load())) {
+      id != no_index && must_be_written(frames_[id].word().load())) {
     return {AllocStatus::dirty, id};
   }
   const auto is_clean = [&](FrameId id) {
-    return id != no_index && !must_be_written(frames_[id].word.load());
+    return id != no_index && !must_be_written(frames_[id].word().load());
   };
   for (int choice = 0; choice < max_choices; ++choice) {
     FrameId id = next_victim();
     while (id != no_index && !is_clean(id) &&
            queues_[to_write].size() + queues_[written].size() < max_leaving_) {
-      add_ghost(id, frames_[id].word.load());
+      add_ghost(id, frames_[id].word().load());
       move(id, to_write);
       id = next_victim();
     }
@@ -80,7 +88,7 @@ FrameId Replacement::next_victim() {
     id = sweep_probation(probation_target_);
     // Deep look-ahead can fill the whole queue. Do not walk it again for every page.
     if (id == no_index && queues_[probation].size() > probation_target_) {
-      spare_probation_for_ = queues_[probation].size() / 8;
+      spare_probation_for_ = std::min(queues_[probation].size(), max_steps) / 8;
     }
   }
   if (id == no_index) id = sweep_main();
@@ -94,13 +102,18 @@ FrameId Replacement::next_victim() {
   return id;
 }
 
+std::uint32_t Replacement::steps_allowed() const {
+  return std::max(max_steps - std::min(steps_, max_steps), min_steps_of_a_sweep);
+}
+
 FrameId Replacement::sweep_probation(std::uint32_t down_to) {
   const IndexList& queue = queues_[probation];
-  for (std::uint32_t steps = queue.size(); steps > 0 && queue.size() > down_to; --steps) {
+  const std::uint32_t end = steps_ + std::min(queue.size(), steps_allowed());
+  for (; steps_ < end && queue.size() > down_to; ++steps_) {
     const FrameId id = queue.front();
-    const FrameState word = frames_[id].word.load();
+    const FrameState word = frames_[id].word().load();
     if (was_reused(word)) {
-      frames_[id].word.forget_reuses();
+      frames_[id].word().forget_reuses();
       move(id, main);
     } else if (is_spared(word)) {
       move(id, probation);
@@ -111,30 +124,38 @@ FrameId Replacement::sweep_probation(std::uint32_t down_to) {
   return no_index;
 }
 
+// If its steps run out among pages that are all in use, it settles for the least used of them.
 FrameId Replacement::sweep_main() {
   const IndexList& queue = queues_[main];
   // A frame's count is gone after three turns, unless hits keep coming.
-  const std::uint64_t max_steps = std::uint64_t{4} * queue.size();
-  std::uint32_t spared_in_a_row = 0;
-  for (std::uint64_t step = 0; step < max_steps && spared_in_a_row < queue.size(); ++step) {
+  const std::uint32_t end =
+      steps_ + std::min(4 * std::min(queue.size(), max_steps), steps_allowed());
+  FrameId least_used = no_index;
+  FrameState least_reuses = reuses;
+  for (std::uint32_t spared_in_a_row = 0; steps_ < end && spared_in_a_row < queue.size();
+       ++steps_) {
     const FrameId id = queue.front();
-    const FrameState word = frames_[id].word.load();
+    const FrameState word = frames_[id].word().load();
     spared_in_a_row = is_spared(word) ? spared_in_a_row + 1 : 0;
-    if (was_reused(word)) {
-      frames_[id].word.spend_reuse();
-    } else if (!is_spared(word)) {
-      return id;
+    if (!is_spared(word)) {
+      if (!was_reused(word)) return id;
+      if (least_used == no_index || (word & reuses) < least_reuses) {
+        least_used = id;
+        least_reuses = word & reuses;
+      }
     }
+    if (was_reused(word)) frames_[id].word().spend_reuse();
     move(id, main);
   }
-  return no_index;
+  if (least_used != no_index) frames_[least_used].word().forget_reuses();
+  return least_used;
 }
 
 FrameId Replacement::first_leaving() {
   for (const Queue queue : {written, to_write}) {
     while (!queues_[queue].empty()) {
       const FrameId id = queues_[queue].front();
-      const FrameState word = frames_[id].word.load();
+      const FrameState word = frames_[id].word().load();
       if (queue == written && (word & (dirty | writing)) == dirty && frames_[id].io_error.load()) {
         move(id, unwritable);
       } else if (was_reused(word) || is_spared(word)) {
@@ -153,9 +174,9 @@ FrameId Replacement::revisit_unwritable() {
   ++victims_since_retry_;
   if (retried_ != no_index) {
     const Frame& frame = frames_[retried_];
-    const bool is_under_way = frame.queue == to_write || frame.word.has_any(writing);
+    const bool is_under_way = frame.queue == to_write || frame.word().has_any(writing);
     if (is_under_way && victims_since_retry_ < max_retry_interval) return no_index;
-    const bool has_failed = must_be_written(frame.word.load()) && frame.io_error.load();
+    const bool has_failed = must_be_written(frame.word().load()) && frame.io_error.load();
     retry_interval_ =
         has_failed ? std::clamp(2 * retry_interval_, first_retry_interval, max_retry_interval) : 0;
     victims_since_retry_ = 0;
@@ -163,60 +184,28 @@ FrameId Replacement::revisit_unwritable() {
   }
   const IndexList& queue = queues_[unwritable];
   if (queue.empty()) return no_index;
-  if (!must_be_written(frames_[queue.front()].word.load())) {
+  if (!must_be_written(frames_[queue.front()].word().load())) {
     retry_interval_ = 0;  // A checkpoint has written it, so the cause may be gone.
     move(queue.front(), probation);
   } else if (victims_since_retry_ > retry_interval_) {
     victims_since_retry_ = 0;
     retried_ = queue.front();
     for (std::uint32_t i = 0; i < write_batch_ && !queue.empty(); ++i) {
-      frames_[queue.front()].word.forget_reuses();  // Else it would leave again without a try.
+      frames_[queue.front()].word().forget_reuses();  // Else it would leave again without a try.
       move(queue.front(), to_write);
     }
   }
   return retried_;
 }
 
-// Invariant 7: `exhausted` must mean that all frames were pinned at one moment. Seeing each of them
-// pinned does not prove that, because one thread that moves its pin from frame to frame can stay
-// just ahead of the pass. So the first pass marks each pinned frame `continuously_pinned`, which is
-// lost if the frame is ever without a pin, and a second pass checks the marks. If all have lasted,
-// every frame was pinned between the two passes. The same goes for the frames that are clean, when
-// all the others cannot be written.
-Victim Replacement::take_any() {
-  Victim hopeful{AllocStatus::exhausted};  // A page to write, or else a read to wait for.
-  FrameId failed_write = no_index;
-  for (FrameId id = 0; id < frames_.size(); ++id) {
-    const FrameState word = frames_[id].word.watch_pins();
-    if (has_any(word, pins) && !has_any(word, reading)) continue;
-    const Victim victim = evict(id);
-    if (victim.status == AllocStatus::ok) return victim;
-    if (victim.status == AllocStatus::dirty && frames_[id].io_error.load()) {
-      failed_write = id;
-    } else if (hopeful.status != AllocStatus::dirty) {
-      hopeful = victim;
-    }
-  }
-  if (hopeful.status != AllocStatus::exhausted) return hopeful;
-
-  const auto stayed_unavailable = [&](const Frame& frame) {
-    const FrameState word = frame.word.load();
-    return (has_any(word, pins) && has_any(word, continuously_pinned)) ||
-           (failed_write != no_index && must_be_written(word));
-  };
-  if (!std::ranges::all_of(frames_, stayed_unavailable)) return {};
-  if (failed_write == no_index) return hopeful;
-  // The one that has waited longest is tried, so that callers' tries go round all the files.
-  if (const FrameId oldest = queues_[unwritable].front(); oldest != no_index) {
-    move(oldest, unwritable);
-    if ((frames_[oldest].word.load() & (held | mapped | dirty)) == (mapped | dirty))
-      failed_write = oldest;
-  }
-  return {AllocStatus::unwritable, failed_write};
+FrameId Replacement::next_unwritable() {
+  const FrameId oldest = queues_[unwritable].front();
+  if (oldest != no_index) move(oldest, unwritable);
+  return oldest;
 }
 
 Victim Replacement::evict(FrameId id) {
-  const FrameState word = frames_[id].word.load();
+  const FrameState word = frames_[id].word().load();
   if (has_any(word, held & ~writing)) return {};
   if (must_be_written(word)) return {AllocStatus::dirty, id};
   if (!try_take(id, word)) return {};
@@ -227,11 +216,11 @@ Victim Replacement::evict(FrameId id) {
 void Replacement::add_ghost(FrameId id, FrameState word) {
   const Frame& frame = frames_[id];
   if ((word & (mapped | prefetched)) != mapped || frame.queue >= to_write) return;
-  ghosts_.add(frame.file.load()->hash(frame.block), frame.queue == main);
+  ghosts_.add(frame.file.load()->index.hash(frame.block), partition_, frame.queue == main);
 }
 
 bool Replacement::try_take(FrameId id, FrameState seen) {
-  if (!frames_[id].word.try_take(seen)) return false;
+  if (!frames_[id].word().try_take(seen)) return false;
   dequeue(id);
   return true;
 }
@@ -244,7 +233,7 @@ void Replacement::admit(FrameId id, std::uint64_t hash) {
                               ? std::max(probation_target_, share(least_probation_percent) + 1) - 1
                               : std::min(probation_target_ + 1, share(greatest_probation_percent));
     }
-    if (!back->from_main && back->age < frames_.size()) {
+    if (!back->from_main && back->age < size_) {
       enqueue(id, main);
       return;
     }
@@ -253,13 +242,12 @@ void Replacement::admit(FrameId id, std::uint64_t hash) {
   enqueue(id, fresh);
   if (queues_[fresh].size() > max_fresh_) {
     const FrameId settled = queues_[fresh].front();
-    if (frames_[settled].word.has_any(reuses)) frames_[settled].word.forget_reuses();
+    if (frames_[settled].word().has_any(reuses)) frames_[settled].word().forget_reuses();
     move(settled, probation);
   }
   // While there is room, pages join the clock untried. A loop that is longer than the pool then
   // keeps its beginning there, and not nothing.
-  const bool has_room = !queues_[empty].empty() || untouched_from() < frames_.size();
-  if (has_room && queues_[probation].size() > probation_target_) {
+  if (has_room() && queues_[probation].size() > probation_target_) {
     move(queues_[probation].front(), main);
   }
 }
@@ -273,14 +261,9 @@ FrameId Replacement::next_to_write() {
 void Replacement::enqueue(FrameId id, Queue queue) {
   frames_[id].queue = queue;
   queues_[queue].push_back(id);
-  if (queue == to_write) writes_due_ = queues_[to_write].size() >= write_batch_;
 }
 
-void Replacement::dequeue(FrameId id) {
-  const std::uint8_t queue = frames_[id].queue;
-  queues_[queue].erase(id);
-  if (queue == to_write) writes_due_ = queues_[to_write].size() >= write_batch_;
-}
+void Replacement::dequeue(FrameId id) { queues_[frames_[id].queue].erase(id); }
 
 void Replacement::move(FrameId id, Queue queue) {
   dequeue(id);

@@ -1,5 +1,5 @@
-// Chooses the frame to reuse. A hit only counts a reuse in the frame's word; all else happens here,
-// on a miss.
+// Chooses the frame to reuse, among those of one partition. A hit only counts a reuse in the
+// frame's word; all else happens here, on a miss.
 //
 //   new page --> fresh --> probation --reused--> main, a clock <-- a page that came back soon
 //                              |                  |
@@ -22,8 +22,7 @@
 #include "base/index_list.hpp"
 #include "buffer/frame.hpp"
 #include "buffer/ghosts.hpp"
-#include "os/memory.hpp"
-#include "os/primitives.hpp"
+#include "buffer/partitioning.hpp"
 
 namespace pageio::detail {
 
@@ -33,6 +32,7 @@ enum class AllocStatus : std::uint8_t {
   unwritable,  // Every frame is pinned, or holds a page whose last write failed.
   busy,        // No frame can be had until some read ends.
   exhausted,   // Callers have pinned every frame.
+  closing,     // The file gets no frame until it is known whether it closes.
 };
 
 struct Victim {
@@ -41,18 +41,32 @@ struct Victim {
   FrameState was = 0;        // Its word, for `ok`.
 };
 
-// Not thread-safe, except as noted.
+// Not thread-safe.
 class Replacement {
  public:
-  // Writes go in batches of up to `batch_pages`, and `batches` of them can be in flight.
-  Replacement(std::span<Frame> frames, std::uint32_t batch_pages, std::uint32_t batches);
+  // What all partitions share.
+  struct Context {
+    std::span<Frame> frames;
+    std::span<Link> links;
+    Ghosts& ghosts;
+    Partitioning partitioning;
+  };
+
+  Replacement(const Context& context, std::uint32_t partition);
+
+  // Whether a frame can be had without an eviction.
+  [[nodiscard]] bool has_room() const { return !queues_[empty].empty() || touched_ < size_; }
 
   // Takes a frame out of the queues and sets its word to 0. Spares frames that streams have
   // reserved.
   Victim take();
 
-  // The last resort, for a page that is needed now: looks at every frame, and spares none.
-  Victim take_any();
+  // The same for a given frame, which is not free, even if it is reserved or hot.
+  Victim evict(FrameId id);
+
+  // Of the pages whose write failed, the one that has waited longest for another try; or no_index.
+  // It goes to the back of their queue.
+  FrameId next_unwritable();
 
   // These put back a frame that was taken: with the page that has this hash, or empty.
   void admit(FrameId id, std::uint64_t hash);
@@ -61,17 +75,15 @@ class Replacement {
   // Takes a given frame if its word is still `seen`.
   bool try_take(FrameId id, FrameState seen);
 
-  // Whether a batch of victims waits to be written. Thread-safe. The load is not relaxed, because
-  // the background writer must not see an old answer after it has said that it is about to sleep.
-  [[nodiscard]] bool writes_due() const { return writes_due_; }
+  // How many victims are set aside before they are due to be written, and whether they are.
+  [[nodiscard]] std::uint32_t write_batch() const { return write_batch_; }
+  [[nodiscard]] bool writes_due() const { return queues_[to_write].size() >= write_batch_; }
 
   // The next of those victims, which the caller is to write; or no_index.
   FrameId next_to_write();
 
-  // Frames from here on have never been taken. Thread-safe.
-  [[nodiscard]] FrameId untouched_from() const {
-    return untouched_.load(std::memory_order_relaxed);
-  }
+  // How many of its frames, from the first on, have ever been taken.
+  [[nodiscard]] std::uint32_t touched() const { return touched_; }
 
  private:
   friend class StructureCheck;  // In test/sim.
@@ -92,21 +104,23 @@ class Replacement {
   FrameId sweep_probation(std::uint32_t down_to);
   FrameId sweep_main();
   FrameId first_leaving();
+  [[nodiscard]] std::uint32_t steps_allowed() const;
 
   FrameId revisit_unwritable();
-  Victim evict(FrameId id);
   void add_ghost(FrameId id, FrameState word);
   void enqueue(FrameId id, Queue queue);
   void dequeue(FrameId id);
   void move(FrameId id, Queue queue);
   [[nodiscard]] std::uint32_t share(std::uint64_t percent) const {
-    return static_cast<std::uint32_t>(frames_.size() * percent / 100);
+    return static_cast<std::uint32_t>(size_ * percent / 100);
   }
 
-  std::span<Frame> frames_;
-  os::ZeroedArray<Link> links_;
+  const std::span<Frame> frames_;
+  Ghosts& ghosts_;
+  const Partitioning partitioning_;
+  const std::uint32_t partition_;
+  const std::uint32_t size_;
   std::array<IndexList, queue_count> queues_;
-  Ghosts ghosts_;
   const std::uint32_t max_fresh_;
   const std::uint32_t max_leaving_;  // In `to_write` and `written` together.
   const std::uint32_t write_batch_;
@@ -115,8 +129,13 @@ class Replacement {
   FrameId retried_ = no_index;  // The first of the unwritable pages that are being tried again.
   std::uint32_t retry_interval_ = 0;
   std::uint32_t victims_since_retry_ = 0;
-  os::Atomic<FrameId> untouched_{0};
-  os::Atomic<bool> writes_due_{false};
+  std::uint32_t touched_ = 0;
+  std::uint32_t steps_ = 0;  // That the sweeps have taken for the present victim.
 };
+
+// Whether the frame holds a page that cannot be evicted before a write has ended.
+inline bool must_be_written(FrameState word) {
+  return state::has_any(word, state::mapped) && state::has_any(word, state::dirty | state::writing);
+}
 
 }  // namespace pageio::detail

@@ -8,7 +8,8 @@
 #include <chrono>
 #include <cstdint>
 
-#include "os/primitives.hpp"
+#include "os/shard.hpp"
+#include "os/thread_counter.hpp"
 
 namespace pageio::detail {
 
@@ -27,8 +28,7 @@ class CacheCounters {
   };
 
   void add(Counter counter, std::uint64_t amount = 1) {
-    copies_[os::thread_number() % copies_.size()][counter].fetch_add(amount,
-                                                                     std::memory_order_relaxed);
+    copies_[os::thread_shard()][counter].fetch_add(amount, std::memory_order_relaxed);
   }
 
   void add_stall(Counter kind, std::chrono::nanoseconds length) {
@@ -38,6 +38,7 @@ class CacheCounters {
   }
 
   void add_to(CacheStats& stats) const {
+    stats.hits += optimistic_hits.total();
     for (const Copy& copy : copies_) {
       stats.hits += copy[hits];
       stats.misses += copy[misses];
@@ -50,11 +51,14 @@ class CacheCounters {
     }
   }
 
+  // An atomic addition would keep one such hit from overlapping the next.
+  os::ThreadCounter optimistic_hits;
+
  private:
   using Copy = std::array<os::Atomic<std::uint64_t>, stall_nanoseconds + 1>;
-  static_assert(sizeof(Copy) == 64);
+  static_assert(sizeof(Copy) == os::cache_line_bytes);
 
-  alignas(64) std::array<Copy, 32> copies_{};
+  alignas(os::cache_line_bytes) std::array<Copy, os::shard_count> copies_{};
 };
 
 }  // namespace pageio::detail

@@ -89,16 +89,21 @@ Result<void> FileTable::close_locked() {
 }
 
 FileTable::Files FileTable::files() const {
-  Files files;
   const os::Lock lock(mutex_);
+  return files_locked();
+}
+
+FileTable::Files FileTable::files_locked() const {
+  Files files;
   files.reserve(files_.size());
   for (const auto& [id, entry] : files_) files.push_back(entry.file);
   return files;
 }
 
-std::shared_ptr<OpenFile> FileTable::first_file() const {
+std::shared_ptr<OpenFile> FileTable::file_after(std::uint64_t id) const {
   const os::Lock lock(mutex_);
-  return files_.empty() ? nullptr : files_.begin()->second.file;
+  const auto next = files_.upper_bound(id);
+  return next == files_.end() ? nullptr : next->second.file;
 }
 
 Lsn FileTable::oldest_lsn() const {
@@ -110,9 +115,11 @@ Lsn FileTable::oldest_lsn() const {
 }
 
 CacheStats FileTable::cache_stats() const {
-  const os::Lock lock(mutex_);
+  os::Lock lock(mutex_);
   CacheStats stats = of_closed_files_;
-  for (const auto& [id, entry] : files_) entry.file->counters.add_to(stats);
+  const Files files = files_locked();
+  lock.unlock();
+  for (const auto& file : files) file->counters.add_to(stats);
   return stats;
 }
 

@@ -38,8 +38,9 @@ class FileTable {
   Result<void> close_if_empty();
   [[nodiscard]] bool is_closed() const { return closed_; }
 
-  [[nodiscard]] Files files() const;                           // In the order of their opening.
-  [[nodiscard]] std::shared_ptr<OpenFile> first_file() const;  // Null if there is none.
+  [[nodiscard]] Files files() const;  // In the order of their opening.
+  // The next in that order, or null. It does not allocate. The id 0 comes before all files.
+  [[nodiscard]] std::shared_ptr<OpenFile> file_after(std::uint64_t id) const;
   [[nodiscard]] Lsn oldest_lsn() const;
   [[nodiscard]] CacheStats cache_stats() const;
 
@@ -56,6 +57,7 @@ class FileTable {
   static Inode inode_of(const OpenFile& file) { return {file.identity(), file.inode_generation()}; }
   Result<void> enter(const std::shared_ptr<OpenFile>& file);
   Result<void> close_locked() REQUIRES(mutex_);
+  [[nodiscard]] Files files_locked() const REQUIRES(mutex_);
 
   mutable os::Mutex mutex_{os::LockRank::file_table};
   os::Atomic<bool> closed_{false};

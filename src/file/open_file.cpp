@@ -13,16 +13,26 @@ OpenFile::OpenFile(const FileContext& context, std::filesystem::path path,
                    const FileOptions& options)
     : id(context.io.new_file_id()),
       writable(options.mode != OpenMode::read_only),
-      frames(context.frame_links),
+      index(own_index(context.index)),
+      frames(context.partitions, context.all_links, context.dirty_links),
       context_(context),
       path_(std::move(path)),
       mode_(options.mode),
-      page_shift_(std::countr_zero(context.page_bytes)),
+      page_shift_(std::countr_zero(index.page_bytes)),
       target_{.file = {.id = id, .direct = options.direct, .reserve_space = options.reserve_space},
               .checksum = options.checksum,
               .first_block = options.first_block,
-              .page_bytes = context.page_bytes,
+              .page_bytes = static_cast<std::uint32_t>(index.page_bytes),
               .totals = &io_totals_} {}
+
+PageIndex OpenFile::own_index(PageIndex of_pool) const {
+  const std::optional<std::uint32_t> place = counters.optimistic_hits.place();
+  of_pool.file = this;
+  of_pool.key_base = id * 0xD6E8FEB86659FD93;
+  of_pool.hit_counter = place.value_or(0);
+  if (!place) --of_pool.expected_forks;  // Then all its hits take the long way, which counts them.
+  return of_pool;
+}
 
 Result<os::FileIdentity> OpenFile::open() {
   const Checksum& checksum = target_.checksum;

@@ -12,9 +12,9 @@
 #include <memory>
 #include <string>
 
-#include "base/index_list.hpp"
 #include "file/cache_counters.hpp"
 #include "file/directory.hpp"
+#include "file/file_frames.hpp"
 #include "file/lsns.hpp"
 #include "file/size_watch.hpp"
 #include "io/io.hpp"
@@ -28,8 +28,10 @@ namespace pageio::detail {
 struct FileContext {
   Io& io;
   DirectoryTable& directories;
-  std::span<Link> frame_links;  // For OpenFile::frames.
-  std::uint32_t page_bytes;
+  PageIndex index;  // With the members that do not depend on the file.
+  std::uint32_t partitions;
+  std::span<Link> all_links;  // For FileFrames.
+  std::span<Link> dirty_links;
   bool has_custom_method;
 };
 
@@ -49,11 +51,6 @@ class OpenFile {
 
   // Gives up the lock, and hands over the descriptor. The file must be `closed` and have no pages.
   os::Descriptor release();
-
-  // Multiplying by the golden ratio spreads consecutive blocks with hardly a collision.
-  [[nodiscard]] std::uint64_t hash(BlockNumber block) const {
-    return (key_base + block) * 0x9E3779B97F4A7C15;
-  }
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const IoTarget& target() const { return target_; }
@@ -94,16 +91,17 @@ class OpenFile {
   [[nodiscard]] bool needs_recovery() const { return sync_failed || size_watch_.has_shrunk(); }
 
   const std::uint64_t id;
-  const std::uint64_t key_base = id * 0xD6E8FEB86659FD93;
   const bool writable;
+  mutable CacheCounters counters;
+  const PageIndex index;
   os::Atomic<bool> closed{false};
+  os::Atomic<bool> closing{false};            // It gets no frames until that succeeds or fails.
   os::Atomic<bool> dropped_unwritten{false};  // It is being closed without writing.
   os::Atomic<bool> sync_failed{false};        // What the file holds may be stale.
-  os::Atomic<BlockNumber> block_count{0};     // It falls only under FrameStore's mutex.
-  os::Atomic<BlockNumber> zeros_from{0};      // Later blocks have never been written.
-  alignas(64) IndexList frames;               // FrameStore's, and guarded by its mutex.
-  LeastLsn unsynced;                          // Of pages that were written, or dropped while dirty.
-  mutable CacheCounters counters;
+  os::Atomic<BlockNumber> block_count{0};
+  os::Atomic<BlockNumber> zeros_from{0};  // Later blocks have never been written.
+  mutable FileFrames frames;
+  LeastLsn unsynced;  // Of pages that were written, or dropped while dirty.
 
   // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
   os::Mutex closing_mutex{os::LockRank::file_closing};
@@ -113,6 +111,7 @@ class OpenFile {
   [[nodiscard]] bool may_create() const {
     return mode_ == OpenMode::create || mode_ == OpenMode::create_new;
   }
+  [[nodiscard]] PageIndex own_index(PageIndex of_pool) const;
   Result<void> open_directory() REQUIRES(sync_mutex_);
   Result<void> sync_directory() REQUIRES(sync_mutex_);
   Error sync_failure(IoError io_error, const char* operation) REQUIRES(sync_mutex_);

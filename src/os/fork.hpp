@@ -20,6 +20,10 @@ class ProcessMark {
     return depth_ != fork_depth.load(std::memory_order_relaxed);
   }
 
+  // For code that cannot call the above: it is a child's once the count is not `forks_so_far`.
+  [[nodiscard]] std::uint32_t forks_so_far() const noexcept { return depth_; }
+  static const std::atomic<std::uint32_t>& fork_count() noexcept { return fork_depth; }
+
   static void note_fork() noexcept { fork_depth.fetch_add(1, std::memory_order_relaxed); }
 
  private:

@@ -39,7 +39,8 @@ enum class LockRank : std::uint8_t {
   tape_file,
 
   // These are held for a moment. A thread that completes a request may need any of them.
-  frame_store,
+  last_resort,
+  partition,
   file_table,
   directory_table,
   directory_names,

@@ -101,12 +101,16 @@ Result<SharedMemory> SharedMemory::create(const char* label, std::size_t bytes) 
   return SharedMemory{.descriptor = *std::move(descriptor), .mapping = *std::move(mapping)};
 }
 
-// MADV_REMOVE would refuse locked memory. And if the memory stayed accessible, a later mlockall
-// would fill it again.
+// MADV_REMOVE would refuse locked memory. And if the memfd stayed mapped, a read or a later
+// mlockall would fill it again. Private memory that cannot be written shows the kernel's one page
+// of zeros. If mlockall forbids that mapping, the old one stays, which is readable too.
 void SharedMemory::free_pages() const noexcept {
   const std::span<std::byte> bytes = mapping.bytes();
-  ::mprotect(bytes.data(), bytes.size(), PROT_NONE);
   ::munlock(bytes.data(), bytes.size());  // Else it would still count against RLIMIT_MEMLOCK.
+  if (::mmap(bytes.data(), bytes.size(), PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) != MAP_FAILED) {
+    ::munlock(bytes.data(), bytes.size());
+  }
   retry_interrupted([&] {
     return ::fallocate(descriptor.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
                        static_cast<off_t>(bytes.size()));

@@ -51,7 +51,7 @@ class Mapping {
 struct SharedMemory {
   static Result<SharedMemory> create(const char* label, std::size_t bytes);
 
-  // Frees the memory, even if it is locked. Its addresses stay reserved, and must not be used.
+  // Frees the memory, even if it is locked. Its addresses can still be read, and give zeros.
   void free_pages() const noexcept;
 
   Descriptor descriptor;

@@ -28,6 +28,13 @@ using std::this_thread::sleep_for;    // NOLINT(misc-unused-using-decls)
 using std::this_thread::sleep_until;  // NOLINT(misc-unused-using-decls)
 using std::this_thread::yield;        // NOLINT(misc-unused-using-decls)
 
+// A relaxed load that the simulation does not count as a step, for where the number of loads
+// depends on what the process did before the run.
+template <class T>
+T peek(const Atomic<T>& atomic) {
+  return atomic.load(std::memory_order_relaxed);
+}
+
 // The standard library's mutexes have no annotations, so these add them and nothing else.
 class PAGEIO_THREAD_SAFETY(capability("mutex")) Mutex {
  public:
@@ -80,6 +87,8 @@ class CondVar {
  private:
   std::condition_variable condition_;
 };
+
+inline constexpr int spin_turns = 100;
 
 // For the body of a spin loop.
 inline void cpu_relax() noexcept {

@@ -41,8 +41,8 @@ Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_
       frame = *claimed;
       if (frame == nullptr) continue;
     }
-    if (frame->word.has_any(reading)) pin_stats.waited += io_.wait_timed(frame->wait_ref);
-    const bool is_valid = frame->word.has_any(valid);
+    if (frame->word().has_any(reading)) pin_stats.waited += io_.wait_timed(frame->wait_ref);
+    const bool is_valid = frame->word().has_any(valid);
     const Pin unpin = is_valid ? Pin() : Pin(store_.reference(*frame, block));
     if (!is_valid && frame->io_error.load() == IoError::cancelled()) {
       pin_stats.read_ahead = false;
@@ -60,8 +60,8 @@ Result<Frame*> PageLoader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
   for (;;) {
     if (auto open = file.check_open(operation, block); !open) return open.error();
     if (Frame* frame = store_.try_pin(file, block, 0, failed)) {
-      if (frame->word.has_any(reading)) io_.wait(frame->wait_ref);
-      if (frame->word.has_any(valid)) {
+      if (frame->word().has_any(reading)) io_.wait(frame->wait_ref);
+      if (frame->word().has_any(valid)) {
         latch(*frame, Hold::exclusive);
         return frame;
       }
@@ -84,7 +84,7 @@ Result<void> PageLoader::check_can_pin(const OpenFile& file, BlockNumber block,
                                    : "past the end of the file, which has ",
                            count, " whole pages"));
   }
-  if (has_any(store_.peek(file, block), too_many_pins)) {
+  if (has_any(FrameStore::peek(file, block), too_many_pins)) {
     return file.error(Errc::pool_exhausted, operation, block, "the page has too many pins");
   }
   return {};
@@ -96,6 +96,7 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
     Result<Frame*> claimed = claim_blank(file, block, FillMode::zeros);
     if (claimed && *claimed != nullptr) {
       std::ranges::fill(store_.bytes_of(**claimed), std::byte{0});
+      disown_latch(**claimed);
       store_.waiters().unlatch(**claimed, Hold::exclusive);
     }
     return claimed;
@@ -145,9 +146,10 @@ Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
         return written.error();
       break;
     case AllocStatus::busy:
-      // With no request in flight, another thread is between two steps that do not block.
-      if (!io_.finish_oldest_transfer()) os::yield();
+      // With no read to wait for, another thread is between two steps that do not block.
+      claim.victim.frame != nullptr ? io_.wait(claim.victim.frame->wait_ref) : os::yield();
       break;
+    case AllocStatus::closing: file.closing.wait(true); break;
     case AllocStatus::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
   }
   return nullptr;
@@ -207,7 +209,7 @@ void PageLoader::finished(const Transfer& transfer) noexcept {
     // A page whose write was lost has a good checksum. An engine would log changes on top of it.
     if (frame.file.load()->sync_failed) io_error = Errc::sync_failed;
     frame.io_error.store(io_error, std::memory_order_relaxed);
-    frame.word.end_read(!io_error);
+    frame.word().end_read(!io_error);
   });
 }
 

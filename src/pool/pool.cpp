@@ -96,18 +96,22 @@ std::vector<RequestInFlight> Pool::requests_in_flight(const OpenFile* file) cons
 }
 
 std::optional<Lsn> Pool::oldest_dirty_lsn() const {
-  const Lsn of_pages = store_->oldest_lsn();  // First: see lsns.hpp.
-  const Lsn oldest = std::min(of_pages, files_.oldest_lsn());
+  Lsn oldest = no_lsn;
+  for (auto file = files_.file_after(0); file; file = files_.file_after(file->id)) {
+    oldest = std::min(oldest, store_->oldest_lsn(*file));
+  }
+  oldest = std::min(oldest, files_.oldest_lsn());  // After the pages: see lsns.hpp.
   return oldest == no_lsn ? std::nullopt : std::optional(oldest);
 }
 
 Result<void> Pool::checkpoint() {
   constexpr const char* operation = "checkpoint";
   if (auto open = check_open(operation); !open) return open;
-  if (auto unlatched = check_not_latched(nullptr, operation); !unlatched) return unlatched;
   // One that closes meanwhile must still tell of a failed sync.
   const FileTable::Files files = files_.files();
-  Result<void> outcome = write_back_.write_all(store_->pages_with(dirty | writing));
+  std::vector<FrameSnapshot> pages = dirty_pages_of(files);
+  if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
+  Result<void> outcome = write_back_.write_all(std::move(pages));
   for (const auto& file : files) keep_first_failure(outcome, file->sync());
   // A pool that was abandoned meanwhile has dropped pages that this call should have written.
   keep_first_failure(outcome, check_open(operation));
@@ -118,14 +122,13 @@ Result<void> Pool::close() {
   constexpr const char* operation = "close";
   if (auto open = check_open(operation); !open) return open;
   // All that is likely to fail comes first, while every file is still open.
-  if (auto unlatched = check_not_latched(nullptr, operation); !unlatched) return unlatched;
+  std::vector<FrameSnapshot> pages = dirty_pages_of(files_.files());
+  if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
   for (const auto& file : files_.files()) {
     auto unpinned = check_not_pinned(*file, operation);
     if (!unpinned && !file->closed) return unpinned;
   }
-  if (auto written = write_back_.write_all(store_->pages_with(dirty | writing)); !written) {
-    return written;
-  }
+  if (auto written = write_back_.write_all(std::move(pages)); !written) return written;
 
   // A failed sync closes its file, so this is the only chance to tell of it.
   Result<void> outcome;
@@ -147,17 +150,24 @@ void Pool::abandon() {
 
 void Pool::end() {
   write_back_.stop_background_writer();
-  while (const std::shared_ptr<OpenFile> file = files_.first_file()) abandon_file(*file);
+  while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) abandon_file(*file);
   io_.shutdown();
   store_->memory().close(/*keep_pages=*/store_->has_pins());
 }
 
+std::vector<FrameSnapshot> Pool::dirty_pages_of(const FileTable::Files& files) {
+  std::vector<FrameSnapshot> pages;
+  for (const auto& file : files) store_->add_dirty_pages(*file, pages);
+  return pages;
+}
+
 // Writing such a page would wait for the caller's own latch.
-Result<void> Pool::check_not_latched(const OpenFile* file, const char* operation) {
+Result<void> Pool::check_not_latched(std::span<const FrameSnapshot> dirty_pages,
+                                     const char* operation) {
   Result<void> outcome;
-  for (const FrameSnapshot& page : store_->pages_with(exclusive, file)) {
+  for (const FrameSnapshot& page : dirty_pages) {
     if (page.frame->latch_owner != os::thread_number() ||
-        !page.frame->word.has_any(dirty | writing)) {
+        !page.frame->word().has_any(dirty | writing)) {
       continue;
     }
     store_->while_present(

@@ -63,9 +63,11 @@ class Pool {
   Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context,
        LogHook flush_log);
 
-  Result<void> check_not_latched(const OpenFile* file, const char* operation);
-  Result<void> check_not_pinned(const OpenFile& file, const char* operation);
-  bool drop_or_wait(OpenFile& file, FrameStore::Drop what);
+  std::vector<FrameSnapshot> dirty_pages_of(const OpenFile& file);
+  std::vector<FrameSnapshot> dirty_pages_of(const FileTable::Files& files);
+  Result<void> check_not_latched(std::span<const FrameSnapshot> dirty_pages, const char* operation);
+  Result<void> check_not_pinned(const OpenFile& file, const char* operation, BlockNumber first = 0);
+  bool wait_if_left(OpenFile& file, Frame* left);
   void drop_file(OpenFile& file, bool changes_matter);
   void end();
 
@@ -92,6 +94,7 @@ struct FileAccess {
   static File handle(std::shared_ptr<Pool> pool, std::shared_ptr<OpenFile> file) {
     File handle;
     handle.pool_ = std::move(pool);
+    handle.index_ = {file, &file->index};
     handle.file_ = std::move(file);
     return handle;
   }

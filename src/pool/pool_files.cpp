@@ -6,9 +6,6 @@
 namespace pageio::detail {
 namespace {
 
-using namespace state;
-using Drop = FrameStore::Drop;
-
 // Other threads can keep bringing a file's pages back. Closing gives up after this many tries.
 constexpr int max_close_rounds = 4;
 
@@ -19,8 +16,10 @@ Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& p
   if (auto open = check_open("open a file"); !open) return open.error();
   const FileContext context{.io = io_,
                             .directories = directories_,
-                            .frame_links = store_->file_links(),
-                            .page_bytes = store_->page_bytes(),
+                            .index = store_->index(),
+                            .partitions = store_->partition_count(),
+                            .all_links = store_->all_links(),
+                            .dirty_links = store_->dirty_links(),
                             .has_custom_method = effective_.method == Method::custom};
   auto file = std::make_shared<OpenFile>(context, path, options);
   if (auto opened = files_.open(file); !opened) return opened.error();
@@ -31,8 +30,9 @@ Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& p
 Result<void> Pool::flush(OpenFile& file) {
   constexpr const char* operation = "flush";
   if (auto open = file.check_open(operation); !open) return open;
-  if (auto unlatched = check_not_latched(&file, operation); !unlatched) return unlatched;
-  Result<void> outcome = write_back_.write_all(store_->pages_with(dirty | writing, &file));
+  std::vector<FrameSnapshot> pages = dirty_pages_of(file);
+  if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
+  Result<void> outcome = write_back_.write_all(std::move(pages));
   keep_first_failure(outcome, file.sync());
   keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
   if (outcome) files_.end_recovery(file);
@@ -41,8 +41,7 @@ Result<void> Pool::flush(OpenFile& file) {
 
 Result<void> Pool::drop_clean_pages(OpenFile& file) {
   if (auto unpinned = check_not_pinned(file, "drop the pages"); !unpinned) return unpinned;
-  drop_or_wait(file, Drop::clean);
-  store_->drop(file, Drop::clean);
+  if (wait_if_left(file, store_->drop_clean(file))) store_->drop_clean(file);
   return {};
 }
 
@@ -52,11 +51,9 @@ Result<void> Pool::truncate(OpenFile& file, std::uint64_t pages) {
   const os::Lock lock(file.resize_mutex);
   if (auto possible = file.check_can_truncate(pages); !possible) return possible;
   const BlockNumber old_count = file.block_count;
-  async_.wait_for_abandoned_calls();
-  if (const std::optional<BlockNumber> pinned = store_->shorten(file, pages)) {
-    return file.error(Errc::busy, operation, pinned);
-  }
-  while (!drop_or_wait(file, Drop::past_the_end)) {
+  if (auto unpinned = check_not_pinned(file, operation, pages); !unpinned) return unpinned;
+  file.block_count = pages;
+  while (wait_if_left(file, store_->drop_range(file, pages, old_count))) {
   }
   return file.finish_truncation(old_count);
 }
@@ -65,9 +62,10 @@ Result<void> Pool::close_file(OpenFile& file) {
   constexpr const char* operation = "close";
   if (auto open = file.check_open(operation); !open) return open;
   for (int round = 0; round < max_close_rounds; ++round) {
-    if (auto unlatched = check_not_latched(&file, operation); !unlatched) return unlatched;
+    std::vector<FrameSnapshot> pages = dirty_pages_of(file);
+    if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
     if (auto unpinned = check_not_pinned(file, operation); !unpinned) return unpinned;
-    Result<void> written = write_back_.write_all(store_->pages_with(dirty | writing, &file));
+    Result<void> written = write_back_.write_all(std::move(pages));
     if (!written) return written;
     // Before the pages go, because any failure but the sync's own can be retried.
     if (auto synced = file.sync(); !synced) {
@@ -78,7 +76,7 @@ Result<void> Pool::close_file(OpenFile& file) {
     const os::Lock closing(file.closing_mutex);
     // Its pages may have been dropped meanwhile.
     if (file.closed) return file.error(Errc::closed, operation);
-    if (drop_or_wait(file, Drop::clean_and_close)) {
+    if (!wait_if_left(file, store_->drop_clean_and_close(file))) {
       Result<void> synced = or_out_of_memory([&] { return file.sync(); });
       if (synced) files_.end_recovery(file);
       if (!synced) file.sync_failed = true;  // It is too late for another try.
@@ -98,27 +96,35 @@ Result<void> Pool::discard_file(OpenFile& file) {
 void Pool::drop_file(OpenFile& file, bool changes_matter) {
   const os::Lock closing(file.closing_mutex);
   if (!file.closed) file.dropped_unwritten = true;
-  while (!drop_or_wait(file, Drop::all_and_close)) {
+  file.closed = true;
+  while (wait_if_left(file, store_->drop_range(file, 0, no_end))) {
   }
   files_.remove(file, changes_matter);
 }
 
-Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation) {
-  if (auto open = file.check_open(operation); !open) return open;
-  async_.wait_for_abandoned_calls();
-  const std::vector<FrameSnapshot> pinned = store_->pages_with(pins, &file);
-  if (pinned.empty()) return {};
-  return file.error(Errc::busy, operation, pinned.front().block);
+std::vector<FrameSnapshot> Pool::dirty_pages_of(const OpenFile& file) {
+  std::vector<FrameSnapshot> pages;
+  store_->add_dirty_pages(file, pages);
+  return pages;
 }
 
-// True if all the pages in question went. Else it waits for the file's I/O, so that more can go at
-// the next try. Destructors come here, so it must not allocate.
-bool Pool::drop_or_wait(OpenFile& file, Drop what) {
-  Frame* left = store_->drop(file, what);
-  if (left == nullptr) return true;
+// A pin may be that of a call that was cancelled, which is no reason to fail.
+Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation,
+                                    BlockNumber first) {
+  if (auto open = file.check_open(operation); !open) return open;
+  if (!store_->pinned_page(file, first)) return {};
+  async_.wait_for_abandoned_calls();
+  const std::optional<BlockNumber> pinned = store_->pinned_page(file, first);
+  return pinned ? file.error(Errc::busy, operation, pinned) : Result<void>();
+}
+
+// If a drop has left a frame, this waits for the file's I/O, so that more can go at the next try.
+// Destructors come here, so it must not allocate.
+bool Pool::wait_if_left(OpenFile& file, Frame* left) {
+  if (left == nullptr) return false;
   write_back_.wait_for_io(*left);  // Its request may not have been submitted yet.
   io_.finish_transfers_of(file.id);
-  return false;
+  return true;
 }
 
 }  // namespace pageio::detail

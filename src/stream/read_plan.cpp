@@ -22,7 +22,7 @@ void ReadPlan::find_misses(Position first) {
   for (Position position = first; position < window_.tail(); ++position) {
     const Entry& entry = window_[position];
     OpenFile& file = *entry.file;
-    if (pool_.store().reserve_for_stream(file, entry.block) || entry.block >= file.zeros_from)
+    if (FrameStore::reserve_for_stream(file, entry.block) || entry.block >= file.zeros_from)
       continue;
     misses_.push_back({.file = &file, .block = entry.block, .position = position});
   }

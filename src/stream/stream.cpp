@@ -196,7 +196,7 @@ Entry& Stream::first_to_arrive() {
   const auto has_arrived = [&](const Entry& entry) {
     if (entry.stage == Stage::started) return io.is_finished(entry.wait_ref);
     return entry.stage == Stage::passive &&
-           state::has_any(store_.peek(*entry.file, entry.block), state::valid);
+           state::has_any(FrameStore::peek(*entry.file, entry.block), state::valid);
   };
 
   Entry& front = window_.front();
@@ -263,7 +263,7 @@ void Stream::reset() noexcept {
       left_reads = true;
       pool_->loader().abandon_read(entry.wait_ref);
     }
-    store_.end_reservation(*entry.file, entry.block);
+    FrameStore::end_reservation(*entry.file, entry.block);
   }
   granted_frames_ = pool_->loader().budget().adjust(granted_frames_, 0);
   distance_.on_reset(left_reads);

@@ -88,7 +88,7 @@ void WriteBack::start_due_writes(CacheCounters& of_caller) {
 
 bool WriteBack::clean(const FrameSnapshot& victim, CacheCounters& of_caller) {
   WriteBufferLease lease(*this);
-  if (!victim.frame->word.has_any(writing) && !write_victims(lease, &victim)) return false;
+  if (!victim.frame->word().has_any(writing) && !write_victims(lease, &victim)) return false;
   start_due_writes(of_caller);
   of_caller.add_stall(CacheCounters::write_stalls, lease.waited() + wait_for_io(*victim.frame));
   return true;
@@ -98,7 +98,8 @@ bool WriteBack::clean(const FrameSnapshot& victim, CacheCounters& of_caller) {
 bool WriteBack::write_victims(WriteBufferLease& lease, const FrameSnapshot* needed) {
   std::array<FrameSnapshot, max_request_pages + 1> room;
   lease.prepare();
-  std::size_t count = store_.victims_to_write(std::span(room).first(store_.write_buffer_pages()));
+  std::size_t count = store_.victims_to_write(std::span(room).first(store_.write_buffer_pages()),
+                                              needed != nullptr ? needed->frame : nullptr);
   const auto is_needed = [&](const FrameSnapshot& page) {
     return needed != nullptr && page.frame == needed->frame;
   };
@@ -111,9 +112,9 @@ bool WriteBack::write_victims(WriteBufferLease& lease, const FrameSnapshot* need
   bool started = false;
   for (const FrameSnapshot& page : pages) {
     lease.prepare();
-    FrameState word = page.frame->word.load();
+    FrameState word = page.frame->word().load();
     if ((word & (mapped | dirty | writing | exclusive)) == (mapped | dirty) &&
-        page.frame->word.try_share_for_write(word) && lease.add(page)) {
+        page.frame->word().try_share_for_write(word) && lease.add(page)) {
       started |= is_needed(page);
     }
   }
@@ -126,7 +127,8 @@ Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
   // A write that began before this call may have failed for a cause that has been mended since,
   // such as a full disk. So it is awaited first, and repeated below if it did fail.
   for (const FrameSnapshot& page : pages) {
-    if (const FrameState word = page.frame->word.load(); page.is_in(word) && has_any(word, writing))
+    if (const FrameState word = page.frame->word().load();
+        page.is_in(word) && has_any(word, writing))
       wait_for_io(*page.frame);
   }
   WriteBufferLease lease(*this);
@@ -136,7 +138,7 @@ Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
   // Any write that ends from here on is ours or a later one.
   Result<void> outcome;
   for (const FrameSnapshot& page : pages) {
-    if (page.is_in(page.frame->word.load())) wait_for_io(*page.frame);
+    if (page.is_in(page.frame->word().load())) wait_for_io(*page.frame);
     if (outcome) outcome = outcome_of_last_write(page);
   }
   return outcome;
@@ -146,10 +148,10 @@ Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
 void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease) {
   Frame& frame = *page.frame;
   lease.prepare();
-  FrameState word = frame.word.load();
+  FrameState word = frame.word().load();
   do {
     if (!page.is_in(word) || !has_any(word, dirty)) return;
-  } while (!frame.word.try_share_for_write(word));
+  } while (!frame.word().try_share_for_write(word));
 
   // We are a sharer now, but a writer may still have the latch, and an earlier write of the page
   // may be in flight. We stay a sharer while we wait for both. If we let go, a busy page could be
@@ -158,7 +160,7 @@ void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease) 
   if (has_any(word, exclusive | writing)) {
     lease.submit();
     wait_until_clear(frame, exclusive);
-    while (frame.word.has_all(dirty | writing)) wait_for_io(frame);
+    while (frame.word().has_all(dirty | writing)) wait_for_io(frame);
   }
   lease.add(page);
 }
@@ -173,7 +175,7 @@ Result<void> WriteBack::outcome_of_last_write(const FrameSnapshot& page) {
   Result<void> outcome;
   store_.while_present(page, [&] {
     const IoError io_error = page.frame->io_error;
-    if (io_error && page.frame->word.has_any(valid)) {
+    if (io_error && page.frame->word().has_any(valid)) {
       outcome = page.file->error(io_error.code(), "write", page.block);
     }
   });

@@ -45,7 +45,7 @@ bool WriteBuffer::is_full() const {
 bool WriteBuffer::add(const FrameSnapshot& page) {
   Frame& frame = *page.frame;
   // The frame may have been reused before the caller latched it. From then on its tag is stable.
-  const bool taken = page.is_in(frame.word.load()) && frame.word.begin_write();
+  const bool taken = page.is_in(frame.word().load()) && frame.word().begin_write();
   if (taken) {
     const auto index = static_cast<std::uint32_t>(pages_.size());
     const std::uint64_t offset = memory_offset_ + (std::uint64_t{index} * store_.page_bytes());
@@ -93,7 +93,7 @@ void WriteBuffer::submit() {
       batch.add_page(memory_offset_ + (i * page_bytes));
       Frame& frame = *pages_[i].frame;
       frame.wait_ref.store(batch.wait_ref(), std::memory_order_relaxed);
-      store_.waiters().wake(frame, frame.word.end_staging());
+      store_.waiters().wake(frame, frame.word().end_staging());
     }
     batch.commit();
   }
@@ -102,7 +102,7 @@ void WriteBuffer::submit() {
 void WriteBuffer::refuse(std::span<const FrameSnapshot> pages, IoError io_error) {
   for (const FrameSnapshot& page : pages) {
     page.frame->io_error = io_error;
-    store_.waiters().wake(*page.frame, page.frame->word.refuse_write());
+    store_.waiters().wake(*page.frame, page.frame->word().refuse_write());
   }
 }
 
@@ -116,7 +116,7 @@ void WriteBuffer::end_write(const FrameSnapshot& page, IoError io_error) noexcep
   page.file->after_write();
   if (!io_error) store_.lsns_of(*page.frame).writing.move_to(page.file->unsynced);
   page.frame->io_error.store(io_error, std::memory_order_release);
-  store_.waiters().wake(*page.frame, page.frame->word.end_write(!io_error));
+  store_.end_write(*page.frame, !io_error);
 }
 
 }  // namespace pageio::detail

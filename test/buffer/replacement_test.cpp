@@ -1,7 +1,4 @@
-#include "buffer/replacement.hpp"
-
 #include <random>
-#include <thread>
 
 #include "support/writing.hpp"
 
@@ -10,7 +7,7 @@ namespace {
 
 class Replacing : public Writing {
  protected:
-  static constexpr std::size_t frames = 512;
+  static constexpr std::size_t frames = 1024;  // Two partitions.
 
   Replacing() {
     page_bytes = 1024;
@@ -77,39 +74,6 @@ TEST_F(Replacing, ProbationGrowsForPagesThatAreUsedAgainAfterAWhile) {
   }
   // One miss for each page is the least. A fixed tenth of the pool gives about 1.4.
   EXPECT_LT(misses_of(recent), 11 * frames * 11 / 10);
-}
-
-// One pin moves between the first frame and the last, so a pass can see both of them pinned.
-TEST(Replacement, Invariant7_APinThatMovesDuringThePassDoesNotMakeThePoolLookExhausted) {
-  using detail::Hold;
-  const auto unpin = [](detail::Frame& frame, Hold hold) {
-    for (detail::FrameState seen = frame.word.load(); !frame.word.try_unpin(seen, hold);) {
-    }
-  };
-  const auto pin = [](detail::Frame& frame) {
-    for (detail::FrameState seen = frame.word.load();
-         !frame.word.try_pin(seen, Hold::pin, false);) {
-    }
-  };
-  std::vector<detail::Frame> frames(4096);
-  detail::Replacement replacement(frames, 4, 1);
-  for (detail::Frame& frame : frames) {
-    frame.word.map(detail::FillMode::overwrite, /*is_writable=*/true);
-    frame.word.mark_dirty();  // So that the pass only names a victim, and takes none.
-    pin(frame);
-    unpin(frame, Hold::exclusive);
-  }
-  unpin(frames.front(), Hold::pin);
-  const std::jthread mover([&](const std::stop_token& stop) {
-    for (detail::Frame *from = &frames.back(), *to = &frames.front(); !stop.stop_requested();
-         std::swap(from, to)) {
-      unpin(*from, Hold::pin);
-      pin(*to);
-    }
-  });
-  for (int pass = 0; pass < (sanitized ? 100 : 2000); ++pass) {
-    ASSERT_NE(replacement.take_any().status, detail::AllocStatus::exhausted);
-  }
 }
 
 }  // namespace

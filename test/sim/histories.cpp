@@ -19,7 +19,8 @@ constexpr std::size_t steps_in_a_round = 100;
 test::HistoryOptions random_options(const std::filesystem::path& directory) {
   test::HistoryOptions options{.directory = directory, .seed = prng().below(1U << 30)};
   options.threads = one_of({2U, 2U, 3U, 3U, 3U, 4U, 4U, 4U, 5U, 6U, 7U, 7U, 7U, 12U, 24U, 64U});
-  options.frames = std::max<std::size_t>(16, one_of({0U, 2U, 2U, 9U}) * options.threads + 1);
+  options.frames = std::max<std::size_t>(one_of({16U, 16U, 35U, 64U}),
+                                         one_of({0U, 2U, 2U, 9U}) * options.threads + 1);
   options.pages = one_of({4U, 12U, 24U, 24U, 48U, 96U});
   options.background_writer = prng().coin();
   options.io.max_requests = one_of({1U, 2U, 4U, 16U, 64U, 64U});

@@ -106,6 +106,11 @@ class Atomic {
   T value_{};
 };
 
+template <class T>
+T peek(const Atomic<T>& atomic) {
+  return atomic.peek();
+}
+
 class PAGEIO_THREAD_SAFETY(capability("mutex")) SharedMutex {
  public:
   explicit SharedMutex(LockRank rank) : rank_(static_cast<std::uint32_t>(rank)) {}
@@ -206,6 +211,8 @@ class Thread {
 [[gnu::always_inline]] inline void sleep_for(Clock::duration time) {
   sleep_until(Clock::now() + time);
 }
+
+inline constexpr int spin_turns = 2;
 
 // These two let time pass, or a loop around them would take thousands of steps for a short wait.
 [[gnu::always_inline]] inline void yield() {

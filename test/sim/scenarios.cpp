@@ -36,7 +36,7 @@ void on_threads(std::size_t count, const std::function<void(std::size_t)>& body)
 // A thread that asks for a page holds no other, so `pool_exhausted` is never the right answer.
 void run_crowded_pool(const std::filesystem::path& directory) {
   using namespace std::chrono_literals;
-  constexpr std::size_t frames = 16;
+  const std::size_t frames = one_of({16U, 35U, 64U});
   constexpr std::size_t page_bytes = 4096;
   const std::size_t threads = one_of({2U, 2U, 3U, 8U});
   const SimulatedDisk disk({.seed = prng().below(1U << 30)});

@@ -96,7 +96,7 @@ TEST(Scheduler, LocksTakenOutOfOrderFailWithoutADeadlock) {
   expect_failure(
       [] {
         os::Mutex later(os::LockRank::io_counters);
-        os::Mutex earlier(os::LockRank::frame_store);
+        os::Mutex earlier(os::LockRank::partition);
         const os::Lock outer(later);
         const os::Lock inner(earlier);
       },

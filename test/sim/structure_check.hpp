@@ -19,7 +19,7 @@ class StructureCheck {
 
  private:
   void check_words() const;
-  // These hold only while nobody has the store's mutex. No thread runs meanwhile.
+  // These hold only while nobody has a partition's mutex. No thread runs meanwhile.
   void check_pages() const NO_THREAD_SAFETY_ANALYSIS;
   void check_queues() const NO_THREAD_SAFETY_ANALYSIS;
 

@@ -21,7 +21,12 @@ struct Latched {
 struct Optimistic {
   template <class Look>
   std::uint64_t operator()(pageio::BlockNumber block, Look look) const {
-    // This latches until the library has File::read_optimistic.
+    constexpr unsigned max_attempts = 8;  // Then it latches, so that writers cannot starve it.
+    for (unsigned attempt = 0; attempt < max_attempts; ++attempt) {
+      const pageio::OptimisticRead page = file.read_optimistic(block).value();
+      const std::uint64_t result = look(page.bytes());
+      if (page.validate()) return result;
+    }
     return Latched{file}(block, look);
   }
 

@@ -1,0 +1,138 @@
+// The part of a pool's insides that an optimistic hit reads. It is in a header because a function
+// call would cost as much as the rest of that hit. It is no part of the API, and may change in any
+// release. src/buffer describes the whole.
+#pragma once
+
+#include <pageio/error.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#ifdef PAGEIO_SIMULATION  // For pageio's own tests, which decide when each thread runs.
+#include "sim/primitives.hpp"
+#endif
+
+namespace pageio::detail {
+
+#ifdef PAGEIO_SIMULATION
+template <class T>
+using Shared = os::Atomic<T>;
+#else
+template <class T>
+using Shared = std::atomic<T>;
+#endif
+
+class FrameStore;
+class OpenFile;
+
+using FrameState = std::uint64_t;
+
+namespace state {
+
+inline constexpr FrameState exclusive = FrameState{1} << 22;
+// The frame is in the page table. It loses this when its page is dropped while somebody holds it:
+// the holders keep its bytes, and nobody else can find it.
+inline constexpr FrameState mapped = FrameState{1} << 26;
+inline constexpr FrameState valid = FrameState{1} << 55;
+// Hits count up to 3 here, and replacement counts down.
+inline constexpr FrameState one_reuse = FrameState{1} << 62;
+inline constexpr FrameState reuses = 3 * one_reuse;
+
+}  // namespace state
+
+// ThreadSanitizer does not support fences, and the reads that this one orders are hidden from it.
+inline void order_page_bytes(std::memory_order order) noexcept {
+#ifdef __SANITIZE_THREAD__
+  std::atomic_signal_fence(order);
+#else
+  std::atomic_thread_fence(order);
+#endif
+}
+
+// The beginning of a frame's descriptor.
+//
+// An optimistic reader takes the version, checks the tag and the state, reads the page's bytes, and
+// then checks the state and the version again, in that order. Whoever changes the bytes first makes
+// the state unfit, with the exclusive latch or by taking the frame, and raises the version before
+// the state is fit again. So a reader that saw any changed byte finds either the unfit state or the
+// new version. The tag is changed before the version, so a reader never pairs a new version with an
+// old tag.
+struct FrameHead {
+  static constexpr std::size_t descriptor_bytes = 64;
+
+  [[nodiscard]] bool holds(const OpenFile& owner, BlockNumber number) const {
+    return block.load(std::memory_order_relaxed) == number &&
+           file.load(std::memory_order_relaxed) == &owner;
+  }
+
+  // Whether the page is there, nobody is changing it, and the state also has `flags`.
+  [[nodiscard]] bool is_stable(FrameState flags = 0) const {
+    const FrameState wanted = state::mapped | state::valid | flags;
+    return (bits.load(std::memory_order_acquire) & (wanted | state::exclusive)) == wanted;
+  }
+
+  mutable Shared<FrameState> bits;
+  Shared<std::uint64_t> version;  // It is 0 only in a frame that has never held a page.
+  Shared<OpenFile*> file;         // Follow it only while the frame is mapped and must stay so.
+  Shared<BlockNumber> block;
+  Shared<std::uint32_t> next;         // In its bucket.
+  Shared<std::uint32_t> latch_owner;  // The number of the thread that took the exclusive latch.
+};
+
+// A frame, and the version that it had. There is none if `frame` is null.
+struct FrameVersion {
+  FrameHead* frame = nullptr;
+  std::uint64_t version = 0;
+  const std::byte* bytes = nullptr;
+};
+
+// Finds one file's pages in the pool's hash table. It never changes once the file is open.
+struct PageIndex {
+  // A link is a frame's number plus 1, or 0. A bucket is a link, and this bit as a lock.
+  static constexpr std::uint32_t bucket_lock = std::uint32_t{1} << 31;
+
+  // Multiplying by the golden ratio spreads consecutive blocks with hardly a collision.
+  [[nodiscard]] std::uint64_t hash(BlockNumber block) const {
+    return (key_base + block) * 0x9E3779B97F4A7C15;
+  }
+
+  // Sixteen consecutive blocks share a cache line, which a scan then misses only once.
+  [[nodiscard]] Shared<std::uint32_t>& bucket(BlockNumber block) const {
+    return buckets[(hash(block / 16) >> bucket_shift) ^ (block % 16)];
+  }
+
+  // While another thread changes the table, this may miss, or give a frame that is being reused.
+  [[nodiscard, gnu::always_inline]] FrameVersion find(BlockNumber block) const {
+    std::uint32_t link = bucket(block).load(std::memory_order_acquire) & ~bucket_lock;
+    while (link != 0) {
+      const std::size_t number = std::size_t{link} - 1;
+      auto* frame = reinterpret_cast<FrameHead*>(frames + (number * FrameHead::descriptor_bytes));
+      const std::uint64_t version = frame->version.load(std::memory_order_acquire);
+      if (frame->holds(*file, block)) [[likely]] {
+        return {frame, version, pages + (number * page_bytes)};
+      }
+      link = frame->next.load(std::memory_order_acquire);
+    }
+    return {};
+  }
+
+  Shared<std::uint32_t>* buckets = nullptr;
+  std::byte* frames = nullptr;
+  const std::byte* pages = nullptr;
+  std::size_t page_bytes = 0;
+  std::uint64_t bucket_shift = 0;
+  FrameStore* store = nullptr;
+
+  const OpenFile* file = nullptr;
+  std::uint64_t key_base = 0;
+  std::uint32_t hit_counter = 0;  // The file's place in `counts_of_this_thread`.
+  // A hit must take the long way unless `*forks` has this value.
+  std::uint32_t expected_forks = 0;
+  const std::atomic<std::uint32_t>* forks = nullptr;
+};
+
+// The calling thread's own counters, or null if it has none yet.
+PAGEIO_API extern constinit thread_local Shared<std::uint64_t>* counts_of_this_thread;
+
+}  // namespace pageio::detail

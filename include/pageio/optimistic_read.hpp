@@ -1,0 +1,82 @@
+// A look at a page that takes neither a pin nor a latch. docs/optimistic.md is its manual.
+#pragma once
+
+#include <pageio/detail/page_index.hpp>
+#include <pageio/page.hpp>
+#include <pageio/result.hpp>
+
+#include <cstddef>
+#include <span>
+
+namespace pageio {
+
+// Made by File::read_optimistic. It holds nothing, so it can be copied and dropped freely, and used
+// on any thread. It must not outlive the File object that has its file.
+class PAGEIO_API OptimisticRead {
+ public:
+  // It copies member by member, which keeps them in registers. GCC would copy the whole through
+  // memory, and stall on that for as long as the rest of a hit takes.
+  OptimisticRead(const OptimisticRead& other) noexcept
+      : OptimisticRead(*other.index_, other.block_, other.seen_) {}
+  OptimisticRead& operator=(const OptimisticRead& other) noexcept = default;
+
+  [[nodiscard]] BlockNumber block() const noexcept { return block_; }
+
+  // The addresses stay readable whatever is closed, but what they hold can change at any moment,
+  // even into another page. Trust nothing that you have read here until `validate` says so.
+  [[nodiscard]] std::span<const std::byte> bytes() const noexcept {
+    return {seen_.bytes, index_->page_bytes};
+  }
+
+  // True if all that was read from `bytes` so far is what the page has held since
+  // `read_optimistic`. False if the page has been latched exclusively or has left the pool since
+  // then, or was latched exclusively at that time. It can be called any number of times.
+  [[nodiscard]] bool validate() const noexcept {
+    detail::order_page_bytes(std::memory_order_acquire);
+    return seen_.frame->is_stable() &&
+           seen_.frame->version.load(std::memory_order_relaxed) == seen_.version;
+  }
+
+  // These latch the page only if it has not changed, so success also validates. They never block.
+  // They fail with: page_changed, latched if another thread has the latch or waits for it,
+  // pool_exhausted if the page has too many pins, wrong_process, and `try_write` with read_only.
+  Result<ReadGuard> try_read() const;
+  Result<WriteGuard> try_write() const;
+
+ private:
+  friend class File;
+
+  OptimisticRead(const detail::PageIndex& index, BlockNumber block,
+                 const detail::FrameVersion& seen) noexcept
+      : index_(&index), block_(block), seen_{seen.frame, seen.version, seen.bytes} {}
+
+  template <class Guard>
+  Result<Guard> try_latch(detail::Hold hold) const;
+
+  const detail::PageIndex* index_;
+  BlockNumber block_;
+  detail::FrameVersion seen_;
+};
+
+namespace detail {
+
+// The whole of a hit on a page that replacement knows to be hot. Any other page must be pinned for
+// a moment, which is how replacement learns of it.
+[[gnu::always_inline]] inline FrameVersion find_hot_page(const PageIndex& index,
+                                                         BlockNumber block) {
+  Shared<std::uint64_t>* counts = counts_of_this_thread;
+  if (counts == nullptr || index.forks->load(std::memory_order_relaxed) != index.expected_forks)
+      [[unlikely]] {
+    return {};
+  }
+  const FrameVersion seen = index.find(block);
+  if (seen.frame == nullptr || !seen.frame->is_stable(state::reuses)) [[unlikely]] {
+    return {};
+  }
+  Shared<std::uint64_t>& hits = counts[index.hit_counter];
+  hits.store(hits.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  return seen;
+}
+
+}  // namespace detail
+}  // namespace pageio

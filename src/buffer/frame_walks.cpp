@@ -1,0 +1,160 @@
+// The members of FrameStore that go through a file's pages.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "buffer/frame_store.hpp"
+
+namespace pageio::detail {
+
+using namespace state;
+
+// Goes through one kind of a file's lists, in slices. It takes the partitions in turn, so that
+// those who wait for one's mutex get it between two slices. It meets every frame that is in a list
+// from the walk's start to its end, and perhaps others.
+class FrameStore::Walk {
+ public:
+  static constexpr std::size_t slice_frames = 64;
+
+  Walk(FrameStore& store, const OpenFile& file, IndexList FileFrames::Lists::* kind,
+       std::uint64_t partitions)
+      : store_(store), file_(file), kind_(kind), unfinished_(partitions) {}
+  Walk(const Walk&) = delete;
+  Walk& operator=(const Walk&) = delete;
+  ~Walk() {
+    for (std::uint64_t open = begun_ & unfinished_; open != 0; open &= open - 1) {
+      const std::uint32_t number = PartitionSet::first_from(0, open);
+      const os::Lock lock(store_.partitions_[number]->mutex);
+      list_in(number).remove(bookmarks_[number]);
+    }
+  }
+
+  [[nodiscard]] bool has_ended() const { return unfinished_ == 0; }
+
+  // Calls `visit(partition, id)` under the partition's mutex. That may drop the frame's page.
+  template <class Visit>
+  void next_slice(Visit visit) {
+    const std::uint32_t number = PartitionSet::first_from(next_, unfinished_);
+    const std::uint64_t bit = std::uint64_t{1} << number;
+    next_ = number + 1;
+    Partition& partition = *store_.partitions_[number];
+    IndexList& list = list_in(number);
+    IndexList::Bookmark& bookmark = bookmarks_[number];
+
+    const os::Lock lock(partition.mutex);
+    if ((begun_ & bit) == 0) list.add(bookmark);
+    begun_ |= bit;
+    for (std::size_t i = 0; i < slice_frames && bookmark.index != no_index; ++i) {
+      visit(partition, std::exchange(bookmark.index, list.next(bookmark.index)));
+    }
+    if (bookmark.index != no_index) return;
+    list.remove(bookmark);
+    unfinished_ &= ~bit;
+  }
+
+ private:
+  [[nodiscard]] IndexList& list_in(std::uint32_t number) const {
+    return file_.frames.in_partition[number].*kind_;
+  }
+
+  FrameStore& store_;
+  const OpenFile& file_;
+  IndexList FileFrames::Lists::* const kind_;
+  std::uint64_t unfinished_;
+  std::uint64_t begun_ = 0;
+  std::uint32_t next_ = 0;
+  std::array<IndexList::Bookmark, max_partitions> bookmarks_;
+};
+
+Lsn FrameStore::oldest_lsn(const OpenFile& file) {
+  Lsn oldest = no_lsn;
+  Walk walk(*this, file, &FileFrames::Lists::dirty, file.frames.with_dirty.members());
+  while (!walk.has_ended()) {
+    walk.next_slice([&](Partition& /*partition*/, FrameId id) {
+      oldest = std::min(oldest, lsns_[id].oldest());
+    });
+  }
+  return oldest;
+}
+
+void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages) {
+  Walk walk(*this, file, &FileFrames::Lists::dirty, file.frames.with_dirty.members());
+  while (!walk.has_ended()) {
+    // A long vector must not be copied under a mutex.
+    if (pages.capacity() - pages.size() < Walk::slice_frames) {
+      pages.reserve((2 * pages.size()) + Walk::slice_frames);
+    }
+    walk.next_slice([&](Partition& /*partition*/, FrameId id) { pages.push_back(snapshot(id)); });
+  }
+}
+
+// Calls `visit(partition, id)` for the pages of the range, under their partitions' mutexes. It
+// costs the length of the range or the number of the file's pages in the pool, whichever is less.
+// It first takes each mutex, so it misses no page of a claim that began before the call.
+template <class Visit>
+void FrameStore::for_each_page(const OpenFile& file, BlockNumber first, BlockNumber end,
+                               Visit visit) {
+  std::uint64_t pages_in_pool = 0;
+  std::uint64_t with_pages = 0;
+  for (const auto& partition : partitions_) {
+    const os::Lock lock(partition->mutex);
+    const std::uint32_t count = file.frames.in_partition[partition->number].all.size();
+    pages_in_pool += count;
+    with_pages |= count > 0 ? std::uint64_t{1} << partition->number : 0;
+  }
+
+  if (end - first < pages_in_pool) {
+    for (BlockNumber block = first; block < end; ++block) {
+      const Frame* frame = PageTable::Bucket(table_, file, block).find();
+      if (frame == nullptr) continue;
+      Partition& partition = partition_of(id_of(*frame));
+      const os::Lock lock(partition.mutex);
+      if (frame->word().has_any(mapped) && frame->holds(file, block))
+        visit(partition, id_of(*frame));
+    }
+    return;
+  }
+  for (Walk walk(*this, file, &FileFrames::Lists::all, with_pages); !walk.has_ended();) {
+    walk.next_slice([&](Partition& partition, FrameId id) {
+      if (frames_[id].block >= first) visit(partition, id);
+    });
+  }
+}
+
+std::optional<BlockNumber> FrameStore::pinned_page(const OpenFile& file, BlockNumber first) {
+  std::optional<BlockNumber> pinned;
+  const BlockNumber end = first == 0 ? no_end : file.block_count.load();
+  for_each_page(file, first, end, [&](Partition& /*partition*/, FrameId id) {
+    if (frames_[id].word().has_any(pins)) pinned = frames_[id].block;
+  });
+  return pinned;
+}
+
+Frame* FrameStore::drop(OpenFile& file, BlockNumber first, BlockNumber end, FrameState obstacles) {
+  Frame* left = nullptr;
+  for_each_page(file, first, end, [&](Partition& partition, FrameId id) {
+    partition.mutex.assert_held();
+    if (!try_drop(partition, id, obstacles)) left = &frames_[id];
+  });
+  return left;
+}
+
+Frame* FrameStore::drop_clean(OpenFile& file) {
+  return drop(file, 0, no_end, reading | writing | pins | dirty);
+}
+
+// Without `closing`, pages could come back behind the walk.
+Frame* FrameStore::drop_clean_and_close(OpenFile& file) {
+  file.closing = true;
+  Frame* left = drop_clean(file);
+  if (left == nullptr) file.closed = true;
+  file.closing = false;
+  file.closing.notify_all();
+  return left;
+}
+
+Frame* FrameStore::drop_range(OpenFile& file, BlockNumber first, BlockNumber end) {
+  return drop(file, first, end, reading | writing);
+}
+
+}  // namespace pageio::detail

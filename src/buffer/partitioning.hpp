@@ -1,0 +1,53 @@
+// How the frames are divided among partitions.
+//
+// They are dealt out in chunks, so that a merged read gets neighbouring memory, and so that a pool
+// fills from its beginning whichever partitions are used.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "buffer/frame.hpp"
+#include "file/file_frames.hpp"
+
+namespace pageio::detail {
+
+class Partitioning {
+ public:
+  static constexpr std::uint32_t chunk_frames = 16;
+
+  explicit Partitioning(std::uint32_t frames)
+      : frames_(frames),
+        count_(std::clamp(std::bit_floor(frames / min_frames), 1U, max_partitions)) {}
+
+  [[nodiscard]] std::uint32_t count() const { return count_; }  // A power of two.
+  [[nodiscard]] std::uint64_t all() const { return ~std::uint64_t{0} >> (64 - count_); }
+
+  [[nodiscard]] std::uint32_t partition_of(FrameId id) const {
+    return (id / chunk_frames) & (count_ - 1);
+  }
+
+  [[nodiscard]] FrameId nth_frame_of(std::uint32_t partition, std::uint32_t n) const {
+    return (((n / chunk_frames * count_) + partition) * chunk_frames) + (n % chunk_frames);
+  }
+
+  [[nodiscard]] std::uint32_t size_of(std::uint32_t partition) const {
+    const std::uint32_t round = chunk_frames * count_;
+    const std::uint32_t rest = frames_ % round;
+    return (frames_ / round * chunk_frames) +
+           std::min(rest - std::min(rest, partition * chunk_frames), chunk_frames);
+  }
+
+ private:
+#ifdef PAGEIO_SIMULATION  // Its pools are tiny, and should have several partitions too.
+  static constexpr std::uint32_t min_frames = chunk_frames;
+#else  // In smaller partitions, replacement would have too little to choose from.
+  static constexpr std::uint32_t min_frames = 512;
+#endif
+
+  std::uint32_t frames_;
+  std::uint32_t count_;
+};
+
+}  // namespace pageio::detail

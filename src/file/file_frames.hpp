@@ -1,0 +1,55 @@
+// Which frames hold a file's pages. The file only carries this for FrameStore.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/index_list.hpp"
+#include "os/shard.hpp"
+
+namespace pageio::detail {
+
+// The pool's frames are divided among partitions, each with a mutex of its own.
+inline constexpr std::uint32_t max_partitions = 64;
+
+// Any thread may read it. A partition's membership changes only under that partition's mutex.
+class alignas(os::cache_line_bytes) PartitionSet {
+ public:
+  [[nodiscard]] std::uint64_t members() const { return members_; }
+
+  // It writes only if something changes, so that the cache line stays shared.
+  void set(std::uint32_t partition, bool is_member) {
+    const std::uint64_t bit = std::uint64_t{1} << partition;
+    if (((members_.load(std::memory_order_relaxed) & bit) != 0) != is_member) {
+      members_.fetch_xor(bit);
+    }
+  }
+
+  // The first of `members`, which must have one, in a round that begins at `partition`.
+  static std::uint32_t first_from(std::uint32_t partition, std::uint64_t members) {
+    const int skipped = std::countr_zero(std::rotr(members, static_cast<int>(partition)));
+    return (partition + static_cast<std::uint32_t>(skipped)) % max_partitions;
+  }
+
+ private:
+  os::Atomic<std::uint64_t> members_{0};
+};
+
+struct FileFrames {
+  // Guarded by the partition's mutex. Frames join at the front, so a walk meets none that came
+  // after its start, and always ends.
+  struct alignas(os::cache_line_bytes) Lists {
+    IndexList all;
+    IndexList dirty;  // Those that are dirty or being written.
+  };
+
+  FileFrames(std::uint32_t partitions, std::span<Link> all_links, std::span<Link> dirty_links)
+      : in_partition(partitions, {IndexList(all_links), IndexList(dirty_links)}) {}
+
+  std::vector<Lists> in_partition;
+  PartitionSet with_dirty;
+};
+
+}  // namespace pageio::detail
