@@ -50,6 +50,7 @@ add_library(pageio
   async/checkpoint.cpp
   async/page_operation.cpp
   async/stream_operation.cpp
+  async/transit.cpp
   buffer/frame_claims.cpp
   buffer/frame_store.cpp
   buffer/frame_walks.cpp
@@ -72,10 +73,11 @@ add_library(pageio
   io/transfer.cpp
   os/process.cpp
   os/thread_counter.cpp
+  pool/look_ahead_budget.cpp
   pool/page_loader.cpp
   pool/pool.cpp
   pool/pool_files.cpp
-  runtime/async_runtime.cpp
+  runtime/frame_turns.cpp
   runtime/thread_pool.cpp
   stream/read_plan.cpp
   stream/source.cpp

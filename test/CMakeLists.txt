@@ -53,6 +53,7 @@ target_compile_definitions(library-tests PRIVATE PROJECT_ROOT="${PROJECT_SOURCE_
 
 add_tests(write-tests
   buffer/latch_test.cpp
+  buffer/optimistic_read_test.cpp
   buffer/replacement_test.cpp
   examples/external_sort_test.cpp
   examples/kv_test.cpp

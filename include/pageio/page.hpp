@@ -94,7 +94,8 @@ class PAGEIO_API Pin : public detail::PageHandle<detail::Hold::pin> {
  public:
   using PageHandle::PageHandle;
 
-  // These block until they have the latch. A waiting writer goes before later readers.
+  // These block until they have the latch. Neither readers nor writers starve. A waiting writer
+  // goes before later readers.
   [[nodiscard]] ReadGuard read() && noexcept;
   // Fails, keeping the pin, with: read_only.
   Result<WriteGuard> write() &&;

@@ -22,7 +22,7 @@ template <class Handle>
                                              Hold hold) {
   if (file == nullptr || pool->in_forked_child()) return {};
   detail::FrameStore& store = pool->store();
-  const auto refused = hold == Hold::shared ? state::exclusive | state::writer_waiting : 0;
+  const auto refused = hold == Hold::shared ? state::exclusive | state::queued : 0;
   Frame* frame = store.try_pin(*file, block, state::valid, refused, hold);
   if (frame == nullptr) return {};
   file->counters.add(CacheCounters::hits);

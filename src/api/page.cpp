@@ -19,13 +19,13 @@ Error read_only_error(BlockNumber block) {
 }  // namespace
 
 ReadGuard Pin::read() && noexcept {
-  detail::latch(*page().frame, Hold::shared);
+  page().store->waiters().latch(*page().frame, Hold::shared);
   return ReadGuard(take());
 }
 
 Result<WriteGuard> Pin::write() && {
   if (!page().frame->word().has_any(writable)) return read_only_error(block());
-  detail::latch(*page().frame, Hold::exclusive);
+  page().store->waiters().latch(*page().frame, Hold::exclusive);
   return WriteGuard(take());
 }
 

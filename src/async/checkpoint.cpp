@@ -12,7 +12,7 @@ class CheckpointOperation final : public BasicOperation,
   explicit CheckpointOperation(std::shared_ptr<Pool> pool) : pool_(std::move(pool)) {}
 
  private:
-  void begin() override { pool_->async().others.add(shared_from_this()); }
+  void begin() override { pool_->async().checkpoints.add(shared_from_this()); }
 
   void fail(const Error& error) override { deliver(error); }
 

@@ -31,11 +31,11 @@ class BasicOperation : public Operation {
     deliver(Error(errno_code(ECANCELED)));
   }
 
-  // False if there has been a delivery. The caller then still owns the page.
-  bool deliver(const Delivery& delivery) {
+  // False if there has been a delivery. The caller then still owns the page and `transit`.
+  bool deliver(const Delivery& delivery, Transit&& transit = {}) {
     const os::Lock lock(mutex_);
     if (receiver_ == nullptr) return false;
-    std::exchange(receiver_, nullptr)->receive(delivery);
+    std::exchange(receiver_, nullptr)->receive(delivery, std::move(transit));
     return true;
   }
 

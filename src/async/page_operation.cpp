@@ -1,10 +1,11 @@
 // An asynchronous pin, read or write.
 //
-//   hit? --no--> a starter starts the read --> a waiter pins the page --> latch? --yes--> delivered
-//                                                                           ^  |
-//                                                      a starter, once woken +--+ parked
+//   hit? --no--> in its turn, a starter --> a waiter pins the page --> latch? --yes--> delivered
+//                starts the read               ^  |                      |               ^
+//                                              +--+ parked, while        +--> queued ----+
+//                                                   others have the frames
 //
-// It holds a thread only while it is the oldest read, and none while it waits for the latch.
+// It holds a thread only while it is the oldest read, and none while it is parked or queued.
 #include "async/operation.hpp"
 #include "buffer/latch.hpp"
 #include "os/lock.hpp"
@@ -15,22 +16,26 @@ namespace {
 
 class PageOperation final : public BasicOperation,
                             public Miss,
-                            public Parked,
+                            public LatchWaiter,
                             public std::enable_shared_from_this<PageOperation> {
  public:
-  // With `frame`, the page is pinned already.
-  PageOperation(const File& file, BlockNumber block, Hold hold, Frame* frame)
-      : pool_(FileAccess::pool_of(file)),
+  // With `frame`, the page is pinned already, under `transit`.
+  PageOperation(const File& file, BlockNumber block, Hold hold, Frame* frame = nullptr,
+                Transit&& transit = {})
+      : LatchWaiter(hold, /*insists=*/true),
+        pool_(FileAccess::pool_of(file)),
         file_(FileAccess::of(file)),
         block_(block),
-        hold_(hold),
         needs_pin_(frame == nullptr),
+        transit_(std::move(transit)),
         frame_(frame) {}
   ~PageOperation() override { let_go(); }
 
+  void take_turn() noexcept override { transit_ = Transit(pool_, /*has_turn=*/true); }
+
   void start_read(Batch& batch) override {
-    if (file_->closed || block_ >= file_->zeros_from ||
-        FrameStore::reserve_for_stream(*file_, block_))
+    if (is_over() || file_->closed || block_ >= file_->zeros_from ||
+        store().reserve_for_stream(*file_, block_))
       return;
     const PageLoader::Started started =
         pool_->loader().read_ahead(batch, *file_, std::span(&block_, 1));
@@ -39,22 +44,26 @@ class PageOperation final : public BasicOperation,
   }
 
   void fail(const Error& error) override {
+    const Transit transit = take_transit();
     let_go();
     deliver(error);
   }
 
  private:
   [[nodiscard]] FrameStore& store() const { return pool_->store(); }
+  [[nodiscard]] AsyncRuntime& runtime() const { return pool_->async(); }
+  Transit take_transit() { return transit_ ? std::move(transit_) : Transit(pool_); }
 
   void begin() override {
     if (needs_pin_) {
-      pool_->async().add_miss(shared_from_this());
+      runtime().turns.add_miss(shared_from_this());
     } else {
-      latch_or_park();
+      latch_and_deliver(take_transit());
     }
   }
 
   void run() override {
+    Transit transit = take_transit();
     const os::Lock lock(mutex_);
     if (given_up_) {
       if (needs_pin_ && pin_stats_.read_ahead) pool_->loader().abandon_read(wait_ref_);
@@ -62,76 +71,92 @@ class PageOperation final : public BasicOperation,
       return;
     }
     ++helpers_;
-    const bool needs_pin = std::exchange(needs_pin_, false);
     {
       const os::Unlock unlocked(mutex_);
-      advance(needs_pin);
+      if (!needs_pin_ || pin(transit)) latch_and_deliver(std::move(transit));
     }
-    if (--helpers_ == 0 && given_up_) pool_->async().end_abandoned_call();
+    if (--helpers_ == 0 && given_up_) runtime().end_abandoned_call();
   }
 
-  void advance(bool needs_pin) try {
-    if (!needs_pin || pin()) latch_or_park();
-  } catch (const std::bad_alloc&) {  // There was no memory to park it.
-    fail(Error(Errc::out_of_memory));
-  }
-
-  bool pin() {
+  bool pin(Transit& transit) {
     const Result<Frame*> frame =
         or_out_of_memory([&] { return pool_->loader().pin(*file_, block_, pin_stats_); });
+    if (!frame && frame.error().code() == Errc::pool_exhausted &&
+        runtime().turns.others_held_frames(transit)) {
+      runtime().turns.park(std::move(transit), shared_from_this());
+      return false;
+    }
     const bool missed = pin_stats_.read_ahead || pin_stats_.started_read;
     if (frame || missed) file_->counters.add(missed ? CacheCounters::misses : CacheCounters::hits);
     if (!frame) {
       deliver(frame.error());
       return false;
     }
+    needs_pin_ = false;
     const os::Lock lock(mutex_);
     frame_ = *frame;
     return true;
   }
 
-  void latch_or_park() {
+  // In the latch's queue it has no Transit. The frame is the holder's then, who may be a caller.
+  void latch_and_deliver(Transit transit) {
     os::Lock lock(mutex_);
     if (given_up_) {
       lock.unlock();
       let_go();
       return;
     }
-    if (!store().waiters().latch_or_park(*frame_, hold_, std::exchange(has_parked_, true),
-                                         shared_from_this()))
-      return;
+    if (hold() != Hold::pin && !std::exchange(has_asked_for_latch_, true)) {
+      while_queued_ = shared_from_this();
+      if (!store().waiters().latch_or_queue(*frame_, *this)) return;
+      while_queued_.reset();
+    }
     Frame& frame = *std::exchange(frame_, nullptr);
     lock.unlock();
-    if (!deliver(store().reference(frame, block_))) release(frame, store(), hold_);
+    if (!deliver(store().reference(frame, block_), std::move(transit))) {
+      release(frame, store(), hold());
+    }
   }
 
-  // NOLINTNEXTLINE(bugprone-exception-escape): whoever wakes it owns it, so shared_from_this works.
-  void wake() noexcept override { pool_->async().starters.add(shared_from_this()); }
+  // Whoever released the latch may hold locks, so a helper makes the delivery.
+  void wake() noexcept override {
+    transit_ = Transit(pool_);
+    runtime().deliveries.add(std::move(while_queued_));
+  }
 
-  void give_up() override { let_go(); }
+  void give_up() override {
+    const Transit until_the_pin_has_gone(pool_);
+    let_go();
+  }
 
   void let_go() {
     os::Lock lock(mutex_);
-    if (!std::exchange(given_up_, true) && helpers_ > 0) pool_->async().begin_abandoned_call();
+    if (!std::exchange(given_up_, true) && helpers_ > 0) runtime().begin_abandoned_call();
     Frame* frame = std::exchange(frame_, nullptr);
-    const bool has_parked = has_parked_;
+    bool has_latch = has_asked_for_latch_;
     lock.unlock();
     if (frame == nullptr) return;
-    if (has_parked) store().waiters().withdraw(*frame, hold_);
-    release(*frame, store(), Hold::pin);
+    if (has_latch && store().waiters().withdraw(*frame, *this)) {
+      has_latch = false;
+      while_queued_.reset();
+    }
+    release(*frame, store(), has_latch ? hold() : Hold::pin);
   }
 
   const std::shared_ptr<Pool> pool_;
   const std::shared_ptr<OpenFile> file_;
   const BlockNumber block_;
-  const Hold hold_;
+
+  // These belong to whoever takes the operation's next step.
   bool needs_pin_;
   PinStats pin_stats_;
   IoWaitRef wait_ref_{};  // Of its read, if it started one.
+  Transit transit_;
+  std::shared_ptr<Task> while_queued_;  // Itself. Whoever takes it out of the queue takes this too.
 
   os::Mutex mutex_{os::LockRank::page_operation};
-  Frame* frame_ GUARDED_BY(mutex_);  // While it is pinned and not latched.
-  bool has_parked_ GUARDED_BY(mutex_) = false;
+  Frame* frame_ GUARDED_BY(mutex_);  // From its pin until its delivery.
+  bool has_asked_for_latch_ GUARDED_BY(mutex_) = false;
   bool given_up_ GUARDED_BY(mutex_) = false;
   int helpers_ GUARDED_BY(mutex_) = 0;  // In `run`. A woken one can start before the last has left.
 };
@@ -150,16 +175,24 @@ Attempt attempt_page(const File& file, BlockNumber block, Hold hold) {
   if (auto open = core->check_open("read", block); !open) return {open.error()};
   if (hold == Hold::exclusive && !core->writable) return {Error(Errc::read_only)};
 
+  const auto miss = [&] {
+    return Attempt{.operation = std::make_shared<PageOperation>(file, block, hold)};
+  };
+  // The end of a Transit would make a parked operation try again in vain.
+  if (!state::has_any(FrameStore::peek(*core, block), state::valid)) return miss();
+
+  Transit transit(FileAccess::pool_of(file));
   FrameStore& store = FileAccess::pool_of(file)->store();
   Frame* frame = store.try_pin(*core, block, state::valid);
-  if (frame == nullptr)
-    return {.operation = std::make_shared<PageOperation>(file, block, hold, nullptr)};
+  if (frame == nullptr) return miss();
   core->counters.add(CacheCounters::hits);
-  if (try_latch(*frame, hold)) return {store.reference(*frame, block)};
+  if (try_latch(*frame, hold)) {
+    return {.outcome = store.reference(*frame, block), .transit = std::move(transit)};
+  }
   Pin pin(store.reference(*frame, block));  // It lets go if there is no memory for the operation.
-  Attempt attempt{.operation = std::make_shared<PageOperation>(file, block, hold, frame)};
+  auto operation = std::make_shared<PageOperation>(file, block, hold, frame, std::move(transit));
   take_page(pin);
-  return attempt;
+  return {.operation = std::move(operation)};
 }
 
 }  // namespace pageio::detail

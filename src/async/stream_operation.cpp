@@ -11,6 +11,25 @@ namespace {
 
 using Next = std::optional<Result<Pin>>;
 
+class SharedStream;
+
+// It is a task when it has been parked, for want of a frame, and may try again.
+class StreamOperation final : public BasicOperation,
+                              public Task,
+                              public std::enable_shared_from_this<StreamOperation> {
+ public:
+  explicit StreamOperation(std::shared_ptr<SharedStream> stream) : stream_(std::move(stream)) {}
+
+  void park(std::shared_ptr<SharedStream> stream, Transit transit);
+
+ private:
+  void begin() override;
+  void run() override;
+  void fail(const Error& error) override;
+
+  std::shared_ptr<SharedStream> stream_;  // Before it begins, and while it is parked.
+};
+
 // Lets an owner be sure that its callback is not running, and will not.
 class PausableSource final : public Source {
  public:
@@ -32,7 +51,16 @@ class PausableSource final : public Source {
     source_.reset();
   }
 
+  // A helper's Transit lapses while the callback runs, or others could be parked behind that.
+  void set_transit(Transit* transit, const std::shared_ptr<Pool>& pool) {
+    transit_ = may_block_ ? transit : nullptr;
+    pool_ = &pool;
+  }
+
   bool next(Entry& entry, std::optional<Error>& failure) override {
+    if (transit_ != nullptr) *transit_ = {};
+    const auto begin_again = [this](Transit* transit) { *transit = Transit(*pool_); };
+    const std::unique_ptr<Transit, decltype(begin_again)> lapsed(transit_, begin_again);
     const os::Lock lock(mutex_);
     return source_ && !paused_ && source_->next(entry, failure);
   }
@@ -49,6 +77,8 @@ class PausableSource final : public Source {
   bool may_block_ = false;
   std::uint64_t max_blocks_ = 0;
   bool paused_ GUARDED_BY(mutex_) = false;
+  Transit* transit_ = nullptr;
+  const std::shared_ptr<Pool>* pool_ = nullptr;
 };
 
 // A stream that its owner and a helper take turns with.
@@ -61,7 +91,8 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     source_->adopt(std::exchange(stream_->source(), std::move(pausable)));
   }
 
-  [[nodiscard]] bool in_forked_child() const { return stream_->pool()->in_forked_child(); }
+  [[nodiscard]] const std::shared_ptr<Pool>& pool() const { return stream_->pool(); }
+  [[nodiscard]] bool in_forked_child() const { return pool()->in_forked_child(); }
 
   std::optional<Delivery> try_next() {
     const os::Lock lock(mutex_);
@@ -71,14 +102,19 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
     return page ? std::optional<Delivery>(take_page(page)) : std::nullopt;
   }
 
-  void next_for(std::shared_ptr<BasicOperation> operation) {
+  // False if the operation was parked, and is no longer wanted.
+  bool next_for(std::shared_ptr<StreamOperation> operation, bool was_parked) {
     os::Lock lock(mutex_);
+    if (was_parked && (wanted_by_ != operation || operation->is_over())) return false;
     wanted_by_ = std::move(operation);
-    if (busy_) return;
+    if (busy_) return true;
     busy_ = true;
     stats_ = stream_->stats();
     lock.unlock();
-    runtime().others.add(shared_from_this());
+    ThreadPool& helpers =
+        source_->may_block() ? runtime().streams_with_callbacks : runtime().streams;
+    helpers.add(shared_from_this());
+    return true;
   }
 
   Next next() {
@@ -112,43 +148,64 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   }
 
  private:
-  [[nodiscard]] AsyncRuntime& runtime() const { return stream_->pool()->async(); }
+  [[nodiscard]] AsyncRuntime& runtime() const { return pool()->async(); }
 
   Next next_or_what_it_threw() {
-    return or_what_it_threw(Errc::callback_failed, "stream", "the stream's callback",
-                            [&] { return or_out_of_memory([&] { return stream_->next(); }); });
+    return or_what_it_threw(Errc::callback_failed, "stream", "the stream's callback", [&] {
+      return or_out_of_memory([&] { return stream_->next_or_stay(); });
+    });
   }
 
   void run() override {
-    const os::Lock lock(mutex_);
+    Transit transit(pool());
+    os::Lock lock(mutex_);
     while (!kept_ || reset_due_) {
       if (reset_due_) reset_now();
       if (!wanted_by_) break;
       Next next;
       {
         const os::Unlock unlocked(mutex_);
+        source_->set_transit(&transit, pool());
         next = or_out_of_memory([&] { return next_or_what_it_threw(); });
+        source_->set_transit(nullptr, pool());
       }
-      kept_ = std::move(next).value_or(Pin());
+      if (reset_due_ || !stream_->has_stayed()) {
+        kept_ = std::move(next).value_or(Pin());
+      } else if (!runtime().turns.others_held_frames(transit)) {
+        stream_->skip();
+        kept_ = std::move(next);
+      } else if (wanted_by_) {
+        // The stream is its owner's meanwhile, who may cancel the wait and make a blocking call.
+        const std::shared_ptr<StreamOperation> waiting = wanted_by_;
+        become_idle();
+        lock.unlock();
+        waiting->park(shared_from_this(), std::move(transit));
+        return;
+      }
     }
-    finish();
+    finish(std::move(transit));
   }
 
   void fail(const Error& error) override {
+    Transit transit(pool());
     const os::Lock lock(mutex_);
     if (reset_due_) reset_now();
     if (!kept_) kept_ = error;
-    finish();
+    finish(std::move(transit));
   }
 
   // Under the lock, so that a cancelled wait leaves the result for the next, in its turn.
-  void finish() REQUIRES(mutex_) {
+  void finish(Transit&& transit) REQUIRES(mutex_) {
     if (const auto waiting = std::exchange(wanted_by_, nullptr)) {
       const Delivery delivery = take_kept();
-      if (!waiting->deliver(delivery))
+      if (!waiting->deliver(delivery, std::move(transit)))
         kept_ = delivery ? Result<Pin>(Pin(*delivery)) : delivery.error();
     }
     if (kept_ && *kept_ && !**kept_) kept_.reset();  // The stream will give its end again.
+    become_idle();
+  }
+
+  void become_idle() REQUIRES(mutex_) {
     busy_ = false;
     idle_.notify_all();
   }
@@ -174,7 +231,7 @@ class SharedStream final : public Task, public std::enable_shared_from_this<Shar
   bool busy_ GUARDED_BY(mutex_) = false;
   bool resetting_ GUARDED_BY(mutex_) = false;  // The owner is pausing the source.
   bool reset_due_ GUARDED_BY(mutex_) = false;
-  std::shared_ptr<BasicOperation> wanted_by_ GUARDED_BY(mutex_);
+  std::shared_ptr<StreamOperation> wanted_by_ GUARDED_BY(mutex_);
   Next kept_ GUARDED_BY(mutex_);          // An empty pin stands for the end.
   StreamStats stats_ GUARDED_BY(mutex_);  // From before it was busy.
 };
@@ -205,16 +262,25 @@ class AsyncCursor final : public Cursor {
   const std::shared_ptr<SharedStream> shared;
 };
 
-class StreamOperation final : public BasicOperation,
-                              public std::enable_shared_from_this<StreamOperation> {
- public:
-  explicit StreamOperation(std::shared_ptr<SharedStream> stream) : stream_(std::move(stream)) {}
+void StreamOperation::begin() {
+  std::exchange(stream_, nullptr)->next_for(shared_from_this(), /*was_parked=*/false);
+}
 
- private:
-  void begin() override { std::exchange(stream_, nullptr)->next_for(shared_from_this()); }
+void StreamOperation::park(std::shared_ptr<SharedStream> stream, Transit transit) {
+  stream_ = std::move(stream);
+  stream_->pool()->async().turns.park(std::move(transit), shared_from_this());
+}
 
-  std::shared_ptr<SharedStream> stream_;
-};
+void StreamOperation::run() {
+  const std::shared_ptr<SharedStream> stream = std::move(stream_);
+  if (stream->next_for(shared_from_this(), /*was_parked=*/true)) return;
+  const Transit resumes_the_next(stream->pool());
+}
+
+void StreamOperation::fail(const Error& error) {
+  const Transit resumes_the_next(std::exchange(stream_, nullptr)->pool());
+  deliver(error);
+}
 
 }  // namespace
 
@@ -228,7 +294,10 @@ Attempt attempt_next(ReadStream& stream) {
   }
   const std::shared_ptr<SharedStream>& shared = static_cast<AsyncCursor&>(*cursor).shared;
   if (shared->in_forked_child()) return {Error(Errc::wrong_process)};
-  if (std::optional<Delivery> ready = shared->try_next()) return {std::move(ready)};
+  Transit transit(shared->pool());
+  if (std::optional<Delivery> ready = shared->try_next()) {
+    return {.outcome = std::move(ready), .transit = std::move(transit)};
+  }
   return {.operation = std::make_shared<StreamOperation>(shared)};
 }
 

@@ -16,6 +16,8 @@ namespace pageio::detail {
 
 using FrameId = std::uint32_t;
 
+class LatchWaiter;
+
 struct alignas(FrameHead::descriptor_bytes) Frame : FrameHead {
   [[nodiscard]] FrameWord word() const { return FrameWord(bits); }
 
@@ -28,6 +30,8 @@ struct alignas(FrameHead::descriptor_bytes) Frame : FrameHead {
   os::Atomic<IoError> io_error;    // Of the last read or write to end.
   std::uint8_t queue;              // Replacement's.
   bool has_image;  // In the log, since the last copy for writing. Guarded by the latch.
+  os::Atomic<std::uint8_t> reserved_in;  // While `reserved_by_stream`: see ReservationEpoch.
+  LatchWaiter* first_waiter;             // LatchWaiters'.
 };
 
 static_assert(sizeof(Frame) == FrameHead::descriptor_bytes);

@@ -130,6 +130,7 @@ bool FrameStore::give(Partition& partition, const Victim& victim, const Request&
     frame.block.store(block, std::memory_order_relaxed);
     frame.io_error.store({}, std::memory_order_relaxed);
     if (by_reading) frame.wait_ref.store(request.wait_ref, std::memory_order_relaxed);
+    if (request.mode == FillMode::read_ahead) reservation_epoch_.stamp(frame);
     frame.raise_version();
     frame.word().map(request.mode, file.writable);
     order_page_bytes(std::memory_order_release);

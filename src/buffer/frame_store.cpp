@@ -26,6 +26,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
   const Replacement::Context context{.frames = frames_.items(),
                                      .links = queue_links_.items(),
                                      .ghosts = ghosts_,
+                                     .epoch = reservation_epoch_,
                                      .partitioning = partitioning_};
   for (std::uint32_t number = 0; number < partition_count(); ++number) {
     partitions_.push_back(std::make_unique<Partition>(context, number));
@@ -82,11 +83,11 @@ void FrameStore::orphan_released() noexcept {
 
 void release(Frame& frame, FrameStore& store, Hold hold) noexcept {
   if (hold == Hold::exclusive) disown_latch(frame);
-  // Once the pin is gone the frame may be too, so sleepers are woken first.
+  // Once the pin is gone the frame may be too, so waiters are woken first.
   FrameState word = frame.word().load(std::memory_order_relaxed);
   for (;;) {
-    if (hold != Hold::pin && has_any(word, sleepers)) [[unlikely]] {
-      // In a forked child, the parked belong to threads that do not exist.
+    if (hold != Hold::pin && has_any(word, sleepers | queued)) [[unlikely]] {
+      // In a forked child, they belong to threads that do not exist.
       if (store.in_forked_child()) return;
       store.waiters().unlatch(frame, std::exchange(hold, Hold::pin));
     } else if (frame.word().try_unpin(word, hold)) {
@@ -97,13 +98,14 @@ void release(Frame& frame, FrameStore& store, Hold hold) noexcept {
     store.orphan_released();
 }
 
-bool FrameStore::reserve_for_stream(const OpenFile& file, BlockNumber block) {
+bool FrameStore::reserve_for_stream(const OpenFile& file, BlockNumber block) const {
   Frame* frame = PageTable::find(file, block);
   if (frame == nullptr) return false;
   FrameState word = frame->word().load(std::memory_order_acquire);
   do {
     if ((word & (mapped | failed)) != mapped || !frame->holds(file, block)) return false;
   } while (!frame->word().try_reserve(word));
+  reservation_epoch_.stamp(*frame);
   return true;
 }
 

@@ -64,6 +64,7 @@ class FrameStore {
 
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] LatchWaiters& waiters() { return waiters_; }
+  [[nodiscard]] ReservationEpoch& reservation_epoch() { return reservation_epoch_; }
   [[nodiscard]] PageMemory& memory() const { return *memory_; }
   [[nodiscard]] std::uint32_t frame_count() const {
     return static_cast<std::uint32_t>(frames_.size());
@@ -108,8 +109,9 @@ class FrameStore {
     return frame == nullptr ? 0 : frame->word().load(std::memory_order_relaxed);
   }
 
-  // Spares the block's frame until its next pin. False if the block must be read.
-  static bool reserve_for_stream(const OpenFile& file, BlockNumber block);
+  // Spares the block's frame until its next pin, or until that lapses. False if the block must be
+  // read.
+  bool reserve_for_stream(const OpenFile& file, BlockNumber block) const;
   static void end_reservation(const OpenFile& file, BlockNumber block);
 
   struct Claim {
@@ -241,6 +243,7 @@ class FrameStore {
   int partitions_for_a_batch_ = 1;  // So many must have writes due before they are started.
 
   Ghosts ghosts_;
+  ReservationEpoch reservation_epoch_;
   PartitionSet with_room_;
   PartitionSet with_writes_due_;
   std::array<ClaimCursor, os::shard_count> cursors_;

@@ -25,10 +25,11 @@
 // | spend_reuse         |                                                                        |
 // | watch_pins          | The search of last resort, under its mutex.                            |
 // | mark_orphan         | The thread that destroys the pool.                                     |
-// | try_latch,          | The holder of a pin.                                                   |
-// | latch_or_announce,  |                                                                        |
-// | withdraw            |                                                                        |
-// | try_announce_sleep  | Any thread that waits for the latch or for `staged`.                   |
+// | try_latch           | The holder of a pin.                                                   |
+// | latch_or_queue,     | LatchWaiters, under the mutex of the frame's queue.                    |
+// | try_latch_in_turn,  |                                                                        |
+// | describe_queue      |                                                                        |
+// | try_announce_sleep  | Write-back, when it waits for `exclusive` or `staged` to go.           |
 // | unlatch             | The holder of that latch.                                              |
 // | try_stay_dirty      | The holder of the exclusive latch.                                     |
 // | mark_dirty          | The same, under the partition's mutex.                                 |
@@ -38,8 +39,8 @@
 // | refuse_write        |                                                                        |
 // | end_write           | The thread that completes the frame's write, under the same mutex.     |
 //
-// A transition that returns Wake::yes has cleared `sleepers`, so its caller must pass that on to
-// LatchWaiters::wake, or the sleepers would never be woken.
+// The caller of a transition that returns a Wake must pass that on to LatchWaiters::wake, or those
+// who wait would never be woken.
 #pragma once
 
 #include <pageio/detail/page_index.hpp>
@@ -59,19 +60,18 @@ namespace state {
 // A futex has 32 bits, so all that threads wait for is in the low half.
 inline constexpr FrameState one_sharer = 1;
 inline constexpr FrameState sharers = (one_sharer << 22) - 1;
-// A writer waits for the latch. New readers wait too, or a stream of them could keep it out.
-inline constexpr FrameState writer_waiting = FrameState{1} << 23;
+// Somebody is in the latch's queue. New readers join it, or they could keep a writer out.
+inline constexpr FrameState queued = FrameState{1} << 23;
 // A copy of the page is on its way to the file.
 inline constexpr FrameState writing = FrameState{1} << 24;
-// A thread sleeps on this word, or an operation is parked on it.
+// A thread sleeps on this word, until `exclusive` or `staged` has gone.
 inline constexpr FrameState sleepers = FrameState{1} << 25;
 // The page's file is open for writing.
 inline constexpr FrameState writable = FrameState{1} << 27;
 // The copy that is being written has no request yet, so Frame::wait_ref names an older one.
 inline constexpr FrameState staged = FrameState{1} << 28;
-// A writer was woken, and found that another had taken the latch. New writers now wait behind it,
-// or a thread that releases the latch and takes it again at once would win every time.
-inline constexpr FrameState writer_starved = FrameState{1} << 29;
+// The front of the queue will be handed the latch, so new writers wait too.
+inline constexpr FrameState hand_over = FrameState{1} << 29;
 
 inline constexpr FrameState one_pin = FrameState{1} << 32;
 inline constexpr FrameState pins = sharers << 32;
@@ -106,7 +106,10 @@ enum class FillMode : std::uint8_t {
   overwrite,  // The caller will fill all of it.
 };
 
-enum class [[nodiscard]] Wake : bool { no, yes };
+struct [[nodiscard]] Wake {
+  bool sleepers = false;  // The transition has cleared that flag.
+  bool queue = false;     // The latch is free, and somebody waits for it.
+};
 
 // Thread-safe. A transition that takes `seen` is made only if the word still has that value. Where
 // `seen` is a reference, a failure updates it, and may also happen for no reason.
@@ -150,7 +153,7 @@ class FrameWord {
     return word_.compare_exchange_weak(
         seen, (seen & ~ended) + one_pin + (is_reuse ? one_reuse : 0) + latch_of(hold));
   }
-  // It wakes nobody, so it may release a latch only if `seen` has no sleepers.
+  // It wakes nobody, so it may release a latch only if `seen` has neither `sleepers` nor `queued`.
   bool try_unpin(FrameState& seen, Hold hold) {
     return word_.compare_exchange_weak(seen, seen - state::one_pin - latch_of(hold));
   }
@@ -176,28 +179,23 @@ class FrameWord {
 
   // The latch, whose protocol is in latch.hpp. `hold` is shared or exclusive.
 
-  bool try_latch(Hold hold) {
-    FrameState seen = load(std::memory_order_relaxed);
-    do {
-      if (state::has_any(seen, obstacles_to(hold, /*has_slept=*/false))) return false;
-    } while (!word_.compare_exchange_weak(seen, seen + latch_of(hold)));
-    return true;
-  }
-  // Takes the latch and returns nothing, or announces a waiter and returns the word to sleep on.
-  std::optional<FrameState> latch_or_announce(Hold hold, bool has_slept) {
-    const FrameState obstacles = obstacles_to(hold, has_slept);
-    const FrameState announced = announcement_of(hold, has_slept);
-    // A writer's turn clears the flags of all writers. The others set them again when they wake.
-    const FrameState served = announcement_of(hold, /*has_slept=*/true) & ~state::sleepers;
+  // For one who is not in the queue.
+  bool try_latch(Hold hold) { return try_latch_unless(hold, obstacles_to(hold)); }
+  // For the front of the queue.
+  bool try_latch_in_turn(Hold hold) { return try_latch_unless(hold, conflicts_with(hold)); }
+  // Takes the latch; or sets `queued` and returns false.
+  bool latch_or_queue(Hold hold) {
+    const FrameState obstacles = obstacles_to(hold);
     const FrameState before = update([&](FrameState word) {
-      return state::has_any(word, obstacles) ? word | announced : (word + latch_of(hold)) & ~served;
+      return state::has_any(word, obstacles) ? word | state::queued : word + latch_of(hold);
     });
-    return state::has_any(before, obstacles) ? std::optional(before | announced) : std::nullopt;
+    return !state::has_any(before, obstacles);
   }
-  // For a waiter that gives up. The flags may be others' too, who set them again when they wake.
-  Wake withdraw(Hold hold) {
-    word_.fetch_and(~announcement_of(hold, /*has_slept=*/true));
-    return Wake::yes;
+  // Replaces `queued` and `hand_over`.
+  void describe_queue(FrameState flags) {
+    using namespace state;
+    constexpr FrameState all = queued | hand_over;
+    if ((load() & all) != flags) update([&](FrameState word) { return (word & ~all) | flags; });
   }
   Wake unlatch(Hold hold) { return remove_and_wake(latch_of(hold)); }
 
@@ -252,16 +250,21 @@ class FrameWord {
     return hold == Hold::shared ? state::one_sharer : state::exclusive;
   }
 
-  static constexpr FrameState obstacles_to(Hold hold, bool has_slept) {
-    using namespace state;
-    if (hold == Hold::shared) return exclusive | writer_waiting;
-    return exclusive | sharers | (has_slept ? 0 : writer_starved);
+  static constexpr FrameState conflicts_with(Hold hold) {
+    return state::exclusive | (hold == Hold::exclusive ? state::sharers : 0);
   }
 
-  static constexpr FrameState announcement_of(Hold hold, bool has_slept) {
+  static constexpr FrameState obstacles_to(Hold hold) {
     using namespace state;
-    if (hold == Hold::shared) return sleepers;
-    return sleepers | writer_waiting | (has_slept ? writer_starved : 0);
+    return conflicts_with(hold) | (hold == Hold::shared ? queued : hand_over);
+  }
+
+  bool try_latch_unless(Hold hold, FrameState obstacles) {
+    FrameState seen = load(std::memory_order_relaxed);
+    do {
+      if (state::has_any(seen, obstacles)) return false;
+    } while (!word_.compare_exchange_weak(seen, seen + latch_of(hold)));
+    return true;
   }
 
   // Replaces the word by `change(word)` in one step, and returns what it was.
@@ -276,15 +279,14 @@ class FrameWord {
   // The word must contain `removed`.
   Wake remove_and_wake(FrameState removed, FrameState added = 0) {
     using namespace state;
-    // Nobody waits for the number of sharers to fall, only for it to reach 0.
-    const auto wakes = [removed](FrameState word) {
-      return state::has_any(word, sleepers) &&
-             (removed != one_sharer || (word & sharers) == one_sharer);
-    };
-    const FrameState before = update([&](FrameState word) {
-      return ((word - removed) | added) & ~(wakes(word) ? sleepers : 0);
-    });
-    return wakes(before) ? Wake::yes : Wake::no;
+    const FrameState woken = removed == one_sharer ? 0 : sleepers;
+    const FrameState before =
+        update([&](FrameState word) { return ((word - removed) | added) & ~woken; });
+    // Write-back can be a sharer beside a writer, and readers may join it when that has left.
+    const bool frees_latch =
+        removed == exclusive || (removed == one_sharer && (before & sharers) == one_sharer);
+    return {.sleepers = state::has_any(before, woken),
+            .queue = frees_latch && state::has_any(before, queued)};
   }
 
   os::Atomic<FrameState>& word_;

@@ -1,22 +1,43 @@
 #include "buffer/latch.hpp"
 
+#include <cstdint>
+#include <utility>
+
+#include "os/futex.hpp"
+#include "os/spin.hpp"
+
 namespace pageio::detail {
+namespace {
+
+constexpr int yields_before_sleep = 4;
+
+class SleepingThread final : public LatchWaiter {
+ public:
+  using LatchWaiter::LatchWaiter;
+
+  void sleep() {
+    while (is_woken_ == 0) os::futex_wait(is_woken_, 0, os::Scope::process);
+    is_woken_ = 0;
+  }
+
+ private:
+  // After the store, the thread may have gone on. A futex call needs only the address.
+  void wake() noexcept override {
+    os::Atomic<std::uint32_t>& is_woken = is_woken_;
+    is_woken = 1;
+    os::futex_wake_all(is_woken, os::Scope::process);
+  }
+
+  os::Atomic<std::uint32_t> is_woken_{0};
+};
+
+}  // namespace
 
 bool try_latch(Frame& frame, Hold hold) noexcept {
   if (hold == Hold::pin) return true;
   if (!frame.word().try_latch(hold)) return false;
   if (hold == Hold::exclusive) own_latch(frame);
   return true;
-}
-
-void latch(Frame& frame, Hold hold) noexcept {
-  if (try_latch(frame, hold)) return;
-  bool has_slept = false;
-  while (const std::optional<FrameState> word = frame.word().latch_or_announce(hold, has_slept)) {
-    frame.word().sleep(*word);
-    has_slept = true;
-  }
-  if (hold == Hold::exclusive) own_latch(frame);
 }
 
 void own_latch(Frame& frame) noexcept {
@@ -32,28 +53,96 @@ FrameState wait_until_clear(Frame& frame, FrameState flags) noexcept {
   }
 }
 
-bool LatchWaiters::latch_or_park(Frame& frame, Hold hold, bool has_slept,
-                                 std::shared_ptr<Parked> waiter) {
-  if (hold == Hold::pin || (!has_slept && try_latch(frame, hold))) return true;
-  ever_parked_ = true;
-  const os::Lock lock(mutex_);
-  if (!frame.word().latch_or_announce(hold, has_slept)) return true;
-  parked_.emplace(&frame, std::move(waiter));
+void LatchWaiters::wait_for_latch(Frame& frame, Hold hold) noexcept {
+  if (os::spin_until([&] { return try_latch(frame, hold); })) return;
+  for (int yields = 0; yields < yields_before_sleep; ++yields) {
+    os::yield();
+    if (try_latch(frame, hold)) return;
+  }
+  const bool is_writer = hold == Hold::exclusive;
+  if (SleepingThread self(hold, /*insists=*/!is_writer); !latch_or_queue(frame, self)) {
+    self.sleep();
+    if (!self.insists_ && !latch_or_insist(frame, self)) self.sleep();
+  }
+  if (is_writer) own_latch(frame);
+}
+
+bool LatchWaiters::latch_or_queue(Frame& frame, LatchWaiter& waiter) noexcept {
+  const os::Lock lock(mutex_of(frame));
+  if (frame.word().latch_or_queue(waiter.hold_)) return true;
+  enqueue(frame, waiter);
+  describe_queue(frame);
   return false;
 }
 
-void LatchWaiters::wake(Frame& frame, Wake wake) noexcept {
-  if (wake == Wake::no) return;
-  frame.word().wake_threads();
-  if (!ever_parked_) return;
-  decltype(parked_) woken;
-  {
-    const os::Lock lock(mutex_);
-    for (auto [next, end] = parked_.equal_range(&frame); next != end;) {
-      woken.insert(parked_.extract(next++));
-    }
+bool LatchWaiters::latch_or_insist(Frame& frame, LatchWaiter& front) noexcept {
+  const os::Lock lock(mutex_of(frame));
+  const bool has_latch = frame.word().try_latch_in_turn(front.hold_);
+  if (has_latch) dequeue(frame, front);
+  front.insists_ = true;
+  describe_queue(frame);
+  return has_latch;
+}
+
+bool LatchWaiters::withdraw(Frame& frame, LatchWaiter& waiter) noexcept {
+  os::Lock lock(mutex_of(frame));
+  if (waiter.previous_ == nullptr) return false;
+  dequeue(frame, waiter);
+  lock.unlock();
+  serve(frame);  // It may have held up readers.
+  return true;
+}
+
+void LatchWaiters::serve(Frame& frame) noexcept {
+  LatchWaiter* holders = nullptr;  // A chain through `next_`.
+  LatchWaiter** end = &holders;
+  os::Lock lock(mutex_of(frame));
+  LatchWaiter* front = frame.first_waiter;
+  for (; front != nullptr && front->insists_ && frame.word().try_latch_in_turn(front->hold_);
+       front = frame.first_waiter) {
+    dequeue(frame, *front);
+    *std::exchange(end, &front->next_) = front;
   }
-  for (const auto& [parked_on, waiter] : woken) waiter->wake();
+  bool may_try = false;
+  if (holders == nullptr && front != nullptr && !front->insists_ && !front->is_about_to_try_) {
+    // If a running writer has come first already, there is no need to wake it to find that out.
+    const FrameState word = frame.word().load();
+    front->insists_ = state::has_any(word, state::exclusive);
+    may_try = !state::has_any(word, state::exclusive | state::sharers);
+    front->is_about_to_try_ = may_try;
+  }
+  describe_queue(frame);
+  lock.unlock();
+  if (may_try) front->wake();
+  while (holders != nullptr) std::exchange(holders, holders->next_)->wake();
+}
+
+os::Mutex& LatchWaiters::mutex_of(const Frame& frame) {
+  // By the frame's place in its memory page, which does not depend on where the pool was mapped.
+  return stripes_[reinterpret_cast<std::uintptr_t>(&frame) / sizeof frame % stripes_.size()].mutex;
+}
+
+void LatchWaiters::enqueue(Frame& frame, LatchWaiter& waiter) {
+  LatchWaiter* const first = frame.first_waiter;
+  waiter.next_ = first != nullptr ? first : &waiter;
+  waiter.previous_ = first != nullptr ? first->previous_ : &waiter;
+  waiter.previous_->next_ = waiter.next_->previous_ = &waiter;
+  if (first == nullptr) frame.first_waiter = &waiter;
+}
+
+void LatchWaiters::dequeue(Frame& frame, LatchWaiter& waiter) {
+  waiter.previous_->next_ = waiter.next_;
+  waiter.next_->previous_ = waiter.previous_;
+  if (frame.first_waiter == &waiter) {
+    frame.first_waiter = waiter.next_ != &waiter ? waiter.next_ : nullptr;
+  }
+  waiter.previous_ = waiter.next_ = nullptr;
+}
+
+void LatchWaiters::describe_queue(Frame& frame) {
+  using namespace state;
+  const LatchWaiter* front = frame.first_waiter;
+  frame.word().describe_queue(front == nullptr ? 0 : queued | (front->insists_ ? hand_over : 0));
 }
 
 }  // namespace pageio::detail

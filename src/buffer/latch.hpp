@@ -1,32 +1,32 @@
 // Waiting for the latch in a frame's word.
 //
-// A waiter sets `sleepers` in the same compare-and-swap in which it finds the latch taken, and then
-// asks the kernel to sleep only if the word still has that value. The last holder releases the
-// latch and clears `sleepers` in one step, and wakes everybody if it was set. That prevents a lost
-// wake-up, in which the holder leaves between the waiter's look and its sleep: either the waiter's
-// swap fails, or the holder sees the flag, and then the kernel either finds the word changed or has
-// the waiter in its queue by the time of the wake-up.
+// A thread that finds the latch taken spins for a moment, and then joins the frame's queue, which
+// is served in order. Whoever frees the latch hands it to the front: to one writer, or to the
+// readers up to the next writer. New readers never pass the queue. So nobody starves, and only
+// those who can go on are woken.
 //
-// An asynchronous operation has no thread to put to sleep, and is parked in a table instead. It
-// sets `sleepers` and enters the table under one hold of the table's mutex, which a waker takes
-// too. Otherwise a waker could see the flag, search the table too early, and leave it there.
+// Handing the latch to a thread that has yet to get a CPU makes the running threads queue up behind
+// it, and such a convoy can last. Two things work against that. A thread yields its CPU a few times
+// before it joins the queue. And a writer's thread is at first only woken to try, so that a running
+// writer may go before it. If it loses, it insists on a hand-over.
 //
-// Writers do not starve: one that waits stops new readers, and one that woke to find the latch
-// taken again stops new writers too.
+// A waiter sets `queued` in the same compare-and-swap in which it finds the latch taken, and joins
+// the queue under the same hold of its mutex. That prevents a lost wake-up, in which the holder
+// leaves between the waiter's look and its sleep: either the waiter's swap finds the latch free, or
+// the holder sees the flag, takes the mutex, and finds the waiter.
 #pragma once
 
 #include <pageio/page.hpp>
 
-#include <map>
-#include <memory>
+#include <array>
 
 #include "buffer/frame.hpp"
 #include "os/lock.hpp"
+#include "os/shard.hpp"
 
 namespace pageio::detail {
 
 // The caller has a pin. Hold::pin asks for nothing more.
-void latch(Frame& frame, Hold hold) noexcept;
 bool try_latch(Frame& frame, Hold hold) noexcept;
 
 // Says that the calling thread has the exclusive latch. Call it before changing the page.
@@ -40,35 +40,69 @@ inline void disown_latch(Frame& frame) noexcept {
 // Sleeps until none of `flags`, which lie in the low half of the word, is set, and returns it.
 FrameState wait_until_clear(Frame& frame, FrameState flags) noexcept;
 
-// Waits for a latch without a thread.
-class Parked {
+// A place in a latch's queue. It has a pin on the frame.
+class LatchWaiter {
  public:
-  // It should try again, on another thread. It must not block.
-  virtual void wake() noexcept = 0;
+  LatchWaiter(Hold hold, bool insists) : hold_(hold), insists_(insists) {}
 
  protected:
-  ~Parked() = default;
+  ~LatchWaiter() = default;
+
+  [[nodiscard]] Hold hold() const { return hold_; }
+
+ private:
+  friend class LatchWaiters;
+
+  // If it insists, it has left the queue and has the latch. Else it must try. It must not block.
+  virtual void wake() noexcept = 0;
+
+  const Hold hold_;
+  // The rest is guarded by the queue's mutex.
+  bool insists_;
+  bool is_about_to_try_ = false;
+  // The queue is a ring. `previous_` is null outside it.
+  LatchWaiter* previous_ = nullptr;
+  LatchWaiter* next_ = nullptr;
 };
 
-// Those who wait for a pool's frames, be they threads or parked. Thread-safe.
+// The queues of a pool's latches. Thread-safe.
 class LatchWaiters {
  public:
-  // Wakes all who wait for the frame, if the transition that gave `wake` asks for that.
-  void wake(Frame& frame, Wake wake) noexcept;
+  // The caller has a pin.
+  void latch(Frame& frame, Hold hold) noexcept {
+    if (!try_latch(frame, hold)) wait_for_latch(frame, hold);
+  }
 
   // Gives up the latch, and keeps the pin if there is one.
   void unlatch(Frame& frame, Hold hold) noexcept { wake(frame, frame.word().unlatch(hold)); }
 
-  // Takes the latch; or returns false, and wakes `waiter` once that may have changed.
-  bool latch_or_park(Frame& frame, Hold hold, bool has_slept, std::shared_ptr<Parked> waiter);
+  // Does what the transition that gave `wake` asks for.
+  void wake(Frame& frame, Wake wake) noexcept {
+    if (wake.sleepers) frame.word().wake_threads();
+    if (wake.queue) serve(frame);
+  }
 
-  // For one that parked, and no longer wants the latch. It may be woken once more.
-  void withdraw(Frame& frame, Hold hold) noexcept { wake(frame, frame.word().withdraw(hold)); }
+  // Takes the latch; or returns false, and wakes the waiter when its turn has come.
+  bool latch_or_queue(Frame& frame, LatchWaiter& waiter) noexcept;
+
+  // For a waiter that no longer wants the latch. False if it is too late: it has been served.
+  bool withdraw(Frame& frame, LatchWaiter& waiter) noexcept;
 
  private:
-  os::Atomic<bool> ever_parked_{false};  // Until it is set, a waker need not take the mutex.
-  os::Mutex mutex_{os::LockRank::latch_waiters};
-  std::multimap<const Frame*, std::shared_ptr<Parked>> parked_ GUARDED_BY(mutex_);
+  struct alignas(os::cache_line_bytes) Stripe {
+    os::Mutex mutex{os::LockRank::latch_waiters};
+  };
+
+  void wait_for_latch(Frame& frame, Hold hold) noexcept;
+  bool latch_or_insist(Frame& frame, LatchWaiter& front) noexcept;
+  void serve(Frame& frame) noexcept;
+  os::Mutex& mutex_of(const Frame& frame);
+  // These need that mutex.
+  static void enqueue(Frame& frame, LatchWaiter& waiter);
+  static void dequeue(Frame& frame, LatchWaiter& waiter);
+  static void describe_queue(Frame& frame);
+
+  std::array<Stripe, os::shard_count> stripes_;
 };
 
 }  // namespace pageio::detail

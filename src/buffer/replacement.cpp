@@ -30,7 +30,6 @@ constexpr int max_choices = 4;
 constexpr std::uint32_t first_retry_interval = 64;
 constexpr std::uint32_t max_retry_interval = 65536;
 
-bool is_spared(FrameState word) { return has_any(word, (held & ~writing) | reserved_by_stream); }
 bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_any(word, reuses); }
 
 }  // namespace
@@ -40,6 +39,7 @@ bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_a
 Replacement::Replacement(const Context& context, std::uint32_t partition)
     : frames_(context.frames),
       ghosts_(context.ghosts),
+      epoch_(context.epoch),
       partitioning_(context.partitioning),
       partition_(partition),
       size_(partitioning_.size_of(partition)),
@@ -102,6 +102,11 @@ FrameId Replacement::next_victim() {
   return id;
 }
 
+bool Replacement::is_spared(FrameId id, FrameState word) const {
+  return has_any(word, held & ~writing) ||
+         (has_any(word, reserved_by_stream) && !epoch_.has_lapsed(frames_[id]));
+}
+
 std::uint32_t Replacement::steps_allowed() const {
   return std::max(max_steps - std::min(steps_, max_steps), min_steps_of_a_sweep);
 }
@@ -115,7 +120,7 @@ FrameId Replacement::sweep_probation(std::uint32_t down_to) {
     if (was_reused(word)) {
       frames_[id].word().forget_reuses();
       move(id, main);
-    } else if (is_spared(word)) {
+    } else if (is_spared(id, word)) {
       move(id, probation);
     } else {
       return id;
@@ -136,8 +141,8 @@ FrameId Replacement::sweep_main() {
        ++steps_) {
     const FrameId id = queue.front();
     const FrameState word = frames_[id].word().load();
-    spared_in_a_row = is_spared(word) ? spared_in_a_row + 1 : 0;
-    if (!is_spared(word)) {
+    spared_in_a_row = is_spared(id, word) ? spared_in_a_row + 1 : 0;
+    if (spared_in_a_row == 0) {
       if (!was_reused(word)) return id;
       if (least_used == no_index || (word & reuses) < least_reuses) {
         least_used = id;
@@ -158,7 +163,7 @@ FrameId Replacement::first_leaving() {
       const FrameState word = frames_[id].word().load();
       if (queue == written && (word & (dirty | writing)) == dirty && frames_[id].io_error.load()) {
         move(id, unwritable);
-      } else if (was_reused(word) || is_spared(word)) {
+      } else if (was_reused(word) || is_spared(id, word)) {
         move(id, was_reused(word) ? main : probation);
       } else {
         return id;

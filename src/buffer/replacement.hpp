@@ -23,6 +23,7 @@
 #include "buffer/frame.hpp"
 #include "buffer/ghosts.hpp"
 #include "buffer/partitioning.hpp"
+#include "buffer/reservation_epoch.hpp"
 
 namespace pageio::detail {
 
@@ -49,6 +50,7 @@ class Replacement {
     std::span<Frame> frames;
     std::span<Link> links;
     Ghosts& ghosts;
+    const ReservationEpoch& epoch;
     Partitioning partitioning;
   };
 
@@ -106,6 +108,7 @@ class Replacement {
   FrameId first_leaving();
   [[nodiscard]] std::uint32_t steps_allowed() const;
 
+  [[nodiscard]] bool is_spared(FrameId id, FrameState word) const;
   FrameId revisit_unwritable();
   void add_ghost(FrameId id, FrameState word);
   void enqueue(FrameId id, Queue queue);
@@ -117,6 +120,7 @@ class Replacement {
 
   const std::span<Frame> frames_;
   Ghosts& ghosts_;
+  const ReservationEpoch& epoch_;
   const Partitioning partitioning_;
   const std::uint32_t partition_;
   const std::uint32_t size_;

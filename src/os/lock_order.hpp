@@ -39,6 +39,7 @@ enum class LockRank : std::uint8_t {
   tape_file,
 
   // These are held for a moment. A thread that completes a request may need any of them.
+  look_ahead_budget,
   last_resort,
   partition,
   file_table,
@@ -47,7 +48,7 @@ enum class LockRank : std::uint8_t {
   page_operation,
   async_delivery,
   latch_waiters,
-  async_misses,
+  frame_turns,
   thread_pool,
   tape_buffers,
   io_counters,

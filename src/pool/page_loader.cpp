@@ -62,7 +62,7 @@ Result<Frame*> PageLoader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
     if (Frame* frame = store_.try_pin(file, block, 0, failed)) {
       if (frame->word().has_any(reading)) io_.wait(frame->wait_ref);
       if (frame->word().has_any(valid)) {
-        latch(*frame, Hold::exclusive);
+        store_.waiters().latch(*frame, Hold::exclusive);
         return frame;
       }
       release(*frame, store_, Hold::pin);

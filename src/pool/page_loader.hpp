@@ -30,7 +30,7 @@ class PageLoader final : private IoClient {
       : store_(store),
         io_(io),
         write_back_(write_back),
-        budget_(store.frame_count(), io.slot_count()) {}
+        budget_(store.frame_count(), io.slot_count(), store.reservation_epoch()) {}
 
   [[nodiscard]] LookAheadBudget& budget() { return budget_; }
 

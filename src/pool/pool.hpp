@@ -79,7 +79,7 @@ class Pool {
   PageLoader loader_{*store_, io_, write_back_};
   DirectoryTable directories_;
   FileTable files_;
-  AsyncRuntime async_{io_};
+  AsyncRuntime async_{io_, store_->frame_count()};
 };
 
 // How the library gets at a handle's pool.

@@ -3,50 +3,43 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <vector>
 
-#include "io/batch.hpp"
-#include "os/lock.hpp"
+#include "runtime/frame_turns.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace pageio::detail {
 
-// An operation whose page is absent. It runs as a task once its read has been submitted.
-class Miss : public Task {
- public:
-  virtual void start_read(Batch& batch) = 0;
-};
-
 // Thread-safe. Each task that is given to it must keep the pool alive.
 class AsyncRuntime {
  public:
-  explicit AsyncRuntime(Io& io) : io_(io) {}
-
-  // Has a starter start the read, in one batch with all the others that are waiting by then, and
-  // pass the task on to `waiters`. If this throws, nothing has been added.
-  void add_miss(std::shared_ptr<Miss> miss);
+  AsyncRuntime(Io& io, std::uint32_t frames) : turns(io, frames, starters, waiters) {}
 
   // The first two bracket a helper's call that nobody waits for any more. It may pin a page until
   // its I/O ends, which must not make a file look busy.
   void begin_abandoned_call() { ++abandoned_calls_; }
-  void end_abandoned_call();
-  void wait_for_abandoned_calls() const;
+  void end_abandoned_call() {
+    if (--abandoned_calls_ == 0) abandoned_calls_.notify_all();
+  }
+  void wait_for_abandoned_calls() const {
+    for (std::uint32_t count = abandoned_calls_; count > 0; count = abandoned_calls_) {
+      abandoned_calls_.wait(count);
+    }
+  }
 
-  // The first two have one thread each, so that requests are submitted and reaped in batches.
-  ThreadPool starters{1};  // Start reads, and try latches.
-  ThreadPool waiters{1};   // Wait for reads, the oldest first.
-  ThreadPool others{8};    // Checkpoints, and the steps of streams.
+  // Each kind of work has threads of its own, so that none queues behind another kind. The first
+  // two run one task at a time while they can, so that requests are submitted and reaped in
+  // batches.
+  ThreadPool starters{{.while_quick = 1, .while_stalled = 4}};  // Start reads.
+  ThreadPool waiters{{.while_quick = 1, .while_stalled = 32}};  // Wait for them, the oldest first.
+  ThreadPool deliveries{{.while_quick = 1, .while_stalled = 1}};  // Of latches. They never block.
+  ThreadPool streams{{.while_quick = 8, .while_stalled = 16}};
+  ThreadPool streams_with_callbacks{{.while_quick = 8, .while_stalled = 16}};
+  ThreadPool checkpoints{{.while_quick = 2, .while_stalled = 2}};
+
+  FrameTurns turns;
 
  private:
-  class StartReads;
-
-  std::vector<std::shared_ptr<Miss>> take_misses();
-
-  Io& io_;
   os::Atomic<std::uint32_t> abandoned_calls_{0};
-  os::Mutex mutex_{os::LockRank::async_misses};
-  std::vector<std::shared_ptr<Miss>> misses_ GUARDED_BY(mutex_);  // Whose reads have yet to start.
 };
 
 }  // namespace pageio::detail

@@ -17,16 +17,12 @@ constexpr auto idle_time = std::chrono::seconds(1);
 
 class ThreadPool::Shared : public std::enable_shared_from_this<Shared> {
  public:
-  explicit Shared(std::uint32_t size) : size_(size) {}
+  explicit Shared(Limits limits) : limits_(limits) {}
 
   void add(std::shared_ptr<Task> task) {
-    os::Lock lock(mutex_);
-    std::shared_ptr<Task>& end = first_ ? last_->next_in_line_ : first_;
-    last_ = task.get();
-    end = std::move(task);
-    Stranded stranded = get_thread_or_strand();
-    lock.unlock();
-    stranded.fail();
+    const os::Lock lock(mutex_);
+    tasks_.push(std::move(task));
+    get_thread_or_fail_tasks();
   }
 
   void shut_down() {
@@ -38,30 +34,27 @@ class ThreadPool::Shared : public std::enable_shared_from_this<Shared> {
  private:
   // To run a task, or to watch those who run them.
   [[nodiscard]] bool needs_thread() const REQUIRES(mutex_) {
-    return first_ && (running_ < size_ || !watched_);
+    return !tasks_.empty() && unfinished_ < limits_.while_stalled &&
+           (running_ < limits_.while_quick || !watched_);
   }
-
-  // Tasks for which no thread could be had, and why.
-  struct Stranded {
-    // Call it without the mutex.
-    void fail() {
-      while (first) {
-        std::shared_ptr<Task> next = std::move(first->next_in_line_);
-        std::exchange(first, std::move(next))->fail(start.error());
-      }
-    }
-
-    std::shared_ptr<Task> first;
-    Result<void> start;
-  };
 
   // At a limit on threads, tasks wait for those that there are. But a lack of memory can strike at
   // any moment, and must not leave a task behind one that is blocked.
-  Stranded get_thread_or_strand() REQUIRES(mutex_) {
-    const Result<void> started = wake_or_start_thread();
-    const bool can_wait =
-        started || (threads_ > 0 && started.error().code() != Errc::out_of_memory);
-    return {.first = can_wait ? nullptr : std::move(first_), .start = started};
+  //
+  // A task that fails may add the next, and so on for thousands. Those are left to the loop that is
+  // running, or the stack would overflow.
+  void get_thread_or_fail_tasks() REQUIRES(mutex_) {
+    for (;;) {
+      const Result<void> started = wake_or_start_thread();
+      if (started || (threads_ > 0 && started.error().code() != Errc::out_of_memory)) return;
+      if (std::exchange(is_failing_tasks_, true)) return;
+      {
+        TaskQueue stranded = std::exchange(tasks_, {});
+        const os::Unlock unlocked(mutex_);
+        while (const std::shared_ptr<Task> task = stranded.pop()) task->fail(started.error());
+      }
+      is_failing_tasks_ = false;
+    }
   }
 
   Result<void> wake_or_start_thread() REQUIRES(mutex_) {
@@ -90,7 +83,7 @@ class ThreadPool::Shared : public std::enable_shared_from_this<Shared> {
         stays = stays && called_.wait_until(mutex_, os::Clock::now() + idle_time);
         --idle_;
         thread_is_coming_ = false;
-      } else if (running_ < size_) {
+      } else if (running_ < limits_.while_quick) {
         run_next();
       } else {
         watch();
@@ -100,18 +93,18 @@ class ThreadPool::Shared : public std::enable_shared_from_this<Shared> {
   }
 
   void run_next() REQUIRES(mutex_) {
-    std::shared_ptr<Task> task = std::move(first_);
-    first_ = std::move(task->next_in_line_);
+    std::shared_ptr<Task> task = tasks_.pop();
+    ++unfinished_;
     ++taken_;
     ++running_;
     const std::uint64_t stalls = stalls_;
+    get_thread_or_fail_tasks();
     {
-      Stranded stranded = get_thread_or_strand();
       const os::Unlock unlocked(mutex_);
-      stranded.fail();
       task->run();
       task.reset();  // Which may destroy the buffer pool, and with it this thread pool.
     }
+    --unfinished_;
     if (stalls == stalls_) --running_;
   }
 
@@ -128,23 +121,26 @@ class ThreadPool::Shared : public std::enable_shared_from_this<Shared> {
     running_ = 0;
   }
 
-  const std::uint32_t size_;
+  const Limits limits_;
   os::Mutex mutex_{os::LockRank::thread_pool};
   os::CondVar called_;
-  std::shared_ptr<Task> first_ GUARDED_BY(mutex_);
-  Task* last_ GUARDED_BY(mutex_) = nullptr;  // If there is a first.
+  TaskQueue tasks_ GUARDED_BY(mutex_);
   std::uint32_t threads_ GUARDED_BY(mutex_) = 0;
   std::uint32_t idle_ GUARDED_BY(mutex_) = 0;
-  std::uint32_t running_ GUARDED_BY(mutex_) = 0;  // Tasks that began since the last stall.
+  std::uint32_t unfinished_ GUARDED_BY(mutex_) = 0;  // Tasks that have begun.
+  std::uint32_t running_ GUARDED_BY(mutex_) = 0;     // Those that began since the last stall.
   std::uint64_t taken_ GUARDED_BY(mutex_) = 0;
   std::uint64_t stalls_ GUARDED_BY(mutex_) = 0;
   bool watched_ GUARDED_BY(mutex_) = false;
   bool thread_is_coming_ GUARDED_BY(mutex_) = false;  // A thread is on its way.
+  bool is_failing_tasks_ GUARDED_BY(mutex_) = false;
   bool ending_ GUARDED_BY(mutex_) = false;
 };
 
-ThreadPool::ThreadPool(std::uint32_t size) : shared_(std::make_shared<Shared>(size)) {}
+ThreadPool::ThreadPool(Limits limits) : shared_(std::make_shared<Shared>(limits)) {}
 ThreadPool::~ThreadPool() { shared_->shut_down(); }
-void ThreadPool::add(std::shared_ptr<Task> task) { shared_->add(std::move(task)); }
+
+// The task may be the last owner of the buffer pool, and so of this object.
+void ThreadPool::add(std::shared_ptr<Task> task) { std::shared_ptr(shared_)->add(std::move(task)); }
 
 }  // namespace pageio::detail

@@ -12,18 +12,20 @@ ReadPlan::ReadPlan(Pool& pool, Window& window, std::uint32_t capacity)
   runs_.reserve(capacity);
 }
 
-void ReadPlan::make(Position first, MergeLimits limits) {
-  find_misses(first);
+void ReadPlan::make(Position first, Position end, MergeLimits limits) {
+  find_misses(first, end);
   form_runs(limits);
 }
 
-void ReadPlan::find_misses(Position first) {
+void ReadPlan::find_misses(Position first, Position end) {
   misses_.clear();
-  for (Position position = first; position < window_.tail(); ++position) {
+  for (Position position = first; position < end; ++position) {
     const Entry& entry = window_[position];
     OpenFile& file = *entry.file;
-    if (FrameStore::reserve_for_stream(file, entry.block) || entry.block >= file.zeros_from)
+    if (entry.stage == Entry::Stage::delivered ||
+        pool_.store().reserve_for_stream(file, entry.block) || entry.block >= file.zeros_from) {
       continue;
+    }
     misses_.push_back({.file = &file, .block = entry.block, .position = position});
   }
 

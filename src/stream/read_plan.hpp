@@ -29,8 +29,8 @@ class ReadPlan {
   // The earliest entry that has yet to be started.
   [[nodiscard]] Position first_needed() const { return runs_.back().first_needed; }
 
-  // Plans the entries from `first` to the tail. The plan must be empty.
-  void make(Position first, MergeLimits limits);
+  // Plans the entries from `first` up to `end`. The plan must be empty.
+  void make(Position first, Position end, MergeLimits limits);
 
   enum class Progress : std::uint8_t { started_a_read, skipped_a_block, no_room };
   Progress start_next(Batch& batch);
@@ -52,7 +52,7 @@ class ReadPlan {
     Position first_needed;
   };
 
-  void find_misses(Position first);
+  void find_misses(Position first, Position end);
   void form_runs(MergeLimits limits);
   [[nodiscard]] Run run_of(std::uint32_t begin, std::uint32_t end) const;
   static bool needed_later(const Run& a, const Run& b) { return a.first_needed > b.first_needed; }

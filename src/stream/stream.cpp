@@ -14,6 +14,16 @@ constexpr std::uint64_t max_window_bytes = std::uint64_t{32} << 20;
 // Shorter windows belong to scans that may be about to stop, for which gaps would be waste.
 constexpr std::uint32_t min_window_for_gaps = 32;
 
+// A stream ends the budget's epoch when it has taken so many steps in it with too little.
+constexpr std::uint32_t max_short_steps = 16;
+
+// A window of so many merged reads keeps a device busy.
+constexpr std::uint32_t enough_merged_reads = 8;
+
+bool is_exhausted(const auto& result) {
+  return !result && result.error().code() == Errc::pool_exhausted;
+}
+
 MergeLimits merge_limits(const StreamOptions& options, std::size_t page_bytes) {
   const auto pages = [&](std::size_t bytes) {
     return static_cast<std::uint32_t>(std::min<std::size_t>(bytes / page_bytes, max_request_pages));
@@ -38,21 +48,29 @@ Stream::Stream(std::shared_ptr<Pool> pool, std::unique_ptr<Source> source,
                const StreamOptions& options)
     : pool_(std::move(pool)),
       store_(pool_->store()),
+      budget_(pool_->loader().budget()),
       source_(std::move(source)),
       ordered_(options.ordered),
       max_reads_(options.io_concurrency),
       merge_(merge_limits(options, store_.page_bytes())),
       capacity_(window_capacity(options, *pool_, *source_)) {}
 
-std::optional<Result<Pin>> Stream::next() {
+std::optional<Result<Pin>> Stream::next() { return take_next(/*may_stay=*/false); }
+
+std::optional<Result<Pin>> Stream::next_or_stay() {
+  stayed_at_ = nullptr;
+  return take_next(/*may_stay=*/true);
+}
+
+[[gnu::always_inline]] inline std::optional<Result<Pin>> Stream::take_next(bool may_stay) {
   if (pool_->in_forked_child()) [[unlikely]] {
     if (std::exchange(told_of_fork_, true)) return std::nullopt;
     return Error(Errc::wrong_process, {.operation = "read"});
   }
-  if (!window_.empty() || distance_.blocks() > 1) return next_through_window();
+  if (!window_.empty() || distance_.blocks() > 1) return next_through_window(may_stay);
 
   if (Pin hit = try_without_window()) return hit;
-  return window_.empty() ? end_or_failure() : next_through_window();
+  return window_.empty() ? end_or_failure() : next_through_window(may_stay);
 }
 
 // While pages hit, there is nothing to look ahead for. A miss goes into the window.
@@ -71,6 +89,7 @@ inline Pin Stream::try_without_window() {
 Pin Stream::try_next() {
   if (window_.empty())
     return distance_.blocks() > 1 || source_->may_block() ? Pin() : try_without_window();
+  if (epoch_ != store_.reservation_epoch().now()) return {};
   const bool has_more = !source_ended_ || unplanned_ < window_.tail();
   if (plan_.empty() ? has_more && next_step(window_limit()) > 0 : reads_are_due()) return {};
 
@@ -86,7 +105,9 @@ Pin Stream::try_next() {
   return page;
 }
 
-std::optional<Result<Pin>> Stream::next_through_window() {
+std::optional<Result<Pin>> Stream::next_through_window(bool may_stay) {
+  if (epoch_ != store_.reservation_epoch().now()) [[unlikely]]
+    enter_epoch();
   if (window_.empty() || window_.head() == unplanned_ || window_.front().stage == Stage::planned) {
     look_ahead();
     if (window_.empty()) return end_or_failure();
@@ -96,18 +117,46 @@ std::optional<Result<Pin>> Stream::next_through_window() {
   look_ahead();  // Here, so that the next reads run while the consumer works.
 
   Result<Pin> page = deliver(entry);
-  retire(entry);
+  if (may_stay && is_exhausted(page)) {
+    stayed_at_ = &entry;
+  } else {
+    retire(entry);
+  }
   return page;
+}
+
+// Renews the grant and the reservations. If they have lapsed, the pages may be gone, and reading
+// them one by one would be slow. So the window is then planned again, and grows as a new one does.
+void Stream::enter_epoch() {
+  const std::uint32_t before = std::exchange(epoch_, store_.reservation_epoch().now());
+  const bool has_lapsed = ReservationEpoch::has_lapsed(before, epoch_);
+  short_steps_ = 0;
+  budget_.adjust(grant_, has_lapsed ? 0 : grant_.frames);
+  if (unplanned_ == window_.head()) return;
+  for (Position position = window_.head(); position < unplanned_; ++position) {
+    Entry& entry = window_[position];
+    if (has_lapsed) {
+      entry.leads = false;
+    } else if (entry.stage != Stage::delivered) {
+      store_.reserve_for_stream(*entry.file, entry.block);
+    }
+  }
+  if (!has_lapsed) return;
+  plan_.clear();
+  reads_in_flight_ = 0;
+  unplanned_ = window_.head();
+  distance_.on_reset(/*left_reads=*/true);
 }
 
 void Stream::retire(Entry& entry) {
   entry.stage = Stage::delivered;
   while (!window_.empty() && window_.front().stage == Stage::delivered) window_.pop();
-  if (window_.empty()) granted_frames_ = pool_->loader().budget().adjust(granted_frames_, 0);
+  unplanned_ = std::max(unplanned_, window_.head());
+  if (window_.empty()) budget_.adjust(grant_, 0);
 }
 
 std::optional<Result<Pin>> Stream::end_or_failure() {
-  granted_frames_ = pool_->loader().budget().adjust(granted_frames_, 0);
+  budget_.adjust(grant_, 0);
   if (source_exception_) std::rethrow_exception(std::exchange(source_exception_, nullptr));
   if (!source_failure_) return std::nullopt;
   Error failure = *std::move(source_failure_);
@@ -135,10 +184,13 @@ void Stream::look_ahead() {
     const Position end = unplanned_ + next_step(limit);
     if (end == unplanned_) return;
     while (window_.tail() < end && pull()) window_.push();
-    const Position first = std::exchange(unplanned_, window_.tail());
-    if (first == unplanned_ || limit == 1) return;
-    plan_.make(first, {.combine_pages = merge_.combine_pages,
-                       .gap_pages = limit >= min_window_for_gaps ? merge_.gap_pages : 0});
+    const Position first = std::exchange(unplanned_, std::min(end, window_.tail()));
+    if (first == unplanned_) return;
+    count_step(limit);
+    if (limit == 1) return;
+    plan_.make(first, unplanned_,
+               {.combine_pages = merge_.combine_pages,
+                .gap_pages = limit >= min_window_for_gaps ? merge_.gap_pages : 0});
     start_reads();
   }
 }
@@ -154,17 +206,26 @@ std::uint32_t Stream::next_step(std::uint32_t limit) const {
 
 // How long the window may be now. Brings the grant into line.
 std::uint32_t Stream::window_limit() {
-  LookAheadBudget& budget = pool_->loader().budget();
-  std::uint32_t wanted = std::min(distance_.blocks(), budget.fair_share(granted_frames_));
+  std::uint32_t wanted = std::min(distance_.blocks(), fair_share());
   if (wanted == 1) wanted = 0;  // The page in hand is demand, not look-ahead.
-  const std::uint32_t in_use = std::min(window_.size(), granted_frames_);
-  granted_frames_ = budget.adjust(granted_frames_, std::max(wanted, in_use));
-  return std::max(std::min(wanted, granted_frames_), 1U);
+  const auto planned = static_cast<std::uint32_t>(unplanned_ - window_.head());
+  budget_.adjust(grant_, std::max(wanted, std::min(planned, grant_.frames)));
+  return std::max(std::min(wanted, grant_.frames), 1U);
 }
 
-std::uint32_t Stream::depth() const {
-  return std::min(max_reads_, pool_->loader().budget().fair_share_of_slots());
+std::uint32_t Stream::fair_share() const {
+  return budget_.fair_share(grant_, enough_merged_reads * merge_.combine_pages);
 }
+
+// A step is short if others have left the stream under half of its share, or too little for reads
+// to merge in full.
+void Stream::count_step(std::uint32_t limit) {
+  const std::uint32_t for_merging = std::min(2 * merge_.combine_pages, budget_.total() / 2);
+  const std::uint32_t due = std::min(distance_.blocks(), std::max(fair_share(), for_merging));
+  if (2 * limit < due && ++short_steps_ == max_short_steps) budget_.end_epoch(epoch_);
+}
+
+std::uint32_t Stream::depth() const { return std::min(max_reads_, budget_.fair_share_of_slots()); }
 
 // Once the consumer needs one, or there is room for a batch. The plan must not be empty.
 bool Stream::reads_are_due() const {
@@ -231,7 +292,7 @@ Result<Pin> Stream::deliver(Entry& entry) {
     stats_.stall_time += pin_stats.waited;
     distance_.on_read(/*waited=*/true);
   }
-  count_page(entry, !pin_stats.read_ahead && !pin_stats.started_read);
+  if (!is_exhausted(frame)) count_page(entry, !pin_stats.read_ahead && !pin_stats.started_read);
   if (!frame) return frame.error();
   return Pin(store_.reference(**frame, entry.block, entry.tag));
 }
@@ -265,7 +326,7 @@ void Stream::reset() noexcept {
     }
     FrameStore::end_reservation(*entry.file, entry.block);
   }
-  granted_frames_ = pool_->loader().budget().adjust(granted_frames_, 0);
+  budget_.adjust(grant_, 0);
   distance_.on_reset(left_reads);
   window_.clear();
   unplanned_ = search_from_ = 0;

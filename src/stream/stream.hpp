@@ -40,11 +40,20 @@ class Stream final : public Cursor {
   // The next page, if it is there and no more needs doing; else an empty pin. Never blocks.
   Pin try_next();
 
+  // As `next`. But after pool_exhausted the stream stays at that page, until `skip` is called.
+  std::optional<Result<Pin>> next_or_stay();
+  [[nodiscard]] bool has_stayed() const { return stayed_at_ != nullptr; }
+  void skip() { retire(*stayed_at_); }
+
   [[nodiscard]] const std::shared_ptr<Pool>& pool() const { return pool_; }
   [[nodiscard]] std::unique_ptr<Source>& source() { return source_; }
 
  private:
-  std::optional<Result<Pin>> next_through_window();
+  std::optional<Result<Pin>> take_next(bool may_stay);
+  std::optional<Result<Pin>> next_through_window(bool may_stay);
+  void enter_epoch();
+  void count_step(std::uint32_t limit);
+  [[nodiscard]] std::uint32_t fair_share() const;
   std::optional<Result<Pin>> end_or_failure();
   bool pull();
   Pin try_without_window();
@@ -64,6 +73,7 @@ class Stream final : public Cursor {
 
   const std::shared_ptr<Pool> pool_;
   FrameStore& store_;
+  LookAheadBudget& budget_;
   std::unique_ptr<Source> source_;
   const bool ordered_;
   const std::uint32_t max_reads_;
@@ -77,7 +87,10 @@ class Stream final : public Cursor {
   Position search_from_ = 0;  // Where `first_to_arrive` goes on.
   std::pair<std::uint64_t, BlockNumber> last_page_;  // By its file's id, which is never 0.
   std::uint32_t reads_in_flight_ = 0;
-  std::uint32_t granted_frames_ = 0;
+  LookAheadBudget::Grant grant_;
+  std::uint32_t epoch_ = 0;        // In which the window's frames were reserved.
+  std::uint32_t short_steps_ = 0;  // Taken in that epoch with much less than a fair share.
+  Entry* stayed_at_ = nullptr;
   bool source_ended_ = false;
   bool told_of_fork_ = false;
   // One of these is due after all that is in the window.

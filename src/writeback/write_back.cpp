@@ -10,6 +10,7 @@
 #include "file/open_file.hpp"
 #include "os/futex.hpp"
 #include "os/lock.hpp"
+#include "os/spin.hpp"
 #include "os/thread.hpp"
 
 namespace pageio::detail {
@@ -33,7 +34,7 @@ class WriteBack::WriteBufferLease {
   WriteBufferLease& operator=(const WriteBufferLease&) = delete;
   ~WriteBufferLease() { PAGEIO_CHECK(buffer_ == nullptr); }
 
-  // Call it before latching where that is possible, because it may wait.
+  // It may wait, even for the log, so the caller must have latched nothing.
   void prepare() NO_THREAD_SAFETY_ANALYSIS {
     if (buffer_ != nullptr) return;
     buffer_ = &owner_.buffers_[owner_.next_buffer_++ % owner_.buffers_.size()];
@@ -44,13 +45,22 @@ class WriteBack::WriteBufferLease {
   // For the writes of earlier turns.
   [[nodiscard]] std::chrono::nanoseconds waited() const { return waited_; }
 
-  // As WriteBuffer::add.
-  bool add(const FrameSnapshot& page) {
+  // Becomes a sharer of the page and copies it, unless the frame's word is no longer `seen`, which
+  // has no `exclusive`. False if no copy was made. Call `prepare` before looking at the word.
+  bool try_add(const FrameSnapshot& page, FrameState seen) {
+    buffer_->mutex.assert_held();
+    if (!page.frame->word().try_share_for_write(seen)) return false;
+    const std::optional<Lsn> newest_lsn = copy_for_writing(owner_.store_, page, buffer_->room());
+    if (newest_lsn) take_copy(page, *newest_lsn);
+    return newest_lsn.has_value();
+  }
+
+  // For a copy that was made elsewhere.
+  void add(const FrameSnapshot& page, std::span<const std::byte> copy, Lsn newest_lsn) {
     prepare();
     buffer_->mutex.assert_held();
-    const bool added = buffer_->add(page);
-    if (buffer_->is_full()) submit();
-    return added;
+    std::ranges::copy(copy, buffer_->room().begin());
+    take_copy(page, newest_lsn);
   }
 
   void submit() NO_THREAD_SAFETY_ANALYSIS {
@@ -60,6 +70,12 @@ class WriteBack::WriteBufferLease {
   }
 
  private:
+  void take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
+    buffer_->mutex.assert_held();
+    buffer_->add(page, newest_lsn);
+    if (buffer_->is_full()) submit();
+  }
+
   WriteBack& owner_;
   WriteBuffer* buffer_ = nullptr;
   std::chrono::nanoseconds waited_{};
@@ -112,9 +128,9 @@ bool WriteBack::write_victims(WriteBufferLease& lease, const FrameSnapshot* need
   bool started = false;
   for (const FrameSnapshot& page : pages) {
     lease.prepare();
-    FrameState word = page.frame->word().load();
+    const FrameState word = page.frame->word().load();
     if ((word & (mapped | dirty | writing | exclusive)) == (mapped | dirty) &&
-        page.frame->word().try_share_for_write(word) && lease.add(page)) {
+        lease.try_add(page, word)) {
       started |= is_needed(page);
     }
   }
@@ -131,8 +147,9 @@ Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
         page.is_in(word) && has_any(word, writing))
       wait_for_io(*page.frame);
   }
+  std::vector<std::byte> spare_page(pages.empty() ? 0 : store_.page_bytes());
   WriteBufferLease lease(*this);
-  for (const FrameSnapshot& page : pages) start_write(page, lease);
+  for (const FrameSnapshot& page : pages) start_write(page, lease, spare_page);
   lease.submit();
 
   // Any write that ends from here on is ours or a later one.
@@ -144,25 +161,35 @@ Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
   return outcome;
 }
 
-// Returns when the page is gone or clean, or a write of its present bytes is under way.
-void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease) {
+// Returns when the page is gone or clean, or a write of it has begun since `write_all` awaited the
+// earlier ones. Such a write has every change that was made before that call.
+void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease,
+                            std::span<std::byte> spare_page) {
   Frame& frame = *page.frame;
+  const auto needs_write = [&](FrameState word) {
+    return page.is_in(word) && (word & (dirty | writing)) == dirty;
+  };
   lease.prepare();
+  // Most writers are gone in a moment, and then the batch need not end here.
+  const auto is_done = [&] {
+    const FrameState word = frame.word().load();
+    return !needs_write(word) || (!has_any(word, exclusive) && lease.try_add(page, word));
+  };
+  if (os::spin_until(is_done)) return;
+
+  // We become a sharer while the writer still has the latch, which puts us before all later ones.
+  // Else a busy page could keep the checkpoint from ending. The write buffer goes back first,
+  // because the writer may need one to get a frame. Giving a buffer back and getting one can both
+  // wait for the log, and the page's users must not. So the page is copied aside in between.
+  lease.submit();
   FrameState word = frame.word().load();
   do {
-    if (!page.is_in(word) || !has_any(word, dirty)) return;
+    if (!needs_write(word)) return;
   } while (!frame.word().try_share_for_write(word));
-
-  // We are a sharer now, but a writer may still have the latch, and an earlier write of the page
-  // may be in flight. We stay a sharer while we wait for both. If we let go, a busy page could be
-  // latched and written again each time, and the checkpoint would never end. The write buffer goes
-  // back first, because the writer may need one to get a frame before it releases the latch.
-  if (has_any(word, exclusive | writing)) {
-    lease.submit();
-    wait_until_clear(frame, exclusive);
-    while (frame.word().has_all(dirty | writing)) wait_for_io(frame);
+  wait_until_clear(frame, exclusive);
+  if (const std::optional<Lsn> newest_lsn = copy_for_writing(store_, page, spare_page)) {
+    lease.add(page, spare_page, *newest_lsn);
   }
-  lease.add(page);
 }
 
 std::chrono::nanoseconds WriteBack::wait_for_io(Frame& frame) {

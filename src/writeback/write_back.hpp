@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <span>
 #include <vector>
 
 #include "os/primitives.hpp"
@@ -47,7 +48,8 @@ class WriteBack {
   class WriteBufferLease;
 
   bool write_victims(WriteBufferLease& lease, const FrameSnapshot* needed);
-  void start_write(const FrameSnapshot& page, WriteBufferLease& lease);
+  void start_write(const FrameSnapshot& page, WriteBufferLease& lease,
+                   std::span<std::byte> spare_page);
   void write_in_background();
   bool wait_for_oldest_buffer();
   void wake_background_writer();

@@ -16,6 +16,22 @@ bool follows(const FrameSnapshot& page, const FrameSnapshot& previous) {
 
 }  // namespace
 
+std::optional<Lsn> copy_for_writing(FrameStore& store, const FrameSnapshot& page,
+                                    std::span<std::byte> copy) {
+  Frame& frame = *page.frame;
+  std::optional<Lsn> newest_lsn;
+  // The frame may have been reused before the caller latched it. From then on its tag is stable.
+  if (page.is_in(frame.word().load()) && frame.word().begin_write()) {
+    std::ranges::copy(store.bytes_of(frame), copy.begin());
+    frame.has_image = false;  // No other sharer touches it, because we have set `writing`.
+    PageLsns& lsns = store.lsns_of(frame);
+    lsns.dirty.move_to(lsns.writing);
+    newest_lsn = lsns.newest;
+  }
+  store.waiters().unlatch(frame, Hold::shared);
+  return newest_lsn;
+}
+
 WriteBuffer::WriteBuffer(FrameStore& store, Io& io, LogFlusher& log, std::uint32_t index)
     : store_(store),
       io_(io),
@@ -42,23 +58,17 @@ bool WriteBuffer::is_full() const {
   return pages_.size() == store_.write_buffer_pages() || run_starts_.size() > max_requests_;
 }
 
-bool WriteBuffer::add(const FrameSnapshot& page) {
-  Frame& frame = *page.frame;
-  // The frame may have been reused before the caller latched it. From then on its tag is stable.
-  const bool taken = page.is_in(frame.word().load()) && frame.word().begin_write();
-  if (taken) {
-    const auto index = static_cast<std::uint32_t>(pages_.size());
-    const std::uint64_t offset = memory_offset_ + (std::uint64_t{index} * store_.page_bytes());
-    std::ranges::copy(store_.bytes_of(frame), &store_.memory().bytes()[offset]);
-    frame.has_image = false;  // No other sharer touches it, because we have set `writing`.
-    PageLsns& lsns = store_.lsns_of(frame);
-    lsns.dirty.move_to(lsns.writing);
-    newest_lsn_ = std::max(newest_lsn_, lsns.newest);
-    if (index == 0 || !follows(page, pages_.back())) run_starts_.push_back(index);
-    pages_.push_back(page);
+std::span<std::byte> WriteBuffer::room() const {
+  const std::size_t page_bytes = store_.page_bytes();
+  return store_.memory().bytes().subspan(memory_offset_ + (pages_.size() * page_bytes), page_bytes);
+}
+
+void WriteBuffer::add(const FrameSnapshot& page, Lsn newest_lsn) {
+  newest_lsn_ = std::max(newest_lsn_, newest_lsn);
+  if (pages_.empty() || !follows(page, pages_.back())) {
+    run_starts_.push_back(static_cast<std::uint32_t>(pages_.size()));
   }
-  store_.waiters().unlatch(frame, Hold::shared);
-  return taken;
+  pages_.push_back(page);
 }
 
 void WriteBuffer::submit() {

@@ -9,6 +9,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -18,6 +19,12 @@
 #include "writeback/log_flusher.hpp"
 
 namespace pageio::detail {
+
+// Begins the page's write with a copy, and returns the newest LSN in that. Returns nothing if the
+// page is gone, clean or being written. The caller has a shared latch on the frame, which this
+// releases, and must then bring the copy to a write buffer without waiting for a latch.
+std::optional<Lsn> copy_for_writing(FrameStore& store, const FrameSnapshot& page,
+                                    std::span<std::byte> copy);
 
 class WriteBuffer final : private IoClient {
  public:
@@ -30,9 +37,11 @@ class WriteBuffer final : private IoClient {
 
   [[nodiscard]] bool is_full() const REQUIRES(mutex);
 
-  // Copies the page. False if it is gone, clean or being written. The caller has a shared latch on
-  // the frame, which this releases. Neighbours that are added in a row share a request.
-  bool add(const FrameSnapshot& page) REQUIRES(mutex);
+  // Where the next page's copy must be put.
+  [[nodiscard]] std::span<std::byte> room() const REQUIRES(mutex);
+
+  // Takes the copy that is there. Neighbours that are added in a row share a request.
+  void add(const FrameSnapshot& page, Lsn newest_lsn) REQUIRES(mutex);
 
   // Flushes the log, and starts the writes.
   void submit() REQUIRES(mutex);

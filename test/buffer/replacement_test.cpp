@@ -1,4 +1,5 @@
 #include <random>
+#include <thread>
 
 #include "support/writing.hpp"
 
@@ -74,6 +75,22 @@ TEST_F(Replacing, ProbationGrowsForPagesThatAreUsedAgainAfterAWhile) {
   }
   // One miss for each page is the least. A fixed tenth of the pool gives about 1.4.
   EXPECT_LT(misses_of(recent), 11 * frames * 11 / 10);
+}
+
+// One pin moves between the first frame and the last, so a search can see both of them pinned.
+TEST_F(Replacing, Invariant7_APinThatMovesDuringTheSearchDoesNotMakeThePoolLookExhausted) {
+  std::vector<Pin> pins;
+  for (const BlockNumber block : ascending(0, frames)) pins.push_back(file.pin(block).value());
+  pins.front().release();
+  pins.back().release();
+  const std::jthread mover([&](const std::stop_token& stop) {
+    for (BlockNumber block = 0; !stop.stop_requested(); block = frames - 1 - block) {
+      ASSERT_TRUE(file.pin(block));
+    }
+  });
+  for (BlockNumber miss = 0; miss < (sanitized ? 100 : 2000); ++miss) {
+    ASSERT_TRUE(file.pin(frames + miss));
+  }
 }
 
 }  // namespace

@@ -181,7 +181,9 @@ TEST_F(Rig, Invariant7_LookAheadKeepsToHalfThePool) {
   std::vector<ReadStream> streams;
   for (BlockNumber first = 0; first < 4000; first += 400) {
     streams.push_back(file.stream(BlockRange::between(first, first + 400)).value());
-    for (int i = 0; i < 100; ++i) next_of(streams.back()).value();
+  }
+  for (int i = 0; i < 100; ++i) {
+    for (ReadStream& stream : streams) next_of(stream).value();
   }
   std::uint64_t requested = 0;
   for (const IoRequest& request : tap.requests()) requested += request.bytes / page_size;

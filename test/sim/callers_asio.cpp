@@ -23,7 +23,7 @@ void Callers::use_pages_asynchronously() {
       }
     }
   });
-  for (const std::error_code code : loop.run()) judge(code, table);
+  for (const std::error_code code : loop.cancel_some_and_run()) judge(code, table);
 }
 
 // A cancelled wait must leave its page for the next call, be that asynchronous or not.
@@ -58,7 +58,7 @@ void Callers::scan_asynchronously() {
       pin ? take(*std::move(pin)) : note_failure(pin.error().code());
     } else {
       async_next(stream, loop.token(take));
-      for (const std::error_code code : loop.run()) note_failure(code);
+      for (const std::error_code code : loop.cancel_some_and_run()) note_failure(code);
     }
   }
   test::require(awaited.size() == failures, "a stream did not give one result for each block");

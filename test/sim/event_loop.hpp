@@ -54,20 +54,24 @@ class EventLoop : public asio::execution_context {
   }
 
   // Cancels some of the operations, each at a random moment, and runs all the handlers.
-  std::vector<std::error_code> run() {
-    has_cancelled_ = false;
+  std::vector<std::error_code> cancel_some_and_run() {
     for (asio::cancellation_signal& signal : signals_) {
       if (prng().below(4) != 0) continue;
       os::sleep_for(random_time(std::chrono::nanoseconds(50), std::chrono::microseconds(500)));
       has_cancelled_ = true;
       signal.emit(asio::cancellation_type::terminal);
     }
+    return run();
+  }
+
+  std::vector<std::error_code> run() {
     for (; pending_ > 0; calls_.pop_front()) {
       step(Step::wait, this);
       while (calls_.empty()) block(this);
       calls_.front()();
     }
     signals_.clear();
+    has_cancelled_ = false;
     return std::exchange(errors_, {});
   }
 

@@ -70,6 +70,7 @@ class Scheduler {
     if (is_checking_) return;
     SimulatedThread& self = *current;
     const auto kind = static_cast<std::uint32_t>(entry.kind);
+    if (step_observer) step_observer(entry.kind, entry.object);
     now += step_time;
     self.log.add({++outcome_.steps, entry.kind, entry.object, entry.return_address});
     self.place = (self.place << 8) | ((kind + (flavour * 11)) & 0xFF);
@@ -166,6 +167,7 @@ class Scheduler {
   std::string killable_name;
   std::uint32_t kills_left = 0;
   std::function<void()> invariant_check;
+  std::function<void(Step, const void*)> step_observer;
 
  private:
   SimulatedThread& add_thread(const char* name) {
@@ -294,6 +296,10 @@ void allow_kills(const char* thread_name, std::uint32_t count) {
 
 void set_invariant_check(std::function<void()> check) {
   std::swap(scheduler->invariant_check, check);  // Destroying the old one may take steps.
+}
+
+void set_step_observer(std::function<void(Step kind, const void* object)> observe) {
+  scheduler->step_observer = std::move(observe);
 }
 
 void step(Step kind, const void* object, std::uint32_t flavour) noexcept {

@@ -86,6 +86,9 @@ enum class Step : std::uint8_t {
   join,
 };
 
+// Has `observe` called at each step, on the thread that takes it, until it is replaced.
+void set_step_observer(std::function<void(Step kind, const void* object)> observe);
+
 // `flavour` tells steps of one kind apart, by their memory order or their lock's rank.
 [[gnu::noinline]] void step(Step kind, const void* object, std::uint32_t flavour = 0) noexcept;
 

@@ -1,70 +1,8 @@
-// Who waits for whom, in virtual time. Slow work takes ten seconds here, and all else a moment.
-#include <gtest/gtest.h>
-
-#include <pageio/pageio.hpp>
-
-#include "os/primitives.hpp"
-#include "sim/scenarios.hpp"
-#include "sim/timed_disk.hpp"
-#include "support/files.hpp"
+// No blocking call waits for somebody else's work.
+#include "sim/slow_pool.hpp"
 
 namespace pageio::sim {
 namespace {
-
-using namespace std::chrono_literals;
-
-constexpr Clock::duration slow = 10s;
-constexpr Clock::duration a_moment = 1s;  // The scheduler pauses threads for milliseconds.
-
-// A pool whose syncs and log flushes are slow, with two files of which one has a dirty page.
-struct SlowPool {
-  SlowPool() {
-    PoolOptions options{.pool_bytes = std::size_t{64} * 4096, .page_bytes = 4096};
-    options.flush_log = [](Lsn lsn) -> Result<Lsn> {
-      os::sleep_for(slow);
-      return lsn;
-    };
-    options.io.method_factory =
-        timed_disk(disk, {.latency = [](const IoRequest& request) {
-                     return request.operation == IoOperation::sync ? slow : Clock::duration(100us);
-                   }});
-    pool = BufferPool::open(options).value();
-    test::make_pages(folder / "read", 16, 4096, {});
-    read = pool.open_file(folder / "read").value();
-    written = pool.open_file(folder / "written", {.mode = OpenMode::create}).value();
-    written.extend(1).value();
-  }
-
-  const test::TempDir folder{test::in_memory};
-  const SimulatedDisk disk{{}};
-  BufferPool pool;
-  File read;
-  File written;
-};
-
-void for_many_seeds(const std::function<void(SlowPool&)>& body) {
-  for (std::uint64_t seed = 1; seed <= 20; ++seed) {
-    SCOPED_TRACE(seed);
-    run({.seed = seed, .max_idle = 2 * slow}, [&] {
-      SlowPool rig;
-      body(rig);
-    });
-  }
-}
-
-// Starts `second` halfway through the first slow step of `first`, and returns how long it took.
-Clock::duration time_during(const std::function<void()>& first,
-                            const std::function<void()>& second) {
-  std::array<Clock::duration, 2> taken{};
-  on_threads(2, [&](std::size_t thread) {
-    if (thread == 1) os::sleep_for(slow / 2);
-    const Clock::time_point start = Clock::now();
-    thread == 0 ? first() : second();
-    taken.at(thread) = Clock::now() - start;
-  });
-  EXPECT_GE(taken[0], slow);
-  return taken[1];
-}
 
 TEST(Waiting, AMissDoesNotWaitForAnotherFilesSync) {
   for_many_seeds([](SlowPool& rig) {
@@ -89,6 +27,70 @@ TEST(Waiting, AFlushWaitsForTheSyncThatAnotherBegan) {
     const auto flush = [&] { rig.written.flush().value(); };
     EXPECT_GT(time_during(flush, flush), (slow / 2) - a_moment);
   });
+}
+
+TEST(Waiting, AReadDoesNotWaitForASyncWhenAbandonedLookAheadHasTheSlots) {
+  for_many_seeds([](SlowPool& rig) {
+    rig.written.write(0).value().mark_dirty();
+    const auto short_scans = [&] {
+      for (int scan = 0; scan < 10; ++scan) {
+        ReadStream rows =
+            rig.read.stream([] { return prng().below(SlowPool::read_pages); }).value();
+        for (int row = 0; row < 8; ++row) rows.next().value_or(Pin()).value();
+      }
+    };
+    EXPECT_LT(time_during([&] { rig.written.flush().value(); }, short_scans), a_moment);
+  });
+}
+
+// The checkpoint finds the page latched, with another in its buffer. It then flushes the log twice.
+TEST(Waiting, AWriterDoesNotWaitForTheLogFlushOfACheckpointThatWantsItsPage) {
+  for_many_seeds([](SlowPool& rig) {
+    rig.written.write(0).value().mark_dirty(100);
+    rig.written.write(1).value().mark_dirty(100);
+    os::Atomic<bool> is_over{false};
+    on_threads(2, [&](std::size_t thread) {
+      if (thread == 0) {
+        os::sleep_for(a_moment / 2);
+        rig.pool.checkpoint().value();
+        is_over = true;
+      }
+      for (Lsn lsn = 200; !is_over; ++lsn) {
+        const Clock::time_point start = Clock::now();
+        WriteGuard page = rig.written.write(1).value();
+        EXPECT_LT(Clock::now() - start, a_moment);
+        page.mark_dirty(lsn);
+        os::sleep_for(a_moment);
+      }
+    });
+  });
+}
+
+// Each of the busy threads takes the latch again at once. One can pass the waiter while it is in
+// the queue, and once more while it wakes up.
+TEST(Waiting, NeitherReadersNorWritersStarve) {
+  constexpr std::size_t busy_threads = 6;
+  for (const auto& who_writes : {std::pair(true, false), {false, true}, {true, true}}) {
+    for_many_seeds([&](SlowPool& rig) {
+      const auto hold = [&](bool writes, Clock::duration time) {
+        const WriteGuard writer = writes ? rig.written.write(0).value() : WriteGuard();
+        const ReadGuard reader = writes ? ReadGuard() : rig.written.read(0).value();
+        os::sleep_for(time);
+      };
+      os::Atomic<bool> is_over{false};
+      const Clock::time_point start = Clock::now();
+      on_threads(busy_threads + 1, [&](std::size_t thread) {
+        os::sleep_for(static_cast<int>(thread) * a_moment / 8);
+        if (thread < busy_threads) {
+          while (!is_over && Clock::now() - start < 10 * slow) hold(who_writes.first, a_moment);
+          return;
+        }
+        hold(who_writes.second, {});
+        EXPECT_LT(Clock::now() - start, (2 * busy_threads + 3) * a_moment);
+        is_over = true;
+      });
+    });
+  }
 }
 
 }  // namespace

@@ -78,17 +78,45 @@ TEST_F(LookAhead, NeitherResetNorDestructionWaits) {
   }
 }
 
-TEST_F(LookAhead, PausedStreamsLeaveSomeForANewcomer) {
-  open_pool(512);
-  file = open_file(path);
+TEST_F(LookAhead, PausedStreamsLoseTheirShareAndGetItBackWhenTheyGoOn) {
+  constexpr BlockNumber length = 2000;
+  path = dir / "long";
+  pool = {};
+  open(512, 8000);
+  const auto reads_for = [&](ReadStream& stream) {
+    const std::size_t before = tap.requests().size();
+    for (BlockNumber i = 0; i < length; ++i) next_of(stream).value();
+    return tap.requests().size() - before;
+  };
+  const auto stream_from = [&](BlockNumber first) {
+    return file.stream(BlockRange::between(first, 8000)).value();
+  };
+  ReadStream stream = stream_from(6000);
+  const std::size_t alone = reads_for(stream);
+
   std::vector<ReadStream> paused;
-  for (BlockNumber first = 0; first < 1500; first += 500) {
-    paused.push_back(file.stream(BlockRange::between(first, first + 500)).value());
+  for (BlockNumber first = 0; first < 4000; first += 250) {
+    paused.push_back(stream_from(first));
     for (int i = 0; i < 200; ++i) next_of(paused.back()).value();
   }
-  const std::size_t before = tap.requests().size();
-  EXPECT_TRUE(scans(ascending(1600, 2000)));
-  EXPECT_LT(tap.requests().size() - before, 100);
+  stream = stream_from(6000);
+  EXPECT_LE(reads_for(stream), 2 * alone);
+  EXPECT_LE(reads_for(paused[0]), 2 * alone);
+  EXPECT_TRUE(gives(paused[15], ascending(3950, 8000)));
+}
+
+TEST_F(Rig, ReadsThatAreAbandonedBeforeTheyBeginAreNotCarriedOut) {
+  open(512, 2000);
+  ReadStream stream = file.stream(shuffled(ascending(0, 2000), 1)).value();
+  for (int i = 0; i < 100; ++i) next_of(stream).value();
+  ASSERT_GT(pool.requests_in_flight().size(), 20);
+  const IoStats before = pool.stats().io;
+  stream.reset();
+  EXPECT_THAT(pool.requests_in_flight(), testing::IsEmpty());
+  file.drop_clean_pages().value();
+  EXPECT_EQ(pool.stats().io.bytes_read, before.bytes_read);
+  EXPECT_EQ(pool.stats().io.failures, 0);
+  EXPECT_TRUE(gives(stream, shuffled(ascending(0, 2000), 1)));
 }
 
 TEST_F(LookAhead, ResetKeepsWhatWasLearned) {

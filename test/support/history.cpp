@@ -6,6 +6,7 @@
 
 #include "support/files.hpp"
 #include "support/labels.hpp"
+#include "support/unvalidated.hpp"
 
 namespace pageio::test {
 namespace {
@@ -94,11 +95,25 @@ void History::change(Table& table, WriteGuard page, bool was_read) {
   table.versions[page.block()] = label.version;
 }
 
+// Returns the page's version, if the read validates. Other threads can come between the two halves.
+std::optional<History::Version> History::look_optimistically(std::uint64_t table,
+                                                             const OptimisticRead& page) {
+  constexpr std::size_t half = page_bytes / 2;
+  std::array<std::byte, page_bytes> copy{};
+  copy_unvalidated(page.bytes().first(half), copy);
+  (void)page.validate();
+  copy_unvalidated(page.bytes().subspan(half), std::span(copy).subspan(half));
+  if (!page.validate()) return std::nullopt;
+  const Label label{table, page.block(), Label::in(copy).version};
+  label.require_in(copy);
+  return label.version;
+}
+
 void History::use_pages(Table& table, Random& random) {
   const File& file = table.file;
   const BlockNumber block = random() % table.versions.size();
   const auto look = [&](const ReadGuard& page) { verify(table, block, page.bytes()); };
-  switch (random() % 8) {
+  switch (random() % 10) {
     case 0: scan(table, random); break;
     case 1: change(table, file.overwrite(block).value(), /*was_read=*/false); break;
     case 2: look(file.read(block).value()); break;
@@ -115,6 +130,21 @@ void History::use_pages(Table& table, Random& random) {
       WriteGuard first = file.write(block).value();
       if (block + 1 < table.versions.size()) change(table, file.write(block + 1).value(), true);
       change(table, std::move(first), true);
+      break;
+    }
+    case 5:
+    case 6: {
+      const OptimisticRead page = file.read_optimistic(block).value();
+      const std::optional<Version> seen = look_optimistically(table.number, page);
+      const auto is_unchanged = [&](const auto& latched) {
+        require(!latched || !seen || Label::in(latched->bytes()).version == seen,
+                "a page was latched optimistically although it had changed");
+        return latched.has_value();
+      };
+      if (const Result<ReadGuard> latched = page.try_read(); is_unchanged(latched)) look(*latched);
+      if (Result<WriteGuard> latched = page.try_write(); is_unchanged(latched)) {
+        change(table, *std::move(latched), true);
+      }
       break;
     }
     default: change(table, file.write(block).value(), true);
@@ -201,7 +231,11 @@ void History::verify_page(std::size_t table, const ReadGuard& page) const {
 
 void History::look_into(std::size_t table, Random& random) {
   with_file(table, [&](const File& file) {
-    const Result<ReadGuard> page = file.read(random() % (options_.pages / 4));
+    const BlockNumber block = random() % (options_.pages / 4);
+    if (random() % 2 == 0) {
+      if (const auto page = file.read_optimistic(block)) look_optimistically(table, *page);
+    }
+    const Result<ReadGuard> page = file.read(block);
     if (page ||
         (page.error().code() != Errc::out_of_range && page.error().code() != Errc::closed)) {
       verify_page(table, page.value());

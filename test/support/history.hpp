@@ -11,6 +11,7 @@
 #include <deque>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <random>
 #include <set>
 #include <vector>
@@ -103,6 +104,8 @@ class History {
   void verify_stored(const Table& table, BlockNumber block) const;
   void rewrite(Table& table, BlockNumber block);
   void change(Table& table, WriteGuard page, bool was_read);
+  static std::optional<Version> look_optimistically(std::uint64_t table,
+                                                    const OptimisticRead& page);
   void use_pages(Table& table, Random& random);
   void scan(const Table& table, Random& random) const;
   void manage(Table& table, Random& random);

@@ -3,6 +3,8 @@
 #include <deque>
 #include <utility>
 
+#include "route.hpp"
+
 namespace kv {
 
 using namespace pageio;
@@ -25,20 +27,28 @@ ReadGuard Tree::parent_of_leaf(std::string_view key) const {
   return page;
 }
 
+// After a conflict it goes down with latches, which wait for the writer and cannot fail.
+template <class Guard>
+Guard Tree::leaf_for(std::string_view key, Result<Guard> (File::*latch)(BlockNumber) const) const {
+  if (const std::optional<Route> route = route_to(file_, key)) {
+    Guard leaf = (file_.*latch)(route->leaf).value();
+    if (route->parent.validate()) return leaf;
+  }
+  const ReadGuard parent = parent_of_leaf(key);
+  return (file_.*latch)(node_in(parent).toward(key)->child).value();
+}
+
 std::optional<std::string> Tree::get(std::string_view key) const {
-  ReadGuard page = parent_of_leaf(key);
-  page = file_.read(node_in(page).toward(key)->child).value();
+  const ReadGuard page = leaf_for(key, &File::read);
   const Node leaf = node_in(page);
   const auto found = leaf.from(key);
   if (found == leaf.entries.end() || found->key != key) return std::nullopt;
   return std::string(found->value);
 }
 
-// Most puts latch only their leaf exclusively.
+// Most puts latch only their leaf.
 void Tree::put(std::string_view key, std::string_view value) {
-  ReadGuard parent = parent_of_leaf(key);
-  WriteGuard leaf = file_.write(node_in(parent).toward(key)->child).value();
-  parent.release();
+  WriteGuard leaf = leaf_for(key, &File::write);
   if (!node_in(leaf).has_room()) {
     leaf.release();
     leaf = split_down_to(key);

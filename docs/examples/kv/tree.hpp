@@ -1,4 +1,5 @@
-// A B+tree with latch coupling: a thread latches the child before it lets go of the parent. Latches
+// A B+tree. A search goes down optimistically, and latches only its leaf. Splits, and searches that
+// meet one, use latch coupling: a thread latches the child before it lets go of the parent. Latches
 // are taken from the top down, so threads cannot deadlock.
 #pragma once
 
@@ -45,6 +46,10 @@ class Tree {
 
  private:
   [[nodiscard]] pageio::ReadGuard parent_of_leaf(std::string_view key) const;
+  template <class Guard>
+  [[nodiscard]] Guard leaf_for(std::string_view key,
+                               pageio::Result<Guard> (pageio::File::*latch)(BlockNumber)
+                                   const) const;
   [[nodiscard]] pageio::BlockCallback leaves_of(const KeyRange& range) const;
   [[nodiscard]] pageio::WriteGuard new_page() const;
   pageio::WriteGuard split_down_to(std::string_view key);

@@ -19,6 +19,7 @@
 #include <chrono>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -47,8 +48,9 @@ template <class... Handle>
 class Outcome {
  public:
   Outcome() = default;
-  explicit Outcome(const Delivery& delivery)
-      : code_(delivery ? boost::system::error_code() : to_boost(delivery.error().code())),
+  Outcome(const Delivery& delivery, Transit transit)
+      : transit_(std::move(transit)),
+        code_(delivery ? boost::system::error_code() : to_boost(delivery.error().code())),
         page_(Handle(delivery.value_or(PageRef()))...) {}
 
   template <class Handler>
@@ -62,6 +64,7 @@ class Outcome {
   }
 
  private:
+  Transit transit_;  // It ends after the page has gone.
   boost::system::error_code code_;
   std::tuple<Handle...> page_;
 };
@@ -152,8 +155,10 @@ class WaitingHandler final : public Waiting {
   }
 
   // NOLINTNEXTLINE(bugprone-exception-escape): only locking can throw, and it never does.
-  void receive(const Delivery& delivery) noexcept override {
-    Outcome<Handle...> outcome(delivery);
+  void receive(const Delivery& delivery, Transit transit) noexcept override {
+    // If the handler cannot be posted, the page goes first and then the executor's work.
+    std::optional<decltype(work_)> given_up_work;
+    Outcome<Handle...> outcome(delivery, std::move(transit));
     service_.finish(*this, [&] {
       outcome_ = std::move(outcome);
       // Posting takes memory, and nobody could be told that there is none. So it is tried for a
@@ -162,8 +167,8 @@ class WaitingHandler final : public Waiting {
         if (try_to_post()) return true;
         std::this_thread::sleep_for(post_pause);
       }
-      outcome_ = {};
-      work_.reset();
+      outcome = std::move(outcome_);  // Its end may deliver others, which needs the mutex.
+      given_up_work.emplace(std::move(work_));
       return false;
     });
   }
@@ -226,12 +231,13 @@ class WaitingHandler final : public Waiting {
 template <class... Handle, class Token, class MakeAttempt>
 auto initiate(Token&& token, MakeAttempt make_attempt) {
   const auto initiation = [make_attempt]<class Handler>(Handler handler) {
-    const Attempt attempt = make_attempt();
+    Attempt attempt = make_attempt();
     if (attempt.outcome) {
       const auto executor = executor_of(handler);
       const auto allocator = boost::asio::get_associated_allocator(handler);
       auto call = [own = std::move(handler),
-                   outcome = Outcome<Handle...>(*attempt.outcome)]() mutable {
+                   outcome =
+                       Outcome<Handle...>(*attempt.outcome, std::move(attempt.transit))]() mutable {
         outcome.give_to(std::move(own));
       };
       boost::asio::post(executor, boost::asio::bind_allocator(allocator, std::move(call)));

@@ -3,10 +3,33 @@
 
 #include <pageio/buffer_pool.hpp>
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 
 namespace pageio::detail {
+
+class Pool;
+
+// An operation's claim on a frame, from before it pins its page until its handler has run. While
+// there is one, a pool without a free frame is not exhausted: other operations wait for its end.
+class PAGEIO_API Transit {
+ public:
+  Transit() = default;
+  explicit Transit(std::shared_ptr<Pool> pool, bool has_turn = false) noexcept;
+  Transit(Transit&& other) noexcept = default;
+  Transit& operator=(Transit&& other) noexcept;
+  ~Transit();
+
+  explicit operator bool() const noexcept { return pool_ != nullptr; }
+
+ private:
+  friend class FrameTurns;
+
+  std::shared_ptr<Pool> pool_;      // Null if there is no claim.
+  std::uint64_t ended_before_ = 0;  // How many of the pool's claims had ended when this one began.
+  bool has_turn_ = false;           // It is of a miss, and its end lets the next miss begin.
+};
 
 // An operation's outcome. A page comes with the hold that was asked for, which the receiver then
 // owns. Its frame is null for a checkpoint, and at the end of a stream.
@@ -15,7 +38,7 @@ using Delivery = Result<PageRef>;
 class Receiver {
  public:
   // Runs once, on any thread. It must not block.
-  virtual void receive(const Delivery& delivery) noexcept = 0;
+  virtual void receive(const Delivery& delivery, Transit transit) noexcept = 0;
 
  protected:
   ~Receiver() = default;
@@ -37,6 +60,7 @@ class Operation {
 struct Attempt {
   std::optional<Delivery> outcome{};
   std::shared_ptr<Operation> operation{};
+  Transit transit{};  // For the outcome.
 };
 
 // So that a blocking checkpoint by the thread that is handed a guard gives page_held.

@@ -1,0 +1,112 @@
+// No asynchronous operation waits for somebody else's work, and waiting costs little.
+#include <gmock/gmock.h>
+
+#include "sim/event_loop.hpp"
+#include "sim/slow_pool.hpp"
+
+namespace pageio::sim {
+namespace {
+
+using testing::IsEmpty;
+
+const auto drop = [](auto... /*page*/) { note_progress(); };
+
+// Every frame is dirty, so each read must wait for the log.
+TEST(WaitingAsynchronously, AStallDoesNotMakeAThreadForEachRead) {
+  const auto read_during_a_stall = [](SlowPool& rig) {
+    for (BlockNumber block = 0; block < rig.pool.frame_count(); ++block) {
+      rig.written.overwrite(block).value().mark_dirty(100);
+    }
+    EventLoop loop;
+    for (BlockNumber block = 0; block < 200; ++block) {
+      async_read(rig.read, block, loop.token(drop));
+      os::sleep_for(5ms);
+    }
+    EXPECT_THAT(loop.run(), IsEmpty());
+  };
+  EXPECT_LT(for_many_seeds(read_during_a_stall, /*frames=*/512, /*seeds=*/1).threads, 50);
+}
+
+TEST(WaitingAsynchronously, WorkGrowsNoFasterThanTheNumberWhoWaitForALatch) {
+  const auto steps_for = [](int writers) {
+    const auto queue_up = [&](SlowPool& rig) {
+      EventLoop loop;
+      WriteGuard held = rig.written.write(0).value();
+      for (int i = 0; i < writers; ++i) async_write(rig.written, 0, loop.token(drop));
+      held.release();
+      EXPECT_THAT(loop.run(), IsEmpty());
+    };
+    return for_many_seeds(queue_up, /*frames=*/64, /*seeds=*/1).steps;
+  };
+  EXPECT_LT(steps_for(1000), 11 * steps_for(100));
+}
+
+TEST(WaitingAsynchronously, APageDoesNotQueueBehindCallbacksOrCheckpoints) {
+  const auto read_beside_slow_work = [](SlowPool& rig) {
+    rig.written.write(0).value().mark_dirty(100);
+    const auto slow_callback = []() -> NextBlock {
+      os::sleep_for(slow);
+      return std::nullopt;
+    };
+    EventLoop loop;
+    std::deque<ReadStream> streams;
+    for (int i = 0; i < 40; ++i) {
+      async_next(streams.emplace_back(rig.read.stream(slow_callback).value()), loop.token(drop));
+      async_checkpoint(rig.pool, loop.token(drop));
+    }
+    const Clock::time_point start = Clock::now();
+    const auto is_prompt = [&](auto /*page*/) { EXPECT_LT(Clock::now() - start, a_moment); };
+    ReadGuard held = rig.written.read(1).value();
+    async_write(rig.written, 1, loop.token(is_prompt));
+    async_read(rig.read, 3, loop.token(is_prompt));
+    async_next(streams.emplace_back(rig.read.stream({7, 8}).value()), loop.token(is_prompt));
+    held.release();
+    EXPECT_THAT(loop.run(), IsEmpty());
+  };
+  for_many_seeds(read_beside_slow_work, /*frames=*/64, /*seeds=*/5);
+}
+
+// Starts hits, misses and steps of streams, 100 in all, and runs the loop only after a while.
+std::vector<std::error_code> errors_with_callers_pins(SlowPool& rig, BlockNumber pinned) {
+  std::vector<Pin> pins;
+  for (BlockNumber block = 0; block < pinned; ++block) {
+    pins.push_back(rig.written.pin(block).value());
+  }
+  EventLoop loop;
+  std::deque<ReadStream> streams;
+  for (BlockNumber block = 0; block < 100; ++block) {
+    const auto check = [block](auto page) {
+      EXPECT_EQ(page.block(), block);
+      note_progress();
+    };
+    if (block < 3) (void)rig.read.pin(block);
+    if (block % 5 == 4) {
+      ReadStream& stream = streams.emplace_back(rig.read.stream({block, block + 100}).value());
+      async_next(stream, loop.token(check));
+    } else {
+      async_read(rig.read, block, loop.token(check));
+    }
+  }
+  os::sleep_for(a_moment);
+  if (pinned == 0) {
+    EXPECT_TRUE(rig.read.pin(300));
+  }
+  return loop.run();
+}
+
+TEST(WaitingAsynchronously, OperationsTakeTurnsWithTheFramesThatCallersLeave) {
+  for (const BlockNumber pinned : {0U, 40U, 61U, 63U}) {
+    for_many_seeds(
+        [&](SlowPool& rig) { EXPECT_THAT(errors_with_callers_pins(rig, pinned), IsEmpty()); });
+  }
+}
+
+TEST(WaitingAsynchronously, AllFailWhenCallersHavePinnedEveryFrame) {
+  for_many_seeds([](SlowPool& rig) {
+    EXPECT_EQ(errors_with_callers_pins(rig, 64),
+              std::vector<std::error_code>(100, Errc::pool_exhausted));
+  });
+}
+
+}  // namespace
+}  // namespace pageio::sim
