@@ -10,6 +10,7 @@ bool Batch::begin(IoOperation operation, const IoTarget& target, std::uint64_t o
                   IoClient& client, std::uint32_t gap_pages) {
   PAGEIO_CHECK(open_ == nullptr);
   using Part = FreeSet::Part;
+  std::uint32_t tries = 0;
   for (Part part = need_ == Need::demand ? Part::all : Part::unreserved;;) {
     open_ = io_.try_acquire(part, gap_pages);
     if (open_ != nullptr) break;
@@ -18,7 +19,7 @@ bool Batch::begin(IoOperation operation, const IoTarget& target, std::uint64_t o
     if (io_.finish_oldest_transfer()) continue;
     const bool moves_pages = operation == IoOperation::read || operation == IoOperation::write;
     if (moves_pages && std::exchange(part, Part::all) != Part::all) continue;
-    io_.wait_for_syncs_or_builders();
+    io_.wait_for_syncs_or_builders(tries++);
   }
   open_->client = &client;
   open_->transfer.start(operation, target, offset);

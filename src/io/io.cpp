@@ -229,9 +229,11 @@ void Io::finish_transfers_of(std::uint64_t file_id) {
   });
 }
 
-// A thread that is building a request does not block, so its slot will be worth waiting for sooner
-// than a sync's.
-void Io::wait_for_syncs_or_builders() {
+// A thread that is building a request waits for no I/O, so its slot will be worth waiting for
+// sooner than a sync's. That takes long only if it must search a pool whose frames are nearly all
+// pinned.
+void Io::wait_for_syncs_or_builders(std::uint32_t earlier_tries) {
+  constexpr std::uint32_t tries_before_sleep = 16;
   std::optional<Submitted> first;
   bool has_transfer = false;
   const bool all_were_submitted = for_each_submitted([&](const Submitted& request) {
@@ -240,8 +242,10 @@ void Io::wait_for_syncs_or_builders() {
   });
   if (first && all_were_submitted && !has_transfer) {
     wait(first->wait_ref);
-  } else {
+  } else if (earlier_tries < tries_before_sleep) {
     os::yield();
+  } else {
+    os::sleep_for(std::chrono::milliseconds(1));
   }
 }
 

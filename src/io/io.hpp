@@ -181,7 +181,7 @@ class Io {
   // A slot with up to `gap_pages` gap pages; null if none is free or `closed_`.
   Slot* try_acquire(FreeSet::Part part, std::uint32_t gap_pages);
   // For a caller who found no slot, and no transfer to wait for.
-  void wait_for_syncs_or_builders();
+  void wait_for_syncs_or_builders(std::uint32_t earlier_tries);
   [[nodiscard]] std::uint32_t index_of(const Slot& slot) const {
     return static_cast<std::uint32_t>(&slot - slots_.items().data());
   }

@@ -216,6 +216,7 @@ inline constexpr int spin_turns = 2;
 
 // These two let time pass, or a loop around them would take thousands of steps for a short wait.
 [[gnu::always_inline]] inline void yield() {
+  sim::give_way();
   sleep_for(sim::random_time(std::chrono::microseconds(1), std::chrono::microseconds(200)));
 }
 [[gnu::always_inline]] inline void cpu_relax() { sleep_for(std::chrono::microseconds(5)); }

@@ -95,12 +95,14 @@ class Scheduler {
     if (policy_.pauses_at(self.place)) {
       block(nullptr, now + random_time(1us, 1ms));
     } else if (policy_.switches()) {
-      self.priority = --lowest_priority_;
+      give_way();
       pass_turn();
     } else if (policy_.by_priority() && has_new_rival_) {
       pass_turn();
     }
   }
+
+  void give_way() { current->priority = --lowest_priority_; }
 
   bool block(const void* channel, Clock::time_point deadline) {
     SimulatedThread& self = *current;
@@ -310,6 +312,7 @@ bool block(const void* channel, std::optional<Clock::time_point> deadline) noexc
   return scheduler->block(channel, deadline.value_or(never));
 }
 
+void give_way() noexcept { scheduler->give_way(); }
 void wake_all(const void* channel) noexcept { scheduler->wake_all(channel); }
 void wake_one(const void* channel) noexcept { scheduler->wake_one(channel); }
 

@@ -98,6 +98,10 @@ bool block(const void* channel, std::optional<Clock::time_point> deadline = {}) 
 void wake_all(const void* channel) noexcept;
 void wake_one(const void* channel) noexcept;
 
+// Puts the calling thread behind all others, in runs that go by priority. Else many threads that
+// yield in a loop could keep the one that they wait for from ever running.
+void give_way() noexcept;
+
 // Threads are numbered from 1.
 std::uint32_t spawn(const char* name, std::function<void()> body);
 void join(std::uint32_t thread) noexcept;

@@ -24,7 +24,7 @@ struct SlowPool {
 
   explicit SlowPool(std::size_t frames) {
     PoolOptions options{.pool_bytes = frames * 4096, .page_bytes = 4096};
-    options.io.max_requests = 16;
+    options.io.max_requests = static_cast<std::uint32_t>(frames);
     options.flush_log = [](Lsn lsn) -> Result<Lsn> {
       os::sleep_for(slow);
       return lsn;

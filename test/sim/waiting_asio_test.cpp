@@ -87,7 +87,7 @@ std::vector<std::error_code> errors_with_callers_pins(SlowPool& rig, BlockNumber
       async_read(rig.read, block, loop.token(check));
     }
   }
-  os::sleep_for(a_moment);
+  os::sleep_for(a_moment / 10);
   if (pinned == 0) {
     EXPECT_TRUE(rig.read.pin(300));
   }

@@ -30,17 +30,19 @@ TEST(Waiting, AFlushWaitsForTheSyncThatAnotherBegan) {
 }
 
 TEST(Waiting, AReadDoesNotWaitForASyncWhenAbandonedLookAheadHasTheSlots) {
-  for_many_seeds([](SlowPool& rig) {
-    rig.written.write(0).value().mark_dirty();
-    const auto short_scans = [&] {
-      for (int scan = 0; scan < 10; ++scan) {
-        ReadStream rows =
-            rig.read.stream([] { return prng().below(SlowPool::read_pages); }).value();
-        for (int row = 0; row < 8; ++row) rows.next().value_or(Pin()).value();
-      }
-    };
-    EXPECT_LT(time_during([&] { rig.written.flush().value(); }, short_scans), a_moment);
-  });
+  for_many_seeds(
+      [](SlowPool& rig) {
+        rig.written.write(0).value().mark_dirty();
+        const auto short_scans = [&] {
+          for (int scan = 0; scan < 40; ++scan) {
+            ReadStream rows =
+                rig.read.stream([] { return prng().below(SlowPool::read_pages); }).value();
+            for (int row = 0; row < 8; ++row) rows.next().value_or(Pin()).value();
+          }
+        };
+        EXPECT_LT(time_during([&] { rig.written.flush().value(); }, short_scans), slow / 4);
+      },
+      /*frames=*/32);
 }
 
 // The checkpoint finds the page latched, with another in its buffer. It then flushes the log twice.
