@@ -9,6 +9,8 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # Without this, position-independent code may not inline one function of ours into another.
 add_compile_options(-fno-semantic-interposition)
+# In a unity build GCC would reach its limit, and leave even one-line functions as calls.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=200>)
 
 add_library(pageio_os OBJECT
   base/check.cpp

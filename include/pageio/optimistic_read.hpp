@@ -64,16 +64,14 @@ namespace detail {
 // a moment, which is how replacement learns of it.
 [[gnu::always_inline]] inline FrameVersion find_hot_page(const PageIndex& index,
                                                          BlockNumber block) {
-  Shared<std::uint64_t>* counts = counts_of_this_thread;
-  if (counts == nullptr || index.forks->load(std::memory_order_relaxed) != index.expected_forks)
-      [[unlikely]] {
+  if (this_thread_counts.process != index.process) [[unlikely]] {
     return {};
   }
   const FrameVersion seen = index.find(block);
   if (seen.frame == nullptr || !seen.frame->is_stable(state::reuses)) [[unlikely]] {
     return {};
   }
-  Shared<std::uint64_t>& hits = counts[index.hit_counter];
+  Shared<std::uint64_t>& hits = this_thread_counts.counts[index.hit_counter];
   hits.store(hits.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   return seen;
 }

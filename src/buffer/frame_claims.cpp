@@ -84,6 +84,7 @@ bool FrameStore::claim_chunk(const Request& request, Claim& claim) {
     goes_on = give(partition, partition.replacement.take(), request, claim);
   }
   publish(partition);
+  if (position < end) partition.replacement.prefetch();
   cursor.store(claim.status == AllocStatus::busy ? end : position, std::memory_order_relaxed);
   return goes_on;
 }
@@ -106,8 +107,9 @@ bool FrameStore::give(Partition& partition, const Victim& victim, const Request&
     return false;
   }
   Frame& frame = frames_[victim.frame];
-  if (has_any(victim.was, mapped)) {
-    frame.file.load()->counters.add(CacheCounters::evictions);
+  const OpenFile* old_file = has_any(victim.was, mapped) ? frame.file.load() : nullptr;
+  if (old_file != nullptr) {
+    old_file->counters.add(CacheCounters::evictions);
     unmap(partition, victim.frame, victim.was);
   }
 
@@ -122,6 +124,7 @@ bool FrameStore::give(Partition& partition, const Victim& victim, const Request&
     if (bucket.find() != nullptr || block >= file.block_count ||
         (request.mode != FillMode::overwrite && by_reading != (block < file.zeros_from))) {
       partition.replacement.free(victim.frame);
+      relist(partition, victim.frame, old_file, nullptr);
       return false;
     }
     if (file.writable) lsns_[victim.frame].clear();
@@ -136,7 +139,7 @@ bool FrameStore::give(Partition& partition, const Victim& victim, const Request&
     order_page_bytes(std::memory_order_release);
     bucket.insert(victim.frame);
   }
-  file.frames.in_partition[partition.number].all.push_front(victim.frame);
+  relist(partition, victim.frame, old_file, &file);
   partition.replacement.admit(victim.frame, file.index.hash(block));
   request.out[claim.count++] = &frame;
   return true;

@@ -42,11 +42,8 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
 }
 
 PageIndex FrameStore::index() {
-  PageIndex index{.pages = pages_,
-                  .page_bytes = page_bytes(),
-                  .store = this,
-                  .expected_forks = process_.forks_so_far(),
-                  .forks = &os::ProcessMark::fork_count()};
+  PageIndex index{
+      .pages = pages_, .page_bytes = page_bytes(), .store = this, .process = process_.number()};
   table_.describe_in(index);
   return index;
 }
@@ -175,6 +172,7 @@ bool FrameStore::try_drop(Partition& partition, FrameId id, FrameState obstacles
     if (is_held ? frame.word().try_unmap(word) : partition.replacement.try_take(id, word)) {
       if (!is_held) partition.replacement.free(id);
       unmap(partition, id, word);
+      relist(partition, id, frame.file, nullptr);
       publish(partition);
       return true;
     }
@@ -184,9 +182,16 @@ bool FrameStore::try_drop(Partition& partition, FrameId id, FrameState obstacles
 void FrameStore::unmap(Partition& partition, FrameId id, FrameState was) {
   const OpenFile& file = *frames_[id].file;
   PageTable::Bucket(table_, file, frames_[id].block).erase(id);
-  file.frames.in_partition[partition.number].all.erase(id);
   if (must_be_written(was)) unlist_dirty(partition, file, id);
   if (has_any(was, prefetched)) file.counters.add(CacheCounters::look_ahead_wasted);
+}
+
+// A frame that stays with its file keeps its place, which spares a miss several cache lines.
+void FrameStore::relist(Partition& partition, FrameId id, const OpenFile* from,
+                        const OpenFile* to) {
+  if (from == to) return;
+  if (from != nullptr) from->frames.in_partition[partition.number].all.erase(id);
+  if (to != nullptr) to->frames.in_partition[partition.number].all.push_front(id);
 }
 
 void FrameStore::unlist_dirty(Partition& partition, const OpenFile& file, FrameId id) {

@@ -114,6 +114,12 @@ class FrameStore {
   bool reserve_for_stream(const OpenFile& file, BlockNumber block) const;
   static void end_reservation(const OpenFile& file, BlockNumber block);
 
+  // For a block that is about to be claimed.
+  void prefetch_for_claim(const OpenFile& file, BlockNumber block) {
+    os::prefetch_for_write(&file.index.bucket(block));
+    ghosts_.prefetch(file.index.hash(block));
+  }
+
   struct Claim {
     std::uint32_t count = 0;
     // Why it stopped early. `ok`: the next block or its file is not as the caller thought.
@@ -223,6 +229,9 @@ class FrameStore {
   Frame* drop(OpenFile& file, BlockNumber first, BlockNumber end, FrameState obstacles);
   bool try_drop(Partition& partition, FrameId id, FrameState obstacles) REQUIRES(partition.mutex);
   void unmap(Partition& partition, FrameId id, FrameState was) REQUIRES(partition.mutex);
+  // Moves the frame from one file's list of all its frames to another's. Either may be null.
+  static void relist(Partition& partition, FrameId id, const OpenFile* from, const OpenFile* to)
+      REQUIRES(partition.mutex);
   static void unlist_dirty(Partition& partition, const OpenFile& file, FrameId id)
       REQUIRES(partition.mutex);
   // Brings the two sets of partitions up to date, after a change in this one's queues.

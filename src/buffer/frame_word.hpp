@@ -66,8 +66,6 @@ inline constexpr FrameState queued = FrameState{1} << 23;
 inline constexpr FrameState writing = FrameState{1} << 24;
 // A thread sleeps on this word, until `exclusive` or `staged` has gone.
 inline constexpr FrameState sleepers = FrameState{1} << 25;
-// The page's file is open for writing.
-inline constexpr FrameState writable = FrameState{1} << 27;
 // The copy that is being written has no request yet, so Frame::wait_ref names an older one.
 inline constexpr FrameState staged = FrameState{1} << 28;
 // The front of the queue will be handed the latch, so new writers wait too.
@@ -78,6 +76,8 @@ inline constexpr FrameState pins = sharers << 32;
 inline constexpr FrameState too_many_pins = one_pin << 21;
 // The page is being read. This keeps the frame from being taken, as a pin would.
 inline constexpr FrameState reading = FrameState{1} << 54;
+// The page's file is open for writing.
+inline constexpr FrameState writable = FrameState{1} << 55;
 inline constexpr FrameState failed = FrameState{1} << 56;
 inline constexpr FrameState dirty = FrameState{1} << 57;
 // The page was read ahead, and has not been pinned since.

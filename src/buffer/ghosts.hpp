@@ -37,6 +37,8 @@ class Ghosts {
     trace(hash).store({fingerprint(hash) + source, eviction}, std::memory_order_release);
   }
 
+  void prefetch(std::uint64_t hash) { os::prefetch_for_write(&trace(hash)); }
+
   // Removes the page's trace, if it left one.
   std::optional<Return> take(std::uint64_t hash) {
     const Trace found = trace(hash).load(std::memory_order_acquire);

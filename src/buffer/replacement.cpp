@@ -80,6 +80,21 @@ Victim Replacement::take() {
   return {};
 }
 
+void Replacement::prefetch() const {
+  if (!queues_[fresh].empty()) os::prefetch_for_write(&frames_[queues_[fresh].front()]);
+  const FrameId next = queues_[probation].front();
+  if (next == no_index) return;
+  // The last call has fetched this frame's descriptor, so its tag can be read without waiting.
+  if (const Frame& frame = frames_[next]; frame.word().has_any(mapped)) {
+    const PageIndex& index = frame.file.load()->index;
+    os::prefetch_for_write(&index.bucket(frame.block));
+    ghosts_.prefetch(index.hash(frame.block));
+  }
+  if (const FrameId second = queues_[probation].next(next); second != no_index) {
+    os::prefetch_for_write(&frames_[second]);
+  }
+}
+
 FrameId Replacement::next_victim() {
   FrameId id = no_index;
   if (spare_probation_for_ > 0) {

@@ -63,7 +63,11 @@ class Replacement {
   // reserved.
   Victim take();
 
-  // The same for a given frame, which is not free, even if it is reserved or hot.
+  // Fetches the cache lines that the next `take` and `admit` are likely to write. Another core may
+  // have them, and they can arrive while this one reads its page.
+  void prefetch() const;
+
+  // As `take`, for a given frame, which is not free, even if it is reserved or hot.
   Victim evict(FrameId id);
 
   // Of the pages whose write failed, the one that has waited longest for another try; or no_index.

@@ -30,7 +30,8 @@ PageIndex OpenFile::own_index(PageIndex of_pool) const {
   of_pool.file = this;
   of_pool.key_base = id * 0xD6E8FEB86659FD93;
   of_pool.hit_counter = place.value_or(0);
-  if (!place) --of_pool.expected_forks;  // Then all its hits take the long way, which counts them.
+  // No thread has that number, so all its hits take the long way, which counts them.
+  if (!place) of_pool.process = ~std::uint32_t{0};
   return of_pool;
 }
 

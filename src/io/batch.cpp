@@ -45,6 +45,20 @@ void Batch::commit() {
   if (count_ == capacity) submit();
 }
 
+// The statistics read the clock at both ends anyway, and two more readings would cost 2% of a
+// cached read.
+std::chrono::nanoseconds Batch::commit_and_wait() {
+  const IoWaitRef own = wait_ref();
+  commit();
+  PAGEIO_CHECK(count_ == 1);
+  count_ = 0;
+  requests_[0].awaited = true;
+  const os::Clock::time_point start = io_.submit_first(std::span(requests_).first(1));
+  std::optional<os::Clock::time_point> end;
+  while (!io_.is_finished(own)) end = io_.wait_for_progress(own);
+  return (end ? *end : os::Clock::now()) - start;
+}
+
 void Batch::cancel() { io_.release(*std::exchange(open_, nullptr)); }
 
 void Batch::submit(Then then) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 
 #include "io/io.hpp"
@@ -38,6 +39,8 @@ class Batch {
   void add_gap();
   void commit();
   void cancel();
+  // For the batch's only request. Submits it too, and returns how long it took.
+  std::chrono::nanoseconds commit_and_wait();
 
   void submit(Then then = Then::carry_on);
 

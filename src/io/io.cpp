@@ -139,10 +139,7 @@ IoError Io::run(IoOperation operation, const IoTarget& target, std::uint64_t off
 
   Batch batch(*this);
   if (!batch.begin(operation, target, offset, outcome)) return Errc::closed;
-  const IoWaitRef wait_ref = batch.wait_ref();
-  batch.commit();
-  batch.submit(Batch::Then::wait);
-  wait(wait_ref);
+  batch.commit_and_wait();
   return outcome.io_error;
 }
 
@@ -150,7 +147,7 @@ bool Io::poll() {
   Completions completions;
   const std::size_t count =
       method_.call([&](IoMethod& method) { return method.poll(completions.room()); });
-  complete(completions.room().first(count));
+  if (count > 0) complete(completions.room().first(count), Clock::now());
   return count > 0;
 }
 
@@ -167,28 +164,32 @@ std::chrono::nanoseconds Io::wait_timed(IoWaitRef wait_ref) {
   return std::max(Clock::now() - start, Clock::duration(1));
 }
 
-void Io::wait_for_progress(IoWaitRef wait_ref) {
+std::optional<os::Clock::time_point> Io::wait_for_progress(IoWaitRef wait_ref) {
   Slot& slot = slots_[wait_ref.slot];
   const std::uint32_t step = slot.step.load();
-  if (is_finished(wait_ref)) return;
+  if (is_finished(wait_ref)) return std::nullopt;
   if ((step & phase_bits) == paused) {
     os::sleep_until(slot.paused_until.load());
     std::uint32_t seen = step;  // Of several waiters, one makes the next attempt.
     if (slot.step.compare_exchange_strong(seen, serial_of(step))) submit_again(slot);
-    return;
+    return std::nullopt;
   }
   if ((step & phase_bits) == with_the_method) {
     Completions completions;
     const RequestId id{.slot = wait_ref.slot, .serial = serial_of(step)};
     const std::size_t count =
         method_.call([&](IoMethod& method) { return method.wait(id, completions.room()); });
-    complete(completions.room().first(count));
-    if (count > 0) return;
+    if (count > 0) {
+      const Clock::time_point now = Clock::now();
+      complete(completions.room().first(count), now);
+      return now;
+    }
   }
   // Another thread holds the request, to submit it or to finish it.
   ++slot.sleepers;
   os::futex_wait(slot.step, step, os::Scope::process);
   --slot.sleepers;
+  return std::nullopt;
 }
 
 bool Io::cancel(IoWaitRef wait_ref) {
@@ -279,7 +280,7 @@ IoRequest Io::next_request(Slot& slot) {
   return slot.transfer.next_request({.slot = index_of(slot), .serial = slot.step.load()});
 }
 
-void Io::submit_first(std::span<const IoRequest> requests) {
+os::Clock::time_point Io::submit_first(std::span<const IoRequest> requests) {
   const Clock::time_point now = Clock::now();
   for (const IoRequest& request : requests) {
     Slot& slot = slots_[request.id.slot];
@@ -290,6 +291,7 @@ void Io::submit_first(std::span<const IoRequest> requests) {
     slot.submitted.store(now, std::memory_order_release);
   }
   submit(requests);
+  return now;
 }
 
 void Io::submit(std::span<const IoRequest> requests) {
@@ -307,9 +309,7 @@ void Io::submit(std::span<const IoRequest> requests) {
   }
 }
 
-void Io::complete(std::span<const IoCompletion> completions) {
-  if (completions.empty()) return;
-  const Clock::time_point now = Clock::now();
+void Io::complete(std::span<const IoCompletion> completions, Clock::time_point now) {
   for (const IoCompletion& completion : completions) {
     Slot& slot = slots_[completion.id.slot];
     PAGEIO_CHECK(serial_of(slot.step) == completion.id.serial);
@@ -343,7 +343,7 @@ void Io::release(Slot& slot) {
     free_gaps_.give_back(std::exchange(gap, next_gap_[gap]));
   }
   slot.submitted.store({}, std::memory_order_relaxed);
-  ++slot.generation;
+  slot.generation.store(slot.generation + 1, std::memory_order_release);
   slot.step = next_serial(slot.step);
   wake_sleepers(slot);
   free_slots_.give_back(index_of(slot));

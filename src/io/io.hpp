@@ -101,8 +101,9 @@ class Io {
   // The same, and returns for how long it blocked: 0 if the request was ready.
   std::chrono::nanoseconds wait_timed(IoWaitRef wait_ref);
 
-  // Blocks until some request has made progress, or this one has finished.
-  void wait_for_progress(IoWaitRef wait_ref);
+  // Blocks until some request has made progress, or this one has finished. If the caller itself
+  // took in completions, it returns when that was.
+  std::optional<os::Clock::time_point> wait_for_progress(IoWaitRef wait_ref);
 
   // Withdraws a read, if the method has not begun it. Its client then gets IoError::cancelled. Does
   // not block. False if the read is still in flight.
@@ -186,9 +187,9 @@ class Io {
     return static_cast<std::uint32_t>(&slot - slots_.items().data());
   }
   IoRequest next_request(Slot& slot);
-  void submit_first(std::span<const IoRequest> requests);
+  Clock::time_point submit_first(std::span<const IoRequest> requests);  // Returns when.
   void submit(std::span<const IoRequest> requests);
-  void complete(std::span<const IoCompletion> completions);
+  void complete(std::span<const IoCompletion> completions, Clock::time_point now);
   void submit_again(Slot& slot);
   void finish(Slot& slot, Clock::time_point now);
   void release(Slot& slot);

@@ -20,9 +20,8 @@ class ProcessMark {
     return depth_ != fork_depth.load(std::memory_order_relaxed);
   }
 
-  // For code that cannot call the above: it is a child's once the count is not `forks_so_far`.
-  [[nodiscard]] std::uint32_t forks_so_far() const noexcept { return depth_; }
-  static const std::atomic<std::uint32_t>& fork_count() noexcept { return fork_depth; }
+  // It is never 0, and differs from that of each of the process's ancestors.
+  [[nodiscard]] std::uint32_t number() const noexcept { return depth_ + 1; }
 
   static void note_fork() noexcept { fork_depth.fetch_add(1, std::memory_order_relaxed); }
 

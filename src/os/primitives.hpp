@@ -100,7 +100,7 @@ inline void cpu_relax() noexcept {
 }
 
 // A small number, from 1, that tells the calling thread from the others.
-inline std::uint32_t thread_number() noexcept {
+[[gnu::always_inline]] inline std::uint32_t thread_number() noexcept {
   static std::atomic<std::uint32_t> threads{0};
   // It is not initialised by a call, which every use would pay for.
   thread_local std::uint32_t number = 0;

@@ -9,6 +9,7 @@
 #include <bit>
 #include <new>
 
+#include "os/fork.hpp"
 #include "os/memory.hpp"
 #include "os/primitives.hpp"
 
@@ -67,7 +68,7 @@ class TableReturn {
 
  private:
   static void give_back(void* table) {
-    detail::counts_of_this_thread = nullptr;
+    detail::this_thread_counts = {};
     static_cast<CounterTable*>(table)->has_thread = false;
   }
 
@@ -79,9 +80,15 @@ class TableReturn {
 
 bool ThreadCounter::prepare_this_thread() noexcept try {
   static const TableReturn at_end_of_thread;
-  CounterTable& table = take_table();
-  at_end_of_thread.arrange(table);
-  detail::counts_of_this_thread = table.counts.items().data();
+  static const bool notices_forks =
+      ::pthread_atfork(nullptr, nullptr, [] { detail::this_thread_counts.process = 0; }) == 0;
+  if (!notices_forks) return false;
+  if (detail::this_thread_counts.counts == nullptr) {
+    CounterTable& table = take_table();
+    at_end_of_thread.arrange(table);
+    detail::this_thread_counts.counts = table.counts.items().data();
+  }
+  detail::this_thread_counts.process = ProcessMark().number();
   return true;
 } catch (const std::bad_alloc&) {
   return false;
@@ -106,6 +113,6 @@ std::uint64_t ThreadCounter::total() const {
 
 namespace pageio::detail {
 
-constinit thread_local Shared<std::uint64_t>* counts_of_this_thread = nullptr;
+constinit thread_local ThreadCounts this_thread_counts;
 
 }  // namespace pageio::detail

@@ -1,6 +1,6 @@
 // A counter to which each thread adds in memory of its own, without an atomic instruction.
 //
-// Every thread that counts has a table, `counts_of_this_thread`, and each counter has the same
+// Every thread that counts has a table, in `this_thread_counts`, and each counter has the same
 // place in all of them. A table is never freed or cleared: a later thread takes it over.
 #pragma once
 
@@ -12,7 +12,7 @@ namespace pageio::os {
 // Thread-safe. It takes no lock, so a fork at any moment leaves it usable.
 class ThreadCounter {
  public:
-  // Gives the calling thread a table. It must have none. False if there is no memory.
+  // Gives the calling thread a table, unless it has one. False if there is no memory.
   static bool prepare_this_thread() noexcept;
 
   ThreadCounter() noexcept;

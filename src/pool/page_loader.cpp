@@ -13,7 +13,6 @@ namespace pageio::detail {
 namespace {
 
 using namespace state;
-using os::Clock;
 
 constexpr const char* read_page = "read";
 
@@ -102,26 +101,22 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
     return claimed;
   }
 
+  store_.prefetch_for_claim(file, block);
   write_back_.start_due_writes(file.counters);
   Batch batch(io_, Batch::Need::demand);
   if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this)) {
     return file.error(Errc::closed, read_page, block);
   }
   Frame* frame = nullptr;
-  const IoWaitRef wait_ref = batch.wait_ref();
-  const FrameStore::Claim claim =
-      store_.claim(file, std::span(&block, 1), FillMode::read_now, wait_ref, std::span(&frame, 1));
+  const FrameStore::Claim claim = store_.claim(file, std::span(&block, 1), FillMode::read_now,
+                                               batch.wait_ref(), std::span(&frame, 1));
   if (frame == nullptr) {
     batch.cancel();
     return make_room(file, block, claim);
   }
   batch.add_page(store_.offset_of(*frame));
-  batch.commit();
-  const Clock::time_point start = Clock::now();
-  batch.submit(Batch::Then::wait);
-  io_.wait(wait_ref);
   pin_stats.started_read = true;
-  pin_stats.waited += Clock::now() - start;
+  pin_stats.waited += batch.commit_and_wait();
   return frame;
 }
 

@@ -26,8 +26,9 @@ inline IoCompletion make_completion(RequestId id, std::int64_t result) {
 }
 
 // Carries out all of the request but its first `done_bytes`.
-inline IoCompletion execute(const IoRequest& request, std::span<std::byte> memory,
-                            std::uint64_t done_bytes = 0) {
+[[gnu::always_inline]] inline IoCompletion execute(const IoRequest& request,
+                                                   std::span<std::byte> memory,
+                                                   std::uint64_t done_bytes = 0) {
   const int descriptor = request.file.descriptor;
   std::array<iovec, max_request_pages> room;
   const std::span<iovec> vectors = to_iovecs(request.segments, memory, room, done_bytes);

@@ -28,15 +28,16 @@ class OpenFile;
 
 using FrameState = std::uint64_t;
 
+// These lie in the low half, where one short instruction can test them.
 namespace state {
 
 inline constexpr FrameState exclusive = FrameState{1} << 22;
 // The frame is in the page table. It loses this when its page is dropped while somebody holds it:
 // the holders keep its bytes, and nobody else can find it.
 inline constexpr FrameState mapped = FrameState{1} << 26;
-inline constexpr FrameState valid = FrameState{1} << 55;
+inline constexpr FrameState valid = FrameState{1} << 27;
 // Hits count up to 3 here, and replacement counts down.
-inline constexpr FrameState one_reuse = FrameState{1} << 62;
+inline constexpr FrameState one_reuse = FrameState{1} << 30;
 inline constexpr FrameState reuses = 3 * one_reuse;
 
 }  // namespace state
@@ -61,13 +62,13 @@ inline void order_page_bytes(std::memory_order order) noexcept {
 struct FrameHead {
   static constexpr std::size_t descriptor_bytes = 64;
 
-  [[nodiscard]] bool holds(const OpenFile& owner, BlockNumber number) const {
+  [[nodiscard, gnu::always_inline]] bool holds(const OpenFile& owner, BlockNumber number) const {
     return block.load(std::memory_order_relaxed) == number &&
            file.load(std::memory_order_relaxed) == &owner;
   }
 
   // Whether the page is there, nobody is changing it, and the state also has `flags`.
-  [[nodiscard]] bool is_stable(FrameState flags = 0) const {
+  [[nodiscard, gnu::always_inline]] bool is_stable(FrameState flags = 0) const {
     const FrameState wanted = state::mapped | state::valid | flags;
     return (bits.load(std::memory_order_acquire) & (wanted | state::exclusive)) == wanted;
   }
@@ -126,13 +127,17 @@ struct PageIndex {
 
   const OpenFile* file = nullptr;
   std::uint64_t key_base = 0;
-  std::uint32_t hit_counter = 0;  // The file's place in `counts_of_this_thread`.
-  // A hit must take the long way unless `*forks` has this value.
-  std::uint32_t expected_forks = 0;
-  const std::atomic<std::uint32_t>* forks = nullptr;
+  std::uint32_t hit_counter = 0;  // The file's place in ThreadCounts.
+  std::uint32_t process = 0;      // A hit must take the long way unless the thread's is the same.
 };
 
-// The calling thread's own counters, or null if it has none yet.
-PAGEIO_API extern constinit thread_local Shared<std::uint64_t>* counts_of_this_thread;
+// A thread's own counters. One comparison tells that it has them, and that it is not in a child of
+// the process that opened the file.
+struct ThreadCounts {
+  Shared<std::uint64_t>* counts = nullptr;
+  std::uint32_t process = 0;  // ProcessMark::number. It is 0 without `counts`, and after a fork.
+};
+
+PAGEIO_API extern constinit thread_local ThreadCounts this_thread_counts;
 
 }  // namespace pageio::detail
