@@ -105,7 +105,8 @@ class PAGEIO_API BufferPool {
 
   // The least LSN given to `mark_dirty` for a change that may not be durable yet; nothing if all
   // are. Recovery needs the log from there on, or from its end as it was before this call, if that
-  // is less. Lost changes count too. Takes time in proportion to the pool's size.
+  // is less. Lost changes count too. Takes time in proportion to the dirty pages and the open
+  // files.
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn() const;
 
   // Lost changes hold back `oldest_dirty_lsn` until their file has been opened for writing again,

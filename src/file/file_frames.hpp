@@ -27,9 +27,9 @@ class alignas(os::cache_line_bytes) PartitionSet {
     }
   }
 
-  // The first of `members`, which must have one, in a round that begins at `partition`.
-  static std::uint32_t first_from(std::uint32_t partition, std::uint64_t members) {
-    const int skipped = std::countr_zero(std::rotr(members, static_cast<int>(partition)));
+  // The first in `set`, which must have one, in a round that begins at `partition`.
+  static std::uint32_t first_from(std::uint32_t partition, std::uint64_t set) {
+    const int skipped = std::countr_zero(std::rotr(set, static_cast<int>(partition)));
     return (partition + static_cast<std::uint32_t>(skipped)) % max_partitions;
   }
 

@@ -141,6 +141,9 @@ ThreadPool::ThreadPool(Limits limits) : shared_(std::make_shared<Shared>(limits)
 ThreadPool::~ThreadPool() { shared_->shut_down(); }
 
 // The task may be the last owner of the buffer pool, and so of this object.
-void ThreadPool::add(std::shared_ptr<Task> task) { std::shared_ptr(shared_)->add(std::move(task)); }
+// NOLINTNEXTLINE(bugprone-exception-escape): `shared_` owns it, so shared_from_this works.
+void ThreadPool::add(std::shared_ptr<Task> task) noexcept {
+  std::shared_ptr(shared_)->add(std::move(task));
+}
 
 }  // namespace pageio::detail

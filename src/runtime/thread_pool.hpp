@@ -27,8 +27,8 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  // The task must not be in a queue. It does not throw.
-  void add(std::shared_ptr<Task> task);
+  // The task must not be in a queue.
+  void add(std::shared_ptr<Task> task) noexcept;
 
  private:
   class Shared;

@@ -68,7 +68,7 @@ TEST(WaitingAsynchronously, APageDoesNotQueueBehindCallbacksOrCheckpoints) {
 
 // Starts hits, misses and steps of streams, 100 in all, and runs the loop only after a while.
 std::vector<std::error_code> errors_with_callers_pins(SlowPool& rig, BlockNumber pinned) {
-  std::vector<Pin> pins;
+  std::deque<Pin> pins;
   for (BlockNumber block = 0; block < pinned; ++block) {
     pins.push_back(rig.written.pin(block).value());
   }
