@@ -180,6 +180,7 @@ Attempt attempt_page(const File& file, BlockNumber block, Hold hold) {
   };
   // The end of a Transit would make a parked operation try again in vain.
   if (!state::has_any(FrameStore::peek(*core, block), state::valid)) return miss();
+  if (!FileAccess::pool_of(file)->async().turns.has_room_for_a_hit()) return miss();
 
   Transit transit(FileAccess::pool_of(file));
   FrameStore& store = FileAccess::pool_of(file)->store();

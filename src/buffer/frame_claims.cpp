@@ -146,7 +146,7 @@ bool FrameStore::give(Partition& partition, const Victim& victim, const Request&
 }
 
 // For a page that is needed now, when every partition's sweep has met only frames that are in use.
-// It takes the first frame that can be had, so it is long only when nearly all are pinned.
+// It takes the first frame that can be had, so it is long only when nearly all are pinned or dirty.
 //
 // Invariant 7: `exhausted` must mean that all frames were pinned at one moment. Seeing each of them
 // pinned does not prove that, because one thread that moves its pin from frame to frame can stay

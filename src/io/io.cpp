@@ -224,6 +224,14 @@ void Io::finish_reads_down_to(std::uint64_t bytes) {
   }
 }
 
+void Io::cancel_reads_of(std::uint64_t file_id) {
+  for_each_submitted([&](const Submitted& request) {
+    if (request.file_id == file_id && request.operation == IoOperation::read) {
+      cancel(request.wait_ref);
+    }
+  });
+}
+
 void Io::finish_transfers_of(std::uint64_t file_id) {
   for_each_submitted([&](const Submitted& request) {
     if (request.file_id == file_id && request.bytes > 0) wait(request.wait_ref);

@@ -115,6 +115,9 @@ class Io {
   // Waits for the oldest reads, until those that are left have no more than `bytes`.
   void finish_reads_down_to(std::uint64_t bytes);
 
+  // Tries to cancel each of the file's reads.
+  void cancel_reads_of(std::uint64_t file_id);
+
   // Waits for the file's reads and writes that were submitted before the call.
   void finish_transfers_of(std::uint64_t file_id);
 

@@ -41,6 +41,7 @@ Result<void> Pool::flush(OpenFile& file) {
 
 Result<void> Pool::drop_clean_pages(OpenFile& file) {
   if (auto unpinned = check_not_pinned(file, "drop the pages"); !unpinned) return unpinned;
+  io_.cancel_reads_of(file.id);
   if (wait_if_left(file, store_->drop_clean(file))) store_->drop_clean(file);
   return {};
 }
@@ -76,6 +77,7 @@ Result<void> Pool::close_file(OpenFile& file) {
     const os::Lock closing(file.closing_mutex);
     // Its pages may have been dropped meanwhile.
     if (file.closed) return file.error(Errc::closed, operation);
+    io_.cancel_reads_of(file.id);
     if (!wait_if_left(file, store_->drop_clean_and_close(file))) {
       Result<void> synced = or_out_of_memory([&] { return file.sync(); });
       if (synced) files_.end_recovery(file);
@@ -97,6 +99,7 @@ void Pool::drop_file(OpenFile& file, bool changes_matter) {
   const os::Lock closing(file.closing_mutex);
   if (!file.closed) file.dropped_unwritten = true;
   file.closed = true;
+  io_.cancel_reads_of(file.id);
   while (wait_if_left(file, store_->drop_range(file, 0, no_end))) {
   }
   files_.remove(file, changes_matter);

@@ -1,5 +1,6 @@
 #include "runtime/frame_turns.hpp"
 
+#include <chrono>
 #include <utility>
 
 namespace pageio::detail {
@@ -37,11 +38,35 @@ class FrameTurns::StartReads final : public Task {
   Io& io_;
 };
 
+class FrameTurns::Timer final : public Task {
+ public:
+  explicit Timer(FrameTurns& turns) : turns_(turns) {}
+
+  // If the operation is parked again, it sets the timer again. If not, its Transit's end goes on.
+  void run() override {
+    os::sleep_for(std::chrono::milliseconds(20));
+    end(/*resumes_one=*/true);
+  }
+
+  void fail(const Error& /*error*/) override { end(/*resumes_one=*/false); }
+
+ private:
+  void end(bool resumes_one) {
+    std::shared_ptr<Pool> keep_alive;
+    os::Lock lock(turns_.mutex_);
+    keep_alive = std::move(turns_.pool_of_timer_);
+    turns_.go_on(lock, resumes_one);
+  }
+
+  FrameTurns& turns_;
+};
+
 FrameTurns::FrameTurns(Io& io, std::uint32_t frames, ThreadPool& starters, ThreadPool& waiters)
     : max_turns_(frames / 2),
       starters_(starters),
       waiters_(waiters),
-      start_reads_(std::make_shared<StartReads>(*this, io)) {}
+      start_reads_(std::make_shared<StartReads>(*this, io)),
+      timer_(std::make_shared<Timer>(*this)) {}
 
 void FrameTurns::add_miss(std::shared_ptr<Miss> miss) {
   os::Lock lock(mutex_);
@@ -70,7 +95,9 @@ void FrameTurns::park(Transit own, std::shared_ptr<Task> task) {
   if (own.has_turn_) --turns_;
   const std::uint64_t begun = --begun_;
   const std::uint64_t ended = ended_;
+  const bool sets_timer = !std::exchange(pool_of_timer_, keep_alive);
   go_on(lock, /*resumes_one=*/ended != own.ended_before_ || begun <= ended);
+  if (sets_timer) timer_thread_.add(timer_);
 }
 
 // Unlocks, and then gives the helpers what may run now.

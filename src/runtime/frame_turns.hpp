@@ -2,9 +2,9 @@
 //
 // An operation pins its page before its handler runs, and a busy event loop may be long in coming.
 // Those pins are not the callers', so they must not give anybody pool_exhausted. Two rules see to
-// that. Misses begin only while fewer than half of the frames are theirs, which leaves the rest to
-// blocking calls. And an operation that finds no frame, because callers have pinned the rest, is
-// parked while any other has a Transit.
+// that. Misses may have half of the frames and hits a quarter, which leaves the rest to blocking
+// calls. And an operation that finds no frame, because callers have pinned the rest, is parked
+// while any other has a Transit. A caller's unpin tells nobody, so a timer resumes the parked too.
 //
 // Each Transit that ends resumes one parked operation, which must begin a Transit even if it has
 // been cancelled. So the parked are never left without one to wait for. An operation announces that
@@ -40,6 +40,12 @@ class FrameTurns {
   // begin by then, and passes the task on to the waiters.
   void add_miss(std::shared_ptr<Miss> miss);
 
+  // If not, a hit must wait for a turn as a miss does.
+  [[nodiscard]] bool has_room_for_a_hit() const {
+    const std::uint64_t ended = ended_;
+    return begun_ - ended < turns_ + (max_turns_ / 2);
+  }
+
   // For Transit's own members.
   void begin(Transit& transit);
   void end(const Transit& transit);
@@ -54,6 +60,7 @@ class FrameTurns {
 
  private:
   class StartReads;
+  class Timer;
 
   void go_on(os::Lock<os::Mutex>& lock, bool resumes_one) NO_THREAD_SAFETY_ANALYSIS;
   [[nodiscard]] bool miss_may_begin() const REQUIRES(mutex_);
@@ -63,6 +70,8 @@ class FrameTurns {
   ThreadPool& starters_;
   ThreadPool& waiters_;
   const std::shared_ptr<Task> start_reads_;
+  const std::shared_ptr<Timer> timer_;
+  ThreadPool timer_thread_{{.while_quick = 1, .while_stalled = 1}};
 
   os::Atomic<std::uint64_t> begun_{0};  // Transits, without those that were given up to park.
   os::Atomic<std::uint64_t> ended_{0};
@@ -71,7 +80,8 @@ class FrameTurns {
   os::Mutex mutex_{os::LockRank::frame_turns};
   TaskQueue misses_ GUARDED_BY(mutex_);  // Whose turn has yet to come.
   TaskQueue parked_ GUARDED_BY(mutex_);
-  std::uint32_t turns_ GUARDED_BY(mutex_) = 0;
+  os::Atomic<std::uint32_t> turns_{0};                      // It changes only under the mutex.
+  std::shared_ptr<Pool> pool_of_timer_ GUARDED_BY(mutex_);  // While the timer is set.
   bool start_is_queued_ GUARDED_BY(mutex_) = false;
 };
 

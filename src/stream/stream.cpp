@@ -326,7 +326,8 @@ void Stream::reset() noexcept {
     }
     FrameStore::end_reservation(*entry.file, entry.block);
   }
-  budget_.adjust(grant_, 0);
+  // In a forked child, the budget's mutex may be held by a thread that does not exist.
+  if (!pool_->in_forked_child()) budget_.adjust(grant_, 0);
   distance_.on_reset(left_reads);
   window_.clear();
   unplanned_ = search_from_ = 0;

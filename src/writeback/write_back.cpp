@@ -37,8 +37,14 @@ class WriteBack::WriteBufferLease {
   // It may wait, even for the log, so the caller must have latched nothing.
   void prepare() NO_THREAD_SAFETY_ANALYSIS {
     if (buffer_ != nullptr) return;
-    buffer_ = &owner_.buffers_[owner_.next_buffer_++ % owner_.buffers_.size()];
-    buffer_->mutex.lock();
+    // One that is taken may be so for as long as a log flush takes.
+    for (std::size_t tried = 1;; ++tried) {
+      buffer_ = &owner_.buffers_[owner_.next_buffer_++ % owner_.buffers_.size()];
+      if (buffer_->mutex.try_lock()) break;
+      if (tried < owner_.buffers_.size()) continue;
+      buffer_->mutex.lock();
+      break;
+    }
     waited_ += buffer_->wait_for_writes();
   }
 

@@ -101,6 +101,33 @@ TEST(WaitingAsynchronously, OperationsTakeTurnsWithTheFramesThatCallersLeave) {
   }
 }
 
+TEST(WaitingAsynchronously, PendingHitsLeaveFramesToBlockingCalls) {
+  for_many_seeds([](SlowPool& rig) {
+    for (BlockNumber block = 0; block < 64; ++block) rig.read.pin(block).value();
+    EventLoop loop;
+    for (BlockNumber block = 0; block < 64; ++block) async_read(rig.read, block, loop.token(drop));
+    os::sleep_for(a_moment);
+    EXPECT_TRUE(rig.read.pin(300));
+    EXPECT_THAT(loop.run(), IsEmpty());
+  });
+}
+
+TEST(WaitingAsynchronously, AParkedMissGoesOnWhenCallersLetGoAlthoughAnotherLoopIsIdle) {
+  for_many_seeds([](SlowPool& rig) {
+    std::deque<Pin> pins;
+    for (BlockNumber block = 0; block < 64; ++block) pins.push_back(rig.read.pin(block).value());
+    EventLoop idle;
+    EventLoop loop;
+    async_read(rig.read, 0, idle.token(drop));
+    async_read(rig.read, 100, loop.token(drop));
+    os::sleep_for(a_moment / 10);
+    pins.clear();
+    async_read(rig.read, 101, loop.token(drop));
+    EXPECT_THAT(loop.run(), IsEmpty());
+    EXPECT_THAT(idle.run(), IsEmpty());
+  });
+}
+
 TEST(WaitingAsynchronously, AllFailWhenCallersHavePinnedEveryFrame) {
   for_many_seeds([](SlowPool& rig) {
     EXPECT_EQ(errors_with_callers_pins(rig, 64),

@@ -20,6 +20,22 @@ TEST(Waiting, AMissDoesNotWaitForACheckpointsLogFlush) {
   });
 }
 
+TEST(Waiting, EvictionsThatNeedNoLogDoNotWaitForACheckpointsLogFlush) {
+  for_many_seeds(
+      [](SlowPool& rig) {
+        const BlockNumber first = rig.written.extend(400).value();
+        rig.written.write(0).value().mark_dirty(100);
+        const Pin logged = rig.written.pin(0).value();
+        const auto evict_dirty_pages = [&] {
+          for (BlockNumber block = first; block < first + 400; ++block) {
+            rig.written.overwrite(block).value();
+          }
+        };
+        EXPECT_LT(time_during([&] { rig.pool.checkpoint().value(); }, evict_dirty_pages), slow / 4);
+      },
+      /*frames=*/64, /*seeds=*/5);
+}
+
 // The running sync may cover what the second flush is to make durable.
 TEST(Waiting, AFlushWaitsForTheSyncThatAnotherBegan) {
   for_many_seeds([](SlowPool& rig) {

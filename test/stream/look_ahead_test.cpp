@@ -117,6 +117,13 @@ TEST_F(Rig, ReadsThatAreAbandonedBeforeTheyBeginAreNotCarriedOut) {
   EXPECT_EQ(pool.stats().io.bytes_read, before.bytes_read);
   EXPECT_EQ(pool.stats().io.failures, 0);
   EXPECT_TRUE(gives(stream, shuffled(ascending(0, 2000), 1)));
+
+  stream = file.stream(shuffled(ascending(0, 2000), 2)).value();
+  for (int i = 0; i < 100; ++i) next_of(stream).value();
+  ASSERT_GT(pool.requests_in_flight().size(), 20);
+  const std::uint64_t reads = pool.stats().io.reads;
+  file.discard().value();
+  EXPECT_EQ(pool.stats().io.reads, reads);
 }
 
 TEST_F(LookAhead, ResetKeepsWhatWasLearned) {
