@@ -35,6 +35,10 @@ class FlawedMethod final : public IoMethod {
     IoRequest request = pending_[id.slot];
     if (request.id != id) return 0;
     if (flaw_ != "repeats") pending_[id.slot].id.serial = ~0U;
+    if (completions_[id.slot] && completions_[id.slot]->id == id) {
+      out[0] = *completions_[id.slot];  // Its memory is no longer ours.
+      return 1;
+    }
     if (flaw_ == "offset" && !request.segments.empty()) request.offset = 0;
     if (flaw_ == "no resize" && request.operation == IoOperation::resize)
       request.operation = IoOperation::sync;
@@ -43,6 +47,7 @@ class FlawedMethod final : public IoMethod {
       out[0] = {.id = id, .error = EFAULT};
     if (flaw_ == "hides errors") out[0].error = 0;
     if (flaw_ == "claims checks") out[0].checked = request.checks.pages;
+    if (flaw_ == "repeats") completions_[id.slot] = out[0];
     return 1;
   }
 
@@ -51,6 +56,7 @@ class FlawedMethod final : public IoMethod {
   std::string flaw_;
   std::mutex mutex_;
   std::vector<IoRequest> pending_;
+  std::vector<std::optional<IoCompletion>> completions_{pending_.size()};
   std::vector<pid_t> submitters_ = std::vector<pid_t>(pending_.size());
 };
 
