@@ -1,6 +1,7 @@
 // Pages that are in the pool, beside plain reads of the same memory.
 #include <algorithm>
 #include <bit>
+#include <set>
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/random.hpp"
@@ -15,13 +16,17 @@ using pageio::BlockNumber;
 constexpr std::uint64_t wanted_pages = 65536;
 
 struct WarmPool {
+  // The pages fill the pool in some order. Visits are random, so plain reads need not know which.
   WarmPool() {
+    std::set<const std::byte*> places;
     for (BlockNumber block = 0; block < pages; ++block) {
       const pageio::ReadGuard page = rig.file.read(block).value();
-      if (block == 0) memory = page.bytes().data();
-      if (page.bytes().data() != memory + (block * page_bytes)) {
-        aiobench::fail("the pool did not fill in order, so plain reads cannot find the pages");
-      }
+      places.insert(page.bytes().data());
+    }
+    memory = *places.begin();
+    if (places.size() != pages || *places.rbegin() != memory + ((pages - 1) * page_bytes)) {
+      aiobench::fail(
+          "the pages do not fill one stretch of memory, so plain reads cannot find them");
     }
   }
 
