@@ -35,8 +35,8 @@ class FlawedMethod final : public IoMethod {
     IoRequest request = pending_[id.slot];
     if (request.id != id) return 0;
     if (flaw_ != "repeats") pending_[id.slot].id.serial = ~0U;
-    if (completions_[id.slot] && completions_[id.slot]->id == id) {
-      out[0] = *completions_[id.slot];  // Its memory is no longer ours.
+    if (const auto& earlier = completions_[id.slot]; earlier && earlier->id == id) {
+      out[0] = *earlier;  // Its memory is no longer ours.
       return 1;
     }
     if (flaw_ == "offset" && !request.segments.empty()) request.offset = 0;
