@@ -11,10 +11,6 @@ using namespace state;
 // A thread passes over this many partitions whose mutex is taken before it waits for one.
 constexpr int max_passed_over = 4;
 
-bool is_by_reading(FillMode mode) {
-  return mode == FillMode::read_now || mode == FillMode::read_ahead;
-}
-
 }  // namespace
 
 FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber> blocks,

@@ -106,6 +106,10 @@ enum class FillMode : std::uint8_t {
   overwrite,  // The caller will fill all of it.
 };
 
+constexpr bool is_by_reading(FillMode mode) {
+  return mode == FillMode::read_now || mode == FillMode::read_ahead;
+}
+
 struct [[nodiscard]] Wake {
   bool sleepers = false;  // The transition has cleared that flag.
   bool queue = false;     // The latch is free, and somebody waits for it.
@@ -127,10 +131,9 @@ class FrameWord {
 
   void map(FillMode mode, bool is_writable) {
     using namespace state;
-    const bool by_reading = mode == FillMode::read_now || mode == FillMode::read_ahead;
     word_.store(mapped | (is_writable ? writable : 0) |
                     (mode == FillMode::read_ahead ? prefetched | reserved_by_stream : one_pin) |
-                    (by_reading ? reading : valid | exclusive),
+                    (is_by_reading(mode) ? reading : valid | exclusive),
                 std::memory_order_release);
   }
   bool try_take(FrameState seen) { return word_.compare_exchange_strong(seen, 0); }
