@@ -93,7 +93,8 @@ endif()
 # Apart from pageio-peers, because these loops are timed and so must be fully optimised.
 add_library(peers_threads STATIC EXCLUDE_FROM_ALL
   peers/threads/bench.cpp peers/threads/comparison.cpp peers/threads/fixtures.cpp
-  peers/threads/hits.cpp peers/threads/misses.cpp peers/threads/mixed.cpp peers/threads/targets.cpp)
+  peers/threads/hits.cpp peers/threads/misses.cpp peers/threads/mixed.cpp
+  peers/targets.cpp peers/trials.cpp)
 target_link_libraries(peers_threads PUBLIC aiobench_parts)
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL

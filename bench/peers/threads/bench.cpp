@@ -21,11 +21,6 @@ Seconds cpu_time_with_workers(const pageio::BufferPool* pool) {
   return aiobench::cpu_time(CLOCK_PROCESS_CPUTIME_ID) + workers;
 }
 
-double median_of(std::vector<Cost> costs, double Cost::* part) {
-  std::ranges::sort(costs, {}, part);
-  return costs[costs.size() / 2].*part;
-}
-
 }  // namespace
 
 Cost Bench::time(unsigned threads, const pageio::BufferPool* pool, std::uint64_t seed,
@@ -61,27 +56,7 @@ Cost Bench::time(unsigned threads, const pageio::BufferPool* pool, std::uint64_t
     operations += static_cast<double>(outcome.operations);
   }
   const Seconds wall = std::ranges::max(outcomes, {}, &Outcome::end).end - start;
-  return {1e9 * wall.count() / operations, 1e9 * cpu.count() / operations};
-}
-
-std::vector<Cost> Bench::medians(const std::string& title, std::span<const Trial> trials) const {
-  std::vector<std::vector<Cost>> rounds(trials.size());
-  for (unsigned round = 0; round < settings.rounds; ++round) {
-    logger.progress(fmt::format("round {}/{}: {}", round + 1, settings.rounds, title));
-    for (std::size_t turn = 0; turn < trials.size(); ++turn) {
-      // Every other round goes backwards, so that nobody always follows the same contender.
-      const std::size_t index = round % 2 == 0 ? turn : trials.size() - 1 - turn;
-      // Nobody repeats another's blocks, which some cache might still hold.
-      rounds[index].push_back(trials[index](
-          aiobench::random_bits(std::hash<std::string>()(title), (round * trials.size()) + index)));
-    }
-  }
-  logger.progress({});
-  std::vector<Cost> costs;
-  costs.reserve(rounds.size());
-  for (const std::vector<Cost>& each : rounds)
-    costs.push_back({median_of(each, &Cost::wall_ns), median_of(each, &Cost::cpu_ns)});
-  return costs;
+  return Cost::of(wall, cpu, operations);
 }
 
 }  // namespace peers

@@ -15,17 +15,9 @@
 #include "aiobench/base/logger.hpp"
 #include "aiobench/base/random.hpp"
 #include "peers/threads/comparison.hpp"
+#include "peers/trials.hpp"
 
 namespace peers {
-
-// For each operation of all threads together, so the wall time is the inverse of the total rate.
-struct Cost {
-  double wall_ns = 0;
-  double cpu_ns = 0;  // Of the process, and of the pool's workers.
-};
-
-// Takes one timing. No two get the same seed.
-using Trial = std::function<Cost(std::uint64_t seed)>;
 
 // What one thread has while the clock runs.
 struct Lane {
@@ -55,9 +47,10 @@ class Bench {
     return [=, this](std::uint64_t seed) { return time(threads, pool, seed, run_batch); };
   }
 
-  // The trials take turns, round by round. Returns each one's median.
   [[nodiscard]] std::vector<Cost> medians(const std::string& title,
-                                          std::span<const Trial> trials) const;
+                                          std::span<const Trial> trials) const {
+    return medians_of(trials, settings.rounds, title, logger);
+  }
 
   const ThreadSettings& settings;
   aiobench::Logger& logger;

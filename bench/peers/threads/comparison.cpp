@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "peers/threads/mixed.hpp"
-#include "peers/threads/targets.hpp"
+#include "peers/threads/rows.hpp"
 
 namespace peers {
 

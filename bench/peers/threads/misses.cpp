@@ -8,7 +8,7 @@
 #include "aiobench/workloads/common/page_contents.hpp"
 #include "peers/threads/fixtures.hpp"
 #include "peers/threads/page_access.hpp"
-#include "peers/threads/targets.hpp"
+#include "peers/threads/rows.hpp"
 
 namespace peers {
 namespace {

@@ -1,4 +1,4 @@
-#include "peers/threads/targets.hpp"
+#include "peers/targets.hpp"
 
 #include <fmt/format.h>
 

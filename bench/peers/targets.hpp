@@ -1,13 +1,12 @@
-// The ratios by which the pool's hits and misses are judged.
+// The ratios by which pageio is judged.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
-#include "peers/threads/bench.hpp"
+#include "peers/trials.hpp"
 
 namespace peers {
 
@@ -22,11 +21,6 @@ struct TargetRow {
   Ratio ratio;
   std::optional<double> target{};
 };
-
-std::vector<TargetRow> time_hits(const Bench& bench);
-
-// Logs the methods and the kinds of I/O that this machine lacks, and leaves out their rows.
-std::vector<TargetRow> time_misses(const Bench& bench);
 
 std::string format_targets(std::span<const TargetRow> rows);
 

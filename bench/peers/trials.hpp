@@ -1,0 +1,35 @@
+// Timings that take turns, so that the machine's noise falls on all alike.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "aiobench/base/logger.hpp"
+#include "aiobench/measure/timing.hpp"
+
+namespace peers {
+
+// For each operation of all threads together, so the wall time is the inverse of the total rate.
+struct Cost {
+  static Cost of(aiobench::Seconds wall, aiobench::Seconds cpu, double operations = 1) {
+    return {1e9 * wall.count() / operations, 1e9 * cpu.count() / operations};
+  }
+
+  double wall_ns = 0;
+  double cpu_ns = 0;  // Of the process, and of the pool's workers.
+};
+
+// Takes one timing. No two get the same seed.
+using Trial = std::function<Cost(std::uint64_t seed)>;
+
+// Of the wall times and of the CPU times, each by itself.
+Cost median_of(std::vector<Cost> costs);
+
+// The trials take turns, round by round. Returns each one's median.
+std::vector<Cost> medians_of(std::span<const Trial> trials, unsigned rounds,
+                             const std::string& title, const aiobench::Logger& logger);
+
+}  // namespace peers
