@@ -99,7 +99,7 @@ target_link_libraries(peers_threads PUBLIC aiobench_parts)
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL
   peers/fio.cpp peers/main.cpp peers/postgres.cpp peers/readers.cpp
-  peers/report.cpp peers/writers.cpp)
+  peers/report.cpp peers/scans/comparison.cpp peers/scans/plain_loops.cpp peers/writers.cpp)
 target_link_libraries(pageio-peers PRIVATE peers_threads CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 # Flags and JSON take minutes to optimise, and are never timed.

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "aiobench/measure/timing.hpp"
 #include "peers/postgres.hpp"
+#include "peers/trials.hpp"
 
 namespace peers {
 
@@ -18,7 +18,7 @@ inline constexpr std::array scans{PlanNode::seq_scan, PlanNode::bitmap_scan, Pla
 
 enum class Family : std::uint8_t { postgres, postgres_warm, pageio, pageio_direct, fio, plain };
 
-using Times = std::vector<aiobench::Seconds>;  // One for each task.
+using Times = std::vector<Cost>;  // One for each task.
 
 struct Contender {
   Family family;

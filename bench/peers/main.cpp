@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <iostream>
 #include <random>
@@ -11,6 +12,7 @@
 #include "aiobench/base/logger.hpp"
 #include "aiobench/base/units.hpp"
 #include "peers/report.hpp"
+#include "peers/scans/comparison.hpp"
 #include "peers/threads/comparison.hpp"
 
 namespace peers {
@@ -19,6 +21,10 @@ namespace {
 namespace fs = std::filesystem;
 
 volatile std::sig_atomic_t interrupted = 0;
+
+void check_interrupted() {
+  if (interrupted != 0) aiobench::fail("interrupted");
+}
 
 // A folder that only its owner can enter, removed with all that is in it.
 class Workspace {
@@ -38,7 +44,8 @@ class Workspace {
   fs::path path;
 };
 
-void run_rounds(std::vector<Contender>& contenders, unsigned rounds, aiobench::Logger& logger) {
+void run_rounds(std::vector<Contender>& contenders, unsigned rounds) {
+  const aiobench::Logger logger;
   std::vector<Contender*> order;
   order.reserve(contenders.size());
   for (Contender& contender : contenders) order.push_back(&contender);
@@ -46,12 +53,43 @@ void run_rounds(std::vector<Contender>& contenders, unsigned rounds, aiobench::L
     // So that nobody always follows the same contender, and inherits what it left in some cache.
     std::ranges::shuffle(order, std::mt19937(round));
     for (Contender* contender : order) {
-      if (interrupted != 0) aiobench::fail("interrupted");
+      check_interrupted();
       logger.progress(fmt::format("round {}/{}: {}", round, rounds, contender->name));
       contender->rounds.push_back(contender->run_round());
     }
   }
   logger.progress({});
+}
+
+void compare_writes(const fs::path& directory, std::uint64_t bytes, unsigned rounds) {
+  const Workspace workspace(directory);
+  std::vector<Contender> writers = make_writers(workspace.path, bytes / page_bytes);
+  run_rounds(writers, rounds);
+  fmt::print("A load of {} MiB; then {} scattered pages. Both with a sync. {} rounds\n\n{}",
+             bytes >> 20, bytes / page_bytes / 8, rounds,
+             format_report(writers, std::array{"load", "scattered"}));
+}
+
+void compare_with_postgres(const fs::path& installation, const fs::path& directory,
+                           std::uint64_t bytes, unsigned rounds) {
+  const aiobench::Logger logger;
+  const Workspace workspace(directory);
+  logger.progress("making the table");
+  Postgres postgres(installation, workspace.path, bytes / page_bytes);
+  std::vector<Contender> contenders = make_readers(postgres, workspace.path);
+  run_rounds(contenders, rounds);
+  fmt::print("PostgreSQL {}, a table of {} MiB, {} rows match, {} rounds\n\n{}", postgres.version(),
+             bytes >> 20, postgres.matches().size(), rounds,
+             format_report(contenders, std::array{"seq", "bitmap", "index"}));
+  fmt::print(R"(
+PostgreSQL's times include its executor, which its warm time shows. Its JIT is off, and so
+is parallel query, except in the row that names it. It {} huge pages, which it gets only
+from vm.nr_hugepages. fio neither verifies nor touches the pages. The target for the index
+scan is 7 times PostgreSQL's best, or 0.95 times fio's.
+
+)",
+             postgres.had_huge_pages() ? "had" : "had no");
+  (void)std::fflush(stdout);
 }
 
 // Declares a flag of --threads. `parse` is one of aiobench's, so both tools take the same
@@ -89,6 +127,8 @@ int run(int argc, char** argv) {
   unsigned rounds = 5;
   bool writing = false;
   bool threading = false;
+  bool only_scans = false;
+  std::vector<std::string> groups;
   CLI::App app("Times cold scans under PostgreSQL 18, pageio, fio, pread and mmap.");
   CLI::App* task = app.add_option_group("One of")->require_option(1);
   task->add_option("--postgres", installation, "The folder of a PostgreSQL 18");
@@ -97,6 +137,12 @@ int run(int argc, char** argv) {
   CLI::Option* threads = task->add_flag(
       "--threads", threading,
       "Time hits, misses and a mixed load on 1 to 64 threads, against pread and mmap");
+  CLI::Option* scans_flag = task->add_flag(
+      "--scans", only_scans, "Time only the targets for scans, which need no PostgreSQL");
+  app.add_option("--only", groups, "Some of those targets")
+      ->delimiter(',')
+      ->check(CLI::IsMember(scan_group_names()))
+      ->needs(scans_flag);
   app.add_option("--dir", directory, "On the disk to test; it needs twice --size");
   app.add_option("--size", bytes, "Of the table or file, from 1MiB to the default of 1GiB")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
@@ -118,29 +164,13 @@ int run(int argc, char** argv) {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
     (void)std::signal(signal, [](int /*number*/) { interrupted = 1; });
   }
-  aiobench::Logger logger;
-  const Workspace workspace(directory);
   if (writing) {
-    std::vector<Contender> writers = make_writers(workspace.path, bytes / page_bytes);
-    run_rounds(writers, rounds, logger);
-    fmt::print("A load of {} MiB; then {} scattered pages. Both with a sync. {} rounds\n\n{}",
-               bytes >> 20, bytes / page_bytes / 8, rounds,
-               format_report(writers, std::array{"load", "scattered"}));
+    compare_writes(directory, bytes, rounds);
     return 0;
   }
-  logger.progress("making the table");
-  Postgres postgres(installation, workspace.path, bytes / page_bytes);
-  std::vector<Contender> contenders = make_readers(postgres, workspace.path);
-  run_rounds(contenders, rounds, logger);
-  fmt::print("PostgreSQL {}, a table of {} MiB, {} rows match, {} rounds\n\n{}", postgres.version(),
-             bytes >> 20, postgres.matches().size(), rounds,
-             format_report(contenders, std::array{"seq", "bitmap", "index"}));
-  fmt::print(
-      "\nPostgreSQL's times include its executor, which its warm time shows. Its JIT is off, and "
-      "so\n"
-      "is parallel query, except in the row that names it. It {} huge pages, which it gets only\n"
-      "from vm.nr_hugepages. fio neither verifies nor touches the pages.\n",
-      postgres.had_huge_pages() ? "had" : "had no");
+  if (!only_scans) compare_with_postgres(installation, directory, bytes, rounds);
+  const Workspace workspace(directory);
+  fmt::print("{}", compare_scans({workspace.path, bytes, rounds, groups, check_interrupted}));
   return 0;
 }
 

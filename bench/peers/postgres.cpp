@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <iterator>
+#include <sstream>
 #include <thread>
 
 #include "aiobench/base/errors.hpp"
@@ -130,11 +132,29 @@ void Postgres::make_cold() {
   aiobench::PageCache(table_file_).make_cold();
 }
 
-std::chrono::duration<double> Postgres::time(PlanNode scan) {
+// A parallel worker that has ended counts among its parent's children. The unit is a clock tick,
+// usually of 10 ms. proc_pid_stat(5) gives the order of the fields.
+aiobench::Seconds Postgres::cpu_time() const {
+  if (!server_) fail("PostgreSQL is not running");
+  const std::string server = std::to_string(server_->id());
+  double ticks = 0;
+  for (const fs::directory_entry& process : fs::directory_iterator("/proc")) {
+    std::string line;
+    if (!std::getline(std::ifstream(process.path() / "stat"), line)) continue;
+    std::istringstream after_name(line.substr(line.rfind(')') + 1));
+    const std::vector<std::string> fields(std::istream_iterator<std::string>(after_name), {});
+    if (process.path().filename() != server && fields.at(1) != server) continue;
+    for (std::size_t field = 11; field <= 14; ++field) ticks += std::stod(fields.at(field));
+  }
+  return aiobench::Seconds(ticks / static_cast<double>(::sysconf(_SC_CLK_TCK)));
+}
+
+Cost Postgres::time(PlanNode scan) {
   const auto wanted = static_cast<std::size_t>(scan);
   for (std::size_t i = 0; i < plan_switches.size(); ++i) {
     query(fmt::format("set enable_{} = {}", plan_switches[i], i == wanted));
   }
+  const aiobench::Seconds cpu_before = cpu_time();
   const auto lines =
       query(fmt::format("explain (analyze, timing off, format json) select * {}", one_percent));
   const auto report = nlohmann::json::parse(fmt::format("{}", fmt::join(lines, ""))).at(0);
@@ -144,7 +164,8 @@ std::chrono::duration<double> Postgres::time(PlanNode scan) {
     fail("PostgreSQL ran another query than the {} that was meant: {}", plan_nodes.at(wanted),
          plan.dump());
   }
-  return std::chrono::duration<double, std::milli>(report.at("Execution Time").get<double>());
+  const std::chrono::duration<double, std::milli> wall(report.at("Execution Time").get<double>());
+  return Cost::of(wall, cpu_time() - cpu_before);
 }
 
 std::vector<std::string> Postgres::query(const std::string& sql) {

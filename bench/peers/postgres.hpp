@@ -1,7 +1,6 @@
 // A throwaway PostgreSQL 18 cluster with one table, reached through a private Unix socket.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -10,6 +9,7 @@
 
 #include "aiobench/os/child.hpp"
 #include "aiobench/workloads/common/access_pattern.hpp"
+#include "peers/trials.hpp"
 
 namespace peers {
 
@@ -45,12 +45,13 @@ class Postgres {
   // other contenders are given their blocks.
   void make_cold();
 
-  // The executor's time for the 1% query.
-  std::chrono::duration<double> time(PlanNode scan);
+  // The executor's time for the 1% query, and the CPU time of all the server's processes.
+  Cost time(PlanNode scan);
 
  private:
   [[nodiscard]] Command command(const std::string& program, Command arguments) const;
   [[nodiscard]] Command as_server(const Command& arguments) const;
+  [[nodiscard]] aiobench::Seconds cpu_time() const;
   void connect(const Settings& settings);
   std::vector<std::string> query(const std::string& sql);
 

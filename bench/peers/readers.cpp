@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <memory>
 #include <numeric>
 
@@ -46,7 +45,7 @@ struct Course {
 
 template <class TimeScan>
 Times each_scan(TimeScan time_scan) {
-  return {time_scan(0), time_scan(1), time_scan(2)};
+  return {second_of_two([&] { return time_scan(0); }), time_scan(1), time_scan(2)};
 }
 
 Times run_postgres(Postgres& postgres, const Settings& settings, bool cold) {
@@ -60,7 +59,7 @@ Times run_postgres(Postgres& postgres, const Settings& settings, bool cold) {
   return times;
 }
 
-Seconds run_pageio(Course& course, std::size_t scan, Config config) {
+Cost run_pageio(Course& course, std::size_t scan, Config config) {
   config.workload = workload_named("trace");
   config.checksum = pageio::Checksum::Algorithm::postgres;
   const AccessPattern pattern =
@@ -71,14 +70,14 @@ Seconds run_pageio(Course& course, std::size_t scan, Config config) {
   const Measurement run = measure(rig, config, pattern);
   if (!run.errors.empty()) throw pageio::BadResultAccess(run.errors[0]);
   course.check_digest(scan, run.digest);
-  return run.wall;
+  return Cost::of(run.wall, run.cpu);
 }
 
 // Verifies and digests each page, as an engine would.
 template <class Fetch>
-Seconds run_loop(Course& course, std::size_t scan, Fetch fetch) {
+Cost run_loop(Course& course, std::size_t scan, Fetch fetch) {
   std::uint64_t digest = 0;
-  const Seconds time = time_of([&] {
+  const Cost time = cost_of([&] {
     for (const pageio::BlockNumber block : course.blocks[scan]) {
       const Page page = fetch(block);
       if (!pageio::Checksum::postgres().verify(page, block)) fail("block {} is damaged", block);
@@ -89,7 +88,7 @@ Seconds run_loop(Course& course, std::size_t scan, Fetch fetch) {
   return time;
 }
 
-Seconds run_pread(Course& course, std::size_t scan) {
+Cost run_pread(Course& course, std::size_t scan) {
   const PageCache file(course.data.path);
   file.make_cold();
   alignas(64) std::array<std::byte, page_bytes> page{};
@@ -102,47 +101,31 @@ Seconds run_pread(Course& course, std::size_t scan) {
   });
 }
 
-Seconds run_mmap(Course& course, std::size_t scan, int advice) {
+Cost run_mmap(Course& course, std::size_t scan, int advice) {
   const PageCache file(course.data.path);
   file.make_cold();
   const std::size_t bytes = course.data.bytes;
   void* memory = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file.descriptor(), 0);
   if (memory == MAP_FAILED) fail_with_errno(course.data.path, "map");
   ::madvise(memory, bytes, advice);
-  const Seconds time = run_loop(course, scan, [&](pageio::BlockNumber block) {
+  const Cost time = run_loop(course, scan, [&](pageio::BlockNumber block) {
     return Page(static_cast<const std::byte*>(memory) + (block * page_bytes), page_bytes);
   });
   ::munmap(memory, bytes);
   return time;
 }
 
-// A block that comes again is read once, as it is by a pool.
-void write_iolog(const Course& course, std::size_t scan, const std::filesystem::path& path) {
-  const std::string file = course.data.path.filename();
-  std::vector<bool> seen(course.blocks[0].size());
-  std::ofstream log(path);
-  log << fmt::format("fio version 2 iolog\n{0} add\n{0} open\n", file);
-  for (const pageio::BlockNumber block : course.blocks[scan]) {
-    if (!seen[block]) log << fmt::format("{} read {} {}\n", file, block * page_bytes, page_bytes);
-    seen[block] = true;
-  }
-  if (!(log << file << " close\n" << std::flush)) fail_with_errno(path, "write");
-}
-
-Seconds run_fio(const Course& course, std::size_t scan, FioSettings settings,
-                const std::filesystem::path& directory) {
-  const bool sequential = scans[scan] == PlanNode::seq_scan;
-  const int depth = sequential ? settings.sequential_depth : settings.random_depth;
-  Command fio{"--readonly"};
-  if (sequential) {
-    fio.insert(fio.end(), {"--rw=read", fmt::format("--bs={}k", settings.sequential_kib),
-                           "--filename=" + course.data.path.filename().string()});
-  } else {
-    write_iolog(course, scan, directory / "iolog");
-    fio.insert(fio.end(), {"--bs=8k", "--read_iolog=" + (directory / "iolog").string()});
-  }
+Cost run_fio(const Course& course, std::size_t scan, FioSettings settings,
+             const std::filesystem::path& directory) {
+  const std::string file = course.data.path.lexically_relative(directory);
   PageCache(course.data.path).make_cold();
-  return time_fio(course.data.path.parent_path(), depth, fio);
+  if (scans[scan] != PlanNode::seq_scan) {
+    return time_fio(directory, settings.random_depth,
+                    replay_with_fio(directory, file, course.blocks[scan], page_bytes));
+  }
+  return time_fio(directory, settings.sequential_depth,
+                  {"--readonly", "--rw=read", fmt::format("--bs={}k", settings.sequential_kib),
+                   "--filename=" + file});
 }
 
 void add_postgres(std::vector<Contender>& all, Postgres& postgres) {

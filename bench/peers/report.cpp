@@ -9,12 +9,11 @@
 namespace peers {
 namespace {
 
-std::vector<double> sorted_milliseconds(const Contender& contender, std::size_t task) {
-  std::vector<double> times;
-  times.reserve(contender.rounds.size());
-  for (const Times& round : contender.rounds) times.push_back(round[task].count() * 1000);
-  std::ranges::sort(times);
-  return times;
+std::vector<Cost> costs_of(const Contender& contender, std::size_t task) {
+  std::vector<Cost> costs;
+  costs.reserve(contender.rounds.size());
+  for (const Times& round : contender.rounds) costs.push_back(round[task]);
+  return costs;
 }
 
 // Gives, for a task, the lowest median of those that are `chosen`.
@@ -24,7 +23,7 @@ auto best(std::span<const Contender> contenders, Chosen chosen) {
     double lowest = std::numeric_limits<double>::infinity();
     for (const Contender& contender : contenders) {
       if (!chosen(contender)) continue;
-      lowest = std::min(lowest, sorted_milliseconds(contender, task)[contender.rounds.size() / 2]);
+      lowest = std::min(lowest, median_of(costs_of(contender, task)).wall_ns);
     }
     return lowest;
   };
@@ -37,17 +36,18 @@ std::string format_report(std::span<const Contender> contenders,
   const auto line = [&](const std::string& title, auto cell) {
     std::string cells = fmt::format("{:<44}", title);
     for (std::size_t task = 0; task < tasks.size(); ++task)
-      cells += fmt::format("{:>14}", cell(task));
+      cells += fmt::format("{:>19}", cell(task));
     return cells + '\n';
   };
   std::string text =
-      line("median ms, +- half the range", [&](std::size_t task) { return tasks[task]; });
+      line("median ms, +- half the range (CPU ms)", [&](std::size_t task) { return tasks[task]; });
   for (const Contender& contender : contenders) {
     text += line(contender.name, [&](std::size_t task) {
-      const std::vector<double> times = sorted_milliseconds(contender, task);
-      const double median = times[times.size() / 2];
-      return fmt::format("{:.0f} +-{:>3.0f}%", median,
-                         50 * (times.back() - times.front()) / median);
+      const std::vector<Cost> costs = costs_of(contender, task);
+      const Cost median = median_of(costs);
+      const auto [least, most] = std::ranges::minmax(costs, {}, &Cost::wall_ns);
+      return fmt::format("{:.0f} +-{:>3.0f}% ({:>4.0f})", median.wall_ns / 1e6,
+                         50 * (most.wall_ns - least.wall_ns) / median.wall_ns, median.cpu_ns / 1e6);
     });
   }
 

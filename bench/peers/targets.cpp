@@ -19,14 +19,14 @@ std::string ratio_and_verdict(const TargetRow& row) {
 }  // namespace
 
 std::string format_targets(std::span<const TargetRow> rows) {
-  std::string text = fmt::format("{:<26}{:>10}{:>10}{:>10}{:>10}{:>8}  {}\n", "ns an operation",
+  std::string text = fmt::format("{:<28}{:>10}{:>10}{:>10}{:>10}{:>8}  {}\n", "ns an operation",
                                  "measured", "its CPU", "base", "its CPU", "ratio", "target");
   std::string heading;
   for (const TargetRow& row : rows) {
     if (row.heading != heading) text += '\n' + row.heading + '\n';
     heading = row.heading;
     text +=
-        fmt::format("  {:<24}{:>10.1f}{:>10.1f}{:>10.1f}{:>10.1f}{}\n", row.name, row.ours.wall_ns,
+        fmt::format("  {:<26}{:>10.1f}{:>10.1f}{:>10.1f}{:>10.1f}{}\n", row.name, row.ours.wall_ns,
                     row.ours.cpu_ns, row.base.wall_ns, row.base.cpu_ns, ratio_and_verdict(row));
   }
   return text;

@@ -16,8 +16,8 @@ enum class Ratio : std::uint8_t { rate, time, cpu };
 struct TargetRow {
   std::string heading;  // Neighbours with the same one stand together under it.
   std::string name;
-  Cost ours;
-  Cost base;
+  Cost ours{};
+  Cost base{};
   Ratio ratio;
   std::optional<double> target{};
 };

@@ -3,8 +3,15 @@
 #include <algorithm>
 
 #include "aiobench/base/random.hpp"
+#include "aiobench/measure/measurement.hpp"
 
 namespace peers {
+
+Cost cost_of(const std::function<void()>& work, double operations) {
+  aiobench::Measurement run;
+  aiobench::time_on_this_thread(run, work);
+  return Cost::of(run.wall, run.cpu, operations);
+}
 
 Cost median_of(std::vector<Cost> costs) {
   const auto median = [&](double Cost::* part) {

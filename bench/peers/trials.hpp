@@ -22,6 +22,17 @@ struct Cost {
   double cpu_ns = 0;  // Of the process, and of the pool's workers.
 };
 
+// Of `work`, on any threads of this process.
+Cost cost_of(const std::function<void()>& work, double operations = 1);
+
+// Runs `timing` twice, and returns the second. On a virtual machine, the page cache is slow to fill
+// memory that has not been used of late, so a cold buffered scan would pay for what ran before it.
+template <class Timing>
+Cost second_of_two(const Timing& timing) {
+  timing();
+  return timing();
+}
+
 // Takes one timing. No two get the same seed.
 using Trial = std::function<Cost(std::uint64_t seed)>;
 

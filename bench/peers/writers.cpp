@@ -42,7 +42,10 @@ Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config 
     const pageio::WriteGuard page = rig.file.overwrite(block).value();
     fill_page(page.bytes(), block + 1);
   }
-  return {load.wall, time_of([&] { rig.pool.checkpoint().value(); })};
+  const Seconds workers_before = rig.pool.stats().workers.cpu_time;
+  Cost checkpoint = cost_of([&] { rig.pool.checkpoint().value(); });
+  checkpoint.cpu_ns += Cost::of({}, rig.pool.stats().workers.cpu_time - workers_before).cpu_ns;
+  return {Cost::of(load.wall, load.cpu), checkpoint};
 }
 
 Times write_with_pwrite(const ScratchFile& scratch, std::uint64_t pages) {
@@ -59,8 +62,8 @@ Times write_with_pwrite(const ScratchFile& scratch, std::uint64_t pages) {
     if (::fsync(scratch.descriptor()) != 0) fail_with_errno(scratch.path(), "sync");
   };
   const BlockList scattered = scattered_blocks(pages);
-  return {time_of([&] { write_and_sync(std::views::iota(pageio::BlockNumber{0}, pages)); }),
-          time_of([&] { write_and_sync(scattered); })};
+  return {cost_of([&] { write_and_sync(std::views::iota(pageio::BlockNumber{0}, pages)); }),
+          cost_of([&] { write_and_sync(scattered); })};
 }
 
 Times write_with_fio(const std::filesystem::path& directory, std::uint64_t pages,

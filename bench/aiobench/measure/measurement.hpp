@@ -27,6 +27,7 @@ struct IssuedRequests {
 struct SpillMetrics {
   double write_seconds = 0;
   double read_seconds = 0;
+  double read_cpu_seconds = 0;  // Without the workers'.
   std::uint64_t file_peak_bytes = 0;
   std::uint64_t memory_peak_bytes = 0;
   IssuedRequests reads{};

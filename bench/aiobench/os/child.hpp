@@ -28,6 +28,7 @@ class Child {
   std::string finish();
 
   [[nodiscard]] bool has_ended() const;
+  [[nodiscard]] pid_t id() const { return id_; }
 
  private:
   using Pipe = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;

@@ -160,7 +160,9 @@ pageio::Result<Measurement> measure_spill(SpillKind kind, const RunContext& cont
   const PageCache cache(path_of_descriptor(tap.file.descriptor));
   if (config.cache == Cache::cold) cache.evict();
   run.resident_before = cache.resident_share();
+  const Seconds write_cpu = run.cpu;
   spill.read_seconds = time_phase(clients, &Spiller::read, run).count();
+  spill.read_cpu_seconds = (run.cpu - write_cpu).count();
 
   const pageio::TapeSetStats stats = set->stats();
   add_difference(run, {.workers = at_start}, {.io = stats.io, .workers = stats.workers});

@@ -81,6 +81,7 @@ class MappedPages {
     std::byte* start;
   };
   [[nodiscard]] View view() const { return {start_}; }
+  [[nodiscard]] std::span<std::byte> bytes() const { return {start_, bytes_}; }
 
  private:
   MappedPages(std::uint64_t pages, int descriptor);

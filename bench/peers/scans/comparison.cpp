@@ -1,0 +1,280 @@
+#include "peers/scans/comparison.hpp"
+
+#include <algorithm>
+#include <array>
+#include <thread>
+#include <utility>
+
+#include "aiobench/run/data_files.hpp"
+#include "aiobench/run/runner.hpp"
+#include "aiobench/workloads/common/page_contents.hpp"
+#include "aiobench/workloads/registry.hpp"
+#include "peers/fio.hpp"
+#include "peers/scans/plain_loops.hpp"
+#include "peers/targets.hpp"
+#include "peers/threads/fixtures.hpp"
+
+namespace peers {
+namespace {
+
+using namespace aiobench;
+using pageio::Method;
+using Rows = std::vector<TargetRow>;
+
+// aiobench's data file, and ways to time what reads it. Costs are for each page that is read.
+class ScanBench {
+ public:
+  explicit ScanBench(const ScanSettings& settings)
+      : settings_(settings),
+        experiment_{.configs = {Config()},
+                    .size_bytes = settings.file_bytes,
+                    .directory = settings.directory},
+        runner_(experiment_, logger_),
+        data_(locate_data_file(experiment_, Config())) {
+    make_data_files(experiment_, logger_);
+  }
+
+  [[nodiscard]] const DataFile& data() const { return data_; }
+
+  [[nodiscard]] std::vector<Cost> medians(const std::string& title,
+                                          std::vector<Trial> trials) const {
+    for (Trial& trial : trials) {
+      trial = [this, trial](std::uint64_t seed) {
+        settings_.check_interrupted();
+        return trial(seed);
+      };
+    }
+    return medians_of(trials, settings_.rounds, title, logger_);
+  }
+
+  // A run of aiobench. Of a spill, only the reading counts.
+  Trial workload(const Config& config) {
+    const auto run = [this, config] {
+      Result result = runner_.prepare(std::span(&config, 1)).at(0);
+      const std::optional<Metrics> metrics = runner_.run_once(result);
+      if (!metrics) fail("{}", result.reason);
+      const std::optional<SpillMetrics>& spill = metrics->spill;
+      return Cost::of(Seconds(spill ? spill->read_seconds : metrics->seconds),
+                      Seconds(spill ? spill->read_cpu_seconds : metrics->cpu_seconds),
+                      static_cast<double>(metrics->pages));
+    };
+    const bool fills_page_cache = config.cache == Cache::cold && !config.direct;
+    return [=](std::uint64_t) { return fills_page_cache ? second_of_two(run) : run(); };
+  }
+
+  // Adds fio at each of its depths.
+  void add_fio(std::vector<Trial>& trials, const BlockList& blocks, std::size_t block_bytes) const {
+    const Command flags =
+        replay_with_fio(settings_.directory, data_.path.filename(), blocks, block_bytes);
+    for (const FioSettings fio : fio_settings) {
+      trials.emplace_back([=, this, count = static_cast<double>(blocks.size())](std::uint64_t) {
+        const Cost all = time_fio(settings_.directory, fio.random_depth, flags);
+        return Cost{all.wall_ns / count, all.cpu_ns / count};
+      });
+    }
+  }
+
+ private:
+  const ScanSettings& settings_;
+  Logger logger_;
+  Experiment experiment_;
+  Runner runner_;
+  DataFile data_;
+};
+
+Cost best_of_fio(std::span<const Cost> costs) {
+  return std::ranges::min(costs.last(fio_settings.size()), {}, &Cost::wall_ns);
+}
+
+void read_a_word_of_each(pageio::ReadStream pages) {
+  volatile std::uint64_t word = 0;
+  while (auto pin = pages.next()) {
+    const pageio::ReadGuard page = std::move(*pin).value().read();
+    word = word + word_at(page.bytes(), 0);
+  }
+}
+
+// The pool has the default options. Its start and end are timed too, and the first touch of its
+// memory, of which the loop is spared.
+Rows time_buffered(ScanBench& bench) {
+  const std::filesystem::path& path = bench.data().path;
+  const pageio::PoolOptions defaults;
+  const auto pages = static_cast<double>(bench.data().bytes / defaults.page_bytes);
+  const auto cold = [&](const auto& timing) -> Trial {
+    return [&path, timing](std::uint64_t) {
+      return second_of_two([&] {
+        PageCache(path).make_cold();
+        return timing();
+      });
+    };
+  };
+  const MappedPages memory(defaults.pool_bytes / small_page_bytes);
+  std::vector<Trial> trials{
+      cold([&] { return cost_of([&] { read_with_pread(path, memory.bytes()); }, pages); })};
+  constexpr std::array methods{Method::sync, Method::worker, Method::io_uring};
+  for (const Method method : methods) {
+    trials.push_back(cold([&, method] {
+      Seconds workers{};
+      const auto scan = [&] {
+        auto pool = pageio::BufferPool::open({.io = {.method = method}}).value();
+        const pageio::File file = pool.open_file(path).value();
+        read_a_word_of_each(
+            file.stream(pageio::BlockRange::between(0, file.block_count())).value());
+        workers = pool.stats().workers.cpu_time;
+      };
+      Cost cost = cost_of(scan, pages);
+      cost.cpu_ns += Cost::of({}, workers, pages).cpu_ns;
+      return cost;
+    }));
+  }
+  const std::string heading = "A cold buffered sequential scan, against a loop of 128 KiB preads";
+  const std::vector<Cost> costs = bench.medians(heading, trials);
+  Rows rows;
+  for (std::size_t i = 0; i < methods.size(); ++i) {
+    const std::string name(to_string(methods[i]));
+    rows.push_back({heading, name + ", speed", costs[i + 1], costs[0], Ratio::rate, 1.0});
+    rows.push_back({heading, name + ", CPU", costs[i + 1], costs[0], Ratio::cpu, 1.7});
+  }
+  return rows;
+}
+
+// A quarter of the pages of 4 KiB. No two are neighbours, so nobody can merge them.
+Rows time_direct(ScanBench& bench) {
+  constexpr std::size_t pool_bytes = std::size_t{64} << 20;
+  const std::filesystem::path& path = bench.data().path;
+  BlockList blocks(bench.data().bytes / small_page_bytes / 4);
+  std::ranges::generate(blocks, [next = pageio::BlockNumber{0}]() mutable { return 4 * next++; });
+  shuffle(blocks, /*seed=*/1);
+  const auto pages = static_cast<double>(blocks.size());
+  PageCache(path).make_cold();
+
+  auto pool = pageio::BufferPool::open({.pool_bytes = pool_bytes,
+                                        .page_bytes = small_page_bytes,
+                                        .io = {.method = Method::io_uring},
+                                        .prefault = true})
+                  .value();
+  const pageio::File file = pool.open_file(path, {.direct = true}).value();
+  const MappedPages memory(pool_bytes / small_page_bytes);
+  const auto stream = [&] {
+    read_a_word_of_each(file.stream(blocks, {.max_gap_bytes = 0}).value());
+  };
+  const auto loop = [&] { read_with_bare_ring(path, blocks, small_page_bytes, memory.bytes()); };
+  std::vector<Trial> trials{[&](std::uint64_t) {
+                              file.drop_clean_pages().value();
+                              return cost_of(stream, pages);
+                            },
+                            [&](std::uint64_t) { return cost_of(loop, pages); }};
+  bench.add_fio(trials, blocks, small_page_bytes);
+  const std::string heading = "A cold direct random stream of 4 KiB pages, under io_uring";
+  const std::vector<Cost> costs = bench.medians(heading, trials);
+  return {{heading, "speed, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.95},
+          {heading, "CPU, of a bare ring's", costs[0], costs[1], Ratio::cpu, 1.2}};
+}
+
+TargetRow compare_with_sync(ScanBench& bench, Config config, TargetRow row) {
+  const Trial under_sync = bench.workload(config);
+  config.method = Method::worker;
+  config.workers = 3;
+  const std::vector<Cost> costs = bench.medians(row.name, {bench.workload(config), under_sync});
+  row.ours = costs[0];
+  row.base = costs[1];
+  return row;
+}
+
+Rows time_workers(ScanBench& bench) {
+  Rows rows;
+  for (const Cache cache : {Cache::os, Cache::cold}) {
+    for (const char* scan : {"seq", "bitmap", "index"}) {
+      for (const std::uint32_t clients : {1U, 8U}) {
+        rows.push_back(compare_with_sync(
+            bench, {.workload = workload_named(scan), .cache = cache, .clients = clients},
+            {.heading = "The time of three workers, against sync",
+             .name =
+                 fmt::format("{}, {}, {} thread{}", scan, cache == Cache::os ? "cached" : "cold",
+                             clients, clients == 1 ? "" : "s"),
+             .ratio = Ratio::time,
+             .target = 1.05}));
+      }
+    }
+  }
+  return rows;
+}
+
+Rows time_work(ScanBench& bench) {
+  return {compare_with_sync(
+      bench,
+      {.workload = workload_named("seq"), .cache = Cache::os, .work = std::chrono::microseconds(1)},
+      {.heading = "Three workers against sync, with a microsecond of work for each page",
+       .name = "seq, cached",
+       .ratio = Ratio::rate,
+       .target = 1.9})};
+}
+
+Rows time_lookups(ScanBench& bench) {
+  Config config{.method = Method::io_uring,
+                .workload = workload_named("lookup"),
+                .cache = Cache::cold,
+                .direct = true,
+                .clients = 256};
+  const std::uint64_t pages = bench.data().bytes / config.block_bytes;
+  config.blocks = static_cast<std::uint32_t>(pages / 2);
+  BlockList blocks = sample_blocks(config.blocks, pages, /*seed=*/1);
+  shuffle(blocks, /*seed=*/1);
+  std::vector<Trial> trials{bench.workload(config)};
+  bench.add_fio(trials, blocks, config.block_bytes);
+  const std::string heading = "256 Asio look-ups on one thread, cold and direct";
+  const std::vector<Cost> costs = bench.medians(heading, trials);
+  return {{heading, "speed, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.9}};
+}
+
+Rows time_tapes(ScanBench& bench) {
+  const std::string heading = "64 tapes read back cold, against one, under io_uring";
+  Rows rows;
+  for (const bool direct : {false, true}) {
+    const auto spill = [&](std::uint32_t tapes) {
+      return bench.workload({.method = Method::io_uring,
+                             .workload = workload_named("spill-hash"),
+                             .cache = Cache::cold,
+                             .direct = direct,
+                             .tapes = tapes});
+    };
+    const std::vector<Cost> costs = bench.medians(heading, {spill(64), spill(1)});
+    rows.push_back({heading, direct ? "direct" : "buffered", costs[0], costs[1], Ratio::rate, 0.9});
+  }
+  return rows;
+}
+
+struct Group {
+  const char* name;
+  Rows (*time)(ScanBench&);
+};
+
+constexpr std::array<Group, 6> groups{{{"buffered", time_buffered},
+                                       {"direct", time_direct},
+                                       {"workers", time_workers},
+                                       {"work", time_work},
+                                       {"lookups", time_lookups},
+                                       {"tapes", time_tapes}}};
+
+}  // namespace
+
+std::vector<std::string> scan_group_names() {
+  std::vector<std::string> names(groups.size());
+  std::ranges::transform(groups, names.begin(), &Group::name);
+  return names;
+}
+
+std::string compare_scans(const ScanSettings& settings) {
+  ScanBench bench(settings);
+  Rows rows;
+  for (const Group& group : groups) {
+    if (!settings.groups.empty() && std::ranges::count(settings.groups, group.name) == 0) continue;
+    for (TargetRow& row : group.time(bench)) rows.push_back(std::move(row));
+  }
+  return fmt::format(
+      "Scans of {} MiB, {} CPUs, medians of {} alternating rounds. An operation is a page.\n\n{}",
+      settings.file_bytes >> 20, std::thread::hardware_concurrency(), settings.rounds,
+      format_targets(rows));
+}
+
+}  // namespace peers
