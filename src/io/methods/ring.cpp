@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <chrono>
 
 #include "base/errors.hpp"
+#include "os/thread.hpp"
 #include "request/execute.hpp"
 
 namespace pageio::detail {
@@ -32,15 +34,21 @@ void prepare(io_uring_sqe* entry, const IoRequest& request, std::span<const iove
 Result<std::unique_ptr<Ring>> Ring::create(const MethodContext& context) {
   constexpr const char* operation = "set up io_uring";
   constexpr unsigned needed = IORING_FEAT_SUBMIT_STABLE | IORING_FEAT_NATIVE_WORKERS;
-  io_uring_params params{};
-  params.flags = IORING_SETUP_CQSIZE;
-  params.cq_entries = std::max(context.max_requests, max_submission);  // It cannot overflow.
-
   auto ring = std::make_unique<Ring>(context);
   io_uring made{};
-  if (const int result = io_uring_queue_init_params(max_submission, &made, &params); result < 0) {
-    return system_error(-result, operation);
+  const auto set_up = [&](unsigned flags) {
+    io_uring_params params{};
+    params.flags = IORING_SETUP_CQSIZE | flags;
+    params.cq_entries = std::max(context.max_requests, max_submission);  // It cannot overflow.
+    return io_uring_queue_init_params(max_submission, &made, &params);
+  };
+  int outcome = -EINVAL;  // Which is also what kernels before 5.19 say to these flags.
+  if (os::can_interrupt_running_threads()) {
+    outcome = set_up(IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG);
   }
+  if (outcome == -EINVAL) outcome = set_up(0);
+  if (outcome < 0) return system_error(-outcome, operation);
+
   auto descriptor = os::Descriptor::adopt(::fcntl(made.ring_fd, F_DUPFD_CLOEXEC, 0), operation);
   if (!descriptor) {
     io_uring_queue_exit(&made);
@@ -51,7 +59,7 @@ Result<std::unique_ptr<Ring>> Ring::create(const MethodContext& context) {
   ring->ring_ = made;
   ring->descriptor_ = *std::move(descriptor);
 
-  if ((params.features & needed) != needed) return system_error(ENOSYS, operation);
+  if ((made.features & needed) != needed) return system_error(ENOSYS, operation);
   if (const int result = io_uring_ring_dontfork(&made); result < 0) {
     return system_error(-result, operation);
   }
@@ -71,6 +79,7 @@ Ring::~Ring() {
 std::size_t Ring::submit(std::span<const Submission> submissions) {
   const os::Lock lock(submit_mutex_);
   in_flight_.fetch_add(submissions.size());
+  last_submitter_.store(os::thread_number(), std::memory_order_relaxed);
   std::span<iovec> room = vectors_;
   for (const auto [request, in_background] : submissions) {
     const auto vectors = to_iovecs(request->segments, memory_, room);
@@ -112,6 +121,32 @@ std::size_t Ring::poll(std::span<IoCompletion> out) {
   return has_sleeper_ ? 0 : reap(out);
 }
 
+// Returns when there is a completion, or sooner. A short time-out costs the setting of a hardware
+// timer, so a thread that waits for its own requests has only the long one.
+//
+// IORING_SQ_TASKRUN says that some completion waits for its submitter. But one thread's return from
+// the kernel clears it for all, and of a thread's rings only one may get it. So after the long
+// time-out, the threads are interrupted whatever it says.
+void Ring::sleep_in_kernel() {
+  constexpr std::chrono::nanoseconds short_wait = std::chrono::microseconds(250);
+  constexpr std::chrono::nanoseconds long_wait = std::chrono::milliseconds(10);
+  const bool is_submitter = last_submitter_.load(std::memory_order_relaxed) == os::thread_number();
+  for (auto wait = is_submitter ? long_wait : short_wait;; wait = std::min(2 * wait, long_wait)) {
+    const __kernel_timespec timeout{.tv_sec = 0, .tv_nsec = wait.count()};
+    io_uring_getevents_arg arguments{};
+    arguments.ts = reinterpret_cast<std::uintptr_t>(&timeout);
+    if (io_uring_enter2(static_cast<unsigned>(descriptor_.get()), 0, 1,
+                        IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
+                        reinterpret_cast<sigset_t*>(&arguments), sizeof arguments) != -ETIME) {
+      return;
+    }
+    const bool is_held_up = (IO_URING_READ_ONCE(*ring_.sq.kflags) & IORING_SQ_TASKRUN) != 0;
+    if ((ring_.flags & IORING_SETUP_COOP_TASKRUN) != 0 && (is_held_up || wait == long_wait)) {
+      os::interrupt_running_threads();
+    }
+  }
+}
+
 std::size_t Ring::wait(RequestId id, std::span<IoCompletion> out) {
   const os::Lock lock(reap_mutex_);
   while (holds(id)) {
@@ -123,8 +158,7 @@ std::size_t Ring::wait(RequestId id, std::span<IoCompletion> out) {
     has_sleeper_ = true;
     {
       const os::Unlock unlocked(reap_mutex_);
-      io_uring_enter(static_cast<unsigned>(descriptor_.get()), 0, 1, IORING_ENTER_GETEVENTS,
-                     nullptr);
+      sleep_in_kernel();
     }
     has_sleeper_ = false;
     sleeper_returned_.notify_all();

@@ -1,7 +1,14 @@
 // One io_uring that any thread may fill or drain.
 //
-// That rules out SINGLE_ISSUER, DEFER_TASKRUN and COOP_TASKRUN, under which a read would wait for
-// its issuer. Registered buffers are not used: they need locked memory, and gained nothing.
+// Invariant 2: a request finishes without its issuer. The kernel posts a completion from the thread
+// that submitted the request, and wakes that thread if it sleeps. If it is running, a plain ring
+// interrupts its CPU, which costs about a sixth of a deep stream's CPU time. So the ring is set up
+// with COOP_TASKRUN, under which the completion waits until that thread next enters the kernel. A
+// thread that only computes would then hold up another that waits for its read, until the next
+// timer tick or, on a CPU without ticks, for ever. So a waiter that has slept for a while
+// interrupts the process's running threads itself.
+//
+// DEFER_TASKRUN allows no such remedy. Registered buffers are not used: they need locked memory.
 #pragma once
 
 #include <liburing.h>
@@ -49,12 +56,14 @@ class Ring {
 
  private:
   std::size_t reap(std::span<IoCompletion> out) REQUIRES(reap_mutex_);
+  void sleep_in_kernel();
 
   std::span<std::byte> memory_;
   io_uring ring_{};
   os::Descriptor descriptor_;
   PendingSet pending_;
   os::Atomic<std::size_t> in_flight_{0};
+  os::Atomic<std::uint32_t> last_submitter_{0};  // Its os::thread_number.
 
   os::Mutex submit_mutex_{os::LockRank::inside_method};
   // The kernel copies these during the submission (IORING_FEAT_SUBMIT_STABLE).
