@@ -15,6 +15,7 @@ constexpr int max_passed_over = 4;
 
 FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber> blocks,
                                     FillMode mode, IoWaitRef wait_ref, std::span<Frame*> out) {
+  for (const BlockNumber block : blocks.subspan(1)) prefetch_for_claim(file, block);
   // So that no page is evicted for nothing.
   for (std::size_t i = 0; i < blocks.size(); ++i) {
     if (!has_any(peek(file, blocks[i]), mapped) || drop_if_failed(file, blocks[i])) continue;
@@ -70,6 +71,9 @@ bool FrameStore::claim_chunk(const Request& request, Claim& claim) {
   const os::Lock lock(partition.mutex, std::adopt_lock);
   position = (partition.number * chunk) + (position % chunk);
   const FrameId end = (partition.number + 1) * chunk;
+
+  const auto wanted = static_cast<std::uint32_t>(request.blocks.size() - claim.count);
+  if (wanted > 1) partition.replacement.prefetch_victims(std::min(wanted, end - position));
 
   bool goes_on = may_claim(request, claim);
   for (; goes_on && position < end && claim.count < request.blocks.size(); ++position) {

@@ -85,13 +85,25 @@ void Replacement::prefetch() const {
   const FrameId next = queues_[probation].front();
   if (next == no_index) return;
   // The last call has fetched this frame's descriptor, so its tag can be read without waiting.
-  if (const Frame& frame = frames_[next]; frame.word().has_any(mapped)) {
+  prefetch_for_eviction(next);
+  if (const FrameId second = queues_[probation].next(next); second != no_index) {
+    os::prefetch_for_write(&frames_[second]);
+  }
+}
+
+void Replacement::prefetch_victims(std::uint32_t count) const {
+  if (has_room()) return;
+  const IndexList& queue = queues_[probation];
+  for (FrameId id = queue.front(); id != no_index && count-- > 0; id = queue.next(id)) {
+    prefetch_for_eviction(id);
+  }
+}
+
+void Replacement::prefetch_for_eviction(FrameId id) const {
+  if (const Frame& frame = frames_[id]; frame.word().has_any(mapped)) {
     const PageIndex& index = frame.file.load()->index;
     os::prefetch_for_write(&index.bucket(frame.block));
     ghosts_.prefetch(index.hash(frame.block));
-  }
-  if (const FrameId second = queues_[probation].next(next); second != no_index) {
-    os::prefetch_for_write(&frames_[second]);
   }
 }
 

@@ -66,6 +66,8 @@ class Replacement {
   // Fetches the cache lines that the next `take` and `admit` are likely to write. Another core may
   // have them, and they can arrive while this one reads its page.
   void prefetch() const;
+  // The same for the next `count` victims, which are about to be taken together.
+  void prefetch_victims(std::uint32_t count) const;
 
   // As `take`, for a given frame, which is not free, even if it is reserved or hot.
   Victim evict(FrameId id);
@@ -106,6 +108,7 @@ class Replacement {
   };
 
   // These give a frame that stays in its queue, or no_index.
+  void prefetch_for_eviction(FrameId id) const;
   FrameId next_victim();
   FrameId sweep_probation(std::uint32_t down_to);
   FrameId sweep_main();
