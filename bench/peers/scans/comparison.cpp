@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <fstream>
 #include <thread>
 #include <utility>
 
@@ -31,7 +32,8 @@ class ScanBench {
                     .directory = settings.directory},
         runner_(experiment_, logger_),
         data_(locate_data_file(experiment_, Config())) {
-    make_data_files(experiment_, logger_);
+    if (!std::ofstream(data_.path)) fail_with_errno(data_.path, "create");
+    fill_scratch_file(data_, Config(), logger_);
   }
 
   [[nodiscard]] const DataFile& data() const { return data_; }
@@ -168,6 +170,7 @@ Rows time_direct(ScanBench& bench) {
   const std::string heading = "A cold direct random stream of 4 KiB pages, under io_uring";
   const std::vector<Cost> costs = bench.medians(heading, trials);
   return {{heading, "speed, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.95},
+          {heading, "speed, of a bare ring's", costs[0], costs[1], Ratio::rate},
           {heading, "CPU, of a bare ring's", costs[0], costs[1], Ratio::cpu, 1.2}};
 }
 
