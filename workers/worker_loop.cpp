@@ -37,13 +37,16 @@ class Worker {
 
     share_backlog();
     bool blocked = false;
-    IoCompletion result = detail::execute_and_notify(request, memory_, [&](bool /*missed*/) {
-      // The reads behind an advised one are on their way already, and more workers would only wait.
-      if (detail::is_buffered_read(request) && queue_.reads_advised()) return;
+    const auto give_up_run_permit = [&](bool /*missed*/) {
       blocked = true;
       workers_.set(index_, Activity::blocked);
       share_backlog();
-    });
+    };
+    // The reads behind a buffered one are on their way already, through advice or the kernel's own
+    // read-ahead, and more workers would only wait.
+    IoCompletion result = detail::is_buffered_read(request) && queue_.reads_advised()
+                              ? detail::execute(request, memory_)
+                              : detail::execute_and_notify(request, memory_, give_up_run_permit);
     files_.done_with_descriptor();
     if (blocked) workers_.set(index_, Activity::running);
 

@@ -72,6 +72,8 @@ struct IoRequest {
   std::uint64_t bytes = 0;                // The sum of the segments.
   std::span<const IoSegment> segments{};  // Valid until the completion is handed over.
   PageChecks checks{};
+  // A hint: this read continues a long run of reads, each of which began where the last one ended.
+  bool sequential = false;
 };
 
 // A short transfer is no error: the rest is requested again, as is a request that ends in EINTR,

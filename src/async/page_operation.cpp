@@ -37,8 +37,10 @@ class PageOperation final : public BasicOperation,
     if (is_over() || file_->closed || block_ >= file_->zeros_from ||
         store().reserve_for_stream(*file_, block_))
       return;
-    const PageLoader::Started started =
-        pool_->loader().read_ahead(batch, *file_, std::span(&block_, 1));
+    Frame* frame = nullptr;
+    SequentialRun alone;
+    const PageLoader::Started started = pool_->loader().read_ahead(
+        batch, *file_, std::span(&block_, 1), std::span(&frame, 1), alone);
     pin_stats_.read_ahead = started.pages > 0;
     wait_ref_ = started.wait_ref;
   }

@@ -65,6 +65,8 @@ Result<void> OpenFile::start() {
     auto alignment = os::enable_direct_io(descriptor, path_, target_.page_bytes);
     if (!alignment) return alignment.error();
     target_.alignment_bytes = *alignment;
+  } else {
+    os::widen_read_ahead(descriptor);
   }
   auto status = os::file_status(descriptor, path_);  // The last writer may have changed the size.
   if (!status) return status.error();

@@ -45,6 +45,12 @@ void Batch::commit() {
   if (count_ == capacity) submit();
 }
 
+void Batch::commit(SequentialRun& run) {
+  Transfer& read = open_->transfer;
+  if (run.add(read.target().file.id, read.offset(), read.total_bytes())) read.mark_sequential();
+  commit();
+}
+
 // The statistics read the clock at both ends anyway, and two more readings would cost 2% of a
 // cached read.
 std::chrono::nanoseconds Batch::commit_and_wait() {

@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "io/io.hpp"
+#include "io/sequential_run.hpp"
 
 namespace pageio::detail {
 
@@ -38,6 +39,7 @@ class Batch {
   void add_page(std::uint64_t memory_offset) { open_->transfer.add_page(memory_offset); }
   void add_gap();
   void commit();
+  void commit(SequentialRun& run);  // For a read that looks ahead.
   void cancel();
   // For the batch's only request. Submits it too, and returns how long it took.
   std::chrono::nanoseconds commit_and_wait();

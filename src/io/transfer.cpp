@@ -16,7 +16,7 @@ PageSet first_pages(std::uint64_t count) { return ~(PageSet().set() << count); }
 void Transfer::start(IoOperation operation, const IoTarget& target, std::uint64_t offset) {
   target_ = &target;
   operation_ = operation;
-  stamped_ = offloaded_ = page_by_page_ = false;
+  stamped_ = offloaded_ = sequential_ = page_by_page_ = false;
   page_bytes_ = target.page_bytes;
   page_count_ = segment_count_ = attempts_ = fruitless_attempts_ = 0;
   io_error_ = {};
@@ -58,8 +58,11 @@ void Transfer::stamp(std::span<std::byte> memory) {
 
 IoRequest Transfer::next_request(RequestId id) {
   ++attempts_;
-  IoRequest request{
-      .id = id, .operation = operation_, .file = target_->file, .offset = offset_ + done_bytes_};
+  IoRequest request{.id = id,
+                    .operation = operation_,
+                    .file = target_->file,
+                    .offset = offset_ + done_bytes_,
+                    .sequential = sequential_};
   if (done_bytes_ == 0 && !page_by_page_) {
     request.bytes = total_bytes();
     request.segments = segments();

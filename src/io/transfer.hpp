@@ -67,6 +67,8 @@ class Transfer {
   void add_page(std::uint64_t memory_offset);
   void add_gap(std::uint64_t memory_offset);
 
+  void mark_sequential() { sequential_ = true; }
+
   // Stamps the checksums of a write, which is otherwise left to the method.
   void stamp(std::span<std::byte> memory);
 
@@ -131,6 +133,7 @@ class Transfer {
   IoOperation operation_;
   bool stamped_;
   bool offloaded_;
+  bool sequential_;
   bool page_by_page_;  // After a merged read gave EIO.
   std::uint32_t page_bytes_;
   std::uint32_t page_count_;

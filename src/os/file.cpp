@@ -214,6 +214,10 @@ Result<void> lock_file(int descriptor, const std::filesystem::path& path) {
 
 void unlock_file(int descriptor) noexcept { ::flock(descriptor, LOCK_UN); }
 
+void widen_read_ahead(int descriptor) noexcept {
+  ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+}
+
 void drop_from_page_cache(int descriptor) noexcept {
   ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
 }

@@ -61,6 +61,9 @@ Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::pa
 Result<void> lock_file(int descriptor, const std::filesystem::path& path);
 void unlock_file(int descriptor) noexcept;
 
+// Doubles the kernel's read-ahead for this descriptor. That follows only sequential reads.
+void widen_read_ahead(int descriptor) noexcept;
+
 // Dirty pages stay.
 void drop_from_page_cache(int descriptor) noexcept;
 

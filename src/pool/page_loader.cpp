@@ -1,7 +1,6 @@
 #include "pool/page_loader.hpp"
 
 #include <algorithm>
-#include <array>
 #include <iomanip>
 #include <utility>
 
@@ -151,7 +150,8 @@ Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
 }
 
 PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
-                                           std::span<const BlockNumber> blocks) {
+                                           std::span<const BlockNumber> blocks,
+                                           std::span<Frame*> frames, SequentialRun& run) {
   // Streams keep to the budget, but one that was abandoned may leave its reads behind.
   if (budget_.must_count_reads()) {
     batch.submit();
@@ -163,7 +163,6 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
     write_back_.start_due_writes(file.counters);
   }
 
-  std::array<Frame*, max_request_pages> frames;
   for (;;) {
     if (!batch.begin(IoOperation::read, file.target(), blocks[0] * store_.page_bytes(), *this,
                      gap_pages_before(blocks, blocks.size() - 1))) {
@@ -182,7 +181,7 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
         }
         batch.add_page(store_.offset_of(*frames[i]));
       }
-      batch.commit();
+      batch.commit(run);
       return {.pages = claim.count, .wait_ref = wait_ref};
     }
 

@@ -47,8 +47,10 @@ class PageLoader final : private IoClient {
   };
 
   // Adds one request to `batch`, for as many of `blocks` as it can from the first on. They ascend,
-  // and span at most max_request_pages; what lies between them is read and dropped. May block.
-  Started read_ahead(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks);
+  // and span at most max_request_pages; what lies between them is read and dropped. `frames` gets
+  // their frames, which are not pinned. May block.
+  Started read_ahead(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks,
+                     std::span<Frame*> frames, SequentialRun& run);
 
   // For each page of such a read that is no longer wanted. It cancels the read if that has not
   // begun. Whoever else wants its pages then reads them again.

@@ -2,24 +2,39 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
+#include <functional>
 
 namespace pageio::detail {
+namespace {
 
-ReadPlan::ReadPlan(Pool& pool, Window& window, std::uint32_t capacity)
-    : pool_(pool), window_(window) {
+// The page table is seldom in the CPU's cache, so its buckets are fetched this far ahead.
+constexpr Position lookups_ahead = 8;
+
+}  // namespace
+
+ReadPlan::ReadPlan(Pool& pool, Window& window, std::uint32_t capacity, const Source& source)
+    : pool_(pool),
+      window_(window),
+      sequential_run_(source.is_range() && source.max_blocks() >= SequentialRun::long_run_bytes /
+                                                                      pool.store().page_bytes()) {
   misses_.reserve(capacity);
   runs_.reserve(capacity);
+  by_position_.reserve(capacity);
 }
 
 void ReadPlan::make(Position first, Position end, MergeLimits limits) {
   find_misses(first, end);
   form_runs(limits);
+  order_runs(first, end);
 }
 
 void ReadPlan::find_misses(Position first, Position end) {
   misses_.clear();
   for (Position position = first; position < end; ++position) {
+    if (position + lookups_ahead < end) {
+      const Entry& later = window_[position + lookups_ahead];
+      __builtin_prefetch(&later.file->index.bucket(later.block));
+    }
     const Entry& entry = window_[position];
     OpenFile& file = *entry.file;
     if (entry.stage == Entry::Stage::delivered ||
@@ -29,10 +44,11 @@ void ReadPlan::find_misses(Position first, Position end) {
     misses_.push_back({.file = &file, .block = entry.block, .position = position});
   }
 
-  const auto order = [](const Miss& miss) {
-    return std::tuple(miss.file->id, miss.block, miss.position);
+  const auto before = [](const Miss& a, const Miss& b) {
+    if (a.file != b.file) return a.file->id < b.file->id;
+    return a.block != b.block ? a.block < b.block : a.position < b.position;
   };
-  if (!std::ranges::is_sorted(misses_, {}, order)) std::ranges::sort(misses_, {}, order);
+  if (!std::ranges::is_sorted(misses_, before)) std::ranges::sort(misses_, before);
   const auto repeats = std::ranges::unique(
       misses_, [](const Miss& a, const Miss& b) { return a.block == b.block && a.file == b.file; });
   misses_.erase(repeats.begin(), repeats.end());
@@ -62,8 +78,14 @@ void ReadPlan::form_runs(MergeLimits limits) {
              can_bridge(misses_[end - 1], misses_[end]));
     runs_.push_back(run_of(begin, end));
   }
-  std::ranges::reverse(runs_);
-  if (!std::ranges::is_sorted(runs_, needed_later)) std::ranges::sort(runs_, needed_later);
+}
+
+// A counting sort. No two runs are first needed at one position.
+void ReadPlan::order_runs(Position first, Position end) {
+  by_position_.assign(end - first, Run());
+  for (const Run& run : runs_) by_position_[run.first_needed - first] = run;
+  std::copy_if(by_position_.rbegin(), by_position_.rend(), runs_.begin(),
+               [](const Run& run) { return run.end > 0; });
 }
 
 ReadPlan::Run ReadPlan::run_of(std::uint32_t begin, std::uint32_t end) const {
@@ -73,10 +95,16 @@ ReadPlan::Run ReadPlan::run_of(std::uint32_t begin, std::uint32_t end) const {
 
 ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
   const Run run = runs_.back();
+  if (runs_.size() > 1) {
+    const Miss& next = misses_[runs_.end()[-2].begin];
+    pool_.store().prefetch_for_claim(*next.file, next.block);
+  }
   std::array<BlockNumber, max_request_pages> blocks;
   for (std::uint32_t i = run.begin; i < run.end; ++i) blocks[i - run.begin] = misses_[i].block;
+  std::array<Frame*, max_request_pages> frames;
   const PageLoader::Started started = pool_.loader().read_ahead(
-      batch, *misses_[run.begin].file, std::span(blocks).first(run.end - run.begin));
+      batch, *misses_[run.begin].file, std::span(blocks).first(run.end - run.begin), frames,
+      sequential_run_);
   if (started.no_room) return Progress::no_room;
 
   const std::uint32_t end = run.begin + std::max(started.pages, 1U);
@@ -84,11 +112,14 @@ ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
     Entry& entry = window_[misses_[i].position];
     entry.stage = started.pages > 0 ? Entry::Stage::started : Entry::Stage::passive;
     entry.wait_ref = started.wait_ref;
+    entry.frame = started.pages > 0 ? frames[i - run.begin] : nullptr;
   }
   runs_.pop_back();
   if (end < run.end) {
     const Run rest = run_of(end, run.end);
-    runs_.insert(std::ranges::upper_bound(runs_, rest, needed_later), rest);
+    runs_.insert(
+        std::ranges::upper_bound(runs_, rest.first_needed, std::greater(), &Run::first_needed),
+        rest);
   }
   if (started.pages == 0) return Progress::skipped_a_block;
   window_[end < run.end ? run_of(run.begin, end).first_needed : run.first_needed].leads = true;

@@ -10,6 +10,7 @@
 
 #include "io/batch.hpp"
 #include "pool/pool.hpp"
+#include "stream/source.hpp"
 #include "stream/window.hpp"
 
 namespace pageio::detail {
@@ -22,7 +23,7 @@ struct MergeLimits {
 class ReadPlan {
  public:
   // `capacity` bounds the length of a stretch.
-  ReadPlan(Pool& pool, Window& window, std::uint32_t capacity);
+  ReadPlan(Pool& pool, Window& window, std::uint32_t capacity, const Source& source);
 
   [[nodiscard]] bool empty() const { return runs_.empty(); }
 
@@ -54,13 +55,15 @@ class ReadPlan {
 
   void find_misses(Position first, Position end);
   void form_runs(MergeLimits limits);
+  void order_runs(Position first, Position end);
   [[nodiscard]] Run run_of(std::uint32_t begin, std::uint32_t end) const;
-  static bool needed_later(const Run& a, const Run& b) { return a.first_needed > b.first_needed; }
 
   Pool& pool_;
   Window& window_;
-  std::vector<Miss> misses_;  // By file and block.
-  std::vector<Run> runs_;     // The next to start is last.
+  std::vector<Miss> misses_;      // By file and block.
+  std::vector<Run> runs_;         // The next to start is last.
+  std::vector<Run> by_position_;  // Room for `order_runs`.
+  SequentialRun sequential_run_;
 };
 
 }  // namespace pageio::detail

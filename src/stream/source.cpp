@@ -34,6 +34,25 @@ std::unique_ptr<Source> sequence(std::uint64_t count, Fill fill) {
   return std::make_unique<Sequence<Fill>>(count, std::move(fill));
 }
 
+class Range final : public Source {
+ public:
+  Range(std::shared_ptr<OpenFile> file, BlockRange range) : file_(std::move(file)), range_(range) {}
+
+  bool next(Entry& entry, std::optional<Error>& /*failure*/) override {
+    if (next_ == range_.end()) return false;
+    entry.set(file_, next_++, 0);
+    return true;
+  }
+  void rewind() noexcept override { next_ = range_.first(); }
+  [[nodiscard]] bool is_range() const override { return true; }
+  [[nodiscard]] std::uint64_t max_blocks() const override { return range_.end() - range_.first(); }
+
+ private:
+  std::shared_ptr<OpenFile> file_;
+  BlockRange range_;
+  BlockNumber next_ = range_.first();
+};
+
 std::optional<Error> resolve(const Pool& pool, const std::shared_ptr<OpenFile>& usual,
                              const StreamItem& item, Entry& entry) {
   const auto& file = item.file == nullptr ? usual : FileAccess::of(*item.file);
@@ -74,10 +93,7 @@ class Callback final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> range_source(std::shared_ptr<OpenFile> file, BlockRange range) {
-  return sequence(range.end() - range.first(),
-                  [owner = std::move(file), range](std::uint64_t n, Entry& entry) {
-                    entry.set(owner, range.first() + n, 0);
-                  });
+  return std::make_unique<Range>(std::move(file), range);
 }
 
 std::unique_ptr<Source> list_source(std::shared_ptr<OpenFile> file,

@@ -26,6 +26,9 @@ class Source {
   // Whether `next` runs the caller's code.
   [[nodiscard]] virtual bool may_block() const { return false; }
 
+  // Whether its blocks are known to be consecutive.
+  [[nodiscard]] virtual bool is_range() const { return false; }
+
   // A bound on the blocks of one run.
   [[nodiscard]] virtual std::uint64_t max_blocks() const = 0;
 };

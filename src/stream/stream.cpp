@@ -152,7 +152,13 @@ void Stream::retire(Entry& entry) {
   entry.stage = Stage::delivered;
   while (!window_.empty() && window_.front().stage == Stage::delivered) window_.pop();
   unplanned_ = std::max(unplanned_, window_.head());
-  if (window_.empty()) budget_.adjust(grant_, 0);
+  if (window_.empty()) {
+    budget_.adjust(grant_, 0);
+  } else if (const Frame* next = window_.front().frame) {
+    // They arrive in the CPU's cache while the consumer works.
+    os::prefetch_for_write(next);
+    __builtin_prefetch(store_.bytes_of(*next).data());
+  }
 }
 
 std::optional<Result<Pin>> Stream::end_or_failure() {
@@ -301,6 +307,10 @@ Result<Pin> Stream::deliver(Entry& entry) {
 Frame* Stream::try_pin(const Entry& entry) {
   const std::pair page(entry.file->id, entry.block);
   const bool is_new_visit = std::exchange(last_page_, page) != page;
+  if (entry.frame != nullptr && store_.try_pin(*entry.frame, *entry.file, entry.block, state::valid,
+                                               0, Hold::pin, is_new_visit)) {
+    return entry.frame;
+  }
   return store_.try_pin(*entry.file, entry.block, state::valid, 0, Hold::pin, is_new_visit);
 }
 

@@ -81,7 +81,7 @@ class Stream final : public Cursor {
   const std::uint32_t capacity_;
 
   Window window_{capacity_};
-  ReadPlan plan_{*pool_, window_, capacity_};
+  ReadPlan plan_{*pool_, window_, capacity_, *source_};
   LookAheadDistance distance_{capacity_, merge_.combine_pages};
   Position unplanned_ = 0;    // Entries from here on have not been looked up.
   Position search_from_ = 0;  // Where `first_to_arrive` goes on.

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "buffer/frame.hpp"
 #include "file/open_file.hpp"
 
 namespace pageio::detail {
@@ -26,13 +27,15 @@ struct Entry {
     block = number;
     tag = item_tag;
     stage = Stage::passive;
+    frame = nullptr;
     leads = false;
   }
 
   std::shared_ptr<OpenFile> file;
   BlockNumber block = 0;
   std::uint64_t tag = 0;
-  IoWaitRef wait_ref{};  // Once started.
+  IoWaitRef wait_ref{};    // Once started.
+  Frame* frame = nullptr;  // Where its read went. By now the frame may hold another page.
   Stage stage = Stage::passive;
   bool leads = false;  // The earliest entry of its request, which counts as in flight until then.
 };

@@ -10,7 +10,7 @@
 namespace pageio::detail {
 
 BufferId ReadAhead::take(TapeIndex index, TapeIndex end) {
-  const std::uint64_t size = window(index);
+  const std::uint64_t size = window(index, end);
   const std::uint64_t step = std::clamp<std::uint64_t>(size / 2, 1, set_.combine_blocks());
   const std::uint64_t room = size - std::min(size, held());
   const std::uint64_t unread = end - index - held();
@@ -25,11 +25,14 @@ BufferId ReadAhead::take(TapeIndex index, TapeIndex end) {
 }
 
 // In blocks, the one that is asked for included.
-std::uint64_t ReadAhead::window(TapeIndex index) const {
+std::uint64_t ReadAhead::window(TapeIndex index, TapeIndex end) const {
   const TapeBuffers& buffers = set_.buffers();
   const std::uint64_t useful = std::uint64_t{set_.options().io_concurrency} * set_.combine_blocks();
-  // A merge is about to start the other tapes too. One that is read alone soon earns more.
-  const std::uint64_t earned = std::max(buffers.count() / (set_.tape_count() + 1), 8 * index);
+  // A merge is about to start the other tapes too. One that is read alone soon earns more, up
+  // to a third of its length. If it asked for all at once, a device that reports in batches would
+  // keep the reader waiting for the whole tape, and then be idle while that was consumed.
+  const std::uint64_t earned =
+      std::max(buffers.count() / (set_.tape_count() + 1), std::min(8 * index, end / 3));
   return std::max<std::uint64_t>(std::min<std::uint64_t>({buffers.share(), useful, earned}), 1);
 }
 
@@ -53,7 +56,7 @@ void ReadAhead::start_reads(TapeIndex first, std::uint64_t count, std::uint64_t 
       batch.add_page(buffers.offset_of(buffer));
       blocks_.push_back({buffer, batch.wait_ref(), buffer == request.back()});
     }
-    batch.commit();
+    batch.commit(sequential_run_);
     first += request.size();
   }
   batch.submit(blocks_.size() == 1 ? Batch::Then::wait : Batch::Then::carry_on);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "io/sequential_run.hpp"
 #include "tape/tape_set_impl.hpp"
 
 namespace pageio::detail {
@@ -30,7 +31,7 @@ class ReadAhead final : private IoClient {
   };
 
   [[nodiscard]] std::size_t held() const { return blocks_.size() - taken_; }
-  [[nodiscard]] std::uint64_t window(TapeIndex index) const;
+  [[nodiscard]] std::uint64_t window(TapeIndex index, TapeIndex end) const;
   void start_reads(TapeIndex first, std::uint64_t count, std::uint64_t step);
   void finished(const Transfer& transfer) noexcept override;
 
@@ -40,6 +41,7 @@ class ReadAhead final : private IoClient {
   std::vector<Block> blocks_;
   std::size_t taken_ = 0;  // From the front of `blocks_`.
   std::uint32_t requests_ = 0;
+  SequentialRun sequential_run_{/*reads_on=*/true};  // Every block of the file will be read.
 };
 
 }  // namespace pageio::detail

@@ -37,6 +37,8 @@ Result<void> TapeFile::open() {
         os::enable_direct_io(descriptor->get(), options_.directory, target_.page_bytes);
     if (!alignment) return alignment.error();
     target_.alignment_bytes = *alignment;
+  } else {
+    os::widen_read_ahead(descriptor->get());
   }
   Result<void> attached = io_.attach(target_.file, options_.directory);
   if (attached) descriptor_ = *std::move(descriptor);

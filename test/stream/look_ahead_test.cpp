@@ -173,5 +173,47 @@ TEST_F(LookAhead, ReadsThroughSmallGapsOnlyWhereReadsReachTheDevice) {
   EXPECT_EQ(tap.requests().size(), requests + 1);  // Gaps take no frames.
 }
 
+class LongRuns : public Rig {
+ protected:
+  static constexpr BlockNumber mebibyte = (1 << 20) / page_size;
+
+  LongRuns() {
+    io = tap.on(io);
+    open(4096, 36 * mebibyte);
+  }
+
+  // The first read of each stretch that has the hint, and the first after it that has not.
+  [[nodiscard]] Blocks changes_of_the_hint() const {
+    Blocks blocks;
+    for (const IoRequest& request : tap.requests()) {
+      if (request.sequential != (blocks.size() % 2 == 1))
+        blocks.push_back(request.offset / page_size);
+    }
+    return blocks;
+  }
+
+  static constexpr StreamOptions page_by_page{.combine_limit_bytes = page_size};
+};
+
+TEST_F(LongRuns, AListBecomesSequentialAfter32MiBAndStopsAtAJump) {
+  Blocks blocks = ascending(0, 33 * mebibyte);
+  std::ranges::copy(ascending(34 * mebibyte, 36 * mebibyte), std::back_inserter(blocks));
+  EXPECT_TRUE(scans(blocks, page_by_page));
+  EXPECT_EQ(changes_of_the_hint(), (Blocks{32 * mebibyte, 34 * mebibyte}));
+}
+
+TEST_F(LongRuns, ALongRangeIsSequentialFromAMebibyteAfterEachHole) {
+  const Pin hole = file.pin(8 * mebibyte).value();
+  ReadStream stream = file.stream(BlockRange::between(0, 32 * mebibyte), page_by_page).value();
+  EXPECT_TRUE(gives(stream, ascending(0, 32 * mebibyte)));
+  EXPECT_EQ(changes_of_the_hint(), (Blocks{mebibyte, (8 * mebibyte) + 1, (9 * mebibyte) + 1}));
+}
+
+TEST_F(LongRuns, AShortRangeIsNeverSequential) {
+  ReadStream stream = file.stream(BlockRange::between(0, 31 * mebibyte)).value();
+  EXPECT_TRUE(gives(stream, ascending(0, 31 * mebibyte)));
+  EXPECT_EQ(changes_of_the_hint(), Blocks());
+}
+
 }  // namespace
 }  // namespace pageio::test

@@ -39,11 +39,12 @@ class DeferredRequests {
   bool run(RequestId id, IoCompletion& out) {
     if (!pending_.take(id)) return false;
     const IoRequest& request = requests_[id.slot];
-    // The guess serves look-ahead, so a read that is only waited for need not feed it.
-    out = request.awaited ? execute(request, memory_)
-                          : execute_and_notify(request, memory_, [&](bool missed) {
-                              if (missed) guess_.note_miss(request.file);
-                            });
+    // The guess decides on advice, which these two kinds never get.
+    out = request.awaited || request.sequential
+              ? execute(request, memory_)
+              : execute_and_notify(request, memory_, [&](bool missed) {
+                  if (missed) guess_.note_miss(request.file);
+                });
     return true;
   }
 

@@ -40,7 +40,8 @@ class IoUringMethod final : public IoMethod {
         continue;
       }
       const bool buffered = is_buffered_read(request);
-      const bool cold = buffered && guess_.expect_miss(request);
+      // A probe would leave a small folio in the way of the kernel's read-ahead.
+      const bool cold = buffered && !request.sequential && guess_.expect_miss(request);
       waiting[count++] = {.request = &request,
                           .in_background = buffered && (cold || spare_cpu) &&
                                            request.bytes >= background_copy_bytes};

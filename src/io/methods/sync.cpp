@@ -12,7 +12,8 @@ class SyncMethod final : public IoMethod {
 
   void submit(std::span<const IoRequest> requests) override {
     for (const IoRequest& request : requests) {
-      if (is_buffered_read(request) && !request.awaited && guess_.expect_miss(request)) {
+      if (is_buffered_read(request) && !request.awaited && !request.sequential &&
+          guess_.expect_miss(request)) {
         advise(request);
       }
       deferred_.add(request);

@@ -122,7 +122,7 @@ class WorkerMethod final : public IoMethod {
     const bool has_no_advice = always_offload_ || !is_buffered_read(request);
     if (depth_needs_workers_ != has_no_advice) depth_needs_workers_ = has_no_advice;
     if (has_no_advice) return Route::workers;
-    const bool cold = guess_.expect_miss(request);
+    const bool cold = !request.sequential && guess_.expect_miss(request);
     if (cold) advise(request);
     if (spare_cpus == 0) return Route::caller;
     return cold || request.bytes > small_read_bytes ? Route::workers : Route::caller;
