@@ -71,8 +71,8 @@ namespace detail {
   if (seen.frame == nullptr || !seen.frame->is_stable(state::reuses)) [[unlikely]] {
     return {};
   }
-  Shared<std::uint64_t>& hits = this_thread_counts.counts[index.hit_counter];
-  hits.store(hits.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  this_thread_counts.add(index.file_hits, 1);
+  this_thread_counts.add(index.pool_hits, 1);
   return seen;
 }
 

@@ -58,7 +58,8 @@ File::~File() {
 
 const std::filesystem::path& File::path() const noexcept {
   static const std::filesystem::path none;
-  return file_ ? file_->path() : none;
+  const std::filesystem::path* path = file_ ? file_->parsed_path() : nullptr;
+  return path != nullptr ? *path : none;
 }
 
 BlockNumber File::block_count() const noexcept { return file_ ? file_->block_count.load() : 0; }

@@ -12,7 +12,7 @@ using detail::Frame;
 using detail::Hold;
 
 Result<detail::FrameVersion> File::pin_to_look(BlockNumber block) const {
-  if (detail::this_thread_counts.process == 0 && os::ThreadCounter::prepare_this_thread()) {
+  if (detail::this_thread_counts.process == 0 && os::ThreadCounters::prepare_this_thread()) {
     const detail::FrameVersion seen = detail::find_hot_page(*index_, block);
     if (seen.frame != nullptr) return seen;
   }

@@ -59,10 +59,11 @@ class IndexList {
     bookmark = {.index = front_, .other = bookmarks_};
     bookmarks_ = &bookmark;
   }
+  // It does nothing if the bookmark is another list's.
   void remove(const Bookmark& bookmark) {
     Bookmark** link = &bookmarks_;
-    while (*link != &bookmark) link = &(*link)->other;
-    *link = bookmark.other;
+    while (*link != nullptr && *link != &bookmark) link = &(*link)->other;
+    if (*link != nullptr) *link = bookmark.other;
   }
 
  private:

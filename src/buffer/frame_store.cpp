@@ -21,6 +21,8 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
       dirty_links_(frames),
       table_(frames_.items()),
       partitioning_(frame_count()),
+      file_lists_(std::size_t{partitioning_.size_of(0)} * partition_count()),
+      file_buckets_(std::size_t{std::bit_ceil(partitioning_.size_of(0) / 4)} * partition_count()),
       ghosts_(frames) {
   frames_.prefer_huge_pages();
   const Replacement::Context context{.frames = frames_.items(),
@@ -29,7 +31,13 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
                                      .epoch = reservation_epoch_,
                                      .partitioning = partitioning_};
   for (std::uint32_t number = 0; number < partition_count(); ++number) {
-    partitions_.push_back(std::make_unique<Partition>(context, number));
+    const auto part_of = [&](const auto& array) {
+      const std::size_t size = array.size() / partition_count();
+      return array.items().subspan(number * size, size);
+    };
+    const FileLists::Memory lists{part_of(file_lists_), part_of(file_buckets_), all_links_.items(),
+                                  dirty_links_.items()};
+    partitions_.push_back(std::make_unique<Partition>(context, lists, number));
     with_room_.set(number, true);
   }
   for (std::uint32_t shard = 0; shard < os::shard_count; ++shard) {
@@ -138,9 +146,10 @@ void FrameStore::mark_dirty(Frame& frame) noexcept {
   Partition& partition = partition_of(id_of(frame));
   const os::Lock lock(partition.mutex);
   if ((frame.word().mark_dirty() & (mapped | dirty | writing)) != mapped) return;
-  FileFrames& of_file = frame.file.load()->frames;
-  of_file.in_partition[partition.number].dirty.push_front(id_of(frame));
-  of_file.with_dirty.set(partition.number, true);
+  OpenFile& file = *frame.file;
+  partition.files.find(file.id)->dirty.push_front(id_of(frame));
+  file.with_dirty.set(partition.number, true);
+  file.note_change();
 }
 
 void FrameStore::end_write(Frame& frame, bool succeeded) noexcept {
@@ -190,14 +199,14 @@ void FrameStore::unmap(Partition& partition, FrameId id, FrameState was) {
 void FrameStore::relist(Partition& partition, FrameId id, const OpenFile* from,
                         const OpenFile* to) {
   if (from == to) return;
-  if (from != nullptr) from->frames.in_partition[partition.number].all.erase(id);
-  if (to != nullptr) to->frames.in_partition[partition.number].all.push_front(id);
+  if (from != nullptr) partition.files.remove(from->id, id);
+  if (to != nullptr) partition.files.add(to->id, id);
 }
 
 void FrameStore::unlist_dirty(Partition& partition, const OpenFile& file, FrameId id) {
-  IndexList& list = file.frames.in_partition[partition.number].dirty;
+  IndexList& list = partition.files.find(file.id)->dirty;
   list.erase(id);
-  file.frames.with_dirty.set(partition.number, !list.empty());
+  file.with_dirty.set(partition.number, !list.empty());
 }
 
 void FrameStore::publish(Partition& partition) {

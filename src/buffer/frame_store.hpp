@@ -24,6 +24,7 @@
 #include <span>
 #include <vector>
 
+#include "buffer/file_lists.hpp"
 #include "buffer/frame.hpp"
 #include "buffer/latch.hpp"
 #include "buffer/page_memory.hpp"
@@ -75,11 +76,9 @@ class FrameStore {
                                    max_request_pages);
   }
 
-  // What a file needs to know, in order to find its pages and to list them.
+  // What a file needs to know, in order to find its pages.
   [[nodiscard]] PageIndex index();
   [[nodiscard]] std::uint32_t partition_count() const { return partitioning_.count(); }
-  [[nodiscard]] std::span<Link> all_links() const { return all_links_.items(); }
-  [[nodiscard]] std::span<Link> dirty_links() const { return dirty_links_.items(); }
 
   [[nodiscard]] std::uint64_t offset_of(const Frame& frame) const {
     return std::uint64_t{id_of(frame)} << page_shift_;
@@ -183,12 +182,14 @@ class FrameStore {
   class Walk;
 
   struct alignas(os::cache_line_bytes) Partition {
-    Partition(const Replacement::Context& context, std::uint32_t its_number)
-        : number(its_number), replacement(context, its_number) {}
+    Partition(const Replacement::Context& context, const FileLists::Memory& lists,
+              std::uint32_t its_number)
+        : number(its_number), replacement(context, its_number), files(lists) {}
 
     os::Mutex mutex{os::LockRank::partition};
     const std::uint32_t number;
     Replacement replacement GUARDED_BY(mutex);
+    FileLists files GUARDED_BY(mutex);
   };
 
   // Counts the frames that some threads have claimed, as if they had been numbered in that order.
@@ -248,13 +249,16 @@ class FrameStore {
   os::ZeroedArray<Link> dirty_links_;
   PageTable table_;
   const Partitioning partitioning_;
+  // Each partition has an equal part of these two.
+  os::ZeroedArray<FileLists::Lists> file_lists_;
+  os::ZeroedArray<FileLists::Lists*> file_buckets_;
   std::vector<std::unique_ptr<Partition>> partitions_;
   int partitions_for_a_batch_ = 1;  // So many must have writes due before they are started.
 
   Ghosts ghosts_;
   ReservationEpoch reservation_epoch_;
-  PartitionSet with_room_;
-  PartitionSet with_writes_due_;
+  alignas(os::cache_line_bytes) PartitionSet with_room_;
+  alignas(os::cache_line_bytes) PartitionSet with_writes_due_;
   std::array<ClaimCursor, os::shard_count> cursors_;
   LatchWaiters waiters_;
   os::Atomic<std::uint32_t> next_to_write_{0};  // A partition.

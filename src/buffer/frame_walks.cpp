@@ -16,7 +16,7 @@ class FrameStore::Walk {
  public:
   static constexpr std::size_t slice_frames = 64;
 
-  Walk(FrameStore& store, const OpenFile& file, IndexList FileFrames::Lists::* kind,
+  Walk(FrameStore& store, const OpenFile& file, IndexList FileLists::Lists::* kind,
        std::uint64_t partitions)
       : store_(store), file_(file), kind_(kind), unfinished_(partitions) {}
   Walk(const Walk&) = delete;
@@ -24,8 +24,9 @@ class FrameStore::Walk {
   ~Walk() {
     for (std::uint64_t open = begun_ & unfinished_; open != 0; open &= open - 1) {
       const std::uint32_t number = PartitionSet::first_from(0, open);
-      const os::Lock lock(store_.partitions_[number]->mutex);
-      list_in(number).remove(bookmarks_[number]);
+      Partition& partition = *store_.partitions_[number];
+      const os::Lock lock(partition.mutex);
+      if (IndexList* list = list_in(partition)) list->remove(bookmarks_[number]);
     }
   }
 
@@ -38,28 +39,32 @@ class FrameStore::Walk {
     const std::uint64_t bit = std::uint64_t{1} << number;
     next_ = number + 1;
     Partition& partition = *store_.partitions_[number];
-    IndexList& list = list_in(number);
     IndexList::Bookmark& bookmark = bookmarks_[number];
 
     const os::Lock lock(partition.mutex);
-    if ((begun_ & bit) == 0) list.add(bookmark);
-    begun_ |= bit;
-    for (std::size_t i = 0; i < slice_frames && bookmark.index != no_index; ++i) {
-      visit(partition, std::exchange(bookmark.index, list.next(bookmark.index)));
+    // If the file's lists have gone since the last slice, they were empty, and so the bookmark is
+    // at the end. It is then in none of those that may have been made anew.
+    if (IndexList* list = list_in(partition)) {
+      if ((begun_ & bit) == 0) list->add(bookmark);
+      begun_ |= bit;
+      for (std::size_t i = 0; i < slice_frames && bookmark.index != no_index; ++i) {
+        visit(partition, std::exchange(bookmark.index, list->next(bookmark.index)));
+      }
+      if (bookmark.index != no_index) return;
+      list->remove(bookmark);
     }
-    if (bookmark.index != no_index) return;
-    list.remove(bookmark);
     unfinished_ &= ~bit;
   }
 
  private:
-  [[nodiscard]] IndexList& list_in(std::uint32_t number) const {
-    return file_.frames.in_partition[number].*kind_;
+  [[nodiscard]] IndexList* list_in(Partition& partition) const REQUIRES(partition.mutex) {
+    FileLists::Lists* lists = partition.files.find(file_.id);
+    return lists != nullptr ? &(lists->*kind_) : nullptr;
   }
 
   FrameStore& store_;
   const OpenFile& file_;
-  IndexList FileFrames::Lists::* const kind_;
+  IndexList FileLists::Lists::* const kind_;
   std::uint64_t unfinished_;
   std::uint64_t begun_ = 0;
   std::uint32_t next_ = 0;
@@ -68,7 +73,7 @@ class FrameStore::Walk {
 
 Lsn FrameStore::oldest_lsn(const OpenFile& file) {
   Lsn oldest = no_lsn;
-  Walk walk(*this, file, &FileFrames::Lists::dirty, file.frames.with_dirty.members());
+  Walk walk(*this, file, &FileLists::Lists::dirty, file.with_dirty.members());
   while (!walk.has_ended()) {
     walk.next_slice([&](Partition& /*partition*/, FrameId id) {
       oldest = std::min(oldest, lsns_[id].oldest());
@@ -78,7 +83,7 @@ Lsn FrameStore::oldest_lsn(const OpenFile& file) {
 }
 
 void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages) {
-  Walk walk(*this, file, &FileFrames::Lists::dirty, file.frames.with_dirty.members());
+  Walk walk(*this, file, &FileLists::Lists::dirty, file.with_dirty.members());
   while (!walk.has_ended()) {
     // A long vector must not be copied under a mutex.
     if (pages.capacity() - pages.size() < Walk::slice_frames) {
@@ -98,9 +103,10 @@ void FrameStore::for_each_page(const OpenFile& file, BlockNumber first, BlockNum
   std::uint64_t with_pages = 0;
   for (const auto& partition : partitions_) {
     const os::Lock lock(partition->mutex);
-    const std::uint32_t count = file.frames.in_partition[partition->number].all.size();
-    pages_in_pool += count;
-    with_pages |= count > 0 ? std::uint64_t{1} << partition->number : 0;
+    if (const FileLists::Lists* lists = partition->files.find(file.id)) {
+      pages_in_pool += lists->all.size();
+      with_pages |= std::uint64_t{1} << partition->number;
+    }
   }
 
   if (end - first < pages_in_pool) {
@@ -114,7 +120,7 @@ void FrameStore::for_each_page(const OpenFile& file, BlockNumber first, BlockNum
     }
     return;
   }
-  for (Walk walk(*this, file, &FileFrames::Lists::all, with_pages); !walk.has_ended();) {
+  for (Walk walk(*this, file, &FileLists::Lists::all, with_pages); !walk.has_ended();) {
     walk.next_slice([&](Partition& partition, FrameId id) {
       if (frames_[id].block >= first) visit(partition, id);
     });

@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "file/file_frames.hpp"
+#include "file/partition_set.hpp"
 #include "os/memory.hpp"
 #include "os/shard.hpp"
 

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "buffer/frame.hpp"
-#include "file/file_frames.hpp"
+#include "file/partition_set.hpp"
 
 namespace pageio::detail {
 

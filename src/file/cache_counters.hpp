@@ -1,14 +1,12 @@
-// The counters behind CacheStats. Threads are spread over many copies, so that a hit does not write
-// to a cache line that other threads want.
+// The counters behind a file's CacheStats. All that they count also goes into the pool's, so that
+// the pool's statistics cost the same however many files it has.
 #pragma once
 
 #include <pageio/stats.hpp>
 
-#include <array>
 #include <chrono>
 #include <cstdint>
 
-#include "os/shard.hpp"
 #include "os/thread_counter.hpp"
 
 namespace pageio::detail {
@@ -17,7 +15,7 @@ namespace pageio::detail {
 class CacheCounters {
  public:
   enum Counter : std::uint8_t {
-    hits,
+    hits,  // It is the first, where an optimistic hit counts itself.
     misses,
     evictions,
     look_ahead_used,
@@ -27,8 +25,11 @@ class CacheCounters {
     stall_nanoseconds,
   };
 
-  void add(Counter counter, std::uint64_t amount = 1) {
-    copies_[os::thread_shard()][counter].fetch_add(amount, std::memory_order_relaxed);
+  explicit CacheCounters(os::ThreadCounters& pool) : of_pool(pool) {}
+
+  [[gnu::always_inline]] void add(Counter counter, std::uint64_t amount = 1) {
+    of_file.add(counter, amount);
+    of_pool.add(counter, amount);
   }
 
   void add_stall(Counter kind, std::chrono::nanoseconds length) {
@@ -37,28 +38,20 @@ class CacheCounters {
     add(stall_nanoseconds, static_cast<std::uint64_t>(length.count()));
   }
 
-  void add_to(CacheStats& stats) const {
-    stats.hits += optimistic_hits.total();
-    for (const Copy& copy : copies_) {
-      stats.hits += copy[hits];
-      stats.misses += copy[misses];
-      stats.evictions += copy[evictions];
-      stats.look_ahead_used += copy[look_ahead_used];
-      stats.look_ahead_wasted += copy[look_ahead_wasted];
-      stats.read_stalls += copy[read_stalls];
-      stats.write_stalls += copy[write_stalls];
-      stats.stall_time += std::chrono::nanoseconds(copy[stall_nanoseconds].load());
-    }
+  static CacheStats stats_of(const os::ThreadCounters& counters) {
+    const os::ThreadCounters::Totals totals = counters.totals();
+    return {.hits = totals[hits],
+            .misses = totals[misses],
+            .evictions = totals[evictions],
+            .look_ahead_used = totals[look_ahead_used],
+            .look_ahead_wasted = totals[look_ahead_wasted],
+            .read_stalls = totals[read_stalls],
+            .write_stalls = totals[write_stalls],
+            .stall_time = std::chrono::nanoseconds(totals[stall_nanoseconds])};
   }
 
-  // An atomic addition would keep one such hit from overlapping the next.
-  os::ThreadCounter optimistic_hits;
-
- private:
-  using Copy = std::array<os::Atomic<std::uint64_t>, stall_nanoseconds + 1>;
-  static_assert(sizeof(Copy) == os::cache_line_bytes);
-
-  alignas(os::cache_line_bytes) std::array<Copy, os::shard_count> copies_{};
+  os::ThreadCounters& of_pool;
+  os::ThreadCounters of_file;
 };
 
 }  // namespace pageio::detail

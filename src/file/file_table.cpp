@@ -23,16 +23,16 @@ Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file) {
   file->undo_creation(opened.error());  // While it has the lock.
   if (!is_claimed) return opened;
   const os::Descriptor descriptor = file->release();
+  file->leave_changed_files();
   const os::Lock lock(mutex_);
   identities_.erase(file->identity());
   return opened;
 }
 
 Result<void> FileTable::enter(const std::shared_ptr<OpenFile>& file) {
-  Losses one{{inode_of(*file), {.id = file->id, .path = file->path()}}};
   const os::Lock lock(mutex_);
   if (closed_) return Error(Errc::closed);
-  files_.emplace(file->id, Entry{file, one.extract(one.begin())});
+  files_.insert(file);
   return {};
 }
 
@@ -42,33 +42,34 @@ void FileTable::remove(OpenFile& file, bool changes_matter) {
   const os::Lock lock(mutex_);
   const auto entry = files_.find(file.id);
   if (entry == files_.end()) return;
-  if ((changes_matter || file.needs_recovery()) && file.oldest_lsn() != no_lsn) {
-    entry->second.possible_loss.mapped().oldest_lsn = file.oldest_lsn();
-    losses_.insert(std::move(entry->second.possible_loss));
-  }
-  file.counters.add_to(of_closed_files_);
   identities_.erase(file.identity());
-  files_.erase(entry);
+  auto node = files_.extract(entry);
+  if ((changes_matter || file.needs_recovery()) && file.oldest_lsn() != no_lsn) {
+    losses_.insert(std::move(node));
+  }
+  file.leave_changed_files();
 }
 
 void FileTable::end_recovery(const OpenFile& file) {
   const os::Lock lock(mutex_);
   // If it has been removed meanwhile, the losses may include new ones of its own.
-  if (file.writable && files_.contains(file.id)) losses_.erase(inode_of(file));
+  if (!file.writable || !files_.contains(file.id)) return;
+  const auto [first, end] = losses_.equal_range(inode_of(file));
+  losses_.erase(first, end);
 }
 
 std::vector<LostChanges> FileTable::lost_changes() const {
   std::vector<LostChanges> all;
   const os::Lock lock(mutex_);
   all.reserve(losses_.size());
-  for (const auto& [inode, loss] : losses_) all.push_back(loss);
+  for (const auto& file : losses_) all.push_back({file->id, file->path(), file->oldest_lsn()});
   std::ranges::sort(all, {}, &LostChanges::id);
   return all;
 }
 
 bool FileTable::release_lost_changes(std::uint64_t id) {
   const os::Lock lock(mutex_);
-  return std::erase_if(losses_, [&](const auto& entry) { return entry.second.id == id; }) > 0;
+  return std::erase_if(losses_, [&](const auto& file) { return file->id == id; }) > 0;
 }
 
 Result<void> FileTable::close() {
@@ -78,7 +79,7 @@ Result<void> FileTable::close() {
 
 Result<void> FileTable::close_if_empty() {
   const os::Lock lock(mutex_);
-  const auto is_open = [](const auto& entry) { return !entry.second.file->closed; };
+  const auto is_open = [](const auto& file) { return !file->closed; };
   if (std::ranges::none_of(files_, is_open)) return close_locked();
   return explained(Errc::busy, "close", "cannot close: another thread is opening files");
 }
@@ -90,37 +91,26 @@ Result<void> FileTable::close_locked() {
 
 FileTable::Files FileTable::files() const {
   const os::Lock lock(mutex_);
-  return files_locked();
+  return {files_.begin(), files_.end()};
 }
 
-FileTable::Files FileTable::files_locked() const {
-  Files files;
-  files.reserve(files_.size());
-  for (const auto& [id, entry] : files_) files.push_back(entry.file);
-  return files;
+std::shared_ptr<OpenFile> FileTable::find(std::uint64_t id) const {
+  const os::Lock lock(mutex_);
+  const auto found = files_.find(id);
+  return found == files_.end() ? nullptr : *found;
 }
 
 std::shared_ptr<OpenFile> FileTable::file_after(std::uint64_t id) const {
   const os::Lock lock(mutex_);
   const auto next = files_.upper_bound(id);
-  return next == files_.end() ? nullptr : next->second.file;
+  return next == files_.end() ? nullptr : *next;
 }
 
-Lsn FileTable::oldest_lsn() const {
+Lsn FileTable::oldest_lost_lsn() const {
   Lsn oldest = no_lsn;
   const os::Lock lock(mutex_);
-  for (const auto& [id, entry] : files_) oldest = std::min(oldest, entry.file->oldest_lsn());
-  for (const auto& [inode, loss] : losses_) oldest = std::min(oldest, loss.oldest_lsn);
+  for (const auto& file : losses_) oldest = std::min(oldest, file->oldest_lsn());
   return oldest;
-}
-
-CacheStats FileTable::cache_stats() const {
-  os::Lock lock(mutex_);
-  CacheStats stats = of_closed_files_;
-  const Files files = files_locked();
-  lock.unlock();
-  for (const auto& file : files) file->counters.add_to(stats);
-  return stats;
 }
 
 }  // namespace pageio::detail

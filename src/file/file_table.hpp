@@ -3,7 +3,7 @@
 
 #include <pageio/buffer_pool.hpp>
 
-#include <map>
+#include <functional>
 #include <memory>
 #include <set>
 #include <utility>
@@ -23,7 +23,7 @@ class FileTable {
   Result<void> open(const std::shared_ptr<OpenFile>& file);
 
   // Releases a file that is closed and has no pages. With `changes_matter`, those that it lost
-  // still count for `oldest_lsn`; after a failed sync they always do. It does not allocate.
+  // still count for `oldest_lost_lsn`; after a failed sync they always do. It does not allocate.
   void remove(OpenFile& file, bool changes_matter);
 
   // What a file lost when it was open before counts until the engine flushes or closes it, or
@@ -39,33 +39,35 @@ class FileTable {
   [[nodiscard]] bool is_closed() const { return closed_; }
 
   [[nodiscard]] Files files() const;  // In the order of their opening.
+  [[nodiscard]] std::shared_ptr<OpenFile> find(std::uint64_t id) const;  // Null if it is not here.
   // The next in that order, or null. It does not allocate. The id 0 comes before all files.
   [[nodiscard]] std::shared_ptr<OpenFile> file_after(std::uint64_t id) const;
-  [[nodiscard]] Lsn oldest_lsn() const;
-  [[nodiscard]] CacheStats cache_stats() const;
+  [[nodiscard]] Lsn oldest_lost_lsn() const;
 
  private:
   // With its generation, so that a new file which gets a deleted one's number is not taken for it.
   using Inode = std::pair<os::FileIdentity, std::uint32_t>;
-  using Losses = std::multimap<Inode, LostChanges>;
+  static Inode inode_of(const OpenFile& file) { return {file.identity(), file.inode_generation()}; }
 
-  struct Entry {
-    std::shared_ptr<OpenFile> file;
-    Losses::node_type possible_loss;  // Made beforehand, because a destructor may need it.
+  // Orders files by `key_of(file)`, and lets them be looked up by that.
+  template <auto key_of>
+  struct By {
+    using is_transparent = void;
+    static auto key(const std::shared_ptr<OpenFile>& file) { return std::invoke(key_of, *file); }
+    static auto key(const auto& itself) { return itself; }
+    bool operator()(const auto& a, const auto& b) const { return key(a) < key(b); }
   };
 
-  static Inode inode_of(const OpenFile& file) { return {file.identity(), file.inode_generation()}; }
   Result<void> enter(const std::shared_ptr<OpenFile>& file);
   Result<void> close_locked() REQUIRES(mutex_);
-  [[nodiscard]] Files files_locked() const REQUIRES(mutex_);
 
   mutable os::Mutex mutex_{os::LockRank::file_table};
   os::Atomic<bool> closed_{false};
   std::set<os::FileIdentity> identities_
       GUARDED_BY(mutex_);  // Of the files that are open, or being opened.
-  std::map<std::uint64_t, Entry> files_ GUARDED_BY(mutex_);  // By id.
-  Losses losses_ GUARDED_BY(mutex_);
-  CacheStats of_closed_files_ GUARDED_BY(mutex_);
+  std::set<std::shared_ptr<OpenFile>, By<&OpenFile::id>> files_ GUARDED_BY(mutex_);
+  // Closed files that lost changes. A destructor can move a node here without allocating.
+  std::multiset<std::shared_ptr<OpenFile>, By<inode_of>> losses_ GUARDED_BY(mutex_);
 };
 
 }  // namespace pageio::detail

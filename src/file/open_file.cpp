@@ -9,14 +9,14 @@
 
 namespace pageio::detail {
 
-OpenFile::OpenFile(const FileContext& context, std::filesystem::path path,
+OpenFile::OpenFile(FileContext& context, const std::filesystem::path& path,
                    const FileOptions& options)
     : id(context.io.new_file_id()),
       writable(options.mode != OpenMode::read_only),
+      counters(context.cache_counters),
       index(own_index(context.index)),
-      frames(context.partitions, context.all_links, context.dirty_links),
       context_(context),
-      path_(std::move(path)),
+      path_(path),
       mode_(options.mode),
       page_shift_(std::countr_zero(index.page_bytes)),
       target_{.file = {.id = id, .direct = options.direct, .reserve_space = options.reserve_space},
@@ -26,13 +26,24 @@ OpenFile::OpenFile(const FileContext& context, std::filesystem::path path,
               .totals = &io_totals_} {}
 
 PageIndex OpenFile::own_index(PageIndex of_pool) const {
-  const std::optional<std::uint32_t> place = counters.optimistic_hits.place();
+  const std::optional<std::uint32_t> file_hits = counters.of_file.place();
+  const std::optional<std::uint32_t> pool_hits = counters.of_pool.place();
   of_pool.file = this;
   of_pool.key_base = id * 0xD6E8FEB86659FD93;
-  of_pool.hit_counter = place.value_or(0);
+  of_pool.file_hits = file_hits.value_or(0);
+  of_pool.pool_hits = pool_hits.value_or(0);
   // No thread has that number, so all its hits take the long way, which counts them.
-  if (!place) of_pool.process = ~std::uint32_t{0};
+  if (!file_hits || !pool_hits) of_pool.process = ~std::uint32_t{0};
   return of_pool;
+}
+
+const std::filesystem::path* OpenFile::parsed_path() const noexcept try {
+  const std::filesystem::path* known = parsed_path_;
+  if (known != nullptr) return known;
+  auto made = std::make_unique<const std::filesystem::path>(path_);
+  return parsed_path_.compare_exchange_strong(known, made.get()) ? made.release() : known;
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 
 Result<os::FileIdentity> OpenFile::open() {
@@ -78,6 +89,7 @@ Result<void> OpenFile::start() {
   // An earlier writer may have died with its changes only in the page cache. We will read them, and
   // the engine will build on them, so the first checkpoint must make them durable.
   needs_sync_ = writable;
+  if (writable) note_change();
 
   Result<void> attached = context_.io.attach(target_.file, path_);
   attached_ = attached.has_value();
@@ -129,9 +141,7 @@ Error OpenFile::error(std::error_code code, const char* operation, std::optional
 }
 
 FileStats OpenFile::stats() const {
-  FileStats stats{.io = context_.io.stats(io_totals_)};
-  counters.add_to(stats.cache);
-  return stats;
+  return {.io = context_.io.stats(io_totals_), .cache = CacheCounters::stats_of(counters.of_file)};
 }
 
 Result<void> OpenFile::check_can_resize(const char* operation) const {
@@ -201,6 +211,7 @@ Result<void> OpenFile::cut_on_disk() {
 }
 
 Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
+  note_change();  // It may come first, because the file leaves that list only under our mutex.
   if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
   const IoError io_error = context_.io.run(IoOperation::resize, target_, pages << page_shift_);
   needs_sync_ = true;
@@ -244,7 +255,18 @@ Result<void> OpenFile::sync() {
   }
   if (dropped_unwritten) return {};  // The LSNs may be those of pages that never got here.
   syncing_.clear();
+  leave_changed_files_if_durable();
   return {};
+}
+
+// It looks along the line of lsns.hpp. A truncation drops dirty pages before it resizes, and the
+// mutex keeps us from looking in between.
+void OpenFile::leave_changed_files_if_durable() {
+  const os::Lock sizing(resize_mutex);
+  if (longer_on_disk_) return;
+  context_.changed_files.remove_unless(as_changed_, [&] {
+    return with_dirty.members() != 0 || needs_sync_ || unsynced.get() != no_lsn;
+  });
 }
 
 Error OpenFile::sync_failure(IoError io_error, const char* operation) {

@@ -13,9 +13,10 @@
 #include <string>
 
 #include "file/cache_counters.hpp"
+#include "file/changed_files.hpp"
 #include "file/directory.hpp"
-#include "file/file_frames.hpp"
 #include "file/lsns.hpp"
+#include "file/partition_set.hpp"
 #include "file/size_watch.hpp"
 #include "io/io.hpp"
 #include "os/file.hpp"
@@ -27,19 +28,21 @@ namespace pageio::detail {
 // What the files of one pool share. Whoever refers to a file keeps all this alive.
 struct FileContext {
   Io& io;
-  DirectoryTable& directories;
-  PageIndex index;  // With the members that do not depend on the file.
-  std::uint32_t partitions;
-  std::span<Link> all_links;  // For FileFrames.
-  std::span<Link> dirty_links;
-  bool has_custom_method;
+  const PageIndex index;  // With the members that do not depend on the file.
+  const bool has_custom_method;
+  DirectoryTable directories{};
+  ChangedFiles changed_files{};
+  os::ThreadCounters cache_counters{};
 };
 
 // Thread-safe. It outlives its closing for as long as a handle or a stream refers to it. It never
 // calls up into the pool: Pool takes it through each step that also involves its pages.
 class OpenFile {
  public:
-  OpenFile(const FileContext& context, std::filesystem::path path, const FileOptions& options);
+  OpenFile(FileContext& context, const std::filesystem::path& path, const FileOptions& options);
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() { delete parsed_path_.load(); }
 
   // The two steps of opening, between which the pool makes sure that it has the file only once. No
   // other thread knows of the file yet, so they take no lock.
@@ -52,7 +55,10 @@ class OpenFile {
   // Gives up the lock, and hands over the descriptor. The file must be `closed` and have no pages.
   os::Descriptor release();
 
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
+  // It is made when it is first asked for, since its list of components would add a third to the
+  // size of a file that is not in use. Null if there is no memory.
+  [[nodiscard]] const std::filesystem::path* parsed_path() const noexcept;
   [[nodiscard]] const IoTarget& target() const { return target_; }
   [[nodiscard]] const os::FileIdentity& identity() const { return identity_; }
   [[nodiscard]] std::uint32_t inode_generation() const { return inode_generation_; }
@@ -81,6 +87,14 @@ class OpenFile {
   IoError before_write(BlockNumber end);
   void after_write() { needs_sync_ = true; }
 
+  // Call it after each change that a checkpoint must make durable.
+  void note_change() { context_.changed_files.add(as_changed_); }
+
+  // For a released file, once its losses are on record.
+  void leave_changed_files() {
+    context_.changed_files.remove_unless(as_changed_, [] { return false; });
+  }
+
   // Makes the writes that have ended durable. For a released file, says if a sync failed.
   Result<void> sync();
 
@@ -100,8 +114,8 @@ class OpenFile {
   os::Atomic<bool> sync_failed{false};        // What the file holds may be stale.
   os::Atomic<BlockNumber> block_count{0};
   os::Atomic<BlockNumber> zeros_from{0};  // Later blocks have never been written.
-  mutable FileFrames frames;
-  LeastLsn unsynced;  // Of pages that were written, or dropped while dirty.
+  mutable PartitionSet with_dirty;        // FrameStore's: where it has pages that must be written.
+  LeastLsn unsynced;                      // Of pages that were written, or dropped while dirty.
 
   // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
   os::Mutex closing_mutex{os::LockRank::file_closing};
@@ -114,6 +128,7 @@ class OpenFile {
   [[nodiscard]] PageIndex own_index(PageIndex of_pool) const;
   Result<void> open_directory() REQUIRES(sync_mutex_);
   Result<void> sync_directory() REQUIRES(sync_mutex_);
+  void leave_changed_files_if_durable() REQUIRES(sync_mutex_);
   Error sync_failure(IoError io_error, const char* operation) REQUIRES(sync_mutex_);
 
   Result<void> check_can_resize(const char* operation) const;
@@ -121,9 +136,10 @@ class OpenFile {
   Result<void> cut_on_disk() REQUIRES(resize_mutex);
   Result<void> resize(std::uint64_t pages, const char* operation) REQUIRES(resize_mutex);
 
-  const FileContext context_;
+  FileContext& context_;
   const os::ProcessMark process_;
-  const std::filesystem::path path_;
+  const std::string path_;
+  mutable os::Atomic<const std::filesystem::path*> parsed_path_{nullptr};
   const OpenMode mode_;
   const int page_shift_;
   IoTarget target_;
@@ -131,7 +147,8 @@ class OpenFile {
   std::uint32_t inode_generation_ = 0;
   bool was_opened_ = false;
   bool had_name_ = false;  // Before it was locked.
-  FileIoTotals io_totals_;
+  FileIoTotals io_totals_{.id = id};
+  ChangedFiles::Member as_changed_{id};
   os::Atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
   os::Atomic<bool> needs_sync_{false};
   LeastLsn syncing_;      // It stays here after a failed sync.

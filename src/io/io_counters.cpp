@@ -22,7 +22,8 @@ void add_up(IoStats& sum, const IoStats& part) {
 
 }  // namespace
 
-void IoCounters::Record::add_to(IoStats& stats) const {
+template <class Totals>
+void IoCounters::Record::add_to(Totals& stats) const {
   if (cancelled) {
     ++stats.reads_cancelled;
     return;
@@ -73,8 +74,8 @@ void IoCounters::flush(Shard& shard, Collected& collected) {
       ++next;
       continue;
     }
-    const os::Lock lock(file->mutex);
-    for (; next != records.end() && next->file == file; ++next) next->add_to(file->stats);
+    const os::Lock lock(mutex_of(*file));
+    for (; next != records.end() && next->file == file; ++next) next->add_to(*file);
   }
 }
 
@@ -100,8 +101,8 @@ IoStats IoCounters::of_all_files() {
 
 IoStats IoCounters::of_file(const FileIoTotals& file) {
   flush();
-  const os::Lock lock(file.mutex);
-  return file.stats;
+  const os::Lock lock(mutex_of(file));
+  return file.stats();
 }
 
 }  // namespace pageio::detail

@@ -11,18 +11,13 @@
 #include <chrono>
 #include <cstdint>
 
+#include "io/file_io_totals.hpp"
 #include "io/transfer.hpp"
 #include "os/lock.hpp"
 #include "os/memory.hpp"
 #include "os/shard.hpp"
 
 namespace pageio::detail {
-
-// One file's totals. Only IoCounters looks inside.
-struct alignas(os::cache_line_bytes) FileIoTotals {
-  mutable os::Mutex mutex{os::LockRank::file_io_totals};
-  IoStats stats GUARDED_BY(mutex);
-};
 
 // Thread-safe.
 class IoCounters {
@@ -36,7 +31,8 @@ class IoCounters {
 
  private:
   struct Record {
-    void add_to(IoStats& stats) const;
+    template <class Totals>  // IoStats or FileIoTotals.
+    void add_to(Totals& stats) const;
 
     FileIoTotals* file;  // It may be null.
     std::chrono::nanoseconds latency;
@@ -60,8 +56,16 @@ class IoCounters {
     bool is_used GUARDED_BY(mutex) = false;
   };
 
-  static void flush(Shard& shard, Collected& collected) REQUIRES(shard.mutex);
+  struct alignas(os::cache_line_bytes) FileLock {
+    os::Mutex mutex{os::LockRank::file_io_totals};
+  };
 
+  void flush(Shard& shard, Collected& collected) REQUIRES(shard.mutex);
+  os::Mutex& mutex_of(const FileIoTotals& file) {
+    return file_locks_[file.id % file_locks_.size()].mutex;
+  }
+
+  std::array<FileLock, 16> file_locks_;  // Each guards the totals of many files.
   std::array<Shard, os::shard_count> shards_;
   os::ZeroedArray<Collected> collected_{os::shard_count};
 };

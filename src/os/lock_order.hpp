@@ -43,6 +43,7 @@ enum class LockRank : std::uint8_t {
   last_resort,
   partition,
   file_table,
+  changed_files,
   directory_table,
   directory_names,
   page_operation,

@@ -1,17 +1,13 @@
 #include "os/thread_counter.hpp"
 
 #include <pthread.h>
-
-#include <pageio/detail/page_index.hpp>
+#include <sys/mman.h>
 
 #include <array>
 #include <atomic>
 #include <bit>
-#include <new>
 
 #include "os/fork.hpp"
-#include "os/memory.hpp"
-#include "os/primitives.hpp"
 
 namespace pageio::os {
 namespace {
@@ -19,9 +15,9 @@ namespace {
 constexpr std::uint32_t counter_places = 65536;
 
 struct CounterTable {
-  ZeroedArray<Atomic<std::uint64_t>> counts{counter_places};
-  std::atomic<bool> has_thread{true};
-  CounterTable* next = nullptr;
+  std::array<Atomic<std::uint64_t>, std::size_t{counter_places} * ThreadCounters::count> counts;
+  std::atomic<bool> has_thread;
+  CounterTable* next;
 };
 
 constinit std::atomic<CounterTable*> counter_tables{nullptr};
@@ -32,21 +28,28 @@ std::optional<std::uint32_t> take_place() noexcept {
     for (std::uint64_t seen = taken_places[group]; ~seen != 0;) {
       const auto bit = static_cast<std::uint32_t>(std::countr_one(seen));
       if (taken_places[group].compare_exchange_weak(seen, seen | (std::uint64_t{1} << bit))) {
-        return (group * 64) + bit;
+        return ((group * 64) + bit) * ThreadCounters::count;
       }
     }
   }
   return std::nullopt;
 }
 
-CounterTable& take_table() {
+// Null if there is no memory. It does not use the heap, because a hit must not allocate.
+CounterTable* take_table() noexcept {
   for (CounterTable* table = counter_tables; table != nullptr; table = table->next) {
-    if (!table->has_thread && !table->has_thread.exchange(true)) return *table;
+    if (!table->has_thread && !table->has_thread.exchange(true)) return table;
   }
-  auto* table = new CounterTable{.next = counter_tables};
+  void* zeros = ::mmap(nullptr, sizeof(CounterTable), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (zeros == MAP_FAILED) return nullptr;
+  ::madvise(zeros, sizeof(CounterTable), MADV_NOHUGEPAGE);
+  auto* table = static_cast<CounterTable*>(zeros);
+  table->has_thread = true;
+  table->next = counter_tables;
   while (!counter_tables.compare_exchange_weak(table->next, table)) {
   }
-  return *table;
+  return table;
 }
 
 // Gives a thread's table back when the thread ends. A thread_local object could do that too, but
@@ -78,35 +81,46 @@ class TableReturn {
 
 }  // namespace
 
-bool ThreadCounter::prepare_this_thread() noexcept try {
+bool ThreadCounters::prepare_this_thread() noexcept {
   static const TableReturn at_end_of_thread;
   static const bool notices_forks =
       ::pthread_atfork(nullptr, nullptr, [] { detail::this_thread_counts.process = 0; }) == 0;
   if (!notices_forks) return false;
   if (detail::this_thread_counts.counts == nullptr) {
-    CounterTable& table = take_table();
-    at_end_of_thread.arrange(table);
-    detail::this_thread_counts.counts = table.counts.items().data();
+    CounterTable* table = take_table();
+    if (table == nullptr) return false;
+    at_end_of_thread.arrange(*table);
+    detail::this_thread_counts.counts = table->counts.data();
   }
   detail::this_thread_counts.process = ProcessMark().number();
   return true;
-} catch (const std::bad_alloc&) {
-  return false;
 }
 
-ThreadCounter::ThreadCounter() noexcept : place_(take_place()) { inherited_ = total(); }
-
-ThreadCounter::~ThreadCounter() {
-  if (place_) taken_places[*place_ / 64] &= ~(std::uint64_t{1} << (*place_ % 64));
+ThreadCounters::ThreadCounters() noexcept : place_(take_place()) {
+  const Totals inherited = in_tables();
+  for (std::uint32_t i = 0; i < count; ++i)
+    shared_[i].store(-inherited[i], std::memory_order_relaxed);
 }
 
-std::uint64_t ThreadCounter::total() const {
-  if (!place_) return 0;
-  std::uint64_t sum = 0;
+ThreadCounters::~ThreadCounters() {
+  if (!place_) return;
+  const std::uint32_t number = *place_ / count;
+  taken_places[number / 64] &= ~(std::uint64_t{1} << (number % 64));
+}
+
+ThreadCounters::Totals ThreadCounters::totals() const {
+  Totals sums = in_tables();
+  for (std::uint32_t i = 0; i < count; ++i) sums[i] += peek(shared_[i]);
+  return sums;
+}
+
+ThreadCounters::Totals ThreadCounters::in_tables() const {
+  Totals sums{};
+  if (!place_) return sums;
   for (const CounterTable* table = counter_tables; table != nullptr; table = table->next) {
-    sum += peek(table->counts[*place_]);
+    for (std::uint32_t i = 0; i < count; ++i) sums[i] += peek(table->counts[*place_ + i]);
   }
-  return sum - inherited_;
+  return sums;
 }
 
 }  // namespace pageio::os

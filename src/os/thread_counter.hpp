@@ -1,32 +1,53 @@
-// A counter to which each thread adds in memory of its own, without an atomic instruction.
+// Counters to which each thread adds in memory of its own, without an atomic instruction.
 //
-// Every thread that counts has a table, in `this_thread_counts`, and each counter has the same
-// place in all of them. A table is never freed or cleared: a later thread takes it over.
+// Every thread that counts has a table, in `this_thread_counts`, and each set of counters has the
+// same place in all of them. A table takes memory only where its thread has counted. It is never
+// freed or cleared: a later thread takes it over.
 #pragma once
 
+#include <pageio/detail/page_index.hpp>
+
+#include <array>
 #include <cstdint>
 #include <optional>
+
+#include "os/primitives.hpp"
 
 namespace pageio::os {
 
 // Thread-safe. It takes no lock, so a fork at any moment leaves it usable.
-class ThreadCounter {
+class ThreadCounters {
  public:
+  static constexpr std::uint32_t count = 8;  // They fill a cache line.
+  using Totals = std::array<std::uint64_t, count>;
+
   // Gives the calling thread a table, unless it has one. False if there is no memory.
   static bool prepare_this_thread() noexcept;
 
-  ThreadCounter() noexcept;
-  ThreadCounter(const ThreadCounter&) = delete;
-  ThreadCounter& operator=(const ThreadCounter&) = delete;
-  ~ThreadCounter();
+  ThreadCounters() noexcept;
+  ThreadCounters(const ThreadCounters&) = delete;
+  ThreadCounters& operator=(const ThreadCounters&) = delete;
+  ~ThreadCounters();
 
-  // None if the process had 65,536 counters already.
+  [[gnu::always_inline]] void add(std::uint32_t counter, std::uint64_t amount) noexcept {
+    if (place_ && (detail::this_thread_counts.counts != nullptr || prepare_this_thread()))
+        [[likely]] {
+      detail::this_thread_counts.add(*place_ + counter, amount);
+    } else {
+      shared_[counter].fetch_add(amount, std::memory_order_relaxed);
+    }
+  }
+
+  // Where the first counter is in each table. None if the process had 65,536 sets already.
   [[nodiscard]] std::optional<std::uint32_t> place() const { return place_; }
-  [[nodiscard]] std::uint64_t total() const;
+  [[nodiscard]] Totals totals() const;
 
  private:
+  [[nodiscard]] Totals in_tables() const;
+
   const std::optional<std::uint32_t> place_;
-  std::uint64_t inherited_ = 0;  // From the counters that had the place before.
+  // What could not be counted in a table, less what the place held from its earlier owners.
+  std::array<Atomic<std::uint64_t>, count> shared_;
 };
 
 }  // namespace pageio::os

@@ -80,7 +80,9 @@ Result<void> Pool::check_open(const char* operation) const {
 }
 
 PoolStats Pool::stats() const {
-  return {.io = io_.stats(), .workers = io_.worker_stats(), .cache = files_.cache_stats()};
+  return {.io = io_.stats(),
+          .workers = io_.worker_stats(),
+          .cache = CacheCounters::stats_of(file_context_.cache_counters)};
 }
 
 std::vector<RequestInFlight> Pool::requests_in_flight(const OpenFile* file) const {
@@ -95,12 +97,16 @@ std::vector<RequestInFlight> Pool::requests_in_flight(const OpenFile* file) cons
   return requests;
 }
 
-std::optional<Lsn> Pool::oldest_dirty_lsn() const {
+std::optional<Lsn> Pool::oldest_dirty_lsn() {
   Lsn oldest = no_lsn;
-  for (auto file = files_.file_after(0); file; file = files_.file_after(file->id)) {
+  // In the order of lsns.hpp. The LSNs of a file that closes go on to the losses.
+  file_context_.changed_files.for_each([&](std::uint64_t id) {
+    const std::shared_ptr<OpenFile> file = files_.find(id);
+    if (!file) return;
     oldest = std::min(oldest, store_->oldest_lsn(*file));
-  }
-  oldest = std::min(oldest, files_.oldest_lsn());  // After the pages: see lsns.hpp.
+    oldest = std::min(oldest, file->oldest_lsn());
+  });
+  oldest = std::min(oldest, files_.oldest_lost_lsn());
   return oldest == no_lsn ? std::nullopt : std::optional(oldest);
 }
 
@@ -108,7 +114,7 @@ Result<void> Pool::checkpoint() {
   constexpr const char* operation = "checkpoint";
   if (auto open = check_open(operation); !open) return open;
   // One that closes meanwhile must still tell of a failed sync.
-  const FileTable::Files files = files_.files();
+  const FileTable::Files files = changed_files();
   std::vector<FrameSnapshot> pages = dirty_pages_of(files);
   if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
   Result<void> outcome = write_back_.write_all(std::move(pages));
@@ -153,6 +159,15 @@ void Pool::end() {
   while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) abandon_file(*file);
   io_.shutdown();
   store_->memory().close(/*keep_pages=*/store_->has_pins());
+}
+
+FileTable::Files Pool::changed_files() {
+  FileTable::Files files;
+  file_context_.changed_files.for_each([&](std::uint64_t id) {
+    if (std::shared_ptr<OpenFile> file = files_.find(id)) files.push_back(std::move(file));
+  });
+  std::ranges::sort(files, {}, &OpenFile::id);
+  return files;
 }
 
 std::vector<FrameSnapshot> Pool::dirty_pages_of(const FileTable::Files& files) {

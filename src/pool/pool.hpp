@@ -52,7 +52,7 @@ class Pool {
   void abandon_file(OpenFile& file) { drop_file(file, /*changes_matter=*/true); }
 
   Result<void> checkpoint();
-  [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn() const;
+  [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn();
   [[nodiscard]] PoolStats stats() const;
   // Those of one file, or of all.
   [[nodiscard]] std::vector<RequestInFlight> requests_in_flight(const OpenFile* file) const;
@@ -63,6 +63,7 @@ class Pool {
   Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context,
        LogHook flush_log);
 
+  FileTable::Files changed_files();  // In the order of their opening.
   std::vector<FrameSnapshot> dirty_pages_of(const OpenFile& file);
   std::vector<FrameSnapshot> dirty_pages_of(const FileTable::Files& files);
   Result<void> check_not_latched(std::span<const FrameSnapshot> dirty_pages, const char* operation);
@@ -77,7 +78,7 @@ class Pool {
   alignas(64) Io io_;
   WriteBack write_back_;
   PageLoader loader_{*store_, io_, write_back_};
-  DirectoryTable directories_;
+  FileContext file_context_{io_, store_->index(), effective_.method == Method::custom};
   FileTable files_;
   AsyncRuntime async_{io_, store_->frame_count()};
 };

@@ -14,14 +14,7 @@ constexpr int max_close_rounds = 4;
 Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& path,
                                                   const FileOptions& options) {
   if (auto open = check_open("open a file"); !open) return open.error();
-  const FileContext context{.io = io_,
-                            .directories = directories_,
-                            .index = store_->index(),
-                            .partitions = store_->partition_count(),
-                            .all_links = store_->all_links(),
-                            .dirty_links = store_->dirty_links(),
-                            .has_custom_method = effective_.method == Method::custom};
-  auto file = std::make_shared<OpenFile>(context, path, options);
+  auto file = std::make_shared<OpenFile>(file_context_, path, options);
   if (auto opened = files_.open(file); !opened) return opened.error();
   if (file->writable) store_->memory().prepare_write_buffers();
   return file;

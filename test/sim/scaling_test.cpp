@@ -89,7 +89,8 @@ TEST(Scaling, ARepeatedOptimisticHitWritesOnlyItsOwnThreadsLines) {
         EXPECT_EQ(writer_of.emplace(line, thread).first->second, thread);
       }
     });
-    EXPECT_EQ(writer_of.size(), thread_count);  // Each thread's count of hits.
+    EXPECT_EQ(writer_of.size(),
+              2 * thread_count);  // Each thread's counts for the file and the pool.
   });
 }
 

@@ -57,10 +57,10 @@ void StructureCheck::check_pages() const {
   }
   for (const auto& [place, counts] : pages_of) {
     const auto [file, partition] = place;
-    const FileFrames::Lists& lists = file->frames.in_partition[partition];
+    const FileLists::Lists& lists = *store_.partitions_[partition]->files.find(file->id);
     test::require(lists.all.size() == counts.all, "a file's list of frames has the wrong length");
     test::require(lists.dirty.size() == counts.dirty, "a list of dirty pages has the wrong length");
-    test::require(((file->frames.with_dirty.members() >> partition) % 2 == 1) == (counts.dirty > 0),
+    test::require(((file->with_dirty.members() >> partition) % 2 == 1) == (counts.dirty > 0),
                   "a file is wrong about which partitions have dirty pages");
     for (FrameId id = lists.all.front(); id != no_index; id = lists.all.next(id)) {
       test::require(store_.frames_[id].file == file, "a file's list has another's frame");

@@ -127,13 +127,19 @@ struct PageIndex {
 
   const OpenFile* file = nullptr;
   std::uint64_t key_base = 0;
-  std::uint32_t hit_counter = 0;  // The file's place in ThreadCounts.
-  std::uint32_t process = 0;      // A hit must take the long way unless the thread's is the same.
+  std::uint32_t file_hits = 0;  // These two are places in ThreadCounts.
+  std::uint32_t pool_hits = 0;
+  std::uint32_t process = 0;  // A hit must take the long way unless the thread's is the same.
 };
 
 // A thread's own counters. One comparison tells that it has them, and that it is not in a child of
 // the process that opened the file.
 struct ThreadCounts {
+  [[gnu::always_inline]] void add(std::uint32_t place, std::uint64_t amount) const {
+    Shared<std::uint64_t>& count = counts[place];
+    count.store(count.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+  }
+
   Shared<std::uint64_t>* counts = nullptr;
   std::uint32_t process = 0;  // ProcessMark::number. It is 0 without `counts`, and after a fork.
 };

@@ -1,13 +1,9 @@
-// Which frames hold a file's pages. The file only carries this for FrameStore.
 #pragma once
 
 #include <bit>
 #include <cstdint>
-#include <span>
-#include <vector>
 
-#include "base/index_list.hpp"
-#include "os/shard.hpp"
+#include "os/primitives.hpp"
 
 namespace pageio::detail {
 
@@ -15,7 +11,7 @@ namespace pageio::detail {
 inline constexpr std::uint32_t max_partitions = 64;
 
 // Any thread may read it. A partition's membership changes only under that partition's mutex.
-class alignas(os::cache_line_bytes) PartitionSet {
+class PartitionSet {
  public:
   [[nodiscard]] std::uint64_t members() const { return members_; }
 
@@ -35,21 +31,6 @@ class alignas(os::cache_line_bytes) PartitionSet {
 
  private:
   os::Atomic<std::uint64_t> members_{0};
-};
-
-struct FileFrames {
-  // Guarded by the partition's mutex. Frames join at the front, so a walk meets none that came
-  // after its start, and always ends.
-  struct alignas(os::cache_line_bytes) Lists {
-    IndexList all;
-    IndexList dirty;  // Those that are dirty or being written.
-  };
-
-  FileFrames(std::uint32_t partitions, std::span<Link> all_links, std::span<Link> dirty_links)
-      : in_partition(partitions, {IndexList(all_links), IndexList(dirty_links)}) {}
-
-  std::vector<Lists> in_partition;
-  PartitionSet with_dirty;
 };
 
 }  // namespace pageio::detail
