@@ -54,6 +54,7 @@ add_library(pageio
   async/stream_operation.cpp
   async/transit.cpp
   buffer/frame_claims.cpp
+  buffer/frame_resize.cpp
   buffer/frame_store.cpp
   buffer/frame_walks.cpp
   buffer/latch.cpp
@@ -79,6 +80,7 @@ add_library(pageio
   pool/page_loader.cpp
   pool/pool.cpp
   pool/pool_files.cpp
+  pool/pool_resize.cpp
   runtime/frame_turns.cpp
   runtime/thread_pool.cpp
   stream/read_plan.cpp

@@ -60,6 +60,7 @@ add_tests(write-tests
   file/many_files_test.cpp
   file/resize_test.cpp
   pool/history_test.cpp
+  pool/resize_test.cpp
   pool/stats_test.cpp
   support/every_method.cpp
   tape/tape_test.cpp

@@ -45,6 +45,10 @@ struct PoolOptions {
 
   // Puts the pages in the process's core dumps, which then have the size of the whole pool.
   bool frames_in_core_dumps = false;
+
+  // The most that BufferPool::resize may give the pool. 0 means `pool_bytes`. What the pool has not
+  // grown to costs address space, and up to 48 bytes a page for its hash tables.
+  std::size_t max_pool_bytes = 0;
 };
 
 // Logged changes that left the pool without becoming durable: their file's handle was destroyed, or
@@ -115,6 +119,14 @@ class PAGEIO_API BufferPool {
   // is not in the list.
   [[nodiscard]] std::vector<LostChanges> lost_changes() const;
   Result<void> release_lost_changes(std::uint64_t id) const;
+
+  // Changes the size of a running pool, to at least min_pool_pages pages and at most
+  // PoolOptions::max_pool_bytes. Other threads go on meanwhile. Shrinking evicts the pages of the
+  // last frames, writes those that are dirty, and gives their memory back to the system. It waits
+  // up to a second for each pinned page. After a failure the pool has its old size. Fails with:
+  // invalid_argument, out_of_memory, busy if a page stays pinned, or the failure of a write or of
+  // the log hook.
+  Result<void> resize(std::size_t pool_bytes) const;
 
   // Changes IoOptions::io_workers of a running pool. Workers start and end in the background.
   // Fails with: invalid_argument, also if the method has no workers.

@@ -38,6 +38,10 @@ Result<void> BufferPool::checkpoint() const {
   return pool_ ? pool_->checkpoint() : Error(Errc::closed);
 }
 
+Result<void> BufferPool::resize(std::size_t pool_bytes) const {
+  return pool_ ? pool_->resize(pool_bytes) : Error(Errc::closed);
+}
+
 Result<void> BufferPool::set_io_workers(std::optional<std::uint32_t> count) const {
   if (!pool_) return Error(Errc::closed);
   if (auto open = pool_->check_open("set the workers"); !open) return open;

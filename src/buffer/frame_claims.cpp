@@ -50,7 +50,7 @@ bool FrameStore::drop_if_failed(const OpenFile& file, BlockNumber block) {
 // No page is evicted while any partition has a free frame.
 FrameStore::Partition& FrameStore::lock_a_partition(std::uint32_t first) {
   std::uint64_t candidates = with_room_.members();
-  if (candidates == 0) candidates = partitioning_.all();
+  if (candidates == 0) candidates = partitioning_.in_use(frame_count_);
   std::uint32_t number = PartitionSet::first_from(first, candidates);
   for (int passed_over = 0; passed_over < max_passed_over; ++passed_over) {
     if (partitions_[number]->mutex.try_lock()) return *partitions_[number];
@@ -108,10 +108,7 @@ bool FrameStore::give(Partition& partition, const Victim& victim, const Request&
   }
   Frame& frame = frames_[victim.frame];
   const OpenFile* old_file = has_any(victim.was, mapped) ? frame.file.load() : nullptr;
-  if (old_file != nullptr) {
-    old_file->counters.add(CacheCounters::evictions);
-    unmap(partition, victim.frame, victim.was);
-  }
+  evict(partition, victim);
 
   OpenFile& file = request.file;
   const BlockNumber block = request.blocks[claim.count];
@@ -159,7 +156,8 @@ void FrameStore::claim_as_last_resort(const Request& request, Claim& claim) {
   const os::Lock lock(last_resort_mutex_);
   Claim hopeful{.status = AllocStatus::exhausted};  // A page to write, or else a read to wait for.
   FrameSnapshot failed_write{};
-  for (FrameId id = 0; id < frames_.size(); ++id) {
+  const std::span<Frame> frames = frames_.items().first(frame_count_);
+  for (FrameId id = 0; id < frames.size(); ++id) {
     const FrameState word = frames_[id].word().watch_pins();
     if (has_any(word, pins) && !has_any(word, reading)) continue;
     if (try_claim_frame(id, request, claim)) return;
@@ -186,7 +184,7 @@ void FrameStore::claim_as_last_resort(const Request& request, Claim& claim) {
     return (has_any(word, pins) && has_any(word, continuously_pinned)) ||
            (failed_write.frame != nullptr && must_be_written(word));
   };
-  if (!std::ranges::all_of(frames_.items(), stayed_unavailable)) {
+  if (!std::ranges::all_of(frames, stayed_unavailable) || frame_count_ != frames.size()) {
     claim.status = AllocStatus::busy;
   } else if (failed_write.frame != nullptr) {
     claim = {.status = AllocStatus::unwritable, .victim = failed_write};
@@ -200,6 +198,10 @@ bool FrameStore::try_claim_frame(FrameId id, const Request& request, Claim& clai
   const os::Lock lock(partition.mutex);
   if (!may_claim(request, claim)) return true;
   Replacement& replacement = partition.replacement;
+  if (id >= frame_count_) {  // A resize is under way.
+    claim.status = AllocStatus::busy;
+    return false;
+  }
   give(partition, replacement.has_room() ? replacement.take() : replacement.evict(id), request,
        claim);
   publish(partition);

@@ -9,21 +9,23 @@ namespace pageio::detail {
 
 using namespace state;
 
-FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
-                       std::size_t page_bytes)
+FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
+                       std::uint32_t max_frames, std::size_t page_bytes)
     : memory_(std::move(memory)),
       pages_(memory_->bytes().data()),
       page_shift_(std::countr_zero(page_bytes)),
-      frames_(frames),
-      lsns_(frames),
-      queue_links_(frames),
-      all_links_(frames),
-      dirty_links_(frames),
+      frames_(max_frames),
+      lsns_(max_frames),
+      queue_links_(max_frames),
+      all_links_(max_frames),
+      dirty_links_(max_frames),
       table_(frames_.items()),
-      partitioning_(frame_count()),
-      file_lists_(std::size_t{partitioning_.size_of(0)} * partition_count()),
-      file_buckets_(std::size_t{std::bit_ceil(partitioning_.size_of(0) / 4)} * partition_count()),
-      ghosts_(frames) {
+      partitioning_(frames),
+      file_lists_(std::size_t{partitioning_.size_of(0, max_frames)} * partition_count()),
+      file_buckets_(std::size_t{std::bit_ceil(partitioning_.size_of(0, max_frames) / 4)} *
+                    partition_count()),
+      frame_count_(frames),
+      ghosts_(max_frames) {
   frames_.prefer_huge_pages();
   const Replacement::Context context{.frames = frames_.items(),
                                      .links = queue_links_.items(),
@@ -37,16 +39,14 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames,
     };
     const FileLists::Memory lists{part_of(file_lists_), part_of(file_buckets_), all_links_.items(),
                                   dirty_links_.items()};
-    partitions_.push_back(std::make_unique<Partition>(context, lists, number));
+    partitions_.push_back(
+        std::make_unique<Partition>(context, lists, number, partitioning_.size_of(number, frames)));
     with_room_.set(number, true);
   }
   for (std::uint32_t shard = 0; shard < os::shard_count; ++shard) {
     cursors_[shard].position = shard * Partitioning::chunk_frames;
   }
-  Partition& first = *partitions_[0];
-  const os::Lock lock(first.mutex);
-  partitions_for_a_batch_ = static_cast<int>(std::clamp(
-      write_buffer_pages() / first.replacement.write_batch(), 1U, (partition_count() + 3) / 4));
+  size_write_batches();
 }
 
 PageIndex FrameStore::index() {
@@ -193,6 +193,13 @@ void FrameStore::unmap(Partition& partition, FrameId id, FrameState was) {
   PageTable::Bucket(table_, file, frames_[id].block).erase(id);
   if (must_be_written(was)) unlist_dirty(partition, file, id);
   if (has_any(was, prefetched)) file.counters.add(CacheCounters::look_ahead_wasted);
+}
+
+// Takes the page of a victim, if it has one, out of the page table.
+void FrameStore::evict(Partition& partition, const Victim& victim) {
+  if (!has_any(victim.was, mapped)) return;
+  frames_[victim.frame].file.load()->counters.add(CacheCounters::evictions);
+  unmap(partition, victim.frame, victim.was);
 }
 
 // A frame that stays with its file keeps its place, which spares a miss several cache lines.

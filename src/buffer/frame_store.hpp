@@ -8,8 +8,8 @@
 // I/O nor for longer in a larger pool. Any page can live in any partition. Two threads that miss
 // the same block in different partitions meet at the lock of its bucket in the page table.
 //
-// frame_claims.cpp has the members that give frames to pages, and frame_walks.cpp those that go
-// through a file's pages.
+// frame_claims.cpp has the members that give frames to pages, frame_walks.cpp those that go through
+// a file's pages, and frame_resize.cpp those that change the number of frames.
 #pragma once
 
 #include <pageio/page.hpp>
@@ -61,13 +61,15 @@ class FrameStore {
   };
   using Owner = std::unique_ptr<FrameStore, DeleteWhenUnpinned>;
 
-  FrameStore(std::unique_ptr<PageMemory> memory, std::size_t frames, std::size_t page_bytes);
+  FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames, std::uint32_t max_frames,
+             std::size_t page_bytes);
 
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] LatchWaiters& waiters() { return waiters_; }
   [[nodiscard]] ReservationEpoch& reservation_epoch() { return reservation_epoch_; }
   [[nodiscard]] PageMemory& memory() const { return *memory_; }
-  [[nodiscard]] std::uint32_t frame_count() const {
+  [[nodiscard]] std::uint32_t frame_count() const { return frame_count_; }
+  [[nodiscard]] std::uint32_t max_frames() const {
     return static_cast<std::uint32_t>(frames_.size());
   }
   [[nodiscard]] std::uint32_t page_bytes() const { return std::uint32_t{1} << page_shift_; }
@@ -140,7 +142,8 @@ class FrameStore {
   // see an old answer after it has said that it is about to sleep.
   [[nodiscard]] bool writes_due() const {
     const std::uint64_t due = with_writes_due_.members();
-    return due != 0 && std::popcount(due) >= partitions_for_a_batch_;
+    return due != 0 &&
+           std::popcount(due) >= partitions_for_a_batch_.load(std::memory_order_relaxed);
   }
 
   // FrameWord's transitions, together with the file's list of dirty pages.
@@ -173,6 +176,15 @@ class FrameStore {
   // file, so that they cannot come back.
   Frame* drop_range(OpenFile& file, BlockNumber first, BlockNumber end);
 
+  // One thread at a time may call these three.
+
+  void grow_to(std::uint32_t frames);
+  // Takes the last frame out of use, and evicts its page. Else it says why not: `dirty`, or `busy`,
+  // both with the page.
+  Claim remove_last_frame();
+  // The pages in the frames from `first` on that must be written. Returns their number.
+  std::size_t dirty_pages_from(FrameId first, std::span<FrameSnapshot> out);
+
   // The last pin on a frame marked `orphan` has gone.
   void orphan_released() noexcept;
 
@@ -183,8 +195,8 @@ class FrameStore {
 
   struct alignas(os::cache_line_bytes) Partition {
     Partition(const Replacement::Context& context, const FileLists::Memory& lists,
-              std::uint32_t its_number)
-        : number(its_number), replacement(context, its_number), files(lists) {}
+              std::uint32_t its_number, std::uint32_t size)
+        : number(its_number), replacement(context, its_number, size), files(lists) {}
 
     os::Mutex mutex{os::LockRank::partition};
     const std::uint32_t number;
@@ -235,6 +247,8 @@ class FrameStore {
       REQUIRES(partition.mutex);
   static void unlist_dirty(Partition& partition, const OpenFile& file, FrameId id)
       REQUIRES(partition.mutex);
+  void evict(Partition& partition, const Victim& victim) REQUIRES(partition.mutex);
+  void size_write_batches();
   // Brings the two sets of partitions up to date, after a change in this one's queues.
   void publish(Partition& partition) REQUIRES(partition.mutex);
 
@@ -253,7 +267,11 @@ class FrameStore {
   os::ZeroedArray<FileLists::Lists> file_lists_;
   os::ZeroedArray<FileLists::Lists*> file_buckets_;
   std::vector<std::unique_ptr<Partition>> partitions_;
-  int partitions_for_a_batch_ = 1;  // So many must have writes due before they are started.
+  // Frames from here on have the word 0, and are in no queue. It falls past a frame only under
+  // that frame's partition's mutex.
+  os::Atomic<std::uint32_t> frame_count_;
+  os::Atomic<int> partitions_for_a_batch_{
+      1};  // So many must have writes due before they are started.
 
   Ghosts ghosts_;
   ReservationEpoch reservation_epoch_;

@@ -13,8 +13,6 @@ std::size_t system_huge_page_bytes() noexcept { return os::huge_page_bytes(); }
 namespace detail {
 namespace {
 
-constexpr const char* open_pool = "open the pool";
-
 // A bound on the descriptors, tables and queues.
 constexpr std::uint64_t bookkeeping_bytes_per_frame = 176;
 
@@ -27,39 +25,66 @@ std::size_t round_up(std::size_t bytes, std::size_t step) {
   return (bytes + step - 1) / step * step;
 }
 
+}  // namespace
+
 // The kernel grants shared memory that it cannot back, and kills the process that touches it.
-Result<void> check_fits(std::uint64_t frames, std::uint64_t page_bytes) {
+Result<void> PageMemory::check_fits(std::uint64_t frames, std::uint64_t page_bytes,
+                                    const char* operation) {
   constexpr std::uint64_t fixed_bytes = scratch_alignment_bytes + scratch_bytes;
   const std::uint64_t usable = usable_memory_bytes();
   const std::uint64_t for_frames = usable - std::min(usable, fixed_bytes);
   if (frames <= for_frames / (page_bytes + bookkeeping_bytes_per_frame)) return {};
   return explained(
-      Errc::out_of_memory, open_pool, "a pool of ", (frames * page_bytes) >> 20,
+      Errc::out_of_memory, operation, "a pool of ", (frames * page_bytes) >> 20,
       " MiB, its bookkeeping and up to ", fixed_bytes >> 20, " MiB of buffers exceed ",
       usable < os::physical_memory_bytes() ? "the cgroup's memory limit" : "this machine's memory",
       " of ", usable >> 20, " MiB: use a smaller pool");
 }
 
-}  // namespace
-
 Result<std::unique_ptr<PageMemory>> PageMemory::create(const PoolOptions& options) {
   const std::size_t frames = options.pool_bytes / options.page_bytes;
-  if (auto fits = check_fits(frames, options.page_bytes); !fits) return fits.error();
+  if (auto fits = check_fits(frames, options.page_bytes, "open the pool"); !fits)
+    return fits.error();
   const std::size_t frame_bytes = frames * options.page_bytes;
-  const std::size_t gap_offset = round_up(frame_bytes, scratch_alignment_bytes);
+  const std::size_t most_bytes = std::max(frame_bytes, options.max_pool_bytes);
+  const std::size_t gap_offset = round_up(most_bytes, scratch_alignment_bytes);
   auto shared = os::SharedMemory::create("pageio-pool", gap_offset + scratch_bytes);
   if (!shared) return shared.error();
 
-  auto memory = std::make_unique<PageMemory>(*std::move(shared), gap_offset);
+  auto memory = std::make_unique<PageMemory>(*std::move(shared), gap_offset, options.prefault);
   if (options.frames_in_core_dumps) os::include_in_core_dumps(memory->bytes());
-  if (options.huge_pages && frame_bytes >= memory->huge_page_bytes_) memory->start_huge_pages();
-  if (options.prefault) {
-    memory->prepare_up_to(memory->write_buffer_offset(0));
-    if (const int error = os::populate(memory->bytes().first(memory->write_buffer_offset(0)))) {
-      return system_error(error, "prefault the pool");
-    }
+  if (options.huge_pages && most_bytes >= memory->huge_page_bytes_) memory->start_huge_pages();
+  Result<void> ready = memory->grow_to(frame_bytes);
+  if (ready && options.prefault) {
+    memory->try_huge_pages_in(gap_offset, gap_offset + gap_bytes);
+    ready = memory->populate(gap_offset, gap_offset + gap_bytes);
   }
+  if (!ready) return ready.error();
   return memory;
+}
+
+Result<void> PageMemory::grow_to(std::size_t frame_bytes) {
+  const std::size_t old_bytes = frame_bytes_.exchange(frame_bytes);
+  if (!prefault_) return {};
+  prepare_up_to(frame_bytes);
+  return populate(old_bytes, frame_bytes);
+}
+
+// Only whole huge pages go, since freeing a part would split one.
+void PageMemory::shrink_to(std::size_t frame_bytes) {
+  const std::size_t unit = huge_pages_ ? huge_page_bytes_ : os::system_page_bytes();
+  const std::size_t first = round_up(frame_bytes, unit);
+  const std::size_t end = std::min(round_up(frame_bytes_.exchange(frame_bytes), unit), gap_offset_);
+  std::size_t prepared = prepared_bytes_;
+  while (prepared > first && !prepared_bytes_.compare_exchange_weak(prepared, first)) {
+  }
+  if (first < end) memory_.punch_hole(first, end - first);
+}
+
+Result<void> PageMemory::populate(std::size_t offset, std::size_t end) const {
+  offset -= offset % os::system_page_bytes();
+  const int error = os::populate(bytes().subspan(offset, end - offset));
+  return error != 0 ? system_error(error, "prefault the pool") : Result<void>();
 }
 
 void PageMemory::start_huge_pages() {
@@ -72,27 +97,31 @@ void PageMemory::start_huge_pages() {
   }
 }
 
-// If it fails, or the memory ends within it, small pages will do.
-void PageMemory::try_huge_page_at(std::size_t offset) const {
-  if (offset + huge_page_bytes_ > bytes().size()) return;
-  os::make_huge_page(bytes().subspan(offset, huge_page_bytes_));
+// For those that begin in the range. If one fails, or the memory ends within it, small pages will
+// do.
+void PageMemory::try_huge_pages_in(std::size_t offset, std::size_t end) const {
+  if (!huge_pages_) return;
+  for (std::size_t at = round_up(offset, huge_page_bytes_);
+       at < end && at + huge_page_bytes_ <= bytes().size(); at += huge_page_bytes_) {
+    os::make_huge_page(bytes().subspan(at, huge_page_bytes_));
+  }
 }
 
 void PageMemory::prepare_up_to(std::uint64_t offset) {
   if (!huge_pages_) return;
-  const std::size_t end = std::min(offset + huge_page_bytes_, write_buffer_offset(0));
+  const std::size_t end =
+      std::min(offset + huge_page_bytes_, frame_bytes_.load(std::memory_order_relaxed));
   std::size_t next = prepared_bytes_.load(std::memory_order_relaxed);
   while (next < end) {
     if (!prepared_bytes_.compare_exchange_weak(next, next + huge_page_bytes_)) continue;
-    try_huge_page_at(next);
+    try_huge_pages_in(next, next + huge_page_bytes_);
     next += huge_page_bytes_;
   }
 }
 
 void PageMemory::prepare_write_buffers() {
-  if (!huge_pages_ || write_buffers_prepared_.exchange(true)) return;
-  const std::size_t first = round_up(write_buffer_offset(0), huge_page_bytes_);
-  for (std::size_t at = first; at < bytes().size(); at += huge_page_bytes_) try_huge_page_at(at);
+  if (write_buffers_prepared_.exchange(true)) return;
+  try_huge_pages_in(write_buffer_offset(0), write_buffer_offset(write_buffer_count));
 }
 
 void PageMemory::close(bool keep_pages) {

@@ -1,4 +1,5 @@
-// The pool's shared memory: the frames' bytes, then scratch space for gaps and writes.
+// The pool's shared memory: the frames' bytes, room for the pool to grow, and then scratch space
+// for gaps and writes.
 #pragma once
 
 #include <pageio/buffer_pool.hpp>
@@ -20,11 +21,15 @@ class PageMemory {
   static constexpr std::size_t write_buffer_bytes = std::size_t{1} << 20;
   static constexpr std::uint32_t write_buffer_count = 8;
 
+  // Fails with: out_of_memory.
+  static Result<void> check_fits(std::uint64_t frames, std::uint64_t page_bytes,
+                                 const char* operation);
+
   // `options` must be valid. Fails with: out_of_memory, or an errno.
   static Result<std::unique_ptr<PageMemory>> create(const PoolOptions& options);
 
-  PageMemory(os::SharedMemory memory, std::size_t gap_offset)
-      : memory_(std::move(memory)), gap_offset_(gap_offset) {}
+  PageMemory(os::SharedMemory memory, std::size_t gap_offset, bool prefault)
+      : memory_(std::move(memory)), gap_offset_(gap_offset), prefault_(prefault) {}
 
   [[nodiscard]] std::span<std::byte> bytes() const { return memory_.mapping.bytes(); }
   [[nodiscard]] int descriptor() const { return memory_.descriptor.get(); }
@@ -32,6 +37,11 @@ class PageMemory {
   [[nodiscard]] std::uint64_t write_buffer_offset(std::uint32_t buffer) const {
     return gap_offset_ + gap_bytes + (buffer * write_buffer_bytes);
   }
+
+  // These two set how much of the memory belongs to frames. Nobody may use what is given up. One
+  // thread at a time may call them. Growing fails with an errno, if the memory is taken at once.
+  Result<void> grow_to(std::size_t frame_bytes);
+  void shrink_to(std::size_t frame_bytes);
 
   // Turns the memory up to a little past `offset` into huge pages, if they are in use. Shared
   // memory does not get them by being touched, so this must run ahead of the first use.
@@ -48,13 +58,16 @@ class PageMemory {
 
  private:
   void start_huge_pages();
-  void try_huge_page_at(std::size_t offset) const;
+  [[nodiscard]] Result<void> populate(std::size_t offset, std::size_t end) const;
+  void try_huge_pages_in(std::size_t offset, std::size_t end) const;
 
   os::SharedMemory memory_;
   std::size_t gap_offset_;
+  bool prefault_;
   const std::size_t huge_page_bytes_ = os::huge_page_bytes();
   bool huge_pages_ = false;
   std::string why_no_huge_pages_;
+  os::Atomic<std::size_t> frame_bytes_{0};
   os::Atomic<std::size_t> prepared_bytes_{0};
   os::Atomic<bool> write_buffers_prepared_{false};
 };

@@ -17,12 +17,16 @@ class Partitioning {
  public:
   static constexpr std::uint32_t chunk_frames = 16;
 
+  // The number of partitions stays as it is when the pool is resized.
   explicit Partitioning(std::uint32_t frames)
-      : frames_(frames),
-        count_(std::clamp(std::bit_floor(frames / min_frames), 1U, max_partitions)) {}
+      : count_(std::clamp(std::bit_floor(frames / min_frames), 1U, max_partitions)) {}
 
   [[nodiscard]] std::uint32_t count() const { return count_; }  // A power of two.
-  [[nodiscard]] std::uint64_t all() const { return ~std::uint64_t{0} >> (64 - count_); }
+
+  // Those that have any of a pool of `frames`.
+  [[nodiscard]] std::uint64_t in_use(std::uint32_t frames) const {
+    return ~std::uint64_t{0} >> (64 - std::min(count_, (frames + chunk_frames - 1) / chunk_frames));
+  }
 
   [[nodiscard]] std::uint32_t partition_of(FrameId id) const {
     return (id / chunk_frames) & (count_ - 1);
@@ -32,10 +36,10 @@ class Partitioning {
     return (((n / chunk_frames * count_) + partition) * chunk_frames) + (n % chunk_frames);
   }
 
-  [[nodiscard]] std::uint32_t size_of(std::uint32_t partition) const {
+  [[nodiscard]] std::uint32_t size_of(std::uint32_t partition, std::uint32_t frames) const {
     const std::uint32_t round = chunk_frames * count_;
-    const std::uint32_t rest = frames_ % round;
-    return (frames_ / round * chunk_frames) +
+    const std::uint32_t rest = frames % round;
+    return (frames / round * chunk_frames) +
            std::min(rest - std::min(rest, partition * chunk_frames), chunk_frames);
   }
 
@@ -46,7 +50,6 @@ class Partitioning {
   static constexpr std::uint32_t min_frames = 512;
 #endif
 
-  std::uint32_t frames_;
   std::uint32_t count_;
 };
 

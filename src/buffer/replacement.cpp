@@ -1,6 +1,7 @@
 #include "buffer/replacement.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "file/open_file.hpp"
 
@@ -34,21 +35,35 @@ bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_a
 
 }  // namespace
 
-// With several partitions, each gets a chunk of new pages at a time, and a write buffer is filled
-// from several of them.
-Replacement::Replacement(const Context& context, std::uint32_t partition)
+Replacement::Replacement(const Context& context, std::uint32_t partition, std::uint32_t size)
     : frames_(context.frames),
       ghosts_(context.ghosts),
       epoch_(context.epoch),
       partitioning_(context.partitioning),
-      partition_(partition),
-      size_(partitioning_.size_of(partition)),
-      max_fresh_(std::clamp(size_ / 128,
-                            partitioning_.count() > 1 ? Partitioning::chunk_frames / 2 : 1, 256U)),
-      max_leaving_(std::clamp(size_ / 16, 4U, max_leaving_pages)),
-      write_batch_(std::max(max_leaving_ / (partitioning_.count() > 1 ? 2 : 4), 4U)),
-      probation_target_(share(first_probation_percent)) {
+      partition_(partition) {
   queues_.fill(IndexList(context.links));
+  set_size(size);
+}
+
+// With several partitions, each gets a chunk of new pages at a time, and a write buffer is filled
+// from several of them.
+void Replacement::set_size(std::uint32_t size) {
+  const bool is_alone = partitioning_.count() == 1;
+  const bool grows = std::exchange(size_, size) < size;
+  touched_ = std::min(touched_, size);
+  max_fresh_ = std::clamp(size / 128, is_alone ? 1 : Partitioning::chunk_frames / 2, 256U);
+  max_leaving_ = std::clamp(size / 16, 4U, max_leaving_pages);
+  write_batch_ = std::max(max_leaving_ / (is_alone ? 4 : 2), 4U);
+  probation_target_ = grows ? std::max(probation_target_, share(first_probation_percent))
+                            : std::min(probation_target_, share(greatest_probation_percent));
+}
+
+Victim Replacement::take_last() {
+  const FrameId id = partitioning_.nth_frame_of(partition_, size_ - 1);
+  if (touched_ < size_) return {AllocStatus::ok, id};
+  if (frames_[id].queue != empty) return evict(id);
+  dequeue(id);
+  return {AllocStatus::ok, id};
 }
 
 Victim Replacement::take() {
@@ -121,8 +136,8 @@ FrameId Replacement::next_victim() {
   if (id == no_index) id = sweep_main();
   if (id == no_index) id = sweep_probation(0);
   if (id == no_index) id = sweep_main();
-  if (id == no_index && !queues_[unwritable].empty()) {
-    // The newest pages may be all that is clean.
+  if (id == no_index && (!queues_[unwritable].empty() || queues_[fresh].size() > size_ / 2)) {
+    // The newest pages may be all that is clean, or all that a shrink has left.
     while (!queues_[fresh].empty()) move(queues_[fresh].front(), probation);
     id = sweep_probation(0);
   }

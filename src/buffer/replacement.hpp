@@ -54,7 +54,14 @@ class Replacement {
     Partitioning partitioning;
   };
 
-  Replacement(const Context& context, std::uint32_t partition);
+  Replacement(const Context& context, std::uint32_t partition, std::uint32_t size);
+
+  // The partition has that many of its frames, from the first on. Those that it loses must have
+  // been taken, or never touched.
+  void set_size(std::uint32_t size);
+
+  // As `evict`, for the partition's last frame, which may be free.
+  Victim take_last();
 
   // Whether a frame can be had without an eviction.
   [[nodiscard]] bool has_room() const { return !queues_[empty].empty() || touched_ < size_; }
@@ -90,7 +97,7 @@ class Replacement {
   // The next of those victims, which the caller is to write; or no_index.
   FrameId next_to_write();
 
-  // How many of its frames, from the first on, have ever been taken.
+  // How many of its frames, from the first on, have been taken since it got them.
   [[nodiscard]] std::uint32_t touched() const { return touched_; }
 
  private:
@@ -130,12 +137,12 @@ class Replacement {
   const ReservationEpoch& epoch_;
   const Partitioning partitioning_;
   const std::uint32_t partition_;
-  const std::uint32_t size_;
+  std::uint32_t size_ = 0;
   std::array<IndexList, queue_count> queues_;
-  const std::uint32_t max_fresh_;
-  const std::uint32_t max_leaving_;  // In `to_write` and `written` together.
-  const std::uint32_t write_batch_;
-  std::uint32_t probation_target_;
+  std::uint32_t max_fresh_ = 0;
+  std::uint32_t max_leaving_ = 0;  // In `to_write` and `written` together.
+  std::uint32_t write_batch_ = 0;
+  std::uint32_t probation_target_ = 0;
   std::uint32_t spare_probation_for_ = 0;  // Victims, after a sweep found it all in use.
   FrameId retried_ = no_index;  // The first of the unwritable pages that are being tried again.
   std::uint32_t retry_interval_ = 0;

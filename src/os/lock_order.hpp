@@ -17,7 +17,7 @@ namespace pageio::os {
 
 // Within one pool or tape set, a thread that holds a lock may wait only for one that comes later in
 // this list. The thread simulation checks that at each step. Callers hold page latches around calls
-// to the library, so the library waits for a latch only while it holds no lock from `file_closing`
+// to the library, so the library waits for a latch only while it holds no lock from `pool_resize`
 // on.
 enum class LockRank : std::uint8_t {
   unranked,  // For a lock that is not the library's, or never meets another.
@@ -28,6 +28,7 @@ enum class LockRank : std::uint8_t {
   stream_source,
 
   // These are held across I/O. The log hook runs under `write_buffer` and `log_flusher`.
+  pool_resize,
   file_closing,
   file_sync,
   file_resize,

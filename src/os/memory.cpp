@@ -111,9 +111,13 @@ void SharedMemory::free_pages() const noexcept {
              0) != MAP_FAILED) {
     ::munlock(bytes.data(), bytes.size());
   }
+  punch_hole(0, bytes.size());
+}
+
+void SharedMemory::punch_hole(std::size_t offset, std::size_t bytes) const noexcept {
   retry_interrupted([&] {
-    return ::fallocate(descriptor.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                       static_cast<off_t>(bytes.size()));
+    return ::fallocate(descriptor.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                       static_cast<off_t>(offset), static_cast<off_t>(bytes));
   });
 }
 

@@ -54,6 +54,9 @@ struct SharedMemory {
   // Frees the memory, even if it is locked. Its addresses can still be read, and give zeros.
   void free_pages() const noexcept;
 
+  // Frees a part, in every process that maps it. That part then holds zeros, and can be used again.
+  void punch_hole(std::size_t offset, std::size_t bytes) const noexcept;
+
   Descriptor descriptor;
   Mapping mapping;
 };

@@ -22,6 +22,12 @@ void LookAheadBudget::change(Grant& grant, std::uint32_t wanted) {
   publish();
 }
 
+void LookAheadBudget::set_frames(std::uint32_t frames) {
+  const os::Lock lock(mutex_);
+  total_ = frames / 2;
+  publish();
+}
+
 void LookAheadBudget::end_epoch(std::uint32_t epoch) {
   const os::Lock lock(mutex_);
   if (epoch != epoch_.now()) return;
@@ -32,7 +38,8 @@ void LookAheadBudget::end_epoch(std::uint32_t epoch) {
 }
 
 void LookAheadBudget::publish() {
-  free_.store(total_ - of_this_epoch_.frames - of_last_epoch_.frames, std::memory_order_relaxed);
+  const std::uint32_t given = of_this_epoch_.frames + of_last_epoch_.frames;
+  free_.store(total() - std::min(total(), given), std::memory_order_relaxed);
   holders_.store(of_this_epoch_.holders + of_last_epoch_.holders, std::memory_order_relaxed);
 }
 

@@ -25,15 +25,18 @@ class LookAheadBudget {
   };
 
   LookAheadBudget(std::uint32_t frames, std::uint32_t slots, ReservationEpoch& epoch)
-      : total_(frames / 2), slots_(slots), epoch_(epoch), free_(total_) {}
+      : total_(frames / 2), slots_(slots), epoch_(epoch), free_(frames / 2) {}
 
-  [[nodiscard]] std::uint32_t total() const { return total_; }
+  // Grants that no longer fit shrink as their streams go on.
+  void set_frames(std::uint32_t frames);
+
+  [[nodiscard]] std::uint32_t total() const { return total_.load(std::memory_order_relaxed); }
 
   // The most that the stream should have. Down to `enough`, streams whose grants have lapsed count
   // too. They may only be waiting for a CPU, and would otherwise go on ousting each other.
   [[nodiscard]] std::uint32_t fair_share(const Grant& grant, std::uint32_t enough) const {
     const auto share_among = [&](const os::Atomic<std::uint32_t>& streams) {
-      return total_ / (streams.load(std::memory_order_relaxed) + (grant.frames > 0 ? 1 : 2));
+      return total() / (streams.load(std::memory_order_relaxed) + (grant.frames > 0 ? 1 : 2));
     };
     return std::max(share_among(streams_), std::min(share_among(holders_), enough));
   }
@@ -58,7 +61,7 @@ class LookAheadBudget {
 
   // True for one caller, each time that so many have been abandoned that they may matter.
   bool must_count_reads() {
-    return abandoned_.load(std::memory_order_relaxed) > total_ / 4 && abandoned_.exchange(0) > 0;
+    return abandoned_.load(std::memory_order_relaxed) > total() / 4 && abandoned_.exchange(0) > 0;
   }
 
  private:
@@ -74,7 +77,7 @@ class LookAheadBudget {
   void change(Grant& grant, std::uint32_t wanted);
   void publish() REQUIRES(mutex_);
 
-  const std::uint32_t total_;
+  os::Atomic<std::uint32_t> total_;
   const std::uint32_t slots_;
   ReservationEpoch& epoch_;
   os::Atomic<std::uint64_t> abandoned_{0};

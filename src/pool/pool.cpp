@@ -26,6 +26,12 @@ Result<void> validate(const PoolOptions& options) {
                      ": a pool needs at least ", min_pool_pages, " pages",
                      options.pool_bytes == 0 ? " (an int such as 4 << 30 overflows to 0)" : "");
   }
+  if (options.max_pool_bytes != 0 && (options.max_pool_bytes < options.pool_bytes ||
+                                      options.max_pool_bytes / page > max_pool_pages)) {
+    return explained(Errc::invalid_argument, operation, "max_pool_bytes is ",
+                     options.max_pool_bytes, ": use 0, or from pool_bytes up to ", max_pool_pages,
+                     " pages");
+  }
   return detail::validate(options.io);
 }
 
@@ -38,8 +44,12 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
   const MethodContext context{.memory = (*memory)->bytes(),
                               .memory_descriptor = (*memory)->descriptor(),
                               .max_requests = options.io.max_requests};
-  const std::size_t frames = std::min(options.pool_bytes / options.page_bytes, max_pool_pages);
-  FrameStore::Owner store(new FrameStore(*std::move(memory), frames, options.page_bytes));
+  const auto frames_in = [&](std::size_t bytes) {
+    return static_cast<std::uint32_t>(std::min(bytes / options.page_bytes, max_pool_pages));
+  };
+  FrameStore::Owner store(new FrameStore(
+      *std::move(memory), frames_in(options.pool_bytes),
+      frames_in(std::max(options.pool_bytes, options.max_pool_bytes)), options.page_bytes));
   auto method = start_method(options.io, context);
   if (!method) return method.error();
   auto pool = os::share_in_this_process(
@@ -155,6 +165,7 @@ void Pool::abandon() {
 }
 
 void Pool::end() {
+  const os::Lock no_resize(resize_mutex_);
   write_back_.stop_background_writer();
   while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) abandon_file(*file);
   io_.shutdown();

@@ -51,6 +51,7 @@ class Pool {
   // Even if pages are pinned.
   void abandon_file(OpenFile& file) { drop_file(file, /*changes_matter=*/true); }
 
+  Result<void> resize(std::size_t pool_bytes);
   Result<void> checkpoint();
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn();
   [[nodiscard]] PoolStats stats() const;
@@ -72,6 +73,12 @@ class Pool {
   void drop_file(OpenFile& file, bool changes_matter);
   void end();
 
+  // The caller of these three has `resize_mutex_`.
+  Result<void> grow_to(std::uint32_t frames);
+  Result<void> shrink_to(std::uint32_t frames);
+  Result<void> remove_last_frame();
+  void tell_of_size(std::uint32_t frames);
+
   const FrameStore::Owner store_;
   const os::ProcessMark process_;
   EffectiveSettings effective_;
@@ -81,6 +88,7 @@ class Pool {
   FileContext file_context_{io_, store_->index(), effective_.method == Method::custom};
   FileTable files_;
   AsyncRuntime async_{io_, store_->frame_count()};
+  os::Mutex resize_mutex_{os::LockRank::pool_resize};
 };
 
 // How the library gets at a handle's pool.

@@ -68,6 +68,12 @@ FrameTurns::FrameTurns(Io& io, std::uint32_t frames, ThreadPool& starters, Threa
       start_reads_(std::make_shared<StartReads>(*this, io)),
       timer_(std::make_shared<Timer>(*this)) {}
 
+void FrameTurns::set_frames(std::uint32_t frames) {
+  os::Lock lock(mutex_);
+  max_turns_ = frames / 2;
+  go_on(lock, /*resumes_one=*/false);
+}
+
 void FrameTurns::add_miss(std::shared_ptr<Miss> miss) {
   os::Lock lock(mutex_);
   misses_.push(std::move(miss));

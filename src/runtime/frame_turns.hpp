@@ -36,6 +36,8 @@ class FrameTurns {
  public:
   FrameTurns(Io& io, std::uint32_t frames, ThreadPool& starters, ThreadPool& waiters);
 
+  void set_frames(std::uint32_t frames);
+
   // When its turn has come, a starter starts the read, in one batch with all the others that may
   // begin by then, and passes the task on to the waiters.
   void add_miss(std::shared_ptr<Miss> miss);
@@ -66,7 +68,7 @@ class FrameTurns {
   [[nodiscard]] bool miss_may_begin() const REQUIRES(mutex_);
   TaskQueue take_misses();
 
-  const std::uint32_t max_turns_;
+  os::Atomic<std::uint32_t> max_turns_;
   ThreadPool& starters_;
   ThreadPool& waiters_;
   const std::shared_ptr<Task> start_reads_;

@@ -128,16 +128,25 @@ bool WriteBack::write_victims(WriteBufferLease& lease, const FrameSnapshot* need
   if (needed != nullptr && std::ranges::none_of(std::span(room).first(count), is_needed)) {
     room[count++] = *needed;
   }
-  const auto pages = std::span(room).first(count);
-  sort_by_place(pages);
+  return try_to_write(lease, std::span(room).first(count),
+                      needed != nullptr ? needed->frame : nullptr);
+}
 
+void WriteBack::start_writes(std::span<FrameSnapshot> pages) {
+  WriteBufferLease lease(*this);
+  try_to_write(lease, pages, nullptr);
+}
+
+bool WriteBack::try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> pages,
+                             const Frame* needed) {
+  sort_by_place(pages);
   bool started = false;
   for (const FrameSnapshot& page : pages) {
     lease.prepare();
     const FrameState word = page.frame->word().load();
     if ((word & (mapped | dirty | writing | exclusive)) == (mapped | dirty) &&
         lease.try_add(page, word)) {
-      started |= is_needed(page);
+      started |= page.frame == needed;
     }
   }
   lease.submit();

@@ -34,6 +34,9 @@ class WriteBack {
   // or write came in between, so that nothing was done.
   bool clean(const FrameSnapshot& victim, CacheCounters& of_caller);
 
+  // Starts the writes of those of the pages that nobody has latched exclusively. It sorts them.
+  void start_writes(std::span<FrameSnapshot> pages);
+
   // A success if the page has gone.
   Result<void> outcome_of_last_write(const FrameSnapshot& page);
 
@@ -48,6 +51,7 @@ class WriteBack {
   class WriteBufferLease;
 
   bool write_victims(WriteBufferLease& lease, const FrameSnapshot* needed);
+  bool try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> pages, const Frame* needed);
   void start_write(const FrameSnapshot& page, WriteBufferLease& lease,
                    std::span<std::byte> spare_page);
   void write_in_background();
