@@ -63,6 +63,7 @@ add_library(pageio
   file/directory.cpp
   file/file_table.cpp
   file/open_file.cpp
+  file/sync_files.cpp
   io/batch.cpp
   io/io.cpp
   io/io_counters.cpp
@@ -79,6 +80,7 @@ add_library(pageio
   pool/look_ahead_budget.cpp
   pool/page_loader.cpp
   pool/pool.cpp
+  pool/pool_checkpoint.cpp
   pool/pool_files.cpp
   pool/pool_resize.cpp
   runtime/frame_turns.cpp
@@ -94,7 +96,8 @@ add_library(pageio
   tape/write_behind.cpp
   writeback/log_flusher.cpp
   writeback/write_back.cpp
-  writeback/write_buffer.cpp)
+  writeback/write_buffer.cpp
+  writeback/write_buffer_set.cpp)
 add_library(pageio::pageio ALIAS pageio)
 target_compile_features(pageio PUBLIC cxx_std_20)
 target_include_directories(pageio

@@ -64,6 +64,7 @@ add_tests(write-tests
   pool/stats_test.cpp
   support/every_method.cpp
   tape/tape_test.cpp
+  writeback/checkpoint_test.cpp
   writeback/log_test.cpp
   writeback/write_test.cpp)
 target_link_libraries(write-tests PRIVATE kv_store pageio::testing)

@@ -1,6 +1,7 @@
 // The buffer pool: a cache of pages from many files, shared by many threads.
 #pragma once
 
+#include <pageio/checkpoint.hpp>
 #include <pageio/file.hpp>
 #include <pageio/io_options.hpp>
 #include <pageio/read_stream.hpp>
@@ -107,9 +108,16 @@ class PAGEIO_API BufferPool {
   // docs/durability.md.
   Result<void> checkpoint() const;
 
+  // The same, but it can be paced, partial and stopped. Also fails with: operation_canceled.
+  Result<void> checkpoint(const CheckpointOptions& options) const;
+
+  // Tells the pool that the log is durable up to `lsn`. It then need not ask the log hook for the
+  // pages that this covers, and cleans those first. It never blocks.
+  void note_log_durable(Lsn lsn) const noexcept;
+
   // The least LSN given to `mark_dirty` for a change that may not be durable yet; nothing if all
   // are. Recovery needs the log from there on, or from its end as it was before this call, if that
-  // is less. Lost changes count too. Takes time in proportion to the dirty pages and the open
+  // is less. Lost changes count too. Takes time in proportion to the dirty pages and the changed
   // files.
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn() const;
 

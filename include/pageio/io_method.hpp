@@ -74,6 +74,8 @@ struct IoRequest {
   PageChecks checks{};
   // A hint: this read continues a long run of reads, each of which began where the last one ended.
   bool sequential = false;
+  // A hint, for a sync: the size has not changed since the last one, so fdatasync is enough.
+  bool data_only = false;
 };
 
 // A short transfer is no error: the rest is requested again, as is a request that ends in EINTR,

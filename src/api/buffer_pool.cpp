@@ -38,6 +38,14 @@ Result<void> BufferPool::checkpoint() const {
   return pool_ ? pool_->checkpoint() : Error(Errc::closed);
 }
 
+Result<void> BufferPool::checkpoint(const CheckpointOptions& options) const {
+  return pool_ ? pool_->checkpoint(options, /*may_start_threads=*/true) : Error(Errc::closed);
+}
+
+void BufferPool::note_log_durable(Lsn lsn) const noexcept {
+  if (pool_) pool_->note_log_durable(lsn);
+}
+
 Result<void> BufferPool::resize(std::size_t pool_bytes) const {
   return pool_ ? pool_->resize(pool_bytes) : Error(Errc::closed);
 }

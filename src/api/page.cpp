@@ -1,8 +1,6 @@
 // Pins and guards.
 #include <pageio/page.hpp>
 
-#include <algorithm>
-
 #include "buffer/frame_store.hpp"
 #include "buffer/latch.hpp"
 
@@ -50,7 +48,8 @@ void WriteGuard::mark_dirty() noexcept { page().store->mark_dirty(*page().frame)
 void WriteGuard::mark_dirty(Lsn lsn) noexcept {
   detail::PageLsns& lsns = page().store->lsns_of(*page().frame);
   lsns.dirty.lower_to(lsn);
-  lsns.newest = std::max(lsns.newest, lsn);
+  if (lsn > lsns.newest.load(std::memory_order_relaxed))
+    lsns.newest.store(lsn, std::memory_order_relaxed);
   mark_dirty();
 }
 

@@ -32,6 +32,7 @@ class IndexList {
 
   // These give no_index at the end.
   [[nodiscard]] std::uint32_t front() const { return front_; }
+  [[nodiscard]] std::uint32_t back() const { return back_; }
   [[nodiscard]] std::uint32_t next(std::uint32_t index) const { return links_[index].next; }
 
   void push_back(std::uint32_t index) { insert(index, {.previous = back_, .next = no_index}); }

@@ -31,6 +31,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
                                      .links = queue_links_.items(),
                                      .ghosts = ghosts_,
                                      .epoch = reservation_epoch_,
+                                     .slow_files = slow_files_,
                                      .partitioning = partitioning_};
   for (std::uint32_t number = 0; number < partition_count(); ++number) {
     const auto part_of = [&](const auto& array) {
@@ -118,7 +119,8 @@ void FrameStore::end_reservation(const OpenFile& file, BlockNumber block) {
   if (Frame* frame = PageTable::find(file, block)) frame->word().end_reservation();
 }
 
-std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out, const Frame* needed) {
+std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out, const Frame* needed,
+                                         Lsn up_to) {
   std::uint32_t number =
       needed != nullptr ? partitioning_.partition_of(id_of(*needed)) : next_to_write_.load();
   std::uint64_t left =
@@ -128,10 +130,12 @@ std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out, const Fra
     number = PartitionSet::first_from(number, left);
     Partition& partition = *partitions_[number];
     const os::Lock lock(partition.mutex);
-    while (count < out.size()) {
-      const FrameId id = partition.replacement.next_to_write();
-      if (id == no_index) break;
-      if (frames_[id].word().has_all(mapped | dirty)) out[count++] = snapshot(id);
+    for (FrameId id = partition.replacement.first_to_write();
+         id != no_index && count < out.size();) {
+      const bool is_dirty = frames_[id].word().has_all(mapped | dirty);
+      const bool is_taken = !is_dirty || lsns_[id].newest.load(std::memory_order_relaxed) <= up_to;
+      if (is_dirty && is_taken) out[count++] = snapshot(id);
+      id = partition.replacement.next_to_write(id, is_taken);
     }
     publish(partition);
   }
@@ -166,7 +170,11 @@ void FrameStore::end_write(Frame& frame, bool succeeded) noexcept {
 FrameSnapshot FrameStore::snapshot(FrameId id) const {
   Frame& frame = frames_[id];
   OpenFile* file = frame.file;
-  return {.file = file, .file_id = file->id, .block = frame.block, .frame = &frame};
+  return {.file = file,
+          .file_id = file->id,
+          .block = frame.block,
+          .frame = &frame,
+          .device = file->identity().first};
 }
 
 // A frame that somebody holds stays in its queue, to be reused when they have let go.

@@ -22,6 +22,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "buffer/file_lists.hpp"
@@ -49,7 +50,13 @@ struct FrameSnapshot {
   std::uint64_t file_id;
   BlockNumber block;
   Frame* frame;
+  std::uint64_t device = 0;
 };
+
+inline void sort_by_place(std::span<FrameSnapshot> pages) {
+  std::ranges::sort(pages, {},
+                    [](const FrameSnapshot& page) { return std::pair(page.file_id, page.block); });
+}
 
 // Thread-safe.
 class FrameStore {
@@ -67,6 +74,7 @@ class FrameStore {
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] LatchWaiters& waiters() { return waiters_; }
   [[nodiscard]] ReservationEpoch& reservation_epoch() { return reservation_epoch_; }
+  [[nodiscard]] SlowFiles& slow_files() { return slow_files_; }
   [[nodiscard]] PageMemory& memory() const { return *memory_; }
   [[nodiscard]] std::uint32_t frame_count() const { return frame_count_; }
   [[nodiscard]] std::uint32_t max_frames() const {
@@ -136,8 +144,8 @@ class FrameStore {
               IoWaitRef wait_ref, std::span<Frame*> out);
 
   // Dirty victims, which the caller is to write: first those beside `needed`, if there is one.
-  // Returns their number.
-  std::size_t victims_to_write(std::span<FrameSnapshot> out, const Frame* needed);
+  // It leaves those that have a change after `up_to`. Returns their number.
+  std::size_t victims_to_write(std::span<FrameSnapshot> out, const Frame* needed, Lsn up_to);
   // Whether a batch of them waits. The load is not relaxed, because the background writer must not
   // see an old answer after it has said that it is about to sleep.
   [[nodiscard]] bool writes_due() const {
@@ -159,7 +167,8 @@ class FrameStore {
 
   // These two concern the file's pages that are dirty or being written, and cost only as much.
   [[nodiscard]] Lsn oldest_lsn(const OpenFile& file);
-  void add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages);
+  // With an LSN, only those whose oldest change is no later.
+  void add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages, Lsn up_to = no_lsn);
 
   // One of the file's pages from `first` on that is pinned.
   [[nodiscard]] std::optional<BlockNumber> pinned_page(const OpenFile& file, BlockNumber first = 0);
@@ -275,6 +284,7 @@ class FrameStore {
 
   Ghosts ghosts_;
   ReservationEpoch reservation_epoch_;
+  SlowFiles slow_files_;
   alignas(os::cache_line_bytes) PartitionSet with_room_;
   alignas(os::cache_line_bytes) PartitionSet with_writes_due_;
   std::array<ClaimCursor, os::shard_count> cursors_;

@@ -82,14 +82,17 @@ Lsn FrameStore::oldest_lsn(const OpenFile& file) {
   return oldest;
 }
 
-void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages) {
+void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages,
+                                 Lsn up_to) {
   Walk walk(*this, file, &FileLists::Lists::dirty, file.with_dirty.members());
   while (!walk.has_ended()) {
     // A long vector must not be copied under a mutex.
     if (pages.capacity() - pages.size() < Walk::slice_frames) {
       pages.reserve((2 * pages.size()) + Walk::slice_frames);
     }
-    walk.next_slice([&](Partition& /*partition*/, FrameId id) { pages.push_back(snapshot(id)); });
+    walk.next_slice([&](Partition& /*partition*/, FrameId id) {
+      if (lsns_[id].oldest() <= up_to) pages.push_back(snapshot(id));
+    });
   }
 }
 

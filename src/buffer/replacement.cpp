@@ -39,6 +39,7 @@ Replacement::Replacement(const Context& context, std::uint32_t partition, std::u
     : frames_(context.frames),
       ghosts_(context.ghosts),
       epoch_(context.epoch),
+      slow_files_(context.slow_files),
       partitioning_(context.partitioning),
       partition_(partition) {
   queues_.fill(IndexList(context.links));
@@ -66,12 +67,13 @@ Victim Replacement::take_last() {
   return {AllocStatus::ok, id};
 }
 
-Victim Replacement::take() {
+Victim Replacement::take(const OpenFile& for_file) {
   if (!queues_[empty].empty()) return {AllocStatus::ok, queues_[empty].pop_front()};
   if (touched_ < size_)
     return {AllocStatus::ok, partitioning_.nth_frame_of(partition_, touched_++)};
 
   steps_ = 0;
+  claimant_ = &for_file;
   if (const FrameId id = revisit_unwritable();
       id != no_index && must_be_written(frames_[id].word().load())) {
     return {AllocStatus::dirty, id};
@@ -145,6 +147,10 @@ FrameId Replacement::next_victim() {
 }
 
 bool Replacement::is_spared(FrameId id, FrameState word) const {
+  if (must_be_written(word)) {
+    const OpenFile* file = frames_[id].file.load(std::memory_order_relaxed);
+    if (file != claimant_ && slow_files_.contains(file->id)) return true;
+  }
   return has_any(word, held & ~writing) ||
          (has_any(word, reserved_by_stream) && !epoch_.has_lapsed(frames_[id]));
 }
@@ -199,6 +205,12 @@ FrameId Replacement::sweep_main() {
 }
 
 FrameId Replacement::first_leaving() {
+  // A write that others have overtaken must not keep their frames from being used.
+  if (const IndexList& queue = queues_[written];
+      !queue.empty() && frames_[queue.front()].word().has_any(writing) &&
+      !frames_[queue.back()].word().has_any(dirty | held | reuses)) {
+    return queue.back();
+  }
   for (const Queue queue : {written, to_write}) {
     while (!queues_[queue].empty()) {
       const FrameId id = queues_[queue].front();
@@ -299,10 +311,10 @@ void Replacement::admit(FrameId id, std::uint64_t hash) {
   }
 }
 
-FrameId Replacement::next_to_write() {
-  const FrameId id = queues_[to_write].front();
-  if (id != no_index) move(id, written);
-  return id;
+FrameId Replacement::next_to_write(FrameId id, bool is_taken) {
+  const FrameId next = queues_[to_write].next(id);
+  if (is_taken) move(id, written);
+  return next;
 }
 
 void Replacement::enqueue(FrameId id, Queue queue) {

@@ -24,6 +24,7 @@
 #include "buffer/ghosts.hpp"
 #include "buffer/partitioning.hpp"
 #include "buffer/reservation_epoch.hpp"
+#include "buffer/slow_files.hpp"
 
 namespace pageio::detail {
 
@@ -51,6 +52,7 @@ class Replacement {
     std::span<Link> links;
     Ghosts& ghosts;
     const ReservationEpoch& epoch;
+    const SlowFiles& slow_files;
     Partitioning partitioning;
   };
 
@@ -67,8 +69,8 @@ class Replacement {
   [[nodiscard]] bool has_room() const { return !queues_[empty].empty() || touched_ < size_; }
 
   // Takes a frame out of the queues and sets its word to 0. Spares frames that streams have
-  // reserved.
-  Victim take();
+  // reserved, and the dirty pages of slow files other than the one that the frame is for.
+  Victim take(const OpenFile& for_file);
 
   // Fetches the cache lines that the next `take` and `admit` are likely to write. Another core may
   // have them, and they can arrive while this one reads its page.
@@ -94,8 +96,10 @@ class Replacement {
   [[nodiscard]] std::uint32_t write_batch() const { return write_batch_; }
   [[nodiscard]] bool writes_due() const { return queues_[to_write].size() >= write_batch_; }
 
-  // The next of those victims, which the caller is to write; or no_index.
-  FrameId next_to_write();
+  // These go through those victims, and give no_index at the end. `is_taken` says that the caller
+  // is to write the one that it leaves.
+  [[nodiscard]] FrameId first_to_write() const { return queues_[to_write].front(); }
+  FrameId next_to_write(FrameId id, bool is_taken);
 
   // How many of its frames, from the first on, have been taken since it got them.
   [[nodiscard]] std::uint32_t touched() const { return touched_; }
@@ -135,6 +139,7 @@ class Replacement {
   const std::span<Frame> frames_;
   Ghosts& ghosts_;
   const ReservationEpoch& epoch_;
+  const SlowFiles& slow_files_;
   const Partitioning partitioning_;
   const std::uint32_t partition_;
   std::uint32_t size_ = 0;
@@ -148,7 +153,8 @@ class Replacement {
   std::uint32_t retry_interval_ = 0;
   std::uint32_t victims_since_retry_ = 0;
   std::uint32_t touched_ = 0;
-  std::uint32_t steps_ = 0;  // That the sweeps have taken for the present victim.
+  const OpenFile* claimant_ = nullptr;  // Whom the present victim is for.
+  std::uint32_t steps_ = 0;             // That the sweeps have taken for the present victim.
 };
 
 // Whether the frame holds a page that cannot be evicted before a write has ended.

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <set>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -49,6 +50,12 @@ class FileTable {
   using Inode = std::pair<os::FileIdentity, std::uint32_t>;
   static Inode inode_of(const OpenFile& file) { return {file.identity(), file.inode_generation()}; }
 
+  struct HashOfIdentity {
+    std::size_t operator()(const os::FileIdentity& identity) const noexcept {
+      return identity.first ^ identity.second;
+    }
+  };
+
   // Orders files by `key_of(file)`, and lets them be looked up by that.
   template <auto key_of>
   struct By {
@@ -63,7 +70,7 @@ class FileTable {
 
   mutable os::Mutex mutex_{os::LockRank::file_table};
   os::Atomic<bool> closed_{false};
-  std::set<os::FileIdentity> identities_
+  std::unordered_set<os::FileIdentity, HashOfIdentity> identities_
       GUARDED_BY(mutex_);  // Of the files that are open, or being opened.
   std::set<std::shared_ptr<OpenFile>, By<&OpenFile::id>> files_ GUARDED_BY(mutex_);
   // Closed files that lost changes. A destructor can move a node here without allocating.

@@ -56,14 +56,15 @@ struct PageLsns {
   void clear() {
     dirty.clear();
     writing.clear();
-    newest = 0;
+    newest.store(0, std::memory_order_relaxed);
   }
 
   LeastLsn dirty;  // Of the changes since the page was last copied for writing.
   // Of the changes in that copy. If the write fails, this stays until a later one succeeds.
   LeastLsn writing;
-  // The log must be durable up to here before the page is written. Guarded by the page's latch.
-  Lsn newest;
+  // The log must be durable up to here before the page is written. It changes only under the page's
+  // exclusive latch. Without a latch, it is a hint.
+  os::Atomic<Lsn> newest;
 };
 
 }  // namespace pageio::detail

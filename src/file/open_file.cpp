@@ -118,6 +118,7 @@ void OpenFile::undo_creation(const Error& failure) const {
 
 os::Descriptor OpenFile::release() {
   const os::Lock syncing(sync_mutex_);
+  if (running_sync_) context_.io.wait(*running_sync_);
   const os::Lock sizing(resize_mutex);
   if (attached_) size_watch_.check();  // So that `needs_recovery` knows of a truncation.
   if (std::exchange(attached_, false)) context_.io.detach(target_.file);
@@ -215,6 +216,7 @@ Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
   if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
   const IoError io_error = context_.io.run(IoOperation::resize, target_, pages << page_shift_);
   needs_sync_ = true;
+  size_is_durable_ = false;
   if (io_error) {
     size_watch_.note_failed_resize();
     return error(io_error.code(), operation);
@@ -231,25 +233,65 @@ IoError OpenFile::before_write(BlockNumber end) {
   return {};
 }
 
+void OpenFile::start_writeback(BlockNumber first, BlockNumber end) {
+  // Whoever has the mutex is syncing or closing the file.
+  if (target_.file.direct || !sync_mutex_.try_lock()) return;
+  const os::Lock lock(sync_mutex_, std::adopt_lock);
+  if (attached_)
+    os::start_writeback(descriptor_.get(), first << page_shift_, (end - first) << page_shift_);
+}
+
 Result<void> OpenFile::sync() {
+  const Result<void> started = start_sync(Batch::Then::wait);
+  return started ? finish_sync() : started;
+}
+
+// A file has one sync at a time. Of two, the kernel might tell only one of a failure.
+Result<void> OpenFile::start_sync(Batch::Then then) {
   const os::Lock lock(sync_mutex_);
-  if (sync_failed) return error(Errc::sync_failed, "sync");
-  if (!attached_) return {};
+  if (auto earlier = wait_for_sync(); !earlier || !attached_) return earlier;
+  bool data_only = false;
   {
     // A truncation that is under way has dropped dirty pages, so the sync must come after it.
     const os::Lock sizing(resize_mutex);
     if (size_watch_.check().code() == Errc::file_shrank) return error(Errc::file_shrank, "sync");
     if (auto cut = cut_on_disk(); !cut) return cut;
     unsynced.move_to(syncing_);
+    // A write sets `needs_sync_` before it hands its LSN to `unsynced`, and we took the LSNs before
+    // we look at the flag. So each LSN that `finish_sync` clears belongs to a write that this sync,
+    // or an earlier one, covers. The flag is cleared before the sync, which a write that ends
+    // meanwhile may have missed.
+    if (!needs_sync_.exchange(false)) return {};
+    data_only = std::exchange(size_is_durable_, true);
   }
-  // A write sets `needs_sync_` before it hands its LSN to `unsynced`, and we took the LSNs before
-  // we look at the flag. So each LSN that we clear below belongs to a write that this sync, or an
-  // earlier one, covers. The flag is cleared before the sync, which a write that ends meanwhile may
-  // have missed.
-  if (needs_sync_.exchange(false)) {
-    const IoError io_error = context_.io.run(IoOperation::sync, target_, 0, &sync_failed);
-    if (io_error) return sync_failure(io_error, "sync");
+  Batch batch(context_.io);
+  if (!batch.begin(IoOperation::sync, target_, 0, *this)) return sync_failure(Errc::closed, "sync");
+  if (data_only) batch.mark_data_only();
+  running_sync_ = batch.wait_ref();
+  batch.commit();
+  batch.submit(then);
+  return {};
+}
+
+// The flag is set before any later completion is seen, such as that of a read which may be stale.
+void OpenFile::finished(const Transfer& sync) noexcept {
+  sync_error_ = sync.io_error();
+  if (sync_error_) sync_failed = true;
+}
+
+Result<void> OpenFile::wait_for_sync() {
+  if (const std::optional<IoWaitRef> running = std::exchange(running_sync_, std::nullopt)) {
+    context_.io.wait(*running);
+    if (sync_error_) return sync_failure(sync_error_, "sync");
   }
+  if (sync_failed) return error(Errc::sync_failed, "sync");
+  return {};
+}
+
+// If another thread has started a later sync meanwhile, this finishes that one, which covers ours.
+Result<void> OpenFile::finish_sync() {
+  const os::Lock lock(sync_mutex_);
+  if (auto synced = wait_for_sync(); !synced || !attached_) return synced;
   if (directory_) {
     if (auto synced = sync_directory(); !synced) return synced;
   }
@@ -272,7 +314,7 @@ void OpenFile::leave_changed_files_if_durable() {
 Error OpenFile::sync_failure(IoError io_error, const char* operation) {
   sync_failed = true;
   // The kernel marks pages clean that it failed to write. Recovery must not take them for stored.
-  os::drop_from_page_cache(descriptor_.get());
+  if (descriptor_) os::drop_from_page_cache(descriptor_.get());
   return error(io_error.code(), operation);
 }
 

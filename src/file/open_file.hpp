@@ -10,6 +10,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "file/cache_counters.hpp"
@@ -18,7 +19,7 @@
 #include "file/lsns.hpp"
 #include "file/partition_set.hpp"
 #include "file/size_watch.hpp"
-#include "io/io.hpp"
+#include "io/batch.hpp"
 #include "os/file.hpp"
 #include "os/fork.hpp"
 #include "os/lock.hpp"
@@ -37,7 +38,7 @@ struct FileContext {
 
 // Thread-safe. It outlives its closing for as long as a handle or a stream refers to it. It never
 // calls up into the pool: Pool takes it through each step that also involves its pages.
-class OpenFile {
+class OpenFile final : private IoClient {
  public:
   OpenFile(FileContext& context, const std::filesystem::path& path, const FileOptions& options);
   OpenFile(const OpenFile&) = delete;
@@ -98,6 +99,14 @@ class OpenFile {
   // Makes the writes that have ended durable. For a released file, says if a sync failed.
   Result<void> sync();
 
+  // The same in two steps, so that several files' syncs can overlap. The second may follow only a
+  // success of the first. The file holds no lock in between, and any thread may finish the request.
+  Result<void> start_sync(Batch::Then then);
+  Result<void> finish_sync();
+
+  // Has the kernel pass the writes of these blocks on to the device. It is only a hint.
+  void start_writeback(BlockNumber first, BlockNumber end);
+
   // Of the changes that have left the frames and are not durable.
   [[nodiscard]] Lsn oldest_lsn() const;
 
@@ -118,8 +127,8 @@ class OpenFile {
   LeastLsn unsynced;                      // Of pages that were written, or dropped while dirty.
 
   // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
-  os::Mutex closing_mutex{os::LockRank::file_closing};
-  os::Mutex resize_mutex{os::LockRank::file_resize};
+  os::SmallMutex closing_mutex{os::LockRank::file_closing};
+  os::SmallMutex resize_mutex{os::LockRank::file_resize};
 
  private:
   [[nodiscard]] bool may_create() const {
@@ -128,6 +137,8 @@ class OpenFile {
   [[nodiscard]] PageIndex own_index(PageIndex of_pool) const;
   Result<void> open_directory() REQUIRES(sync_mutex_);
   Result<void> sync_directory() REQUIRES(sync_mutex_);
+  void finished(const Transfer& sync) noexcept override;
+  Result<void> wait_for_sync() REQUIRES(sync_mutex_);
   void leave_changed_files_if_durable() REQUIRES(sync_mutex_);
   Error sync_failure(IoError io_error, const char* operation) REQUIRES(sync_mutex_);
 
@@ -155,7 +166,10 @@ class OpenFile {
   SizeWatch size_watch_;  // Guarded by `resize_mutex`, but for its thread-safe members.
 
   bool longer_on_disk_ GUARDED_BY(resize_mutex) = false;
-  os::Mutex sync_mutex_{os::LockRank::file_sync};
+  bool size_is_durable_ GUARDED_BY(resize_mutex) = false;  // Or the running sync makes it so.
+  IoError sync_error_;  // The outcome of `running_sync_`, once that has finished.
+  std::optional<IoWaitRef> running_sync_ GUARDED_BY(sync_mutex_);
+  os::SmallMutex sync_mutex_{os::LockRank::file_sync};
   os::Descriptor descriptor_ GUARDED_BY(sync_mutex_);
   std::shared_ptr<Directory> directory_ GUARDED_BY(sync_mutex_);  // Until the name is durable.
   std::shared_ptr<Directory::Names> name_ GUARDED_BY(sync_mutex_);

@@ -67,7 +67,9 @@ class Transfer {
   void add_page(std::uint64_t memory_offset);
   void add_gap(std::uint64_t memory_offset);
 
+  // These set the hints of the same names in IoRequest.
   void mark_sequential() { sequential_ = true; }
+  void mark_data_only() { data_only_ = true; }
 
   // Stamps the checksums of a write, which is otherwise left to the method.
   void stamp(std::span<std::byte> memory);
@@ -134,6 +136,7 @@ class Transfer {
   bool stamped_;
   bool offloaded_;
   bool sequential_;
+  bool data_only_;
   bool page_by_page_;  // After a merged read gave EIO.
   std::uint32_t page_bytes_;
   std::uint32_t page_count_;

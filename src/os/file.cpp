@@ -218,6 +218,11 @@ void widen_read_ahead(int descriptor) noexcept {
   ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
 }
 
+void start_writeback(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept {
+  ::sync_file_range(descriptor, static_cast<off_t>(offset), static_cast<off_t>(bytes),
+                    SYNC_FILE_RANGE_WRITE);
+}
+
 void drop_from_page_cache(int descriptor) noexcept {
   ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_DONTNEED);
 }

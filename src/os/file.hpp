@@ -64,6 +64,10 @@ void unlock_file(int descriptor) noexcept;
 // Doubles the kernel's read-ahead for this descriptor. That follows only sequential reads.
 void widen_read_ahead(int descriptor) noexcept;
 
+// Has the kernel begin to write a range's dirty pages to the device. It does not wait for that, and
+// so leaves any failure for the next sync to report.
+void start_writeback(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept;
+
 // Dirty pages stay.
 void drop_from_page_cache(int descriptor) noexcept;
 

@@ -35,7 +35,9 @@ std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t
                             static_cast<off_t>(offset)));
 }
 
-std::int64_t sync_file(int descriptor) noexcept { return or_errno(::fsync(descriptor)); }
+std::int64_t sync_file(int descriptor, bool data_only) noexcept {
+  return or_errno(data_only ? ::fdatasync(descriptor) : ::fsync(descriptor));
+}
 
 std::int64_t resize_file(int descriptor, std::uint64_t bytes, bool reserve) noexcept {
   struct stat status{};

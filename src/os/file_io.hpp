@@ -12,7 +12,7 @@ std::int64_t read_at(int descriptor, std::span<const iovec> into, std::uint64_t 
 
 std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t offset) noexcept;
 
-std::int64_t sync_file(int descriptor) noexcept;
+std::int64_t sync_file(int descriptor, bool data_only) noexcept;
 
 // With `reserve`, growing takes the disk space, where the file system can. A failure leaves the
 // size as it was.

@@ -27,19 +27,19 @@ enum class LockRank : std::uint8_t {
   async_stream,
   stream_source,
 
-  // These are held across I/O. The log hook runs under `write_buffer` and `log_flusher`.
+  // These are held across I/O. The log hook runs under `log_flusher`, and with a write buffer.
   pool_resize,
   file_closing,
   file_sync,
   file_resize,
   directory_sync,
-  write_buffer,
   log_flusher,
   tape_holders,
   tape,
   tape_file,
 
   // These are held for a moment. A thread that completes a request may need any of them.
+  write_buffers,
   look_ahead_budget,
   last_resort,
   partition,

@@ -53,6 +53,32 @@ class PAGEIO_THREAD_SAFETY(capability("mutex")) Mutex {
   std::mutex mutex_;
 };
 
+// It takes 4 bytes where a Mutex takes 40, for objects of which there are very many.
+class PAGEIO_THREAD_SAFETY(capability("mutex")) SmallMutex {
+ public:
+  explicit SmallMutex(LockRank /*rank*/) {}
+
+  void lock() PAGEIO_THREAD_SAFETY(acquire_capability()) NO_THREAD_SAFETY_ANALYSIS {
+    if (try_lock()) return;
+    while (state_.exchange(awaited) != free) state_.wait(awaited);
+  }
+  bool try_lock() PAGEIO_THREAD_SAFETY(try_acquire_capability(true)) {
+    State seen = free;
+    return state_.compare_exchange_strong(seen, taken);
+  }
+  void unlock() PAGEIO_THREAD_SAFETY(release_capability()) {
+    if (state_.exchange(free) == awaited) state_.notify_all();
+  }
+
+ private:
+  using State = int;  // The one type that std::atomic gives straight to the futex.
+  static constexpr State free = 0;
+  static constexpr State taken = 1;
+  static constexpr State awaited = 2;
+
+  std::atomic<State> state_{free};
+};
+
 class PAGEIO_THREAD_SAFETY(capability("mutex")) SharedMutex {
  public:
   explicit SharedMutex(LockRank /*rank*/) {}

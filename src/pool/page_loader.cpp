@@ -101,7 +101,7 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
   }
 
   store_.prefetch_for_claim(file, block);
-  write_back_.start_due_writes(file.counters);
+  write_back_.start_due_writes(file);
   Batch batch(io_, Batch::Need::demand);
   if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this)) {
     return file.error(Errc::closed, read_page, block);
@@ -120,7 +120,7 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
 }
 
 Result<Frame*> PageLoader::claim_blank(OpenFile& file, BlockNumber block, FillMode mode) {
-  write_back_.start_due_writes(file.counters);
+  write_back_.start_due_writes(file);
   Frame* frame = nullptr;
   const FrameStore::Claim claim =
       store_.claim(file, std::span(&block, 1), mode, {}, std::span(&frame, 1));
@@ -132,10 +132,10 @@ Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
   switch (claim.status) {
     case AllocStatus::ok: break;
     case AllocStatus::dirty:  // If the write fails, the next claim passes over that page.
-      write_back_.clean(claim.victim, file.counters);
+      write_back_.clean(claim.victim, file);
       break;
     case AllocStatus::unwritable:
-      if (!write_back_.clean(claim.victim, file.counters)) break;
+      if (!write_back_.clean(claim.victim, file)) break;
       if (auto written = write_back_.outcome_of_last_write(claim.victim); !written)
         return written.error();
       break;
@@ -160,7 +160,7 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
 
   if (store_.writes_due()) {
     batch.submit();
-    write_back_.start_due_writes(file.counters);
+    write_back_.start_due_writes(file);
   }
 
   for (;;) {
@@ -189,7 +189,7 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
     if (claim.status == AllocStatus::ok) return {};
     if (claim.status != AllocStatus::dirty) return {.no_room = true};
     batch.submit();
-    write_back_.clean(claim.victim, file.counters);
+    write_back_.clean(claim.victim, file);
   }
 }
 

@@ -120,20 +120,6 @@ std::optional<Lsn> Pool::oldest_dirty_lsn() {
   return oldest == no_lsn ? std::nullopt : std::optional(oldest);
 }
 
-Result<void> Pool::checkpoint() {
-  constexpr const char* operation = "checkpoint";
-  if (auto open = check_open(operation); !open) return open;
-  // One that closes meanwhile must still tell of a failed sync.
-  const FileTable::Files files = changed_files();
-  std::vector<FrameSnapshot> pages = dirty_pages_of(files);
-  if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
-  Result<void> outcome = write_back_.write_all(std::move(pages));
-  for (const auto& file : files) keep_first_failure(outcome, file->sync());
-  // A pool that was abandoned meanwhile has dropped pages that this call should have written.
-  keep_first_failure(outcome, check_open(operation));
-  return outcome;
-}
-
 Result<void> Pool::close() {
   constexpr const char* operation = "close";
   if (auto open = check_open(operation); !open) return open;
@@ -144,7 +130,7 @@ Result<void> Pool::close() {
     auto unpinned = check_not_pinned(*file, operation);
     if (!unpinned && !file->closed) return unpinned;
   }
-  if (auto written = write_back_.write_all(std::move(pages)); !written) return written;
+  if (auto written = write_back_.write_all(pages); !written) return written;
 
   // A failed sync closes its file, so this is the only chance to tell of it.
   Result<void> outcome;

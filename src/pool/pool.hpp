@@ -53,6 +53,8 @@ class Pool {
 
   Result<void> resize(std::size_t pool_bytes);
   Result<void> checkpoint();
+  Result<void> checkpoint(const CheckpointOptions& options, bool may_start_threads);
+  void note_log_durable(Lsn lsn) noexcept { write_back_.log().note_durable(lsn); }
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn();
   [[nodiscard]] PoolStats stats() const;
   // Those of one file, or of all.
@@ -69,6 +71,8 @@ class Pool {
   std::vector<FrameSnapshot> dirty_pages_of(const FileTable::Files& files);
   Result<void> check_not_latched(std::span<const FrameSnapshot> dirty_pages, const char* operation);
   Result<void> check_not_pinned(const OpenFile& file, const char* operation, BlockNumber first = 0);
+  Result<void> write_in_slices(std::span<FrameSnapshot> pages, const CheckpointOptions& options,
+                               CheckpointProgress& progress);
   bool wait_if_left(OpenFile& file, Frame* left);
   void drop_file(OpenFile& file, bool changes_matter);
   void end();

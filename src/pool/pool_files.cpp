@@ -25,7 +25,7 @@ Result<void> Pool::flush(OpenFile& file) {
   if (auto open = file.check_open(operation); !open) return open;
   std::vector<FrameSnapshot> pages = dirty_pages_of(file);
   if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
-  Result<void> outcome = write_back_.write_all(std::move(pages));
+  Result<void> outcome = write_back_.write_all(pages);
   keep_first_failure(outcome, file.sync());
   keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
   if (outcome) files_.end_recovery(file);
@@ -59,7 +59,7 @@ Result<void> Pool::close_file(OpenFile& file) {
     std::vector<FrameSnapshot> pages = dirty_pages_of(file);
     if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
     if (auto unpinned = check_not_pinned(file, operation); !unpinned) return unpinned;
-    Result<void> written = write_back_.write_all(std::move(pages));
+    Result<void> written = write_back_.write_all(pages);
     if (!written) return written;
     // Before the pages go, because any failure but the sync's own can be retried.
     if (auto synced = file.sync(); !synced) {

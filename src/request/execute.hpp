@@ -42,7 +42,7 @@ inline IoCompletion make_completion(RequestId id, std::int64_t result) {
       stamp_pages(request.checks, request.segments, memory);
       result = os::write_at(descriptor, vectors, request.offset);
       break;
-    case IoOperation::sync: result = os::sync_file(descriptor); break;
+    case IoOperation::sync: result = os::sync_file(descriptor, request.data_only); break;
     case IoOperation::resize:
       result = os::resize_file(descriptor, request.offset, request.file.reserve_space);
       break;

@@ -16,7 +16,7 @@ bool LogFlusher::make_durable(Lsn lsn) {
   // An exception would unwind through pages that others are waiting for, or end a library thread.
   const Result<Lsn> durable = or_out_of_memory([&] { return ask(lsn); });
   if (durable) {
-    durable_ = *durable;
+    note_durable(*durable);
   } else {
     last_failure_ = durable.error();
   }

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "file/lsns.hpp"
 #include "os/lock.hpp"
 
 namespace pageio::detail {
@@ -16,6 +17,14 @@ class LogFlusher {
 
   // False if the log could not be made durable up to `lsn`. Runs the caller's code, and may block.
   bool make_durable(Lsn lsn);
+
+  // Pages whose changes go no further than this need no call of the hook.
+  [[nodiscard]] Lsn durable() const { return hook_ ? durable_.load() : no_lsn; }
+  void note_durable(Lsn lsn) noexcept {
+    Lsn known = durable_;
+    while (known < lsn && !durable_.compare_exchange_weak(known, lsn)) {
+    }
+  }
 
   [[nodiscard]] Error last_failure() const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "base/check.hpp"
 #include "base/errors.hpp"
@@ -14,19 +15,10 @@
 #include "os/thread.hpp"
 
 namespace pageio::detail {
-namespace {
 
 using namespace state;
 
-void sort_by_place(std::span<FrameSnapshot> pages) {
-  std::ranges::sort(pages, {},
-                    [](const FrameSnapshot& page) { return std::pair(page.file_id, page.block); });
-}
-
-}  // namespace
-
-// One thread's use of the write buffers. It has at most one, from `prepare` until `submit`. The
-// analysis cannot follow a lock that is held from one call to another.
+// One thread's use of the write buffers. It has at most one, from `prepare` until `submit`.
 class WriteBack::WriteBufferLease {
  public:
   explicit WriteBufferLease(WriteBack& owner) : owner_(owner) {}
@@ -34,18 +26,24 @@ class WriteBack::WriteBufferLease {
   WriteBufferLease& operator=(const WriteBufferLease&) = delete;
   ~WriteBufferLease() { PAGEIO_CHECK(buffer_ == nullptr); }
 
-  // It may wait, even for the log, so the caller must have latched nothing.
-  void prepare() NO_THREAD_SAFETY_ANALYSIS {
-    if (buffer_ != nullptr) return;
-    // One that is taken may be so for as long as a log flush takes.
-    for (std::size_t tried = 1;; ++tried) {
-      buffer_ = &owner_.buffers_[owner_.next_buffer_++ % owner_.buffers_.size()];
-      if (buffer_->mutex.try_lock()) break;
-      if (tried < owner_.buffers_.size()) continue;
-      buffer_->mutex.lock();
-      break;
+  // Gets a buffer that may take the page. It may wait, even for the log, so the caller must have
+  // latched nothing.
+  void prepare(const FrameSnapshot& page) {
+    if (try_prepare(page)) return;
+    submit();
+    buffer_ = &owner_.buffers_.take(page, waited_);
+    admitted_file_ = page.file_id;
+  }
+
+  // The same, but it gives false instead of waiting.
+  bool try_prepare(const FrameSnapshot& page) {
+    if (buffer_ == nullptr) {
+      buffer_ = owner_.buffers_.try_take(page);
+    } else if (page.file_id != admitted_file_ && !owner_.buffers_.try_admit(*buffer_, page)) {
+      return false;
     }
-    waited_ += buffer_->wait_for_writes();
+    admitted_file_ = page.file_id;
+    return buffer_ != nullptr;
   }
 
   // For the writes of earlier turns.
@@ -54,7 +52,6 @@ class WriteBack::WriteBufferLease {
   // Becomes a sharer of the page and copies it, unless the frame's word is no longer `seen`, which
   // has no `exclusive`. False if no copy was made. Call `prepare` before looking at the word.
   bool try_add(const FrameSnapshot& page, FrameState seen) {
-    buffer_->mutex.assert_held();
     if (!page.frame->word().try_share_for_write(seen)) return false;
     const std::optional<Lsn> newest_lsn = copy_for_writing(owner_.store_, page, buffer_->room());
     if (newest_lsn) take_copy(page, *newest_lsn);
@@ -63,38 +60,33 @@ class WriteBack::WriteBufferLease {
 
   // For a copy that was made elsewhere.
   void add(const FrameSnapshot& page, std::span<const std::byte> copy, Lsn newest_lsn) {
-    prepare();
-    buffer_->mutex.assert_held();
+    prepare(page);
     std::ranges::copy(copy, buffer_->room().begin());
     take_copy(page, newest_lsn);
   }
 
-  void submit() NO_THREAD_SAFETY_ANALYSIS {
+  void submit() {
     if (buffer_ == nullptr) return;
     buffer_->submit();
-    std::exchange(buffer_, nullptr)->mutex.unlock();
+    owner_.buffers_.give_back(*std::exchange(buffer_, nullptr));
   }
 
  private:
   void take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
-    buffer_->mutex.assert_held();
     buffer_->add(page, newest_lsn);
     if (buffer_->is_full()) submit();
   }
 
   WriteBack& owner_;
   WriteBuffer* buffer_ = nullptr;
+  std::uint64_t admitted_file_ = 0;  // The latest that the buffer was found to admit.
   std::chrono::nanoseconds waited_{};
 };
 
 WriteBack::WriteBack(FrameStore& store, Io& io, LogHook flush_log)
-    : store_(store), io_(io), log_(std::move(flush_log)) {
-  for (std::uint32_t index = 0; index < PageMemory::write_buffer_count; ++index) {
-    buffers_.emplace_back(store, io, log_, index);
-  }
-}
+    : store_(store), io_(io), log_(std::move(flush_log)) {}
 
-void WriteBack::start_due_writes(CacheCounters& of_caller) {
+void WriteBack::start_due_writes(const OpenFile& for_file) {
   if (!store_.writes_due()) return;
   if (has_background_writer_) {
     wake_background_writer();
@@ -102,47 +94,34 @@ void WriteBack::start_due_writes(CacheCounters& of_caller) {
   }
   WriteBufferLease lease(*this);
   // Bounded, because other threads can keep setting victims aside.
-  for (std::size_t batch = 0; batch < buffers_.size() && store_.writes_due(); ++batch) {
-    write_victims(lease, nullptr);
+  for (std::size_t batch = 0; batch < PageMemory::write_buffer_count && store_.writes_due();
+       ++batch) {
+    write_victims(lease, for_file.id, nullptr);
   }
-  of_caller.add_stall(CacheCounters::write_stalls, lease.waited());
+  for_file.counters.add_stall(CacheCounters::write_stalls, lease.waited());
 }
 
-bool WriteBack::clean(const FrameSnapshot& victim, CacheCounters& of_caller) {
+bool WriteBack::clean(const FrameSnapshot& victim, const OpenFile& for_file) {
   WriteBufferLease lease(*this);
-  if (!victim.frame->word().has_any(writing) && !write_victims(lease, &victim)) return false;
-  start_due_writes(of_caller);
-  of_caller.add_stall(CacheCounters::write_stalls, lease.waited() + wait_for_io(*victim.frame));
+  if (!victim.frame->word().has_any(writing) && !write_victims(lease, for_file.id, &victim))
+    return false;
+  start_due_writes(for_file);
+  for_file.counters.add_stall(CacheCounters::write_stalls, lease.waited() + wait_for_write(victim));
   return true;
 }
 
-// Only tries latches. True if it started the write of `needed`.
-bool WriteBack::write_victims(WriteBufferLease& lease, const FrameSnapshot* needed) {
-  std::array<FrameSnapshot, max_request_pages + 1> room;
-  lease.prepare();
-  std::size_t count = store_.victims_to_write(std::span(room).first(store_.write_buffer_pages()),
-                                              needed != nullptr ? needed->frame : nullptr);
-  const auto is_needed = [&](const FrameSnapshot& page) {
-    return needed != nullptr && page.frame == needed->frame;
-  };
-  if (needed != nullptr && std::ranges::none_of(std::span(room).first(count), is_needed)) {
-    room[count++] = *needed;
-  }
-  return try_to_write(lease, std::span(room).first(count),
-                      needed != nullptr ? needed->frame : nullptr);
-}
-
-void WriteBack::start_writes(std::span<FrameSnapshot> pages) {
-  WriteBufferLease lease(*this);
-  try_to_write(lease, pages, nullptr);
-}
-
+// Only tries latches. Passes over a page that has no buffer unless `may_wait(page)`. True if it
+// started the write of `needed`.
+template <class MayWait>
 bool WriteBack::try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> pages,
-                             const Frame* needed) {
+                             const Frame* needed, MayWait may_wait) {
   sort_by_place(pages);
   bool started = false;
   for (const FrameSnapshot& page : pages) {
-    lease.prepare();
+    if (!lease.try_prepare(page)) {
+      if (!may_wait(page)) continue;
+      lease.prepare(page);
+    }
     const FrameState word = page.frame->word().load();
     if ((word & (mapped | dirty | writing | exclusive)) == (mapped | dirty) &&
         lease.try_add(page, word)) {
@@ -153,15 +132,40 @@ bool WriteBack::try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> p
   return started;
 }
 
-Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
+// Pages that need no flush of the log go first, and alone. They may free enough frames, and
+// meanwhile the engine's next commit may cover the others. True if it started the write of
+// `needed`.
+bool WriteBack::write_victims(WriteBufferLease& lease, std::uint64_t for_file,
+                              const FrameSnapshot* needed) {
+  std::array<FrameSnapshot, max_request_pages + 1> room;
+  const auto batch = std::span(room).first(store_.write_buffer_pages());
+  const Frame* frame = needed != nullptr ? needed->frame : nullptr;
+  Lsn up_to = log_.durable();
+  const bool wants_covered = frame != nullptr && store_.lsns_of(*frame).newest <= up_to;
+  std::size_t count = store_.victims_to_write(batch, frame, up_to);
+  if (count == 0 && !wants_covered && std::exchange(up_to, no_lsn) != no_lsn) {
+    count = store_.victims_to_write(batch, frame, up_to);
+  }
+  if ((wants_covered || (frame != nullptr && up_to == no_lsn)) &&
+      std::ranges::count(batch.first(count), frame, &FrameSnapshot::frame) == 0) {
+    room[count++] = *needed;
+  }
+  return try_to_write(lease, std::span(room).first(count), frame, [&](const FrameSnapshot& page) {
+    return page.frame == frame || page.file_id == for_file ||
+           !store_.slow_files().contains(page.file_id);
+  });
+}
+
+void WriteBack::start_writes(std::span<FrameSnapshot> pages) {
+  WriteBufferLease lease(*this);
+  try_to_write(lease, pages, nullptr, [](const FrameSnapshot& /*page*/) { return true; });
+}
+
+Result<void> WriteBack::write_all(std::span<FrameSnapshot> pages) {
   sort_by_place(pages);
   // A write that began before this call may have failed for a cause that has been mended since,
   // such as a full disk. So it is awaited first, and repeated below if it did fail.
-  for (const FrameSnapshot& page : pages) {
-    if (const FrameState word = page.frame->word().load();
-        page.is_in(word) && has_any(word, writing))
-      wait_for_io(*page.frame);
-  }
+  for (const FrameSnapshot& page : pages) wait_for_write(page);
   std::vector<std::byte> spare_page(pages.empty() ? 0 : store_.page_bytes());
   WriteBufferLease lease(*this);
   for (const FrameSnapshot& page : pages) start_write(page, lease, spare_page);
@@ -170,7 +174,7 @@ Result<void> WriteBack::write_all(std::vector<FrameSnapshot> pages) {
   // Any write that ends from here on is ours or a later one.
   Result<void> outcome;
   for (const FrameSnapshot& page : pages) {
-    if (page.is_in(page.frame->word().load())) wait_for_io(*page.frame);
+    wait_for_write(page);
     if (outcome) outcome = outcome_of_last_write(page);
   }
   return outcome;
@@ -184,7 +188,8 @@ void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease,
   const auto needs_write = [&](FrameState word) {
     return page.is_in(word) && (word & (dirty | writing)) == dirty;
   };
-  lease.prepare();
+  if (!needs_write(frame.word().load())) return;
+  lease.prepare(page);
   // Most writers are gone in a moment, and then the batch need not end here.
   const auto is_done = [&] {
     const FrameState word = frame.word().load();
@@ -207,9 +212,16 @@ void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease,
   }
 }
 
-std::chrono::nanoseconds WriteBack::wait_for_io(Frame& frame) {
-  if (!has_any(wait_until_clear(frame, staged), reading | writing)) return {};
-  return io_.wait_timed(frame.wait_ref);
+void WriteBack::wait_for_io(Frame& frame) {
+  if (has_any(wait_until_clear(frame, staged), reading | writing)) io_.wait(frame.wait_ref);
+}
+
+// If the page is still in its frame and has one. Returns for how long.
+std::chrono::nanoseconds WriteBack::wait_for_write(const FrameSnapshot& page) {
+  Frame& frame = *page.frame;
+  if (!page.is_in(frame.word().load()) || !has_any(wait_until_clear(frame, staged), writing))
+    return {};
+  return store_.slow_files().wait(io_, frame.wait_ref, page.file_id);
 }
 
 Result<void> WriteBack::outcome_of_last_write(const FrameSnapshot& page) {
@@ -248,25 +260,11 @@ void WriteBack::write_in_background() {
   for (called_ = 0; !ending_; called_ = 0) {
     if (store_.writes_due()) {
       WriteBufferLease lease(*this);
-      write_victims(lease, nullptr);
-    } else if (!wait_for_oldest_buffer()) {
+      write_victims(lease, /*for_file=*/0, nullptr);
+    } else if (!buffers_.wait_for_a_write()) {  // Under `sync`, this is what carries them out.
       os::futex_wait(called_, 0, os::Scope::process);
     }
   }
-}
-
-// Under `sync`, this is what carries the writes out.
-bool WriteBack::wait_for_oldest_buffer() {
-  const std::uint32_t oldest = next_buffer_;
-  for (std::uint32_t i = 0; i < buffers_.size(); ++i) {
-    WriteBuffer& buffer = buffers_[(oldest + i) % buffers_.size()];
-    if (!buffer.mutex.try_lock()) continue;
-    const os::Lock lock(buffer.mutex, std::adopt_lock);
-    if (!buffer.has_writes()) continue;
-    buffer.wait_for_writes();
-    return true;
-  }
-  return false;
 }
 
 }  // namespace pageio::detail

@@ -1,19 +1,17 @@
 // Decides which dirty pages to write, and gets at them without deadlock.
 //
-// Batches take turns on a ring of write buffers, so that the device has work while the next is
+// There are several write buffers, so that the device has work while the next is
 // copied. Whoever has a buffer waits only for I/O and for the log, never for a latch: a thread that
 // holds a latch may need a buffer to get a frame.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
-#include <deque>
 #include <span>
-#include <vector>
 
 #include "os/primitives.hpp"
 #include "writeback/log_flusher.hpp"
-#include "writeback/write_buffer.hpp"
+#include "writeback/write_buffer_set.hpp"
 
 namespace pageio::detail {
 
@@ -22,17 +20,19 @@ class WriteBack {
  public:
   WriteBack(FrameStore& store, Io& io, LogHook flush_log);
 
+  [[nodiscard]] LogFlusher& log() { return log_; }
+
   // Not thread-safe.
   Result<void> start_background_writer();
   void stop_background_writer();
 
   // Has the victims written that replacement has set aside, without waiting for that. A failure
-  // leaves them dirty, for whoever needs them written.
-  void start_due_writes(CacheCounters& of_caller);
+  // leaves them dirty, for whoever needs them written. `for_file` is the file that needs a frame.
+  void start_due_writes(const OpenFile& for_file);
 
   // Writes a dirty victim, unless that is under way, and waits for it. False if somebody's latch
   // or write came in between, so that nothing was done.
-  bool clean(const FrameSnapshot& victim, CacheCounters& of_caller);
+  bool clean(const FrameSnapshot& victim, const OpenFile& for_file);
 
   // Starts the writes of those of the pages that nobody has latched exclusively. It sorts them.
   void start_writes(std::span<FrameSnapshot> pages);
@@ -41,28 +41,29 @@ class WriteBack {
   Result<void> outcome_of_last_write(const FrameSnapshot& page);
 
   // Returns once every change made to these pages before the call has been written, by whomever.
-  // After a failure it goes on with the others.
-  Result<void> write_all(std::vector<FrameSnapshot> pages);
+  // After a failure it goes on with the others. It sorts them.
+  Result<void> write_all(std::span<FrameSnapshot> pages);
 
-  // Waits for the frame's read or write, if it has one, and returns for how long.
-  std::chrono::nanoseconds wait_for_io(Frame& frame);
+  // Waits for the frame's read or write, if it has one.
+  void wait_for_io(Frame& frame);
 
  private:
   class WriteBufferLease;
 
-  bool write_victims(WriteBufferLease& lease, const FrameSnapshot* needed);
-  bool try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> pages, const Frame* needed);
+  bool write_victims(WriteBufferLease& lease, std::uint64_t for_file, const FrameSnapshot* needed);
+  template <class MayWait>
+  bool try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> pages, const Frame* needed,
+                    MayWait may_wait);
   void start_write(const FrameSnapshot& page, WriteBufferLease& lease,
                    std::span<std::byte> spare_page);
   void write_in_background();
-  bool wait_for_oldest_buffer();
+  std::chrono::nanoseconds wait_for_write(const FrameSnapshot& page);
   void wake_background_writer();
 
   FrameStore& store_;
   Io& io_;
   LogFlusher log_;
-  std::deque<WriteBuffer> buffers_;
-  os::Atomic<std::uint32_t> next_buffer_{0};
+  WriteBufferSet buffers_{store_, io_, log_};
 
   os::Thread background_writer_;
   bool has_background_writer_ = false;

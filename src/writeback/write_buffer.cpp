@@ -26,7 +26,7 @@ std::optional<Lsn> copy_for_writing(FrameStore& store, const FrameSnapshot& page
     frame.has_image = false;  // No other sharer touches it, because we have set `writing`.
     PageLsns& lsns = store.lsns_of(frame);
     lsns.dirty.move_to(lsns.writing);
-    newest_lsn = lsns.newest;
+    newest_lsn = lsns.newest.load(std::memory_order_relaxed);
   }
   store.waiters().unlatch(frame, Hold::shared);
   return newest_lsn;
@@ -41,17 +41,14 @@ WriteBuffer::WriteBuffer(FrameStore& store, Io& io, LogFlusher& log, std::uint32
       max_requests_(std::max(io.slot_count() / (2 * PageMemory::write_buffer_count), 1U)) {
   pages_.reserve(store.write_buffer_pages());
   run_starts_.reserve(store.write_buffer_pages());
-  wait_refs_.reserve(store.write_buffer_pages());
+  writes_.reserve(store.write_buffer_pages());
 }
 
-std::chrono::nanoseconds WriteBuffer::wait_for_writes() {
-  std::chrono::nanoseconds waited{};
-  for (const IoWaitRef wait_ref : wait_refs_) waited += io_.wait_timed(wait_ref);
+void WriteBuffer::clear() {
   pages_.clear();
   run_starts_.clear();
-  wait_refs_.clear();
+  writes_.clear();
   newest_lsn_ = 0;
-  return waited;
 }
 
 bool WriteBuffer::is_full() const {
@@ -98,7 +95,7 @@ void WriteBuffer::submit() {
       refuse(pages, Errc::closed);
       continue;
     }
-    wait_refs_.push_back(batch.wait_ref());
+    writes_.push_back({batch.wait_ref(), file.id, pages[0].device});
     for (std::size_t i = first; i < end; ++i) {
       batch.add_page(memory_offset_ + (i * page_bytes));
       Frame& frame = *pages_[i].frame;

@@ -7,7 +7,6 @@
 // needs one of them can complete it.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -15,7 +14,6 @@
 
 #include "buffer/frame_store.hpp"
 #include "io/io.hpp"
-#include "os/lock.hpp"
 #include "writeback/log_flusher.hpp"
 
 namespace pageio::detail {
@@ -26,27 +24,31 @@ namespace pageio::detail {
 std::optional<Lsn> copy_for_writing(FrameStore& store, const FrameSnapshot& page,
                                     std::span<std::byte> copy);
 
+// One thread at a time has it, from WriteBufferSet.
 class WriteBuffer final : private IoClient {
  public:
+  struct Write {
+    IoWaitRef wait_ref;
+    std::uint64_t file_id;
+    std::uint64_t device;
+  };
+
   WriteBuffer(FrameStore& store, Io& io, LogFlusher& log, std::uint32_t index);
 
-  // Waits for the last batch, which makes room for the next. Returns for how long.
-  std::chrono::nanoseconds wait_for_writes() REQUIRES(mutex);
+  // For the next batch. The writes of the last must have ended.
+  void clear();
 
-  [[nodiscard]] bool has_writes() const REQUIRES(mutex) { return !wait_refs_.empty(); }
-
-  [[nodiscard]] bool is_full() const REQUIRES(mutex);
+  [[nodiscard]] bool is_full() const;
 
   // Where the next page's copy must be put.
-  [[nodiscard]] std::span<std::byte> room() const REQUIRES(mutex);
+  [[nodiscard]] std::span<std::byte> room() const;
 
   // Takes the copy that is there. Neighbours that are added in a row share a request.
-  void add(const FrameSnapshot& page, Lsn newest_lsn) REQUIRES(mutex);
+  void add(const FrameSnapshot& page, Lsn newest_lsn);
 
   // Flushes the log, and starts the writes.
-  void submit() REQUIRES(mutex);
-
-  os::Mutex mutex{os::LockRank::write_buffer};
+  void submit();
+  [[nodiscard]] std::span<const Write> writes() const { return writes_; }
 
  private:
   void finished(const Transfer& transfer) noexcept override;
@@ -59,11 +61,11 @@ class WriteBuffer final : private IoClient {
   const std::uint64_t memory_offset_;
   const std::uint32_t max_requests_;
 
-  // It changes only under the mutex, and not while a write is in flight. So `finished` may read it.
+  // It does not change while a write is in flight, so `finished` may read it.
   std::vector<FrameSnapshot> pages_;
-  std::vector<std::uint32_t> run_starts_ GUARDED_BY(mutex);  // In `pages_`, one for each request.
-  std::vector<IoWaitRef> wait_refs_ GUARDED_BY(mutex);
-  Lsn newest_lsn_ GUARDED_BY(mutex) = 0;
+  std::vector<std::uint32_t> run_starts_;  // In `pages_`, one for each request.
+  std::vector<Write> writes_;
+  Lsn newest_lsn_ = 0;
 };
 
 }  // namespace pageio::detail

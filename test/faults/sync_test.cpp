@@ -11,6 +11,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::IsEmpty;
+using testing::UnorderedElementsAre;
 using Paths = std::vector<std::filesystem::path>;
 
 class Syncing : public EveryMethod {
@@ -109,15 +110,16 @@ TEST_P(Syncing, Invariant10_ADirectoryIsSyncedOnceForAllThatWereOpenedThereSince
     for (const char* name : {"a", "sub/b", "c", "sub/d"}) files.push_back(open_file(folder / name));
     EXPECT_EQ(std::ranges::count(open_descriptors(::getpid()), folder.string()), 1);
     pool.checkpoint().value();
-    EXPECT_THAT(take_synced(), ElementsAre(folder / "a", folder, folder / "sub/b", folder / "sub",
-                                           folder / "c", folder / "sub/d"));
+    EXPECT_THAT(take_synced(),
+                UnorderedElementsAre(folder / "a", folder, folder / "sub/b", folder / "sub",
+                                     folder / "c", folder / "sub/d"));
     files.push_back(open_file(folder / "e"));
     files.push_back(open_file(folder / "f"));
     files[4].flush().value();
     files.push_back(open_file(folder / "g"));
     pool.checkpoint().value();
     EXPECT_THAT(take_synced(),
-                ElementsAre(folder / "e", folder, folder / "f", folder / "g", folder));
+                UnorderedElementsAre(folder / "e", folder, folder / "f", folder / "g", folder));
   });
 }
 

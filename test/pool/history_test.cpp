@@ -18,7 +18,8 @@ TEST_P(EveryMethod, RandomHistoriesAgreeWithTheModel) {
                        .frames = frames,
                        .pages = pages,
                        .threads = threads,
-                       .seed = ++seed});
+                       .seed = ++seed,
+                       .max_frames = background_writer ? 2 * frames : 0});
       history.open_files();
       on_threads(threads, [&](std::size_t thread) {
         for (int i = 0; i < (sanitized ? 120 : 400); ++i) history.step(thread);

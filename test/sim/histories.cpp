@@ -22,6 +22,7 @@ test::HistoryOptions random_options(const std::filesystem::path& directory) {
   options.frames = std::max<std::size_t>(one_of({16U, 16U, 35U, 64U}),
                                          one_of({0U, 2U, 2U, 9U}) * options.threads + 1);
   options.pages = one_of({4U, 12U, 24U, 24U, 48U, 96U});
+  options.max_frames = one_of({0U, 0U, 2U, 3U}) * options.frames;
   options.background_writer = prng().coin();
   options.io.max_requests = one_of({1U, 2U, 4U, 16U, 64U, 64U});
   return options;

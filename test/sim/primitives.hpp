@@ -154,6 +154,7 @@ class PAGEIO_THREAD_SAFETY(capability("mutex")) SharedMutex {
 };
 
 using Mutex = SharedMutex;
+using SmallMutex = SharedMutex;
 
 class CondVar {
  public:

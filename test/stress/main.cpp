@@ -68,7 +68,8 @@ HistoryOptions choose_options(std::uint64_t round, Random& random) {
           .frames = frames,
           .pages = frames * (1 + (random() % 4)),
           .threads = 2 + (random() % 5),
-          .seed = random() >> 16};
+          .seed = random() >> 16,
+          .max_frames = frames * (random() % 4)};
 }
 
 bool takes_direct_io(const std::filesystem::path& folder) {

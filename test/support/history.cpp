@@ -27,7 +27,8 @@ History::History(const HistoryOptions& options) : options_(options), tables_(opt
                             .page_bytes = page_bytes,
                             .io = watch_.on(options.io),
                             .flush_log = [this](Lsn lsn) { return flush_log(lsn); },
-                            .background_writer = options.background_writer})
+                            .background_writer = options.background_writer,
+                            .max_pool_bytes = options.max_frames * page_bytes})
               .value();
 }
 
@@ -72,10 +73,14 @@ void History::step(std::size_t thread) {
     if (!own.versions.empty()) use_pages(own, random);
   } else if (choice < 87) {
     manage(own, random);
-  } else if (choice < 98) {
+  } else if (choice < 89 && options_.max_frames > 0) {
+    const std::size_t more =
+        random() % 3 == 0 ? 0 : random() % (options_.max_frames - options_.frames + 1);
+    unless_busy(pool_.resize((options_.frames + more) * page_bytes));
+  } else if (choice < 97) {
     look_into(1 + (random() % options_.threads), random);
   } else {
-    checkpoint();
+    checkpoint_in_any_way(random);
   }
   watch_.throw_what_was_seen();
 }
@@ -253,19 +258,40 @@ void History::check_oldest_lsn() {
   }
 }
 
-void History::checkpoint() {
+void History::checkpoint_in_any_way(Random& random) {
+  CheckpointOptions options;
+  if (random() % 3 == 0) options.bytes_per_second = options_.pages * page_bytes * 200;
+  if (random() % 3 == 0) options.up_to_lsn = log_end_ - std::min<Lsn>(log_end_, random() % 16);
+  std::stop_source stop;
+  if (random() % 4 == 0) {
+    options.stop_token = stop.get_token();
+    options.on_progress = [&, calls_left = random() % 4](const CheckpointProgress&) mutable {
+      if (calls_left-- == 0) stop.request_stop();
+    };
+  }
+  checkpoint(options);
+}
+
+void History::checkpoint(const CheckpointOptions& options) {
   check_oldest_lsn();
   const std::vector<Version> before(tables_[0].versions.begin(), tables_[0].versions.end());
   std::vector<std::uint64_t> epochs(tables_.size());
   for (const Table& table : tables_) epochs[table.number] = table.size_epoch;
-  pool_.checkpoint().value();
+  const Result<void> outcome = pool_.checkpoint(options);
+  if (!outcome && outcome.error().code() == std::errc::operation_canceled) {
+    require(options.stop_token.stop_requested(), "a checkpoint stopped unasked");
+    return;
+  }
+  outcome.value();
   for (Table& table : tables_) {
-    if (epochs[table.number] % 2 == 0) table.durable_epoch = epochs[table.number];
+    if (epochs[table.number] % 2 == 0 && !options.up_to_lsn)
+      table.durable_epoch = epochs[table.number];
   }
   const std::vector<Version> durable = watch_.durable_versions();
   const os::Lock lock(checkpointed_mutex_);
   checkpointed_.resize(before.size());
   for (BlockNumber block = 0; block < before.size(); ++block) {
+    if (before[block] > options.up_to_lsn.value_or(before[block])) continue;
     require(durable[block] >= before[block], "invariant 10: a checkpoint missed a change");
     checkpointed_[block] = std::max(checkpointed_[block], before[block]);
   }

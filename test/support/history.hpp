@@ -29,6 +29,7 @@ struct HistoryOptions {
   BlockNumber pages = 48;  // Of the shared file. The others have at most half as many.
   std::size_t threads = 1;
   std::uint64_t seed = 1;
+  std::size_t max_frames = 0;  // If it is set, the pool is resized between `frames` and this.
   std::function<Result<void>()> flush_log{};  // Makes the log hook take time, or fail.
 };
 
@@ -110,7 +111,8 @@ class History {
   void scan(const Table& table, Random& random) const;
   void manage(Table& table, Random& random);
   void look_into(std::size_t table, Random& random);
-  void checkpoint();
+  void checkpoint(const CheckpointOptions& options = {});
+  void checkpoint_in_any_way(Random& random);
   static void in_new_epoch(Table& table, const std::function<void()>& call);
   void reopen_and_redo(Table& table);
   Result<Lsn> flush_log(Lsn lsn);

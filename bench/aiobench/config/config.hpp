@@ -54,6 +54,8 @@ struct Config {
   std::chrono::nanoseconds interval = std::chrono::seconds(1);
   double write_ratio = 0.1;
   double skew = 0.99;
+  std::chrono::nanoseconds checkpoint_every{};    // 0: never.
+  std::uint64_t checkpoint_bytes_per_second = 0;  // 0: no limit.
 };
 
 // The most requests that one client may have in flight.

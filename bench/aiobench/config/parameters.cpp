@@ -284,6 +284,13 @@ std::vector<Parameter> make_parameters() {
                           &Config::interval)),
       only_if_used(write_ratio_parameter()),
       only_if_used(skew_parameter()),
+      only_if_used(time_span(
+          "checkpoint_every", "From the start of one of mixed's checkpoints to the next [0: none]",
+          &Config::checkpoint_every, "0, or a time such as 2s, up to 24h", {}, max_period)),
+      only_if_used(size("checkpoint_rate", {},
+                        "The bytes that those write in a second [0: no limit]",
+                        &Config::checkpoint_bytes_per_second, "0, or a size such as 100MiB",
+                        [](std::uint64_t /*bytes*/) { return true; })),
       method_parameter(),
       only_if([](const Config& config) { return config.method == Method::worker; },
               count_or_auto("workers", "io_workers", "Worker processes [auto]", &Config::workers, 1,

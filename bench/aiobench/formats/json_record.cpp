@@ -36,6 +36,7 @@ void for_each_number(AnyMetrics& metrics, Visit visit) {
   visit("write_latency_p50_us", metrics.write_latency_p50_us);
   visit("write_latency_p99_us", metrics.write_latency_p99_us);
   visit("checkpoint_seconds", metrics.checkpoint_seconds);
+  visit("checkpoint_bytes_per_second", metrics.checkpoint_bytes_per_second);
   visit("resident_before", metrics.resident_before);
 }
 

@@ -231,7 +231,11 @@ std::string describe_intervals(const Metrics& run) {
       fmt::format(line, "from", "ops/s", "hit %", "p50 us", "p99 us", "p99.9 us", "max us");
   for (const IntervalMetrics& interval : run.intervals)
     text += describe(fmt::format("{:g}s", interval.start_seconds), interval.figures);
-  return text + describe("total", *run.total);
+  text += describe("total", *run.total);
+  if (const std::optional<double> rate = run.checkpoint_bytes_per_second) {
+    text += fmt::format("  checkpoints wrote {:.1f} MiB/s while they ran\n", *rate / (1 << 20));
+  }
+  return text;
 }
 
 // What `describe` says of each median run, under the run's settings. Empty if it says nothing.

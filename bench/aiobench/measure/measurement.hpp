@@ -40,6 +40,8 @@ struct Measurement {
   Seconds caller_cpu{};
   Seconds stall{};
   Seconds checkpoint{};  // The last part of `wall`.
+  std::optional<double>
+      checkpoint_bytes_per_second{};  // Of those beside a mixed load, while they ran.
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
   std::uint64_t reads = 0;

@@ -73,6 +73,7 @@ Metrics metrics_of(const Measurement& run, pageio::Method effective_method) {
           .write_latency_p50_us = microseconds(run.write_latency, 0.5),
           .write_latency_p99_us = microseconds(run.write_latency, 0.99),
           .checkpoint_seconds = run.checkpoint.count(),
+          .checkpoint_bytes_per_second = run.checkpoint_bytes_per_second,
           .resident_before = run.resident_before,
           .spill = run.spill,
           .total = total_of(run),

@@ -1,5 +1,8 @@
 // An engine's connections: threads that read and change single pages, for a fixed time.
 #include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
 #include <utility>
 
 #include "aiobench/base/errors.hpp"
@@ -67,13 +70,65 @@ class MixedClient final : public Client {
   std::uint32_t index_;
 };
 
+// Takes checkpoints beside the clients, from `start` until `finish`.
+class Checkpointer {
+ public:
+  Checkpointer(const pageio::BufferPool& pool, const Config& config)
+      : pool_(pool), config_(config) {}
+
+  void start() {
+    if (config_.checkpoint_every.count() > 0)
+      thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+  }
+
+  // Stops the one that is running.
+  void finish(Measurement& result) {
+    thread_ = {};
+    if (busy_.count() > 0)
+      result.checkpoint_bytes_per_second = static_cast<double>(bytes_) / busy_.count();
+    if (error_) result.errors.push_back(*error_);
+  }
+
+ private:
+  void run(const std::stop_token& stop) {
+    using std::chrono::steady_clock;
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any stopped;
+    for (auto due = steady_clock::now() + config_.checkpoint_every; !error_;) {
+      stopped.wait_until(lock, stop, due, [] { return false; });
+      if (stop.stop_requested()) return;
+      due = steady_clock::now() + config_.checkpoint_every;
+      busy_ += time_of([&] { take_one(stop); });
+    }
+  }
+
+  void take_one(const std::stop_token& stop) {
+    const pageio::Result<void> done = pool_.checkpoint(
+        {.bytes_per_second = config_.checkpoint_bytes_per_second,
+         .stop_token = stop,
+         .on_progress = [this, before = bytes_](const pageio::CheckpointProgress& now) {
+           bytes_ = before + now.bytes_written;
+         }});
+    if (!done && done.error().code() != std::errc::operation_canceled) error_ = done.error();
+  }
+
+  const pageio::BufferPool& pool_;
+  const Config& config_;
+  Seconds busy_{};
+  std::uint64_t bytes_ = 0;
+  std::optional<pageio::Error> error_;
+  std::jthread thread_;
+};
+
 class Mixed final : public PoolWorkload {
  public:
   Mixed()
       : PoolWorkload({.name = "mixed",
                       .noun = "mixed loads",
                       .storage = Storage::filled_scratch_file,
-                      .parameters = {"duration", "interval", "write_ratio", "skew"},
+                      .parameters = {"duration", "interval", "write_ratio", "skew",
+                                     "checkpoint_every", "checkpoint_rate"},
                       .measures = Measures::operations,
                       .chart_axis = "clients"}) {}
 
@@ -109,7 +164,12 @@ class Mixed final : public PoolWorkload {
     Clients clients;
     for (std::uint32_t index = 0; index < config.clients; ++index)
       clients.push_back(std::make_unique<MixedClient>(run, index));
-    Measurement result = time_clients(rig, std::move(clients), Ending::none, before_timing);
+    Checkpointer checkpointer(rig.pool, config);
+    Measurement result = time_clients(rig, std::move(clients), Ending::none, [&] {
+      before_timing();
+      checkpointer.start();
+    });
+    checkpointer.finish(result);
     result.intervals = run.timeline.finish();
     result.wall = result.intervals.back().start + result.intervals.back().length;
     return result;

@@ -1,0 +1,23 @@
+// Syncs many files at once.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stop_token>
+
+#include "file/open_file.hpp"
+
+namespace pageio::detail {
+
+struct SyncedFiles {
+  std::uint64_t count = 0;  // With those that failed. A stop leaves some out.
+  Result<void> outcome{};   // The first failure, in the order of the files.
+};
+
+// Up to `at_once` syncs are submitted together. The built-in methods carry out a sync in the thread
+// that waits for it, so with `on_threads` each gets a thread, as far as threads can be started.
+SyncedFiles sync_files(std::span<const std::shared_ptr<OpenFile>> files, std::uint32_t at_once,
+                       bool on_threads, const std::stop_token& stop);
+
+}  // namespace pageio::detail

@@ -1,0 +1,103 @@
+// The members of Pool that take a checkpoint.
+//
+// It lists the dirty pages, writes them in the order of their places, a slice at a time, and then
+// syncs their files. It keeps nothing between slices but that list, so a stop has nothing to undo.
+#include <algorithm>
+#include <cerrno>
+
+#include "base/errors.hpp"
+#include "file/sync_files.hpp"
+#include "pool/pool.hpp"
+#include "writeback/pacer.hpp"
+
+namespace pageio::detail {
+namespace {
+
+constexpr const char* take_checkpoint = "checkpoint";
+
+// Syncs take request slots, and must leave most of them to others.
+std::uint32_t syncs_at_once(const Io& io) { return std::clamp(io.slot_count() / 4, 1U, 16U); }
+
+// So that the sync at the end has little left to do. The pages are sorted.
+void start_writeback(std::span<const FrameSnapshot> pages) {
+  for (auto first = pages.begin(); first != pages.end();) {
+    const auto end =
+        std::ranges::upper_bound(first, pages.end(), first->file_id, {}, &FrameSnapshot::file_id);
+    first->file->start_writeback(first->block, end[-1].block + 1);
+    first = end;
+  }
+}
+
+void report(const CheckpointOptions& options, const CheckpointProgress& progress) {
+  if (options.on_progress) options.on_progress(progress);
+}
+
+}  // namespace
+
+// Programs choose `sync` in order to have no threads, and this call gives them no say.
+Result<void> Pool::checkpoint() { return checkpoint({}, effective_.method != Method::sync); }
+
+Result<void> Pool::checkpoint(const CheckpointOptions& options, bool may_start_threads) {
+  if (auto open = check_open(take_checkpoint); !open) return open;
+  // We keep them alive for the pages' sake. One that closes meanwhile must still tell of a failed
+  // sync.
+  FileTable::Files files = changed_files();
+  std::vector<FrameSnapshot> pages;
+  for (const auto& file : files)
+    store_->add_dirty_pages(*file, pages, options.up_to_lsn.value_or(no_lsn));
+  if (auto unlatched = check_not_latched(pages, take_checkpoint); !unlatched) return unlatched;
+
+  CheckpointProgress progress{.pages_total = pages.size()};
+  report(options, progress);
+  Result<void> outcome = write_in_slices(pages, options, progress);
+  if (options.up_to_lsn) {
+    std::erase_if(files, [&](const auto& file) {
+      return file->oldest_lsn() > *options.up_to_lsn && !file->needs_recovery();
+    });
+  }
+  if (progress.pages_done == pages.size()) {
+    progress.files_total = files.size();
+    report(options, progress);
+    // A method of the engine's own can overlap syncs by itself, and a simulated disk gives the same
+    // run only on one thread.
+    const bool on_threads = may_start_threads && effective_.method != Method::custom;
+    SyncedFiles synced = sync_files(files, syncs_at_once(io_), on_threads, options.stop_token);
+    keep_first_failure(outcome, std::move(synced.outcome));
+    progress.files_synced = synced.count;
+    report(options, progress);
+  }
+  // A pool that was abandoned meanwhile has dropped pages that this call should have written.
+  keep_first_failure(outcome, check_open(take_checkpoint));
+  if (outcome && (progress.pages_done < pages.size() || progress.files_synced < files.size())) {
+    return explained(errno_code(ECANCELED), take_checkpoint, "the checkpoint was stopped");
+  }
+  return outcome;
+}
+
+// After a failure it goes on with the other pages. After a stop it leaves some undone.
+Result<void> Pool::write_in_slices(std::span<FrameSnapshot> pages, const CheckpointOptions& options,
+                                   CheckpointProgress& progress) {
+  sort_by_place(pages);
+  Pacer pacer(options.bytes_per_second, store_->page_bytes(), options.stop_token);
+  Result<void> outcome;
+  for (std::uint64_t allowed = pacer.next_slice(); allowed > 0 && !pages.empty();
+       allowed = pacer.next_slice()) {
+    std::uint64_t dirty = 0;
+    std::size_t count = 0;
+    for (; count < pages.size() && dirty < allowed; ++count) {
+      const FrameState word = pages[count].frame->word().load();
+      if (pages[count].is_in(word) && state::has_any(word, state::dirty)) ++dirty;
+    }
+    const std::span<FrameSnapshot> slice = pages.first(count);
+    pages = pages.subspan(count);
+    keep_first_failure(outcome, write_back_.write_all(slice));
+    start_writeback(slice);
+    pacer.note_written(dirty);
+    progress.pages_done += count;
+    progress.bytes_written += dirty * store_->page_bytes();
+    report(options, progress);
+  }
+  return outcome;
+}
+
+}  // namespace pageio::detail

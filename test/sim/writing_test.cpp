@@ -1,0 +1,112 @@
+// The pace of checkpoints, and what a slow device holds up, in virtual time.
+#include "sim/slow_pool.hpp"
+
+namespace pageio::sim {
+namespace {
+
+// Files of 4,096 pages. The requests for the first take `first_latency`, and the others `latency`.
+struct TimedFiles {
+  static constexpr BlockNumber pages = 4096;
+
+  TimedFiles(std::size_t frames, std::size_t count, Clock::duration first_latency,
+             Clock::duration latency, bool background_writer = false) {
+    const auto time_of = [=](const IoRequest& request) {
+      return request.operation == IoOperation::resize ? 0s
+             : request.file.id == 1                   ? first_latency
+                                                      : latency;
+    };
+    pool = BufferPool::open({.pool_bytes = frames * 1024,
+                             .page_bytes = 1024,
+                             .io = {.max_requests = 128,
+                                    .method_factory = timed_disk(disk, {.latency = time_of})},
+                             .background_writer = background_writer})
+               .value();
+    while (files.size() < count) {
+      files.push_back(
+          pool.open_file(folder / std::to_string(files.size()), {.mode = OpenMode::create})
+              .value());
+      files.back().extend(pages).value();
+    }
+  }
+
+  // No two are neighbours, so each takes a request.
+  void change(std::size_t file, BlockNumber count) const {
+    for (BlockNumber block = 0; block < 2 * count; block += 2) {
+      files[file].overwrite(block).value();
+      note_progress();
+    }
+  }
+
+  const test::TempDir folder{test::in_memory};
+  const SimulatedDisk disk{{}};
+  BufferPool pool;
+  std::vector<File> files;
+};
+
+void for_a_few_seeds(const std::function<void()>& body) {
+  for (std::uint64_t seed = 1; seed <= 4; ++seed) {
+    SCOPED_TRACE(seed);
+    run({.seed = seed, .max_idle = 100 * slow}, body);
+  }
+}
+
+Clock::duration time_of(const std::function<void()>& work) {
+  const Clock::time_point start = Clock::now();
+  work();
+  return Clock::now() - start;
+}
+
+TEST(Pacing, ACheckpointKeepsWithin15PercentOfItsRateThroughoutOnFastAndSlowDevices) {
+  for (const Clock::duration latency : {Clock::duration(100us), Clock::duration(20ms)}) {
+    for_a_few_seeds([&] {
+      constexpr double rate = 200 << 10;
+      const TimedFiles rig(1024, 1, latency, latency);
+      rig.change(0, 1000);
+      const Clock::time_point start = Clock::now();
+      const auto check = [&](const CheckpointProgress& now) {
+        note_progress();
+        if (now.pages_done < 200) return;
+        const std::chrono::duration<double> taken = Clock::now() - start;
+        EXPECT_NEAR(static_cast<double>(now.bytes_written) / taken.count(), rate, 0.15 * rate);
+      };
+      rig.pool
+          .checkpoint({.bytes_per_second = static_cast<std::uint64_t>(rate), .on_progress = check})
+          .value();
+      EXPECT_EQ(rig.pool.stats().io.writes, 1000);
+    });
+  }
+}
+
+TEST(Pacing, TheSyncsOfSeveralFilesOverlap) {
+  for_a_few_seeds([] {
+    const TimedFiles rig(64, 8, slow, slow);
+    // One round for the files, and one for their directory.
+    EXPECT_LT(time_of([&] { rig.pool.checkpoint().value(); }), (2 * slow) + a_moment);
+  });
+}
+
+TEST(SlowDevice, ItsFlushDoesNotHoldUpAnotherFiles) {
+  for_a_few_seeds([] {
+    const TimedFiles rig(512, 2, slow, 100us);
+    rig.change(0, 200);
+    rig.change(1, 200);
+    EXPECT_LT(
+        time_during([&] { rig.files[0].flush().value(); }, [&] { rig.files[1].flush().value(); }),
+        a_moment);
+  });
+}
+
+TEST(SlowDevice, ItsEvictionsDoNotHoldUpAnotherFiles) {
+  for (const bool background_writer : {false, true}) {
+    for_a_few_seeds([&] {
+      const TimedFiles rig(128, 2, slow, 100us, background_writer);
+      rig.change(1, 64);
+      rig.files[1].flush().value();
+      EXPECT_LT(time_during([&] { rig.change(0, 140); }, [&] { rig.change(1, 500); }),
+                slow + (4 * a_moment));
+    });
+  }
+}
+
+}  // namespace
+}  // namespace pageio::sim
