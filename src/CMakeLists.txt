@@ -61,6 +61,11 @@ add_library(pageio
   buffer/page_memory.cpp
   buffer/replacement.cpp
   file/directory.cpp
+  file/double_write/double_write.cpp
+  file/double_write/file_copies.cpp
+  file/double_write/format.cpp
+  file/double_write/record_file.cpp
+  file/double_write/repair.cpp
   file/file_table.cpp
   file/open_file.cpp
   file/sync_files.cpp

@@ -57,6 +57,7 @@ add_tests(write-tests
   buffer/replacement_test.cpp
   examples/external_sort_test.cpp
   examples/kv_test.cpp
+  file/double_write_test.cpp
   file/many_files_test.cpp
   file/resize_test.cpp
   pool/history_test.cpp

@@ -27,17 +27,23 @@ BlockList scattered_blocks(std::uint64_t pages) {
   return blocks;
 }
 
-Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config config) {
+// `copies` is the double-write file, if there is to be one. It is kept from round to round, as an
+// engine keeps it.
+Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config config,
+                        const std::filesystem::path& copies) {
   config.workload = workload_named("load");
   const AccessPattern pattern = make_pattern(config, {pages, /*seed=*/1});
   config.pool_bytes = config.workload->pool_bytes(config, pattern);
-  Rig rig = Rig::open(config, {.path = scratch.path()}).value();
+  const auto open = [&] {
+    return Rig::open(config, {.path = scratch.path()}, io_options(config, {}), copies).value();
+  };
+  Rig rig = open();
   const Measurement load = measure(rig, config, pattern);
   if (!load.errors.empty()) throw pageio::BadResultAccess(load.errors[0]);
 
   rig.pool.close().value();
   config.pool_bytes = pages * page_bytes / 4;
-  rig = Rig::open(config, {.path = scratch.path()}).value();
+  rig = open();
   for (const pageio::BlockNumber block : scattered_blocks(pages)) {
     const pageio::WriteGuard page = rig.file.overwrite(block).value();
     fill_page(page.bytes(), block + 1);
@@ -45,6 +51,7 @@ Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config 
   const Seconds workers_before = rig.pool.stats().workers.cpu_time;
   Cost checkpoint = cost_of([&] { rig.pool.checkpoint().value(); });
   checkpoint.cpu_ns += Cost::of({}, rig.pool.stats().workers.cpu_time - workers_before).cpu_ns;
+  rig.pool.close().value();
   return {Cost::of(load.wall, load.cpu), checkpoint};
 }
 
@@ -92,7 +99,11 @@ std::vector<Contender> make_writers(const std::filesystem::path& directory, std:
       const Config config{.method = method, .direct = direct};
       all.push_back({direct ? Family::pageio_direct : Family::pageio,
                      fmt::format("pageio, {}{}", to_string(method), direct ? ", direct" : ""),
-                     [=] { return write_with_pageio(ScratchFile(directory), pages, config); }});
+                     [=] { return write_with_pageio(ScratchFile(directory), pages, config, {}); }});
+      const auto with_copies = [=] {
+        return write_with_pageio(ScratchFile(directory), pages, config, directory / "copies");
+      };
+      all.push_back({all.back().family, all.back().name + ", double write", with_copies});
     }
   }
   for (const FioSettings settings : fio_settings) {

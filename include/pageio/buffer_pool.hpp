@@ -50,6 +50,16 @@ struct PoolOptions {
   // The most that BufferPool::resize may give the pool. 0 means `pool_bytes`. What the pool has not
   // grown to costs address space, and up to 48 bytes a page for its hash tables.
   std::size_t max_pool_bytes = 0;
+
+  // Protects pages from being torn: each is durable in this file before it is written to its own,
+  // and opening a file after a crash repairs it. It is created if it is missing, and one pool at a
+  // time can have it. Files that are opened for writing then need checksums. See
+  // docs/double-write.md.
+  std::filesystem::path double_write_path{};
+
+  // After so many bytes, the files that were written are synced and the double-write file is
+  // reused.
+  std::uint64_t double_write_bytes = std::uint64_t{64} << 20;
 };
 
 // Logged changes that left the pool without becoming durable: their file's handle was destroyed, or
@@ -78,7 +88,8 @@ struct PoolAccess;
 // closed, calls give `wrong_process`, and destructors do nothing.
 class PAGEIO_API BufferPool {
  public:
-  // Fails with: invalid_argument, out_of_memory, method_unavailable, or an errno.
+  // Fails with: invalid_argument, out_of_memory, method_unavailable, locked if another pool has
+  // the double-write file, or an errno.
   static Result<BufferPool> open(const PoolOptions& options = {});
 
   BufferPool() noexcept = default;  // A pool that is closed.
@@ -92,7 +103,8 @@ class PAGEIO_API BufferPool {
   // Waits up to a second for another writer's lock. A file that is opened for writing also keeps
   // its directory open, until its name is durable. A `create_new` that fails removes its file,
   // unless somebody else has opened that. Fails with: invalid_argument, not_a_file, already_open,
-  // locked, direct_io_unsupported, out_of_memory, or an errno.
+  // locked, direct_io_unsupported, out_of_memory, corrupt_page for a file that is only to be read
+  // and needs repair from the double-write file, or an errno.
   Result<File> open_file(const std::filesystem::path& path, const FileOptions& options = {}) const;
 
   // Streams over many files: each item names one of this pool's. A list is copied.
@@ -127,6 +139,11 @@ class PAGEIO_API BufferPool {
   // is not in the list.
   [[nodiscard]] std::vector<LostChanges> lost_changes() const;
   Result<void> release_lost_changes(std::uint64_t id) const;
+
+  // Durably forgets what the double-write file holds for a file that is not open for writing. Call
+  // it when you delete, restore or replace a file that was not closed, as after a crash. Fails
+  // with: invalid_argument if the pool has no double-write file, already_open, or an errno.
+  Result<void> forget_copies(const std::filesystem::path& path) const;
 
   // Changes the size of a running pool, to at least min_pool_pages pages and at most
   // PoolOptions::max_pool_bytes. Other threads go on meanwhile. Shrinking evicts the pages of the

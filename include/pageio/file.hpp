@@ -114,7 +114,9 @@ class PAGEIO_API File {
   // discarded. After a failed sync it is closed and needs recovery.
   Result<void> close();
 
-  // Closes without writing. Fails with: busy, if a page was pinned before the call.
+  // Closes without writing. Fails with: busy, if a page was pinned before the call. With a
+  // double-write file it also syncs what was written and retires its copies. If that gives an
+  // errno, the file is closed all the same, and BufferPool::forget_copies can try again.
   Result<void> discard();
 
   // These never wait for I/O, and work on a closed file too.

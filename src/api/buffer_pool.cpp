@@ -46,6 +46,10 @@ void BufferPool::note_log_durable(Lsn lsn) const noexcept {
   if (pool_) pool_->note_log_durable(lsn);
 }
 
+Result<void> BufferPool::forget_copies(const std::filesystem::path& path) const {
+  return pool_ ? pool_->forget_copies(path) : Error(Errc::closed);
+}
+
 Result<void> BufferPool::resize(std::size_t pool_bytes) const {
   return pool_ ? pool_->resize(pool_bytes) : Error(Errc::closed);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "file/double_write/record_file.hpp"
 #include "os/limits.hpp"
 
 namespace pageio {
@@ -48,7 +49,9 @@ Result<std::unique_ptr<PageMemory>> PageMemory::create(const PoolOptions& option
   const std::size_t frame_bytes = frames * options.page_bytes;
   const std::size_t most_bytes = std::max(frame_bytes, options.max_pool_bytes);
   const std::size_t gap_offset = round_up(most_bytes, scratch_alignment_bytes);
-  auto shared = os::SharedMemory::create("pageio-pool", gap_offset + scratch_bytes);
+  const std::size_t extra_bytes =
+      options.double_write_path.empty() ? 0 : double_write::Scratch::bytes;
+  auto shared = os::SharedMemory::create("pageio-pool", gap_offset + scratch_bytes + extra_bytes);
   if (!shared) return shared.error();
 
   auto memory = std::make_unique<PageMemory>(*std::move(shared), gap_offset, options.prefault);

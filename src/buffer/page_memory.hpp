@@ -38,6 +38,11 @@ class PageMemory {
     return gap_offset_ + gap_bytes + (buffer * write_buffer_bytes);
   }
 
+  // What follows the write buffers, in a pool with a double-write file.
+  [[nodiscard]] std::uint64_t double_write_offset() const {
+    return write_buffer_offset(write_buffer_count);
+  }
+
   // These two set how much of the memory belongs to frames. Nobody may use what is given up. One
   // thread at a time may call them. Growing fails with an errno, if the memory is taken at once.
   Result<void> grow_to(std::size_t frame_bytes);

@@ -45,6 +45,10 @@ void store(std::span<std::byte> page, std::uint32_t offset, Field field) {
 
 }  // namespace
 
+std::uint32_t detail::crc32c_of(std::span<const std::byte> bytes) noexcept {
+  return ~extend_crc(~0U, bytes);
+}
+
 std::uint32_t detail::stored_checksum(const Checksum& checksum,
                                       std::span<const std::byte> page) noexcept {
   switch (checksum.algorithm()) {

@@ -14,4 +14,7 @@ std::uint32_t stored_checksum(const Checksum& checksum, std::span<const std::byt
 std::uint32_t computed_checksum(const Checksum& checksum, std::span<const std::byte> page,
                                 BlockNumber block) noexcept;
 
+// The plain CRC-32C.
+std::uint32_t crc32c_of(std::span<const std::byte> bytes) noexcept;
+
 }  // namespace pageio::detail

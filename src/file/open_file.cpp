@@ -53,6 +53,11 @@ Result<os::FileIdentity> OpenFile::open() {
                  text("a checksum at offset ", checksum.offset(), " does not fit in a page of ",
                       target_.page_bytes, " bytes"));
   }
+  if (writable && context_.double_write && checksum.algorithm() == Checksum::Algorithm::none) {
+    return error(Errc::invalid_argument, "open", {},
+                 "a pool with double_write_path finds torn pages by their checksums: set "
+                 "FileOptions::checksum");
+  }
   auto descriptor = os::open_regular_file(
       path_,
       {.write = writable, .create = may_create(), .exclusive = mode_ == OpenMode::create_new},
@@ -94,8 +99,30 @@ Result<void> OpenFile::start() {
   Result<void> attached = context_.io.attach(target_.file, path_);
   attached_ = attached.has_value();
   if (writable) size_watch_.start(descriptor, status->bytes, context_.has_custom_method);
+  if (attached && context_.double_write) attached = attach_to_double_write();
   // Even if the file existed, since whoever made it may have died before syncing anything.
   return attached && writable && status->has_name ? open_directory() : attached;
+}
+
+Result<void> OpenFile::attach_to_double_write() {
+  const Result<FileCopies*> copies =
+      double_write().attach({path_, target_, block_count, writable ? &sync_failed : nullptr});
+  if (!copies) return copies.error();
+  copies_ = *copies;
+  return {};
+}
+
+// After a failed sync they stay, because they are what repairs the file.
+Result<void> OpenFile::retire_all_copies() {
+  const os::Lock lock(sync_mutex_);
+  if (copies_ == nullptr || sync_failed) return {};
+  return check_retired(double_write().discard(*copies_));
+}
+
+Result<void> OpenFile::check_retired(IoError io_error) const {
+  if (!io_error) return {};
+  return error(io_error.code(),
+               sync_failed ? "sync" : "retire the copies in the double-write file");
 }
 
 Result<void> OpenFile::open_directory() {
@@ -121,6 +148,7 @@ os::Descriptor OpenFile::release() {
   if (running_sync_) context_.io.wait(*running_sync_);
   const os::Lock sizing(resize_mutex);
   if (attached_) size_watch_.check();  // So that `needs_recovery` knows of a truncation.
+  if (copies_ != nullptr) double_write().detach(*std::exchange(copies_, nullptr));
   if (std::exchange(attached_, false)) context_.io.detach(target_.file);
   if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
   directory_.reset();
@@ -207,6 +235,8 @@ Result<void> OpenFile::finish_truncation(BlockNumber old_count) {
 Result<void> OpenFile::cut_on_disk() {
   if (!longer_on_disk_) return {};
   Result<void> resized = resize(block_count, "truncate");
+  if (resized && copies_ != nullptr)
+    resized = check_retired(double_write().retire_from(*copies_, block_count));
   longer_on_disk_ = !resized;
   return resized;
 }
@@ -214,7 +244,7 @@ Result<void> OpenFile::cut_on_disk() {
 Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
   note_change();  // It may come first, because the file leaves that list only under our mutex.
   if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
-  const IoError io_error = context_.io.run(IoOperation::resize, target_, pages << page_shift_);
+  const IoError io_error = context_.io.resize(target_, pages << page_shift_);
   needs_sync_ = true;
   size_is_durable_ = false;
   if (io_error) {
@@ -250,12 +280,15 @@ Result<void> OpenFile::sync() {
 Result<void> OpenFile::start_sync(Batch::Then then) {
   const os::Lock lock(sync_mutex_);
   if (auto earlier = wait_for_sync(); !earlier || !attached_) return earlier;
+  const auto copies_end = copies_ != nullptr ? double_write().before_sync(*copies_)
+                                             : double_write::RecordFile::Position();
   bool data_only = false;
   {
     // A truncation that is under way has dropped dirty pages, so the sync must come after it.
     const os::Lock sizing(resize_mutex);
     if (size_watch_.check().code() == Errc::file_shrank) return error(Errc::file_shrank, "sync");
     if (auto cut = cut_on_disk(); !cut) return cut;
+    if (copies_ != nullptr) copies_->synced_before = copies_end;
     unsynced.move_to(syncing_);
     // A write sets `needs_sync_` before it hands its LSN to `unsynced`, and we took the LSNs before
     // we look at the flag. So each LSN that `finish_sync` clears belongs to a write that this sync,
@@ -294,6 +327,9 @@ Result<void> OpenFile::finish_sync() {
   if (auto synced = wait_for_sync(); !synced || !attached_) return synced;
   if (directory_) {
     if (auto synced = sync_directory(); !synced) return synced;
+  }
+  if (copies_ != nullptr) {
+    if (auto retired = check_retired(double_write().after_sync(*copies_)); !retired) return retired;
   }
   if (dropped_unwritten) return {};  // The LSNs may be those of pages that never got here.
   syncing_.clear();

@@ -16,6 +16,7 @@
 #include "file/cache_counters.hpp"
 #include "file/changed_files.hpp"
 #include "file/directory.hpp"
+#include "file/double_write/double_write.hpp"
 #include "file/lsns.hpp"
 #include "file/partition_set.hpp"
 #include "file/size_watch.hpp"
@@ -34,6 +35,7 @@ struct FileContext {
   DirectoryTable directories{};
   ChangedFiles changed_files{};
   os::ThreadCounters cache_counters{};
+  std::unique_ptr<DoubleWrite> double_write{};  // Null unless the pool has one.
 };
 
 // Thread-safe. It outlives its closing for as long as a handle or a stream refers to it. It never
@@ -86,7 +88,16 @@ class OpenFile final : private IoClient {
   // Call these before a write that ends at `end` starts, and after it has ended. The first can
   // forbid the write.
   IoError before_write(BlockNumber end);
-  void after_write() { needs_sync_ = true; }
+  void after_write(BlockNumber block, bool succeeded) noexcept {
+    if (copies_ != nullptr) double_write().note_write(*copies_, block, succeeded);
+    needs_sync_ = true;
+  }
+
+  // Null unless its pages are protected from tearing.
+  [[nodiscard]] FileCopies* copies() const { return copies_; }
+  [[nodiscard]] DoubleWrite& double_write() const { return *context_.double_write; }
+  // For a file that is being discarded, and has no pages left.
+  Result<void> retire_all_copies();
 
   // Call it after each change that a checkpoint must make durable.
   void note_change() { context_.changed_files.add(as_changed_); }
@@ -140,6 +151,8 @@ class OpenFile final : private IoClient {
   void finished(const Transfer& sync) noexcept override;
   Result<void> wait_for_sync() REQUIRES(sync_mutex_);
   void leave_changed_files_if_durable() REQUIRES(sync_mutex_);
+  Result<void> attach_to_double_write();
+  [[nodiscard]] Result<void> check_retired(IoError io_error) const;
   Error sync_failure(IoError io_error, const char* operation) REQUIRES(sync_mutex_);
 
   Result<void> check_can_resize(const char* operation) const;
@@ -154,6 +167,7 @@ class OpenFile final : private IoClient {
   const OpenMode mode_;
   const int page_shift_;
   IoTarget target_;
+  FileCopies* copies_ = nullptr;
   os::FileIdentity identity_;
   std::uint32_t inode_generation_ = 0;
   bool was_opened_ = false;

@@ -125,22 +125,22 @@ std::vector<Io::InFlight> Io::in_flight() const {
   return requests;
 }
 
-IoError Io::run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
-                os::Atomic<bool>* failure_flag) {
-  struct Outcome final : IoClient {
-    void finished(const Transfer& transfer) noexcept override {
-      io_error = transfer.io_error();
-      if (io_error && flag != nullptr) *flag = true;
-    }
-    IoError io_error;
-    os::Atomic<bool>* flag = nullptr;
-  } outcome;
-  outcome.flag = failure_flag;
-
+IoError Io::resize(const IoTarget& target, std::uint64_t bytes) {
+  AwaitedRequest request;
   Batch batch(*this);
-  if (!batch.begin(operation, target, offset, outcome)) return Errc::closed;
+  if (!batch.begin(IoOperation::resize, target, bytes, request)) return Errc::closed;
   batch.commit_and_wait();
-  return outcome.io_error;
+  return request.io_error;
+}
+
+IoError Io::sync(const IoTarget& target, bool data_only, os::Atomic<bool>* failure_flag) {
+  AwaitedRequest request;
+  request.failure_flag = failure_flag;
+  Batch batch(*this);
+  if (!batch.begin(IoOperation::sync, target, 0, request)) return Errc::closed;
+  if (data_only) batch.mark_data_only();
+  batch.commit_and_wait();
+  return request.io_error;
 }
 
 bool Io::poll() {
@@ -235,6 +235,13 @@ void Io::cancel_reads_of(std::uint64_t file_id) {
 void Io::finish_transfers_of(std::uint64_t file_id) {
   for_each_submitted([&](const Submitted& request) {
     if (request.file_id == file_id && request.bytes > 0) wait(request.wait_ref);
+  });
+}
+
+void Io::finish_syncs_of(std::uint64_t file_id) {
+  for_each_submitted([&](const Submitted& request) {
+    if (request.file_id == file_id && request.operation == IoOperation::sync)
+      wait(request.wait_ref);
   });
 }
 

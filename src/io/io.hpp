@@ -61,6 +61,18 @@ class IoClient {
   ~IoClient() = default;
 };
 
+// The owner of a request whose caller only waits for the outcome.
+struct AwaitedRequest final : IoClient {
+  void finished(const Transfer& transfer) noexcept override {
+    io_error = transfer.io_error();
+    if (!io_error && transfer.failed()) io_error = IoError(EIO);  // Some of its pages did.
+    if (io_error && failure_flag != nullptr) *failure_flag = true;
+  }
+
+  IoError io_error;
+  os::Atomic<bool>* failure_flag = nullptr;
+};
+
 // Pages of the shared memory into which gaps are read. No two gaps in flight share one, because a
 // file system that verifies its own checksums in the target buffer would fail.
 struct GapArea {
@@ -88,9 +100,11 @@ class Io {
   Result<void> attach(const IoFile& file, const std::filesystem::path& path);
   void detach(const IoFile& file);
 
-  // Syncs or resizes, and waits for it. A failure sets the flag before later completions are seen.
-  IoError run(IoOperation operation, const IoTarget& target, std::uint64_t offset,
-              os::Atomic<bool>* failure_flag = nullptr);
+  // These two wait for their request. A failed sync sets the flag before later completions are
+  // seen.
+  IoError resize(const IoTarget& target, std::uint64_t bytes);
+  IoError sync(const IoTarget& target, bool data_only = false,
+               os::Atomic<bool>* failure_flag = nullptr);
 
   // Finishes the requests that are ready, without blocking. False if there were none.
   bool poll();
@@ -120,6 +134,7 @@ class Io {
 
   // Waits for the file's reads and writes that were submitted before the call.
   void finish_transfers_of(std::uint64_t file_id);
+  void finish_syncs_of(std::uint64_t file_id);
 
   // Refuses new requests, finishes the others, and ends the method.
   void shutdown();

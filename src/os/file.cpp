@@ -13,6 +13,7 @@
 #include <bit>
 #include <chrono>
 #include <climits>
+#include <cstdio>
 #include <cstdlib>
 #include <optional>
 
@@ -118,6 +119,15 @@ Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlag
 
 void remove_name(const std::filesystem::path& path) noexcept { ::unlink(path.c_str()); }
 
+Result<std::filesystem::path> rename_with_suffix(const std::filesystem::path& path,
+                                                 const char* suffix) {
+  std::string name = path.native() + suffix;
+  for (int number = 2; ::access(name.c_str(), F_OK) == 0; ++number)
+    name = text(path.native(), suffix, number);
+  if (::rename(path.c_str(), name.c_str()) != 0) return system_error(errno, "rename", path);
+  return std::filesystem::path(name);
+}
+
 // O_TMPFILE would give it no name at all, but most containers and FUSE file systems lack it.
 Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory) {
   constexpr const char* operation = "make a temporary file";
@@ -201,6 +211,8 @@ Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::pa
       text("direct I/O needs an alignment of ", *alignment, " bytes here, and pages have ",
            page_bytes, ": use larger pages, or turn it off"));
 }
+
+void disable_direct_io(int descriptor) noexcept { change_flags(descriptor, 0, O_DIRECT); }
 
 Result<void> lock_file(int descriptor, const std::filesystem::path& path) {
   const auto deadline = Clock::now() + lock_patience;

@@ -34,6 +34,10 @@ Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlag
 
 void remove_name(const std::filesystem::path& path) noexcept;
 
+// Adds `suffix` to the file's name, and a number too if that name is taken. Returns the new path.
+Result<std::filesystem::path> rename_with_suffix(const std::filesystem::path& path,
+                                                 const char* suffix);
+
 // A new file in `directory` whose name is removed at once, so it vanishes with its last descriptor.
 Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory);
 
@@ -55,6 +59,8 @@ bool is_open_for_writing(int descriptor) noexcept;
 // Turns direct I/O on, if it works for pages of `page_bytes`. Returns the alignment that it needs.
 Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::path& path,
                                        std::uint32_t page_bytes);
+
+void disable_direct_io(int descriptor) noexcept;
 
 // The lock belongs to the open file, so it lasts until the last worker and ring let go of that.
 // This can take a moment after a host was killed, so locking tries for a second.

@@ -32,6 +32,7 @@ enum class LockRank : std::uint8_t {
   file_closing,
   file_sync,
   file_resize,
+  double_write,
   directory_sync,
   log_flusher,
   tape_holders,
@@ -39,6 +40,7 @@ enum class LockRank : std::uint8_t {
   tape_file,
 
   // These are held for a moment. A thread that completes a request may need any of them.
+  torn_blocks,
   write_buffers,
   look_ahead_budget,
   last_resort,

@@ -54,6 +54,9 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
   if (!method) return method.error();
   auto pool = os::share_in_this_process(
       new Pool(std::move(store), *std::move(method), context, options.flush_log));
+  if (!options.double_write_path.empty()) {
+    if (auto opened = pool->open_double_write(options); !opened) return opened.error();
+  }
   if (options.background_writer) {
     if (auto started = pool->write_back_.start_background_writer(); !started)
       return started.error();
@@ -73,8 +76,21 @@ Pool::Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& c
            .pages = static_cast<std::uint32_t>(PageMemory::gap_bytes / store_->page_bytes()),
            .page_bytes = store_->page_bytes()}),
       write_back_(*store_, io_, std::move(flush_log)) {
-  const std::string& huge = store_->memory().why_no_huge_pages();
-  effective_.reason += (effective_.reason.empty() || huge.empty() ? "" : "; ") + huge;
+  add_reason(store_->memory().why_no_huge_pages());
+}
+
+void Pool::add_reason(const std::string& reason) {
+  effective_.reason += (effective_.reason.empty() || reason.empty() ? "" : "; ") + reason;
+}
+
+Result<void> Pool::open_double_write(const PoolOptions& options) {
+  const PageMemory& memory = store_->memory();
+  auto opened = DoubleWrite::open(options, io_, file_context_.directories,
+                                  {memory.bytes(), memory.double_write_offset()});
+  if (!opened) return opened.error();
+  file_context_.double_write = *std::move(opened);
+  add_reason(file_context_.double_write->trouble());
+  return {};
 }
 
 EffectiveSettings Pool::effective() const {
@@ -154,6 +170,7 @@ void Pool::end() {
   const os::Lock no_resize(resize_mutex_);
   write_back_.stop_background_writer();
   while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) abandon_file(*file);
+  if (file_context_.double_write) file_context_.double_write->close();
   io_.shutdown();
   store_->memory().close(/*keep_pages=*/store_->has_pins());
 }

@@ -49,8 +49,9 @@ class Pool {
   Result<void> close_file(OpenFile& file);
   Result<void> discard_file(OpenFile& file);
   // Even if pages are pinned.
-  void abandon_file(OpenFile& file) { drop_file(file, /*changes_matter=*/true); }
+  void abandon_file(OpenFile& file);
 
+  Result<void> forget_copies(const std::filesystem::path& path);
   Result<void> resize(std::size_t pool_bytes);
   Result<void> checkpoint();
   Result<void> checkpoint(const CheckpointOptions& options, bool may_start_threads);
@@ -74,7 +75,9 @@ class Pool {
   Result<void> write_in_slices(std::span<FrameSnapshot> pages, const CheckpointOptions& options,
                                CheckpointProgress& progress);
   bool wait_if_left(OpenFile& file, Frame* left);
-  void drop_file(OpenFile& file, bool changes_matter);
+  void drop_pages(OpenFile& file) REQUIRES(file.closing_mutex);
+  Result<void> open_double_write(const PoolOptions& options);
+  void add_reason(const std::string& reason);
   void end();
 
   // The caller of these three has `resize_mutex_`.

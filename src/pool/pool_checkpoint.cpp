@@ -15,6 +15,10 @@ namespace {
 
 constexpr const char* take_checkpoint = "checkpoint";
 
+// A device with a volatile cache keeps even direct writes there until a sync, and serves little
+// else while it empties that. So a paced checkpoint syncs after so many bytes of one file.
+constexpr std::uint64_t paced_sync_bytes = std::uint64_t{16} << 20;
+
 // Syncs take request slots, and must leave most of them to others.
 std::uint32_t syncs_at_once(const Io& io) { return std::clamp(io.slot_count() / 4, 1U, 16U); }
 
@@ -80,6 +84,7 @@ Result<void> Pool::write_in_slices(std::span<FrameSnapshot> pages, const Checkpo
   sort_by_place(pages);
   Pacer pacer(options.bytes_per_second, store_->page_bytes(), options.stop_token);
   Result<void> outcome;
+  std::uint64_t unsynced_bytes = 0;
   for (std::uint64_t allowed = pacer.next_slice(); allowed > 0 && !pages.empty();
        allowed = pacer.next_slice()) {
     std::uint64_t dirty = 0;
@@ -93,6 +98,12 @@ Result<void> Pool::write_in_slices(std::span<FrameSnapshot> pages, const Checkpo
     keep_first_failure(outcome, write_back_.write_all(slice));
     start_writeback(slice);
     pacer.note_written(dirty);
+    unsynced_bytes += dirty * store_->page_bytes();
+    if (pages.empty() || pages[0].file != slice[0].file) unsynced_bytes = 0;
+    if (options.bytes_per_second > 0 && unsynced_bytes >= paced_sync_bytes) {
+      keep_first_failure(outcome, pages[0].file->sync());
+      unsynced_bytes = 0;
+    }
     progress.pages_done += count;
     progress.bytes_written += dirty * store_->page_bytes();
     report(options, progress);

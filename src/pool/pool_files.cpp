@@ -83,19 +83,33 @@ Result<void> Pool::close_file(OpenFile& file) {
 }
 
 Result<void> Pool::discard_file(OpenFile& file) {
-  Result<void> unpinned = check_not_pinned(file, "discard");
-  if (unpinned) drop_file(file, /*changes_matter=*/false);
-  return unpinned;
+  if (auto unpinned = check_not_pinned(file, "discard"); !unpinned) return unpinned;
+  const os::Lock closing(file.closing_mutex);
+  drop_pages(file);
+  Result<void> retired = or_out_of_memory([&] { return file.retire_all_copies(); });
+  files_.remove(file, /*changes_matter=*/false);
+  return retired;
 }
 
-void Pool::drop_file(OpenFile& file, bool changes_matter) {
+void Pool::abandon_file(OpenFile& file) {
   const os::Lock closing(file.closing_mutex);
+  drop_pages(file);
+  files_.remove(file, /*changes_matter=*/true);
+}
+
+void Pool::drop_pages(OpenFile& file) {
   if (!file.closed) file.dropped_unwritten = true;
   file.closed = true;
   io_.cancel_reads_of(file.id);
   while (wait_if_left(file, store_->drop_range(file, 0, no_end))) {
   }
-  files_.remove(file, changes_matter);
+}
+
+Result<void> Pool::forget_copies(const std::filesystem::path& path) {
+  constexpr const char* operation = "forget the copies";
+  if (auto open = check_open(operation); !open) return open;
+  if (file_context_.double_write) return file_context_.double_write->forget(path);
+  return explained(Errc::invalid_argument, operation, "the pool has no double_write_path");
 }
 
 std::vector<FrameSnapshot> Pool::dirty_pages_of(const OpenFile& file) {

@@ -28,12 +28,14 @@ BufferId ReadAhead::take(TapeIndex index, TapeIndex end) {
 std::uint64_t ReadAhead::window(TapeIndex index, TapeIndex end) const {
   const TapeBuffers& buffers = set_.buffers();
   const std::uint64_t useful = std::uint64_t{set_.options().io_concurrency} * set_.combine_blocks();
-  // A merge is about to start the other tapes too. One that is read alone soon earns more, up
-  // to a third of its length. If it asked for all at once, a device that reports in batches would
-  // keep the reader waiting for the whole tape, and then be idle while that was consumed.
-  const std::uint64_t earned =
-      std::max(buffers.count() / (set_.tape_count() + 1), std::min(8 * index, end / 3));
-  return std::max<std::uint64_t>(std::min<std::uint64_t>({buffers.share(), useful, earned}), 1);
+  // A merge is about to start the other tapes too. One that is read alone soon earns more, up to a
+  // third of its length, or eight requests. If it asked for all at once, a device that reports in
+  // batches would keep the reader waiting for the whole tape, and be idle while that was consumed.
+  const std::uint64_t earned = std::max(buffers.count() / (set_.tape_count() + 1), 8 * index);
+  const std::uint64_t part =
+      std::max<std::uint64_t>(end / 3, std::uint64_t{8} * set_.combine_blocks());
+  return std::max<std::uint64_t>(std::min<std::uint64_t>({buffers.share(), useful, earned, part}),
+                                 1);
 }
 
 void ReadAhead::start_reads(TapeIndex first, std::uint64_t count, std::uint64_t step) {

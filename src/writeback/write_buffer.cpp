@@ -1,6 +1,7 @@
 #include "writeback/write_buffer.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "buffer/latch.hpp"
 #include "file/open_file.hpp"
@@ -52,7 +53,10 @@ void WriteBuffer::clear() {
 }
 
 bool WriteBuffer::is_full() const {
-  return pages_.size() == store_.write_buffer_pages() || run_starts_.size() > max_requests_;
+  // With a double-write file each batch costs a sync, which matters more than the slots.
+  const std::size_t max_requests =
+      pages_[0].file->copies() != nullptr ? 2 * max_requests_ : max_requests_;
+  return pages_.size() == store_.write_buffer_pages() || run_starts_.size() > max_requests;
 }
 
 std::span<std::byte> WriteBuffer::room() const {
@@ -72,8 +76,24 @@ void WriteBuffer::submit() {
   if (pages_.empty()) return;
   if (!log_.make_durable(newest_lsn_)) {
     refuse(pages_, Errc::log_failed);
-    return;
+  } else if (pages_[0].file->copies() == nullptr) {  // A pool protects all its files or none.
+    start_writes();
+  } else if (const IoError io_error = start_writes_with_copies()) {
+    refuse(pages_, io_error);
   }
+}
+
+IoError WriteBuffer::start_writes_with_copies() {
+  std::array<DoubleWrite::Page, max_request_pages> room;
+  const auto pages = std::span(room).first(pages_.size());
+  for (std::size_t i = 0; i < pages.size(); ++i) {
+    pages[i] = {pages_[i].file->copies(), pages_[i].block,
+                memory_offset_ + (i * store_.page_bytes())};
+  }
+  return pages_[0].file->double_write().protect(pages, [this] { start_writes(); });
+}
+
+void WriteBuffer::start_writes() {
   const std::uint64_t page_bytes = store_.page_bytes();
   const std::uint64_t size_limit = os::file_size_limit();
   Batch batch(io_);
@@ -120,7 +140,7 @@ void WriteBuffer::finished(const Transfer& transfer) noexcept {
 }
 
 void WriteBuffer::end_write(const FrameSnapshot& page, IoError io_error) noexcept {
-  page.file->after_write();
+  page.file->after_write(page.block, !io_error);
   if (!io_error) store_.lsns_of(*page.frame).writing.move_to(page.file->unsynced);
   page.frame->io_error.store(io_error, std::memory_order_release);
   store_.end_write(*page.frame, !io_error);

@@ -52,6 +52,8 @@ class WriteBuffer final : private IoClient {
 
  private:
   void finished(const Transfer& transfer) noexcept override;
+  IoError start_writes_with_copies();
+  void start_writes();
   void end_write(const FrameSnapshot& page, IoError io_error) noexcept;
   void refuse(std::span<const FrameSnapshot> pages, IoError io_error);
 

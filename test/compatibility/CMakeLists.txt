@@ -12,6 +12,13 @@ target_compile_options(api-0.1 PRIVATE -O0)
 add_test(NAME compatibility.api_0_1 COMMAND api-0.1 ${CMAKE_CURRENT_SOURCE_DIR}/stored/0.1)
 set_tests_properties(compatibility.api_0_1 PROPERTIES TIMEOUT 60)
 
+add_executable(double-write-1 double_write_1.cpp)
+target_link_libraries(double-write-1 PRIVATE pageio::pageio)
+target_compile_options(double-write-1 PRIVATE -O0)
+add_test(NAME compatibility.double_write_1 COMMAND double-write-1 ${CMAKE_CURRENT_SOURCE_DIR}/stored/double_write_1)
+set_tests_properties(compatibility.double_write_1 PROPERTIES
+  TIMEOUT 60 PASS_REGULAR_EXPRESSION "^1.3.damaged.2.1.0.\n?$")
+
 if(TARGET kv)
   add_test(NAME compatibility.kv_0_1 COMMAND sh -c "cp \"$0\"/kv* . && \"$1\" scan kv"
            ${CMAKE_CURRENT_SOURCE_DIR}/stored/0.1 $<TARGET_FILE:kv>)

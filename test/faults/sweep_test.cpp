@@ -53,8 +53,11 @@ class Sweep : public testing::TestWithParam<Strike> {
 
   void run_history(const SimulatedDisk& disk, HistoryOptions options) {
     options.io.method_factory = disk.method_factory();
-    options.threads = 2;  // For their files. They take turns.
-    History history(options);
+    options.threads = 2;            // For their files. They take turns.
+    std::optional<History> opened;  // Opening a double-write file takes requests too.
+    const bool failed_to_open = failure_of([&] { opened.emplace(options); }).has_value();
+    if (failed_to_open && cuts_power()) disk.restore_power().value();
+    History& history = opened ? *opened : opened.emplace(options);
     observer = [&](const DiskOperation& next) {
       if (next.fault != DiskFault::misdirected_write) return;
       history.excuse_lost_write(next.path, next.offset, next.bytes);
@@ -77,7 +80,7 @@ class Sweep : public testing::TestWithParam<Strike> {
     if (cuts_power()) {
       history.verify_after_power_cut([&] { disk.restore_power().value(); });
     } else if (disk.fault_count() > 0) {
-      if (GetParam().error && GetParam().error != Errc::corrupt_page) {
+      if (GetParam().error && GetParam().error != Errc::corrupt_page && !failed_to_open) {
         EXPECT_EQ(history.pool().stats().io.failures, 1);
       }
       carry_out(
@@ -102,13 +105,28 @@ TEST_P(Sweep, OfAMixedWorkloadWithLookAhead) {
   });
 }
 
-class KvSweep : public Sweep {};
+class DoubleWriteSweep : public Sweep {};
+
+// The file is reused several times.
+TEST_P(DoubleWriteSweep, Invariant13_LeavesNoPageTorn) {
+  for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
+    run_history(
+        disk,
+        {.directory = folder.path(), .seed = 3, .max_frames = 32, .double_write_bytes = 96 << 10});
+  });
+}
+
+class KvSweep : public Sweep {
+ protected:
+  void crash_at_every_request(bool page_images);
+};
 
 // After its first failure the store crashes, and then loses the power, also while it recovers.
-TEST_P(KvSweep, RecoversEveryAcknowledgedWrite) {
+void KvSweep::crash_at_every_request(bool page_images) {
   for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
     kv::Options options = small_kv({.method_factory = disk.method_factory()});
     options.background_writer = false;
+    options.page_images = page_images;
     options.pool_bytes = 16 * kv::page_bytes;
     options.checkpoint_after_bytes = 40 << 10;
     KvWriter writer{.key_count = 400};
@@ -136,6 +154,9 @@ TEST_P(KvSweep, RecoversEveryAcknowledgedWrite) {
   });
 }
 
+TEST_P(KvSweep, RecoversEveryAcknowledgedWrite) { crash_at_every_request(/*page_images=*/true); }
+TEST_P(KvSweep, RecoversWithoutPageImages) { crash_at_every_request(/*page_images=*/false); }
+
 const Strike io_error{"io_error", DiskFault::io_error, make_error_code(std::errc::io_error)};
 const Strike power_cut{"power_cut", DiskFault::power_cut, io_error.error};
 const Strike no_space{"no_space", DiskFault::no_space,
@@ -149,6 +170,9 @@ INSTANTIATE_TEST_SUITE_P(
                     Strike{"flipped_bit", DiskFault::flipped_bit, Errc::corrupt_page},
                     Strike{"misdirected_write", DiskFault::misdirected_write, Errc::corrupt_page}),
     [](const auto& strike) { return strike.param.name; });
+
+INSTANTIATE_TEST_SUITE_P(Of, DoubleWriteSweep, testing::Values(io_error, power_cut, no_space),
+                         [](const auto& strike) { return strike.param.name; });
 
 INSTANTIATE_TEST_SUITE_P(Of, KvSweep, testing::Values(io_error, power_cut, no_space),
                          [](const auto& strike) { return strike.param.name; });

@@ -92,5 +92,22 @@ TEST_F(StartMethod, BadOptionsSayWhatIsValid) {
   EXPECT_EQ(code_of(try_pool({.method = Method::sync})->set_io_workers(2)), Errc::invalid_argument);
 }
 
+// Its rings then do without COOP_TASKRUN, which only membarrier makes safe.
+TEST(RingFallback, WithoutMembarrierIoUringStillServesAStream) {
+  in_own_process([] {
+    const TempDir folder;
+    make_pages(folder / "table", 200, page_size, usual_checksum);
+    forbid_system_call(SYS_membarrier, EPERM);
+    const Result<BufferPool> pool =
+        BufferPool::open({.page_bytes = page_size, .io = {.method = Method::io_uring}});
+    ASSERT_TRUE(pool || !all_features_are_required());
+    if (!pool) return;
+    const File file = pool->open_file(folder / "table", {.checksum = usual_checksum}).value();
+    ReadStream stream = file.stream(ascending(0, 200, 2)).value();
+    for (const BlockNumber block : ascending(0, 200, 2))
+      EXPECT_EQ(next_of(stream).value().block(), block);
+  });
+}
+
 }  // namespace
 }  // namespace pageio::test

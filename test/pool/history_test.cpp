@@ -19,7 +19,8 @@ TEST_P(EveryMethod, RandomHistoriesAgreeWithTheModel) {
                        .pages = pages,
                        .threads = threads,
                        .seed = ++seed,
-                       .max_frames = background_writer ? 2 * frames : 0});
+                       .max_frames = background_writer ? 2 * frames : 0,
+                       .double_write_bytes = frames == 128 ? 256U << 10 : 0});
       history.open_files();
       on_threads(threads, [&](std::size_t thread) {
         for (int i = 0; i < (sanitized ? 120 : 400); ++i) history.step(thread);

@@ -23,6 +23,7 @@ test::HistoryOptions random_options(const std::filesystem::path& directory) {
                                          one_of({0U, 2U, 2U, 9U}) * options.threads + 1);
   options.pages = one_of({4U, 12U, 24U, 24U, 48U, 96U});
   options.max_frames = one_of({0U, 0U, 2U, 3U}) * options.frames;
+  options.double_write_bytes = one_of({0U, 0U, 0U, 16U << 10, 128U << 10, 4U << 20});
   options.background_writer = prng().coin();
   options.io.max_requests = one_of({1U, 2U, 4U, 16U, 64U, 64U});
   return options;

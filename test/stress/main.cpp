@@ -69,7 +69,8 @@ HistoryOptions choose_options(std::uint64_t round, Random& random) {
           .pages = frames * (1 + (random() % 4)),
           .threads = 2 + (random() % 5),
           .seed = random() >> 16,
-          .max_frames = frames * (random() % 4)};
+          .max_frames = frames * (random() % 4),
+          .double_write_bytes = random() % 2 == 0 ? 0 : frames * History::page_bytes * 4};
 }
 
 bool takes_direct_io(const std::filesystem::path& folder) {
@@ -174,7 +175,8 @@ void stress(const Plan& plan) {
       options.direct = options.direct && takes_direct_io(folder.path());
       std::cout << "round " << number + 1 << ": " << to_string(options.io.method)
                 << (options.direct ? ", direct, " : ", ") << options.frames << " frames, "
-                << options.threads << " threads: " << std::flush;
+                << options.threads << " threads" << (options.max_frames > 0 ? ", resized" : "")
+                << (options.double_write_bytes > 0 ? ", double write: " : ": ") << std::flush;
       Round round(options);
       Random for_kills(options.seed);
       const std::chrono::milliseconds length(plan.seconds * 1000 / rounds);

@@ -23,13 +23,28 @@ bool unless_busy(const Result<void>& outcome) {
 History::History(const HistoryOptions& options) : options_(options), tables_(options.threads + 1) {
   for (std::size_t i = 0; i < tables_.size(); ++i) tables_[i].number = i;
   for (std::size_t i = 0; i < options.threads; ++i) randoms_.emplace_back((options.seed << 16) + i);
-  pool_ = BufferPool::open({.pool_bytes = options.frames * page_bytes,
-                            .page_bytes = page_bytes,
-                            .io = watch_.on(options.io),
-                            .flush_log = [this](Lsn lsn) { return flush_log(lsn); },
-                            .background_writer = options.background_writer,
-                            .max_pool_bytes = options.max_frames * page_bytes})
-              .value();
+  PoolOptions watched = pool_options();
+  watched.io = watch_.on(options.io);
+  pool_ = BufferPool::open(watched).value();
+}
+
+PoolOptions History::pool_options() {
+  return {.pool_bytes = options_.frames * page_bytes,
+          .page_bytes = page_bytes,
+          .io = options_.io,
+          .flush_log = [this](Lsn lsn) { return flush_log(lsn); },
+          .background_writer = options_.background_writer,
+          .max_pool_bytes = options_.max_frames * page_bytes,
+          .double_write_path = options_.double_write_bytes > 0
+                                   ? options_.directory / RequestWatch::double_write_name
+                                   : "",
+          .double_write_bytes = options_.double_write_bytes};
+}
+
+FileOptions History::file_options(const Table& table) const {
+  return {.mode = OpenMode::create,
+          .direct = options_.direct,
+          .checksum = Checksum::crc32c(0, table.number)};
 }
 
 Result<Lsn> History::flush_log(Lsn lsn) {
@@ -45,11 +60,7 @@ std::filesystem::path History::path_of(const Table& table) const {
 }
 
 void History::open(Table& table) {
-  File file = pool_
-                  .open_file(path_of(table), {.mode = OpenMode::create,
-                                              .direct = options_.direct,
-                                              .checksum = Checksum::crc32c(0, table.number)})
-                  .value();
+  File file = pool_.open_file(path_of(table), file_options(table)).value();
   const os::Lock lock(table.reopening);
   table.file = std::move(file);
 }

@@ -30,6 +30,7 @@ struct HistoryOptions {
   std::size_t threads = 1;
   std::uint64_t seed = 1;
   std::size_t max_frames = 0;  // If it is set, the pool is resized between `frames` and this.
+  std::uint64_t double_write_bytes = 0;       // If it is set, the pool has a double-write file.
   std::function<Result<void>()> flush_log{};  // Makes the log hook take time, or fail.
 };
 
@@ -75,7 +76,8 @@ class History {
   // Makes everything durable, and reads it all back.
   void scrub();
 
-  // Destroys the pool, calls `restore_power`, and checks all that the pool had called durable.
+  // Destroys the pool, calls `restore_power`, and checks all that the pool had called durable. With
+  // a double-write file, it also requires that opening the files leaves no page torn.
   void verify_after_power_cut(const std::function<void()>& restore_power);
 
   [[nodiscard]] const BufferPool& pool() const { return pool_; }
@@ -100,7 +102,10 @@ class History {
 
   [[nodiscard]] std::filesystem::path path_of(const Table& table) const;
   Table& table_at(const std::filesystem::path& path);
+  [[nodiscard]] PoolOptions pool_options();
+  [[nodiscard]] FileOptions file_options(const Table& table) const;
   void open(Table& table);
+  void repair_and_require_whole_pages();
   void verify(const Table& table, BlockNumber block, std::span<const std::byte> page) const;
   void verify_stored(const Table& table, BlockNumber block) const;
   void rewrite(Table& table, BlockNumber block);

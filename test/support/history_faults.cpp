@@ -73,11 +73,30 @@ void History::scrub() {
   }
 }
 
+void History::repair_and_require_whole_pages() {
+  PoolOptions options = pool_options();
+  options.io = {.method = Method::sync};  // The disk may have a fault in store.
+  const BufferPool pool = BufferPool::open(options).value();
+  require(pool.effective().reason.find("damaged") == std::string::npos,
+          "a power cut passed for damage");
+  for (const Table& table : tables_) {
+    if (!exists(path_of(table))) continue;
+    const File file = pool.open_file(path_of(table), file_options(table)).value();
+    for (BlockNumber block = 0; block < file.block_count(); ++block) {
+      const Result<ReadGuard> page = file.read(block);
+      require(page || page.error().code() != Errc::corrupt_page, "invariant 13: a page is torn");
+      const Version version = Label::in(page.value().bytes()).version;
+      Label{table.number, block, version}.require_in(page->bytes());
+    }
+  }
+}
+
 void History::verify_after_power_cut(const std::function<void()>& restore_power) {
   const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
   pool_ = {};
   restore_power();
   watch_.throw_what_was_seen();
+  if (options_.double_write_bytes > 0) repair_and_require_whole_pages();
   const os::Lock lock(checkpointed_mutex_);
   for (BlockNumber block = 0; block < checkpointed_.size(); ++block) {
     const Bytes page = pread_bytes(path_of(tables_[0]), block * page_bytes, page_bytes);

@@ -7,6 +7,9 @@ namespace pageio::test {
 RequestWatch::RequestWatch(std::size_t page_bytes, BlockNumber shared_pages)
     : page_bytes_(page_bytes), durable_(shared_pages) {
   tap_.keeps_requests = false;
+  tap_.on_attach = [this](const IoFile& file, const std::filesystem::path& path) {
+    if (path.filename() == double_write_name) double_write_id_ = file.id;
+  };
   tap_.on_submit = [this](const IoRequest& request) { on_submit(request); };
   tap_.on_completion = [this](const IoRequest& request, const IoCompletion& completion) {
     on_completion(request, completion);
@@ -15,11 +18,13 @@ RequestWatch::RequestWatch(std::size_t page_bytes, BlockNumber shared_pages)
 
 std::vector<Label> RequestWatch::labels_in(const IoRequest& request) {
   std::vector<Label> labels;
-  if (request.operation != IoOperation::write) return labels;
+  if (request.operation != IoOperation::write || request.file.id == double_write_id_) return labels;
   std::uint64_t start = request.offset;  // After a short write, it may lie within a page.
   for (const IoSegment& segment : request.segments) {
     for (std::uint64_t at = -start % page_bytes_; at < segment.bytes; at += page_bytes_) {
-      labels.push_back(Label::in(tap_.memory.subspan(segment.offset + at)));
+      const Label label = Label::in(tap_.memory.subspan(segment.offset + at));
+      if (label.version == 0 && double_write_id_ != 0) continue;  // A repair puts zeros back.
+      labels.push_back(label);
       if (labels.back().block != (start + at) / page_bytes_) broken_rule_ = "a misplaced write";
     }
     start += segment.bytes;
@@ -36,7 +41,7 @@ void RequestWatch::on_submit(const IoRequest& request) {
     }
   }
   if (request.operation == IoOperation::sync && written_.contains(request.file.id)) {
-    syncing_[request.file.id] = written_[request.file.id];
+    syncing_[request.id.slot] = written_[request.file.id];
   }
 }
 
@@ -52,7 +57,7 @@ void RequestWatch::on_completion(const IoRequest& request, const IoCompletion& c
     }
   }
   if (request.operation != IoOperation::sync) return;
-  if (const auto synced = syncing_.extract(request.file.id); synced && completion.error == 0) {
+  if (const auto synced = syncing_.extract(request.id.slot); synced && completion.error == 0) {
     std::ranges::transform(durable_, synced.mapped(), durable_.begin(), std::ranges::max);
   }
 }

@@ -17,6 +17,8 @@ class RequestWatch {
  public:
   using Versions = std::vector<std::uint64_t>;  // By block.
 
+  static constexpr const char* double_write_name = "copies";  // Its pages have no labels.
+
   // It also follows which versions of the first `shared_pages` pages of table 0 are durable.
   RequestWatch(std::size_t page_bytes, BlockNumber shared_pages);
 
@@ -38,12 +40,14 @@ class RequestWatch {
 
   const std::size_t page_bytes_;
   std::atomic<Lsn> log_durable_{0};
+  std::atomic<std::uint64_t> double_write_id_{0};
   Tap tap_;
 
   mutable os::Mutex mutex_{os::LockRank::unranked};
   std::map<PageName, std::uint64_t> writing_ GUARDED_BY(mutex_);
   std::map<std::uint64_t, Versions> written_ GUARDED_BY(mutex_);  // By the id of each opening.
-  std::map<std::uint64_t, Versions> syncing_ GUARDED_BY(mutex_);  // The same, when its sync began.
+  std::map<std::uint64_t, Versions> syncing_
+      GUARDED_BY(mutex_);  // The same at each sync's start, by slot.
   Versions durable_ GUARDED_BY(mutex_);
   const char* broken_rule_ GUARDED_BY(mutex_) = nullptr;
 };

@@ -12,6 +12,7 @@ class Tap::Method final : public IoMethod {
       : tap_(tap), real_(std::move(real)), by_slot_(slots) {}
 
   Result<void> attach(const IoFile& file, const std::filesystem::path& path) override {
+    tap_.on_attach(file, path);
     return tap_.attach_error ? *tap_.attach_error : real_->attach(file, path);
   }
   void detach(const IoFile& file) override { real_->detach(file); }

@@ -26,6 +26,8 @@ class Tap {
   std::size_t in_flight() const;
   std::size_t most_in_flight() const;
 
+  std::function<void(const IoFile&, const std::filesystem::path&)> on_attach =
+      [](const IoFile&, const std::filesystem::path&) {};
   std::function<void(const IoRequest&)> on_submit = [](const IoRequest&) {};
   std::function<void(const IoRequest&)> before_wait = [](const IoRequest&) {};
   // May change the completion, and the memory.

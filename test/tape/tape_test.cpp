@@ -242,6 +242,18 @@ TEST_F(Tapes, TenThousandShareABudgetOfOneBlockEachAndOneMoreIsRefused) {
   EXPECT_TRUE(extra.append(one_block));
 }
 
+TEST_F(Tapes, OneThatIsReadAloneAsksForAThirdOfItselfAtATime) {
+  options.memory_bytes = 4096 * page_size;
+  options.io = tap.on(options.io);
+  open();
+  Tape tape = tape_of(random_bytes(1536 * payload, 1));
+  Bytes first(1);
+  tape.read(first).value();
+  std::uint64_t blocks = 0;
+  for (const IoRequest& request : tap.requests()) blocks += request.bytes / page_size;
+  EXPECT_EQ(blocks, 512);
+}
+
 TEST_F(Tapes, AnIdleReaderGivesUpItsReadAheadAndLosesNothing) {
   open();
   Tape idle = tape_of(many_blocks);

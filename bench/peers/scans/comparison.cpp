@@ -1,5 +1,8 @@
 #include "peers/scans/comparison.hpp"
 
+#include <fcntl.h>
+#include <liburing.h>
+
 #include <algorithm>
 #include <array>
 #include <fstream>
@@ -111,8 +114,7 @@ Rows time_buffered(ScanBench& bench) {
     };
   };
   const MappedPages memory(defaults.pool_bytes / small_page_bytes);
-  std::vector<Trial> trials{
-      cold([&] { return cost_of([&] { read_with_pread(path, memory.bytes()); }, pages); })};
+  std::vector<Trial> trials;
   constexpr std::array methods{Method::sync, Method::worker, Method::io_uring};
   for (const Method method : methods) {
     trials.push_back(cold([&, method] {
@@ -129,13 +131,20 @@ Rows time_buffered(ScanBench& bench) {
       return cost;
     }));
   }
-  const std::string heading = "A cold buffered sequential scan, against a loop of 128 KiB preads";
+  for (const int advice : {POSIX_FADV_NORMAL, POSIX_FADV_SEQUENTIAL}) {
+    trials.push_back(cold([&, advice] {
+      return cost_of([&] { read_with_pread(path, advice, memory.bytes()); }, pages);
+    }));
+  }
+  const std::string heading =
+      "A cold buffered sequential scan, against the better loop of 128 KiB preads";
   const std::vector<Cost> costs = bench.medians(heading, trials);
+  const Cost loop = std::ranges::min(std::span(costs).last(2), {}, &Cost::wall_ns);
   Rows rows;
   for (std::size_t i = 0; i < methods.size(); ++i) {
     const std::string name(to_string(methods[i]));
-    rows.push_back({heading, name + ", speed", costs[i + 1], costs[0], Ratio::rate, 1.0});
-    rows.push_back({heading, name + ", CPU", costs[i + 1], costs[0], Ratio::cpu, 1.7});
+    rows.push_back({heading, name + ", speed", costs[i], loop, Ratio::rate, 1.0});
+    rows.push_back({heading, name + ", CPU", costs[i], loop, Ratio::cpu, 1.7});
   }
   return rows;
 }
@@ -160,18 +169,25 @@ Rows time_direct(ScanBench& bench) {
   const auto stream = [&] {
     read_a_word_of_each(file.stream(blocks, {.max_gap_bytes = 0}).value());
   };
-  const auto loop = [&] { read_with_bare_ring(path, blocks, small_page_bytes, memory.bytes()); };
+  const auto bare_ring = [&](unsigned flags) -> Trial {
+    return [&, flags](std::uint64_t) {
+      return cost_of(
+          [&] { read_with_bare_ring(path, blocks, small_page_bytes, flags, memory.bytes()); },
+          pages);
+    };
+  };
   std::vector<Trial> trials{[&](std::uint64_t) {
                               file.drop_clean_pages().value();
                               return cost_of(stream, pages);
                             },
-                            [&](std::uint64_t) { return cost_of(loop, pages); }};
+                            bare_ring(0), bare_ring(IORING_SETUP_COOP_TASKRUN)};
   bench.add_fio(trials, blocks, small_page_bytes);
   const std::string heading = "A cold direct random stream of 4 KiB pages, under io_uring";
   const std::vector<Cost> costs = bench.medians(heading, trials);
   return {{heading, "speed, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.95},
           {heading, "speed, of a bare ring's", costs[0], costs[1], Ratio::rate},
-          {heading, "CPU, of a bare ring's", costs[0], costs[1], Ratio::cpu, 1.2}};
+          {heading, "CPU, of a bare ring's", costs[0], costs[1], Ratio::cpu, 1.2},
+          {heading, "the same, COOP_TASKRUN", costs[0], costs[2], Ratio::cpu}};
 }
 
 TargetRow compare_with_sync(ScanBench& bench, Config config, TargetRow row) {
@@ -225,7 +241,8 @@ Rows time_lookups(ScanBench& bench) {
   shuffle(blocks, /*seed=*/1);
   std::vector<Trial> trials{bench.workload(config)};
   bench.add_fio(trials, blocks, config.block_bytes);
-  const std::string heading = "256 Asio look-ups on one thread, cold and direct";
+  const std::string heading =
+      "256 Asio look-ups on one thread, cold and direct; only pageio verifies";
   const std::vector<Cost> costs = bench.medians(heading, trials);
   return {{heading, "speed, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.9}};
 }

@@ -16,9 +16,10 @@ namespace peers {
 
 using aiobench::fail_with_errno;
 
-void read_with_pread(const std::filesystem::path& path, std::span<std::byte> memory) {
+void read_with_pread(const std::filesystem::path& path, int advice, std::span<std::byte> memory) {
   constexpr std::size_t step = std::size_t{128} << 10;
   const aiobench::PageCache file(path);
+  ::posix_fadvise(file.descriptor(), 0, 0, advice);
   for (std::size_t offset = 0;; offset += step) {
     const ssize_t bytes = ::pread(file.descriptor(), &memory[offset % memory.size()], step,
                                   static_cast<off_t>(offset));
@@ -28,7 +29,7 @@ void read_with_pread(const std::filesystem::path& path, std::span<std::byte> mem
 }
 
 void read_with_bare_ring(const std::filesystem::path& path, std::span<const std::uint64_t> blocks,
-                         std::size_t block_bytes, std::span<std::byte> memory) {
+                         std::size_t block_bytes, unsigned flags, std::span<std::byte> memory) {
   constexpr unsigned depth = 256;
   const auto check = [&](int result, const char* operation) {
     errno = -result;
@@ -37,7 +38,7 @@ void read_with_bare_ring(const std::filesystem::path& path, std::span<const std:
   const aiobench::PageCache file(path);
   if (::fcntl(file.descriptor(), F_SETFL, O_DIRECT) != 0) fail_with_errno(path, "read directly");
   io_uring ring{};
-  check(io_uring_queue_init(depth, &ring, 0), "set up io_uring");
+  check(io_uring_queue_init(depth, &ring, flags), "set up io_uring");
   const std::unique_ptr<io_uring, void (*)(io_uring*)> ender(&ring, io_uring_queue_exit);
 
   for (std::size_t sent = 0, done = 0; done < blocks.size();) {

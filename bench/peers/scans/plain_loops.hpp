@@ -8,12 +8,13 @@
 
 namespace peers {
 
-// Reads the whole file through the page cache, 128 KiB at a time, going round `memory`.
-void read_with_pread(const std::filesystem::path& path, std::span<std::byte> memory);
+// Reads the whole file through the page cache, 128 KiB at a time, going round `memory`. `advice` is
+// for posix_fadvise.
+void read_with_pread(const std::filesystem::path& path, int advice, std::span<std::byte> memory);
 
-// Reads the blocks directly, 256 at a time. As under pageio, any thread could drain the ring, and
-// nothing is registered with it.
+// Reads the blocks directly, 256 at a time. Nothing is registered with the ring. `flags` are for
+// its set-up.
 void read_with_bare_ring(const std::filesystem::path& path, std::span<const std::uint64_t> blocks,
-                         std::size_t block_bytes, std::span<std::byte> memory);
+                         std::size_t block_bytes, unsigned flags, std::span<std::byte> memory);
 
 }  // namespace peers

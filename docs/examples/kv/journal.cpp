@@ -1,6 +1,7 @@
 #include "journal.hpp"
 
-#include <unordered_set>
+#include <map>
+#include <optional>
 
 #include "codec.hpp"
 
@@ -18,19 +19,33 @@ Node with_entry(const WriteGuard& leaf, const Entry& entry) {
   return node;
 }
 
-// `page_for(kind, block)` gives each step's page, or null if the step is to be passed over.
-template <class PageFor>
-void carry_out(std::string_view record, PageFor page_for) {
+struct Step {
+  BlockNumber block;
+  std::optional<std::string_view> image{};
+  Entry entry{};  // If there is no image.
+};
+
+std::vector<Step> steps_of(std::string_view record) {
+  std::vector<Step> steps;
   for (Decoder in{record}; !in.rest.empty();) {
     const auto kind = in.number<std::uint8_t>();
-    const WriteGuard* page = page_for(kind, in.number<BlockNumber>());
+    Step& step = steps.emplace_back(Step{in.number<BlockNumber>()});
     if (kind == image_step) {
-      set_content(page->bytes(), in.text());
-      continue;
+      step.image = in.text();
+    } else {
+      step.entry = {.key = in.text(), .value = in.text()};
     }
-    const Entry entry{.key = in.text(), .value = in.text()};
-    if (page != nullptr) set_content(page->bytes(), with_entry(*page, entry).encode());
   }
+  return steps;
+}
+
+// Only the first step may be an image. The node need not fit its page until the last is done.
+void carry_out(const std::vector<Step>& steps, const WriteGuard& page) {
+  Node node = Node::decode(steps.front().image.value_or(content_of(page.bytes())));
+  for (const Step& step : steps) {
+    if (!step.image) node.set(step.entry);
+  }
+  set_content(page.bytes(), node.encode());
 }
 
 void add_image(Encoder& record, BlockNumber block, const Node& node) {
@@ -46,11 +61,12 @@ void Journal::replace(std::initializer_list<Replacement> changes) {
   for (const auto& [page, node] : changes) page.mark_dirty(log_.end());
   const Lsn end = log_.append(record.bytes);
   for (const auto& [page, node] : changes) page.mark_imaged(end);
-  carry_out(record.bytes, [next = changes.begin()](auto, auto) mutable { return &next++->page; });
+  const auto* next = changes.begin();
+  for (const Step& step : steps_of(record.bytes)) carry_out({step}, next++->page);
 }
 
 void Journal::put(WriteGuard& leaf, std::string_view key, std::string_view value) {
-  if (leaf.needs_image()) {
+  if (page_images_ && leaf.needs_image()) {
     replace({{leaf, with_entry(leaf, {key, value})}});
     return;
   }
@@ -58,22 +74,26 @@ void Journal::put(WriteGuard& leaf, std::string_view key, std::string_view value
   record.number<std::uint8_t>(put_step).number(leaf.block()).text(key).text(value);
   leaf.mark_dirty(log_.end());                 // From here on, no checkpoint can miss the page.
   leaf.mark_dirty(log_.append(record.bytes));  // It is not written before its record is durable.
-  carry_out(record.bytes, [&](auto, auto) { return &leaf; });
+  carry_out(steps_of(record.bytes), leaf);
 }
 
+// Each page starts from its last image. If the log has none, the page has not split since the log's
+// start, and is whole on the disk. It may have some of the puts already, but the last put of each
+// key wins, so doing them all again gives the right page. That is why a page needs no LSN.
 void Journal::redo(const pageio::File& file, const std::vector<std::string>& records) {
-  std::unordered_set<BlockNumber> restored;
-  WriteGuard page;
-  const auto page_for = [&](std::uint8_t kind, BlockNumber block) -> const WriteGuard* {
-    if (kind == image_step) restored.insert(block);
-    if (!restored.contains(block)) return nullptr;  // Its image was trimmed, so it is on disk.
-    page.release();
+  std::map<BlockNumber, std::vector<Step>> steps_by_page;
+  for (const std::string& record : records) {
+    for (const Step& step : steps_of(record)) {
+      if (step.image) steps_by_page[step.block].clear();
+      steps_by_page[step.block].push_back(step);
+    }
+  }
+  for (const auto& [block, steps] : steps_by_page) {
     file.grow_to(block + 1).value();
-    page = (kind == image_step ? file.overwrite(block) : file.write(block)).value();
-    page.mark_dirty();  // Without an LSN, since the record is durable.
-    return &page;
-  };
-  for (const std::string& record : records) carry_out(record, page_for);
+    WriteGuard page = (steps.front().image ? file.overwrite(block) : file.write(block)).value();
+    page.mark_dirty();  // Without an LSN, since the records are durable.
+    carry_out(steps, page);
+  }
 }
 
 }  // namespace kv

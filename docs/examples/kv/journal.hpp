@@ -3,6 +3,7 @@
 //
 // A page's record is its whole image whenever the pool says that it needs one. Recovery starts each
 // page from an image, and so never reads what the disk holds, which a power cut may have torn.
+// With a double-write file no page is torn, so only splits log images.
 #pragma once
 
 #include <pageio/pageio.hpp>
@@ -25,7 +26,7 @@ class Journal {
     const Node& node;
   };
 
-  explicit Journal(Log& log) : log_(log) {}
+  Journal(Log& log, bool page_images) : log_(log), page_images_(page_images) {}
 
   // After a crash, either all of the pages have changed or none.
   void replace(std::initializer_list<Replacement> changes);
@@ -37,6 +38,7 @@ class Journal {
 
  private:
   Log& log_;
+  const bool page_images_;
 };
 
 }  // namespace kv

@@ -19,7 +19,8 @@ enum ExitStatus : std::uint8_t { success, failure, bad_usage };
 
 constexpr std::uint64_t pairs_per_commit = 1000;
 
-constexpr const char* usage = R"(usage: kv [--method=sync|worker|io_uring] [--direct] COMMAND
+constexpr const char* usage =
+    R"(usage: kv [--method=sync|worker|io_uring] [--direct] [--no-images] COMMAND
   load STORE [FILE]       store each line of FILE or standard input: a key, a tab, a value
   get STORE KEY           print a key's value
   scan STORE [FROM [TO]]  print the pairs from FROM up to, but not including, TO
@@ -97,12 +98,18 @@ ExitStatus run(std::string_view command, const char* path, Arguments rest, kv::O
 
 ExitStatus parse_and_run(int argc, char** argv) {
   using pageio::Method;
-  constexpr std::array<option, 3> flags{
-      {{"method", required_argument, nullptr, 'm'}, {"direct", no_argument, nullptr, 'd'}, {}}};
+  constexpr std::array<option, 4> flags{{{"method", required_argument, nullptr, 'm'},
+                                         {"direct", no_argument, nullptr, 'd'},
+                                         {"no-images", no_argument, nullptr, 'n'},
+                                         {}}};
   kv::Options options;
   for (int flag = 0; (flag = ::getopt_long(argc, argv, "+", flags.data(), nullptr)) != -1;) {
     if (flag == 'd') {
       options.direct = true;
+      continue;
+    }
+    if (flag == 'n') {
+      options.page_images = false;
       continue;
     }
     if (flag != 'm') return bad_usage;

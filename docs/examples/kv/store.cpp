@@ -17,6 +17,12 @@ FileOptions file_options(const std::filesystem::path& path, const Options& optio
           .checksum = Checksum::crc32c(/*offset=*/0)};
 }
 
+// A store that has had one keeps it, because it may hold what repairs the last crash.
+std::filesystem::path double_write_path(std::filesystem::path path, const Options& options) {
+  path += ".copies";
+  return !options.page_images || std::filesystem::exists(path) ? path : "";
+}
+
 void check_size(const char* what, std::string_view text, std::size_t limit) {
   if (text.size() <= limit) return;
   throw std::length_error(std::string(what) + " has " + std::to_string(text.size()) +
@@ -35,8 +41,10 @@ Store::Store(const std::filesystem::path& path, const Options& options, FileOpti
                               .page_bytes = page_bytes,
                               .io = options.io,
                               .flush_log = [this](Lsn lsn) { return log_.flush(lsn); },
-                              .background_writer = options.background_writer})
-                .value()) {
+                              .background_writer = options.background_writer,
+                              .double_write_path = double_write_path(path, options)})
+                .value()),
+      journal_(log_, options.page_images) {
   const std::vector<std::string> records = log_.read_all();
   if (files.mode == OpenMode::create && !records.empty()) {
     throw std::runtime_error(path.string() + " is missing, but its .log0 and .log1 have changes: " +

@@ -22,6 +22,7 @@ struct Options {
   pageio::IoOptions io{};
   bool direct = false;
   bool background_writer = true;
+  bool page_images = true;  // If false, a double-write file protects the pages instead of the log.
   std::size_t pool_bytes = std::size_t{64} << 20;
   Lsn checkpoint_after_bytes = Lsn{16} << 20;  // Of log.
 };
@@ -55,7 +56,7 @@ class Store {
   Log log_;  // Before the pool, whose hook uses it.
   pageio::BufferPool pool_;
   pageio::File file_;
-  Journal journal_{log_};
+  Journal journal_;
   Tree tree_{file_, journal_};
 
   std::atomic<Lsn> next_chore_{checkpoint_after_bytes_ / 2};

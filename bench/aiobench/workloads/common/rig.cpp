@@ -26,12 +26,14 @@ pageio::Method effective_method(const pageio::IoOptions& io) {
 }
 
 pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
-                              const pageio::IoOptions& io) {
+                              const pageio::IoOptions& io,
+                              const std::filesystem::path& double_write_path) {
   auto pool = pageio::BufferPool::open({.pool_bytes = config.pool_bytes.value_or(0),
                                         .page_bytes = config.block_bytes,
                                         .io = io,
                                         .prefault = true,
-                                        .background_writer = config.background_writer});
+                                        .background_writer = config.background_writer,
+                                        .double_write_path = double_write_path});
   if (!pool) return pool.error();
   auto file = pool->open_file(
       data.path, {.mode = config.workload->writes(config) ? pageio::OpenMode::read_write
