@@ -141,8 +141,9 @@ class PAGEIO_API BufferPool {
   Result<void> release_lost_changes(std::uint64_t id) const;
 
   // Durably forgets what the double-write file holds for a file that is not open for writing. Call
-  // it when you delete, restore or replace a file that was not closed, as after a crash. Fails
-  // with: invalid_argument if the pool has no double-write file, already_open, or an errno.
+  // it when you delete, restore, replace or otherwise write a file that was not closed, as after a
+  // crash. Fails with: invalid_argument if the pool has no double-write file, already_open, or an
+  // errno.
   Result<void> forget_copies(const std::filesystem::path& path) const;
 
   // Changes the size of a running pool, to at least min_pool_pages pages and at most

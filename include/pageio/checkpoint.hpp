@@ -26,8 +26,9 @@ struct CheckpointOptions {
   // that have such changes. After a success, `oldest_dirty_lsn` has passed those changes.
   std::optional<Lsn> up_to_lsn{};
 
-  // Ends it early with std::errc::operation_canceled, once the I/O in flight has ended. A stopped
-  // checkpoint promises nothing and loses nothing.
+  // Ends it early with std::errc::operation_canceled, once its present slice is done. That may wait
+  // for I/O, the log hook and other threads' exclusive latches, so hold none while you wait for its
+  // end. A stopped checkpoint promises nothing and loses nothing.
   std::stop_token stop_token{};
 
   // Runs on the calling thread, which then holds no lock: at the start, after each slice of writes,

@@ -132,6 +132,11 @@ class PAGEIO_API IoMethod {
   // Whether the method stamps the checksums of writes. It is asked once.
   [[nodiscard]] virtual bool stamps_pages() const { return false; }
 
+  // Whether a pool that shrinks may give parts of the memory back to the system. They keep their
+  // addresses and get new pages, so a method that has pinned the old ones, as io_uring's registered
+  // buffers do, must say no. The pool then keeps the memory. It is asked once.
+  [[nodiscard]] virtual bool allows_releasing_memory() const { return false; }
+
   // For methods that have workers: see BufferPool::set_io_workers. Neither should block. The count
   // is valid, and by default is refused with invalid_argument.
   [[nodiscard]] virtual WorkerStats worker_stats() const { return {}; }

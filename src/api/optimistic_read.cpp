@@ -44,7 +44,9 @@ Result<Guard> OptimisticRead::try_latch(Hold hold) const {
   auto& frame = static_cast<Frame&>(*seen_.frame);
   if (!store.try_pin(frame, *index_->file, block_, detail::state::valid, 0, Hold::pin,
                      /*is_new_visit=*/false)) {
-    return Error(validate() ? Errc::pool_exhausted : Errc::page_changed);
+    if (!validate()) return Error(Errc::page_changed);
+    return Error(frame.word().has_any(detail::state::too_many_pins) ? Errc::pool_exhausted
+                                                                    : Errc::latched);
   }
   Pin pinned(store.reference(frame, block_));
   if (!detail::try_latch(frame, hold))

@@ -31,6 +31,7 @@ FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber>
   }
   if (claim.status == AllocStatus::busy && mode != FillMode::read_ahead) {
     claim_as_last_resort(request, claim);
+    claim.is_last_resort = true;
   }
   for (const Frame* frame : out.first(claim.count)) memory_->prepare_up_to(offset_of(*frame));
   return claim;
@@ -184,7 +185,13 @@ void FrameStore::claim_as_last_resort(const Request& request, Claim& claim) {
     return (has_any(word, pins) && has_any(word, continuously_pinned)) ||
            (failed_write.frame != nullptr && must_be_written(word));
   };
-  if (!std::ranges::all_of(frames, stayed_unavailable) || frame_count_ != frames.size()) {
+  // A shrink that fails puts the count back before it says that it has ended.
+  const auto asks_for_frames_back = [&] {
+    Shrink seen = Shrink::under_way;
+    return shrink_.compare_exchange_strong(seen, Shrink::unwanted) || seen == Shrink::unwanted;
+  };
+  if (!std::ranges::all_of(frames, stayed_unavailable) || asks_for_frames_back() ||
+      frame_count_ != frames.size()) {
     claim.status = AllocStatus::busy;
   } else if (failed_write.frame != nullptr) {
     claim = {.status = AllocStatus::unwritable, .victim = failed_write};

@@ -135,6 +135,7 @@ class FrameStore {
     AllocStatus status = AllocStatus::ok;
     // For `dirty` and `unwritable`. For `busy` it may have a frame, which is being read.
     FrameSnapshot victim{};
+    bool is_last_resort = false;  // There is no other victim.
   };
 
   // Gives frames to the blocks, from the first on, and pins them unless they are read ahead. For
@@ -184,6 +185,11 @@ class FrameStore {
   // Those from `first` up to `end` that are not under I/O. The caller has closed or shortened the
   // file, so that they cannot come back.
   Frame* drop_range(OpenFile& file, BlockNumber first, BlockNumber end);
+
+  // While a shrink is under way, a caller who finds every frame pinned waits, and asks for the
+  // frames back. The shrink may be bound to fail, and must not take others with it.
+  enum class Shrink : std::uint8_t { none, under_way, unwanted };
+  [[nodiscard]] os::Atomic<Shrink>& shrink() { return shrink_; }
 
   // One thread at a time may call these three.
 
@@ -279,6 +285,7 @@ class FrameStore {
   // Frames from here on have the word 0, and are in no queue. It falls past a frame only under
   // that frame's partition's mutex.
   os::Atomic<std::uint32_t> frame_count_;
+  os::Atomic<Shrink> shrink_{Shrink::none};
   os::Atomic<int> partitions_for_a_batch_{
       1};  // So many must have writes due before they are started.
 
@@ -311,7 +318,7 @@ class FrameStore {
                                                        FrameState refused, Hold hold,
                                                        bool is_new_visit) {
   required |= state::mapped;
-  refused |= state::too_many_pins;
+  refused |= state::too_many_pins | state::draining;
   FrameState word = frame.word().load(std::memory_order_acquire);
   do {
     if ((word & (required | refused)) != required || !frame.holds(file, block)) return false;

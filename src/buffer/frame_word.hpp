@@ -24,6 +24,8 @@
 // | forget_reuses,      | Replacement, under the partition's mutex.                              |
 // | spend_reuse         |                                                                        |
 // | watch_pins          | The search of last resort, under its mutex.                            |
+// | try_begin_draining, | The thread that shrinks the pool.                                      |
+// | end_draining        |                                                                        |
 // | mark_orphan         | The thread that destroys the pool.                                     |
 // | try_latch           | The holder of a pin.                                                   |
 // | latch_or_queue,     | LatchWaiters, under the mutex of the frame's queue.                    |
@@ -89,6 +91,9 @@ inline constexpr FrameState reserved_by_stream = FrameState{1} << 59;
 inline constexpr FrameState continuously_pinned = FrameState{1} << 60;
 // The frame was pinned when the pool went away. The last such frame to be released frees them all.
 inline constexpr FrameState orphan = FrameState{1} << 61;
+
+// A shrink is writing the page in order to evict it. Whoever wants a pin waits for that.
+inline constexpr FrameState draining = FrameState{1} << 62;
 
 // With any of these, the frame cannot be given to another page.
 inline constexpr FrameState held = pins | sharers | exclusive | reading | writing;
@@ -173,6 +178,14 @@ class FrameWord {
   void forget_reuses() { word_.fetch_and(~state::reuses); }
   // The count must not be 0. Other threads only add to it.
   void spend_reuse() { word_.fetch_sub(state::one_reuse); }
+  // False if the page is pinned, since its holder might pin it again, or is not there.
+  bool try_begin_draining() {
+    using namespace state;
+    FrameState seen = load();
+    return (seen & (mapped | valid | pins)) == (mapped | valid) &&
+           word_.compare_exchange_strong(seen, seen | draining);
+  }
+  void end_draining() { word_.fetch_and(~state::draining); }
   // Sets `continuously_pinned` if the frame is pinned. Returns the word as it was.
   FrameState watch_pins() {
     return update([](FrameState word) {

@@ -74,10 +74,11 @@ Result<void> PageMemory::grow_to(std::size_t frame_bytes) {
 }
 
 // Only whole huge pages go, since freeing a part would split one.
-void PageMemory::shrink_to(std::size_t frame_bytes) {
+void PageMemory::shrink_to(std::size_t frame_bytes, bool release) {
   const std::size_t unit = huge_pages_ ? huge_page_bytes_ : os::system_page_bytes();
   const std::size_t first = round_up(frame_bytes, unit);
   const std::size_t end = std::min(round_up(frame_bytes_.exchange(frame_bytes), unit), gap_offset_);
+  if (!release) return;
   std::size_t prepared = prepared_bytes_;
   while (prepared > first && !prepared_bytes_.compare_exchange_weak(prepared, first)) {
   }

@@ -46,7 +46,7 @@ class PageMemory {
   // These two set how much of the memory belongs to frames. Nobody may use what is given up. One
   // thread at a time may call them. Growing fails with an errno, if the memory is taken at once.
   Result<void> grow_to(std::size_t frame_bytes);
-  void shrink_to(std::size_t frame_bytes);
+  void shrink_to(std::size_t frame_bytes, bool release);
 
   // Turns the memory up to a little past `offset` into huge pages, if they are in use. Shared
   // memory does not get them by being touched, so this must run ahead of the first use.

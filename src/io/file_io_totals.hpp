@@ -4,7 +4,6 @@
 
 #include <pageio/stats.hpp>
 
-#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -18,8 +17,9 @@ class LazyHistogram {
  public:
   // If there is no memory for the histogram, the sample is lost.
   void add(std::chrono::nanoseconds latency) noexcept {
-    if (const auto free = std::ranges::find(first_, unused); free != first_.end()) {
-      *free = latency;
+    for (std::chrono::nanoseconds& place : first_) {
+      if (place != unused) continue;
+      place = latency;
       return;
     }
     if (!rest_) rest_.reset(new (std::nothrow) LatencyHistogram);

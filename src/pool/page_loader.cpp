@@ -82,7 +82,10 @@ Result<void> PageLoader::check_can_pin(const OpenFile& file, BlockNumber block,
                                    : "past the end of the file, which has ",
                            count, " whole pages"));
   }
-  if (has_any(FrameStore::peek(file, block), too_many_pins)) {
+  const FrameState word = FrameStore::peek(file, block);
+  if (has_any(word, draining))
+    os::sleep_for(std::chrono::microseconds(50));  // The caller looks again.
+  if (has_any(word, too_many_pins)) {
     return file.error(Errc::pool_exhausted, operation, block, "the page has too many pins");
   }
   return {};
@@ -132,10 +135,10 @@ Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
   switch (claim.status) {
     case AllocStatus::ok: break;
     case AllocStatus::dirty:  // If the write fails, the next claim passes over that page.
-      write_back_.clean(claim.victim, file);
+      write_back_.clean(claim, file);
       break;
     case AllocStatus::unwritable:
-      if (!write_back_.clean(claim.victim, file)) break;
+      if (!write_back_.clean(claim, file)) break;
       if (auto written = write_back_.outcome_of_last_write(claim.victim); !written)
         return written.error();
       break;
@@ -189,7 +192,7 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
     if (claim.status == AllocStatus::ok) return {};
     if (claim.status != AllocStatus::dirty) return {.no_room = true};
     batch.submit();
-    write_back_.clean(claim.victim, file);
+    write_back_.clean(claim, file);
   }
 }
 

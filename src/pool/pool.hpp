@@ -12,6 +12,7 @@
 #include <pageio/buffer_pool.hpp>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "buffer/frame_store.hpp"
@@ -51,7 +52,7 @@ class Pool {
   // Even if pages are pinned.
   void abandon_file(OpenFile& file);
 
-  Result<void> forget_copies(const std::filesystem::path& path);
+  Result<void> forget_copies(const std::filesystem::path& path) const;
   Result<void> resize(std::size_t pool_bytes);
   Result<void> checkpoint();
   Result<void> checkpoint(const CheckpointOptions& options, bool may_start_threads);
@@ -80,10 +81,11 @@ class Pool {
   void add_reason(const std::string& reason);
   void end();
 
-  // The caller of these three has `resize_mutex_`.
+  // The caller of these four has `resize_mutex_`.
   Result<void> grow_to(std::uint32_t frames);
   Result<void> shrink_to(std::uint32_t frames);
   Result<void> remove_last_frame();
+  std::optional<Result<void>> write_and_remove(FrameSnapshot page);
   void tell_of_size(std::uint32_t frames);
 
   const FrameStore::Owner store_;

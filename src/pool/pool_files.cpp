@@ -105,7 +105,7 @@ void Pool::drop_pages(OpenFile& file) {
   }
 }
 
-Result<void> Pool::forget_copies(const std::filesystem::path& path) {
+Result<void> Pool::forget_copies(const std::filesystem::path& path) const {
   constexpr const char* operation = "forget the copies";
   if (auto open = check_open(operation); !open) return open;
   if (file_context_.double_write) return file_context_.double_write->forget(path);

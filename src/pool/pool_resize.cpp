@@ -36,12 +36,15 @@ Result<void> Pool::resize(std::size_t pool_bytes) {
   if (frames > old_frames) return or_out_of_memory([&] { return grow_to(frames); });
 
   tell_of_size(frames);  // First, so that look-ahead makes way.
+  store_->shrink() = FrameStore::Shrink::under_way;
   Result<void> shrunk = or_out_of_memory([&] { return shrink_to(frames); });
-  if (shrunk) return shrunk;
-  // If the memory cannot be taken at once, it comes back as the frames are used.
-  (void)or_out_of_memory([&] { return store_->memory().grow_to(old_frames * page_bytes); });
-  store_->grow_to(old_frames);
-  tell_of_size(old_frames);
+  if (!shrunk) {
+    // If the memory cannot be taken at once, it comes back as the frames are used.
+    (void)or_out_of_memory([&] { return store_->memory().grow_to(old_frames * page_bytes); });
+    store_->grow_to(old_frames);
+    tell_of_size(old_frames);
+  }
+  store_->shrink() = FrameStore::Shrink::none;
   return shrunk;
 }
 
@@ -49,7 +52,7 @@ Result<void> Pool::grow_to(std::uint32_t frames) {
   const std::size_t page_bytes = store_->page_bytes();
   if (auto fits = PageMemory::check_fits(frames, page_bytes, resize_pool); !fits) return fits;
   if (auto grown = store_->memory().grow_to(frames * page_bytes); !grown) {
-    store_->memory().shrink_to(store_->frame_count() * page_bytes);
+    store_->memory().shrink_to(store_->frame_count() * page_bytes, io_.may_release_memory());
     return grown;
   }
   store_->grow_to(frames);
@@ -68,19 +71,30 @@ Result<void> Pool::shrink_to(std::uint32_t frames) {
     while (store_->frame_count() > first) {
       if (auto removed = remove_last_frame(); !removed) return removed;
     }
-    store_->memory().shrink_to(std::size_t{first} * store_->page_bytes());
+    store_->memory().shrink_to(std::size_t{first} * store_->page_bytes(), io_.may_release_memory());
   }
   return {};
 }
 
 Result<void> Pool::remove_last_frame() {
-  // The time that I/O takes does not count, but each try does: a page may be dirtied again and
-  // again.
-  for (os::Clock::duration waited{};; waited += pin_retry_interval) {
-    FrameStore::Claim claim = store_->remove_last_frame();
+  const os::Clock::time_point deadline = os::Clock::now() + pin_patience;
+  for (bool is_first_try = true;; is_first_try = false) {
+    if (store_->shrink() == FrameStore::Shrink::unwanted) {
+      return explained(Errc::busy, resize_pool,
+                       "cannot shrink the pool: callers have pinned all the frames that are left");
+    }
+    const FrameStore::Claim claim = store_->remove_last_frame();
     if (claim.status == AllocStatus::ok) return {};
-    FrameSnapshot& page = claim.victim;
-    if (waited >= pin_patience) {
+    const FrameSnapshot& page = claim.victim;
+    if (claim.status == AllocStatus::dirty) {
+      if (is_first_try) {
+        write_back_.wait_for_io(*page.frame);
+      } else if (const std::optional<Result<void>> removed = write_and_remove(page)) {
+        return *removed;
+      }
+    } else if (page.frame->word().has_any(state::reading)) {
+      write_back_.wait_for_io(*page.frame);
+    } else if (!is_first_try && os::Clock::now() >= deadline) {
       Result<void> busy =
           explained(Errc::busy, resize_pool, "cannot shrink the pool: a page stays pinned");
       store_->while_present(page, [&] {
@@ -88,20 +102,24 @@ Result<void> Pool::remove_last_frame() {
                                 "cannot shrink the pool: this page stays pinned");
       });
       return busy;
-    }
-    if (claim.status == AllocStatus::dirty) {
-      // A write that began earlier may have failed for a cause that has been mended since.
-      const bool is_ours = !page.frame->word().has_any(state::writing);
-      if (is_ours) write_back_.start_writes(std::span(&page, 1));
-      write_back_.wait_for_io(*page.frame);
-      if (auto written = write_back_.outcome_of_last_write(page); is_ours && !written)
-        return written;
-    } else if (page.frame->word().has_any(state::reading)) {
-      write_back_.wait_for_io(*page.frame);
     } else {
       os::sleep_for(pin_retry_interval);
     }
   }
+}
+
+// A hot page would be changed again during every write, so it is closed to new pins for this one.
+// Nothing if the caller must try again.
+std::optional<Result<void>> Pool::write_and_remove(FrameSnapshot page) {
+  FrameWord word = page.frame->word();
+  if (!word.try_begin_draining()) return std::nullopt;
+  write_back_.wait_for_io(*page.frame);  // An earlier write may lack the latest changes.
+  write_back_.start_writes(std::span(&page, 1));
+  write_back_.wait_for_io(*page.frame);
+  const bool is_removed = store_->remove_last_frame().status == AllocStatus::ok;
+  word.end_draining();
+  Result<void> outcome = is_removed ? Result<void>() : write_back_.outcome_of_last_write(page);
+  return is_removed || !outcome ? std::optional(std::move(outcome)) : std::nullopt;
 }
 
 void Pool::tell_of_size(std::uint32_t frames) {

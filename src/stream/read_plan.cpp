@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <ranges>
 
 namespace pageio::detail {
 namespace {
@@ -84,8 +85,8 @@ void ReadPlan::form_runs(MergeLimits limits) {
 void ReadPlan::order_runs(Position first, Position end) {
   by_position_.assign(end - first, Run());
   for (const Run& run : runs_) by_position_[run.first_needed - first] = run;
-  std::copy_if(by_position_.rbegin(), by_position_.rend(), runs_.begin(),
-               [](const Run& run) { return run.end > 0; });
+  std::ranges::copy_if(std::views::reverse(by_position_), runs_.begin(),
+                       [](const Run& run) { return run.end > 0; });
 }
 
 ReadPlan::Run ReadPlan::run_of(std::uint32_t begin, std::uint32_t end) const {

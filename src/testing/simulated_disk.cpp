@@ -110,6 +110,8 @@ class SimulatedDisk::Port final : public IoMethod {
     return 1;
   }
 
+  [[nodiscard]] bool allows_releasing_memory() const override { return true; }
+
   void lose_power() {
     device_->mutex.assert_held();
     has_power_ = false;

@@ -27,12 +27,13 @@ class WriteBack::WriteBufferLease {
   ~WriteBufferLease() { PAGEIO_CHECK(buffer_ == nullptr); }
 
   // Gets a buffer that may take the page. It may wait, even for the log, so the caller must have
-  // latched nothing.
-  void prepare(const FrameSnapshot& page) {
-    if (try_prepare(page)) return;
+  // latched nothing. It can fail only if its patience is limited.
+  bool prepare(const FrameSnapshot& page, Patience patience = Patience::endless) {
+    if (try_prepare(page)) return true;
     submit();
-    buffer_ = &owner_.buffers_.take(page, waited_);
+    buffer_ = owner_.buffers_.take(page, patience, waited_);
     admitted_file_ = page.file_id;
+    return buffer_ != nullptr;
   }
 
   // The same, but it gives false instead of waiting.
@@ -101,26 +102,33 @@ void WriteBack::start_due_writes(const OpenFile& for_file) {
   for_file.counters.add_stall(CacheCounters::write_stalls, lease.waited());
 }
 
-bool WriteBack::clean(const FrameSnapshot& victim, const OpenFile& for_file) {
+bool WriteBack::clean(const FrameStore::Claim& claim, const OpenFile& for_file) {
+  const FrameSnapshot& victim = claim.victim;
   WriteBufferLease lease(*this);
-  if (!victim.frame->word().has_any(writing) && !write_victims(lease, for_file.id, &victim))
-    return false;
-  start_due_writes(for_file);
-  for_file.counters.add_stall(CacheCounters::write_stalls, lease.waited() + wait_for_write(victim));
-  return true;
+  const bool is_under_way =
+      victim.frame->word().has_any(writing) || write_victims(lease, for_file.id, &claim);
+  if (is_under_way) start_due_writes(for_file);
+  std::chrono::nanoseconds waited = lease.waited();
+  const bool must_wait = victim.file_id == for_file.id || claim.is_last_resort;
+  const bool has_ended =
+      is_under_way &&
+      wait_for_write(victim, must_wait ? Patience::endless : Patience::limited, waited);
+  for_file.counters.add_stall(CacheCounters::write_stalls, waited);
+  return has_ended;
 }
 
-// Only tries latches. Passes over a page that has no buffer unless `may_wait(page)`. True if it
-// started the write of `needed`.
-template <class MayWait>
+// Only tries latches. Where its patience for a page is limited, it does not wait for a buffer for a
+// slow file. True if it started the write of `needed`.
+template <class PatienceFor>
 bool WriteBack::try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> pages,
-                             const Frame* needed, MayWait may_wait) {
+                             const Frame* needed, PatienceFor patience_for) {
   sort_by_place(pages);
   bool started = false;
   for (const FrameSnapshot& page : pages) {
     if (!lease.try_prepare(page)) {
-      if (!may_wait(page)) continue;
-      lease.prepare(page);
+      const Patience patience = patience_for(page);
+      if (patience == Patience::limited && store_.slow_files().contains(page.file_id)) continue;
+      if (!lease.prepare(page, patience)) continue;
     }
     const FrameState word = page.frame->word().load();
     if ((word & (mapped | dirty | writing | exclusive)) == (mapped | dirty) &&
@@ -136,10 +144,10 @@ bool WriteBack::try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> p
 // meanwhile the engine's next commit may cover the others. True if it started the write of
 // `needed`.
 bool WriteBack::write_victims(WriteBufferLease& lease, std::uint64_t for_file,
-                              const FrameSnapshot* needed) {
+                              const FrameStore::Claim* claim) {
   std::array<FrameSnapshot, max_request_pages + 1> room;
   const auto batch = std::span(room).first(store_.write_buffer_pages());
-  const Frame* frame = needed != nullptr ? needed->frame : nullptr;
+  const Frame* frame = claim != nullptr ? claim->victim.frame : nullptr;
   Lsn up_to = log_.durable();
   const bool wants_covered = frame != nullptr && store_.lsns_of(*frame).newest <= up_to;
   std::size_t count = store_.victims_to_write(batch, frame, up_to);
@@ -148,17 +156,19 @@ bool WriteBack::write_victims(WriteBufferLease& lease, std::uint64_t for_file,
   }
   if ((wants_covered || (frame != nullptr && up_to == no_lsn)) &&
       std::ranges::count(batch.first(count), frame, &FrameSnapshot::frame) == 0) {
-    room[count++] = *needed;
+    room[count++] = claim->victim;
   }
   return try_to_write(lease, std::span(room).first(count), frame, [&](const FrameSnapshot& page) {
-    return page.frame == frame || page.file_id == for_file ||
-           !store_.slow_files().contains(page.file_id);
+    const bool must_wait =
+        page.file_id == for_file || (page.frame == frame && claim->is_last_resort);
+    return must_wait ? Patience::endless : Patience::limited;
   });
 }
 
 void WriteBack::start_writes(std::span<FrameSnapshot> pages) {
   WriteBufferLease lease(*this);
-  try_to_write(lease, pages, nullptr, [](const FrameSnapshot& /*page*/) { return true; });
+  try_to_write(lease, pages, nullptr,
+               [](const FrameSnapshot& /*page*/) { return Patience::endless; });
 }
 
 Result<void> WriteBack::write_all(std::span<FrameSnapshot> pages) {
@@ -216,12 +226,17 @@ void WriteBack::wait_for_io(Frame& frame) {
   if (has_any(wait_until_clear(frame, staged), reading | writing)) io_.wait(frame.wait_ref);
 }
 
-// If the page is still in its frame and has one. Returns for how long.
-std::chrono::nanoseconds WriteBack::wait_for_write(const FrameSnapshot& page) {
+// If the page is still in its frame and has one. As SlowFiles::wait.
+bool WriteBack::wait_for_write(const FrameSnapshot& page, Patience patience,
+                               std::chrono::nanoseconds& waited) {
   Frame& frame = *page.frame;
-  if (!page.is_in(frame.word().load()) || !has_any(wait_until_clear(frame, staged), writing))
-    return {};
-  return store_.slow_files().wait(io_, frame.wait_ref, page.file_id);
+  return !page.is_in(frame.word().load()) || !has_any(wait_until_clear(frame, staged), writing) ||
+         store_.slow_files().wait(io_, frame.wait_ref, page.file_id, patience, waited);
+}
+
+void WriteBack::wait_for_write(const FrameSnapshot& page) {
+  std::chrono::nanoseconds waited{};
+  wait_for_write(page, Patience::endless, waited);
 }
 
 Result<void> WriteBack::outcome_of_last_write(const FrameSnapshot& page) {

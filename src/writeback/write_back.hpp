@@ -31,8 +31,8 @@ class WriteBack {
   void start_due_writes(const OpenFile& for_file);
 
   // Writes a dirty victim, unless that is under way, and waits for it. False if somebody's latch
-  // or write came in between, so that nothing was done.
-  bool clean(const FrameSnapshot& victim, const OpenFile& for_file);
+  // or write came in between, or it is another file's and proves slow.
+  bool clean(const FrameStore::Claim& claim, const OpenFile& for_file);
 
   // Starts the writes of those of the pages that nobody has latched exclusively. It sorts them.
   void start_writes(std::span<FrameSnapshot> pages);
@@ -49,15 +49,19 @@ class WriteBack {
 
  private:
   class WriteBufferLease;
+  using Patience = SlowFiles::Patience;
 
-  bool write_victims(WriteBufferLease& lease, std::uint64_t for_file, const FrameSnapshot* needed);
-  template <class MayWait>
+  bool write_victims(WriteBufferLease& lease, std::uint64_t for_file,
+                     const FrameStore::Claim* claim);
+  template <class PatienceFor>
   bool try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> pages, const Frame* needed,
-                    MayWait may_wait);
+                    PatienceFor patience_for);
   void start_write(const FrameSnapshot& page, WriteBufferLease& lease,
                    std::span<std::byte> spare_page);
   void write_in_background();
-  std::chrono::nanoseconds wait_for_write(const FrameSnapshot& page);
+  bool wait_for_write(const FrameSnapshot& page, Patience patience,
+                      std::chrono::nanoseconds& waited);
+  void wait_for_write(const FrameSnapshot& page);
   void wake_background_writer();
 
   FrameStore& store_;

@@ -6,6 +6,8 @@
 namespace pageio::detail {
 namespace {
 
+using Patience = SlowFiles::Patience;
+
 constexpr std::size_t buffers_for_a_file = PageMemory::write_buffer_count - 2;
 constexpr std::size_t buffers_for_a_device = PageMemory::write_buffer_count - 1;
 
@@ -61,16 +63,25 @@ WriteBuffer* WriteBufferSet::try_take(const FrameSnapshot& page) {
   return nullptr;
 }
 
-WriteBuffer& WriteBufferSet::take(const FrameSnapshot& page, std::chrono::nanoseconds& waited) {
-  if (WriteBuffer* buffer = try_take(page)) return *buffer;
+WriteBuffer* WriteBufferSet::take(const FrameSnapshot& page, Patience patience,
+                                  std::chrono::nanoseconds& waited) {
+  if (WriteBuffer* buffer = try_take(page)) return buffer;
   const os::Lock lock(mutex_);
   for (;;) {
-    if (WriteBuffer* buffer = take_if_free(page)) return *buffer;
-    if (const std::optional<Write> write = write_to_wait_for(page)) {
-      const os::Unlock unlocked(mutex_);
-      waited += slow_files_.wait(io_, write->wait_ref, write->file_id);
-    } else {
+    if (WriteBuffer* buffer = take_if_free(page)) return buffer;
+    const std::optional<Write> write = write_to_wait_for(page);
+    if (!write) {
       given_back_.wait(mutex_);
+      continue;
+    }
+    // If another file's write turns out to be slow, the next choice passes over it if it can.
+    const bool is_only_choice =
+        write->file_id == page.file_id || slow_files_.contains(write->file_id);
+    const os::Unlock unlocked(mutex_);
+    if (!slow_files_.wait(io_, write->wait_ref, write->file_id,
+                          is_only_choice ? patience : Patience::limited, waited) &&
+        patience == Patience::limited) {
+      return nullptr;
     }
   }
 }
@@ -145,7 +156,8 @@ bool WriteBufferSet::wait_for_a_write() {
       oldest_write([&](const Write& each) { return !slow_files_.contains(each.file_id); });
   if (!write) write = oldest_write([](const Write& /*each*/) { return true; });
   lock.unlock();
-  if (write) slow_files_.wait(io_, write->wait_ref, write->file_id);
+  std::chrono::nanoseconds waited{};
+  if (write) slow_files_.wait(io_, write->wait_ref, write->file_id, Patience::endless, waited);
   return write.has_value();
 }
 

@@ -24,7 +24,9 @@ class WriteBufferSet {
   // A buffer into which the page's file may write, or null if there is none just now.
   WriteBuffer* try_take(const FrameSnapshot& page);
   // The same, but it waits for I/O and for other threads' log flushes. Adds that time to `waited`.
-  WriteBuffer& take(const FrameSnapshot& page, std::chrono::nanoseconds& waited);
+  // Null if its patience is limited and a write is slow.
+  WriteBuffer* take(const FrameSnapshot& page, SlowFiles::Patience patience,
+                    std::chrono::nanoseconds& waited);
 
   // Lets another file into a buffer that was taken. False if it has its share of them already.
   bool try_admit(const WriteBuffer& buffer, const FrameSnapshot& page);

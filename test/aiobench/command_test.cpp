@@ -132,6 +132,14 @@ TEST_F(Tool, AWarmMixedLoadThatFitsThePoolOnlyHits) {
                                               ".*\n +total +[0-9]+ +100.00( +[0-9.]+){4}\n"));
 }
 
+TEST_F(Tool, AMixedLoadStopsAPacedCheckpointThatOutlastsIt) {
+  const Exit run =
+      aiobench(std::string(small) + brief_mixed +
+               "--method=sync --checkpoint-every=1ms --checkpoint-rate=1 --format=json");
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_THAT(run.out, testing::ContainsRegex("\"checkpoint_rate\": ?1,"));
+}
+
 TEST_F(Tool, AMixedLoadVerifiesAUsersFileAndNeverWritesIt) {
   make_pages(dir / "mine", 1, 8192, {});
   const std::string before = read_text(dir / "mine");
@@ -239,6 +247,8 @@ TEST_F(Tool, BadUsageSaysWhatIsValid) {
       {"--scan=mixed --duration=11s --interval=1ms", "more than 10000 intervals"},
       {"--scan=mixed --write-ratio=1.5", "from 0 to 1"},
       {"--scan=mixed --skew=-1", "from 0, which is uniform, to 10"},
+      {"--scan=mixed --checkpoint-every=often", "0, or a time such as 2s"},
+      {"--scan=mixed --checkpoint-rate=fast", "0, or a size such as 100MiB"},
       {"--scan=mixed --skew=11", "from 0, which is uniform, to 10"},
       {"--scan=mixed --clients=17 --pool=128k", "use at least 136KiB"},
       {"--runs=0", "1 to 10000"},

@@ -201,6 +201,52 @@ TEST_F(DoubleWriting, APageThatAFailedWriteToreKeepsItsCopyThroughASync) {
   EXPECT_EQ(counter_of(9), std::nullopt);
 }
 
+TEST_F(DoubleWriting, DiscardingAfterAFailedWriteKeepsThatPagesCopy) {
+  tap.on_completion = [&](const IoRequest& request, IoCompletion& completion) {
+    if (request.operation == IoOperation::write && request.offset == 3 * page_size) {
+      completion = {.id = request.id, .error = ENOSPC};
+    }
+  };
+  add_to_counter(file.write(3).value());
+  EXPECT_EQ(code_of(file.close()), std::errc::no_space_on_device);
+  file.discard().value();
+  fail(IoOperation::write, 0);
+  tear(3);
+  file = open_file(path);
+  EXPECT_EQ(counter_of(3), 2);
+}
+
+TEST_F(DoubleWriting, AFileThatCannotGrowIsReusedEarly) {
+  change(ascending(0, 40));
+  const SoftLimit limit(RLIMIT_FSIZE, file_size(copies));
+  for (int round = 0; round < 60; ++round) {
+    change(ascending(0, 16));
+    if (round % 3 == 0) pool.checkpoint().value();
+  }
+  tear(3);
+  file = {};
+  file = open_file(path);
+  EXPECT_EQ(counter_of(3), 62);
+}
+
+TEST_F(DoubleWriting, OpeningMakesWhatAKilledProcessLeftDurableBeforeItWrites) {
+  change({3});
+  crash();
+  std::vector<IoOperation> operations;
+  std::uint64_t id = 0;
+  tap.on_attach = [&](const IoFile& attached, const std::filesystem::path& place) {
+    if (place == copies) id = attached.id;
+  };
+  tap.on_submit = [&](const IoRequest& request) {
+    if (request.file.id == id && request.operation != IoOperation::read)
+      operations.push_back(request.operation);
+  };
+  open_pool(16);
+  crash();
+  EXPECT_THAT(operations,
+              testing::ElementsAre(IoOperation::sync, IoOperation::write, IoOperation::sync));
+}
+
 TEST_F(DoubleWriting, DiscardingAfterAFailedSyncKeepsTheCopies) {
   change({3});
   fail(IoOperation::sync, EIO);
@@ -252,6 +298,12 @@ TEST_F(DoubleWriting, AFileOfAnotherKindIsSetAsideAndALaterVersionIsRefused) {
   EXPECT_EQ(read_text(dir / "copies.unknown"), "somebody's only copy");
   EXPECT_THAT(pool.effective().reason, HasSubstr("copies.unknown"));
   EXPECT_EQ(counter_of(3), 1);
+
+  crash();
+  make_pages(copies, 96, page_size, usual_checksum);  // It has the size of a new double-write file.
+  const std::string pages = read_text(copies);
+  reopen();
+  EXPECT_EQ(read_text(dir / "copies.unknown2"), pages);
 }
 
 // Page 3 has an older copy and a newer, page 4's copy was retired, and page 5 is whole.

@@ -114,6 +114,16 @@ TEST_F(ResizingThePool, AnOptimisticReadOfAFrameThatHasGoneCanBeReadAndFails) {
   EXPECT_EQ(code_of(seen.try_read()), Errc::page_changed);
 }
 
+TEST_F(ResizingThePool, KeepsTheMemoryOfAMethodThatMayHavePinnedIt) {
+  tap.pins_memory = true;
+  start(4096, 4096);
+  change_pages(4096);
+  const OptimisticRead seen = file.read_optimistic(4000).value();
+  resize(16).value();
+  EXPECT_FALSE(seen.validate());
+  EXPECT_EQ(counter_in(seen.bytes()), 4001);
+}
+
 TEST_P(EveryMethod, AShrinkGivesTheMemoryBackAndAStreamGoesOn) {
   constexpr std::size_t frames = 8192;
   open(frames, frames + 1000);

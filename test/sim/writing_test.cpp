@@ -1,4 +1,6 @@
 // The pace of checkpoints, and what a slow device holds up, in virtual time.
+#include <map>
+
 #include "sim/slow_pool.hpp"
 
 namespace pageio::sim {
@@ -11,9 +13,8 @@ struct TimedFiles {
   TimedFiles(std::size_t frames, std::size_t count, Clock::duration first_latency,
              Clock::duration latency, bool background_writer = false) {
     const auto time_of = [=](const IoRequest& request) {
-      return request.operation == IoOperation::resize ? 0s
-             : request.file.id == 1                   ? first_latency
-                                                      : latency;
+      if (request.operation == IoOperation::resize) return Clock::duration();
+      return request.file.id == 1 ? first_latency : latency;
     };
     pool = BufferPool::open({.pool_bytes = frames * 1024,
                              .page_bytes = 1024,
@@ -93,6 +94,77 @@ TEST(SlowDevice, ItsFlushDoesNotHoldUpAnotherFiles) {
     EXPECT_LT(
         time_during([&] { rig.files[0].flush().value(); }, [&] { rig.files[1].flush().value(); }),
         a_moment);
+  });
+}
+
+TEST(SlowDevice, ItsIdleDirtyPagesDoNotHoldUpAWriterOfAnotherFile) {
+  for (const bool background_writer : {false, true}) {
+    for_a_few_seeds([&] {
+      const TimedFiles rig(128, 2, 10 * slow, 100us, background_writer);
+      rig.change(1, 200);
+      rig.change(0, 8);
+      EXPECT_LT(time_of([&] { rig.change(1, 600); }), 4 * slow);
+    });
+  }
+}
+
+TEST(SlowDevice, OnceItsWritesHaveEndedItsPagesGiveWayAgain) {
+  for_a_few_seeds([] {
+    const TimedFiles rig(31, 2, 50ms, 100us);
+    rig.change(0, 1);
+    rig.files[0].flush().value();
+    rig.change(0, 29);
+    std::uint64_t evictions = 0;
+    for (int pass = 0; pass < 30; ++pass) {
+      evictions = rig.pool.stats().cache.evictions;
+      for (BlockNumber block = 0; block < 8; ++block) rig.files[1].pin(block).value();
+      note_progress();
+      os::sleep_for(100ms);
+    }
+    EXPECT_EQ(rig.pool.stats().cache.evictions, evictions);
+  });
+}
+
+TEST(Shrinking, APageThatIsChangedDuringEveryWriteLeavesAfterAFew) {
+  for_a_few_seeds([] {
+    const TimedFiles rig(32, 1, 200ms, 200ms);
+    for (BlockNumber block = 0; block < 32; ++block) rig.files[0].pin(block).value();
+    os::Atomic<bool> is_over{false};
+    on_threads(2, [&](std::size_t thread) {
+      if (thread == 1) {
+        os::sleep_for(50ms);
+        rig.pool.resize(16 << 10).value();
+        is_over = true;
+      }
+      for (; !is_over; os::sleep_for(10ms)) {
+        for (const BlockNumber block : {0U, 31U}) rig.files[0].write(block).value().mark_dirty();
+        note_progress();
+      }
+    });
+    EXPECT_LT(rig.pool.stats().io.writes, 10);
+  });
+}
+
+TEST(Shrinking, OneThatIsBoundToFailGivesNobodyPoolExhausted) {
+  for_a_few_seeds([] {
+    const TimedFiles rig(64, 1, 1ms, 1ms);
+    std::map<const std::byte*, ReadGuard> held;  // In the end, those of the first 32 frames.
+    for (BlockNumber block = 0; block < 64; ++block) {
+      ReadGuard page = rig.files[0].read(block).value();
+      const std::byte* place = page.bytes().data();
+      held.emplace(place, std::move(page));
+    }
+    held.erase(std::next(held.begin(), 32), held.end());
+    on_threads(2, [&](std::size_t thread) {
+      if (thread == 1) {
+        EXPECT_EQ(rig.pool.resize(16 << 10).error().code(), Errc::busy);
+      }
+      for (BlockNumber block = 100; block < 200; ++block) {
+        rig.files[0].pin(block).value();
+        note_progress();
+        os::sleep_for(5ms);
+      }
+    });
   });
 }
 

@@ -42,6 +42,9 @@ class Tap::Method final : public IoMethod {
     return tap_.reaches_device;
   }
   [[nodiscard]] bool stamps_pages() const override { return real_->stamps_pages(); }
+  [[nodiscard]] bool allows_releasing_memory() const override {
+    return !tap_.pins_memory && real_->allows_releasing_memory();
+  }
   [[nodiscard]] WorkerStats worker_stats() const override { return real_->worker_stats(); }
 
  private:

@@ -35,6 +35,7 @@ class Tap {
                                                                           IoCompletion&) {};
   std::optional<Error> attach_error;
   bool reaches_device = false;
+  bool pins_memory = false;
   bool keeps_requests = true;
   std::span<std::byte> memory;
 

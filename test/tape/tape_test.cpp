@@ -244,7 +244,6 @@ TEST_F(Tapes, TenThousandShareABudgetOfOneBlockEachAndOneMoreIsRefused) {
 
 TEST_F(Tapes, OneThatIsReadAloneAsksForAThirdOfItselfAtATime) {
   options.memory_bytes = 4096 * page_size;
-  options.io = tap.on(options.io);
   open();
   Tape tape = tape_of(random_bytes(1536 * payload, 1));
   Bytes first(1);

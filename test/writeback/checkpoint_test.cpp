@@ -14,7 +14,7 @@ class Checkpointing : public Writing {
   Checkpointing() { start(256, 100); }
 
   // Each page's LSN is its number plus 1.
-  void log_changes(const File& of, const Blocks& blocks) const {
+  static void log_changes(const File& of, const Blocks& blocks) {
     for (const BlockNumber block : blocks) {
       WriteGuard page = of.write(block).value();
       page.mark_dirty(block + 1);

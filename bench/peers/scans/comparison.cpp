@@ -104,7 +104,8 @@ void read_a_word_of_each(pageio::ReadStream pages) {
 Rows time_buffered(ScanBench& bench) {
   const std::filesystem::path& path = bench.data().path;
   const pageio::PoolOptions defaults;
-  const auto pages = static_cast<double>(bench.data().bytes / defaults.page_bytes);
+  const auto pages =
+      static_cast<double>(bench.data().bytes) / static_cast<double>(defaults.page_bytes);
   const auto cold = [&](const auto& timing) -> Trial {
     return [&path, timing](std::uint64_t) {
       return second_of_two([&] {
@@ -116,6 +117,7 @@ Rows time_buffered(ScanBench& bench) {
   const MappedPages memory(defaults.pool_bytes / small_page_bytes);
   std::vector<Trial> trials;
   constexpr std::array methods{Method::sync, Method::worker, Method::io_uring};
+  trials.reserve(methods.size() + 2);
   for (const Method method : methods) {
     trials.push_back(cold([&, method] {
       Seconds workers{};

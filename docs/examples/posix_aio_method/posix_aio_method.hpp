@@ -59,6 +59,8 @@ class PosixAioMethod final : public pageio::IoMethod {
     return 1;
   }
 
+  [[nodiscard]] bool allows_releasing_memory() const override { return true; }
+
  private:
   struct Job {
     pageio::IoRequest request;

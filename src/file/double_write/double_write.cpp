@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <utility>
 
 #include "base/errors.hpp"
@@ -29,6 +30,11 @@ IoError or_no_memory(Work work) try {
 
 double_write::Entry retirement_from(BlockNumber first) {
   return {double_write::Entry::Kind::retire, first, past_any_block, /*before=*/past_any_block};
+}
+
+// A file that cannot grow is reused early.
+bool lacks_space(IoError io_error) {
+  return io_error == IoError(ENOSPC) || io_error == IoError(EDQUOT) || io_error == IoError(EFBIG);
 }
 
 bool has_entries(const FileCopies& file) {
@@ -196,7 +202,9 @@ IoError DoubleWrite::protect(std::span<const Page> pages,
   const IoError io_error = or_no_memory([&] {
     mutex_.assert_held();
     const IoError no_room = make_room();
-    return no_room ? no_room : add_entries(pages);
+    if (no_room) return no_room;
+    const IoError failure = add_entries(pages);
+    return lacks_space(failure) && !start_chain() ? add_entries(pages) : failure;
   });
   if (!io_error) start_writes();
   return io_error;
@@ -270,8 +278,12 @@ IoError DoubleWrite::after_sync(FileCopies& file) {
     if (*file.sync_failed) return Errc::sync_failed;  // One of our own may have been told instead.
     const bool has_any =
         file.has_unknown_entries || (!file.entries.empty() && file.entries[0].record < before);
-    return chain == records_.end().chain && has_any ? retire(file, retirements)
-                                                    : records_.commit_chain();
+    if (chain != records_.end().chain || !has_any) return records_.commit_chain();
+    const IoError failure = retire(file, retirements);
+    if (!lacks_space(failure)) return failure;
+    const IoError not_reused =
+        start_chain();  // Which syncs the file again, and so retires them too.
+    return *file.sync_failed ? Errc::sync_failed : not_reused;
   });
 }
 
@@ -292,10 +304,13 @@ IoError DoubleWrite::retire_from(FileCopies& file, BlockNumber first) {
 }
 
 IoError DoubleWrite::discard(FileCopies& file) {
-  os::Lock lock(mutex_);
+  const os::Lock lock(mutex_);
   if (!has_entries(file)) return records_.commit_chain();
-  lock.unlock();
-  return retire_from(file, 0);
+  if (const IoError io_error = sync_home(*file.target, *file.sync_failed)) return io_error;
+  return or_no_memory([&] {
+    mutex_.assert_held();
+    return retire(file, retirements_of(file, past_any_block));
+  });
 }
 
 // It makes no room, since a new chain would void the offsets. The next copies will.
@@ -354,9 +369,12 @@ IoError DoubleWrite::start_chain() {
 IoError DoubleWrite::sync_home(const IoTarget& target, os::Atomic<bool>& sync_failed) {
   if (sync_failed) return Errc::sync_failed;
   io_.finish_transfers_of(target.file.id);
-  if (const IoError io_error = io_.sync(target, /*data_only=*/false, &sync_failed)) return io_error;
+  const IoError io_error = io_.sync(target, /*data_only=*/false, &sync_failed);
   io_.finish_syncs_of(target.file.id);
-  return sync_failed ? Errc::sync_failed : IoError();
+  if (!sync_failed) return io_error;
+  // The kernel marks pages clean that it failed to write. A repair must not take them for stored.
+  os::drop_from_page_cache(target.file.descriptor);
+  return io_error ? io_error : Errc::sync_failed;
 }
 
 std::vector<double_write::Entry> DoubleWrite::retirements_of(const FileCopies& file,

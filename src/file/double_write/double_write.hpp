@@ -74,7 +74,7 @@ class DoubleWrite {
   // For a file that has been cut to that many pages. It syncs the file, and retires the entries of
   // the later blocks.
   IoError retire_from(FileCopies& file, BlockNumber first);
-  // The same for all its entries, if it has any.
+  // The same for all its entries, but for those of pages that a failed write may have torn.
   IoError discard(FileCopies& file);
 
  private:

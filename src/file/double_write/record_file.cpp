@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* open_the_file = "open the double-write file";
 
-// The file's size is always `records_offset` and a multiple of this, which few other files have.
+// The file's size is always `records_offset` and a multiple of this.
 constexpr std::uint64_t growth_unit = std::uint64_t{256} << 10;
 constexpr std::uint64_t max_growth_bytes = std::uint64_t{16} << 20;
 
@@ -63,10 +63,23 @@ Result<bool> RecordFile::open(const std::filesystem::path& path, DirectoryTable&
   while (has_more && *has_more) has_more = read_record(visit);
   target_.page_bytes = page_bytes_;
   if (!has_more) return has_more;
-  if (tail_.offset >= superblock_.sealed_end) return true;
+  if (tail_.offset >= superblock_.sealed_end) {
+    const IoError io_error = adopt_chain();
+    return io_error ? Result<bool>(error(io_error, "sync")) : true;
+  }
   trouble_ = text(path_.native(), " was damaged at byte ", tail_.offset,
                   ", so none of its copies is used");
   return false;
+}
+
+// A process that was killed may have left records or a superblock that are not durable, or a new
+// chain that only one superblock names. We are about to build on them.
+IoError RecordFile::adopt_chain() {
+  if (const IoError io_error = sync()) return io_error;
+  if (superblock_.page_bytes != page_bytes_) return {};
+  superblock_.sealed_end = tail_.offset;
+  superblocks_due_ = 1;
+  return commit_chain();
 }
 
 Result<void> RecordFile::open_and_lock() {
@@ -102,7 +115,9 @@ void RecordFile::close() noexcept {
 // False if neither can be used.
 Result<bool> RecordFile::read_superblocks() {
   const std::span<const std::byte> page = scratch_.memory.subspan(scratch_.header(), page_bytes_);
-  bool is_ours = file_bytes_ == 0 || file_bytes_ % growth_unit == records_offset;
+  bool is_ours = false;
+  bool is_new =
+      file_bytes_ == records_offset + growth_unit;  // And a crash came before its first superblock.
   bool has_one = false;
   for (std::size_t index = 0; index < superblock_offsets.size(); ++index) {
     if (superblock_offsets[index] + page_bytes_ > file_bytes_) continue;
@@ -110,6 +125,7 @@ Result<bool> RecordFile::read_superblocks() {
         move(IoOperation::read, superblock_offsets[index], page_bytes_, scratch_.header());
     if (io_error) return error(io_error, "read");
     is_ours |= has_magic(page);
+    is_new &= std::ranges::count(page, std::byte{0}) == std::ssize(page);
     const std::optional<Superblock> found = decode_superblock(page);
     if (found && found->version != format_version) {
       return explained(Errc::invalid_argument, open_the_file, path_.native(),
@@ -122,7 +138,8 @@ Result<bool> RecordFile::read_superblocks() {
   }
   if (has_one || file_bytes_ == 0) return has_one;
   trouble_ = text(path_.native(), " had no superblock, so it gave no copies");
-  if (auto replaced = is_ours ? Result<void>() : set_aside(); !replaced) return replaced.error();
+  if (auto replaced = is_ours || is_new ? Result<void>() : set_aside(); !replaced)
+    return replaced.error();
   return false;
 }
 

@@ -85,6 +85,7 @@ class RecordFile {
   Result<void> open_and_lock();
   Result<bool> read_superblocks();
   Result<void> set_aside();
+  IoError adopt_chain();
   Result<bool> read_record(const std::function<void(const Home&, const Entry&)>& visit);
   IoError write_record(std::span<HomeEntry> entries, Tail& tail);
   IoError write_superblock();

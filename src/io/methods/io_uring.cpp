@@ -74,6 +74,8 @@ class IoUringMethod final : public IoMethod {
   // What is on a ring has begun.
   bool cancel(RequestId id) override { return deferred_.cancel(id); }
 
+  [[nodiscard]] bool allows_releasing_memory() const override { return true; }
+
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
     return guess_.reads_reach_device(file);
   }

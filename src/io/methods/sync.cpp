@@ -28,6 +28,8 @@ class SyncMethod final : public IoMethod {
 
   bool cancel(RequestId id) override { return deferred_.cancel(id); }
 
+  [[nodiscard]] bool allows_releasing_memory() const override { return true; }
+
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
     return guess_.reads_reach_device(file);
   }

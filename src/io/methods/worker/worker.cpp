@@ -96,6 +96,8 @@ class WorkerMethod final : public IoMethod {
            (queue_.withdraw(id, [&] { return pending_.contains(id); }) && pending_.take(id));
   }
 
+  [[nodiscard]] bool allows_releasing_memory() const override { return true; }
+
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
     return guess_.reads_reach_device(file);
   }
