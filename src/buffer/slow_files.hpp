@@ -5,6 +5,7 @@
 // and while a write on which a thread gave up is still in flight.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -21,9 +22,20 @@ class SlowFiles {
 
   [[nodiscard]] bool contains(std::uint64_t file_id) const {
     const Entry& entry = entries_[file_id % entries_.size()];
-    if (const Io* io = entry.io; io != nullptr && !io->is_finished(entry.given_up)) return true;
+    if (entry.is_given_up()) return true;
     const os::Clock::time_point since = entry.waiting_since.load(std::memory_order_relaxed);
     return since != nobody_waits && os::Clock::now() - since > long_wait;
+  }
+
+  [[nodiscard]] bool any_given_up() const { return any_given_up_.load(std::memory_order_relaxed); }
+
+  // A write is seen to end only when somebody polls, and those who pass over its file may never do
+  // that otherwise. So each of them calls this before it looks for a frame.
+  void poll_given_up(Io& io) {
+    if (!any_given_up()) return;
+    io.poll();
+    any_given_up_ = false;  // First, so that one which is given up meanwhile is not forgotten.
+    if (std::ranges::any_of(entries_, &Entry::is_given_up)) any_given_up_ = true;
   }
 
   // Waits for a write of the file, and adds the time to `waited`. False if it gave up. It cannot
@@ -47,6 +59,7 @@ class SlowFiles {
     if (io.is_finished(write)) return true;
     entry.given_up = write;
     entry.io = &io;
+    any_given_up_ = true;
     return false;
   }
 
@@ -56,6 +69,11 @@ class SlowFiles {
   static constexpr os::Clock::time_point nobody_waits{};
 
   struct Entry {
+    [[nodiscard]] bool is_given_up() const {
+      const Io* its_io = io;
+      return its_io != nullptr && !its_io->is_finished(given_up);
+    }
+
     os::Atomic<os::Clock::time_point> waiting_since{};
     os::Atomic<IoWaitRef> given_up{};
     os::Atomic<const Io*> io{nullptr};  // Which has that write. Null until a thread has given up.
@@ -70,7 +88,8 @@ class SlowFiles {
     }
   }
 
-  std::array<Entry, 256> entries_{};
+  std::array<Entry, 64> entries_{};
+  os::Atomic<bool> any_given_up_{false};
 };
 
 }  // namespace pageio::detail

@@ -88,6 +88,7 @@ WriteBack::WriteBack(FrameStore& store, Io& io, LogHook flush_log)
     : store_(store), io_(io), log_(std::move(flush_log)) {}
 
 void WriteBack::start_due_writes(const OpenFile& for_file) {
+  store_.slow_files().poll_given_up(io_);
   if (!store_.writes_due()) return;
   if (has_background_writer_) {
     wake_background_writer();
