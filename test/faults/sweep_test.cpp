@@ -23,6 +23,7 @@ class Sweep : public testing::TestWithParam<Strike> {
       SCOPED_TRACE("request " + std::to_string(nth));
       std::uint64_t struck = 0;
       {
+        observer = [](const DiskOperation&) {};  // The last one refers to the last run.
         const TempDir folder(in_memory);
         SimulatedDisk disk({.seed = nth, .observer = [&](auto& next) { observer(next); }});
         disk.inject(GetParam().fault, nth);
@@ -58,7 +59,12 @@ class Sweep : public testing::TestWithParam<Strike> {
     const bool failed_to_open = failure_of([&] { opened.emplace(options); }).has_value();
     if (failed_to_open && cuts_power()) disk.restore_power().value();
     History& history = opened ? *opened : opened.emplace(options);
+    // When the double-write file is reused, a sync can fail with nobody to tell. The pages that
+    // this tears then fail their reads too, before the engine learns of it.
+    bool struck_a_sync = false;
     observer = [&](const DiskOperation& next) {
+      struck_a_sync |= next.fault && next.operation == IoOperation::sync &&
+                       next.path.filename() != RequestWatch::double_write_name;
       if (next.fault != DiskFault::misdirected_write) return;
       history.excuse_lost_write(next.path, next.offset, next.bytes);
     };
@@ -81,7 +87,10 @@ class Sweep : public testing::TestWithParam<Strike> {
       history.verify_after_power_cut([&] { disk.restore_power().value(); });
     } else if (disk.fault_count() > 0) {
       if (GetParam().error && GetParam().error != Errc::corrupt_page && !failed_to_open) {
-        EXPECT_EQ(history.pool().stats().io.failures, 1);
+        const std::uint64_t counted = history.pool().stats().io.failures;
+        EXPECT_TRUE(counted == 1 ||
+                    (counted > 1 && struck_a_sync && options.double_write_bytes > 0))
+            << counted;
       }
       carry_out(
           [&] { EXPECT_TRUE(can_pin_every_frame_of(history.pool(), history.shared_file())); });
