@@ -37,7 +37,11 @@ template <class Work>
 auto or_out_of_memory(Work work) -> decltype(work()) try {
   return work();
 } catch (const std::bad_alloc&) {
-  return Error(Errc::out_of_memory);
+  if constexpr (std::convertible_to<Errc, decltype(work())>) {
+    return Errc::out_of_memory;  // For an IoError.
+  } else {
+    return Error(Errc::out_of_memory);
+  }
 }
 
 // The result of the caller's code, which may throw. `code` is for an exception that has no Error.

@@ -286,8 +286,8 @@ class FrameStore {
   // that frame's partition's mutex.
   os::Atomic<std::uint32_t> frame_count_;
   os::Atomic<Shrink> shrink_{Shrink::none};
-  os::Atomic<int> partitions_for_a_batch_{
-      1};  // So many must have writes due before they are started.
+  // So many must have writes due before those are started.
+  os::Atomic<int> partitions_for_a_batch_{1};
 
   Ghosts ghosts_;
   ReservationEpoch reservation_epoch_;

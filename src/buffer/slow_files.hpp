@@ -42,9 +42,7 @@ class SlowFiles {
   // give up under a method that does the write only when a thread waits for it.
   bool wait(Io& io, IoWaitRef write, std::uint64_t file_id, Patience patience,
             std::chrono::nanoseconds& waited) {
-    while (!io.is_finished(write) && io.poll()) {
-    }
-    if (io.is_finished(write)) return true;
+    if (io.poll_for(write)) return true;
     Entry& entry = entries_[file_id % entries_.size()];
     const os::Clock::time_point start = os::Clock::now();
     if (patience == Patience::limited && io.poll_works()) {
@@ -81,10 +79,8 @@ class SlowFiles {
 
   // It counts polls and not time, so that a simulated disk gives the same run every time.
   static void poll_for_a_while(Io& io, IoWaitRef write) {
-    for (auto left = long_wait / poll_interval; left > 0 && !io.is_finished(write);) {
-      if (io.poll()) continue;
+    for (auto left = long_wait / poll_interval; left > 0 && !io.poll_for(write); --left) {
       os::sleep_for(poll_interval);
-      --left;
     }
   }
 

@@ -70,8 +70,8 @@ class FileTable {
 
   mutable os::Mutex mutex_{os::LockRank::file_table};
   os::Atomic<bool> closed_{false};
-  std::unordered_set<os::FileIdentity, HashOfIdentity> identities_
-      GUARDED_BY(mutex_);  // Of the files that are open, or being opened.
+  // Of the files that are open, or being opened.
+  std::unordered_set<os::FileIdentity, HashOfIdentity> identities_ GUARDED_BY(mutex_);
   std::set<std::shared_ptr<OpenFile>, By<&OpenFile::id>> files_ GUARDED_BY(mutex_);
   // Closed files that lost changes. A destructor can move a node here without allocating.
   std::multiset<std::shared_ptr<OpenFile>, By<inode_of>> losses_ GUARDED_BY(mutex_);

@@ -27,11 +27,7 @@ class LeastLsn {
  public:
   [[nodiscard]] Lsn get() const { return ~inverted_; }
 
-  void lower_to(Lsn lsn) {
-    Lsn seen = inverted_;
-    while (seen < ~lsn && !inverted_.compare_exchange_weak(seen, ~lsn)) {
-    }
-  }
+  void lower_to(Lsn lsn) { os::raise_to(inverted_, ~lsn); }
 
   // If another thread lowers this one meanwhile, the swap fails and that LSN is handed on too.
   void move_to(LeastLsn& next) {

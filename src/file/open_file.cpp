@@ -113,7 +113,7 @@ Result<void> OpenFile::attach_to_double_write() {
 }
 
 // After a failed sync they stay, because they are what repairs the file.
-Result<void> OpenFile::retire_all_copies() {
+Result<void> OpenFile::discard_copies() {
   const os::Lock lock(sync_mutex_);
   if (copies_ == nullptr || sync_failed) return {};
   return check_retired(double_write().discard(*copies_));
@@ -257,9 +257,7 @@ Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
 
 IoError OpenFile::before_write(BlockNumber end) {
   if (const IoError io_error = size_watch_.check_write(end << page_shift_)) return io_error;
-  BlockNumber known = zeros_from;
-  while (known < end && !zeros_from.compare_exchange_weak(known, end)) {
-  }
+  os::raise_to(zeros_from, end);
   return {};
 }
 

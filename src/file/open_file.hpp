@@ -97,7 +97,7 @@ class OpenFile final : private IoClient {
   [[nodiscard]] FileCopies* copies() const { return copies_; }
   [[nodiscard]] DoubleWrite& double_write() const { return *context_.double_write; }
   // For a file that is being discarded, and has no pages left.
-  Result<void> retire_all_copies();
+  Result<void> discard_copies();
 
   // Call it after each change that a checkpoint must make durable.
   void note_change() { context_.changed_files.add(as_changed_); }

@@ -153,14 +153,18 @@ bool Io::poll() {
   return count > 0;
 }
 
+bool Io::poll_for(IoWaitRef wait_ref) {
+  while (!is_finished(wait_ref) && poll()) {
+  }
+  return is_finished(wait_ref);
+}
+
 void Io::wait(IoWaitRef wait_ref) {
   while (!is_finished(wait_ref)) wait_for_progress(wait_ref);
 }
 
 std::chrono::nanoseconds Io::wait_timed(IoWaitRef wait_ref) {
-  while (!is_finished(wait_ref) && poll()) {
-  }
-  if (is_finished(wait_ref)) return {};
+  if (poll_for(wait_ref)) return {};
   const Clock::time_point start = Clock::now();
   wait(wait_ref);
   return std::max(Clock::now() - start, Clock::duration(1));

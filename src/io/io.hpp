@@ -109,6 +109,9 @@ class Io {
   // Finishes the requests that are ready, without blocking. False if there were none.
   bool poll();
 
+  // Polls until the request has finished, or nothing more is ready. True if it has finished.
+  bool poll_for(IoWaitRef wait_ref);
+
   // Blocks until the request has finished and its client has been told.
   void wait(IoWaitRef wait_ref);
 

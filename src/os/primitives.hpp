@@ -139,3 +139,15 @@ inline void cpu_relax() noexcept {
 }  // namespace pageio::os
 
 #endif
+
+namespace pageio::os {
+
+// Makes the value at least `least`, whatever other threads do to it meanwhile.
+template <class T>
+void raise_to(Atomic<T>& value, T least) {
+  T seen = value;
+  while (seen < least && !value.compare_exchange_weak(seen, least)) {
+  }
+}
+
+}  // namespace pageio::os

@@ -65,7 +65,8 @@ Result<Frame*> PageLoader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
       }
       release(*frame, store_, Hold::pin);
     }
-    if (auto possible = check_can_pin(file, block, operation); !possible) return possible.error();
+    if (auto possible = prepare_to_claim(file, block, operation); !possible)
+      return possible.error();
     Result<Frame*> claimed = claim_blank(file, block, FillMode::overwrite);
     if (claimed && *claimed == nullptr) continue;
     if (claimed) own_latch(**claimed);
@@ -73,8 +74,8 @@ Result<Frame*> PageLoader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
   }
 }
 
-Result<void> PageLoader::check_can_pin(const OpenFile& file, BlockNumber block,
-                                       const char* operation) const {
+Result<void> PageLoader::prepare_to_claim(const OpenFile& file, BlockNumber block,
+                                          const char* operation) const {
   if (const BlockNumber count = file.block_count; block >= count) {
     const bool partial = block == count && file.size_bytes() % store_.page_bytes() != 0;
     return file.error(Errc::out_of_range, operation, block,
@@ -83,8 +84,8 @@ Result<void> PageLoader::check_can_pin(const OpenFile& file, BlockNumber block,
                            count, " whole pages"));
   }
   const FrameState word = FrameStore::peek(file, block);
-  if (has_any(word, draining))
-    os::sleep_for(std::chrono::microseconds(50));  // The caller looks again.
+  // A shrink is writing the page. The caller looks again, and must not spin meanwhile.
+  if (has_any(word, draining)) os::sleep_for(std::chrono::microseconds(50));
   if (has_any(word, too_many_pins)) {
     return file.error(Errc::pool_exhausted, operation, block, "the page has too many pins");
   }
@@ -92,7 +93,7 @@ Result<void> PageLoader::check_can_pin(const OpenFile& file, BlockNumber block,
 }
 
 Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats) {
-  if (auto possible = check_can_pin(file, block, read_page); !possible) return possible.error();
+  if (auto possible = prepare_to_claim(file, block, read_page); !possible) return possible.error();
   if (block >= file.zeros_from) {
     Result<Frame*> claimed = claim_blank(file, block, FillMode::zeros);
     if (claimed && *claimed != nullptr) {

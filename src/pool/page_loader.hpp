@@ -62,7 +62,8 @@ class PageLoader final : private IoClient {
   Result<Frame*> pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats);
   Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FillMode mode);
   Result<Frame*> make_room(OpenFile& file, BlockNumber block, const FrameStore::Claim& claim);
-  Result<void> check_can_pin(const OpenFile& file, BlockNumber block, const char* operation) const;
+  Result<void> prepare_to_claim(const OpenFile& file, BlockNumber block,
+                                const char* operation) const;
 
   [[nodiscard]] Error read_error(const OpenFile& file, const Frame& frame) const;
 

@@ -185,9 +185,9 @@ FileTable::Files Pool::changed_files() {
   return files;
 }
 
-std::vector<FrameSnapshot> Pool::dirty_pages_of(const FileTable::Files& files) {
+std::vector<FrameSnapshot> Pool::dirty_pages_of(const FileTable::Files& files, Lsn up_to) {
   std::vector<FrameSnapshot> pages;
-  for (const auto& file : files) store_->add_dirty_pages(*file, pages);
+  for (const auto& file : files) store_->add_dirty_pages(*file, pages, up_to);
   return pages;
 }
 

@@ -70,7 +70,7 @@ class Pool {
 
   FileTable::Files changed_files();  // In the order of their opening.
   std::vector<FrameSnapshot> dirty_pages_of(const OpenFile& file);
-  std::vector<FrameSnapshot> dirty_pages_of(const FileTable::Files& files);
+  std::vector<FrameSnapshot> dirty_pages_of(const FileTable::Files& files, Lsn up_to = no_lsn);
   Result<void> check_not_latched(std::span<const FrameSnapshot> dirty_pages, const char* operation);
   Result<void> check_not_pinned(const OpenFile& file, const char* operation, BlockNumber first = 0);
   Result<void> write_in_slices(std::span<FrameSnapshot> pages, const CheckpointOptions& options,

@@ -46,9 +46,7 @@ Result<void> Pool::checkpoint(const CheckpointOptions& options, bool may_start_t
   // We keep them alive for the pages' sake. One that closes meanwhile must still tell of a failed
   // sync.
   FileTable::Files files = changed_files();
-  std::vector<FrameSnapshot> pages;
-  for (const auto& file : files)
-    store_->add_dirty_pages(*file, pages, options.up_to_lsn.value_or(no_lsn));
+  std::vector<FrameSnapshot> pages = dirty_pages_of(files, options.up_to_lsn.value_or(no_lsn));
   if (auto unlatched = check_not_latched(pages, take_checkpoint); !unlatched) return unlatched;
 
   CheckpointProgress progress{.pages_total = pages.size()};

@@ -86,7 +86,7 @@ Result<void> Pool::discard_file(OpenFile& file) {
   if (auto unpinned = check_not_pinned(file, "discard"); !unpinned) return unpinned;
   const os::Lock closing(file.closing_mutex);
   drop_pages(file);
-  Result<void> retired = or_out_of_memory([&] { return file.retire_all_copies(); });
+  Result<void> retired = or_out_of_memory([&] { return file.discard_copies(); });
   files_.remove(file, /*changes_matter=*/false);
   return retired;
 }

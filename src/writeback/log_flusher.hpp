@@ -20,11 +20,7 @@ class LogFlusher {
 
   // Pages whose changes go no further than this need no call of the hook.
   [[nodiscard]] Lsn durable() const { return hook_ ? durable_.load() : no_lsn; }
-  void note_durable(Lsn lsn) noexcept {
-    Lsn known = durable_;
-    while (known < lsn && !durable_.compare_exchange_weak(known, lsn)) {
-    }
-  }
+  void note_durable(Lsn lsn) noexcept { os::raise_to(durable_, lsn); }
 
   [[nodiscard]] Error last_failure() const;
 

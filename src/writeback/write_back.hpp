@@ -1,8 +1,8 @@
 // Decides which dirty pages to write, and gets at them without deadlock.
 //
-// There are several write buffers, so that the device has work while the next is
-// copied. Whoever has a buffer waits only for I/O and for the log, never for a latch: a thread that
-// holds a latch may need a buffer to get a frame.
+// There are several write buffers, so that the device has work while the next is copied. Whoever
+// has a buffer waits only for I/O and for the log, never for a latch: a thread that holds a latch
+// may need a buffer to get a frame.
 #pragma once
 
 #include <chrono>

@@ -21,13 +21,6 @@ using double_write::without_retired;
 // often, and a repair reads little more than was written.
 constexpr std::uint64_t stretch_bytes = std::uint64_t{32} << 20;
 
-template <class Work>
-IoError or_no_memory(Work work) try {
-  return work();
-} catch (const std::bad_alloc&) {
-  return Errc::out_of_memory;
-}
-
 double_write::Entry retirement_from(BlockNumber first) {
   return {double_write::Entry::Kind::retire, first, past_any_block, /*before=*/past_any_block};
 }
@@ -199,10 +192,10 @@ Result<void> DoubleWrite::forget(const std::filesystem::path& path) {
 IoError DoubleWrite::protect(std::span<const Page> pages,
                              const std::function<void()>& start_writes) {
   const os::Lock lock(mutex_);
-  const IoError io_error = or_no_memory([&] {
+  const IoError io_error = or_out_of_memory([&] {
     mutex_.assert_held();
-    const IoError no_room = make_room();
-    if (no_room) return no_room;
+    const bool is_full = records_.appended_bytes() >= capacity_bytes_;
+    if (const IoError no_room = is_full ? start_chain() : records_.commit_chain()) return no_room;
     const IoError failure = add_entries(pages);
     return lacks_space(failure) && !start_chain() ? add_entries(pages) : failure;
   });
@@ -271,7 +264,7 @@ double_write::RecordFile::Position DoubleWrite::before_sync(FileCopies& file) {
 // If a new chain has begun since `before_sync`, its start has dealt with those entries.
 IoError DoubleWrite::after_sync(FileCopies& file) {
   const os::Lock lock(mutex_);
-  return or_no_memory([&]() -> IoError {
+  return or_out_of_memory([&]() -> IoError {
     mutex_.assert_held();
     const auto [chain, before] = file.synced_before;
     const std::vector<Entry> retirements = retirements_of(file, before);
@@ -281,8 +274,8 @@ IoError DoubleWrite::after_sync(FileCopies& file) {
     if (chain != records_.end().chain || !has_any) return records_.commit_chain();
     const IoError failure = retire(file, retirements);
     if (!lacks_space(failure)) return failure;
-    const IoError not_reused =
-        start_chain();  // Which syncs the file again, and so retires them too.
+    // A new chain syncs the file again, and so retires them too.
+    const IoError not_reused = start_chain();
     return *file.sync_failed ? Errc::sync_failed : not_reused;
   });
 }
@@ -290,7 +283,7 @@ IoError DoubleWrite::after_sync(FileCopies& file) {
 // The cut must be durable first. Else a power cut could bring the pages back, torn.
 IoError DoubleWrite::retire_from(FileCopies& file, BlockNumber first) {
   const os::Lock lock(mutex_);
-  return or_no_memory([&] {
+  return or_out_of_memory([&] {
     mutex_.assert_held();
     IoError io_error = sync_home(*file.target, *file.sync_failed);
     if (!io_error) io_error = retire(file, std::array{retirement_from(first)});
@@ -307,7 +300,7 @@ IoError DoubleWrite::discard(FileCopies& file) {
   const os::Lock lock(mutex_);
   if (!has_entries(file)) return records_.commit_chain();
   if (const IoError io_error = sync_home(*file.target, *file.sync_failed)) return io_error;
-  return or_no_memory([&] {
+  return or_out_of_memory([&] {
     mutex_.assert_held();
     return retire(file, retirements_of(file, past_any_block));
   });
@@ -326,41 +319,28 @@ IoError DoubleWrite::retire(FileCopies& file, std::span<const Entry> retirements
   return records_.seal();
 }
 
-IoError DoubleWrite::make_room() {
-  return records_.appended_bytes() < capacity_bytes_ ? records_.commit_chain() : start_chain();
-}
-
 IoError DoubleWrite::start_chain() {
+  // Nothing may fail between the start of the chain and the change of the files' lists, so the new
+  // lists are made first. They and `kept` have the same entries, in the same order.
+  std::vector<std::vector<Entry>> lists;
   std::vector<HomeEntry> kept;
   for (auto& [name, file] : files_) {
-    std::vector<Entry> entries = without_replaced(file.entries);
+    std::vector<Entry>& entries = lists.emplace_back(without_replaced(file.entries));
     if (file.target != nullptr && !entries.empty() && !sync_home(*file.target, *file.sync_failed)) {
       const std::vector<Entry> retirements = retirements_of(file, past_any_block);
       if (!*file.sync_failed) entries = without_retired(entries, retirements);
     }
     for (const Entry& entry : entries) kept.push_back({&file.home, entry});
   }
-  // Nothing may fail between the start of the chain and the change of the lists.
-  std::vector<std::vector<Entry>> lists(files_.size());
-  const auto for_each_kept = [&](auto visit) {
-    mutex_.assert_held();
-    auto next = kept.begin();
-    auto list = lists.begin();
-    for (auto& [name, file] : files_) {
-      const auto end = std::find_if(next, kept.end(),
-                                    [&](const HomeEntry& each) { return each.home != &file.home; });
-      visit(file, *list++, std::span(std::exchange(next, end), end));
-    }
-  };
-  for_each_kept([](FileCopies& /*file*/, std::vector<Entry>& list, std::span<HomeEntry> own) {
-    list.resize(own.size());
-  });
   if (const IoError io_error = records_.start_chain(kept)) return io_error;
-  for_each_kept([](FileCopies& file, std::vector<Entry>& list, std::span<HomeEntry> own) {
-    std::ranges::transform(own, list.begin(), &HomeEntry::entry);
-    file.entries = std::move(list);
+
+  auto list = lists.begin();
+  auto moved = kept.begin();
+  for (auto& [name, file] : files_) {
+    file.entries = std::move(*list++);
+    for (Entry& entry : file.entries) entry = (moved++)->entry;
     file.announced.clear();
-  });
+  }
   return records_.commit_chain();
 }
 

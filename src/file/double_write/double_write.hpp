@@ -86,7 +86,6 @@ class DoubleWrite {
   Result<void> recover(FileCopies& file, const Opening& opening) REQUIRES(mutex_);
   IoError add_entries(std::span<const Page> pages) REQUIRES(mutex_);
   IoError retire(FileCopies& file, std::span<const Entry> retirements) REQUIRES(mutex_);
-  IoError make_room() REQUIRES(mutex_);
   IoError start_chain() REQUIRES(mutex_);
   IoError sync_home(const IoTarget& target, os::Atomic<bool>& sync_failed);
   std::vector<Entry> retirements_of(const FileCopies& file, std::uint64_t before);
@@ -99,8 +98,8 @@ class DoubleWrite {
 
   os::Mutex mutex_{os::LockRank::double_write};
   double_write::RecordFile records_ GUARDED_BY(mutex_);
-  std::map<std::string, FileCopies> files_
-      GUARDED_BY(mutex_);  // Those that are open or have entries.
+  // Those that are open or have entries.
+  std::map<std::string, FileCopies> files_ GUARDED_BY(mutex_);
   os::Mutex torn_mutex_{os::LockRank::torn_blocks};
 };
 

@@ -45,8 +45,8 @@ struct FileCopies {
   const IoTarget* target = nullptr;
   os::Atomic<bool>* sync_failed = nullptr;
   UnwrittenBlocks unwritten{};
-  std::set<std::uint64_t>
-      announced{};  // The stretches whose unwritten blocks have a `zeros` entry.
+  // The stretches whose unwritten blocks have a `zeros` entry.
+  std::set<std::uint64_t> announced{};
   RecordFile::Position synced_before{};  // The file's own sync mutex guards this.
   // Blocks whose last write failed, and may have torn them. DoubleWrite's other mutex guards this.
   std::set<BlockNumber> torn{};

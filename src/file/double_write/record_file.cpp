@@ -20,19 +20,26 @@ constexpr std::uint64_t max_growth_bytes = std::uint64_t{16} << 20;
 
 bool is_copy(const HomeEntry& each) { return each.entry.kind == Entry::Kind::copy; }
 
-// The entries at the front that one record takes. Its copies fit in the scratch space.
-std::span<HomeEntry> first_record(std::span<HomeEntry> entries, std::size_t page_bytes) {
-  return entries.first(
-      std::min({entries.size(), max_record_entries, max_header_bytes / page_bytes}));
+// Cuts the entries into records, each of whose copies fit in the scratch space, and calls `visit`
+// for each until one fails.
+template <class Visit>
+IoError for_each_record(std::span<HomeEntry> entries, std::size_t page_bytes, Visit visit) {
+  while (!entries.empty()) {
+    const std::size_t count =
+        std::min({entries.size(), max_record_entries, max_header_bytes / page_bytes});
+    if (const IoError io_error = visit(entries.first(count))) return io_error;
+    entries = entries.subspan(count);
+  }
+  return {};
 }
 
 std::uint64_t bytes_of_records(std::span<HomeEntry> entries, std::size_t page_bytes) {
   std::uint64_t bytes =
       static_cast<std::uint64_t>(std::ranges::count_if(entries, is_copy)) * page_bytes;
-  for (std::span<HomeEntry> record; !entries.empty(); entries = entries.subspan(record.size())) {
-    record = first_record(entries, page_bytes);
+  for_each_record(entries, page_bytes, [&](std::span<HomeEntry> record) {
     bytes += header_bytes(record, page_bytes);
-  }
+    return IoError();
+  });
   return bytes;
 }
 
@@ -116,8 +123,8 @@ void RecordFile::close() noexcept {
 Result<bool> RecordFile::read_superblocks() {
   const std::span<const std::byte> page = scratch_.memory.subspan(scratch_.header(), page_bytes_);
   bool is_ours = false;
-  bool is_new =
-      file_bytes_ == records_offset + growth_unit;  // And a crash came before its first superblock.
+  // We may have made it, and crashed before its first superblock was written.
+  bool is_new = file_bytes_ == records_offset + growth_unit;
   bool has_one = false;
   for (std::size_t index = 0; index < superblock_offsets.size(); ++index) {
     if (superblock_offsets[index] + page_bytes_ > file_bytes_) continue;
@@ -198,11 +205,8 @@ IoError RecordFile::append(std::span<HomeEntry> entries) {
   IoError io_error = commit_chain();
   if (!io_error) io_error = grow_to(tail_.offset + bytes_of_records(entries, page_bytes_));
   Tail tail = tail_;
-  for (std::span<HomeEntry> record; !io_error && !entries.empty();
-       entries = entries.subspan(record.size())) {
-    record = first_record(entries, page_bytes_);
-    io_error = write_record(record, tail);
-  }
+  const auto write = [&](std::span<HomeEntry> record) { return write_record(record, tail); };
+  if (!io_error) io_error = for_each_record(entries, page_bytes_, write);
   if (!io_error) io_error = sync();
   if (!io_error) tail_ = tail;
   return io_error;
@@ -241,18 +245,17 @@ IoError RecordFile::start_chain(std::span<HomeEntry> entries) {
       records_offset + bytes <= superblock_.start ? records_offset : tail_.offset;
   const std::uint32_t seed = std::random_device()();
   Tail tail{.offset = start, .checksum = seed};
-  IoError io_error = grow_to(start + bytes);
-  for (std::span<HomeEntry> record; !io_error && !entries.empty();
-       entries = entries.subspan(record.size())) {
-    record = first_record(entries, page_bytes_);
+  const auto carry_over = [&](std::span<HomeEntry> record) {
     std::uint64_t place = scratch_.pages();
     for (HomeEntry& each : record) {
-      if (io_error || !is_copy(each)) continue;
-      io_error = read_copy(each.entry, place);
+      if (!is_copy(each)) continue;
+      if (const IoError io_error = read_copy(each.entry, place)) return io_error;
       each.entry.copy = std::exchange(place, place + page_bytes_);
     }
-    if (!io_error) io_error = write_record(record, tail);
-  }
+    return write_record(record, tail);
+  };
+  IoError io_error = grow_to(start + bytes);
+  if (!io_error) io_error = for_each_record(entries, page_bytes_, carry_over);
   if (!io_error && bytes > 0) io_error = sync();
   if (io_error) return io_error;
 

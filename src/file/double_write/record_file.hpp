@@ -56,9 +56,8 @@ class RecordFile {
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] std::uint32_t stored_page_bytes() const { return superblock_.page_bytes; }
-  [[nodiscard]] const std::string& trouble() const {
-    return trouble_;
-  }  // What `open` had to pass over.
+  // What `open` had to pass over.
+  [[nodiscard]] const std::string& trouble() const { return trouble_; }
   [[nodiscard]] Position end() const { return {chains_, tail_.offset}; }
   [[nodiscard]] std::uint64_t appended_bytes() const { return tail_.offset - carried_end_; }
 
