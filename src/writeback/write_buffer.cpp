@@ -53,10 +53,12 @@ void WriteBuffer::clear() {
 }
 
 bool WriteBuffer::is_full() const {
-  // With a double-write file each batch costs a sync, which matters more than the slots.
-  const std::size_t max_requests =
-      pages_[0].file->copies() != nullptr ? 2 * max_requests_ : max_requests_;
-  return pages_.size() == store_.write_buffer_pages() || run_starts_.size() > max_requests;
+  // With a double-write file each batch costs a sync, which matters more than the slots. But the
+  // copies of scattered pages should leave room for their header, or they would take two requests.
+  const std::size_t max_runs = pages_[0].file->copies() != nullptr
+                                   ? std::min((2 * max_requests_) + 1, max_request_pages - 1)
+                                   : max_requests_ + 1;
+  return pages_.size() == store_.write_buffer_pages() || run_starts_.size() == max_runs;
 }
 
 std::span<std::byte> WriteBuffer::room() const {
