@@ -57,26 +57,14 @@ void ReadPlan::find_misses(Position first, Position end) {
 }
 
 void ReadPlan::form_runs(MergeLimits limits) {
-  // From the page cache, copying a gap costs more than the request that it saves.
-  const OpenFile* asked = nullptr;
-  bool gaps_pay = false;
-  const auto can_bridge = [&](const Miss& from, const Miss& to) {
-    const std::uint64_t gap = to.block - from.block - 1;
-    if (gap == 0 || gap > limits.gap_pages) return gap == 0;
-    if (std::exchange(asked, to.file) != to.file) {
-      gaps_pay = pool_.io().reads_reach_device(to.file->target().file);
-    }
-    return gaps_pay;
-  };
-
+  MergeRule rule(pool_.io(), limits);
   const auto count = static_cast<std::uint32_t>(misses_.size());
   for (std::uint32_t begin = 0, end = 0; begin < count; begin = end) {
     const Miss& first = misses_[begin];
     do {
       ++end;
     } while (end < count && misses_[end].file == first.file &&
-             misses_[end].block - first.block < limits.combine_pages &&
-             can_bridge(misses_[end - 1], misses_[end]));
+             rule.goes_on(*first.file, first.block, misses_[end - 1].block, misses_[end].block));
     runs_.push_back(run_of(begin, end));
   }
 }

@@ -9,16 +9,12 @@
 #include <vector>
 
 #include "io/batch.hpp"
+#include "pool/merge_rule.hpp"
 #include "pool/pool.hpp"
 #include "stream/source.hpp"
 #include "stream/window.hpp"
 
 namespace pageio::detail {
-
-struct MergeLimits {
-  std::uint32_t combine_pages = 1;
-  std::uint32_t gap_pages = 0;
-};
 
 class ReadPlan {
  public:

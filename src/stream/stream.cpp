@@ -24,14 +24,6 @@ bool is_exhausted(const auto& result) {
   return !result && result.error().code() == Errc::pool_exhausted;
 }
 
-MergeLimits merge_limits(const StreamOptions& options, std::size_t page_bytes) {
-  const auto pages = [&](std::size_t bytes) {
-    return static_cast<std::uint32_t>(std::min<std::size_t>(bytes / page_bytes, max_request_pages));
-  };
-  return {.combine_pages = std::max(pages(options.combine_limit_bytes), 1U),
-          .gap_pages = pages(options.max_gap_bytes)};
-}
-
 std::uint32_t window_capacity(const StreamOptions& options, Pool& pool, const Source& source) {
   if (options.io_concurrency == 0) return 1;
   const std::uint64_t useful = std::max(max_window_bytes / pool.store().page_bytes(),
@@ -52,7 +44,7 @@ Stream::Stream(std::shared_ptr<Pool> pool, std::unique_ptr<Source> source,
       source_(std::move(source)),
       ordered_(options.ordered),
       max_reads_(options.io_concurrency),
-      merge_(merge_limits(options, store_.page_bytes())),
+      merge_(MergeLimits::of(options, store_.page_bytes())),
       capacity_(window_capacity(options, *pool_, *source_)) {}
 
 std::optional<Result<Pin>> Stream::next() { return take_next(/*may_stay=*/false); }
