@@ -88,6 +88,7 @@ add_library(pageio
   pool/pool_checkpoint.cpp
   pool/pool_files.cpp
   pool/pool_resize.cpp
+  pool/prefetcher.cpp
   runtime/frame_turns.cpp
   runtime/thread_pool.cpp
   stream/read_plan.cpp

@@ -36,6 +36,7 @@ add_tests(library-tests
   base/result_test.cpp
   checksum/checksum_test.cpp
   docs/docs_test.cpp
+  file/descriptor_test.cpp
   file/open_test.cpp
   io/io_test.cpp
   io/start_method_test.cpp
@@ -44,6 +45,7 @@ add_tests(library-tests
   pool/conformance_test.cpp
   pool/invariants_test.cpp
   pool/lifetime_test.cpp
+  pool/prefetch_test.cpp
   stream/look_ahead_test.cpp
   stream/stream_test.cpp
   support/every_method.cpp

@@ -105,7 +105,17 @@ class PAGEIO_API BufferPool {
   // unless somebody else has opened that. Fails with: invalid_argument, not_a_file, already_open,
   // locked, direct_io_unsupported, out_of_memory, corrupt_page for a file that is only to be read
   // and needs repair from the double-write file, or an errno.
+  //
+  // Closing any descriptor of a file drops all of the process's POSIX locks on it (F_SETLK, lockf).
+  // File::close does that, and so can an open_file that fails, except with already_open. If
+  // anything in your process takes such locks on the file, as SQLite does, use `open_descriptor`.
   Result<File> open_file(const std::filesystem::path& path, const FileOptions& options = {}) const;
+
+  // The same for a file that you have open. The pool neither closes nor duplicates the descriptor
+  // in this process, and you must keep it open until the File is closed. With `direct` it has
+  // O_DIRECT for that long. Making the file's name durable is left to you. Also fails with:
+  // invalid_argument for create_new, or for a descriptor that cannot do what `options` ask.
+  Result<File> open_descriptor(int descriptor, const FileOptions& options = {}) const;
 
   // Streams over many files: each item names one of this pool's. A list is copied.
   // Fails with: invalid_argument.

@@ -10,12 +10,16 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 namespace pageio {
 
-// Opening never truncates. Every mode but read_only locks the file against other writers.
+// Opening never truncates. Every mode but read_only locks the file against other writers, unless
+// FileOptions::lock says otherwise.
 enum class OpenMode {
   read_only,
   read_write,
@@ -32,6 +36,11 @@ struct FileOptions {
   // Whether growing the file reserves its disk space, so that a full disk shows at once and not in
   // a later write. On btrfs, reserving turns compression off for the file.
   bool reserve_space = true;
+
+  // Whether a writer takes pageio's lock, which is flock. Without it, you must keep other writers
+  // out. A killed host's last writes can land late, so use a lock that lasts as long as the open
+  // file does: an OFD lock, on a descriptor that you give to BufferPool::open_descriptor.
+  bool lock = true;
 };
 
 namespace detail {
@@ -63,6 +72,22 @@ class PAGEIO_API File {
   // or, if no unpinned frame is clean, the failure of the write or the log hook that was to free
   // one. A failure is not remembered: the next call tries again.
   Result<Pin> pin(BlockNumber block) const;
+
+  // Pins `block` only if it is in the pool, and its read has ended well. It starts no read and
+  // waits for none; under Method::sync, a prefetched page is read only when `pin` asks for it.
+  // While other threads change the pool, it can miss a page that is there.
+  [[nodiscard]] std::optional<Pin> try_pin(BlockNumber block) const;
+
+  // Starts the reads of those blocks that are absent, sorted and merged, and returns how many pages
+  // that was. It is a hint, and waits for no read, write or frame. It passes over blocks past the
+  // end, and leaves out what does not fit in the look-ahead budget, which is at most a quarter of
+  // the pool; the first blocks are preferred. A read that fails is tried again by `pin`. Fails
+  // with: invalid_argument.
+  Result<std::size_t> prefetch(BlockRange range) const;
+  Result<std::size_t> prefetch(std::span<const BlockNumber> blocks) const;
+  Result<std::size_t> prefetch(std::initializer_list<BlockNumber> blocks) const {
+    return prefetch(std::span(blocks));
+  }
 
   // `pin`, then wait for the latch. `write` also fails with: read_only.
   Result<ReadGuard> read(BlockNumber block) const;
@@ -101,6 +126,12 @@ class PAGEIO_API File {
   // record first. Keep other threads off those pages: a pin that is taken during the call may get a
   // page that is then dropped, with its changes.
   Result<void> truncate(std::uint64_t pages) const;
+
+  // Writes the pages that were dirtied before the call, and returns when those writes have ended.
+  // It does not sync, so the changes then survive the death of the process, but not a power cut.
+  // It blocks as `flush` does. Fails with: page_held, file_shrank, the log hook's failure, or the
+  // errno of a write, whose pages stay dirty.
+  Result<void> write_back() const;
 
   // BufferPool::checkpoint for this file alone.
   Result<void> flush() const;

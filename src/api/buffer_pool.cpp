@@ -34,6 +34,15 @@ Result<File> BufferPool::open_file(const std::filesystem::path& path,
   return detail::FileAccess::handle(pool_, *std::move(file));
 }
 
+Result<File> BufferPool::open_descriptor(int descriptor, const FileOptions& options) const {
+  if (!pool_) return Error(Errc::closed);
+  if (descriptor < 0) return Error(detail::errno_code(EBADF), {.operation = "open a descriptor"});
+  auto file = detail::or_out_of_memory(
+      [&] { return pool_->open_file(os::path_of(descriptor), options, descriptor); });
+  if (!file) return file.error();
+  return detail::FileAccess::handle(pool_, *std::move(file));
+}
+
 Result<void> BufferPool::checkpoint() const {
   return pool_ ? pool_->checkpoint() : Error(Errc::closed);
 }

@@ -2,9 +2,11 @@
 #include <pageio/file.hpp>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "pool/pool.hpp"
+#include "stream/source.hpp"
 
 namespace pageio {
 namespace {
@@ -36,8 +38,16 @@ template <class Handle>
   if (frame || pin_stats.started_read) {
     file->counters.add(pin_stats.started_read ? CacheCounters::misses : CacheCounters::hits);
   }
+  if (pin_stats.started_read) pool->prefetcher().note_miss(*file, block);
   if (!frame) return frame.error();
   return Pin(pool->store().reference(**frame, block));
+}
+
+template <class Blocks>
+Result<std::size_t> prefetch_blocks(Pool* pool, OpenFile* file, const Blocks& blocks) {
+  if (file == nullptr) return Error(Errc::closed);
+  if (auto open = file->check_open("prefetch"); !open) return open.error();
+  return pool->prefetcher().prefetch(*file, blocks);
 }
 
 }  // namespace
@@ -68,6 +78,27 @@ std::uint64_t File::size_bytes() const noexcept { return file_ ? file_->size_byt
 Result<Pin> File::pin(BlockNumber block) const {
   if (Pin hit = try_hit<Pin>(pool_.get(), file_.get(), block, Hold::pin)) return hit;
   return pin_slowly(pool_.get(), file_.get(), block);
+}
+
+std::optional<Pin> File::try_pin(BlockNumber block) const {
+  if (!file_ || pool_->in_forked_child()) return std::nullopt;
+  // A read that has ended makes its page valid only when somebody takes its completion.
+  while (state::has_any(detail::FrameStore::peek(*file_, block), state::reading) &&
+         pool_->io().poll()) {
+  }
+  if (Pin hit = try_hit<Pin>(pool_.get(), file_.get(), block, Hold::pin)) return hit;
+  return std::nullopt;
+}
+
+Result<std::size_t> File::prefetch(std::span<const BlockNumber> blocks) const {
+  return prefetch_blocks(pool_.get(), file_.get(), blocks);
+}
+
+Result<std::size_t> File::prefetch(BlockRange range) const {
+  if (auto valid = detail::check_range(range, "prefetch"); !valid) return valid.error();
+  const BlockNumber end = std::min(range.end(), file_ ? file_->zeros_from.load() : 0);
+  return prefetch_blocks(pool_.get(), file_.get(),
+                         std::views::iota(std::min(range.first(), end), end));
 }
 
 Result<ReadGuard> File::read(BlockNumber block) const {
@@ -106,6 +137,10 @@ Result<void> File::grow_to(std::uint64_t pages) const {
 
 Result<void> File::truncate(std::uint64_t pages) const {
   return file_ ? pool_->truncate(*file_, pages) : Error(Errc::closed);
+}
+
+Result<void> File::write_back() const {
+  return file_ ? pool_->write_back(*file_) : Error(Errc::closed);
 }
 
 Result<void> File::flush() const { return file_ ? pool_->flush(*file_) : Error(Errc::closed); }

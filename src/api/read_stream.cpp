@@ -42,10 +42,7 @@ Result<ReadStream> stream_of_file(const File& handle, const StreamOptions& optio
 }  // namespace
 
 Result<ReadStream> File::stream(BlockRange range, const StreamOptions& options) const {
-  if (range.first() > range.end()) {
-    return explained(Errc::invalid_argument, open_stream, "the range from block ", range.first(),
-                     " ends before it, at ", range.end(), ": to go backwards, give a list");
-  }
+  if (auto valid = detail::check_range(range, open_stream); !valid) return valid.error();
   return stream_of_file(*this, options, [&] { return detail::range_source(file_, range); });
 }
 

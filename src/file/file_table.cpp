@@ -9,6 +9,11 @@ namespace pageio::detail {
 Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file) {
   bool is_claimed = false;
   Result<void> opened = or_out_of_memory([&]() -> Result<void> {
+    // Closing a second descriptor would drop the process's POSIX locks on the file.
+    if (const std::optional<os::FileIdentity> expected = file->identity_at_path()) {
+      const os::Lock lock(mutex_);
+      if (identities_.contains(*expected)) return file->error(Errc::already_open, "open");
+    }
     const Result<os::FileIdentity> identity = file->open();
     if (!identity) return identity.error();
     {

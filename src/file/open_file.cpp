@@ -10,7 +10,7 @@
 namespace pageio::detail {
 
 OpenFile::OpenFile(FileContext& context, const std::filesystem::path& path,
-                   const FileOptions& options)
+                   const FileOptions& options, int borrowed)
     : id(context.io.new_file_id()),
       writable(options.mode != OpenMode::read_only),
       counters(context.cache_counters),
@@ -23,7 +23,9 @@ OpenFile::OpenFile(FileContext& context, const std::filesystem::path& path,
               .checksum = options.checksum,
               .first_block = options.first_block,
               .page_bytes = static_cast<std::uint32_t>(index.page_bytes),
-              .totals = &io_totals_} {}
+              .totals = &io_totals_},
+      takes_lock_(writable && options.lock),
+      descriptor_(borrowed < 0 ? os::Descriptor() : os::Descriptor::borrow(borrowed)) {}
 
 PageIndex OpenFile::own_index(PageIndex of_pool) const {
   const std::optional<std::uint32_t> file_hits = counters.of_file.place();
@@ -46,6 +48,28 @@ const std::filesystem::path* OpenFile::parsed_path() const noexcept try {
   return nullptr;
 }
 
+std::optional<os::FileIdentity> OpenFile::identity_at_path() const {
+  if (descriptor_ || mode_ == OpenMode::create_new) return std::nullopt;
+  const Result<os::FileIdentity> identity = os::identity_at(path_);
+  return identity ? std::optional(*identity) : std::nullopt;
+}
+
+Result<void> OpenFile::open_or_check_descriptor() {
+  if (descriptor_ && mode_ == OpenMode::create_new) {
+    return error(Errc::invalid_argument, "open", {},
+                 "a descriptor's file exists: use read_write, not create_new");
+  }
+  if (descriptor_)
+    return os::check_borrowed(descriptor_.get(), path_, writable, target_.file.direct);
+  auto descriptor = os::open_regular_file(
+      path_,
+      {.write = writable, .create = may_create(), .exclusive = mode_ == OpenMode::create_new},
+      &was_opened_);
+  if (!descriptor) return descriptor.error();
+  descriptor_ = *std::move(descriptor);
+  return {};
+}
+
 Result<os::FileIdentity> OpenFile::open() {
   const Checksum& checksum = target_.checksum;
   if (std::uint64_t{checksum.offset()} + checksum.field_bytes() > target_.page_bytes) {
@@ -58,12 +82,7 @@ Result<os::FileIdentity> OpenFile::open() {
                  "a pool with double_write_path finds torn pages by their checksums: set "
                  "FileOptions::checksum");
   }
-  auto descriptor = os::open_regular_file(
-      path_,
-      {.write = writable, .create = may_create(), .exclusive = mode_ == OpenMode::create_new},
-      &was_opened_);
-  if (!descriptor) return descriptor.error();
-  descriptor_ = *std::move(descriptor);
+  if (auto opened = open_or_check_descriptor(); !opened) return opened.error();
   target_.file.descriptor = descriptor_.get();
   auto status = os::file_status(descriptor_.get(), path_);
   if (!status) return status.error();
@@ -74,10 +93,11 @@ Result<os::FileIdentity> OpenFile::open() {
 
 Result<void> OpenFile::start() {
   const int descriptor = descriptor_.get();
-  if (writable) {
+  if (takes_lock_) {
     if (auto locked = os::lock_file(descriptor, path_); !locked) return locked;
   }
   if (target_.file.direct) {
+    has_set_direct_io_ = !os::has_direct_io(descriptor);
     auto alignment = os::enable_direct_io(descriptor, path_, target_.page_bytes);
     if (!alignment) return alignment.error();
     target_.alignment_bytes = *alignment;
@@ -101,7 +121,8 @@ Result<void> OpenFile::start() {
   if (writable) size_watch_.start(descriptor, status->bytes, context_.has_custom_method);
   if (attached && context_.double_write) attached = attach_to_double_write();
   // Even if the file existed, since whoever made it may have died before syncing anything.
-  return attached && writable && status->has_name ? open_directory() : attached;
+  const bool syncs_name = writable && status->has_name && !descriptor_.is_borrowed();
+  return attached && syncs_name ? open_directory() : attached;
 }
 
 Result<void> OpenFile::attach_to_double_write() {
@@ -153,7 +174,8 @@ os::Descriptor OpenFile::release() {
   if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
   directory_.reset();
   // A ring or a forked child may refer to the open file for a moment longer, and keep the lock.
-  if (descriptor_ && writable) os::unlock_file(descriptor_.get());
+  if (descriptor_ && takes_lock_) os::unlock_file(descriptor_.get());
+  if (descriptor_.is_borrowed() && has_set_direct_io_) os::disable_direct_io(descriptor_.get());
   return std::move(descriptor_);
 }
 

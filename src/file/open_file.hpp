@@ -3,7 +3,8 @@
 // Invariant 10: a sync covers size changes and a new directory entry. After a failed sync, no later
 // one of that file reports success.
 // Invariant 12: a writer's lock is on the open file that workers and rings share, so no write of a
-// dead host can land after its successor has the lock.
+// dead host can land after its successor has the lock. Without FileOptions::lock, that is up to the
+// caller.
 #pragma once
 
 #include <pageio/file.hpp>
@@ -42,10 +43,16 @@ struct FileContext {
 // calls up into the pool: Pool takes it through each step that also involves its pages.
 class OpenFile final : private IoClient {
  public:
-  OpenFile(FileContext& context, const std::filesystem::path& path, const FileOptions& options);
+  // `borrowed` is a descriptor that the caller keeps, or -1 to open `path`.
+  OpenFile(FileContext& context, const std::filesystem::path& path, const FileOptions& options,
+           int borrowed);
   OpenFile(const OpenFile&) = delete;
   OpenFile& operator=(const OpenFile&) = delete;
   ~OpenFile() { delete parsed_path_.load(); }
+
+  // The file that `open` will find, if it is one that exists by now and `open` must make a
+  // descriptor for it.
+  [[nodiscard]] std::optional<os::FileIdentity> identity_at_path() const NO_THREAD_SAFETY_ANALYSIS;
 
   // The two steps of opening, between which the pool makes sure that it has the file only once. No
   // other thread knows of the file yet, so they take no lock.
@@ -146,6 +153,7 @@ class OpenFile final : private IoClient {
     return mode_ == OpenMode::create || mode_ == OpenMode::create_new;
   }
   [[nodiscard]] PageIndex own_index(PageIndex of_pool) const;
+  Result<void> open_or_check_descriptor() REQUIRES(sync_mutex_);
   Result<void> open_directory() REQUIRES(sync_mutex_);
   Result<void> sync_directory() REQUIRES(sync_mutex_);
   void finished(const Transfer& sync) noexcept override;
@@ -170,6 +178,8 @@ class OpenFile final : private IoClient {
   FileCopies* copies_ = nullptr;
   os::FileIdentity identity_;
   std::uint32_t inode_generation_ = 0;
+  const bool takes_lock_;
+  bool has_set_direct_io_ = false;
   bool was_opened_ = false;
   bool had_name_ = false;  // Before it was locked.
   FileIoTotals io_totals_{.id = id};

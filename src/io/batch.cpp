@@ -14,7 +14,7 @@ bool Batch::begin(IoOperation operation, const IoTarget& target, std::uint64_t o
   for (Part part = need_ == Need::demand ? Part::all : Part::unreserved;;) {
     open_ = io_.try_acquire(part, gap_pages);
     if (open_ != nullptr) break;
-    if (io_.closed_) return false;
+    if (io_.closed_ || need_ == Need::optional) return false;
     submit();
     if (io_.finish_oldest_transfer()) continue;
     const bool moves_pages = operation == IoOperation::read || operation == IoOperation::write;

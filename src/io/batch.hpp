@@ -20,8 +20,9 @@ class Batch {
   static constexpr std::uint32_t capacity = 64;
   enum class Then : std::uint8_t { carry_on, wait };
 
-  // An eighth of the slots are kept for the pages that callers are waiting for.
-  enum class Need : std::uint8_t { background, demand };
+  // An eighth of the slots are kept for the pages that callers are waiting for. An optional request
+  // is not worth waiting for a slot.
+  enum class Need : std::uint8_t { optional, background, demand };
 
   explicit Batch(Io& io, Need need = Need::background) : io_(io), need_(need) {}
   Batch(const Batch&) = delete;
@@ -29,7 +30,8 @@ class Batch {
   ~Batch() { submit(); }
 
   // Opens a request, which `commit` or `cancel` must end. `target` and `client` must outlive it. It
-  // gets up to `gap_pages` pages for gaps. Blocks if no slot is free. False after shutdown.
+  // gets up to `gap_pages` pages for gaps. Blocks if no slot is free. False after shutdown, or if
+  // an optional request finds none.
   [[nodiscard]] bool begin(IoOperation operation, const IoTarget& target, std::uint64_t offset,
                            IoClient& client, std::uint32_t gap_pages = 0);
 

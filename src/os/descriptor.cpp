@@ -40,7 +40,7 @@ Result<Descriptor> Descriptor::adopt(int returned, const char* operation, const 
 }
 
 Descriptor::~Descriptor() {
-  if (number_ < 0 || owner_.in_forked_child()) return;
+  if (number_ < 0 || is_borrowed_ || owner_.in_forked_child()) return;
   forget_descriptor(number_);
   ::close(number_);
 }

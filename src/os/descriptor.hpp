@@ -18,6 +18,14 @@ class Descriptor {
   static Result<Descriptor> adopt(int returned, const char* operation,
                                   const std::string& path = {});
 
+  // For one that stays the caller's: it is never closed, not even in a child.
+  static Descriptor borrow(int number) {
+    Descriptor descriptor;
+    descriptor.number_ = number;
+    descriptor.is_borrowed_ = true;
+    return descriptor;
+  }
+
   Descriptor() = default;
   Descriptor(Descriptor&& other) noexcept { swap(other); }
   Descriptor& operator=(Descriptor&& other) noexcept {
@@ -27,16 +35,19 @@ class Descriptor {
   ~Descriptor();
 
   [[nodiscard]] int get() const noexcept { return number_; }
+  [[nodiscard]] bool is_borrowed() const noexcept { return is_borrowed_; }
   explicit operator bool() const noexcept { return number_ >= 0; }
 
  private:
   void swap(Descriptor& other) noexcept {
     std::swap(number_, other.number_);
     std::swap(owner_, other.owner_);
+    std::swap(is_borrowed_, other.is_borrowed_);
   }
 
   int number_ = -1;
   ProcessMark owner_;
+  bool is_borrowed_ = false;
 };
 
 // Repeats a system call that a signal interrupted.

@@ -50,6 +50,14 @@ Error lock_error(int number, const std::filesystem::path& path) {
                           "use another file system")}};
 }
 
+Result<void> check_is_regular(int descriptor, const std::filesystem::path& path) {
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0) return system_error(errno, "open", path);
+  if (S_ISDIR(status.st_mode)) return directory_error(path);
+  if (!S_ISREG(status.st_mode)) return open_error(Errc::not_a_file, path);
+  return {};
+}
+
 bool change_flags(int descriptor, int set, int clear) {
   const int flags = ::fcntl(descriptor, F_GETFL);
   return flags >= 0 && ::fcntl(descriptor, F_SETFL, (flags | set) & ~clear) == 0;
@@ -76,7 +84,9 @@ std::optional<std::uint32_t> reported_alignment(int descriptor) {
 
 // It must strike data: the kernel checks no alignment in a hole, or past the end.
 bool direct_read_is_refused(int descriptor, std::span<std::byte> page) {
+  const off_t position = ::lseek(descriptor, 0, SEEK_CUR);  // The descriptor may be borrowed.
   const off_t data = std::max<off_t>(::lseek(descriptor, 0, SEEK_DATA), 0);
+  ::lseek(descriptor, position, SEEK_SET);
   const off_t offset = data - (data % std::ssize(page));
   return ::pread(descriptor, page.data(), page.size(), offset) < 0 && errno == EINVAL;
 }
@@ -108,13 +118,36 @@ Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlag
   if (!file) {
     return file.error().code() == std::errc::is_a_directory ? directory_error(path) : file.error();
   }
-  struct stat status{};
-  if (::fstat(file->get(), &status) != 0) return system_error(errno, "open", path);
-  if (S_ISDIR(status.st_mode)) return directory_error(path);
-  if (!S_ISREG(status.st_mode)) return open_error(Errc::not_a_file, path);
+  if (auto regular = check_is_regular(file->get(), path); !regular) return regular.error();
   // io_uring would honour O_NONBLOCK, and fail every read that misses the page cache.
   if (!change_flags(file->get(), 0, O_NONBLOCK)) return system_error(errno, "open", path);
   return file;
+}
+
+Result<void> check_borrowed(int descriptor, const std::filesystem::path& path, bool for_writing,
+                            bool direct) {
+  if (auto regular = check_is_regular(descriptor, path); !regular) return regular;
+  const auto unfit = [&](const char* why) {
+    return open_error(Errc::invalid_argument, path, text("cannot use the descriptor: ", why));
+  };
+  const int flags = ::fcntl(descriptor, F_GETFL);
+  const int access = flags & O_ACCMODE;
+  if ((flags & O_PATH) != 0 || (access != O_RDWR && access != O_RDONLY))
+    return unfit("it is not open for reading");
+  if (for_writing && access != O_RDWR) return unfit("it is not open for writing");
+  if (for_writing && (flags & O_APPEND) != 0)
+    return unfit("with O_APPEND, pages would be written at the end");
+  if ((flags & O_NONBLOCK) != 0)
+    return unfit("with O_NONBLOCK, reads that miss the page cache would fail");
+  if (!direct && (flags & O_DIRECT) != 0) return unfit("it has O_DIRECT: set FileOptions::direct");
+  return {};
+}
+
+std::string path_of(int descriptor) {
+  std::error_code failure;
+  const std::filesystem::path path =
+      std::filesystem::read_symlink(text("/proc/self/fd/", descriptor), failure);
+  return failure ? text("descriptor ", descriptor) : path.native();
 }
 
 void remove_name(const std::filesystem::path& path) noexcept { ::unlink(path.c_str()); }
@@ -212,6 +245,9 @@ Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::pa
            page_bytes, ": use larger pages, or turn it off"));
 }
 
+bool has_direct_io(int descriptor) noexcept {
+  return (::fcntl(descriptor, F_GETFL) & O_DIRECT) != 0;
+}
 void disable_direct_io(int descriptor) noexcept { change_flags(descriptor, 0, O_DIRECT); }
 
 Result<void> lock_file(int descriptor, const std::filesystem::path& path) {

@@ -32,6 +32,13 @@ struct OpenFlags {
 Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags,
                                      bool* was_opened = nullptr);
 
+// Checks that a descriptor of somebody else's is a regular file's, and fit for the pool's requests.
+Result<void> check_borrowed(int descriptor, const std::filesystem::path& path, bool for_writing,
+                            bool direct);
+
+// Where the kernel says that the file is, or else words that name the descriptor.
+std::string path_of(int descriptor);
+
 void remove_name(const std::filesystem::path& path) noexcept;
 
 // Adds `suffix` to the file's name, and a number too if that name is taken. Returns the new path.
@@ -60,6 +67,7 @@ bool is_open_for_writing(int descriptor) noexcept;
 Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::path& path,
                                        std::uint32_t page_bytes);
 
+bool has_direct_io(int descriptor) noexcept;
 void disable_direct_io(int descriptor) noexcept;
 
 // The lock belongs to the open file, so it lasts until the last worker and ring let go of that.

@@ -168,33 +168,39 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
   }
 
   for (;;) {
-    if (!batch.begin(IoOperation::read, file.target(), blocks[0] * store_.page_bytes(), *this,
-                     gap_pages_before(blocks, blocks.size() - 1))) {
-      return {.no_room = true};
-    }
-    while (gap_pages_before(blocks, blocks.size() - 1) > batch.gap_pages()) {
-      blocks = blocks.first(blocks.size() - 1);
-    }
-    const IoWaitRef wait_ref = batch.wait_ref();
-    const FrameStore::Claim claim =
-        store_.claim(file, blocks, FillMode::read_ahead, wait_ref, frames);
-    if (claim.count > 0) {
-      for (std::uint32_t i = 0; i < claim.count; ++i) {
-        for (BlockNumber gap = i == 0 ? blocks[0] : blocks[i - 1] + 1; gap < blocks[i]; ++gap) {
-          batch.add_gap();
-        }
-        batch.add_page(store_.offset_of(*frames[i]));
-      }
-      batch.commit(run);
-      return {.pages = claim.count, .wait_ref = wait_ref};
-    }
-
-    batch.cancel();
+    const std::optional<Attempt> attempt = try_read_ahead(batch, file, blocks, frames, run);
+    if (!attempt) return {.no_room = true};
+    const FrameStore::Claim& claim = attempt->claim;
+    if (claim.count > 0) return {.pages = claim.count, .wait_ref = attempt->wait_ref};
     if (claim.status == AllocStatus::ok) return {};
     if (claim.status != AllocStatus::dirty) return {.no_room = true};
     batch.submit();
     write_back_.clean(claim, file);
   }
+}
+
+std::optional<PageLoader::Attempt> PageLoader::try_read_ahead(Batch& batch, OpenFile& file,
+                                                              std::span<const BlockNumber> blocks,
+                                                              std::span<Frame*> frames,
+                                                              SequentialRun& run) {
+  if (!batch.begin(IoOperation::read, file.target(), blocks[0] * store_.page_bytes(), *this,
+                   gap_pages_before(blocks, blocks.size() - 1))) {
+    return std::nullopt;
+  }
+  while (gap_pages_before(blocks, blocks.size() - 1) > batch.gap_pages()) {
+    blocks = blocks.first(blocks.size() - 1);
+  }
+  const IoWaitRef wait_ref = batch.wait_ref();
+  const FrameStore::Claim claim =
+      store_.claim(file, blocks, FillMode::read_ahead, wait_ref, frames);
+  for (std::uint32_t i = 0; i < claim.count; ++i) {
+    for (BlockNumber gap = i == 0 ? blocks[0] : blocks[i - 1] + 1; gap < blocks[i]; ++gap) {
+      batch.add_gap();
+    }
+    batch.add_page(store_.offset_of(*frames[i]));
+  }
+  claim.count > 0 ? batch.commit(run) : batch.cancel();
+  return Attempt{claim, wait_ref};
 }
 
 void PageLoader::abandon_read(IoWaitRef wait_ref) noexcept {

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "buffer/frame_store.hpp"
@@ -51,6 +52,16 @@ class PageLoader final : private IoClient {
   // their frames, which are not pinned. May block.
   Started read_ahead(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks,
                      std::span<Frame*> frames, SequentialRun& run);
+
+  struct Attempt {
+    FrameStore::Claim claim;
+    IoWaitRef wait_ref;
+  };
+
+  // The same, but it writes no victim, and so blocks only for a slot. Nothing if it got none.
+  std::optional<Attempt> try_read_ahead(Batch& batch, OpenFile& file,
+                                        std::span<const BlockNumber> blocks,
+                                        std::span<Frame*> frames, SequentialRun& run);
 
   // For each page of such a read that is no longer wanted. It cancels the read if that has not
   // begun. Whoever else wants its pages then reads them again.

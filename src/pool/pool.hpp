@@ -21,6 +21,7 @@
 #include "io/start_method.hpp"
 #include "os/fork.hpp"
 #include "pool/page_loader.hpp"
+#include "pool/prefetcher.hpp"
 #include "runtime/async_runtime.hpp"
 #include "writeback/write_back.hpp"
 
@@ -34,6 +35,7 @@ class Pool {
   [[nodiscard]] FrameStore& store() const { return *store_; }
   [[nodiscard]] Io& io() { return io_; }
   [[nodiscard]] PageLoader& loader() { return loader_; }
+  [[nodiscard]] Prefetcher& prefetcher() { return prefetcher_; }
   [[nodiscard]] FileTable& files() { return files_; }
   [[nodiscard]] AsyncRuntime& async() { return async_; }
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
@@ -42,8 +44,10 @@ class Pool {
   // Fails with: closed, wrong_process.
   Result<void> check_open(const char* operation) const;
 
+  // `borrowed` is a descriptor that the caller keeps, or -1 to open `path`.
   Result<std::shared_ptr<OpenFile>> open_file(const std::filesystem::path& path,
-                                              const FileOptions& options);
+                                              const FileOptions& options, int borrowed = -1);
+  Result<void> write_back(OpenFile& file);
   Result<void> flush(OpenFile& file);
   Result<void> drop_clean_pages(OpenFile& file);
   Result<void> truncate(OpenFile& file, std::uint64_t pages);
@@ -94,6 +98,7 @@ class Pool {
   alignas(64) Io io_;
   WriteBack write_back_;
   PageLoader loader_{*store_, io_, write_back_};
+  Prefetcher prefetcher_{*store_, io_, loader_};
   FileContext file_context_{io_, store_->index(), effective_.method == Method::custom};
   FileTable files_;
   AsyncRuntime async_{io_, store_->frame_count()};

@@ -12,12 +12,22 @@ constexpr int max_close_rounds = 4;
 }  // namespace
 
 Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& path,
-                                                  const FileOptions& options) {
+                                                  const FileOptions& options, int borrowed) {
   if (auto open = check_open("open a file"); !open) return open.error();
-  auto file = std::make_shared<OpenFile>(file_context_, path, options);
+  auto file = std::make_shared<OpenFile>(file_context_, path, options, borrowed);
   if (auto opened = files_.open(file); !opened) return opened.error();
   if (file->writable) store_->memory().prepare_write_buffers();
   return file;
+}
+
+Result<void> Pool::write_back(OpenFile& file) {
+  constexpr const char* operation = "write back";
+  if (auto open = file.check_open(operation); !open) return open;
+  std::vector<FrameSnapshot> pages = dirty_pages_of(file);
+  if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
+  Result<void> outcome = write_back_.write_all(pages);
+  keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
+  return outcome;
 }
 
 Result<void> Pool::flush(OpenFile& file) {

@@ -2,7 +2,8 @@
 //
 // It grows with every read until reads can merge in full. Past that it doubles only when the
 // consumer really waited, and it decays only after a long run of hits. It never grows past twice
-// what has been consumed, which bounds what a scan that stops early has read in vain.
+// what has been consumed, which bounds what a scan that stops early has read in vain. If
+// all blocks are known to be needed, nothing is read in vain, and any read takes it to its limit.
 #pragma once
 
 #include <algorithm>
@@ -12,8 +13,8 @@ namespace pageio::detail {
 
 class LookAheadDistance {
  public:
-  LookAheadDistance(std::uint32_t limit, std::uint32_t combine_pages)
-      : limit_(limit), combine_pages_(combine_pages) {}
+  LookAheadDistance(std::uint32_t limit, std::uint32_t combine_pages, bool all_needed)
+      : limit_(limit), combine_pages_(combine_pages), all_needed_(all_needed) {}
 
   // 1 means no look-ahead.
   [[nodiscard]] std::uint32_t blocks() const { return blocks_; }
@@ -25,6 +26,7 @@ class LookAheadDistance {
   }
 
   void on_read(bool waited) {
+    if (all_needed_) blocks_ = static_cast<std::uint32_t>(limit_);
     if (!waited && blocks_ >= 2 * combine_pages_) return;
     const std::uint64_t earned = (2 * consumed_) + first_distance;
     const std::uint64_t wanted = std::max(2 * blocks_, first_distance);
@@ -44,7 +46,7 @@ class LookAheadDistance {
 
   // A run that left reads unused says how long the next is likely to be.
   void on_reset(bool left_reads) {
-    if (left_reads) {
+    if (left_reads && !all_needed_) {
       blocks_ = static_cast<std::uint32_t>(std::clamp<std::uint64_t>(consumed_, 1, blocks_));
     }
     consumed_ = 0;
@@ -55,6 +57,7 @@ class LookAheadDistance {
 
   std::uint64_t limit_;
   std::uint32_t combine_pages_;
+  bool all_needed_;
   std::uint32_t blocks_ = 1;
   std::uint32_t hits_in_a_row_ = 0;
   std::uint64_t consumed_ = 0;

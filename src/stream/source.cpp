@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/errors.hpp"
 #include "pool/pool.hpp"
 #include "stream/cursor.hpp"
 
@@ -91,6 +92,12 @@ class Callback final : public Source {
 };
 
 }  // namespace
+
+Result<void> check_range(BlockRange range, const char* operation) {
+  if (range.first() <= range.end()) return {};
+  return explained(Errc::invalid_argument, operation, "the range from block ", range.first(),
+                   " ends before it, at ", range.end(), ": to go backwards, give a list");
+}
 
 std::unique_ptr<Source> range_source(std::shared_ptr<OpenFile> file, BlockRange range) {
   return std::make_unique<Range>(std::move(file), range);

@@ -33,6 +33,9 @@ class Source {
   [[nodiscard]] virtual std::uint64_t max_blocks() const = 0;
 };
 
+// Fails with: invalid_argument.
+Result<void> check_range(BlockRange range, const char* operation);
+
 std::unique_ptr<Source> range_source(std::shared_ptr<OpenFile> file, BlockRange range);
 std::unique_ptr<Source> list_source(std::shared_ptr<OpenFile> file,
                                     std::vector<BlockNumber> blocks);

@@ -45,7 +45,8 @@ Stream::Stream(std::shared_ptr<Pool> pool, std::unique_ptr<Source> source,
       ordered_(options.ordered),
       max_reads_(options.io_concurrency),
       merge_(MergeLimits::of(options, store_.page_bytes())),
-      capacity_(window_capacity(options, *pool_, *source_)) {}
+      capacity_(window_capacity(options, *pool_, *source_)),
+      distance_(capacity_, merge_.combine_pages, options.all_needed) {}
 
 std::optional<Result<Pin>> Stream::next() { return take_next(/*may_stay=*/false); }
 

@@ -82,7 +82,7 @@ class Stream final : public Cursor {
 
   Window window_{capacity_};
   ReadPlan plan_{*pool_, window_, capacity_, *source_};
-  LookAheadDistance distance_{capacity_, merge_.combine_pages};
+  LookAheadDistance distance_;
   Position unplanned_ = 0;    // Entries from here on have not been looked up.
   Position search_from_ = 0;  // Where `first_to_arrive` goes on.
   std::pair<std::uint64_t, BlockNumber> last_page_;  // By its file's id, which is never 0.

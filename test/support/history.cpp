@@ -129,7 +129,7 @@ void History::use_pages(Table& table, Random& random) {
   const File& file = table.file;
   const BlockNumber block = random() % table.versions.size();
   const auto look = [&](const ReadGuard& page) { verify(table, block, page.bytes()); };
-  switch (random() % 10) {
+  switch (random() % 12) {
     case 0: scan(table, random); break;
     case 1: change(table, file.overwrite(block).value(), /*was_read=*/false); break;
     case 2: look(file.read(block).value()); break;
@@ -163,17 +163,26 @@ void History::use_pages(Table& table, Random& random) {
       }
       break;
     }
+    case 7: file.prefetch(some_blocks(table, random)).value(); break;
+    case 8:
+      if (std::optional<Pin> pin = file.try_pin(block)) look(std::move(*pin).read());
+      break;
     default: change(table, file.write(block).value(), true);
   }
 }
 
-void History::scan(const Table& table, Random& random) const {
+std::vector<BlockNumber> History::some_blocks(const Table& table, Random& random) {
   std::vector<BlockNumber> blocks(1 + (random() % 24));
   const bool sequential = random() % 2 == 0;
   BlockNumber next = random();
   for (BlockNumber& block : blocks)
     block = (sequential ? next++ : random()) % table.versions.size();
-  ReadStream stream = table.file.stream(blocks).value();
+  return blocks;
+}
+
+void History::scan(const Table& table, Random& random) const {
+  std::vector<BlockNumber> blocks = some_blocks(table, random);
+  ReadStream stream = table.file.stream(blocks, {.all_needed = random() % 4 == 0}).value();
   blocks.resize(blocks.size() - (random() % 2 == 0 ? 0 : blocks.size() / 2));  // Abandons it.
   for (const BlockNumber block : blocks) {
     std::optional<Result<Pin>> pin = stream.next();
@@ -187,7 +196,7 @@ void History::manage(Table& table, Random& random) {
   const File& file = table.file;
   const BlockNumber count = table.versions.size();
   const BlockNumber wanted = random() % (options_.pages / 2);
-  switch (random() % 8) {
+  switch (random() % 9) {
     case 0:
     case 1:
       if (wanted <= count) break;
@@ -215,6 +224,7 @@ void History::manage(Table& table, Random& random) {
       table.durable_epoch = table.size_epoch.load();
       break;
     case 6: unless_busy(file.drop_clean_pages()); break;
+    case 7: file.write_back().value(); break;
     default: {
       bool is_closed = false;
       in_new_epoch(table, [&] { is_closed = unless_busy(table.file.close()); });
@@ -251,6 +261,8 @@ void History::look_into(std::size_t table, Random& random) {
     if (random() % 2 == 0) {
       if (const auto page = file.read_optimistic(block)) look_optimistically(table, *page);
     }
+    // It may fail, since the owner may have closed the file.
+    if (random() % 4 == 0) (void)file.prefetch(BlockRange::between(block, options_.pages));
     const Result<ReadGuard> page = file.read(block);
     if (page ||
         (page.error().code() != Errc::out_of_range && page.error().code() != Errc::closed)) {

@@ -113,6 +113,7 @@ class History {
   static std::optional<Version> look_optimistically(std::uint64_t table,
                                                     const OptimisticRead& page);
   void use_pages(Table& table, Random& random);
+  static std::vector<BlockNumber> some_blocks(const Table& table, Random& random);
   void scan(const Table& table, Random& random) const;
   void manage(Table& table, Random& random);
   void look_into(std::size_t table, Random& random);
