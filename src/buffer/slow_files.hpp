@@ -55,10 +55,17 @@ class SlowFiles {
     }
     waited += os::Clock::now() - start;
     if (io.is_finished(write)) return true;
+    give_up(io, write, file_id);
+    return false;
+  }
+
+  // The file counts as slow until that write has ended, which may be another file's that is in its
+  // way.
+  void give_up(const Io& io, IoWaitRef write, std::uint64_t file_id) {
+    Entry& entry = entries_[file_id % entries_.size()];
     entry.given_up = write;
     entry.io = &io;
     any_given_up_ = true;
-    return false;
   }
 
  private:

@@ -77,7 +77,7 @@ Result<void> Pool::shrink_to(std::uint32_t frames) {
 }
 
 Result<void> Pool::remove_last_frame() {
-  const os::Clock::time_point deadline = os::Clock::now() + pin_patience;
+  os::Clock::duration waited_for_pins{};  // The time that I/O takes does not count.
   for (bool is_first_try = true;; is_first_try = false) {
     if (store_->shrink() == FrameStore::Shrink::unwanted) {
       return explained(Errc::busy, resize_pool,
@@ -94,7 +94,7 @@ Result<void> Pool::remove_last_frame() {
       }
     } else if (page.frame->word().has_any(state::reading)) {
       write_back_.wait_for_io(*page.frame);
-    } else if (!is_first_try && os::Clock::now() >= deadline) {
+    } else if (waited_for_pins >= pin_patience) {
       Result<void> busy =
           explained(Errc::busy, resize_pool, "cannot shrink the pool: a page stays pinned");
       store_->while_present(page, [&] {
@@ -103,7 +103,9 @@ Result<void> Pool::remove_last_frame() {
       });
       return busy;
     } else {
+      const os::Clock::time_point start = os::Clock::now();
       os::sleep_for(pin_retry_interval);
+      waited_for_pins += os::Clock::now() - start;
     }
   }
 }

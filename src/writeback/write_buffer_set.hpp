@@ -54,6 +54,7 @@ class WriteBufferSet {
 
   Entry& entry_of(const WriteBuffer& buffer) REQUIRES(mutex_);
   void forget_finished_writes() REQUIRES(mutex_);
+  void give_up_writes_up_to(std::uint64_t turn) REQUIRES(mutex_);
   template <class Matches>
   std::size_t count_buffers(Matches matches, const Entry* except = nullptr) const REQUIRES(mutex_);
   template <class Matches>

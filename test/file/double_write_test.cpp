@@ -229,6 +229,32 @@ TEST_F(DoubleWriting, AFileThatCannotGrowIsReusedEarly) {
   EXPECT_EQ(counter_of(3), 62);
 }
 
+// A page and its header take two pages of the file, so in some of these rounds the chain ends just
+// where the file does.
+TEST_F(DoubleWriting, CopiesAreRetiredInAFileThatIsFullAndCannotGrow) {
+  const SoftLimit limit(RLIMIT_FSIZE, file_size(copies));
+  const std::uint64_t room = (file_size(copies) - double_write::records_offset) / page_size;
+  for (std::uint64_t writes = (room / 2) - 3; writes <= (room / 2) + 1; ++writes) {
+    for (const bool is_shifted : {false, true}) {
+      pool_options.double_write_bytes = 0;  // The next copy starts a new chain.
+      reopen();
+      change(is_shifted ? Blocks{1, 3} : Blocks{1});
+      file.close().value();
+      pool_options.double_write_bytes = 1 << 30;
+      reopen();
+      for (std::uint64_t i = 0; i < writes; ++i) change({5});
+      const std::optional<std::uint64_t> last = counter_of(5);
+      tear(5);
+      reopen();
+      ASSERT_EQ(counter_of(5), last);
+      tear(5);
+      reopen();
+      ASSERT_EQ(counter_of(5), std::nullopt);
+      tear(5);
+    }
+  }
+}
+
 TEST_F(DoubleWriting, OpeningMakesWhatAKilledProcessLeftDurableBeforeItWrites) {
   change({3});
   crash();

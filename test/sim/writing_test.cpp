@@ -108,6 +108,19 @@ TEST(SlowDevice, ItsIdleDirtyPagesDoNotHoldUpAWriterOfAnotherFile) {
   }
 }
 
+TEST(SlowDevice, AReaderDoesNotWaitForEachOfItsFilesInTurn) {
+  for_a_few_seeds([] {
+    const TimedFiles rig(512, 60, 100us, slow);
+    rig.change(0, 64);
+    rig.files[0].flush().value();
+    for (std::size_t file = 1; file < rig.files.size(); ++file) rig.change(file, 4);
+    for (BlockNumber block = 1000; block < 2500; ++block) {
+      ASSERT_LT(time_of([&] { rig.files[0].pin(block).value(); }), 200ms);
+      note_progress();
+    }
+  });
+}
+
 TEST(SlowDevice, OnceItsWritesHaveEndedItsPagesGiveWayAgain) {
   for_a_few_seeds([] {
     const TimedFiles rig(31, 2, 50ms, 100us);
@@ -142,6 +155,20 @@ TEST(Shrinking, APageThatIsChangedDuringEveryWriteLeavesAfterAFew) {
       }
     });
     EXPECT_LT(rig.pool.stats().io.writes, 10);
+  });
+}
+
+TEST(Shrinking, ASlowWriteDoesNotUseUpItsPatienceWithPins) {
+  for_a_few_seeds([] {
+    const TimedFiles rig(32, 1, 2s, 2s);
+    for (BlockNumber block = 0; block < 32; ++block) rig.files[0].pin(block).value();
+    rig.files[0].write(31).value().mark_dirty();
+    on_threads(2, [&](std::size_t thread) {
+      if (thread == 0) return rig.pool.resize(16 << 10).value();
+      os::sleep_for(1s);
+      const Pin held = rig.files[0].pin(31).value();
+      os::sleep_for(1200ms);
+    });
   });
 }
 

@@ -273,10 +273,7 @@ IoError DoubleWrite::after_sync(FileCopies& file) {
         file.has_unknown_entries || (!file.entries.empty() && file.entries[0].record < before);
     if (chain != records_.end().chain || !has_any) return records_.commit_chain();
     const IoError failure = retire(file, retirements);
-    if (!lacks_space(failure)) return failure;
-    // A new chain syncs the file again, and so retires them too.
-    const IoError not_reused = start_chain();
-    return *file.sync_failed ? Errc::sync_failed : not_reused;
+    return *file.sync_failed ? Errc::sync_failed : failure;
   });
 }
 
@@ -306,17 +303,31 @@ IoError DoubleWrite::discard(FileCopies& file) {
   });
 }
 
-// It makes no room, since a new chain would void the offsets. The next copies will.
+// It leaves making room to the next copies, unless the file cannot grow.
 IoError DoubleWrite::retire(FileCopies& file, std::span<const Entry> retirements) {
   if (!has_entries(file)) return records_.commit_chain();
   std::vector<Entry> left = without_retired(file.entries, retirements);
   std::vector<HomeEntry> added;
   added.reserve(retirements.size());
   for (const Entry& entry : retirements) added.push_back({&file.home, entry});
-  if (const IoError io_error = records_.append(added)) return io_error;
+  if (const IoError io_error = records_.append(added)) {
+    return lacks_space(io_error) ? start_chain_with(file, std::move(left)) : io_error;
+  }
   file.entries = std::move(left);
   file.has_unknown_entries = false;  // This record lies where the failed ones began.
   return records_.seal();
+}
+
+// A chain that leaves entries out retires them too.
+IoError DoubleWrite::start_chain_with(FileCopies& file, std::vector<Entry> entries) {
+  const std::uint64_t chain = records_.end().chain;
+  file.entries.swap(entries);
+  const IoError io_error = or_out_of_memory([&] {
+    mutex_.assert_held();
+    return start_chain();
+  });
+  if (records_.end().chain == chain) file.entries.swap(entries);
+  return io_error;
 }
 
 IoError DoubleWrite::start_chain() {

@@ -87,6 +87,7 @@ class DoubleWrite {
   IoError add_entries(std::span<const Page> pages) REQUIRES(mutex_);
   IoError retire(FileCopies& file, std::span<const Entry> retirements) REQUIRES(mutex_);
   IoError start_chain() REQUIRES(mutex_);
+  IoError start_chain_with(FileCopies& file, std::vector<Entry> entries) REQUIRES(mutex_);
   IoError sync_home(const IoTarget& target, os::Atomic<bool>& sync_failed);
   std::vector<Entry> retirements_of(const FileCopies& file, std::uint64_t before);
 
