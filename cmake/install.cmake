@@ -6,6 +6,12 @@ install(TARGETS pageio pageio_asio pageio_testing pageio-worker EXPORT pageio-ta
 install(DIRECTORY include/pageio TYPE INCLUDE)
 install(DIRECTORY docs TYPE DOC)
 install(FILES README.md TYPE DOC)
+if(TARGET pageio_sqlite)
+  if(BUILD_SHARED_LIBS)
+    set_target_properties(pageio_sqlite PROPERTIES INSTALL_RPATH $ORIGIN)
+  endif()
+  install(TARGETS pageio_sqlite LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 if(PAGEIO_BUILD_TOOLS)
   file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   if(BUILD_SHARED_LIBS)
@@ -28,7 +34,9 @@ install(FILES ${PROJECT_BINARY_DIR}/pageio-config.cmake ${PROJECT_BINARY_DIR}/pa
         DESTINATION ${package_folder})
 
 set(requires Requires)
+set(cxx_runtime " -lstdc++ -lm")  # For a program in C.
 if(BUILD_SHARED_LIBS)
+  set(cxx_runtime "")
   set(requires Requires.private)
 endif()
 file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})

@@ -60,6 +60,10 @@ add_library(pageio
   buffer/latch.cpp
   buffer/page_memory.cpp
   buffer/replacement.cpp
+  c_api/boundary.cpp
+  c_api/files.cpp
+  c_api/pages.cpp
+  c_api/pools.cpp
   file/directory.cpp
   file/double_write/double_write.cpp
   file/double_write/file_copies.cpp
@@ -106,6 +110,9 @@ add_library(pageio
   writeback/write_buffer_set.cpp)
 add_library(pageio::pageio ALIAS pageio)
 target_compile_features(pageio PUBLIC cxx_std_20)
+if(NOT BUILD_SHARED_LIBS)  # For a project that has only C, and so links with the C compiler.
+  target_link_libraries(pageio INTERFACE "$<$<LINK_LANGUAGE:C>:stdc++;m>")
+endif()
 target_include_directories(pageio
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE . ..)
@@ -113,6 +120,8 @@ target_link_libraries(pageio PRIVATE PkgConfig::PAGEIO_ISAL Threads::Threads ${C
 # Programs keep compiling from release to release, but structures may grow.
 set_target_properties(pageio PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# A plug-in's threads and fork handlers can outlast its pools, so it must never be unloaded.
+target_link_options(pageio PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
 if(PAGEIO_WITH_IO_URING)
   target_sources(pageio PRIVATE io/methods/io_uring.cpp io/methods/ring.cpp)
   target_link_libraries(pageio PRIVATE PkgConfig::PAGEIO_URING)

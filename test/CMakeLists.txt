@@ -76,6 +76,7 @@ target_compile_definitions(write-tests PRIVATE
 add_dependencies(write-tests kv external-sort)
 
 add_tests(fault-tests
+  c_api/c_api_test.cpp
   faults/conformance_test.cpp
   faults/file_system_test.cpp
   faults/host_test.cpp
@@ -103,6 +104,23 @@ add_dependencies(asio-tests page-server)
 
 add_executable(pageio-stress stress/main.cpp)
 target_link_libraries(pageio-stress PRIVATE test_support)
+
+# The static library, linked as the shared one is. Python cannot load what a sanitizer has built.
+if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  file(CONFIGURE OUTPUT nothing.cpp CONTENT "")
+  add_library(pageio-plug-in MODULE ${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp)
+  target_link_libraries(pageio-plug-in PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,pageio>)
+  target_link_options(pageio-plug-in PRIVATE $<TARGET_PROPERTY:pageio,LINK_OPTIONS>)
+endif()
+
+if(TARGET pageio_sqlite)
+  find_package(SQLite3 REQUIRED)
+  add_tests(sqlite-tests sqlite/files_test.cpp sqlite/ownership_test.cpp sqlite/prediction_test.cpp)
+  target_link_libraries(sqlite-tests PRIVATE sqlite_prediction SQLite::SQLite3)
+  target_compile_definitions(sqlite-tests PRIVATE
+    EXTENSION="$<TARGET_FILE:pageio_sqlite>" PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
+  add_dependencies(sqlite-tests pageio_sqlite)
+endif()
 
 add_subdirectory(compatibility)
 add_subdirectory(sim)

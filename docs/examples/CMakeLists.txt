@@ -3,6 +3,11 @@ target_link_libraries(example-scan PRIVATE pageio::pageio)
 add_test(NAME example.scan COMMAND example-scan ${CMAKE_CURRENT_BINARY_DIR}/orders.dat)
 set_tests_properties(example.scan PROPERTIES TIMEOUT 60 PASS_REGULAR_EXPRESSION "^sum 4950\n$")
 
+add_executable(example-count count.c)
+target_link_libraries(example-count PRIVATE pageio::pageio)
+add_test(NAME example.count COMMAND example-count ${CMAKE_CURRENT_BINARY_DIR}/count.dat)
+set_tests_properties(example.count PROPERTIES TIMEOUT 60 PASS_REGULAR_EXPRESSION "^sum 4950\n$")
+
 add_subdirectory(kv)
 add_subdirectory(external_sort)
 add_subdirectory(page_server)

@@ -61,8 +61,8 @@ struct IoOptions {
   // and shrinks when workers are idle.
   std::optional<std::uint32_t> io_workers{};
 
-  // The pageio-worker executable. Empty: beside the running program, then where pageio was
-  // installed or built. PATH and the current directory are never searched.
+  // The pageio-worker executable. Empty: beside the running program or the shared library, then
+  // where pageio was installed or built. PATH and the current directory are never searched.
   std::filesystem::path worker_path{};
 
   // Runs the workers as threads, for hosts that may not have children.

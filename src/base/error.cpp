@@ -2,10 +2,11 @@
 
 #include <utility>
 
-namespace pageio {
-namespace {
+#include "base/errors.hpp"
 
-const char* describe(Errc code) {
+namespace pageio {
+
+const char* detail::describe(Errc code) noexcept {
   switch (code) {
     case Errc::invalid_argument: return "invalid argument";
     case Errc::out_of_range: return "the block is past the end of the file";
@@ -39,11 +40,13 @@ const char* describe(Errc code) {
   return "unknown error";
 }
 
+namespace {
+
 class Category final : public std::error_category {
  public:
   [[nodiscard]] const char* name() const noexcept override { return "pageio"; }
   [[nodiscard]] std::string message(int code) const override {
-    return describe(static_cast<Errc>(code));
+    return detail::describe(static_cast<Errc>(code));
   }
 };
 

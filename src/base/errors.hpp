@@ -20,6 +20,9 @@ std::string text(const Parts&... parts) {
   return std::move(out).str();
 }
 
+// What the code means. The text is static.
+const char* describe(Errc code) noexcept;
+
 inline std::error_code errno_code(int number) { return {number, std::generic_category()}; }
 
 inline Error system_error(int number, const char* operation, std::string path = {}) {

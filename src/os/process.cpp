@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <csignal>
 #include <ctime>
 #include <fstream>
@@ -84,12 +85,17 @@ std::string program_path() {
   return std::filesystem::read_symlink("/proc/self/exe", unknown);
 }
 
-std::string shared_library_path() {
+// The name by which it was loaded may be relative to a directory that the host has since left.
+std::string shared_library_folder() {
   static const char in_this_object = 0;
   Dl_info ignored{};
   link_map* object = nullptr;
   ::dladdr1(&in_this_object, &ignored, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
-  return object == nullptr ? "" : object->l_name;
+  std::array<char, PATH_MAX> folder{};
+  if (object == nullptr || object->l_name[0] == '\0' ||
+      ::dlinfo(object, RTLD_DI_ORIGIN, folder.data()) != 0)
+    return {};
+  return text(folder.data(), '/');
 }
 
 Result<std::unique_ptr<Process>> Process::spawn(const Executable& program, int channel) {

@@ -27,8 +27,9 @@ struct Executable {
 // Empty if it is unknown.
 std::string program_path();
 
-// Of the shared library that has this code. Empty if that is the program itself.
-std::string shared_library_path();
+// Of the shared library that has this code, with a final slash. Empty if that is the program
+// itself.
+std::string shared_library_folder();
 
 class Process {
  public:

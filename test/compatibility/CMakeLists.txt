@@ -1,7 +1,7 @@
 # What each release promised. Add programs and stored files here; never change those that exist.
 if(NOT TARGET pageio::pageio)
   cmake_minimum_required(VERSION 3.25)
-  project(compatibility CXX)
+  project(compatibility C CXX)
   find_package(pageio REQUIRED)
   enable_testing()
 endif()
@@ -18,6 +18,23 @@ target_compile_options(double-write-1 PRIVATE -O0)
 add_test(NAME compatibility.double_write_1 COMMAND double-write-1 ${CMAKE_CURRENT_SOURCE_DIR}/stored/double_write_1)
 set_tests_properties(compatibility.double_write_1 PROPERTIES
   TIMEOUT 60 PASS_REGULAR_EXPRESSION "^1.3.damaged.2.1.0.\n?$")
+
+add_executable(c-api-1 c_api_1.c)
+target_link_libraries(c-api-1 PRIVATE pageio::pageio)
+add_test(NAME compatibility.c_api_1 COMMAND c-api-1)
+set_tests_properties(compatibility.c_api_1 PROPERTIES TIMEOUT 60)
+
+get_target_property(type pageio::pageio TYPE)
+if(type STREQUAL SHARED_LIBRARY)
+  set(plug_in pageio::pageio)
+elseif(TARGET pageio-plug-in)
+  set(plug_in pageio-plug-in)
+endif()
+if(plug_in)
+  add_test(NAME compatibility.c_api_1_from_python
+           COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/c_api_1.py $<TARGET_FILE:${plug_in}>)
+  set_tests_properties(compatibility.c_api_1_from_python PROPERTIES TIMEOUT 60)
+endif()
 
 if(TARGET kv)
   add_test(NAME compatibility.kv_0_1 COMMAND sh -c "cp \"$0\"/kv* . && \"$1\" scan kv"

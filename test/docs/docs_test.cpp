@@ -33,7 +33,7 @@ TEST(Manual, EverySnippetComesFromAnExample) {
   int snippets = 0;
   for (const std::filesystem::path& page : manual_pages()) {
     const std::string text = read_text(page);
-    for (const std::string fence : {"```cpp\n", "```cmake\n"}) {
+    for (const std::string fence : {"```cpp\n", "```c\n", "```python\n", "```cmake\n"}) {
       for (std::size_t at = text.find(fence); at != std::string::npos; at = text.find(fence, at)) {
         at += fence.size();
         const std::string code = without_indentation(text.substr(at, text.find("```", at) - at));

@@ -2,9 +2,10 @@
 foreach(target pageio_os pageio_common pageio pageio_testing)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "[.]cpp$")
-  # kernel.cpp takes the place of the first five. The others start real threads, or need the kernel's.
+  # kernel.cpp takes the place of the first five. The others start real threads, need the
+  # kernel's, or are not used here.
   list(FILTER sources EXCLUDE REGEX
-       "os/(event|futex|huge_pages|page_cache|thread)[.]|conformance|method_bench|methods/(ring|io_uring|no_io_uring)")
+       "os/(event|futex|huge_pages|page_cache|thread)[.]|c_api|conformance|method_bench|methods/(ring|io_uring|no_io_uring)")
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
   add_library(simulated_${target} OBJECT EXCLUDE_FROM_ALL ${sources})
   target_link_libraries(simulated_${target} PRIVATE simulation_flags)

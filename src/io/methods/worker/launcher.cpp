@@ -25,7 +25,8 @@ std::vector<std::string> places_to_look(const IoOptions& options) {
     if (place.starts_with('/') && std::ranges::count(places, place) == 0) places.push_back(place);
   };
   add(os::program_path(), "pageio-worker");
-  if (const std::string library = os::shared_library_path(); !library.empty()) {
+  if (const std::string library = os::shared_library_folder(); !library.empty()) {
+    add(library, "pageio-worker");
     add(library, PAGEIO_WORKER_FROM_LIBRARY);
   }
   add(options.origin.header, PAGEIO_WORKER_FROM_HEADERS);

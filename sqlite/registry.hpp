@@ -1,0 +1,44 @@
+// The databases that this process has open through the VFS, by inode.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "sqlite/database.hpp"
+
+namespace pageio_sqlite {
+
+// Thread-safe. A database that was refused keeps its entry after its last connection, for as long
+// as closing its descriptors might drop a stock connection's locks. Each later opening or closing
+// tries again.
+class Registry {
+ public:
+  static Registry& instance();
+
+  // Returns SQLite's code. After a success, `release` must follow.
+  int find_or_add(const char* path, Database*& database);
+  void release(const Database& database);
+
+  // It changes in a forked child, which must not touch its parent's databases. It can open its own.
+  static std::uint32_t process() { return fork_depth.load(std::memory_order_relaxed); }
+
+ private:
+  struct Entry {
+    std::unique_ptr<Database> database = std::make_unique<Database>();
+    int users = 0;
+  };
+
+  Registry();
+  void remove_unused();
+  void forget_all_in_child();
+
+  static inline std::atomic<std::uint32_t> fork_depth = 0;
+
+  // A fork waits for it, and for a mutex of pageio's. So no pool starts or stops under it.
+  std::mutex mutex_;
+  std::map<FileIdentity, Entry> entries_;
+};
+
+}  // namespace pageio_sqlite

@@ -1,0 +1,150 @@
+// The C API's pages. A pageio_page has the parts of a pin or a guard, and each call puts that
+// together again for as long as it runs.
+#include <bit>
+
+#include "c_api/boundary.hpp"
+
+namespace pageio::detail::c_api {
+namespace {
+
+// What `pageio_page::internal` holds.
+struct Held {
+  Frame* frame;
+  FrameStore* store;
+  std::byte* bytes;
+  std::uintptr_t latch;
+};
+
+Held held_in(const pageio_page& page) { return std::bit_cast<Held>(page.internal); }
+
+template <Hold How>
+int hand_over(PageHandle<How>&& handle, pageio_page& page) {
+  const PageRef taken = take_page(handle);
+  const Held held{taken.frame, taken.store, taken.bytes.data(), static_cast<std::uintptr_t>(How)};
+  page = {.bytes = How == Hold::pin ? nullptr : held.bytes,
+          .size = taken.bytes.size(),
+          .block = taken.block,
+          .tag = taken.tag,
+          .internal = {}};
+  std::memcpy(static_cast<void*>(page.internal), &held, sizeof held);
+  return PAGEIO_OK;
+}
+
+static_assert(PAGEIO_LATCH_SHARED == static_cast<int>(Hold::shared) &&
+              PAGEIO_LATCH_EXCLUSIVE == static_cast<int>(Hold::exclusive));
+
+// The caller must hand it over again.
+template <class Handle>
+Handle take_back(const pageio_page& page) {
+  const Held held = held_in(page);
+  return Handle(PageRef{held.frame, held.store, {held.bytes, page.size}, page.block, page.tag});
+}
+
+void check_latch(std::uint32_t latch) {
+  if (latch > PAGEIO_LATCH_EXCLUSIVE) refuse("latch is ", latch, ": use a PAGEIO_LATCH_ value");
+}
+
+// After a failure the caller still has the pin.
+int latch_and_hand_over(Pin& pin, std::uint32_t latch, pageio_page& page) {
+  if (latch == PAGEIO_LATCH_NONE) return hand_over(std::move(pin), page);
+  if (latch == PAGEIO_LATCH_SHARED) return hand_over(std::move(pin).read(), page);
+  Result<WriteGuard> guard = std::move(pin).write();
+  return guard ? hand_over(*std::move(guard), page) : report(guard.error());
+}
+
+template <class Guard>
+int hand_over_or_report(Result<Guard> guard, pageio_page& page) {
+  return guard ? hand_over(std::move(*guard), page) : report(guard.error());
+}
+
+template <class Use>
+int with_write_guard(pageio_page& page, Use use) {
+  return guarded([&] {
+    if (held_in(page).latch != PAGEIO_LATCH_EXCLUSIVE)
+      refuse("the page must be latched exclusively");
+    auto guard = take_back<WriteGuard>(page);
+    use(guard);
+    return hand_over(std::move(guard), page);
+  });
+}
+
+}  // namespace
+}  // namespace pageio::detail::c_api
+
+using namespace pageio::detail::c_api;
+
+int pageio_file_pin(pageio_file* file, uint64_t block, uint32_t latch, pageio_page* page) {
+  *page = {};
+  return guarded([&] {
+    check_latch(latch);
+    const pageio::File& handle = handle_of(file);
+    if (latch == PAGEIO_LATCH_SHARED) return hand_over_or_report(handle.read(block), *page);
+    if (latch == PAGEIO_LATCH_NONE) return hand_over_or_report(handle.pin(block), *page);
+    return hand_over_or_report(handle.write(block), *page);
+  });
+}
+
+int pageio_file_try_pin(pageio_file* file, uint64_t block, uint32_t latch, pageio_page* page) {
+  *page = {};
+  return guarded([&]() -> int {
+    check_latch(latch);
+    std::optional<pageio::Pin> pin = handle_of(file).try_pin(block);
+    return pin ? latch_and_hand_over(*pin, latch, *page) : PAGEIO_ABSENT;
+  });
+}
+
+int pageio_file_overwrite(pageio_file* file, uint64_t block, pageio_page* page) {
+  *page = {};
+  return guarded([&] { return hand_over_or_report(handle_of(file).overwrite(block), *page); });
+}
+
+int pageio_stream_next(pageio_stream* stream, uint32_t latch, pageio_page* page) {
+  *page = {};
+  return guarded([&]() -> int {
+    check_latch(latch);
+    std::optional<pageio::Result<pageio::Pin>> pin = handle_of(stream).next();
+    if (!pin) return PAGEIO_END;
+    return *pin ? latch_and_hand_over(**pin, latch, *page) : report(pin->error());
+  });
+}
+
+int pageio_page_latch(pageio_page* page, uint32_t latch) {
+  const Held held = held_in(*page);
+  pageio::Pin pin;
+  const int code = guarded([&]() -> int {
+    check_latch(latch);
+    if (held.frame == nullptr) refuse("the page is empty");
+    if (latch == held.latch) return PAGEIO_OK;
+    if (held.latch == PAGEIO_LATCH_NONE) pin = take_back<pageio::Pin>(*page);
+    if (held.latch == PAGEIO_LATCH_SHARED) pin = take_back<pageio::ReadGuard>(*page).unlatch();
+    if (held.latch == PAGEIO_LATCH_EXCLUSIVE) pin = take_back<pageio::WriteGuard>(*page).unlatch();
+    return latch_and_hand_over(pin, latch, *page);
+  });
+  if (pin) hand_over(std::move(pin), *page);
+  return code;
+}
+
+void pageio_page_release(pageio_page* page) {
+  const Held held = held_in(std::exchange(*page, {}));
+  if (held.frame != nullptr) {
+    pageio::detail::release(*held.frame, *held.store,
+                            static_cast<pageio::detail::Hold>(held.latch));
+  }
+}
+
+int pageio_page_mark_dirty(pageio_page* page) {
+  return with_write_guard(*page, [](pageio::WriteGuard& guard) { guard.mark_dirty(); });
+}
+
+int pageio_page_mark_logged(pageio_page* page, uint64_t lsn) {
+  return with_write_guard(*page, [&](pageio::WriteGuard& guard) { guard.mark_dirty(lsn); });
+}
+
+int pageio_page_mark_imaged(pageio_page* page, uint64_t record_end) {
+  return with_write_guard(*page, [&](pageio::WriteGuard& guard) { guard.mark_imaged(record_end); });
+}
+
+int pageio_page_needs_image(pageio_page* page, int* needs_image) {
+  return with_write_guard(
+      *page, [&](const pageio::WriteGuard& guard) { *needs_image = guard.needs_image() ? 1 : 0; });
+}

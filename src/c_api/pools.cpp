@@ -1,0 +1,108 @@
+// The C API's pools.
+#include <limits>
+
+#include "c_api/boundary.hpp"
+
+namespace pageio::detail::c_api {
+namespace {
+
+static_assert(PAGEIO_METHOD_IO_URING == static_cast<int>(Method::io_uring));
+
+PoolOptions pool_options_of(const pageio_pool_options& given) {
+  if (given.method > PAGEIO_METHOD_IO_URING)
+    refuse("method is ", given.method, ": use a PAGEIO_METHOD_ value");
+  PoolOptions options{.io = {.method = static_cast<Method>(given.method),
+                             .worker_threads = given.worker_threads != 0},
+                      .prefault = given.prefault != 0,
+                      .huge_pages = given.no_huge_pages == 0,
+                      .background_writer = given.background_writer != 0,
+                      .max_pool_bytes = given.max_pool_bytes};
+  if (given.pool_bytes != 0) options.pool_bytes = given.pool_bytes;
+  if (given.page_bytes != 0) options.page_bytes = given.page_bytes;
+  if (given.io_workers != 0) options.io.io_workers = given.io_workers;
+  if (given.max_requests != 0) options.io.max_requests = given.max_requests;
+  if (given.worker_path != nullptr) options.io.worker_path = given.worker_path;
+  if (given.double_write_path != nullptr) options.double_write_path = given.double_write_path;
+  if (given.double_write_bytes != 0) options.double_write_bytes = given.double_write_bytes;
+  if (given.flush_log != nullptr) {
+    options.flush_log = [flush = given.flush_log,
+                         context = given.log_context](Lsn lsn) -> Result<Lsn> {
+      Lsn durable = lsn;
+      if (const int code = flush(context, lsn, &durable))
+        return error_of_callback(code, "the log hook");
+      return durable;
+    };
+  }
+  return options;
+}
+
+CheckpointOptions checkpoint_options_of(const pageio_checkpoint_options& given) {
+  CheckpointOptions options{.bytes_per_second = given.bytes_per_second};
+  if (given.up_to_lsn != nullptr) options.up_to_lsn = *given.up_to_lsn;
+  if (given.on_progress == nullptr) return options;
+  std::stop_source stop;
+  options.stop_token = stop.get_token();
+  options.on_progress = [given, stop](const CheckpointProgress& now) mutable {
+    const pageio_checkpoint_progress progress{now.pages_total, now.pages_done, now.bytes_written,
+                                              now.files_total, now.files_synced};
+    if (given.on_progress(given.progress_context, &progress) != 0) stop.request_stop();
+  };
+  return options;
+}
+
+}  // namespace
+}  // namespace pageio::detail::c_api
+
+using namespace pageio::detail::c_api;
+
+int pageio_pool_open(const pageio_pool_options* options, pageio_pool** pool) {
+  return make_handle(pool, [&] {
+    return pageio::BufferPool::open(pool_options_of(read_options(options, "pageio_pool_options")));
+  });
+}
+
+int pageio_pool_close(pageio_pool* pool) {
+  return guarded([&] { return handle_of(pool).close(); });
+}
+
+void pageio_pool_free(pageio_pool* pool) { delete pool; }
+
+int pageio_pool_checkpoint(pageio_pool* pool, const pageio_checkpoint_options* options) {
+  return guarded([&] {
+    if (options == nullptr) return handle_of(pool).checkpoint();
+    return handle_of(pool).checkpoint(
+        checkpoint_options_of(read_options(options, "pageio_checkpoint_options")));
+  });
+}
+
+int pageio_pool_resize(pageio_pool* pool, uint64_t pool_bytes) {
+  return guarded([&] { return handle_of(pool).resize(pool_bytes); });
+}
+
+int pageio_pool_forget_copies(pageio_pool* pool, const char* path) {
+  return guarded([&] { return handle_of(pool).forget_copies(path); });
+}
+
+void pageio_pool_note_log_durable(pageio_pool* pool, uint64_t lsn) {
+  handle_of(pool).note_log_durable(lsn);
+}
+
+int pageio_pool_oldest_dirty_lsn(pageio_pool* pool, uint64_t* lsn) {
+  return guarded(lsn, [&]() -> pageio::Result<uint64_t> {
+    return handle_of(pool).oldest_dirty_lsn().value_or(std::numeric_limits<uint64_t>::max());
+  });
+}
+
+int pageio_pool_method(const pageio_pool* pool, uint32_t* method) {
+  return guarded(method, [&]() -> pageio::Result<uint32_t> {
+    return static_cast<uint32_t>(handle_of(pool).effective().method);
+  });
+}
+
+int pageio_pool_stats(const pageio_pool* pool, pageio_stats* stats) {
+  return guarded([&] {
+    const pageio::PoolStats all = handle_of(pool).stats();
+    write_stats(all.io, all.cache, stats);
+    return int{PAGEIO_OK};
+  });
+}

@@ -1,0 +1,161 @@
+// What the C API adds to the calls that it mirrors. test/compatibility uses each of its names.
+#include <pageio/pageio.h>
+
+#include "support/allocations.hpp"
+#include "support/rig.hpp"
+
+namespace pageio::test {
+namespace {
+
+template <class Structure>
+Structure sized() {
+  Structure structure{};
+  structure.struct_size = sizeof structure;
+  return structure;
+}
+
+class CApi : public testing::Test {
+ protected:
+  CApi() {
+    make_pages(path, 40, page_size, {});
+    pool_options.pool_bytes = 64 * page_size;
+    pool_options.page_bytes = page_size;
+    pool_options.method = PAGEIO_METHOD_SYNC;
+    file_options.mode = PAGEIO_OPEN_READ_WRITE;
+  }
+  ~CApi() override { free_all(); }
+
+  int open() {
+    const int code = pageio_pool_open(&pool_options, &pool);
+    return code != PAGEIO_OK ? code : pageio_file_open(pool, path.c_str(), &file_options, &file);
+  }
+
+  void free_all() {
+    pageio_pool_free(std::exchange(pool, nullptr));
+    pageio_file_free(std::exchange(file, nullptr));
+    pageio_stream_free(std::exchange(stream, nullptr));
+    pageio_page_release(&page);
+  }
+
+  TempDir dir;
+  std::filesystem::path path = dir / "table";
+  pageio_pool_options pool_options = sized<pageio_pool_options>();
+  pageio_file_options file_options = sized<pageio_file_options>();
+  pageio_pool* pool = nullptr;
+  pageio_file* file = nullptr;
+  pageio_stream* stream = nullptr;
+  pageio_page page{};
+};
+
+TEST_F(CApi, AHitAllocatesNothing) {
+  ASSERT_EQ(open(), PAGEIO_OK);
+  ASSERT_EQ(pageio_file_overwrite(file, 3, &page), PAGEIO_OK);
+  pageio_page_release(&page);
+  const std::uint64_t before = allocations_of_this_thread();
+  int codes = 0;
+  for (const auto pin : {pageio_file_pin, pageio_file_try_pin}) {
+    for (std::uint32_t latch = PAGEIO_LATCH_NONE; latch <= PAGEIO_LATCH_EXCLUSIVE; ++latch) {
+      codes |= pin(file, 3, latch, &page);
+      codes |= pageio_page_latch(&page, PAGEIO_LATCH_EXCLUSIVE);
+      codes |= pageio_page_mark_logged(&page, 5);
+      pageio_page_release(&page);
+    }
+  }
+  EXPECT_EQ(allocations_of_this_thread(), before);
+  EXPECT_EQ(codes, PAGEIO_OK);
+}
+
+TEST_F(CApi, NoFailedAllocationLetsAnExceptionOut) {
+  const std::array<std::uint64_t, 3> blocks{9, 1, 2};
+  const std::vector<std::function<int()>> calls{
+      [&] { return open(); },
+      [&] { return pageio_file_prefetch(file, blocks.data(), blocks.size(), nullptr); },
+      [&] { return pageio_stream_open_list(file, blocks.data(), blocks.size(), nullptr, &stream); },
+      [&] { return pageio_stream_next(stream, PAGEIO_LATCH_EXCLUSIVE, &page); },
+      [&] { return pageio_page_mark_dirty(&page); },
+      [&] { return pageio_page_release(&page), pageio_file_write_back(file); },
+      [&] { return pageio_pool_checkpoint(pool, nullptr); },
+      [&] { return pageio_file_pin(file, 99, PAGEIO_LATCH_NONE, &page); }};
+  for (std::int64_t nth = 1;; ++nth) {
+    int code = PAGEIO_OK;
+    {
+      const AllocationFailure failure(nth, /*lasting=*/true);
+      for (auto call = calls.begin(); code == PAGEIO_OK && call != calls.end(); ++call)
+        code = (*call)();
+      free_all();
+    }
+    EXPECT_STRNE(pageio_last_error(), "");
+    if (!AllocationFailure::has_struck()) break;
+    ASSERT_THAT(code, testing::AnyOf(PAGEIO_OUT_OF_MEMORY, PAGEIO_OUT_OF_RANGE)) << nth;
+  }
+  EXPECT_THAT(pageio_last_error(), HasSubstr("table block 99: past the end"));
+}
+
+TEST_F(CApi, AStructureOfALaterReleaseWorksUnlessItUsesANewField) {
+  struct {
+    pageio_pool_options known;
+    std::uint64_t added = 1;
+  } later{pool_options};
+  later.known.struct_size = sizeof later;
+  EXPECT_EQ(pageio_pool_open(&later.known, &pool), PAGEIO_INVALID_ARGUMENT);
+  EXPECT_THAT(pageio_last_error(), HasSubstr("does not have"));
+  later.added = 0;
+  EXPECT_EQ(pageio_pool_open(&later.known, &pool), PAGEIO_OK);
+
+  std::array<std::uint64_t, 20> words{};
+  for (const std::size_t count : {2U, 19U}) {
+    words.fill(7);
+    words[0] = count * sizeof words[0];
+    EXPECT_EQ(pageio_pool_stats(pool, reinterpret_cast<pageio_stats*>(words.data())), PAGEIO_OK);
+    EXPECT_EQ(words[count - 1], 0U);
+    EXPECT_EQ(words[count], 7U);
+  }
+}
+
+TEST_F(CApi, MistakesAreNamed) {
+  const auto message_of_refusal = [](int code) {
+    return code == PAGEIO_INVALID_ARGUMENT ? pageio_last_error() : "no refusal";
+  };
+  pool_options.struct_size = 0;
+  EXPECT_THAT(message_of_refusal(open()), HasSubstr("sizeof(pageio_pool_options)"));
+  pool_options.struct_size = sizeof pool_options;
+  file_options.mode = 4;
+  EXPECT_THAT(message_of_refusal(open()), HasSubstr("mode is 4"));
+  EXPECT_EQ(pageio_file_pin(file, 0, PAGEIO_LATCH_NONE, &page), PAGEIO_CLOSED);
+  EXPECT_EQ(pageio_stream_next(nullptr, PAGEIO_LATCH_NONE, &page), PAGEIO_END);
+
+  ASSERT_EQ(pageio_file_open(pool, path.c_str(), nullptr, &file), PAGEIO_OK);
+  EXPECT_THAT(message_of_refusal(pageio_file_pin(file, 0, 3, &page)), HasSubstr("latch is 3"));
+  EXPECT_THAT(message_of_refusal(pageio_page_latch(&page, PAGEIO_LATCH_SHARED)),
+              HasSubstr("empty"));
+  ASSERT_EQ(pageio_file_pin(file, 0, PAGEIO_LATCH_SHARED, &page), PAGEIO_OK);
+  EXPECT_THAT(message_of_refusal(pageio_page_mark_dirty(&page)), HasSubstr("exclusively"));
+  EXPECT_EQ(pageio_page_latch(&page, PAGEIO_LATCH_EXCLUSIVE), PAGEIO_READ_ONLY);
+  EXPECT_EQ(page.bytes, nullptr);
+  EXPECT_EQ(pageio_file_close(file), PAGEIO_BUSY);
+  pageio_page_release(&page);
+  EXPECT_EQ(pageio_file_close(file), PAGEIO_OK);
+}
+
+TEST_F(CApi, ACallbacksFailureReachesTheCaller) {
+  pool_options.flush_log = [](void*, std::uint64_t, std::uint64_t*) { return -ENOSPC; };
+  ASSERT_EQ(open(), PAGEIO_OK);
+  pageio_file_overwrite(file, 0, &page);
+  pageio_page_mark_logged(&page, 5);
+  pageio_page_release(&page);
+  EXPECT_EQ(pageio_file_flush(file), -ENOSPC);
+  EXPECT_THAT(pageio_last_error(), HasSubstr("the log hook failed"));
+
+  auto options = sized<pageio_checkpoint_options>();
+  options.on_progress = [](void*, const pageio_checkpoint_progress*) { return 1; };
+  EXPECT_EQ(pageio_pool_checkpoint(pool, &options), -ECANCELED);
+
+  const auto thrower = [](void*, std::uint64_t*, std::uint64_t*) -> int {
+    throw std::runtime_error("no");
+  };
+  ASSERT_EQ(pageio_stream_open_callback(file, thrower, nullptr, nullptr, &stream), PAGEIO_OK);
+  EXPECT_EQ(pageio_stream_next(stream, PAGEIO_LATCH_NONE, &page), PAGEIO_CALLBACK_FAILED);
+}
+
+}  // namespace
+}  // namespace pageio::test

@@ -1,0 +1,143 @@
+// Who may use a database while the VFS has it, and after.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <random>
+
+#include "sqlite/sql.hpp"
+
+namespace pageio::test {
+namespace {
+
+// The parameter is the journal mode.
+class SqliteOwnership : public WithSqlite, public testing::WithParamInterface<std::string> {
+ protected:
+  SqliteOwnership() {
+    stock()("PRAGMA journal_mode=" + GetParam() + "; CREATE TABLE t(v); INSERT INTO t VALUES (1)");
+  }
+
+  const std::string sum = "SELECT sum(v) FROM t";
+};
+
+INSTANTIATE_TEST_SUITE_P(In, SqliteOwnership, testing::Values("delete", "wal"),
+                         [](const auto& each) { return each.param; });
+
+TEST_P(SqliteOwnership, OthersAreKeptOutUntilTheLastConnectionCloses) {
+  const Holdings before = holdings();
+  Sql first = pooled();
+  create_symlink(path, dir / "link.db");
+  Sql second("file:" + (dir / "link.db").string() + "?vfs=pageio");
+  EXPECT_THAT(in_other_process(sum), HasSubstr(locked));
+  EXPECT_EQ(first("INSERT INTO t VALUES (2)"), "");
+  first = {};
+  EXPECT_EQ(stock()(sum), locked);  // Closing that one must not drop our locks either.
+  EXPECT_THAT(in_other_process("INSERT INTO t VALUES (100)"), HasSubstr(locked));
+  EXPECT_EQ(second(sum), "3");
+  second = {};
+  EXPECT_EQ(in_other_process("INSERT INTO t VALUES (4)"), "");
+  EXPECT_EQ(pooled()(sum), "7");
+  EXPECT_EQ(holdings(), before);
+}
+
+TEST_P(SqliteOwnership, ARefusedOpenLeavesAStockConnectionItsLocks) {
+  const Holdings before = holdings();
+  Sql writer = stock();
+  ASSERT_EQ(writer("BEGIN IMMEDIATE; INSERT INTO t VALUES (2)"), "");
+  EXPECT_EQ(pooled()(sum), locked);
+  const Holdings after_one = holdings();
+  for (int i = 0; i < 5; ++i) EXPECT_EQ(pooled()(sum), locked);
+  EXPECT_EQ(holdings(), after_one);
+  EXPECT_THAT(in_other_process("PRAGMA locking_mode=EXCLUSIVE; INSERT INTO t VALUES (100)"),
+              HasSubstr(locked));
+
+  Sql waiting = pooled();
+  EXPECT_EQ(waiting(sum), locked);
+  EXPECT_EQ(writer("COMMIT"), "");
+  writer = {};
+  EXPECT_EQ(waiting(sum), "3");
+  EXPECT_GT(waiting.count_of("pool_reads"), 0);
+  waiting = {};
+  EXPECT_EQ(holdings(), before);
+}
+
+TEST_P(SqliteOwnership, ItsConnectionsLockEachOtherAsStockOnesDo) {
+  const auto transcript = [&](const std::array<Sql, 3>& connections) {
+    std::mt19937 random(1);
+    const std::array<std::string, 9> statements{"BEGIN",
+                                                "BEGIN IMMEDIATE",
+                                                "BEGIN EXCLUSIVE",
+                                                "COMMIT",
+                                                "COMMIT",
+                                                "ROLLBACK",
+                                                sum,
+                                                "UPDATE t SET v = v + 1",
+                                                "PRAGMA wal_checkpoint(RESTART)"};
+    std::vector<std::string> results;
+    for (const Sql& each : connections) each("PRAGMA synchronous=OFF");
+    while (results.size() < 2000) {
+      const Sql& connection = connections.at(random() % connections.size());
+      results.push_back(connection(statements.at(random() % statements.size())));
+    }
+    return results;
+  };
+  copy_file(path, dir / "start.db");
+  const std::vector<std::string> expected = transcript({stock(), stock(), stock()});
+  rename(dir / "start.db", path);
+  EXPECT_EQ(transcript({pooled(), pooled(), pooled()}), expected);
+}
+
+TEST_P(SqliteOwnership, ThreadsThatOpenWriteAndCloseLoseNoUpdate) {
+#ifdef __SANITIZE_THREAD__
+  if (GetParam() == "wal") GTEST_SKIP() << "SQLite reads the log's index without a lock, by design";
+#endif
+  stock()("CREATE TABLE pad(v); INSERT INTO pad SELECT zeroblob(2000) FROM " + numbers(900));
+  on_threads(4, [&](std::size_t /*thread*/) {
+    for (int round = 0; round < 8; ++round) {
+      const Sql db = pooled("&pool=1MiB");
+      sqlite3_busy_timeout(db.get(), 30'000);
+      db("PRAGMA synchronous=OFF; PRAGMA wal_autocheckpoint=5");
+      for (int i = 0; i < 3; ++i) {
+        EXPECT_EQ(
+            db("BEGIN IMMEDIATE; UPDATE t SET v = v + 1; COMMIT; SELECT sum(length(v)) FROM pad"),
+            "1800000");
+      }
+    }
+  });
+  EXPECT_EQ(stock()(sum + "; PRAGMA integrity_check"), "97 ok");
+}
+
+TEST_P(SqliteOwnership, AForkedChildNeitherUsesNorProlongsIt) {
+  Sql db = pooled("&method=sync");
+  db("INSERT INTO t VALUES (2)");
+  const pid_t child = ::fork();
+  if (child == 0) {
+    const bool is_refused =
+        db("INSERT INTO t VALUES (100)") == "disk I/O error" && pooled()(sum) == locked;
+    (void)std::raise(SIGSTOP);
+    db = {};
+    ::_exit(is_refused && pooled("&method=sync")(sum) == "7" ? 0 : 1);
+  }
+  int status = 0;
+  ::waitpid(child, &status, WUNTRACED);
+  db = {};
+  EXPECT_EQ(stock()("INSERT INTO t VALUES (4)"), "");
+  ::kill(child, SIGCONT);
+  ::waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST_F(WithSqlite, ADatabaseThatCannotBeWrittenGoesToTheStockVfs) {
+  in_own_process([&] {
+    stock()("CREATE TABLE t(v); INSERT INTO t VALUES (1)");
+    permissions(dir.path(), std::filesystem::perms(0755));
+    permissions(path, std::filesystem::perms(0444));
+    become_unprivileged();
+    const Sql db = pooled();
+    EXPECT_EQ(db("SELECT v FROM t; PRAGMA pageio_stats"), "1");
+    EXPECT_EQ(stock()("SELECT v FROM t"), "1");
+  });
+}
+
+}  // namespace
+}  // namespace pageio::test
