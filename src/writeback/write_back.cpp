@@ -232,7 +232,7 @@ bool WriteBack::wait_for_write(const FrameSnapshot& page, Patience patience,
                                std::chrono::nanoseconds& waited) {
   Frame& frame = *page.frame;
   return !page.is_in(frame.word().load()) || !has_any(wait_until_clear(frame, staged), writing) ||
-         store_.slow_files().wait(io_, frame.wait_ref, page.file_id, patience, waited);
+         buffers_.wait(frame.wait_ref, page.file_id, patience, waited);
 }
 
 void WriteBack::wait_for_write(const FrameSnapshot& page) {

@@ -77,30 +77,30 @@ WriteBuffer* WriteBufferSet::take(const FrameSnapshot& page, Patience patience,
     // If another file's write turns out to be slow, the next choice passes over it if it can.
     const bool is_slow = slow_files_.contains(write->file_id);
     const bool is_only_choice = write->file_id == page.file_id || is_slow;
-    const std::uint64_t turn = turns_;
-    if (!is_slow || patience == Patience::endless) {
-      const os::Unlock unlocked(mutex_);
-      if (slow_files_.wait(io_, write->wait_ref, write->file_id,
-                           is_only_choice ? patience : Patience::limited, waited)) {
-        continue;
-      }
-    }
-    if (!is_slow) give_up_writes_up_to(turn);
-    if (patience == Patience::limited) {
+    const os::Unlock unlocked(mutex_);
+    const bool has_ended = (!is_slow || patience == Patience::endless) &&
+                           wait(write->wait_ref, write->file_id,
+                                is_only_choice ? patience : Patience::limited, waited);
+    if (!has_ended && patience == Patience::limited) {
       slow_files_.give_up(io_, write->wait_ref, page.file_id);
       return nullptr;
     }
   }
 }
 
-// They have been in flight for as long as the one that was awaited in vain. A slow device may have
-// many files, and finding that out for each would take a wait of its own.
-void WriteBufferSet::give_up_writes_up_to(std::uint64_t turn) {
+// A slow device may have many files, and finding that out for each would take a wait of its own. So
+// after a wait in vain, it gives up on all the writes that have been in flight for as long.
+bool WriteBufferSet::wait(IoWaitRef write, std::uint64_t file_id, Patience patience,
+                          std::chrono::nanoseconds& waited) {
+  const std::uint64_t turn = turns_;
+  if (slow_files_.wait(io_, write, file_id, patience, waited)) return true;
+  const os::Lock lock(mutex_);
   forget_finished_writes();
   for (const Entry& entry : entries_) {
     if (entry.is_taken || entry.turn > turn) continue;
-    for (const Write& write : entry.writes) slow_files_.give_up(io_, write.wait_ref, write.file_id);
+    for (const Write& each : entry.writes) slow_files_.give_up(io_, each.wait_ref, each.file_id);
   }
+  return false;
 }
 
 WriteBuffer* WriteBufferSet::take_if_free(const FrameSnapshot& page) {

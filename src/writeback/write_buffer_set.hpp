@@ -34,6 +34,10 @@ class WriteBufferSet {
   // After the buffer's `submit`.
   void give_back(const WriteBuffer& buffer);
 
+  // As SlowFiles::wait.
+  bool wait(IoWaitRef write, std::uint64_t file_id, SlowFiles::Patience patience,
+            std::chrono::nanoseconds& waited);
+
   // Waits for the oldest write, but for those of slow files while there are others. False if there
   // is none.
   bool wait_for_a_write();
@@ -54,7 +58,6 @@ class WriteBufferSet {
 
   Entry& entry_of(const WriteBuffer& buffer) REQUIRES(mutex_);
   void forget_finished_writes() REQUIRES(mutex_);
-  void give_up_writes_up_to(std::uint64_t turn) REQUIRES(mutex_);
   template <class Matches>
   std::size_t count_buffers(Matches matches, const Entry* except = nullptr) const REQUIRES(mutex_);
   template <class Matches>
@@ -68,7 +71,7 @@ class WriteBufferSet {
   os::Mutex mutex_{os::LockRank::write_buffers};
   os::CondVar given_back_;
   std::deque<Entry> entries_ GUARDED_BY(mutex_);
-  std::uint64_t turns_ GUARDED_BY(mutex_) = 0;
+  os::Atomic<std::uint64_t> turns_{0};  // It changes only under the mutex.
 };
 
 }  // namespace pageio::detail

@@ -232,27 +232,29 @@ TEST_F(DoubleWriting, AFileThatCannotGrowIsReusedEarly) {
 // A page and its header take two pages of the file, so in some of these rounds the chain ends just
 // where the file does.
 TEST_F(DoubleWriting, CopiesAreRetiredInAFileThatIsFullAndCannotGrow) {
-  const SoftLimit limit(RLIMIT_FSIZE, file_size(copies));
-  const std::uint64_t room = (file_size(copies) - double_write::records_offset) / page_size;
-  for (std::uint64_t writes = (room / 2) - 3; writes <= (room / 2) + 1; ++writes) {
-    for (const bool is_shifted : {false, true}) {
-      pool_options.double_write_bytes = 0;  // The next copy starts a new chain.
-      reopen();
-      change(is_shifted ? Blocks{1, 3} : Blocks{1});
-      file.close().value();
-      pool_options.double_write_bytes = 1 << 30;
-      reopen();
-      for (std::uint64_t i = 0; i < writes; ++i) change({5});
-      const std::optional<std::uint64_t> last = counter_of(5);
+  const std::uint64_t bytes = file_size(copies);
+  const std::uint64_t room = (bytes - detail::double_write::records_offset) / page_size;
+  int exact_fits = 0;
+  for (std::uint64_t pages = room - 4; pages <= room; ++pages) {
+    pool.close().value();
+    remove(copies);
+    reopen();
+    change(pages % 2 == 0 ? Blocks{5} : Blocks{3, 5});
+    ASSERT_EQ(file_size(copies), bytes);
+    for (std::uint64_t i = 1; i < pages / 2; ++i) change({5});
+    exact_fits += end_of_records() == bytes ? 1 : 0;
+    const std::optional<std::uint64_t> last = counter_of(5);
+    for (const auto expected : {last, std::optional<std::uint64_t>()}) {
+      crash();
       tear(5);
-      reopen();
-      ASSERT_EQ(counter_of(5), last);
-      tear(5);
-      reopen();
-      ASSERT_EQ(counter_of(5), std::nullopt);
-      tear(5);
+      open_pool(16);
+      const SoftLimit limit(RLIMIT_FSIZE, bytes);
+      file = open_file(path);
+      ASSERT_EQ(counter_of(5), expected);
     }
+    tear(5);
   }
+  EXPECT_EQ(exact_fits, 1);
 }
 
 TEST_F(DoubleWriting, OpeningMakesWhatAKilledProcessLeftDurableBeforeItWrites) {

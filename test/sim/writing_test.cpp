@@ -115,7 +115,9 @@ TEST(SlowDevice, AReaderDoesNotWaitForEachOfItsFilesInTurn) {
     rig.files[0].flush().value();
     for (std::size_t file = 1; file < rig.files.size(); ++file) rig.change(file, 4);
     for (BlockNumber block = 1000; block < 2500; ++block) {
-      ASSERT_LT(time_of([&] { rig.files[0].pin(block).value(); }), 200ms);
+      const std::uint64_t stalls = rig.files[0].stats().cache.write_stalls;
+      ASSERT_LT(time_of([&] { rig.files[0].pin(block).value(); }), a_moment);
+      ASSERT_LE(rig.files[0].stats().cache.write_stalls - stalls, 7U);  // The device's buffers.
       note_progress();
     }
   });
