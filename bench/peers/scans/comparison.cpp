@@ -173,9 +173,8 @@ Rows time_direct(ScanBench& bench) {
   };
   const auto bare_ring = [&](unsigned flags) -> Trial {
     return [&, flags](std::uint64_t) {
-      return cost_of(
-          [&] { read_with_bare_ring(path, blocks, small_page_bytes, flags, memory.bytes()); },
-          pages);
+      return cost_of([&] { BareRing(path, flags).read(blocks, small_page_bytes, memory.bytes()); },
+                     pages);
     };
   };
   std::vector<Trial> trials{[&](std::uint64_t) {
@@ -190,6 +189,56 @@ Rows time_direct(ScanBench& bench) {
           {heading, "speed, of a bare ring's", costs[0], costs[1], Ratio::rate},
           {heading, "CPU, of a bare ring's", costs[0], costs[1], Ratio::cpu, 1.2},
           {heading, "the same, COOP_TASKRUN", costs[0], costs[2], Ratio::cpu}};
+}
+
+// Each batch ends before the next begins, as the steps of a graph search do.
+Rows time_batches(ScanBench& bench) {
+  constexpr std::size_t batch_blocks = 32;
+  constexpr std::size_t pool_bytes = std::size_t{64} << 20;
+  const std::filesystem::path& path = bench.data().path;
+  PageCache(path).make_cold();
+  auto pool = pageio::BufferPool::open({.pool_bytes = pool_bytes,
+                                        .page_bytes = small_page_bytes,
+                                        .io = {.method = Method::io_uring},
+                                        .prefault = true})
+                  .value();
+  const pageio::File file = pool.open_file(path, {.direct = true}).value();
+  const MappedPages memory(pool_bytes / small_page_bytes);
+  BareRing ring(path, /*flags=*/0);
+
+  using Batch = std::span<const pageio::BlockNumber>;
+  const auto in_batches = [&](std::function<void(Batch)> read) -> Trial {
+    return [&, read = std::move(read)](std::uint64_t seed) {
+      BlockList blocks = sample_blocks(file.block_count() / 8 / batch_blocks * batch_blocks,
+                                       file.block_count(), seed);
+      shuffle(blocks, seed);
+      file.drop_clean_pages().value();
+      const auto read_all = [&] {
+        for (Batch rest = blocks; !rest.empty(); rest = rest.subspan(batch_blocks))
+          read(rest.first(batch_blocks));
+      };
+      return cost_of(read_all, static_cast<double>(blocks.size()));
+    };
+  };
+  const auto prefetch = [&](Batch batch) {
+    file.prefetch(batch).value();
+    for (const pageio::BlockNumber block : batch) file.read(block).value();
+  };
+  const auto stream = [&](bool all_needed) {
+    return in_batches([&, all_needed](Batch batch) {
+      read_a_word_of_each(
+          file.stream(BlockList(batch.begin(), batch.end()), {.all_needed = all_needed}).value());
+    });
+  };
+  const std::string heading =
+      "Batches of 32 cold direct pages of 4 KiB, against a bare ring's time";
+  const std::vector<Cost> costs = bench.medians(
+      heading,
+      {in_batches([&](Batch batch) { ring.read(batch, small_page_bytes, memory.bytes()); }),
+       in_batches(prefetch), stream(true), stream(false)});
+  return {{heading, "prefetch", costs[1], costs[0], Ratio::time, 1.25},
+          {heading, "a stream with all_needed", costs[2], costs[0], Ratio::time, 1.25},
+          {heading, "a stream without", costs[3], costs[0], Ratio::time}};
 }
 
 TargetRow compare_with_sync(ScanBench& bench, Config config, TargetRow row) {
@@ -271,8 +320,9 @@ struct Group {
   Rows (*time)(ScanBench&);
 };
 
-constexpr std::array<Group, 6> groups{{{"buffered", time_buffered},
+constexpr std::array<Group, 7> groups{{{"buffered", time_buffered},
                                        {"direct", time_direct},
+                                       {"batches", time_batches},
                                        {"workers", time_workers},
                                        {"work", time_work},
                                        {"lookups", time_lookups},

@@ -1,16 +1,13 @@
 #include "peers/scans/plain_loops.hpp"
 
 #include <fcntl.h>
-#include <liburing.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <memory>
 #include <utility>
 
 #include "aiobench/base/errors.hpp"
-#include "aiobench/os/page_cache.hpp"
 
 namespace peers {
 
@@ -28,31 +25,30 @@ void read_with_pread(const std::filesystem::path& path, int advice, std::span<st
   }
 }
 
-void read_with_bare_ring(const std::filesystem::path& path, std::span<const std::uint64_t> blocks,
-                         std::size_t block_bytes, unsigned flags, std::span<std::byte> memory) {
-  constexpr unsigned depth = 256;
-  const auto check = [&](int result, const char* operation) {
-    errno = -result;
-    if (result < 0) fail_with_errno(path, operation);
-  };
-  const aiobench::PageCache file(path);
-  if (::fcntl(file.descriptor(), F_SETFL, O_DIRECT) != 0) fail_with_errno(path, "read directly");
-  io_uring ring{};
-  check(io_uring_queue_init(depth, &ring, flags), "set up io_uring");
-  const std::unique_ptr<io_uring, void (*)(io_uring*)> ender(&ring, io_uring_queue_exit);
+BareRing::BareRing(const std::filesystem::path& path, unsigned flags) : path_(path), file_(path) {
+  if (::fcntl(file_.descriptor(), F_SETFL, O_DIRECT) != 0) fail_with_errno(path, "read directly");
+  check(io_uring_queue_init(depth, &ring_, flags), "set up io_uring");
+}
 
+void BareRing::check(int result, const char* operation) const {
+  errno = -result;
+  if (result < 0) fail_with_errno(path_, operation);
+}
+
+void BareRing::read(std::span<const std::uint64_t> blocks, std::size_t block_bytes,
+                    std::span<std::byte> memory) {
   for (std::size_t sent = 0, done = 0; done < blocks.size();) {
     for (; sent < blocks.size() && sent - done < depth; ++sent) {
-      io_uring_prep_read(io_uring_get_sqe(&ring), file.descriptor(),
+      io_uring_prep_read(io_uring_get_sqe(&ring_), file_.descriptor(),
                          &memory[sent * block_bytes % memory.size()],
                          static_cast<unsigned>(block_bytes), blocks[sent] * block_bytes);
     }
     const std::size_t batch = std::min<std::size_t>(depth / 4, sent - done);
-    check(io_uring_submit_and_wait(&ring, static_cast<unsigned>(batch)), "submit reads");
-    for (io_uring_cqe* entry = nullptr; io_uring_peek_cqe(&ring, &entry) == 0; ++done) {
+    check(io_uring_submit_and_wait(&ring_, static_cast<unsigned>(batch)), "submit reads");
+    for (io_uring_cqe* entry = nullptr; io_uring_peek_cqe(&ring_, &entry) == 0; ++done) {
       check(entry->res, "read");
       if (std::cmp_not_equal(entry->res, block_bytes)) aiobench::fail("a direct read was short");
-      io_uring_cqe_seen(&ring, entry);
+      io_uring_cqe_seen(&ring_, entry);
     }
   }
 }
