@@ -102,6 +102,20 @@ add_executable(pageio-peers EXCLUDE_FROM_ALL
   peers/report.cpp peers/scans/comparison.cpp peers/scans/plain_loops.cpp peers/writers.cpp)
 target_link_libraries(pageio-peers PRIVATE peers_threads CLI11::CLI11 nlohmann_json::nlohmann_json)
 
+# It loads the VFS at run time, as any other program would.
+find_package(SQLite3 QUIET)
+if(TARGET pageio_sqlite AND SQLite3_FOUND)
+  add_library(peers_sqlite STATIC EXCLUDE_FROM_ALL
+    peers/sqlite/comparison.cpp peers/sqlite/connection.cpp peers/sqlite/contenders.cpp
+    peers/sqlite/databases.cpp peers/sqlite/stopwatch.cpp peers/sqlite/tables.cpp
+    peers/sqlite/workloads.cpp)
+  target_compile_definitions(peers_sqlite
+    PRIVATE PAGEIO_SQLITE_EXTENSION="$<TARGET_FILE:pageio_sqlite>" INTERFACE PAGEIO_PEERS_SQLITE)
+  target_link_libraries(peers_sqlite PRIVATE peers_threads SQLite::SQLite3)
+  target_link_libraries(pageio-peers PRIVATE peers_sqlite)
+  add_dependencies(pageio-peers pageio_sqlite)
+endif()
+
 # Flags and JSON take minutes to optimise, and are never timed.
 add_library(lightly_optimised INTERFACE)
 target_compile_options(lightly_optimised INTERFACE $<IF:$<CONFIG:Release>,-O1,-O0>)

@@ -1,5 +1,6 @@
 // Times PostgreSQL 18, pageio, fio and plain loops on the same blocks of the same file.
 #include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <csignal>
@@ -13,6 +14,7 @@
 #include "aiobench/base/units.hpp"
 #include "peers/report.hpp"
 #include "peers/scans/comparison.hpp"
+#include "peers/sqlite/comparison.hpp"
 #include "peers/threads/comparison.hpp"
 
 namespace peers {
@@ -92,6 +94,24 @@ scan is 7 times PostgreSQL's best, or 0.95 times fio's.
   (void)std::fflush(stdout);
 }
 
+#ifdef PAGEIO_PEERS_SQLITE
+std::vector<std::string> sqlite_names() { return sqlite::names(); }
+
+void compare_sqlite(const fs::path& directory, bool keep, std::uint64_t bytes, unsigned rounds,
+                    const std::vector<std::string>& only) {
+  const Workspace workspace(directory);
+  const fs::path databases = keep ? directory / "pageio-peers-sqlite" : workspace.path;
+  fs::create_directory(databases);
+  sqlite::compare({databases, workspace.path, bytes, rounds, only, check_interrupted});
+}
+#else
+std::vector<std::string> sqlite_names() { return {}; }
+
+void compare_sqlite(const auto&... /*settings*/) {
+  aiobench::fail("it was built without SQLite: install libsqlite3-dev, and run CMake again");
+}
+#endif
+
 // Declares a flag of --threads. `parse` is one of aiobench's, so both tools take the same
 // spellings.
 template <class T, class Parse>
@@ -128,6 +148,8 @@ int run(int argc, char** argv) {
   bool writing = false;
   bool threading = false;
   bool only_scans = false;
+  bool with_sqlite = false;
+  bool keep = false;
   std::vector<std::string> groups;
   CLI::App app("Times cold scans under PostgreSQL 18, pageio, fio, pread and mmap.");
   CLI::App* task = app.add_option_group("One of")->require_option(1);
@@ -139,14 +161,27 @@ int run(int argc, char** argv) {
       "Time hits, misses and a mixed load on 1 to 64 threads, against pread and mmap");
   CLI::Option* scans_flag = task->add_flag(
       "--scans", only_scans, "Time only the targets for scans, which need no PostgreSQL");
-  app.add_option("--only", groups, "Some of those targets")
+  CLI::Option* sqlite_flag = task->add_flag(
+      "--sqlite", with_sqlite, "Time the SQLite VFS against stock SQLite, plain and with mmap");
+  app.add_option("--only", groups,
+                 fmt::format("Some of the targets of --scans: {}. Or some of the databases, "
+                             "workloads and contenders of --sqlite: {}",
+                             fmt::join(scan_group_names(), ", "), fmt::join(sqlite_names(), ", ")))
       ->delimiter(',')
-      ->check(CLI::IsMember(scan_group_names()))
-      ->needs(scans_flag);
-  app.add_option("--dir", directory, "On the disk to test; it needs twice --size");
-  app.add_option("--size", bytes, "Of the table or file, from 1MiB to the default of 1GiB")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
-      ->check(CLI::Range(bytes >> 10, bytes));
+      ->check([&](const std::string& name) -> std::string {
+        if (!*scans_flag && !*sqlite_flag) return "it requires --scans or --sqlite";
+        return CLI::IsMember(*sqlite_flag ? sqlite_names() : scan_group_names())(name);
+      });
+  app.add_flag("--keep", keep,
+               "Keep the databases in pageio-peers-sqlite, in --dir, and reuse them")
+      ->needs(sqlite_flag);
+  app.add_option("--dir", directory,
+                 "On the disk to test; it needs twice --size, or five times for --sqlite");
+  const CLI::Option* size =
+      app.add_option("--size", bytes,
+                     "Of the table or file, from 1MiB to 1GiB [1GiB; 700MiB for --sqlite]")
+          ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false))
+          ->check(CLI::Range(bytes >> 10, bytes));
   app.add_option("--rounds", rounds, "5 by default")->check(CLI::PositiveNumber);
   ThreadSettings settings;
   add_thread_settings(app, settings, threads);
@@ -166,6 +201,10 @@ int run(int argc, char** argv) {
   }
   if (writing) {
     compare_writes(directory, bytes, rounds);
+    return 0;
+  }
+  if (with_sqlite) {
+    compare_sqlite(directory, keep, *size ? bytes : sqlite::default_database_bytes, rounds, groups);
     return 0;
   }
   if (!only_scans) compare_with_postgres(installation, directory, bytes, rounds);
