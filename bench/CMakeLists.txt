@@ -42,6 +42,7 @@ add_library(aiobench_parts STATIC
   aiobench/config/parameters.cpp
   aiobench/config/sweep.cpp
   aiobench/os/child.cpp
+  aiobench/postgres/cluster.cpp
   aiobench/results/metrics.cpp
   aiobench/results/result.cpp
   aiobench/results/result_set.cpp
@@ -98,7 +99,7 @@ add_library(peers_threads STATIC EXCLUDE_FROM_ALL
 target_link_libraries(peers_threads PUBLIC aiobench_parts)
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL
-  peers/fio.cpp peers/main.cpp peers/postgres.cpp peers/readers.cpp
+  peers/fio.cpp peers/main.cpp peers/readers.cpp
   peers/report.cpp peers/scans/comparison.cpp peers/scans/plain_loops.cpp peers/writers.cpp)
 target_link_libraries(pageio-peers PRIVATE peers_threads CLI11::CLI11 nlohmann_json::nlohmann_json)
 

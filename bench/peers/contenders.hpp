@@ -8,10 +8,13 @@
 #include <string>
 #include <vector>
 
-#include "peers/postgres.hpp"
+#include "aiobench/postgres/cluster.hpp"
 #include "peers/trials.hpp"
 
 namespace peers {
+
+using aiobench::PlanNode;
+using aiobench::Postgres;
 
 inline constexpr std::size_t page_bytes = 8192;
 inline constexpr std::array scans{PlanNode::seq_scan, PlanNode::bitmap_scan, PlanNode::index_scan};

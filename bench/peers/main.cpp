@@ -3,15 +3,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstdio>
-#include <cstdlib>
 #include <iostream>
 #include <random>
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/logger.hpp"
 #include "aiobench/base/units.hpp"
+#include "aiobench/os/interrupt.hpp"
+#include "aiobench/os/workspace.hpp"
 #include "peers/report.hpp"
 #include "peers/scans/comparison.hpp"
 #include "peers/sqlite/comparison.hpp"
@@ -22,29 +22,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-volatile std::sig_atomic_t interrupted = 0;
-
-void check_interrupted() {
-  if (interrupted != 0) aiobench::fail("interrupted");
-}
-
-// A folder that only its owner can enter, removed with all that is in it.
-class Workspace {
- public:
-  explicit Workspace(const fs::path& parent) {
-    std::string name = fs::absolute(parent) / "pageio-peers-XXXXXX";
-    if (::mkdtemp(name.data()) == nullptr) aiobench::fail_with_errno(parent, "make a folder");
-    path = name;
-  }
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-
-  fs::path path;
-};
+using aiobench::check_interrupted;
+using aiobench::Workspace;
 
 void run_rounds(std::vector<Contender>& contenders, unsigned rounds) {
   const aiobench::Logger logger;
@@ -196,9 +175,7 @@ int run(int argc, char** argv) {
   }
 
   // Leave by way of the destructors, which stop the server and remove its files.
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
-    (void)std::signal(signal, [](int /*number*/) { interrupted = 1; });
-  }
+  aiobench::defer_signals({SIGINT, SIGTERM, SIGHUP, SIGPIPE});
   if (writing) {
     compare_writes(directory, bytes, rounds);
     return 0;

@@ -53,7 +53,8 @@ Times run_postgres(Postgres& postgres, const Settings& settings, bool cold) {
   const Times times = each_scan([&](std::size_t scan) {
     if (cold) postgres.make_cold();
     if (!cold) postgres.time(scans[scan]);
-    return postgres.time(scans[scan]);
+    const auto [wall, cpu] = postgres.time(scans[scan]);
+    return Cost::of(wall, cpu);
   });
   postgres.stop();
   return times;

@@ -1,13 +1,12 @@
 #include "aiobench/study/study.hpp"
 
-#include <atomic>
 #include <cmath>
-#include <csignal>
 #include <numeric>
 
 #include "aiobench/base/random.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/formats/write.hpp"
+#include "aiobench/os/interrupt.hpp"
 #include "aiobench/os/output_file.hpp"
 #include "aiobench/report/findings.hpp"
 #include "aiobench/run/data_files.hpp"
@@ -20,16 +19,6 @@ namespace {
 
 // Half of the three minutes that are promised, because it is an estimate.
 constexpr Seconds quick_limit{90};
-
-std::atomic<bool> interrupted{false};
-
-// A second signal ends the process, and the journal has all but the last run.
-void finish_run_at_signal() {
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
-}
 
 std::string roughly(Seconds time) {
   if (time < Seconds(100)) return fmt::format("{:.0f} seconds", 5 * std::ceil(time.count() / 5));
@@ -108,7 +97,8 @@ ExitStatus run_study(Experiment experiment, StudyOptions options, Logger& logger
                            journal.path().string()));
   make_data_files(experiment, logger);
 
-  finish_run_at_signal();
+  // A second signal ends the process, and the journal has all but the last run.
+  defer_signals({SIGINT, SIGTERM}, /*only_once=*/true);
   Seconds spent{};
   Seconds foreseen{};
   for (std::size_t done = 0; done < turns.size() && !interrupted; ++done) {

@@ -1,8 +1,7 @@
-#include "peers/postgres.hpp"
+#include "aiobench/postgres/cluster.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,11 +14,10 @@
 #include "aiobench/base/errors.hpp"
 #include "aiobench/os/page_cache.hpp"
 
-namespace peers {
+namespace aiobench {
 namespace {
 
 namespace fs = std::filesystem;
-using aiobench::fail;
 
 constexpr uid_t nobody = 65534;
 constexpr const char* one_percent = "from t where key < 10000";  // Of a million keys.
@@ -48,7 +46,7 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
       version_.substr(version_.find(") ") + 2, version_.find('\n') - version_.find(") ") - 2);
   if (std::stoi(version_) < 18) fail("PostgreSQL {} has no io_method: use 18 or later", version_);
   if (::geteuid() == 0 && ::chown(directory_.c_str(), nobody, nobody) != 0) {
-    aiobench::fail_with_errno(directory_, "hand over");
+    fail_with_errno(directory_, "hand over");
   }
   try {
     Child(command("postgres", {"--version"})).finish();
@@ -59,7 +57,7 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
         "outside private folders",
         programs_.string(), directory_.parent_path().string());
   }
-  Child(command("initdb", {"-D", "data", "-U", "peers", "--auth=trust", "--data-checksums",
+  Child(command("initdb", {"-D", "data", "-U", "aiobench", "--auth=trust", "--data-checksums",
                            "--locale=C", "--no-sync"}))
       .finish();
 
@@ -113,7 +111,7 @@ void Postgres::connect(const Settings& settings) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   session_.emplace(command("psql", {"-XqAt", "-v", "ON_ERROR_STOP=1", "-h", "/proc/self/cwd/data",
-                                    "-U", "peers", "postgres"}));
+                                    "-U", "aiobench", "postgres"}));
 }
 
 void Postgres::start(const Settings& settings) {
@@ -129,12 +127,12 @@ void Postgres::stop() {
 
 void Postgres::make_cold() {
   query("select pg_buffercache_evict_relation('t'), pg_prewarm('t_key')");
-  aiobench::PageCache(table_file_).make_cold();
+  PageCache(table_file_).make_cold();
 }
 
 // A parallel worker that has ended counts among its parent's children. The unit is a clock tick,
 // usually of 10 ms. proc_pid_stat(5) gives the order of the fields.
-aiobench::Seconds Postgres::cpu_time() const {
+Seconds Postgres::cpu_time() const {
   if (!server_) fail("PostgreSQL is not running");
   const std::string server = std::to_string(server_->id());
   double ticks = 0;
@@ -146,26 +144,26 @@ aiobench::Seconds Postgres::cpu_time() const {
     if (process.path().filename() != server && fields.at(1) != server) continue;
     for (std::size_t field = 11; field <= 14; ++field) ticks += std::stod(fields.at(field));
   }
-  return aiobench::Seconds(ticks / static_cast<double>(::sysconf(_SC_CLK_TCK)));
+  return Seconds(ticks / static_cast<double>(::sysconf(_SC_CLK_TCK)));
 }
 
-Cost Postgres::time(PlanNode scan) {
+Postgres::Timing Postgres::time(PlanNode scan) {
   const auto wanted = static_cast<std::size_t>(scan);
   for (std::size_t i = 0; i < plan_switches.size(); ++i) {
     query(fmt::format("set enable_{} = {}", plan_switches[i], i == wanted));
   }
-  const aiobench::Seconds cpu_before = cpu_time();
-  const auto lines =
-      query(fmt::format("explain (analyze, timing off, format json) select * {}", one_percent));
-  const auto report = nlohmann::json::parse(fmt::format("{}", fmt::join(lines, ""))).at(0);
-  const auto& plan = report.at("Plan");
-  const auto& node = plan.at("Node Type") == "Gather" ? plan.at("Plans").at(0) : plan;
-  if (node.at("Node Type") != plan_nodes.at(wanted) || plan.at("Actual Rows") != matches_.size()) {
-    fail("PostgreSQL ran another query than the {} that was meant: {}", plan_nodes.at(wanted),
-         plan.dump());
+  const Seconds cpu_before = cpu_time();
+  const std::string plan = fmt::format(
+      "{}", fmt::join(query(fmt::format("explain (analyze, timing off) select * {}", one_percent)),
+                      "\n"));
+  constexpr std::string_view total = "Execution Time: ";
+  if (plan.find(fmt::format("{} ", plan_nodes.at(wanted))) == std::string::npos ||
+      plan.find(fmt::format("actual rows={}.", matches_.size())) == std::string::npos) {
+    fail("PostgreSQL ran another query than the {} that was meant:\n{}", plan_nodes.at(wanted),
+         plan);
   }
-  const std::chrono::duration<double, std::milli> wall(report.at("Execution Time").get<double>());
-  return Cost::of(wall, cpu_time() - cpu_before);
+  const double milliseconds = std::stod(plan.substr(plan.find(total) + total.size()));
+  return {Seconds(milliseconds / 1000), cpu_time() - cpu_before};
 }
 
 std::vector<std::string> Postgres::query(const std::string& sql) {
@@ -179,4 +177,4 @@ std::vector<std::string> Postgres::query(const std::string& sql) {
   fail("PostgreSQL failed at: {}", sql);
 }
 
-}  // namespace peers
+}  // namespace aiobench

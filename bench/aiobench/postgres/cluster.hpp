@@ -7,14 +7,11 @@
 #include <string>
 #include <vector>
 
+#include "aiobench/measure/timing.hpp"
 #include "aiobench/os/child.hpp"
 #include "aiobench/workloads/common/access_pattern.hpp"
-#include "peers/trials.hpp"
 
-namespace peers {
-
-using aiobench::Child;
-using aiobench::Command;
+namespace aiobench {
 
 using Settings = std::vector<std::string>;  // Each is name=value.
 
@@ -34,7 +31,7 @@ class Postgres {
   [[nodiscard]] bool had_huge_pages() const { return had_huge_pages_; }
 
   // The page of each row that the 1% query matches, in key order.
-  [[nodiscard]] const aiobench::BlockList& matches() const { return matches_; }
+  [[nodiscard]] const BlockList& matches() const { return matches_; }
 
   // Starts the server, and touches its buffers so that no scan pays for their first use. Its
   // processes stay until `stop`.
@@ -46,12 +43,16 @@ class Postgres {
   void make_cold();
 
   // The executor's time for the 1% query, and the CPU time of all the server's processes.
-  Cost time(PlanNode scan);
+  struct Timing {
+    Seconds wall;
+    Seconds cpu;
+  };
+  Timing time(PlanNode scan);
 
  private:
   [[nodiscard]] Command command(const std::string& program, Command arguments) const;
   [[nodiscard]] Command as_server(const Command& arguments) const;
-  [[nodiscard]] aiobench::Seconds cpu_time() const;
+  [[nodiscard]] Seconds cpu_time() const;
   void connect(const Settings& settings);
   std::vector<std::string> query(const std::string& sql);
 
@@ -60,9 +61,9 @@ class Postgres {
   std::string version_;
   std::filesystem::path table_file_;
   bool had_huge_pages_ = false;
-  aiobench::BlockList matches_;
+  BlockList matches_;
   std::optional<Child> server_;
   std::optional<Child> session_;
 };
 
-}  // namespace peers
+}  // namespace aiobench
