@@ -16,7 +16,8 @@ std::size_t max_window_pages(const Pool& pool) {
 
 }  // namespace
 
-int Connection::open(const char* path, const Settings& settings) {
+int Connection::open(const char* path, const Settings& settings, bool is_read_only) {
+  is_read_only_ = is_read_only;
   if (const int code = Registry::instance().find_or_add(path, database_)) return code;
   const int code = database_->attach(stock_, settings);
   int has_moved = 0;  // If so, the stock file may be another one than the pool's.
@@ -106,13 +107,18 @@ std::size_t Connection::prefetch(std::span<const PageNumber> pages) {
   return started;
 }
 
+// The pool's descriptor can write whoever asks, and with nolock=1 no lock comes before a write.
+int Connection::check_may_write() { return is_read_only_ ? SQLITE_IOERR_WRITE : database_->own(); }
+
 int Connection::write(const void* buffer, int amount, sqlite3_int64 offset) {
+  if (const int code = check_may_write()) return code;
   return database_->write(
       stock_, {static_cast<const std::uint8_t*>(buffer), static_cast<std::size_t>(amount)},
       static_cast<std::uint64_t>(offset));
 }
 
 int Connection::truncate(sqlite3_int64 bytes) {
+  if (const int code = check_may_write()) return code;
   return database_->truncate(stock_, static_cast<std::uint64_t>(in_whole_chunks(bytes)));
 }
 
@@ -129,6 +135,8 @@ int Connection::file_size(sqlite3_int64* bytes) {
 }
 
 int Connection::lock(int level) {
+  if (is_read_only_ && level > SQLITE_LOCK_SHARED)
+    return SQLITE_IOERR_LOCK;  // As in the stock VFS.
   if (const int code = database_->own()) return code;
   return database_->locks.lock(locks_, level);
 }
@@ -166,6 +174,7 @@ sqlite3_int64 Connection::in_whole_chunks(sqlite3_int64 bytes) const {
 
 // A pool makes room for a page before it takes the page. This spares it a system call for each.
 int Connection::take_size_hint(sqlite3_int64 bytes) {
+  if (const int code = check_may_write()) return code;
   const Database::Access access = database_->access(stock_);
   if (access.pool == nullptr)
     return stock_.pMethods->xFileControl(&stock_, SQLITE_FCNTL_SIZE_HINT, &bytes);

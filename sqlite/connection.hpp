@@ -20,7 +20,7 @@ class Connection final : public PageSource {
   ~Connection() = default;
 
   // `close` must follow, even after a failure.
-  int open(const char* path, const Settings& settings);
+  int open(const char* path, const Settings& settings, bool is_read_only);
   int close();
   [[nodiscard]] bool is_inherited() const { return process_ != Registry::process(); }
 
@@ -43,6 +43,7 @@ class Connection final : public PageSource {
 
   int read_part_of_page(std::uint64_t block, std::size_t start, std::span<std::uint8_t> part);
   [[nodiscard]] sqlite3_int64 in_whole_chunks(sqlite3_int64 bytes) const;
+  int check_may_write();
   int take_size_hint(sqlite3_int64 bytes);
   int answer_pragma(char** words);
 
@@ -51,6 +52,7 @@ class Connection final : public PageSource {
   Database* database_ = nullptr;
   FileLocks::Holder locks_;
   WalIndex::User wal_index_;
+  bool is_read_only_ = false;
   int chunk_bytes_ = 0;
   long long pool_reads_ = 0;
   long long stock_reads_ = 0;

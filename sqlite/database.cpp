@@ -92,17 +92,20 @@ int Database::write(sqlite3_file& stock, Bytes bytes, std::uint64_t offset) {
 // nothing else follows whose failure SQLite would heed. It then reuses the log, so the pages must
 // be written now.
 int Database::truncate(sqlite3_file& stock, std::uint64_t bytes) {
-  {
-    const std::scoped_lock lock(mutex_);
-    int code = SQLITE_OK;
-    if (pool_ && pool_->is_whole_pages(bytes) && bytes > 0) {
-      code = sqlite_code_of(pool_->resize(bytes), SQLITE_IOERR_TRUNCATE);
-    } else if (code = stop_pool(); code == SQLITE_OK) {
-      code = stock.pMethods->xTruncate(&stock, static_cast<sqlite3_int64>(bytes));
-    }
-    if (code != SQLITE_OK) return code;
-  }
-  return write_back();
+  const bool has_that_size = [&] {
+    const Access shared = access(stock);
+    return shared.pool != nullptr && shared.pool->size_bytes() == bytes;
+  }();
+  const int code = has_that_size ? SQLITE_OK : change_size(stock, bytes);
+  return code != SQLITE_OK ? code : write_back();
+}
+
+int Database::change_size(sqlite3_file& stock, std::uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (pool_ && pool_->can_resize(bytes))
+    return sqlite_code_of(pool_->resize(bytes), SQLITE_IOERR_TRUNCATE);
+  if (const int code = stop_pool()) return code;
+  return stock.pMethods->xTruncate(&stock, static_cast<sqlite3_int64>(bytes));
 }
 
 int Database::write_back() {

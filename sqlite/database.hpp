@@ -11,6 +11,7 @@
 #include <atomic>
 #include <shared_mutex>
 
+#include "sqlite/fair_mutex.hpp"
 #include "sqlite/locks.hpp"
 #include "sqlite/ownership.hpp"
 #include "sqlite/pool.hpp"
@@ -22,7 +23,7 @@ class Database {
  public:
   // The pool, or null. Either stays so for as long as this lives.
   struct Access {
-    std::shared_lock<std::shared_mutex> lock;
+    std::shared_lock<FairSharedMutex> lock;
     const Pool* pool;
     std::uint64_t generation;  // It differs from that of each earlier pool.
   };
@@ -52,8 +53,10 @@ class Database {
   int start_pool(sqlite3_file& stock);
   int stop_pool();
 
+  int change_size(sqlite3_file& stock, std::uint64_t bytes);
+
   // Reads and writes share it. Truncating takes it alone too, since that needs the pages unpinned.
-  std::shared_mutex mutex_;
+  FairSharedMutex mutex_;
   Ownership ownership_;
   int connections_ = 0;
   Settings settings_;

@@ -82,8 +82,10 @@ constexpr sqlite3_io_methods methods{
     .xUnfetch = nullptr};
 
 // A write lock needs a descriptor that can write. Without one, another process could change the
-// database by way of its log, and the pool would serve stale pages.
+// database by way of its log, and the pool would serve stale pages. Whoever says that a database
+// is immutable wants no locks.
 bool can_be_owned(const char* name) {
+  if (sqlite3_uri_boolean(name, "immutable", 0) != 0) return false;
   return ::faccessat(AT_FDCWD, name, R_OK | W_OK, AT_EACCESS) == 0 || errno == ENOENT;
 }
 
@@ -96,7 +98,7 @@ int open_database(const char* name, sqlite3_file* file, int flags, int* out_flag
   handle.connection = nullptr;
   const int code = unless_out_of_memory([&] {
     handle.connection = new Connection(*handle.stock());
-    return handle.connection->open(name, *settings);
+    return handle.connection->open(name, *settings, (flags & SQLITE_OPEN_READONLY) != 0);
   });
   if (code == SQLITE_OK) {
     file->pMethods = &methods;

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <chrono>
+#include <cstdint>
 #include <thread>
 
 namespace pageio_sqlite {
@@ -40,11 +41,26 @@ int set_lock(int descriptor, short type, ByteRange range) {
   return errno == EACCES ? EAGAIN : errno;
 }
 
-// An OFD lock has no process id.
-bool is_held_by_stock_connection(int descriptor, ByteRange range) {
+enum class Holder : std::uint8_t { nobody, owner, stock_connection };
+
+// An owner's locks are OFD locks, which have no process id.
+Holder holder_of(int descriptor, ByteRange range) {
   struct flock lock = lock_of(F_WRLCK, range);
-  return ::fcntl(descriptor, F_OFD_GETLK, &lock) != 0 ||
-         (lock.l_type != F_UNLCK && lock.l_pid != -1);
+  if (::fcntl(descriptor, F_OFD_GETLK, &lock) != 0) return Holder::stock_connection;
+  if (lock.l_type == F_UNLCK) return Holder::nobody;
+  return lock.l_pid == -1 ? Holder::owner : Holder::stock_connection;
+}
+
+template <class IsAboutToGo>
+int lock_patiently(int descriptor, ByteRange range, IsAboutToGo is_about_to_go) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  for (;; std::this_thread::sleep_for(retry_interval)) {
+    const int error = set_lock(descriptor, F_WRLCK, range);
+    if (error != EAGAIN || holder_of(descriptor, range) == Holder::stock_connection ||
+        !is_about_to_go() || std::chrono::steady_clock::now() >= deadline) {
+      return error;
+    }
+  }
 }
 
 }  // namespace
@@ -65,15 +81,13 @@ int Ownership::open(const char* path, FileIdentity identity) {
 
 int Ownership::try_acquire() {
   if (is_acquired_) return 0;
-  if (const int error = set_lock(gate_, F_WRLCK, pending_byte)) return error;
-  // Nobody has the gate, so an OFD lock on the rest is what a killed owner has left.
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  int error = 0;
-  while ((error = set_lock(main_, F_WRLCK, other_lock_bytes)) == EAGAIN &&
-         !is_held_by_stock_connection(main_, other_lock_bytes) &&
-         std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(retry_interval);
-  }
+  // An owner that has only the gate is arriving or leaving. A child that it was just then starting
+  // keeps the gate until its exec.
+  int error = lock_patiently(gate_, pending_byte,
+                             [&] { return holder_of(gate_, other_lock_bytes) == Holder::nobody; });
+  if (error != 0) return error;
+  // An owner that has all but the gate was killed, and its workers are about to end.
+  error = lock_patiently(main_, other_lock_bytes, [] { return true; });
   if (error != 0) set_lock(gate_, F_UNLCK, pending_byte);
   is_acquired_ = error == 0;
   return error;

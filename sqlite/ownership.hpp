@@ -27,8 +27,8 @@ class Ownership {
   // Opens the descriptors that it lacks. Returns 0 or an errno.
   int open(const char* path, FileIdentity identity);
 
-  // Returns 0, EAGAIN if somebody else has a lock, or another errno. It waits only for the workers
-  // of an owner that was killed, and at most a second.
+  // Returns 0, EAGAIN if somebody else has a lock, or another errno. It waits only for what an
+  // earlier owner has left, and at most a second.
   int try_acquire();
   [[nodiscard]] bool is_acquired() const { return is_acquired_; }
   [[nodiscard]] int descriptor() const { return main_; }

@@ -15,6 +15,11 @@ constexpr std::uint32_t min_page_bytes = 1024;
 // Enough for the full windows of a few runs, if none of their reads merge.
 constexpr std::uint32_t max_requests = 4096;
 
+// A pool reserves the disk space that it grows by, so that a full disk shows at once. SQLite
+// announces real growth with a hint. A leap without one may come from a damaged journal, and is
+// left to the stock VFS.
+constexpr std::uint64_t max_unannounced_growth = std::uint64_t{1} << 20;
+
 }  // namespace
 
 std::optional<PageLayout> PageLayout::in(Bytes header) {
@@ -58,8 +63,13 @@ int Pool::open(int descriptor, const Settings& settings) {
   return code != PAGEIO_OK ? code : pageio_pool_method(pool, &settings_.method);
 }
 
+bool Pool::can_resize(std::uint64_t bytes) const {
+  return bytes > 0 && bytes % layout_.page_bytes == 0 &&
+         bytes <= size_bytes() + max_unannounced_growth;
+}
+
 bool Pool::can_write(Bytes bytes, std::uint64_t offset) const {
-  return bytes.size() == layout_.page_bytes && is_whole_pages(offset) &&
+  return bytes.size() == layout_.page_bytes && can_resize(offset + bytes.size()) &&
          (offset > 0 || PageLayout::in(bytes) == layout_);
 }
 

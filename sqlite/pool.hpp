@@ -70,9 +70,7 @@ class Pool {
   // As they really are.
   [[nodiscard]] const Settings& settings() const { return settings_; }
 
-  [[nodiscard]] bool is_whole_pages(std::uint64_t bytes) const {
-    return bytes % layout_.page_bytes == 0;
-  }
+  [[nodiscard]] bool can_resize(std::uint64_t bytes) const;
   // Whether this is one whole page, which leaves the layout as it is.
   [[nodiscard]] bool can_write(Bytes bytes, std::uint64_t offset) const;
 

@@ -129,6 +129,7 @@ else()
   target_sources(pageio PRIVATE io/methods/no_io_uring.cpp)
 endif()
 
+target_compile_definitions(pageio PRIVATE PAGEIO_VERSION="${PROJECT_VERSION}")
 add_dependencies(pageio pageio-worker)
 set(installed_worker ${CMAKE_INSTALL_FULL_BINDIR}/pageio-worker)
 file(RELATIVE_PATH from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${installed_worker})

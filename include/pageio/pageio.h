@@ -44,6 +44,9 @@ enum {
   PAGEIO_ABSENT = 1001  // The page is not in the pool.
 };
 
+// The library's release, such as "0.2.0".
+const char* pageio_version(void);
+
 // What a code means. The text is static.
 const char* pageio_strerror(int code);
 
@@ -120,8 +123,9 @@ typedef struct pageio_stream_options {
   uint32_t all_needed;
 } pageio_stream_options;
 
-// pageio::CheckpointProgress. Later releases may add fields at the end.
+// pageio::CheckpointProgress. The library sets `struct_size`, since later releases may add fields.
 typedef struct pageio_checkpoint_progress {
+  uint64_t struct_size;
   uint64_t pages_total;
   uint64_t pages_done;
   uint64_t bytes_written;
@@ -175,7 +179,7 @@ typedef struct pageio_page {
   uint64_t size;
   uint64_t block;
   uint64_t tag;  // That of the stream's item, or 0.
-  void* internal[4];
+  uint64_t internal[8];
 } pageio_page;
 
 enum { PAGEIO_LATCH_NONE = 0, PAGEIO_LATCH_SHARED = 1, PAGEIO_LATCH_EXCLUSIVE = 2 };

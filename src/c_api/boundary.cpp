@@ -92,6 +92,8 @@ void write_stats(const IoStats& io, const CacheStats& cache, pageio_stats* out) 
 
 }  // namespace pageio::detail::c_api
 
+const char* pageio_version() { return PAGEIO_VERSION; }
+
 const char* pageio_last_error() { return pageio::detail::c_api::last_message.data(); }
 
 const char* pageio_strerror(int code) {

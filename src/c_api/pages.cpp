@@ -1,7 +1,5 @@
 // The C API's pages. A pageio_page has the parts of a pin or a guard, and each call puts that
 // together again for as long as it runs.
-#include <bit>
-
 #include "c_api/boundary.hpp"
 
 namespace pageio::detail::c_api {
@@ -15,7 +13,13 @@ struct Held {
   std::uintptr_t latch;
 };
 
-Held held_in(const pageio_page& page) { return std::bit_cast<Held>(page.internal); }
+static_assert(sizeof(Held) <= sizeof(pageio_page::internal));
+
+Held held_in(const pageio_page& page) {
+  Held held{};
+  std::memcpy(&held, page.internal, sizeof held);
+  return held;
+}
 
 template <Hold How>
 int hand_over(PageHandle<How>&& handle, pageio_page& page) {
@@ -26,7 +30,7 @@ int hand_over(PageHandle<How>&& handle, pageio_page& page) {
           .block = taken.block,
           .tag = taken.tag,
           .internal = {}};
-  std::memcpy(static_cast<void*>(page.internal), &held, sizeof held);
+  std::memcpy(page.internal, &held, sizeof held);
   return PAGEIO_OK;
 }
 

@@ -43,8 +43,8 @@ CheckpointOptions checkpoint_options_of(const pageio_checkpoint_options& given) 
   std::stop_source stop;
   options.stop_token = stop.get_token();
   options.on_progress = [given, stop](const CheckpointProgress& now) mutable {
-    const pageio_checkpoint_progress progress{now.pages_total, now.pages_done, now.bytes_written,
-                                              now.files_total, now.files_synced};
+    const pageio_checkpoint_progress progress{sizeof progress,   now.pages_total, now.pages_done,
+                                              now.bytes_written, now.files_total, now.files_synced};
     if (given.on_progress(given.progress_context, &progress) != 0) stop.request_stop();
   };
   return options;

@@ -7,30 +7,33 @@
 namespace pageio::detail {
 
 Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file) {
-  bool is_claimed = false;
+  std::optional<os::FileIdentity> claimed;
+  const auto claim = [&](os::FileIdentity identity) {
+    const os::Lock lock(mutex_);
+    if (claimed == identity) return true;
+    if (!identities_.insert(identity).second) return false;
+    if (claimed) identities_.erase(*claimed);  // Another file has taken the name meanwhile.
+    claimed = identity;
+    return true;
+  };
   Result<void> opened = or_out_of_memory([&]() -> Result<void> {
-    // Closing a second descriptor would drop the process's POSIX locks on the file.
-    if (const std::optional<os::FileIdentity> expected = file->identity_at_path()) {
-      const os::Lock lock(mutex_);
-      if (identities_.contains(*expected)) return file->error(Errc::already_open, "open");
-    }
+    // First by its name, since closing a second descriptor would drop the process's POSIX locks.
+    const std::optional<os::FileIdentity> expected = file->identity_at_path();
+    if (expected && !claim(*expected)) return file->error(Errc::already_open, "open");
     const Result<os::FileIdentity> identity = file->open();
     if (!identity) return identity.error();
-    {
-      const os::Lock lock(mutex_);
-      is_claimed = identities_.insert(*identity).second;
-    }
-    if (!is_claimed) return file->error(Errc::already_open, "open");
+    if (!claim(*identity)) return file->error(Errc::already_open, "open");
     Result<void> started = file->start();  // It may wait.
     return started ? enter(file) : started;
   });
   if (opened) return opened;
   file->undo_creation(opened.error());  // While it has the lock.
-  if (!is_claimed) return opened;
-  const os::Descriptor descriptor = file->release();
+  if (!claimed) return opened;
+  const os::Descriptor descriptor =
+      claimed == file->identity() ? file->release() : os::Descriptor();
   file->leave_changed_files();
   const os::Lock lock(mutex_);
-  identities_.erase(file->identity());
+  identities_.erase(*claimed);
   return opened;
 }
 

@@ -66,7 +66,7 @@ static void check_layouts(void) {
   SEQUENCE(8, 8, AT(bytes_per_second), AT(up_to_lsn), AT(on_progress), AT(progress_context));
 #undef AT
 #define AT(field) offsetof(pageio_checkpoint_progress, field)
-  SEQUENCE(0, 8, AT(pages_total), AT(pages_done), AT(bytes_written), AT(files_total),
+  SEQUENCE(8, 8, AT(pages_total), AT(pages_done), AT(bytes_written), AT(files_total),
            AT(files_synced));
 #undef AT
 #define AT(field) offsetof(pageio_stats, field)
@@ -76,7 +76,7 @@ static void check_layouts(void) {
 #undef AT
 #define AT(field) offsetof(pageio_page, field)
   SEQUENCE(0, 8, AT(bytes), AT(size), AT(block), AT(tag), AT(internal));
-  REQUIRE(sizeof(pageio_page) == 64);
+  REQUIRE(sizeof(pageio_page) == 96);
 }
 
 static int flush_log(void* asked, uint64_t lsn, uint64_t* durable) {
@@ -133,7 +133,7 @@ static void write_file(pageio_pool* pool, const uint64_t* asked) {
                                              .on_progress = keep_progress,
                                              .progress_context = &last};
   OK(pageio_pool_checkpoint(pool, &partial));
-  REQUIRE(last.pages_done == 5 && last.files_synced == 1 && *asked == 15);
+  REQUIRE(last.struct_size >= 48 && last.pages_done == 5 && last.files_synced == 1 && *asked == 15);
   REQUIRE(pageio_pool_oldest_dirty_lsn(pool, &number) == PAGEIO_OK && number == 15);
   pageio_pool_note_log_durable(pool, 100);
   OK(pageio_file_write_back(file));
@@ -198,6 +198,7 @@ static void read_file(pageio_pool* pool) {
 }
 
 int main(void) {
+  REQUIRE(strchr(pageio_version(), '.') != NULL);
   check_numbers();
   check_layouts();
   (void)remove("c_api_1.dat");

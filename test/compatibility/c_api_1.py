@@ -27,7 +27,7 @@ class FileOptions(c.Structure):
 
 class Page(c.Structure):
     _fields_ = [("bytes", c.c_void_p), ("size", u64), ("block", u64), ("tag", u64),
-                ("internal", c.c_void_p * 4)]
+                ("internal", u64 * 8)]
 
 
 class Stats(c.Structure):

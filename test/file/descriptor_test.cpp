@@ -62,6 +62,19 @@ TEST_F(Borrowing, OnlyAWriterThatTakesTheLockIsKeptOut) {
   EXPECT_TRUE(is_locked());
 }
 
+TEST_F(Borrowing, OfThreadsThatOpenOnePathTheLosersDropNoLock) {
+  make_pages(path, 4, page_size, usual_checksum);
+  const os::Descriptor mine = open_plainly(path, O_RDWR);
+  open_pool(16);
+  for (int round = 0; round < 100; ++round) {
+    ASSERT_TRUE(lock_call(mine, F_SETLK));
+    std::array<File, 2> files;
+    on_threads(files.size(),
+               [&](std::size_t i) { files.at(i) = pool.open_file(path).value_or(File()); });
+    ASSERT_TRUE(lock_call(mine, F_OFD_GETLK));
+  }
+}
+
 TEST_F(Borrowing, ADescriptorThatIsUnfitIsRefusedAndLeftOpen) {
   make_pages(path, 4, page_size, usual_checksum);
   open_pool(16);

@@ -61,6 +61,27 @@ TEST_P(SqliteOwnership, ARefusedOpenLeavesAStockConnectionItsLocks) {
   EXPECT_EQ(holdings(), before);
 }
 
+TEST_P(SqliteOwnership, AReadOnlyConnectionWritesNothing) {
+  Sql writer = pooled();
+  writer("INSERT INTO t VALUES (2)");
+  Sql reader = pooled("&mode=ro");
+  EXPECT_EQ(reader(sum), "3");
+  writer = {};
+  const std::string before = read_text(path);
+  reader = {};
+  EXPECT_TRUE(read_text(path) == before);
+  EXPECT_EQ(stock()(sum), "3");
+}
+
+TEST_F(WithSqlite, WithNolockItStillWritesOnlyWhatItOwns) {
+  const Sql other = stock();
+  other("CREATE TABLE t(v)");
+  const std::string before = read_text(path);  // Later, it would drop the other's lock.
+  other("BEGIN; SELECT * FROM t");
+  EXPECT_EQ(pooled("&nolock=1")("INSERT INTO t VALUES (1)"), locked);
+  EXPECT_TRUE(read_text(path) == before);
+}
+
 TEST_P(SqliteOwnership, ItsConnectionsLockEachOtherAsStockOnesDo) {
   const auto transcript = [&](const std::array<Sql, 3>& connections) {
     std::mt19937 random(1);
