@@ -27,6 +27,7 @@ add_library(aiobench_workloads STATIC
   aiobench/workloads/common/access_pattern.cpp
   aiobench/workloads/common/client.cpp
   aiobench/workloads/common/page_contents.cpp
+  aiobench/workloads/common/pg18_model.cpp
   aiobench/workloads/common/pool_workload.cpp
   aiobench/workloads/common/rig.cpp
   aiobench/workloads/common/synthetic_table.cpp
@@ -42,7 +43,9 @@ add_library(aiobench_parts STATIC
   aiobench/config/parameters.cpp
   aiobench/config/sweep.cpp
   aiobench/os/child.cpp
+  aiobench/os/conditions.cpp
   aiobench/postgres/cluster.cpp
+  aiobench/results/comparison.cpp
   aiobench/results/metrics.cpp
   aiobench/results/result.cpp
   aiobench/results/result_set.cpp
@@ -55,9 +58,14 @@ target_link_libraries(aiobench_parts PUBLIC aiobench_workloads)
 
 add_library(aiobench_commands STATIC
   aiobench/advice/doctor.cpp
+  aiobench/advice/race.cpp
   aiobench/advice/tune.cpp
   aiobench/cli/command_line.cpp
   aiobench/cli/flags.cpp
+  aiobench/cli/slips.cpp
+  aiobench/formats/advice_json.cpp
+  aiobench/formats/advice_text.cpp
+  aiobench/formats/columns.cpp
   aiobench/formats/csv.cpp
   aiobench/formats/journal_entry.cpp
   aiobench/formats/json.cpp
@@ -66,10 +74,13 @@ add_library(aiobench_commands STATIC
   aiobench/formats/write.cpp
   aiobench/os/machine.cpp
   aiobench/os/output_file.cpp
+  aiobench/report/answers.cpp
+  aiobench/report/changes.cpp
   aiobench/report/chart.cpp
   aiobench/report/findings.cpp
   aiobench/report/page.cpp
   aiobench/report/panels.cpp
+  aiobench/report/sentences.cpp
   aiobench/study/estimate.cpp
   aiobench/study/journal.cpp
   aiobench/study/studies.cpp

@@ -129,12 +129,16 @@ if(PAGEIO_BUILD_TOOLS)
   find_package(nlohmann_json REQUIRED)
   add_tests(aiobench-tests
     aiobench/command_test.cpp
+    aiobench/comparison_test.cpp
     aiobench/parser_test.cpp
+    aiobench/postgres_18_test.cpp
     aiobench/postgres_test.cpp
     aiobench/report_test.cpp
+    aiobench/slips_test.cpp
     aiobench/study_test.cpp
     aiobench/workload_test.cpp)
   target_link_libraries(aiobench-tests PRIVATE aiobench_commands nlohmann_json::nlohmann_json)
-  target_compile_definitions(aiobench-tests PRIVATE AIOBENCH="$<TARGET_FILE:aiobench>")
+  target_compile_definitions(aiobench-tests PRIVATE
+    AIOBENCH="$<TARGET_FILE:aiobench>" PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
   add_dependencies(aiobench-tests aiobench)
 endif()

@@ -5,8 +5,11 @@
 #include "aiobench/advice/doctor.hpp"
 #include "aiobench/advice/tune.hpp"
 #include "aiobench/cli/command_line.hpp"
+#include "aiobench/formats/advice.hpp"
+#include "aiobench/formats/json.hpp"
 #include "aiobench/formats/write.hpp"
 #include "aiobench/os/output_file.hpp"
+#include "aiobench/report/changes.hpp"
 #include "aiobench/report/page.hpp"
 #include "aiobench/run/runner.hpp"
 #include "aiobench/study/study.hpp"
@@ -15,25 +18,36 @@ namespace aiobench {
 namespace {
 
 ExitStatus run(int argc, const char* const* argv) {
-  const std::optional<Invocation> invocation = parse_command_line(argc, argv);
+  Logger logger;
+  const std::optional<Invocation> invocation = parse_command_line(argc, argv, logger);
   if (!invocation) return success;
   const Experiment& experiment = invocation->experiment;
   check_writable(experiment.output);
-  Logger logger;
   switch (invocation->action) {
     case Invocation::Action::run: {
-      const std::vector<Result> results = run_experiment(experiment, logger);
+      const Results results = run_experiment(experiment, logger);
       write_results(experiment, results);
-      return exit_status_of(results);
+      return exit_status_of(results.all);
     }
     case Invocation::Action::study: return run_study(experiment, invocation->study, logger);
     case Invocation::Action::report:
       write_output(experiment.output, make_page(invocation->inputs));
       logger.say("wrote " + experiment.output.string());
       break;
-    case Invocation::Action::tune:
-      write_output(experiment.output, tune(experiment, invocation->budget, logger));
+    case Invocation::Action::compare: {
+      const ResultSet before = read_results(invocation->inputs[0]);
+      const ResultSet after = read_results(invocation->inputs[1]);
+      const Changes changes(before, after);
+      write_output({}, changes.table());
+      return invocation->fails_on_regression && changes.has_regression() ? failure : success;
+    }
+    case Invocation::Action::tune: {
+      const Advice advice = tune(experiment, invocation->tuning, logger);
+      write_output(experiment.output, experiment.format == Format::json
+                                          ? format_json(experiment, advice)
+                                          : format_text(experiment, advice));
       break;
+    }
     case Invocation::Action::doctor: write_output({}, diagnose(experiment)); break;
   }
   return success;

@@ -158,7 +158,7 @@ TEST_F(Tool, AMixedLoadGoesThroughAStudyAndAReport) {
   const Exit study = aiobench(std::string("study prefetch --size=1m --runs=2 ") + brief_mixed +
                               "--io-concurrency=auto --method=sync,worker --clients=1,2");
   ASSERT_EQ(study.status, 0) << study.err;
-  EXPECT_THAT(study.out, HasSubstr("on cold mixed loads"));
+  EXPECT_THAT(study.out, HasSubstr("On cold mixed loads"));
   const Exit report = aiobench("report aiobench-prefetch.json");
   ASSERT_EQ(report.status, 0) << report.err;
   EXPECT_THAT(read_text(dir / "report.html"), HasSubstr("thousand operations a second"));
@@ -168,9 +168,10 @@ TEST_F(Tool, TheTableHasARowForEachScanAndCacheState) {
   const Exit run = aiobench("--size=4MiB --method=sync,worker --workers=3,12");
   ASSERT_EQ(run.status, 0) << run.err;
   EXPECT_THAT(run.out, testing::ContainsRegex("sync +\\| 3 workers +\\| 12 workers"));
-  EXPECT_THAT(run.out, testing::ContainsRegex(
-                           "\nbitmap +warm +\\|[ 0-9.]+\\|[ 0-9.]+x \\|[ 0-9.]+x \\| [a-z0-9]"));
-  EXPECT_EQ(std::ranges::count(run.out, '\n'), 4 + 9);
+  EXPECT_THAT(run.out,
+              testing::ContainsRegex(
+                  "\nbitmap +warm +\\|[ 0-9.]+\\|[ 0-9.=?]+x \\|[ 0-9.=?]+x \\| [a-z0-9]"));
+  EXPECT_EQ(std::ranges::count(run.out, '|'), 4 * (2 + 9));
   EXPECT_THAT(run.err, HasSubstr("the data needs 4MiB"));
   EXPECT_THAT(aiobench(std::string(small) + "--scan=seq").err, testing::Not(HasSubstr("making")));
 }

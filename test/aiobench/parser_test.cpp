@@ -50,6 +50,7 @@ TEST(Units, SizesMeanTheSameInEverySpelling) {
   }
   EXPECT_EQ(parse_size("8192"), 8192);
   EXPECT_EQ(parse_size("1.5G"), 3ULL << 29);
+  EXPECT_EQ(parse_size("16Mi"), 16 << 20);
   for (const char* bad : {"", "k", "-1", "1.5", "8kk", "1e30", "nan", "inf", "0x10", "8 k b"}) {
     EXPECT_EQ(parse_size(bad), std::nullopt) << bad;
   }
@@ -64,7 +65,9 @@ TEST(Units, SharesAndDurations) {
   EXPECT_EQ(parse_duration("0"), 0ns);
   EXPECT_EQ(parse_duration("1.5µs"), 1500ns);
   EXPECT_EQ(parse_duration("2MS"), 2ms);
-  for (const char* bad : {"1", "us", "1h", "1e300s"})
+  EXPECT_EQ(parse_duration("1.5min"), 90s);
+  EXPECT_EQ(parse_duration("1h"), 1h);
+  for (const char* bad : {"1", "us", "1y", "1e300s"})
     EXPECT_EQ(parse_duration(bad), std::nullopt) << bad;
 }
 

@@ -1,7 +1,6 @@
 #include <csignal>
 #include <set>
 
-#include "aiobench/advice/tune.hpp"
 #include "aiobench/formats/journal_entry.hpp"
 #include "aiobench/os/child.hpp"
 #include "aiobench/tool.hpp"
@@ -85,10 +84,10 @@ TEST_F(Tool, EveryStudyIsNarrowedByFlagsAndCanBeReported) {
        {std::pair(
             "methods --dataset=uniform,linear --selectivity=1%,5% --io-concurrency=16 --pool=1m "
             "--cache=cold",
-            2 * 9 * 4),
-        {"prefetch --quick --blocks=50 --method=sync", 2 * 8},
+            ((4 * 9) + 5) * 4),
+        {"prefetch --quick --blocks=50 --method=sync", 3 * 8},
         {"blocksize --quick --blocks=20 --method=sync --io-concurrency=1,2", 5 * 6 * 2},
-        {"spill --work-mem=1m", 2 * 4}}) {
+        {"spill --work-mem=1m", 2 * 6}}) {
     const Exit run =
         aiobench(std::string("study ") + flags + " --size=2MiB --runs=1 --output=r.json");
     EXPECT_THAT(run.err, testing::ContainsRegex(
@@ -97,10 +96,32 @@ TEST_F(Tool, EveryStudyIsNarrowedByFlagsAndCanBeReported) {
     EXPECT_EQ(results.size(), count) << flags;
     if (results.back()["status"] == "skipped") continue;
     EXPECT_EQ(run.status, 0) << run.err;
-    EXPECT_THAT(run.out, testing::ContainsRegex("as fast|tie|IOPS"));
+    EXPECT_THAT(run.out, testing::StartsWith("It is too noisy to tell: on "));
     EXPECT_EQ(aiobench("report r.json").status, 0);
-    EXPECT_THAT(read_text(dir / "report.html"), HasSubstr("<svg"));
+    EXPECT_THAT(read_text(dir / "report.html"),
+                testing::ContainsRegex("</h1>\n<h3>Answer</h3>.*<svg.*</svg><table>"));
   }
+}
+
+TEST_F(Tool, AStudyAddsRunsUntilItCanTellAndStoresThemAll) {
+  const Exit run = aiobench(
+      "study methods --size=1MiB --scan=seq --cache=warm --like=none --work=0 --clients=1 "
+      "--checksum=none "
+      "--pool=2MiB --io-concurrency=auto --method=sync,automatic --format=json");
+  EXPECT_EQ(json::parse(run.out)["looks"], 7);
+  const json results = results_of(run);
+  EXPECT_THAT(results.at(0)["runs"].get<int>(), testing::AnyOf(3, 5, 8, 12, 20, 30));
+  for (const json& result : results) EXPECT_EQ(result["run_seconds"].size(), results[0]["runs"]);
+}
+
+TEST_F(Tool, AScanThatStopsEarlyCountsWhatItWasted) {
+  const json results = results_of(aiobench(
+      "--scan=random --size=4MiB --blocks=400 --stop-after=50 --io-concurrency=0,64 --cache=cold "
+      "--method=sync --runs=1 --format=json"));
+  EXPECT_EQ(results.at(0)["pages_wasted"], 0);
+  EXPECT_EQ(results.at(1)["pages"], 50);
+  EXPECT_THAT(results.at(1)["pages_wasted"].get<int>(),
+              testing::AllOf(testing::Gt(0), testing::Le((2 * 50) + 4)));
 }
 
 TEST_F(Tool, AStudyResumesAfterAKillWithoutRepeatingARun) {
@@ -124,7 +145,7 @@ TEST_F(Tool, AStudyResumesAfterAKillWithoutRepeatingARun) {
 
   const Exit second = aiobench(flags);
   EXPECT_THAT(second.err, HasSubstr("resuming after " + std::to_string(done) + " runs"));
-  EXPECT_THAT(second.err, HasSubstr(": " + std::to_string(32 - done) + " runs of 16"));
+  EXPECT_THAT(second.err, HasSubstr(": " + std::to_string(48 - done) + " runs of 24"));
   const json document = json::parse(read_text(dir / "aiobench-prefetch.json"));
   for (const json& result : document.at("results")) EXPECT_EQ(result["runs"], 2);
   EXPECT_EQ(journal(), "");
@@ -169,22 +190,15 @@ TEST_F(Tool, BadCommandsSayWhatIsValid) {
   }
 }
 
-TEST(Tuning, PrefersTheCheapestWithinTheSpreadOfTheBest) {
-  using aiobench::Spread;
-  const std::array<Spread, 4> times{{{20, 9, 30}, {11.5, 11, 12}, {10, 9, 12}, {10.1, 10, 11}}};
-  EXPECT_EQ(aiobench::cheapest_near_best(times), 1);
-  EXPECT_EQ(aiobench::cheapest_near_best(std::span(times).first(1)), 0);
-}
-
 TEST_F(Tool, TuningGivesSettingsAndEvidenceAndLeavesNothing) {
   for (const auto& [flags, words] :
        {std::pair("", "PoolOptions pool.\\.io = .\\.method = Method::"),
         {"--like=pg18",
-         "io_method = .*\n  io_workers = .*\n  effective_io_concurrency = .*not from a run"}}) {
+         "io_method = .*io_workers = .*effective_io_concurrency = .*This is unconfirmed"}}) {
     const Exit run = aiobench(std::string("tune --budget=5s ") + flags);
     ASSERT_EQ(run.status, 0) << run.err;
     EXPECT_THAT(run.out, testing::ContainsRegex(words));
-    EXPECT_THAT(run.out, testing::ContainsRegex("\nMethod +seq +bitmap +index"));
+    EXPECT_THAT(run.out, testing::ContainsRegex("\nMethod( +seq +bitmap|: it could not)"));
     EXPECT_TRUE(is_empty(dir.path()));
   }
 }

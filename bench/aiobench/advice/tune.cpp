@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
-#include <chrono>
 
-#include "aiobench/base/units.hpp"
 #include "aiobench/config/parameters.hpp"
 #include "aiobench/config/sweep.hpp"
+#include "aiobench/os/interrupt.hpp"
+#include "aiobench/os/workspace.hpp"
+#include "aiobench/postgres/cluster.hpp"
+#include "aiobench/postgres/settings.hpp"
 #include "aiobench/run/data_files.hpp"
 #include "aiobench/run/runner.hpp"
 #include "aiobench/study/estimate.hpp"
@@ -18,225 +19,174 @@ namespace aiobench {
 namespace {
 
 using pageio::Method;
-using Deadline = std::chrono::time_point<std::chrono::steady_clock, Seconds>;
 
-constexpr std::array tuned_scans{"seq", "bitmap", "index"};
-constexpr std::size_t max_rounds = 9;
-
-Deadline now() { return std::chrono::steady_clock::now(); }
-
-struct Candidate {
-  std::string name;
-  Config config;
-  std::vector<Result> scans{};
-  std::vector<double> rounds{};  // For each, the geometric mean of the scans' times.
-
-  [[nodiscard]] Spread time() const {
-    std::vector sorted = rounds;
-    std::ranges::sort(sorted);
-    const std::size_t outliers = sorted.size() / 5;
-    return {sorted[sorted.size() / 2], sorted[outliers], sorted[sorted.size() - 1 - outliers]};
+// The present setting, and then `config` with each of these values.
+std::vector<Candidate> varied(const Config& config, std::string_view key,
+                              const std::vector<const char*>& values) {
+  std::vector<Candidate> candidates{{label_of(key, config), config}};
+  for (const char* value : values) {
+    candidates.push_back({value, config});
+    std::ranges::find(parameters(), key, &Parameter::key)->parse(candidates.back().config, value);
   }
-};
+  return candidates;
+}
 
-std::vector<Config> scans_of(Config config) {
+// `workers` has the best number of those. PostgreSQL's direct I/O is only for debugging.
+std::vector<Candidate> methods_to_try(const Config& defaults, const Config& workers) {
+  const bool pg18 = defaults.like_pg18;
+  std::vector<Candidate> candidates =
+      varied(defaults, "method", pg18 ? std::vector{"sync", "io_uring"} : std::vector{"sync"});
+  candidates[0].name = contender(defaults);
+  if (values_of(workers) != values_of(defaults))
+    candidates.insert(candidates.begin() + 1, {contender(workers), workers});
+  if (pg18) return candidates;
+  for (const Method method : {Method::io_uring, Method::worker}) {
+    Config direct = defaults;
+    direct.method = method;
+    direct.direct = true;
+    candidates.push_back({contender(direct) + ", direct", direct});
+  }
+  return candidates;
+}
+
+std::vector<Config> scans_of(Config config, std::span<const std::string> names) {
   std::vector<Config> scans;
-  for (const char* name : tuned_scans) {
+  for (const std::string& name : names) {
     config.workload = workload_named(name);
     config.workload->constrain(scans.emplace_back(config));
   }
   return scans;
 }
 
-// `base` with each of a parameter's values.
-std::vector<Candidate> varied(const Config& base, std::string_view key,
-                              std::initializer_list<const char*> values) {
-  std::vector<Candidate> candidates;
-  for (const char* value : values) {
-    candidates.push_back({value, base});
-    std::ranges::find(parameters(), key, &Parameter::key)->parse(candidates.back().config, value);
-  }
-  return candidates;
+// False once the time is up.
+bool begin_scan(const Config& scan, Deadline end, const Logger& logger) {
+  check_interrupted();
+  logger.progress(
+      fmt::format("{:.0f} seconds left: {}", (end - now()).count(), describe_run(scan)));
+  return now() < end;
 }
 
-std::vector<Candidate> methods_to_try(Config base) {
-  std::vector<Candidate> candidates = varied(base, "method", {"sync", "io_uring", "worker"});
-  if (base.like_pg18) return candidates;  // Its direct I/O is only for debugging.
-  base.direct = true;
-  for (Candidate& direct : varied(base, "method", {"io_uring", "worker"})) {
-    candidates.push_back({direct.name + ", direct", direct.config});
-  }
-  return candidates;
-}
-
-// Settles one parameter after another, and keeps the evidence.
-class Tuner {
- public:
-  Tuner(const Experiment& experiment, Logger& logger, Deadline end)
-      : logger_(logger), runner_(experiment, logger), end_(end) {}
-
-  // They take turns for `share` of the time that is left. Returns those that finished a round.
-  std::vector<Candidate> race(std::vector<Candidate> candidates, double share) {
-    const Deadline end = now() + ((end_ - now()) * share);
-    for (Candidate& candidate : candidates)
-      candidate.scans = runner_.prepare(scans_of(candidate.config));
-    Seconds last_round{};
-    for (std::size_t round = 0; round < max_rounds && now() + last_round < end; ++round) {
-      last_round = time_of([&] {
-        for (Candidate& candidate : candidates) run_round(candidate);
-      });
-    }
-    std::erase_if(candidates, [](const Candidate& candidate) { return candidate.rounds.empty(); });
-    return candidates;
-  }
-
-  // The candidates go from the cheapest to the dearest. Without time for any, `config` stays.
-  void choose(Config& config, const char* title, std::vector<Candidate> candidates, double share) {
-    candidates = race(std::move(candidates), share);
-    if (candidates.empty()) return;
-    std::vector<Spread> times;
-    times.reserve(candidates.size());
-    for (const Candidate& candidate : candidates) times.push_back(candidate.time());
-    const std::size_t chosen = cheapest_near_best(times);
-    config = candidates[chosen].config;
-    record(title, candidates, chosen);
-  }
-
-  void record(const char* title, std::span<const Candidate> candidates, std::size_t chosen) {
-    evidence += fmt::format("\n{:<20}{:>8}{:>8}{:>8}{:>8}  range    runs\n", title, "seq", "bitmap",
-                            "index", "mean");
-    for (const Candidate& candidate : candidates) {
-      evidence +=
-          fmt::format("{} {:<18}", &candidate == &candidates[chosen] ? '>' : ' ', candidate.name);
-      for (const Result& scan : candidate.scans)
-        evidence += fmt::format("{:8.1f}", 1000 * scan.seconds().median);
-      const auto [median, least, most] = candidate.time();
-      evidence += fmt::format("{:8.1f}  {:<9}{:4}\n", 1000 * median,
-                              fmt::format("{:.0f}-{:.0f}", 1000 * least, 1000 * most),
-                              candidate.rounds.size());
-    }
-  }
-
-  std::string evidence;
-
- private:
-  void run_round(Candidate& candidate) {
-    std::vector<Spread> times;
-    for (Result& scan : candidate.scans) {
+void tune_pageio(Advice& advice, const Experiment& experiment, Deadline end, Logger& logger) {
+  make_data_files(experiment, logger);
+  Runner runner(experiment, logger);
+  const auto time_scans = [&](const Config& config) -> std::optional<std::vector<double>> {
+    std::vector<double> times;
+    for (Result& scan : runner.prepare(scans_of(config, advice.scans))) {
+      const std::optional<Metrics> run =
+          begin_scan(scan.config, end, logger) ? runner.run_once(scan) : std::nullopt;
       if (scan.status == Result::Status::failed) fail("cannot tune: {}", scan.reason);
-      if (!scan.can_run() || now() >= end_) return;
-      logger_.progress(fmt::format("{:.0f} seconds left: {}", (end_ - now()).count(),
-                                   describe_run(scan.config)));
-      const std::optional<Metrics> run = runner_.run_once(scan);
-      if (!run) return;
-      times.push_back({run->seconds, 1, 1});
+      if (!run) return std::nullopt;
+      times.push_back(run->seconds);
     }
-    candidate.rounds.push_back(mean_of(times).median);
-  }
-
-  Logger& logger_;
-  Runner runner_;
-  const Deadline end_;
-};
-
-std::string as_options(const Config& config) {
-  const bool counts_workers = config.method == Method::worker && config.workers;
-  return fmt::format(
-      "  PoolOptions pool{{.io = {{.method = Method::{}{}}}}};\n"
-      "  FileOptions file{{.direct = {}}};\n"
-      "  StreamOptions stream{{.io_concurrency = {}, .combine_limit_bytes = {} << 10}};\n{}",
-      to_string(config.method),
-      counts_workers ? fmt::format(", .io_workers = {}", *config.workers) : "", config.direct,
-      config.io_concurrency.value_or(pageio::StreamOptions().io_concurrency),
-      config.combine_limit_bytes >> 10,
-      config.direct
-          ? "\nDirect I/O gets no help from the page cache, so give the pool most of the memory.\n"
-          : "");
+    return times;
+  };
+  const ConditionsMeter meter(experiment.directory);
+  choose_settings(advice, time_scans, end);
+  advice.conditions = meter.finish(logger);
 }
 
-std::string as_postgres_settings(const Config& config) {
-  return fmt::format(
-      "  io_method = {}\n  io_workers = {}{}\n  effective_io_concurrency = {}\n  io_combine_limit "
-      "= {}kB\n\n"
-      "This comes from a model of PostgreSQL 18's I/O, not from a run of it. Confirm it with your "
-      "own queries.\n",
-      to_string(config.method), config.workers.value_or(0),
-      config.method == Method::worker ? "" : "  # unused with this method", queue_depth(config),
-      config.combine_limit_bytes >> 10);
-}
-
-void choose_settings(Tuner& tuner, Config& best) {
-  const bool pg18 = best.like_pg18;
-  tuner.choose(best, "Method", methods_to_try(best), 0.3);
-  if (best.method == Method::worker) {
-    tuner.choose(best, "Workers",
-                 pg18 ? varied(best, "workers", {"3", "6", "12", "32"})
-                      : varied(best, "workers", {"auto", "3", "12", "32"}),
-                 0.25);
-  }
-  tuner.choose(best, "Depth",
-               varied(best, "io_concurrency", {"16", "32", "64", "128", "256", "512"}), 0.45);
-  // More would need PostgreSQL's io_max_combine_limit raised too.
-  tuner.choose(best, "Merge limit",
-               pg18 ? varied(best, "combine_limit", {"32KiB", "64KiB", "128KiB"})
-                    : varied(best, "combine_limit", {"64KiB", "128KiB", "256KiB", "1MiB"}),
-               0.55);
-}
-
-// On fresh runs, since whoever wins a race has had some luck in it.
-std::string confirm(Tuner& tuner, Config& best, const Config& usual) {
-  const std::vector last = tuner.race({{"defaults", usual}, {"tuned", best}}, 1);
-  if (last.size() < 2)
-    return "There was no time to compare this with the defaults: raise --budget.";
-  const double gain = last[0].time().median / last[1].time().median;
-  const bool gains = gain > 1 && !last[0].time().ties_with(last[1].time());
-  tuner.record("Against the defaults", last, gains ? 1 : 0);
-  if (gains)
-    return fmt::format("That is {:.2f} times as fast as the defaults on cold scans.", gain);
-  best = usual;
-  return fmt::format(
-      "These are the defaults: the tuned settings, at {:.2f} times their speed, did not beat "
-      "them by more than the noise.",
-      gain);
+void tune_postgres(Advice& advice, const Experiment& experiment,
+                   const std::filesystem::path& installation, Deadline end, Logger& logger) {
+  defer_signals({SIGINT, SIGTERM, SIGHUP, SIGPIPE});
+  const Workspace workspace(experiment.directory);
+  logger.progress("making a scratch cluster");
+  Postgres postgres(installation, workspace.path, advice.size_bytes / Postgres::page_bytes);
+  advice.postgres_version = postgres.version();
+  const auto time_scans = [&](const Config& config) -> std::optional<std::vector<double>> {
+    const std::vector<Config> scans = scans_of(config, advice.scans);
+    if (!begin_scan(scans[0], end, logger)) return std::nullopt;
+    Settings settings;
+    for (const PostgresSetting& setting : postgres_settings_of(config))
+      settings.push_back(setting.name + '=' + setting.value);
+    try {
+      postgres.start(settings, config.clients);
+    } catch (const Postgres::DoesNotStart& refusal) {
+      if (config.method != Method::io_uring)
+        throw;  // Only that depends on the build and the kernel.
+      logger.say(fmt::format("skipped: {}", refusal.what()));
+      return std::nullopt;
+    }
+    std::vector<double> times;
+    for (const PlanNode scan : {PlanNode::seq_scan, PlanNode::bitmap_scan}) {
+      postgres.make_cold();
+      times.push_back(postgres.time(scan).wall.count());
+    }
+    postgres.stop();
+    return times;
+  };
+  const ConditionsMeter meter(experiment.directory);
+  choose_settings(advice, time_scans, end);
+  advice.conditions = meter.finish(logger);
 }
 
 }  // namespace
 
-std::size_t cheapest_near_best(std::span<const Spread> times) {
-  const Spread best = std::ranges::min(times, {}, &Spread::median);
-  const auto is_near = [&](const Spread& time) {
-    return best.ties_with({time.median, time.median, time.median});
+void choose_settings(Advice& advice, const TimeScans& time_scans, Deadline end) {
+  // Each race has that share of the time which is left.
+  const auto choose = [&](const char* title, std::vector<Candidate> candidates, double share) {
+    const Config present = candidates[0].config;
+    const Race& race = advice.races.emplace_back(
+        run_race(title, std::move(candidates), time_scans, now() + ((end - now()) * share)));
+    return race.chosen == 0 ? present : race.candidates[race.chosen].config;
   };
-  return static_cast<std::size_t>(std::ranges::find_if(times, is_near) - times.begin());
+  const bool pg18 = advice.defaults.like_pg18;
+  Config best = advice.defaults;
+  best.method = Method::worker;
+  best = choose(
+      "Workers",
+      varied(best, "workers", pg18 ? std::vector{"6", "12", "32"} : std::vector{"3", "12", "32"}),
+      0.15);
+  best = choose("Method", methods_to_try(advice.defaults, best), 0.35);
+  best = choose("Depth",
+                varied(best, "io_concurrency",
+                       pg18 ? std::vector{"4", "32", "64"} : std::vector{"16", "64", "1024"}),
+                0.35);
+  // If nothing has changed so far, no time need be kept for the last race.
+  const bool is_changed = values_of(best) != values_of(advice.defaults);
+  best = choose("Merge limit", varied(best, "combine_limit", {"32KiB", "512KiB"}),
+                is_changed ? 0.45 : 0.7);
+
+  // Whoever wins a race has had some luck in it, so the gain is measured again.
+  advice.settings = advice.defaults;
+  if (values_of(best) != values_of(advice.defaults)) {
+    advice.settings =
+        choose("Against the defaults", {{"defaults", advice.defaults}, {"tuned", best}}, 1);
+  }
+  if (values_of(advice.settings) != values_of(advice.defaults)) {
+    advice.outcome = Advice::Outcome::change;
+    advice.gain = advice.races.back().candidates[1].against_first;
+  } else if (std::ranges::none_of(advice.races, &Race::is_inconclusive)) {
+    advice.outcome = Advice::Outcome::keep_defaults;
+  }
 }
 
-std::string tune(Experiment experiment, Seconds budget, Logger& logger) {
-  const Deadline end = now() + (budget * 0.96);  // The last run may overshoot.
-  const bool pg18 = experiment.configs[0].like_pg18;
-  const Config usual = expand({{"like", pg18 ? "pg18" : "none"},
-                               {"method", pg18 ? "worker" : "automatic"},
-                               {"scan", "seq"},
-                               {"cache", "cold"}})[0];
-  experiment.configs = scans_of(usual);
+Advice tune(Experiment experiment, const TuneOptions& options, Logger& logger) {
+  const Deadline end = now() + (options.budget * 0.96);  // The last run may overshoot.
+  const bool pg18 = experiment.configs[0].like_pg18 || !options.postgres.empty();
+  Advice advice{.defaults = expand({{"like", pg18 ? "pg18" : "none"},
+                                    {"method", pg18 ? "worker" : "automatic"},
+                                    {"scan", "seq"},
+                                    {"cache", "cold"},
+                                    {"clients", label_of("clients", experiment.configs[0])}})[0],
+                .scans = {"seq", "bitmap"}};
+  if (!pg18) advice.scans.emplace_back("index");  // None of PostgreSQL 18's settings reaches those.
+  experiment.configs = scans_of(advice.defaults, advice.scans);
   experiment.unnamed_data = true;
-  // Twenty candidates need a few rounds each, and most are faster than this estimate.
-  experiment.size_bytes =
-      Estimator(experiment).size_to_fit(experiment.configs, experiment.size_bytes, budget / 40);
-  make_data_files(experiment, logger);
+  if (options.may_shrink) {
+    // Sixteen candidates need about ten rounds each. A real server must also be started for each.
+    const Seconds for_a_round = options.budget / (options.postgres.empty() ? 120 : 400);
+    experiment.size_bytes =
+        Estimator(experiment).size_to_fit(experiment.configs, experiment.size_bytes, for_a_round);
+  }
+  advice.size_bytes = experiment.size_bytes;
 
-  Tuner tuner(experiment, logger, end);
-  Config best = usual;
-  choose_settings(tuner, best);
+  if (options.postgres.empty()) {
+    tune_pageio(advice, experiment, end, logger);
+  } else {
+    tune_postgres(advice, experiment, options.postgres, end, logger);
+  }
   logger.progress({});
-  if (tuner.evidence.empty()) fail("nothing could be measured within the budget: raise --budget");
-  const std::string gain = confirm(tuner, best, usual);
-  logger.progress({});
-  return fmt::format(
-      "Recommended for {}:\n\n{}\n{}\n\nThe evidence: cold scans of {}, in ms. Of the settings "
-      "within noise of "
-      "the best, the cheapest is chosen.\n{}",
-      experiment.directory.string(), pg18 ? as_postgres_settings(best) : as_options(best), gain,
-      format_size(experiment.size_bytes), tuner.evidence);
+  return advice;
 }
 
 }  // namespace aiobench

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <map>
 #include <utility>
 
 namespace aiobench {
@@ -63,8 +64,10 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
   for (const std::string_view name : size_units) {
     const std::string full = lower_case(name);
     const std::string letter = full.substr(0, full.size() > 1 ? 1 : 0);
-    if (quantity->unit == full || quantity->unit == letter || quantity->unit == letter + "b") {
-      if (bytes > max_exact || bytes != std::floor(bytes)) break;
+    const bool is_kubernetes = !letter.empty() && quantity->unit == letter + "i";
+    if (quantity->unit == full || quantity->unit == letter || quantity->unit == letter + "b" ||
+        is_kubernetes) {
+      if (bytes > max_exact || (letter.empty() && bytes != std::floor(bytes))) break;
       return static_cast<std::uint64_t>(bytes);
     }
     bytes *= 1024;
@@ -82,19 +85,16 @@ std::optional<double> parse_share(std::string_view text) {
 }
 
 std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text) {
-  auto quantity = parse_quantity(text);
+  const auto quantity = parse_quantity(text);
   if (!quantity) return std::nullopt;
-  if (quantity->unit == "µs" || (quantity->number == 0 && quantity->unit.empty())) {
-    quantity->unit = "us";
-  }
-  double nanoseconds = quantity->number;
-  for (const std::string_view name : time_units) {
-    if (quantity->unit == name && nanoseconds <= max_exact) {
-      return std::chrono::nanoseconds(std::llround(nanoseconds));
-    }
-    nanoseconds *= 1000;
-  }
-  return std::nullopt;
+  if (quantity->number == 0 && quantity->unit.empty()) return std::chrono::nanoseconds(0);
+  static const std::map<std::string_view, double> nanoseconds_in{
+      {"ns", 1},  {"us", 1e3},  {"µs", 1e3}, {"usec", 1e3}, {"ms", 1e6},   {"msec", 1e6},
+      {"s", 1e9}, {"sec", 1e9}, {"m", 60e9}, {"min", 60e9}, {"h", 3600e9}, {"d", 86400e9}};
+  const auto unit = nanoseconds_in.find(quantity->unit);
+  if (unit == nanoseconds_in.end() || quantity->number * unit->second > max_exact)
+    return std::nullopt;
+  return std::chrono::nanoseconds(std::llround(quantity->number * unit->second));
 }
 
 std::string format_size(std::uint64_t bytes) {

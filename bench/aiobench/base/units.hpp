@@ -17,13 +17,14 @@ std::optional<std::uint64_t> parse_count(std::string_view text);
 // Such as 2 or 0.99. It is finite, and not negative.
 std::optional<double> parse_number(std::string_view text);
 
-// 8192, 8k, 8kB, 8KiB or 1.5G, in any letter case. All are binary.
+// 8192, 8k, 8kB, 8Ki, 8KiB or 1.5G, in any letter case. All are binary, and are rounded down to a
+// byte.
 std::optional<std::uint64_t> parse_size(std::string_view text);
 
 // 1% or 0.01, from 0 to 1.
 std::optional<double> parse_share(std::string_view text);
 
-// 0, or a number with ns, us, ms or s.
+// 0, or a number with ns, us, ms, s, min, h or d; also fio's usec, msec, sec and m.
 std::optional<std::chrono::nanoseconds> parse_duration(std::string_view text);
 
 // To three digits, such as 8KiB or 1.25GiB.

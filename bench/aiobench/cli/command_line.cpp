@@ -9,6 +9,7 @@
 
 #include "aiobench/base/units.hpp"
 #include "aiobench/cli/flags.hpp"
+#include "aiobench/cli/slips.hpp"
 #include "aiobench/study/studies.hpp"
 
 namespace aiobench {
@@ -42,10 +43,15 @@ std::vector<Config> make_configs(const Flags& flags) {
   return configs;
 }
 
-Format make_format(const Flags& flags) {
+Format make_format(const Flags& flags, Format usual = Format::table) {
   const std::map<std::string, Format> formats{
       {"table", Format::table}, {"json", Format::json}, {"csv", Format::csv}};
-  const auto found = formats.find(lower_case(flags.text("format", "table")));
+  if (!flags.has("format")) {
+    const auto found = formats.find(
+        lower_case(trim(std::filesystem::path(flags.text("output")).extension().native(), ".")));
+    return found != formats.end() ? found->second : usual;
+  }
+  const auto found = formats.find(lower_case(flags.text("format")));
   if (found == formats.end()) flags.reject("format", "table, json or csv");
   return found->second;
 }
@@ -57,10 +63,11 @@ Experiment make_experiment(const Flags& flags) {
   const auto seed = parse_count(flags.text("seed", "1"));
   if (!seed) flags.reject("seed", "a whole number from 0");
 
+  const auto files = flags.has("file") ? flags.repeats.at("file") : std::vector<std::string>();
   Experiment experiment{.configs = make_configs(flags),
                         .size_bytes = parse_size(flags.text("size", "1GiB")).value_or(0),
                         .directory = flags.text("dir", "."),
-                        .file = flags.text("file"),
+                        .files = {files.begin(), files.end()},
                         .trace = flags.text("trace"),
                         .worker_path = flags.text("worker_path"),
                         .runs = static_cast<std::uint32_t>(runs),
@@ -75,7 +82,17 @@ Experiment make_experiment(const Flags& flags) {
   return experiment;
 }
 
-Invocation make_study(Flags flags) {
+Seconds make_budget(const Flags& flags, const char* usual) {
+  const Seconds budget =
+      parse_duration(flags.text("budget", usual)).value_or(std::chrono::seconds(0));
+  if (budget < min_budget || budget > max_budget) {
+    flags.reject("budget", fmt::format("a time such as 60s or 5min, from {}s to {}s",
+                                       min_budget.count(), max_budget.count()));
+  }
+  return budget;
+}
+
+Invocation make_study(const Flags& flags) {
   const std::string name = fmt::format("{}", fmt::join(flags.operands, " "));
   const auto study = std::ranges::find(studies(), name, &Study::name);
   if (study == studies().end()) {
@@ -84,29 +101,42 @@ Invocation make_study(Flags flags) {
     if (name.empty()) fail<UsageError>("name a study: {}", fmt::join(names, ", "));
     fail<UsageError>("'{}' is not a study: use {}", name, fmt::join(names, ", "));
   }
-  Invocation invocation{
-      .action = Action::study,
-      .study = {.may_shrink = flags.quick && !flags.has("size") && !flags.has("file"),
-                .shows_findings = flags.has("output") || !flags.has("format")}};
-  if (!flags.has("format"))
-    flags.given.insert({{"format", "json"}, {"output", "aiobench-" + name + ".json"}});
-  flags.given.merge(study->flags(flags.quick));
-  if (flags.has("trace")) flags.given.erase("scan");
-  invocation.experiment = make_experiment(flags);
-  invocation.experiment.configs =
-      without_unused_parameters(std::move(invocation.experiment.configs));
-  invocation.experiment.study = name;
-  return invocation;
+  Experiment experiment;
+  std::vector<Config> configs;
+  for (Sweep& part : study->parts(flags.quick)) {
+    Flags narrowed = flags;
+    narrowed.given.merge(part);
+    if (flags.has("trace")) narrowed.given.erase("scan");
+    experiment = make_experiment(narrowed);
+    configs.insert(configs.end(), experiment.configs.begin(), experiment.configs.end());
+  }
+  experiment.configs = without_unused_parameters(std::move(configs));
+  experiment.study = name;
+  experiment.format = make_format(flags, Format::json);
+  if (!flags.has("format") && !flags.has("output"))
+    experiment.output = "aiobench-" + name + ".json";
+  experiment.adds_runs = !flags.has("runs");
+  if (experiment.adds_runs) experiment.runs = planned_looks.front();
+  return {.action = Action::study,
+          .experiment = experiment,
+          .study = {.key = study->key,
+                    .budget = make_budget(flags, flags.quick ? "2min" : "15min"),
+                    .may_shrink = flags.quick && !flags.has("size") && !flags.has("file"),
+                    .shows_findings = !experiment.output.empty()}};
 }
 
 Invocation make_tuning(const Flags& flags) {
-  const Seconds budget =
-      parse_duration(flags.text("budget", "60s")).value_or(std::chrono::seconds(0));
-  if (budget < min_budget || budget > max_budget) {
-    flags.reject("budget", fmt::format("a time such as 60s, from {}s to {}s", min_budget.count(),
-                                       max_budget.count()));
+  const Experiment experiment = make_experiment(flags);
+  if (experiment.format == Format::csv)
+    fail<UsageError>("tune writes no CSV: use --format=table or json");
+  for (const char* key : {"clients", "like"}) {
+    if (flags.text(key).find(',') != std::string::npos) flags.reject(key, "one value, for tune");
   }
-  return {.action = Action::tune, .experiment = make_experiment(flags), .budget = budget};
+  return {.action = Action::tune,
+          .experiment = experiment,
+          .tuning = {.budget = make_budget(flags, flags.has("postgres") ? "5min" : "60s"),
+                     .may_shrink = !flags.has("size"),
+                     .postgres = flags.text("postgres")}};
 }
 
 Invocation make_invocation(const Flags& flags) {
@@ -115,6 +145,12 @@ Invocation make_invocation(const Flags& flags) {
   if (flags.subcommand == "doctor")
     return {.action = Action::doctor, .experiment = make_experiment(flags)};
   if (flags.subcommand.empty()) return {.experiment = make_experiment(flags)};
+  if (flags.subcommand == "compare") {
+    if (flags.operands.size() != 2) fail<UsageError>("compare needs two files of results");
+    return {.action = Action::compare,
+            .inputs = {flags.operands.begin(), flags.operands.end()},
+            .fails_on_regression = flags.fails_on_regression};
+  }
   return {.action = Action::report,
           .experiment = {.output = flags.text("output", "report.html")},
           .inputs = {flags.operands.begin(), flags.operands.end()}};
@@ -122,15 +158,21 @@ Invocation make_invocation(const Flags& flags) {
 
 }  // namespace
 
-std::optional<Invocation> parse_command_line(int argc, const char* const* argv) {
-  const std::optional<Flags> flags = Flags::parse(argc, argv);
+std::optional<Invocation> parse_command_line(int argc, const char* const* argv, Logger& logger) {
+  const std::optional<Flags> flags = Flags::parse(argc, argv, logger);
   if (!flags) return std::nullopt;
   Invocation invocation = make_invocation(*flags);
   Experiment& experiment = invocation.experiment;
   experiment.command = fmt::format("aiobench {}", fmt::join(argv + 1, argv + argc, " "));
+  warn_of_idle_flags(*flags, experiment.configs, logger);
+  warn_of_postgres_limits(experiment.configs, logger);
+  if (invocation.action == Action::study && flags->has("budget") && !experiment.adds_runs) {
+    logger.warn("--budget has no effect: --runs is exact");
+  }
 
   std::vector inputs = invocation.inputs;
-  inputs.insert(inputs.end(), {experiment.file, experiment.trace});
+  inputs.insert(inputs.end(), experiment.files.begin(), experiment.files.end());
+  inputs.push_back(experiment.trace);
   for (const std::filesystem::path& input : inputs) {
     if (std::error_code absent; std::filesystem::equivalent(experiment.output, input, absent)) {
       fail<UsageError>("--output would overwrite {}, which is an input", input.string());

@@ -2,23 +2,24 @@
 
 #include <optional>
 
+#include "aiobench/advice/tune.hpp"
 #include "aiobench/config/experiment.hpp"
-#include "aiobench/measure/timing.hpp"
 #include "aiobench/study/study.hpp"
 
 namespace aiobench {
 
 struct Invocation {
-  enum class Action : std::uint8_t { run, study, report, tune, doctor };
+  enum class Action : std::uint8_t { run, study, report, compare, tune, doctor };
 
   Action action = Action::run;
   Experiment experiment{};
   StudyOptions study{};
-  std::vector<std::filesystem::path> inputs{};  // Of a report.
-  Seconds budget{};                             // Of tuning.
+  std::vector<std::filesystem::path> inputs{};  // Of a report or a comparison.
+  bool fails_on_regression = false;
+  TuneOptions tuning{};
 };
 
 // Gives nothing after it has printed the help or the version. Throws UsageError.
-std::optional<Invocation> parse_command_line(int argc, const char* const* argv);
+std::optional<Invocation> parse_command_line(int argc, const char* const* argv, Logger& logger);
 
 }  // namespace aiobench

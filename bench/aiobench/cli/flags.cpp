@@ -1,9 +1,11 @@
 #include "aiobench/cli/flags.hpp"
 
 #include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
 
 #include <ranges>
 
+#include "aiobench/cli/slips.hpp"
 #include "aiobench/study/studies.hpp"
 
 namespace aiobench {
@@ -14,6 +16,7 @@ constexpr const char* examples = R"(Examples:
   aiobench --method=worker --workers=3,12         compare two numbers of workers
   aiobench --file=16384 --checksum=postgres       verify a PostgreSQL table
   aiobench tune --dir=/data                       find what to set there, in a minute
+  aiobench compare before.json after.json         see what a change did
   aiobench study prefetch --quick                 find how deep look-ahead must be
   aiobench report *.json --output=report.html     draw the results
 
@@ -54,13 +57,13 @@ std::string spellings(std::string_view key, std::string_view alias) {
 struct Declaring {
   CLI::Option* add(std::string_view key, const std::string& help,
                    std::string_view alias = {}) const {
-    const auto keep = [&given = flags.given, key](const std::string& value) {
+    const auto keep = [&all = flags.repeats, key](const std::string& value) {
       if (value.empty()) fail<UsageError>("{} needs a value", flag_of(key));
-      given[std::string(key)] = value;
+      all[std::string(key)].push_back(value);
     };
     return app.add_option_function<std::string>(spellings(key, alias), keep, help)
         ->type_name("value")
-        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+        ->trigger_on_parse();
   }
 
   void add_place() const {
@@ -71,11 +74,13 @@ struct Declaring {
   void add_sweep() const {
     add_place();
     add("size", "The size of the data [1GiB; a study has its own]");
-    add("file", "Scan this file instead, read-only [then --scan=seq --cache=asis --runs=1]");
+    add("file",
+        "Scan this file instead, read-only; repeat it for more [then --scan=seq --cache=asis "
+        "--runs=1]");
     add("trace", "Replay the blocks in this file: one number a line, or a fio iolog");
-    add("runs", "Runs of each configuration [3]");
+    add("runs", "Runs of each configuration [3; a study adds runs until it can tell]");
     add("seed", "Seeds the block lists [1]");
-    add("format", "table, json or csv [table; json for a study]");
+    add("format", "table, json or csv [as --output ends, or table; json for a study]");
     add("output", "Write the results to this file");
     for (const Parameter& parameter : parameters()) {
       add(parameter.key, fmt::format("{}: {}", parameter.meaning, parameter.valid), parameter.alias)
@@ -107,6 +112,7 @@ void declare_commands(const Declaring& root) {
   const Declaring study = root.add_command("study", "Run a prepared sweep that answers a question");
   study.app.add_option("NAME", root.flags.operands, "One of the studies below");
   study.app.add_flag("--quick", root.flags.quick, "A smaller sweep, of under three minutes");
+  study.add("budget", "How long it may go on adding runs [15min; 2min with --quick]");
   study.add_sweep();
 
   const Declaring report =
@@ -114,18 +120,58 @@ void declare_commands(const Declaring& root) {
   report.app.add_option("RESULTS", root.flags.operands, "JSON files from aiobench")->required();
   report.add("output", "The page to write [report.html]");
 
+  const Declaring compare =
+      root.add_command("compare", "Print how the times in B compare with those in A");
+  compare.app.add_option("A_AND_B", root.flags.operands, "Two JSON files from aiobench")
+      ->required();
+  compare.app.add_flag("--fail-on-regression", root.flags.fails_on_regression,
+                       "Exit with 1 if B is really slower in any row");
+
   const Declaring tune = root.add_command("tune", "Recommend settings for a disk");
   tune.add_place();
-  tune.add("budget", "How long to measure [60s]");
+  tune.add("budget", "How long it may measure [60s; 5min with --postgres]");
+  tune.add("clients", "Concurrent scans [1]");
+  tune.add("size", "The size of the data [what fits the budget, up to 1GiB]");
+  tune.add("postgres",
+           "Recommend settings for the PostgreSQL 18 in this folder, from a scratch cluster");
   tune.add("like", "pg18: recommend settings for PostgreSQL 18, from a model of its I/O");
+  tune.add("format", "table or json [as --output ends, or table]");
   tune.add("output", "Write the advice to this file");
 
   root.add_command("doctor", "Say what works here, and the remedy for what does not").add_place();
 }
 
+std::string suggestion_for(const CLI::App& app, std::span<const std::string> words) {
+  const CLI::App& command = app.get_subcommands().empty() ? app : *app.get_subcommands()[0];
+  std::vector<std::string> known;
+  for (const CLI::Option* option : command.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
+  }
+  for (const std::string& word : words) {
+    if (!word.starts_with('-') || std::ranges::count(known, word.substr(0, word.find('='))) > 0)
+      continue;
+    if (const std::string flag = nearest_flag(word, known); !flag.empty())
+      return ": did you mean " + flag + '?';
+  }
+  return {};
+}
+
+void take_last_values(Flags& flags, Logger& logger) {
+  for (const auto& [key, values] : flags.repeats) {
+    flags.given[key] = values.back();
+    if (values.size() == 1 || key == "file") continue;
+    const bool sweeps = std::ranges::count(parameters(), key, &Parameter::key) > 0;
+    logger.warn(fmt::format(
+        "{} was given {} times, and only '{}' counts{}", flag_of(key), values.size(), values.back(),
+        sweeps ? fmt::format(": to run all, give {}={}", flag_of(key), fmt::join(values, ","))
+               : ""));
+  }
+}
+
 }  // namespace
 
-std::optional<Flags> Flags::parse(int argc, const char* const* argv) {
+std::optional<Flags> Flags::parse(int argc, const char* const* argv, Logger& logger) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
   Flags flags;
   CLI::App app{"Replays scans through pageio, to show which I/O method is fastest here.",
                "aiobench"};
@@ -145,8 +191,10 @@ std::optional<Flags> Flags::parse(int argc, const char* const* argv) {
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    fail<UsageError>("{} (--help lists the flags)", error.what());
+    fail<UsageError>("{}{} (--help lists the flags)", error.what(), suggestion_for(app, words));
   }
+  take_last_values(flags, logger);
+  warn_of_bare_numbers(words, logger);
   for (const CLI::App* chosen : app.get_subcommands()) {
     flags.subcommand = chosen->get_name();
     for (const std::string& key : std::views::keys(flags.given)) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "aiobench/base/errors.hpp"
+#include "aiobench/base/logger.hpp"
 #include "aiobench/config/parameters.hpp"
 #include "aiobench/config/sweep.hpp"
 
@@ -14,7 +15,7 @@ namespace aiobench {
 
 struct Flags {
   // Gives nothing after it has printed the help or the version. Throws UsageError.
-  static std::optional<Flags> parse(int argc, const char* const* argv);
+  static std::optional<Flags> parse(int argc, const char* const* argv, Logger& logger);
 
   [[nodiscard]] bool has(std::string_view key) const { return given.contains(key); }
   [[nodiscard]] std::string text(const std::string& key, const std::string& usual = {}) const {
@@ -26,8 +27,10 @@ struct Flags {
 
   std::string subcommand;  // Or empty.
   std::vector<std::string> operands;
-  Sweep given;
+  Sweep given;                                              // The last value of each flag.
+  std::map<std::string, std::vector<std::string>> repeats;  // All of them.
   bool quick = false;
+  bool fails_on_regression = false;
 };
 
 }  // namespace aiobench

@@ -47,6 +47,7 @@ struct Config {
   bool like_pg18 = false;
   bool background_writer = false;
   std::uint32_t blocks = 8192;
+  std::uint32_t stop_after = 0;  // 0: it takes all its blocks.
   std::uint32_t tapes = 64;
   std::optional<std::uint32_t> prealloc_blocks{};  // Unset: it doubles.
   std::uint64_t work_mem_bytes = std::uint64_t{32} << 20;

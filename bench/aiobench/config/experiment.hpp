@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "aiobench/config/config.hpp"
+#include "aiobench/results/comparison.hpp"
 #include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
@@ -18,14 +19,19 @@ struct Experiment {
   [[nodiscard]] bool uses_scratch_file(const Config& config) const {
     return unnamed_data || config.workload->writes(config);
   }
+  [[nodiscard]] std::size_t looks() const { return adds_runs ? adaptive_looks : 1; }
+  [[nodiscard]] const std::filesystem::path& place() const {
+    return files.empty() ? directory : files[0];
+  }
 
   std::vector<Config> configs{};
   std::uint64_t size_bytes = std::uint64_t{1} << 30;
   std::filesystem::path directory = ".";
-  std::filesystem::path file{};
+  std::vector<std::filesystem::path> files{};  // The user's. Each gets every configuration.
   std::filesystem::path trace{};
   std::filesystem::path worker_path{};
   std::uint32_t runs = 3;
+  bool adds_runs = false;  // Beyond `runs`, until its comparisons are decided.
   std::uint64_t seed = 1;
   Format format = Format::table;
   std::filesystem::path output{};

@@ -28,31 +28,45 @@ constexpr auto min_period = std::chrono::milliseconds(1);
 constexpr auto max_period = std::chrono::hours(24);
 constexpr double max_skew = 10;
 
+std::string with_hyphens(std::string_view name) {
+  std::string text(name);
+  std::ranges::replace(text, '_', '-');
+  return text;
+}
+
 template <class T>
 using Names = std::vector<std::pair<std::string, T>>;
 
 template <class T>
 Parameter choice(std::string_view key, std::string_view alias, const std::string& meaning,
                  T Config::* field, const Names<T>& names) {
-  return {key,
-          alias,
-          meaning,
-          fmt::format("{}", fmt::join(std::views::keys(names), ", ")),
-          [=](Config& config, std::string_view text) {
-            const auto found = std::ranges::find(names, text, &Names<T>::value_type::first);
-            if (found != names.end()) config.*field = found->second;
-            return found != names.end();
-          },
-          [=](const Config& config) -> Value {
-            const auto found =
-                std::ranges::find(names, config.*field, &Names<T>::value_type::second);
-            return found == names.end() ? Value() : Value(std::string_view(found->first));
-          }};
+  return {
+      key,
+      alias,
+      meaning,
+      fmt::format("{}", fmt::join(std::views::keys(names), ", ")),
+      [=](Config& config, std::string_view text) {
+        const auto found = std::ranges::find(
+            names, with_hyphens(text), [](const auto& name) { return with_hyphens(name.first); });
+        if (found != names.end()) config.*field = found->second;
+        return found != names.end();
+      },
+      [=](const Config& config) -> Value {
+        const auto found = std::ranges::find(names, config.*field, &Names<T>::value_type::second);
+        return found == names.end() ? Value() : Value(std::string_view(found->first));
+      }};
 }
 
 Parameter toggle(std::string_view key, const std::string& meaning, bool Config::* field) {
-  Parameter parameter = choice<bool>(
-      key, {}, meaning, field, {{"off", false}, {"on", true}, {"false", false}, {"true", true}});
+  Parameter parameter = choice<bool>(key, {}, meaning, field,
+                                     {{"off", false},
+                                      {"on", true},
+                                      {"false", false},
+                                      {"true", true},
+                                      {"0", false},
+                                      {"1", true},
+                                      {"no", false},
+                                      {"yes", true}});
   parameter.valid = "off, on";
   parameter.value = [=](const Config& config) { return config.*field; };
   parameter.label = [=](const Config& config) { return config.*field ? "on" : "off"; };
@@ -78,15 +92,15 @@ Parameter count_or_auto(std::string_view key, std::string_view alias, const std:
 }
 
 Parameter count(std::string_view key, const std::string& meaning, std::uint32_t Config::* field,
-                std::uint32_t most) {
+                std::uint32_t most, std::uint32_t least = 1) {
   return {key,
           {},
           meaning,
-          fmt::format("1 to {}", most),
+          fmt::format("{} to {}", least, most),
           [=](Config& config, std::string_view text) {
-            const std::uint64_t number = parse_count(text).value_or(0);
-            config.*field = static_cast<std::uint32_t>(number);
-            return number >= 1 && number <= most;
+            const std::optional<std::uint64_t> number = parse_count(text);
+            config.*field = static_cast<std::uint32_t>(number.value_or(0));
+            return number >= least && number <= most;
           },
           [=](const Config& config) { return std::uint64_t{config.*field}; }};
 }
@@ -273,6 +287,12 @@ std::vector<Parameter> make_parameters() {
       only_if_used(count("blocks",
                          "The blocks that random, sorted, lookup and raw workloads visit [8192]",
                          &Config::blocks, max_blocks)),
+      only_if(
+          [](const Config& config) {
+            return config.stop_after > 0 && config.workload->uses("stop_after");
+          },
+          count("stop_after", "The pages after which random and sorted stop [0: all]",
+                &Config::stop_after, max_blocks, /*least=*/0)),
       only_if_used(count("tapes", "For spills [64]", &Config::tapes, max_tapes)),
       only_if_used(size("work_mem", {}, "The memory of all tapes [32MiB]", &Config::work_mem_bytes,
                         "a size such as 4MiB", [](std::uint64_t bytes) { return bytes > 0; })),
@@ -305,11 +325,7 @@ std::span<const Parameter> parameters() {
   return all;
 }
 
-std::string flag_of(std::string_view key) {
-  std::string flag = fmt::format("--{}", key);
-  std::ranges::replace(flag, '_', '-');
-  return flag;
-}
+std::string flag_of(std::string_view key) { return "--" + with_hyphens(key); }
 
 std::string label_of(const Parameter& parameter, const Config& config) {
   const Value value = parameter.value(config);

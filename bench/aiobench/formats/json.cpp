@@ -4,22 +4,12 @@
 
 #include "aiobench/base/units.hpp"
 #include "aiobench/formats/json_record.hpp"
-#include "aiobench/os/machine.hpp"
 
 namespace aiobench {
 namespace {
 
 constexpr int results_schema = 1;
 constexpr std::uint64_t max_results_bytes = std::uint64_t{256} << 20;
-
-Json machine_object(const Machine& machine) {
-  return {{"cpu", machine.cpu ? Json(*machine.cpu) : Json()},
-          {"cpus", machine.cpus},
-          {"architecture", machine.architecture},
-          {"memory_bytes", machine.memory_bytes},
-          {"kernel", machine.kernel},
-          {"pageio", PAGEIO_VERSION}};
-}
 
 // Null if there is none.
 const ParsedJson& member_of(const ParsedJson& object, const char* key) {
@@ -35,9 +25,20 @@ std::string text_in(const ParsedJson& object, const char* key) {
   return value.is_string() ? value.get<std::string>() : value.dump();
 }
 
-std::optional<std::uint64_t> bytes_in(const ParsedJson& object, const char* key) {
+std::optional<std::uint64_t> count_in(const ParsedJson& object, const char* key) {
   const ParsedJson& value = member_of(object, key);
   return value.is_number_unsigned() ? std::optional(value.get<std::uint64_t>()) : std::nullopt;
+}
+
+std::optional<double> number_in(const ParsedJson& object, const char* key) {
+  const ParsedJson& value = member_of(object, key);
+  return value.is_number() ? std::optional(value.get<double>()) : std::nullopt;
+}
+
+Conditions conditions_in(const ParsedJson& object) {
+  return {text_in(object, "date"),           text_in(object, "device"),
+          text_in(object, "file_system"),    text_in(object, "mount_options"),
+          number_in(object, "load_average"), number_in(object, "other_cpu_share")};
 }
 
 Provenance provenance_in(const ParsedJson& document) {
@@ -46,24 +47,42 @@ Provenance provenance_in(const ParsedJson& document) {
           .study = text_in(document, "study"),
           .cpu = text_in(machine, "cpu"),
           .cpus = text_in(machine, "cpus"),
-          .memory_bytes = bytes_in(machine, "memory_bytes"),
+          .memory_bytes = count_in(machine, "memory_bytes"),
           .kernel = text_in(machine, "kernel"),
-          .version = text_in(machine, "pageio")};
+          .version = text_in(machine, "pageio"),
+          .conditions = conditions_in(member_of(document, "conditions"))};
 }
 
 Spread compared_seconds_in(const ParsedJson& record, const Workload& workload) {
-  const auto spread_of = [&](const std::string& key) {
+  const auto spread_at = [&](const std::string& key) {
     return Spread{record.at(key), record.at(key + "_min"), record.at(key + "_max")};
   };
   return checked_times(workload.traits.measures == Measures::operations
-                           ? rate_of(compared_operations, spread_of("operations_per_second"))
-                           : spread_of("seconds"));
+                           ? rate_of(compared_operations, spread_at("operations_per_second"))
+                           : spread_at("seconds"));
+}
+
+// Results of release 0.1 have no list of runs, and so count as one run.
+std::vector<double> compared_times_in(const ParsedJson& record, const Workload& workload,
+                                      double median) {
+  const bool is_rate = workload.traits.measures == Measures::operations;
+  const ParsedJson& list = member_of(record, is_rate ? "run_operations_per_second" : "run_seconds");
+  if (list.empty()) return {median};
+  auto times = list.get<std::vector<double>>();
+  for (double& time : times) time = is_rate ? compared_operations / time : time;
+  checked_times(spread_of(times));
+  return times;
 }
 
 Point point_in(const ParsedJson& record) {
   const Config config = config_in(record);
-  Point point(config, compared_seconds_in(record, *config.workload));
-  if (const ParsedJson& size = member_of(record, "size"); size.is_number()) point.size_bytes = size;
+  Point point(config, count_in(record, "file_number").value_or(0));
+  point.seconds = compared_seconds_in(record, *config.workload);
+  point.times = compared_times_in(record, *config.workload, point.seconds.median);
+  point.runs = count_in(record, "runs").value_or(point.times.size());
+  point.size_bytes = static_cast<double>(count_in(record, "size").value_or(0));
+  point.pages = static_cast<double>(count_in(record, "pages").value_or(0));
+  point.pages_wasted = static_cast<double>(count_in(record, "pages_wasted").value_or(0));
   if (config.workload->traits.measures == Measures::spill) point.spill = spill_in(record);
   return point;
 }
@@ -74,22 +93,22 @@ void add_record(ResultSet& set, const ParsedJson& record) {
     ++set.not_run[status + ": " + record.at("reason").get<std::string>()];
     return;
   }
-  if (set.points.empty()) {
-    set.provenance.size_bytes = bytes_in(record, "size");
-    set.provenance.runs = text_in(record, "runs");
-  }
+  if (set.points.empty()) set.provenance.size_bytes = count_in(record, "size");
   set.points.push_back(point_in(record));
 }
 
 }  // namespace
 
-std::string format_json(const Experiment& experiment, std::span<const Result> results) {
+std::string format_json(const Experiment& experiment, const Results& results) {
   Json document{{"schema", results_schema},
                 {"command", experiment.command},
                 {"study", experiment.study.empty() ? Json() : Json(experiment.study)},
-                {"machine", machine_object(describe_machine())},
+                {"machine", machine_object()},
+                {"conditions", json_of(results.conditions)},
+                {"looks", experiment.looks()},
                 {"results", Json::array()}};
-  for (const Result& result : results) document["results"].push_back(record_of(experiment, result));
+  for (const Result& result : results.all)
+    document["results"].push_back(record_of(experiment, result));
   return document.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
@@ -118,7 +137,9 @@ ResultSet parse_results(std::istream& input, const std::string& name) {
   }
   if (document["schema"] != results_schema)
     fail("{}: only schema {} can be read: use a later aiobench", name, results_schema);
-  ResultSet set{.name = name, .provenance = provenance_in(document)};
+  ResultSet set{.name = name,
+                .provenance = provenance_in(document),
+                .looks = std::clamp<std::size_t>(count_in(document, "looks").value_or(1), 1, 1000)};
   std::size_t number = 0;
   for (const ParsedJson& record : document["results"]) {
     ++number;

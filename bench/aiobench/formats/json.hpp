@@ -3,7 +3,6 @@
 
 #include <filesystem>
 #include <istream>
-#include <span>
 #include <string>
 
 #include "aiobench/config/experiment.hpp"
@@ -12,7 +11,7 @@
 
 namespace aiobench {
 
-std::string format_json(const Experiment& experiment, std::span<const Result> results);
+std::string format_json(const Experiment& experiment, const Results& results);
 
 // These throw, naming the file, unless it holds aiobench's results.
 ResultSet read_results(const std::filesystem::path& path);

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "aiobench/config/parameters.hpp"
+#include "aiobench/os/machine.hpp"
 #include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
@@ -37,6 +38,7 @@ void for_each_number(AnyMetrics& metrics, Visit visit) {
   visit("write_latency_p99_us", metrics.write_latency_p99_us);
   visit("checkpoint_seconds", metrics.checkpoint_seconds);
   visit("checkpoint_bytes_per_second", metrics.checkpoint_bytes_per_second);
+  visit("pages_wasted", metrics.pages_wasted);
   visit("resident_before", metrics.resident_before);
 }
 
@@ -123,9 +125,22 @@ Json intervals_list(std::span<const IntervalMetrics> intervals) {
   return list;
 }
 
-Json operation_rate(const Metrics& run) {
-  return run.total ? Json(run.total->operations_per_second) : Json();
+// Null unless the runs have a fixed duration.
+Json operation_rates(const Result& result) {
+  Json rates;
+  for (const Metrics& run : result.runs) {
+    if (run.total) rates.push_back(run.total->operations_per_second);
+  }
+  return rates;
 }
+
+Json wall_times(const Result& result) {
+  Json times;
+  for (const Metrics& run : result.runs) times.push_back(run.seconds);
+  return times;
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 ParsedJson checked_spill_number(const ParsedJson& number) {
   if (!number.is_number() || number < 0 || number > 1e18)
@@ -138,6 +153,7 @@ ParsedJson checked_spill_number(const ParsedJson& number) {
 Json record_of(const Experiment& experiment, const Result& result) {
   const bool ok = result.is_ok();
   const bool on_scratch = experiment.uses_scratch_file(result.config);
+  const Json rates = ok ? operation_rates(result) : Json();
   Json record = json_of(result.config);
   record.update({{"pool", result.pool_bytes == 0 ? Json() : Json(result.pool_bytes)},
                  {"pool_auto", !result.config.pool_bytes},
@@ -148,12 +164,37 @@ Json record_of(const Experiment& experiment, const Result& result) {
                  {"seconds", {}},
                  {"seconds_min", ok ? Json(result.seconds().least) : Json()},
                  {"seconds_max", ok ? Json(result.seconds().most) : Json()},
-                 {"operations_per_second_min", ok ? operation_rate(result.runs.back()) : Json()},
-                 {"operations_per_second_max", ok ? operation_rate(result.runs.front()) : Json()}});
+                 {"operations_per_second_min",
+                  rates.empty() ? Json() : *std::min_element(rates.begin(), rates.end())},
+                 {"operations_per_second_max",
+                  rates.empty() ? Json() : *std::max_element(rates.begin(), rates.end())}});
+  record["file_number"] = result.data.number == 0 ? Json() : Json(result.data.number);
+  record["run_seconds"] = ok ? wall_times(result) : Json();
+  record["run_operations_per_second"] = rates;
   record.update(ok ? json_of(result.median()) : blanked(json_of(Metrics())));
   record["status"] = name_of(result.status);
   record["reason"] = ok ? Json() : Json(result.reason);
   return record;
+}
+
+Json machine_object() {
+  const Machine machine = describe_machine();
+  return {{"cpu", text_or_null(machine.cpu.value_or(""))},
+          {"cpus", machine.cpus},
+          {"architecture", machine.architecture},
+          {"memory_bytes", machine.memory_bytes},
+          {"kernel", machine.kernel},
+          {"pageio", PAGEIO_VERSION}};
+}
+
+Json json_of(const Conditions& conditions) {
+  Json object{{"date", text_or_null(conditions.date)},
+              {"device", text_or_null(conditions.device)},
+              {"file_system", text_or_null(conditions.file_system)},
+              {"mount_options", text_or_null(conditions.mount_options)}};
+  store(object["load_average"], conditions.load_average);
+  store(object["other_cpu_share"], conditions.other_cpu_share);
+  return object;
 }
 
 Json json_of(const Config& config) {

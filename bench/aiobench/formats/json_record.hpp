@@ -17,6 +17,10 @@ using ParsedJson = nlohmann::json;
 // Every record has the same keys, so that they can be columns. Those that do not apply are null.
 Json record_of(const Experiment& experiment, const Result& result);
 
+// The head of a document.
+Json machine_object();
+Json json_of(const Conditions& conditions);
+
 // Parts of a record.
 Json json_of(const Config& config);
 Json json_of(const Metrics& metrics);

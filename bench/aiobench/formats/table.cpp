@@ -7,23 +7,18 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "aiobench/base/units.hpp"
 #include "aiobench/config/parameters.hpp"
+#include "aiobench/formats/columns.hpp"
 #include "aiobench/os/page_cache.hpp"
 
 namespace aiobench {
 namespace {
 
-using Cells = std::vector<std::string>;
 using Row = std::vector<Result>;  // They differ only in method and workers.
-
-struct Column {
-  std::optional<std::string> group{};  // Set where a bar stands to the left, with this title.
-  Cells cells{};                       // The heading first.
-  bool numeric = false;
-};
 
 // Every row gets the same contenders in the same order. Those that it lacks are `pending`.
 std::vector<Row> split_into_rows(std::span<const Result> results) {
@@ -33,16 +28,18 @@ std::vector<Row> split_into_rows(std::span<const Result> results) {
     if (std::ranges::count(blank, name(result), name) == 0) blank.push_back({result.config});
   }
   std::vector<Row> rows;
-  std::map<std::vector<Value>, std::size_t> known;
+  std::map<std::pair<std::uint64_t, std::vector<Value>>, std::size_t> known;
   for (const Result& result : results) {
     Config common = result.config;
     common.method = {};
-    const auto [place, is_new] = known.try_emplace(values_of(common), rows.size());
+    const auto [place, is_new] =
+        known.try_emplace({result.data.number, values_of(common)}, rows.size());
     if (is_new) {
       for (Result& cell : rows.emplace_back(blank)) {
         common.method = cell.config.method;
         common.workers = cell.config.workers;
         cell.config = common;
+        cell.data = result.data;
       }
     }
     *std::ranges::find(rows[place->second], name(result), name) = result;
@@ -60,6 +57,10 @@ Column make_column(std::string heading, std::span<const Row> rows, bool numeric,
 // The scan, the cache state, and whatever else was swept.
 std::vector<Column> parameter_columns(std::span<const Row> rows) {
   std::vector<Column> columns;
+  if (rows[0][0].data.number > 0) {
+    columns.push_back(
+        make_column("file", rows, false, [](const Row& row) { return row[0].data.path.string(); }));
+  }
   for (const Parameter& parameter : parameters()) {
     Column column = make_column(flag_of(parameter.key).substr(2), rows, false,
                                 [&](const Row& row) { return label_of(parameter, row[0].config); });
@@ -77,7 +78,7 @@ std::string milliseconds(const Result& result) {
 
 std::string spread(const Result& result) {
   if (result.runs.size() < 2) return "-";
-  const Spread seconds = result.compared_seconds();
+  const Spread seconds = spread_of(result.compared_times());
   return fmt::format("{:.0f}", 50 * (seconds.most - seconds.least) / seconds.median);
 }
 
@@ -115,7 +116,8 @@ const Result* sync_in(const Row& row) {
   return found == row.end() ? nullptr : &*found;
 }
 
-void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std::size_t index) {
+void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std::size_t index,
+                   std::size_t looks) {
   const auto add = [&](const char* heading, auto figure) {
     columns.push_back(make_column(heading, rows, true, [&](const Row& row) {
       return row[index].is_ok() ? figure(row[index]) : std::string();
@@ -145,49 +147,46 @@ void add_contender(std::vector<Column>& columns, std::span<const Row> rows, std:
   columns.push_back(make_column("vs sync", rows, true, [&](const Row& row) -> std::string {
     const Result* sync = sync_in(row);
     if (sync == nullptr || !row[index].is_ok()) return {};
-    return fmt::format("{:.2f}x",
-                       sync->compared_seconds().median / row[index].compared_seconds().median);
+    const std::size_t pairs = row.size() * (row.size() - 1) / 2;
+    const Comparison against =
+        compare(std::array{PairedTimes{row[index].compared_times(), sync->compared_times()}},
+                {pairs, looks});
+    const char* mark = against.verdict == Comparison::Verdict::same ? "=" : "?";
+    return fmt::format("{}{:.2f}x", against.is_different() ? "" : mark, against.speed);
   }));
 }
 
-// The best, and those whose runs overlap its own.
-std::string fastest(const Row& row) {
+// Those that were not shown to be slower than the best.
+std::string fastest(const Row& row, std::size_t looks) {
   if (!is_fair(row)) return "unknown: caches may have differed; use --cache=cold or os";
-  std::vector<const Result*> ran;
-  for (const Result& result : row) {
-    if (result.is_ok()) ran.push_back(&result);
-  }
-  std::ranges::sort(ran, {},
-                    [](const Result* result) { return result->compared_seconds().median; });
   Cells names;
-  for (const Result* result : ran) {
-    if (result->compared_seconds().ties_with(ran[0]->compared_seconds())) {
-      names.push_back(contender(result->config));
-    }
+  std::vector<std::vector<double>> times;
+  for (const Result& result : row) {
+    if (!result.is_ok()) continue;
+    names.push_back(contender(result.config));
+    times.push_back(result.compared_times());
   }
-  if (names.size() > 1 && names.size() == ran.size()) return "tie";
-  return fmt::format("{}", fmt::join(names, ", "));
+  if (names.size() < 2) return {};
+  const Ranking ranking = rank(times, looks);
+  Cells left;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (ranking.best_against[i].verdict != Comparison::Verdict::faster) left.push_back(names[i]);
+  }
+  if (left.size() == names.size()) return ranking.is_decided() ? "the same" : "too noisy";
+  return fmt::format("{}", fmt::join(left, ranking.is_decided() ? " = " : " or "));
 }
 
-std::string render(std::span<const Column> columns) {
-  Cells lines(columns[0].cells.size() + 1);
-  for (const Column& column : columns) {
-    std::string gap(lines[1].empty() ? 0 : 2, ' ');
-    if (column.group) {
-      gap = " | ";
-      lines[0].resize(lines[1].size(), ' ');
-      lines[0] += gap + *column.group;
-    }
-    const std::size_t width = std::ranges::max(column.cells, {}, &std::string::size).size();
-    for (std::size_t i = 0; i < column.cells.size(); ++i) {
-      lines[i + 1] += column.numeric ? fmt::format("{}{:>{}}", gap, column.cells[i], width)
-                                     : fmt::format("{}{:<{}}", gap, column.cells[i], width);
-    }
+std::string heading_of(std::span<const Result> results) {
+  std::set<std::size_t> counts;
+  for (const Result& result : results) {
+    if (result.is_ok()) counts.insert(result.runs.size());
   }
-  std::string text;
-  for (const std::string& line : lines)
-    text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
-  return text;
+  if (counts.empty()) counts.insert(0);
+  const std::size_t most = *counts.rbegin();
+  const std::string from = counts.size() > 1 ? fmt::format("{} to ", *counts.begin()) : "";
+  return (results[0].data.number > 0 ? "" : format_size(results[0].data.bytes) + " of data; ") +
+         (most == 1 ? "one run"
+                    : fmt::format("median of {}{} runs, +- half their range", from, most));
 }
 
 std::string shares_in(const Histogram& histogram) {
@@ -268,17 +267,19 @@ std::string format_table(const Experiment& experiment, std::span<const Result> r
                  describe_spill) +
       details_of(rows, columns, "These are the intervals of the run with the median rate.",
                  describe_intervals);
-  for (std::size_t index = 0; index < rows[0].size(); ++index) add_contender(columns, rows, index);
+  const std::size_t looks = experiment.looks();
+  for (std::size_t index = 0; index < rows[0].size(); ++index)
+    add_contender(columns, rows, index, looks);
+  std::string legend;
   if (rows[0].size() > 1) {
-    columns.push_back(make_column("fastest", rows, false, fastest));
+    columns.push_back(
+        make_column("fastest", rows, false, [&](const Row& row) { return fastest(row, looks); }));
     columns.back().group.emplace();
+    legend = fmt::format(
+        "\n= is the same, within {:.0f}%. ? and \"or\" are too noisy to tell: add --runs.\n",
+        100 * (margin - 1));
   }
-
-  const std::string runs =
-      experiment.runs == 1 ? "one run"
-                           : fmt::format("median of {} runs, +- half their range", experiment.runs);
-  return fmt::format("{} of data; {}\n\n{}{}", format_size(results[0].data.bytes), runs,
-                     render(columns), details);
+  return fmt::format("{}\n\n{}{}{}", heading_of(results), render(columns), legend, details);
 }
 
 }  // namespace aiobench

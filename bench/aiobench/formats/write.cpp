@@ -7,12 +7,12 @@
 
 namespace aiobench {
 
-void write_results(const Experiment& experiment, std::span<const Result> results) {
+void write_results(const Experiment& experiment, const Results& results) {
   std::string text;
   switch (experiment.format) {
-    case Format::table: text = format_table(experiment, results); break;
+    case Format::table: text = format_table(experiment, results.all); break;
     case Format::json: text = format_json(experiment, results); break;
-    case Format::csv: text = format_csv(experiment, results); break;
+    case Format::csv: text = format_csv(experiment, results.all); break;
   }
   write_output(experiment.output, text);
 }

@@ -13,6 +13,7 @@ struct DataFile {
   std::uint64_t bytes = 0;
   pageio::BlockNumber first_block = 0;  // For checksums.
   bool is_ours = false;
+  std::uint64_t number = 0;  // From 1, if the user gave several files.
 };
 
 }  // namespace aiobench

@@ -40,8 +40,8 @@ struct Measurement {
   Seconds caller_cpu{};
   Seconds stall{};
   Seconds checkpoint{};  // The last part of `wall`.
-  std::optional<double>
-      checkpoint_bytes_per_second{};  // Of those beside a mixed load, while they ran.
+  // Of those beside a mixed load, while they ran.
+  std::optional<double> checkpoint_bytes_per_second{};
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;
   std::uint64_t reads = 0;
@@ -54,6 +54,7 @@ struct Measurement {
   pageio::LatencyHistogram read_latency{};
   pageio::LatencyHistogram write_latency{};
   std::uint64_t digest = 0;
+  std::optional<std::uint64_t> pages_wasted{};
   std::optional<double> resident_before{};
   std::optional<SpillMetrics> spill{};
   std::vector<Period> intervals{};  // Empty unless the run had a fixed duration.

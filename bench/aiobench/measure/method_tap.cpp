@@ -6,18 +6,20 @@
 #include <mutex>
 #include <utility>
 
+#include "aiobench/measure/forwarding_method.hpp"
+
 namespace aiobench {
 namespace {
 
-class TappedMethod final : public pageio::IoMethod {
+class TappedMethod final : public ForwardingMethod {
  public:
   TappedMethod(MethodTap& tap, std::unique_ptr<IoMethod> real)
-      : tap_(tap), real_(std::move(real)) {}
+      : ForwardingMethod(std::move(real)), tap_(tap) {}
 
   pageio::Result<void> attach(const pageio::IoFile& file,
                               const std::filesystem::path& path) override {
     tap_.file = file;
-    return real_->attach(file, path);
+    return ForwardingMethod::attach(file, path);
   }
 
   void submit(std::span<const pageio::IoRequest> requests) override {
@@ -25,20 +27,8 @@ class TappedMethod final : public pageio::IoMethod {
       if (request.operation == pageio::IoOperation::read) note(request, tap_.reads, read_end_);
       if (request.operation == pageio::IoOperation::write) note(request, tap_.writes, write_end_);
     }
-    real_->submit(requests);
+    ForwardingMethod::submit(requests);
   }
-
-  void detach(const pageio::IoFile& file) override { real_->detach(file); }
-  std::size_t poll(std::span<pageio::IoCompletion> out) override { return real_->poll(out); }
-  std::size_t wait(pageio::RequestId id, std::span<pageio::IoCompletion> out) override {
-    return real_->wait(id, out);
-  }
-  void shutdown() override { real_->shutdown(); }
-  [[nodiscard]] bool reads_reach_device(const pageio::IoFile& file) const override {
-    return real_->reads_reach_device(file);
-  }
-  [[nodiscard]] bool stamps_pages() const override { return real_->stamps_pages(); }
-  [[nodiscard]] pageio::WorkerStats worker_stats() const override { return real_->worker_stats(); }
 
  private:
   void note(const pageio::IoRequest& request, IssuedRequests& issued, std::uint64_t& last_end) {
@@ -51,7 +41,6 @@ class TappedMethod final : public pageio::IoMethod {
   }
 
   MethodTap& tap_;
-  std::unique_ptr<IoMethod> real_;
   std::mutex mutex_;
   std::uint64_t read_end_ = 0;
   std::uint64_t write_end_ = 0;

@@ -10,6 +10,10 @@ namespace aiobench {
 
 using Seconds = std::chrono::duration<double>;
 
+using Deadline = std::chrono::time_point<std::chrono::steady_clock, Seconds>;
+
+inline Deadline now() { return std::chrono::steady_clock::now(); }
+
 template <class Work>
 Seconds time_of(const Work& work) {
   const auto start = std::chrono::steady_clock::now();

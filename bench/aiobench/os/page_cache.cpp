@@ -43,6 +43,17 @@ void PageCache::load() const {
   }
 }
 
+double PageCache::unwritten_share() const {
+  const off_t size = ::lseek(descriptor_, 0, SEEK_END);
+  off_t unwritten = 0;
+  for (off_t hole = ::lseek(descriptor_, 0, SEEK_HOLE); hole >= 0 && hole < size;) {
+    const off_t data = ::lseek(descriptor_, hole, SEEK_DATA);
+    unwritten += (data < 0 ? size : data) - hole;
+    hole = data < 0 ? size : ::lseek(descriptor_, data, SEEK_HOLE);
+  }
+  return unwritten == 0 ? 0 : static_cast<double>(unwritten) / static_cast<double>(size);
+}
+
 std::optional<double> PageCache::resident_share() const {
   struct stat status{};
   if (::fstat(descriptor_, &status) != 0 || status.st_size == 0) return std::nullopt;

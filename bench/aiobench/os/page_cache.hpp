@@ -26,6 +26,10 @@ class PageCache {
   // claims that all is cached.
   [[nodiscard]] std::optional<double> resident_share() const;
 
+  // The share that is holes or unwritten extents. An unwritten extent counts only while it is not
+  // cached.
+  [[nodiscard]] double unwritten_share() const;
+
  private:
   std::filesystem::path path_;
   int descriptor_;

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "aiobench/base/errors.hpp"
+#include "aiobench/os/interrupt.hpp"
 #include "aiobench/os/page_cache.hpp"
 
 namespace aiobench {
@@ -20,7 +21,27 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uid_t nobody = 65534;
-constexpr const char* one_percent = "from t where key < 10000";  // Of a million keys.
+constexpr std::uint64_t max_pages = 131'072;  // One segment.
+constexpr const char* end_of_answer = "end of the answer";
+
+// Of a million keys.
+std::string one_percent(std::size_t client) {
+  const std::size_t first = client % 100 * 10'000;
+  return fmt::format("from t where key >= {} and key < {}", first, first + 10'000);
+}
+
+void send(Child& session, const std::string& sql) {
+  session.write(fmt::format("{};\n\\echo {}\n", sql, end_of_answer));
+}
+
+std::vector<std::string> receive(Child& session, const std::string& sql) {
+  std::vector<std::string> rows;
+  std::optional<std::string> line;
+  while ((line = session.read_line()) && *line != end_of_answer) rows.push_back(*line);
+  check_interrupted();
+  if (!line) fail("PostgreSQL failed at: {}", sql);
+  return rows;
+}
 
 // In the order of PlanNode.
 constexpr std::array plan_nodes{"Seq Scan", "Bitmap Heap Scan", "Index Scan"};
@@ -41,6 +62,8 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
           fs::absolute(fs::exists(installation / "bin") ? installation / "bin" : installation)),
       directory_(std::move(directory)) {
   if (!fs::exists(programs_ / "postgres")) fail("{}: no postgres there", installation.string());
+  if (pages == 0 || pages > max_pages)
+    fail<UsageError>("--size: a scratch table has from 8KiB to 1GiB");
   version_ = Child({programs_ / "postgres", "--version"}).finish();
   version_ =
       version_.substr(version_.find(") ") + 2, version_.find('\n') - version_.find(") ") - 2);
@@ -61,7 +84,7 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
                            "--locale=C", "--no-sync"}))
       .finish();
 
-  connect({"wal_level=minimal", "max_wal_senders=0"});
+  connect({"wal_level=minimal", "max_wal_senders=0", "fsync=off"}, 1);
   query("create extension pg_prewarm; create extension pg_buffercache; select setseed(0.5)");
   // A row takes 432 bytes, so 18 fit in a page. Freezing leaves a scan nothing to write.
   query(
@@ -71,11 +94,12 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
                   pages * 18));
   table_file_ = directory_ / "data" / query("select pg_relation_filepath('t')").at(0);
   for (const std::string& block :
-       query(fmt::format("select (ctid::text::point)[0] {} order by key, ctid", one_percent))) {
+       query(fmt::format("select (ctid::text::point)[0] {} order by key, ctid", one_percent(0)))) {
     matches_.push_back(std::stoull(block));
   }
   stop();
-  if (fs::file_size(table_file_) != pages * 8192) fail("the table does not have {} pages", pages);
+  if (fs::file_size(table_file_) != pages * page_bytes)
+    fail("the table does not have {} pages", pages);
 }
 
 Command Postgres::command(const std::string& program, Command arguments) const {
@@ -84,7 +108,11 @@ Command Postgres::command(const std::string& program, Command arguments) const {
 }
 
 Command Postgres::as_server(const Command& arguments) const {
-  Command words{"env", "--chdir=" + directory_.string()};
+  // Variables such as PGHOSTADDR and PGSERVICE could lead psql to a cluster that is not ours.
+  Command words{"env", "--ignore-environment", "--chdir=" + directory_.string()};
+  for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) {
+    if (const char* value = std::getenv(name)) words.push_back(fmt::format("{}={}", name, value));
+  }
   if (::geteuid() == 0) {
     words.insert(words.end(), {"setpriv", fmt::format("--reuid={}", nobody),
                                fmt::format("--regid={}", nobody), "--clear-groups"});
@@ -93,7 +121,7 @@ Command Postgres::as_server(const Command& arguments) const {
   return words;
 }
 
-void Postgres::connect(const Settings& settings) {
+void Postgres::connect(const Settings& settings, std::uint32_t clients) {
   // Each process finds the socket through its own working directory, however long that path is.
   Command arguments{"-D",
                     "data",
@@ -103,25 +131,31 @@ void Postgres::connect(const Settings& settings) {
                     "--log_min_messages=fatal",
                     "--autovacuum=off",
                     "--jit=off",
+                    fmt::format("--max_connections={}", std::max(clients + 5, 100U)),
                     "--max_parallel_workers_per_gather=0"};
   for (const std::string& setting : settings) arguments.push_back("--" + setting);
   server_.emplace(command("postgres", arguments));
   while (!is_ready(directory_ / "data")) {
-    if (server_->has_ended()) fail("PostgreSQL does not start with {}", fmt::join(settings, " "));
+    check_interrupted();
+    if (server_->has_ended())
+      fail<DoesNotStart>("PostgreSQL does not start with {}", fmt::join(settings, " "));
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-  session_.emplace(command("psql", {"-XqAt", "-v", "ON_ERROR_STOP=1", "-h", "/proc/self/cwd/data",
-                                    "-U", "aiobench", "postgres"}));
+  while (sessions_.size() < clients)
+    sessions_.emplace_back(command("psql", {"-XqAt", "-v", "ON_ERROR_STOP=1", "-h",
+                                            "/proc/self/cwd/data", "-U", "aiobench", "postgres"}));
 }
 
-void Postgres::start(const Settings& settings) {
-  connect(settings);
-  query("select pg_prewarm('t')");
+void Postgres::start(const Settings& settings, std::uint32_t clients) {
+  connect(settings, clients);
+  query(
+      "select pg_prewarm('t', last_block => least(pg_relation_size('t') / 8192, "
+      "(select setting::bigint from pg_settings where name = 'shared_buffers')) - 1)");
   had_huge_pages_ |= query("show huge_pages_status").at(0) == "on";
 }
 
 void Postgres::stop() {
-  session_.reset();
+  sessions_.clear();
   server_.reset();
 }
 
@@ -149,32 +183,40 @@ Seconds Postgres::cpu_time() const {
 
 Postgres::Timing Postgres::time(PlanNode scan) {
   const auto wanted = static_cast<std::size_t>(scan);
-  for (std::size_t i = 0; i < plan_switches.size(); ++i) {
-    query(fmt::format("set enable_{} = {}", plan_switches[i], i == wanted));
+  std::string switches;
+  for (std::size_t i = 0; i < plan_switches.size(); ++i)
+    switches += fmt::format("set enable_{} = {};", plan_switches[i], i == wanted);
+  for (Child& session : sessions_) {
+    send(session, switches);
+    receive(session, switches);
   }
+  const auto query_of = [](std::size_t client) {
+    return "explain (analyze, timing off) select * " + one_percent(client);
+  };
   const Seconds cpu_before = cpu_time();
-  const std::string plan = fmt::format(
-      "{}", fmt::join(query(fmt::format("explain (analyze, timing off) select * {}", one_percent)),
-                      "\n"));
-  constexpr std::string_view total = "Execution Time: ";
-  if (plan.find(fmt::format("{} ", plan_nodes.at(wanted))) == std::string::npos ||
-      plan.find(fmt::format("actual rows={}.", matches_.size())) == std::string::npos) {
-    fail("PostgreSQL ran another query than the {} that was meant:\n{}", plan_nodes.at(wanted),
-         plan);
+  for (std::size_t client = 0; client < sessions_.size(); ++client)
+    send(sessions_[client], query_of(client));
+  double milliseconds = 0;
+  for (std::size_t client = 0; client < sessions_.size(); ++client) {
+    const std::string plan =
+        fmt::format("{}", fmt::join(receive(sessions_[client], query_of(client)), "\n"));
+    const bool has_the_rows =
+        client > 0 ||
+        plan.find(fmt::format("actual rows={}.", matches_.size())) != std::string::npos;
+    if (plan.find(fmt::format("{} ", plan_nodes.at(wanted))) == std::string::npos ||
+        !has_the_rows) {
+      fail("PostgreSQL ran another query than the {} that was meant:\n{}", plan_nodes.at(wanted),
+           plan);
+    }
+    constexpr std::string_view total = "Execution Time: ";
+    milliseconds = std::max(milliseconds, std::stod(plan.substr(plan.find(total) + total.size())));
   }
-  const double milliseconds = std::stod(plan.substr(plan.find(total) + total.size()));
   return {Seconds(milliseconds / 1000), cpu_time() - cpu_before};
 }
 
 std::vector<std::string> Postgres::query(const std::string& sql) {
-  if (!session_) fail("PostgreSQL is not running");
-  session_->write(sql + ";\n\\echo end of the answer\n");
-  std::vector<std::string> rows;
-  while (const auto line = session_->read_line()) {
-    if (*line == "end of the answer") return rows;
-    rows.push_back(*line);
-  }
-  fail("PostgreSQL failed at: {}", sql);
+  send(sessions_.at(0), sql);
+  return receive(sessions_[0], sql);
 }
 
 }  // namespace aiobench

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -20,6 +22,12 @@ enum class PlanNode : std::uint8_t { seq_scan, bitmap_scan, index_scan };
 
 class Postgres {
  public:
+  static constexpr std::uint64_t page_bytes = 8192;
+
+  struct DoesNotStart : std::runtime_error {
+    using std::runtime_error::runtime_error;
+  };
+
   // Makes a table of `pages` pages, of 18 rows each with a uniform key, in the empty `directory`.
   // As root, it runs the server as nobody.
   Postgres(const std::filesystem::path& installation, std::filesystem::path directory,
@@ -34,26 +42,29 @@ class Postgres {
   [[nodiscard]] const BlockList& matches() const { return matches_; }
 
   // Starts the server, and touches its buffers so that no scan pays for their first use. Its
-  // processes stay until `stop`.
-  void start(const Settings& settings);
+  // processes stay until `stop`. Throws DoesNotStart.
+  void start(const Settings& settings, std::uint32_t clients = 1);
   void stop();
 
   // Takes the table out of the buffers and the page cache. Its index is left warm, because the
   // other contenders are given their blocks.
   void make_cold();
 
-  // The executor's time for the 1% query, and the CPU time of all the server's processes.
+  // The executor's time for the 1% query, and the CPU time of all the server's processes. Each
+  // client queries other keys at the same time, and the slowest counts.
   struct Timing {
     Seconds wall;
     Seconds cpu;
   };
   Timing time(PlanNode scan);
 
- private:
+  // How to run one of its programs on the cluster, whose folder is "data".
   [[nodiscard]] Command command(const std::string& program, Command arguments) const;
+
+ private:
   [[nodiscard]] Command as_server(const Command& arguments) const;
   [[nodiscard]] Seconds cpu_time() const;
-  void connect(const Settings& settings);
+  void connect(const Settings& settings, std::uint32_t clients);
   std::vector<std::string> query(const std::string& sql);
 
   std::filesystem::path programs_;
@@ -63,7 +74,7 @@ class Postgres {
   bool had_huge_pages_ = false;
   BlockList matches_;
   std::optional<Child> server_;
-  std::optional<Child> session_;
+  std::deque<Child> sessions_;
 };
 
 }  // namespace aiobench

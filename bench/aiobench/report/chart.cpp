@@ -24,6 +24,16 @@ std::string gnuplot_string(std::string_view text) {
   return quoted + '\'';
 }
 
+// Labels at 1, 2 and 5 times each power of ten let a reader see a factor of two.
+std::string log_axis(const Chart& chart) {
+  std::vector<double> labels;
+  const auto first = static_cast<int>(std::floor(std::log10(chart.least / 1.5)));
+  for (int power = first; std::pow(10, power) <= chart.most * 1.5; ++power) {
+    for (const double digit : {1, 2, 5}) labels.push_back(digit * std::pow(10, power));
+  }
+  return fmt::format("set logscale y\nset ytics ({})", fmt::join(labels, ", "));
+}
+
 std::string axes_of(const Chart& chart) {
   std::vector<std::string> ticks;
   std::size_t letters = 0;
@@ -42,7 +52,7 @@ std::string axes_of(const Chart& chart) {
       letters * ticks.size() > 44 ? "rotate by 50 right" : "", fmt::join(ticks, ", "),
       gnuplot_string(chart.x_label),
       gnuplot_string(log ? chart.y_label + " (log scale)" : chart.y_label),
-      log ? "set logscale y" : "", log ? std::pow(10, std::floor(std::log10(chart.least))) : 0,
+      log ? log_axis(chart) : "", log ? chart.least / 1.5 : 0,
       std::max(chart.most * (log ? 1.5 : 1.08), 1e-9));
 }
 

@@ -1,7 +1,6 @@
-// What results say, in sentences. A difference inside the spread is called a tie.
+// What results say, in sentences.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -9,15 +8,15 @@
 
 namespace aiobench {
 
+inline constexpr const char* answer_title = "Answer";
+
 struct Findings {
   std::string title;
   std::vector<std::string> sentences{};
 };
 
-// For each parameter that was swept, its effect on each workload.
+// A study's answer comes first. Then, for each parameter that was swept, its effect on each
+// workload.
 std::vector<Findings> findings_of(const ResultSet& results);
-
-// Each later set against the first, on the configurations that they share.
-Findings compare_sets(std::span<const ResultSet> sets);
 
 }  // namespace aiobench

@@ -6,6 +6,7 @@
 
 #include "aiobench/base/units.hpp"
 #include "aiobench/formats/json.hpp"
+#include "aiobench/report/changes.hpp"
 #include "aiobench/report/findings.hpp"
 #include "aiobench/report/panels.hpp"
 #include "aiobench/study/studies.hpp"
@@ -32,10 +33,13 @@ summary { font-size: 1.17em; font-weight: bold; margin-top: 1.2rem; cursor: poin
 .sections, .panels, .panel { display: flex; flex-wrap: wrap; gap: .5rem 1rem; max-width: 100% }
 details, figure { max-width: 100% }
 figure { margin: 0; width: 26rem }
-figcaption { text-align: center; font-size: .9rem; min-height: 1.4rem }
+figcaption { text-align: center; font-size: .9rem; min-height: 2.8rem }
 svg { width: 100%; height: auto }
 th, td { text-align: left; vertical-align: top; padding: .15rem 1.5rem .15rem 0 }
 tr > :first-child { white-space: nowrap }
+figure table { border-collapse: collapse; font-size: .75rem; margin: 0 auto 1rem; overflow-wrap: normal }
+figure th, figure td { text-align: right; padding: 0 .4rem }
+figure tr:first-child { border-bottom: 1px solid #ddd }
 small, .note { color: #666 }
 </style>
 )";
@@ -66,7 +70,11 @@ std::string list_of(const Findings& findings, int heading) {
 }
 
 std::string findings_part(std::span<const ResultSet> sets) {
-  std::string html = list_of(compare_sets(sets), 3);
+  Findings changes{"The files compared"};
+  for (const ResultSet& later : sets.subspan(1)) {
+    std::ranges::copy(Changes(sets[0], later).sentences(), std::back_inserter(changes.sentences));
+  }
+  std::string html;
   for (const ResultSet& set : sets) {
     std::string own;
     for (const Findings& findings : findings_of(set))
@@ -83,10 +91,35 @@ std::string findings_part(std::span<const ResultSet> sets) {
           "state.</p>\n";
     html += sets.size() > 1 ? fmt::format("<h3>{}</h3>\n{}", escaped(set.name), own) : own;
   }
-  return "<h2>Findings</h2>\n<p class=\"note\">Two times tie if the ranges of their runs overlap, "
-         "or "
-         "they lie within 3%.</p>\n" +
-         html;
+  return fmt::format(
+      "{}{}<p class=\"note\">Times are the same if they are known to lie within {:.0f}% of each "
+      "other. "
+      "Where the runs show neither that nor a difference, they are too noisy to tell.</p>\n",
+      html, list_of(changes, 3), 100 * (margin - 1));
+}
+
+// The chart's medians, with a row for each place along its axis.
+std::string numbers_of(const Chart& chart) {
+  const auto number = [](double value) {
+    return value < 1000 ? fmt::format("{:.3g}", value) : fmt::format("{:.0f}", value);
+  };
+  std::string html = fmt::format("<table><tr><th>{}</th>",
+                                 escaped(chart.x_label.substr(0, chart.x_label.find(" of "))));
+  for (const Series& series : chart.series) {
+    html += fmt::format("<th>{}</th>", escaped(chart.bars ? chart.y_label : series.name));
+    if (chart.bars) break;
+  }
+  for (std::size_t tick = 0; tick < chart.ticks.size(); ++tick) {
+    html += fmt::format("</tr>\n<tr><th>{}</th>", escaped(chart.ticks[tick]));
+    for (const Series& series : chart.series) {
+      const auto value = series.values.find(tick);
+      if (value != series.values.end() || !chart.bars) {
+        html += fmt::format("<td>{}</td>",
+                            value != series.values.end() ? number(value->second.median) : "");
+      }
+    }
+  }
+  return html + "</tr></table>\n";
 }
 
 std::string charts_part(std::span<const ResultSet> sets) {
@@ -111,16 +144,24 @@ std::string charts_part(std::span<const ResultSet> sets) {
                         escaped(section.title));
     for (const Panel& panel : section.panels) {
       html += "<div class=\"panel\">\n";
-      for (const std::string& file : panel.files) {
+      for (std::size_t i = 0; i < panel.charts.size(); ++i) {
         html += fmt::format(
-            "<figure><figcaption>{}{}</figcaption>\n{}</figure>\n", escaped(panel.caption),
-            sets.size() > 1 ? "<br><small>" + escaped(file) + "</small>" : "", *picture++);
+            "<figure><figcaption>{}{}</figcaption>\n{}{}</figure>\n", escaped(panel.caption),
+            sets.size() > 1 ? "<br><small>" + escaped(panel.files[i]) + "</small>" : "", *picture++,
+            numbers_of(panel.charts[i]));
       }
       html += "</div>\n";
     }
     html += "</div></details>\n";
   }
   return html + "</div>\n";
+}
+
+std::string load_text(const Conditions& conditions) {
+  if (!conditions.other_cpu_share) return {};
+  return fmt::format("Other programs took {:.0f}% of the CPUs' time{}",
+                     100 * *conditions.other_cpu_share,
+                     conditions.is_busy() ? ", so the machine was busy" : "");
 }
 
 std::string sources_part(std::span<const ResultSet> sets) {
@@ -142,7 +183,20 @@ std::string sources_part(std::span<const ResultSet> sets) {
   add_row("File", [](const ResultSet& set) { return set.name; });
   add_text("Command", &Provenance::command);
   add_size("Data", &Provenance::size_bytes);
-  add_text("Runs", &Provenance::runs);
+  add_row("Runs", [](const ResultSet& set) -> std::string {
+    if (set.points.empty()) return {};
+    const auto [least, most] = std::ranges::minmax_element(set.points, {}, &Point::runs);
+    return least->runs == most->runs ? std::to_string(most->runs)
+                                     : fmt::format("{} to {}", least->runs, most->runs);
+  });
+  for (const auto& [title, field] : {std::pair("Date", &Conditions::date),
+                                     {"Device", &Conditions::device},
+                                     {"File system", &Conditions::file_system},
+                                     {"Mount options", &Conditions::mount_options}}) {
+    add_row(title,
+            [part = field](const ResultSet& set) { return set.provenance.conditions.*part; });
+  }
+  add_row("Load", [](const ResultSet& set) { return load_text(set.provenance.conditions); });
   add_text("CPU", &Provenance::cpu);
   add_text("CPUs", &Provenance::cpus);
   add_size("Memory", &Provenance::memory_bytes);

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cctype>
 #include <functional>
 #include <limits>
 #include <map>
@@ -45,11 +46,11 @@ Spread scaled(const Spread& seconds, double factor) {
   return {seconds.median * factor, seconds.least * factor, seconds.most * factor};
 }
 
-// The points of one workload.
+// The points of one workload. With "scan" for the series, those of several.
 class Layout {
  public:
-  explicit Layout(const Points& points)
-      : points_(points), traits_(points[0]->config.workload->traits) {
+  Layout(const Points& points, std::string_view series)
+      : points_(points), traits_(points[0]->config.workload->traits), series_(series) {
     std::vector<std::string_view> candidates{"selectivity", "io_concurrency", "prealloc",
                                              "block_size", "clients"};
     if (!traits_.chart_axis.empty()) candidates.insert(candidates.begin(), traits_.chart_axis);
@@ -72,19 +73,33 @@ class Layout {
     return place;
   }
 
-  [[nodiscard]] std::string caption_of(const Point& point) const {
+  [[nodiscard]] std::string caption_of(const Point& point, const Chart& chart) const {
     std::vector<std::string> parts;
     if (point.config.like_pg18) parts.emplace_back("like pg18");
     if (traits_.cache_states != CacheStates::none) parts.push_back(point.level("cache").label);
     for (const std::string_view key : std::span(captioned_).subspan(2)) {
-      parts.push_back(words_for(key) + ' ' + point.level(key).label);
+      if (point.level(key).label != "-")
+        parts.push_back(words_for(key) + ' ' + point.level(key).label);
     }
     if (series_ != "method" && !varies("method")) parts.push_back(point.level("method").label);
-    return fmt::format("{}", fmt::join(parts, ", "));
+    std::string plotted = chart.y_label == "ms" ? "time" : chart.y_label;
+    plotted[0] = static_cast<char>(std::toupper(plotted[0]));
+    return fmt::format("{}, by {}{}{}", plotted, chart.bars ? "method" : chart.x_label,
+                       parts.empty() ? "" : ": ", fmt::join(parts, ", "));
   }
 
   // For one file's points in one panel. Every file gets the same kinds in the same order.
   [[nodiscard]] std::vector<Chart> charts_of(const Points& points) const {
+    if (series_ == "scan") {
+      return {chart(points, "MiB a second", [](const Point& point) {
+        return rate_of(point.pages * static_cast<double>(point.config.block_bytes) / 0x1p20,
+                       point.seconds);
+      })};
+    }
+    if (points[0]->level("stop_after").rank > 0) {
+      return {chart(points, "reads wasted",
+                    [](const Point& point) { return scaled({1, 1, 1}, point.pages_wasted); })};
+    }
     if (traits_.measures == Measures::iops) {
       return {chart(points, "thousand requests a second",
                     [](const Point& point) {
@@ -207,7 +222,7 @@ class Layout {
   const Points& points_;
   const WorkloadTraits& traits_;
   std::string_view x_ = "method";
-  std::string_view series_ = "method";
+  std::string_view series_;
   std::vector<Level> ticks_;
   std::vector<std::string_view> captioned_;
 };
@@ -227,23 +242,24 @@ void share_scale(Panel& panel) {
   for (Chart& chart : panel.charts) std::tie(chart.least, chart.most) = std::pair(least, most);
 }
 
-Section section_of(std::span<const ResultSet> sets, const Points& points) {
-  const Workload* workload = points[0]->config.workload;
-  const Layout layout(points);
+Section section_of(std::span<const ResultSet> sets, const Points& points, std::string_view title,
+                   std::string_view series) {
+  const std::set<const Point*> wanted(points.begin(), points.end());
+  const Layout layout(points, series);
   std::map<std::vector<Level>, std::map<const ResultSet*, Points>> places;
   for (const ResultSet& set : sets) {
     for (const Point& point : set.points) {
-      if (point.config.workload == workload) places[layout.place_of(point)][&set].push_back(&point);
+      if (wanted.contains(&point)) places[layout.place_of(point)][&set].push_back(&point);
     }
   }
-  Section section{std::string(workload->traits.noun)};
+  Section section{std::string(title)};
   for (const auto& [place, of_sets] : places) {
     std::map<std::size_t, Panel> kinds;
     for (const auto& [set, own] : of_sets) {
       std::vector<Chart> charts = layout.charts_of(own);
       for (std::size_t kind = 0; kind < charts.size(); ++kind) {
         if (charts[kind].series.empty() || charts[kind].ticks.empty()) continue;
-        kinds[kind].caption = layout.caption_of(*own[0]);
+        kinds[kind].caption = layout.caption_of(*own[0], charts[kind]);
         kinds[kind].charts.push_back(std::move(charts[kind]));
         kinds[kind].files.push_back(set->name);
       }
@@ -257,12 +273,21 @@ Section section_of(std::span<const ResultSet> sets, const Points& points) {
 
 std::vector<Section> sections_of(std::span<const ResultSet> sets) {
   std::map<Level, Points> by_workload;
+  Points samples;
   for (const ResultSet& set : sets) {
-    for (const Point& point : set.points) by_workload[point.level("scan")].push_back(&point);
+    for (const Point& point : set.points) {
+      by_workload[point.level("scan")].push_back(&point);
+      const bool is_whole = point.level("stop_after").rank == 0 && point.pages > 0;
+      if (point.config.workload->traits.shows_look_ahead && is_whole) samples.push_back(&point);
+    }
   }
   std::vector<Section> sections;
-  sections.reserve(by_workload.size());
-  for (const auto& [workload, points] : by_workload) sections.push_back(section_of(sets, points));
+  if (levels_of(samples, "scan").size() > 1 && levels_of(samples, "io_concurrency").size() > 1) {
+    sections.push_back(section_of(sets, samples, "sorted against unsorted blocks", "scan"));
+  }
+  for (const auto& [workload, points] : by_workload) {
+    sections.push_back(section_of(sets, points, points[0]->config.workload->traits.noun, "method"));
+  }
   return sections;
 }
 

@@ -74,6 +74,7 @@ Metrics metrics_of(const Measurement& run, pageio::Method effective_method) {
           .write_latency_p99_us = microseconds(run.write_latency, 0.99),
           .checkpoint_seconds = run.checkpoint.count(),
           .checkpoint_bytes_per_second = run.checkpoint_bytes_per_second,
+          .pages_wasted = run.pages_wasted,
           .resident_before = run.resident_before,
           .spill = run.spill,
           .total = total_of(run),

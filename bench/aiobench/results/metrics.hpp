@@ -61,6 +61,7 @@ struct Metrics {
   std::optional<double> write_latency_p99_us{};
   double checkpoint_seconds = 0;
   std::optional<double> checkpoint_bytes_per_second{};
+  std::optional<std::uint64_t> pages_wasted{};
   std::optional<double> resident_before{};
   std::optional<SpillMetrics> spill{};
   std::optional<OperationMetrics> total{};  // This and `intervals` need a fixed duration.

@@ -6,10 +6,12 @@
 namespace aiobench {
 
 void Result::add_run(Metrics run) {
-  const auto place =
-      std::ranges::upper_bound(runs, run.compared_seconds(), {}, &Metrics::compared_seconds);
-  runs.insert(place, std::move(run));
+  runs.push_back(std::move(run));
   status = Status::ok;
+}
+
+const Metrics& Result::median() const {
+  return *std::ranges::find(runs, spread_of(compared_times()).median, &Metrics::compared_seconds);
 }
 
 Spread Result::seconds() const {
@@ -17,9 +19,10 @@ Spread Result::seconds() const {
   return {median().seconds, shortest->seconds, longest->seconds};
 }
 
-Spread Result::compared_seconds() const {
-  return {median().compared_seconds(), runs.front().compared_seconds(),
-          runs.back().compared_seconds()};
+std::vector<double> Result::compared_times() const {
+  std::vector<double> times(runs.size());
+  std::ranges::transform(runs, times.begin(), &Metrics::compared_seconds);
+  return times;
 }
 
 std::string_view name_of(Result::Status status) {

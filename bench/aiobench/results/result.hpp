@@ -10,6 +10,7 @@
 #include "aiobench/base/errors.hpp"
 #include "aiobench/config/config.hpp"
 #include "aiobench/measure/data_file.hpp"
+#include "aiobench/os/conditions.hpp"
 #include "aiobench/results/metrics.hpp"
 #include "aiobench/results/spread.hpp"
 
@@ -23,16 +24,23 @@ struct Result {
   [[nodiscard]] bool can_run() const { return status <= Status::ok; }
 
   // These need Status::ok. For an even number, the median is the slower of the middle two.
-  [[nodiscard]] const Metrics& median() const { return runs[runs.size() / 2]; }
-  [[nodiscard]] Spread seconds() const;           // The wall times.
-  [[nodiscard]] Spread compared_seconds() const;  // What decides which result is faster.
+  [[nodiscard]] const Metrics& median() const;
+  [[nodiscard]] Spread seconds() const;  // The wall times.
+  [[nodiscard]] std::vector<double> compared_times()
+      const;  // What decides which is faster, for each run.
 
   Config config;
   DataFile data{};
   std::uint64_t pool_bytes = 0;
   Status status = Status::pending;
   std::string reason{};
-  std::vector<Metrics> runs{};  // The fastest first.
+  std::vector<Metrics> runs{};  // In the order in which they ran.
+};
+
+// Of one command.
+struct Results {
+  std::vector<Result> all;
+  Conditions conditions{};
 };
 
 std::string_view name_of(Result::Status status);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <set>
 
 #include "aiobench/config/parameters.hpp"
@@ -26,7 +27,8 @@ double rank_of(const Parameter& parameter, const Config& config) {
 
 }  // namespace
 
-Point::Point(const Config& of, Spread times) : config(of), seconds(times) {
+Point::Point(const Config& of, std::uint64_t file_number) : config(of) {
+  levels["file"] = {static_cast<double>(file_number), std::to_string(file_number)};
   for (const Parameter& parameter : parameters()) {
     if (parameter.key == "workers") continue;
     levels[parameter.key] = {rank_of(parameter, config), parameter.key == "method"
@@ -49,6 +51,44 @@ std::vector<Level> levels_of(std::span<const Point* const> points, std::string_v
   return {levels.begin(), levels.end()};
 }
 
+std::vector<Points> groups_along(const Points& points, std::string_view key) {
+  std::map<std::vector<Level>, Points> groups;
+  for (const Point* point : points) groups[point->levels_but({key})].push_back(point);
+  const auto values = std::views::values(groups);
+  return {values.begin(), values.end()};
+}
+
+RankedLevels rank_levels(const Points& points, std::string_view key, std::size_t looks,
+                         bool per_byte) {
+  const std::vector<Level> levels = levels_of(points, key);
+  const std::vector<Points> groups = groups_along(points, key);
+  const auto times_at = [&](const Points& group, std::size_t level) {
+    const auto found = std::ranges::find(group, levels[level],
+                                         [&](const Point* point) { return point->level(key); });
+    std::vector<double> times = found == group.end() ? std::vector<double>() : (*found)->times;
+    for (double& time : times)
+      time /= per_byte ? static_cast<double>((*found)->config.block_bytes) : 1;
+    return times;
+  };
+  const auto times_of = [&](std::size_t a, std::size_t b) {
+    std::vector<PairedTimes> shared;
+    for (const Points& group : groups) {
+      PairedTimes setting{times_at(group, a), times_at(group, b)};
+      if (!setting.times.empty() && !setting.base.empty()) shared.push_back(std::move(setting));
+    }
+    return shared;
+  };
+  return {levels, rank(levels.size(), looks, times_of)};
+}
+
+Points ResultSet::where(const std::function<bool(const Config&)>& is_wanted) const {
+  Points wanted;
+  for (const Point& point : points) {
+    if (is_wanted(point.config)) wanted.push_back(&point);
+  }
+  return wanted;
+}
+
 std::vector<Point> points_of(std::span<const Result> results) {
   std::vector<Point> points;
   for (const Result& result : results) {
@@ -57,7 +97,12 @@ std::vector<Point> points_of(std::span<const Result> results) {
     if (config.method != pageio::Method::worker) config.workers.reset();
     if (config.pool_bytes) config.pool_bytes = result.pool_bytes;
     if (result.pool_bytes == 0) config.pool_bytes.reset();
-    Point& point = points.emplace_back(config, result.compared_seconds());
+    Point& point = points.emplace_back(config, result.data.number);
+    point.times = result.compared_times();
+    point.seconds = spread_of(point.times);
+    point.runs = result.runs.size();
+    point.pages = static_cast<double>(result.median().pages);
+    point.pages_wasted = static_cast<double>(result.median().pages_wasted.value_or(0));
     point.size_bytes = static_cast<double>(result.data.bytes);
     point.spill = result.median().spill.value_or(SpillMetrics());
   }

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "aiobench/results/comparison.hpp"
 #include "aiobench/results/result.hpp"
 
 namespace aiobench {
@@ -24,9 +25,9 @@ struct Level {
 
 // A configuration that ran.
 struct Point {
-  Point(const Config& of, Spread times);
+  Point(const Config& of, std::uint64_t file_number);
 
-  // Under "method" is the contender, and there is no "workers".
+  // Under "method" is the contender, and there is no "workers". Under "file" is the file's number.
   [[nodiscard]] const Level& level(std::string_view key) const { return levels.at(key); }
 
   // The same for all points that differ only in `keys`.
@@ -34,7 +35,11 @@ struct Point {
 
   Config config;
   std::map<std::string_view, Level> levels;
-  Spread seconds;         // As Metrics::compared_seconds gives them.
+  Spread seconds;             // As Metrics::compared_seconds gives them.
+  std::vector<double> times;  // The same for each run in its turn, as far as that is known.
+  std::uint64_t runs = 0;
+  double pages = 0;  // These two are the median run's, or 0 if that is unknown.
+  double pages_wasted = 0;
   double size_bytes = 0;  // Of the data, or 0 if that is unknown.
   SpillMetrics spill{};   // Of the median run, if the workload measures that.
 };
@@ -44,23 +49,42 @@ using Points = std::vector<const Point*>;
 // In order, each once.
 std::vector<Level> levels_of(std::span<const Point* const> points, std::string_view key);
 
+// The levels of `key`, ranked on the settings that each two of them share.
+struct RankedLevels {
+  [[nodiscard]] const Level& best() const { return levels[ranking.best]; }
+
+  std::vector<Level> levels;
+  Ranking ranking;
+};
+
+// `per_byte` compares the time for a byte, where pages differ in size.
+RankedLevels rank_levels(const Points& points, std::string_view key, std::size_t looks,
+                         bool per_byte = false);
+
+// Those that differ only in `key` stay together.
+std::vector<Points> groups_along(const Points& points, std::string_view key);
+
 // Where results came from. It is only shown, so it is mostly text, and empty where it is unknown.
 struct Provenance {
   std::string command{};
   std::string study{};
-  std::optional<std::uint64_t> size_bytes{};  // This and `runs` are the first point's.
-  std::string runs{};
+  std::optional<std::uint64_t> size_bytes{};  // The first point's.
   std::string cpu{};
   std::string cpus{};
   std::optional<std::uint64_t> memory_bytes{};
   std::string kernel{};
   std::string version{};
+  Conditions conditions{};
 };
 
 // The results of one command.
 struct ResultSet {
+  // Those for whose configuration `is_wanted` holds.
+  [[nodiscard]] Points where(const std::function<bool(const Config&)>& is_wanted) const;
+
   std::string name{};
   Provenance provenance{};
+  std::size_t looks = 1;  // As in Correction.
   std::vector<Point> points{};
   std::map<std::string, std::size_t> not_run{};  // How many configurations, for each reason.
 };

@@ -1,24 +1,21 @@
-// The times of several runs, and the rule by which they are compared.
+// The times of several runs, as they are shown. comparison.hpp decides what differs.
 #pragma once
 
-#include <span>
+#include <vector>
 
 namespace aiobench {
 
 // A median, and the range around it.
 struct Spread {
-  // Whether the two cannot be told apart: their ranges overlap, or they lie within 3%.
-  [[nodiscard]] bool ties_with(const Spread& other) const;
-
   double median = 0;
   double least = 0;
   double most = 0;
 };
 
+// For an even number, the median is the greater of the middle two.
+Spread spread_of(std::vector<double> values);
+
 // Turns times into rates, and rates into times.
 Spread rate_of(double amount, const Spread& seconds);
-
-// Their geometric means.
-Spread mean_of(std::span<const Spread> spreads);
 
 }  // namespace aiobench

@@ -126,8 +126,8 @@ void make(const DataFile& data, const Config& config, Logger& logger) {
 
 }  // namespace
 
-DataFile locate_data_file(const Experiment& experiment, const Config& config) {
-  if (experiment.file.empty()) {
+DataFile locate_data_file(const Experiment& experiment, const Config& config, std::size_t index) {
+  if (experiment.files.empty()) {
     const std::uint64_t bytes = experiment.size_bytes / config.block_bytes * config.block_bytes;
     if (experiment.uses_scratch_file(config))
       return {.path = experiment.directory, .bytes = bytes, .is_ours = true};
@@ -138,16 +138,18 @@ DataFile locate_data_file(const Experiment& experiment, const Config& config) {
             .bytes = bytes,
             .is_ours = true};
   }
+  const fs::path& file = experiment.files[index];
   const BufferPool pool = open_helper_pool(config);
-  const std::uint64_t bytes = pool.open_file(experiment.file).value().size_bytes();
-  if (bytes == 0) fail("{}: the file is empty", experiment.file.string());
+  const std::uint64_t bytes = pool.open_file(file).value().size_bytes();
+  if (bytes == 0) fail("{}: the file is empty", file.string());
   if (bytes < config.block_bytes) {
-    fail("{} block 0: the page is incomplete: the file has {} bytes, and a page {}",
-         experiment.file.string(), bytes, config.block_bytes);
+    fail("{} block 0: the page is incomplete: the file has {} bytes, and a page {}", file.string(),
+         bytes, config.block_bytes);
   }
-  return {.path = experiment.file,
+  return {.path = file,
           .bytes = bytes,
-          .first_block = first_block_of(experiment.file, config)};
+          .first_block = first_block_of(file, config),
+          .number = experiment.files.size() > 1 ? index + 1 : 0};
 }
 
 void fill_scratch_file(const DataFile& data, const Config& config, Logger& logger) {
@@ -158,7 +160,7 @@ void fill_scratch_file(const DataFile& data, const Config& config, Logger& logge
 }
 
 void make_data_files(const Experiment& experiment, Logger& logger) {
-  if (!experiment.file.empty()) return;
+  if (!experiment.files.empty()) return;
   std::map<fs::path, std::pair<DataFile, Config>> missing;
   std::uint64_t kept = 0;
   std::uint64_t scratch = 0;

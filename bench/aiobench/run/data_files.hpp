@@ -10,7 +10,9 @@ namespace aiobench {
 
 // The file that `config` scans. The tool's own may not exist yet, and for a workload that writes,
 // the path is that of the scratch file's folder. Throws if a user's file is unusable.
-DataFile locate_data_file(const Experiment& experiment, const Config& config);
+// `index` chooses among the user's files.
+DataFile locate_data_file(const Experiment& experiment, const Config& config,
+                          std::size_t index = 0);
 
 // Gives an empty file the pages that the tool's own have.
 void fill_scratch_file(const DataFile& data, const Config& config, Logger& logger);

@@ -40,13 +40,16 @@ Runner::Runner(const Experiment& experiment, Logger& logger)
 
 std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
   std::vector<Result> results;
-  for (const Config& config : configs) {
+  for (std::size_t i = 0; i < configs.size() * std::max<std::size_t>(experiment_.files.size(), 1);
+       ++i) {
+    const Config& config = configs[i % configs.size()];
     // Neighbours mostly share a file, and locating a user's opens it.
-    const bool same = !results.empty() && results.back().config.checksum == config.checksum &&
+    const bool same = i % configs.size() > 0 && results.back().config.checksum == config.checksum &&
                       results.back().config.block_bytes == config.block_bytes &&
                       experiment_.uses_scratch_file(results.back().config) ==
                           experiment_.uses_scratch_file(config);
-    const DataFile data = same ? results.back().data : locate_data_file(experiment_, config);
+    const DataFile data =
+        same ? results.back().data : locate_data_file(experiment_, config, i / configs.size());
     results.push_back({.config = config, .data = data});
     if (same || experiment_.trace.empty()) continue;
     const std::uint64_t pages = data.bytes / config.block_bytes;
@@ -64,7 +67,8 @@ const AccessPattern& Runner::pattern_for(const Result& result) {
   const Config& config = result.config;
   std::vector<std::string_view> keys = config.workload->traits.parameters;
   keys.insert(keys.end(), {"block_size", "scan", "clients"});
-  const std::string key = key_of(config, keys) + fmt::format("{}", config.selectivity);
+  const std::string key =
+      key_of(config, keys) + fmt::format("{} {}", config.selectivity, result.data.bytes);
   if (std::exchange(pattern_key_, key) != key) {
     pattern_ = {};
     pattern_ = make_pattern(config, {result.data.bytes / config.block_bytes, experiment_.seed,
@@ -127,14 +131,16 @@ std::optional<Metrics> Runner::run_once(Result& result) {
 
 pageio::Result<Measurement> Runner::run_workload(const Result& result, const Config& config) {
   const DataFile data = provide_storage(config, result.data);
-  return config.workload->run(
-      {.config = config,
-       .pattern = pattern_,
-       .data = data,
-       .io = io_options(config, experiment_.worker_path),
-       .seed = experiment_.seed,
-       .earlier_runs = result.runs.size(),
-       .prepare_cache = [&](const PageCache& cache) { prepare_cache(cache, config.cache, data); }});
+  return config.workload->run({.config = config,
+                               .pattern = pattern_,
+                               .data = data,
+                               .io = io_options(config, experiment_.worker_path),
+                               .seed = experiment_.seed,
+                               .earlier_runs = result.runs.size(),
+                               .prepare_cache = [&](const PageCache& cache) {
+                                 prepare_cache(cache, config.cache, data);
+                                 check_is_written(cache, config, result.data);
+                               }});
 }
 
 void Runner::prepare_cache(const PageCache& cache, Cache state, const DataFile& data) {
@@ -147,6 +153,19 @@ void Runner::prepare_cache(const PageCache& cache, Cache state, const DataFile& 
     if (data.is_ours) cache.evict();
     cache.load();
     loaded_ = data.path;
+  }
+}
+
+// Each file is looked at once, when it is cold if it ever is.
+void Runner::check_is_written(const PageCache& cache, const Config& config, const DataFile& data) {
+  if (experiment_.uses_scratch_file(config) ||
+      !checked_.emplace(data.path, config.cache == Cache::cold).second)
+    return;
+  if (const double share = cache.unwritten_share(); share > residency_tolerance) {
+    logger_.warn(
+        fmt::format("{}: {:.0f}% of it is holes or unwritten extents, whose reads never reach the "
+                    "device: its cold times are too good",
+                    data.path.string(), 100 * share));
   }
 }
 
@@ -199,10 +218,11 @@ std::string describe_run(const Config& config) {
                      contender(config));
 }
 
-std::vector<Result> run_experiment(const Experiment& experiment, Logger& logger) {
+Results run_experiment(const Experiment& experiment, Logger& logger) {
   Runner runner(experiment, logger);
   std::vector<Result> results = runner.prepare(experiment.configs);
   make_data_files(experiment, logger);
+  const ConditionsMeter meter(experiment.place());
   const std::size_t total = results.size() * experiment.runs;
   for (std::size_t turn = 0; turn < total; ++turn) {
     Result& result = results[turn % results.size()];
@@ -211,7 +231,7 @@ std::vector<Result> run_experiment(const Experiment& experiment, Logger& logger)
     runner.run_once(result);
   }
   logger.progress({});
-  return results;
+  return {std::move(results), meter.finish(logger)};
 }
 
 }  // namespace aiobench

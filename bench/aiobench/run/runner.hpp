@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,7 +23,8 @@ class Runner {
   // Both must outlive it. Reads the trace.
   Runner(const Experiment& experiment, Logger& logger);
 
-  // A result without runs for each. Throws if an input is unusable.
+  // A result without runs for each, and for each of the user's files. Throws if an input is
+  // unusable.
   [[nodiscard]] std::vector<Result> prepare(std::span<const Config> configs) const;
 
   // The data files must exist. Returns the run's metrics, or nothing if it was skipped or failed.
@@ -33,6 +35,7 @@ class Runner {
   DataFile provide_storage(const Config& config, DataFile data);
   pageio::Result<Measurement> run_workload(const Result& result, const Config& config);
   void prepare_cache(const PageCache& cache, Cache state, const DataFile& data);
+  void check_is_written(const PageCache& cache, const Config& config, const DataFile& data);
   void check_residency(const Result& result, std::optional<double> resident);
   void report_errors(Result& result, std::vector<pageio::Error> errors);
 
@@ -44,12 +47,13 @@ class Runner {
   std::optional<ScratchFile> scratch_;
   std::string scratch_key_;
   std::filesystem::path loaded_;
+  std::set<std::pair<std::filesystem::path, bool>> checked_;
 };
 
 // For a line of progress.
 std::string describe_run(const Config& config);
 
 // Configurations take turns, run by run, so that noise falls on all alike.
-std::vector<Result> run_experiment(const Experiment& experiment, Logger& logger);
+Results run_experiment(const Experiment& experiment, Logger& logger);
 
 }  // namespace aiobench

@@ -9,7 +9,8 @@ namespace aiobench {
 Journal::Journal(const Experiment& experiment) {
   std::string identity =
       fmt::format("{} {} {} {} {} {}", PAGEIO_VERSION, experiment.size_bytes, experiment.runs,
-                  experiment.seed, experiment.file.string(), experiment.trace.string());
+                  experiment.adds_runs, experiment.seed, experiment.trace.string());
+  for (const std::filesystem::path& file : experiment.files) identity += file;
   for (const Config& config : experiment.configs) identity += format_config(config);
   path_ = experiment.directory / fmt::format("aiobench-{}-{:016x}.partial", experiment.study,
                                              std::hash<std::string>()(identity));

@@ -1,4 +1,4 @@
-// The prepared sweeps. Each is only a set of flags.
+// The prepared sweeps. Each is only a few sets of flags.
 #pragma once
 
 #include <span>
@@ -10,12 +10,16 @@
 namespace aiobench {
 
 struct Study {
-  [[nodiscard]] Sweep flags(bool is_quick) const;
+  // The flags of each of its parts. It runs all of their configurations.
+  [[nodiscard]] std::vector<Sweep> parts(bool is_quick) const;
 
   std::string_view name;
   std::string_view question;
-  Sweep full;
-  Sweep quick;  // What differs. An empty value drops the flag.
+  std::string_view key;  // The parameter whose values it compares.
+  Sweep common;
+  // What differs from `common`, in each part.
+  std::vector<Sweep> full;
+  std::vector<Sweep> quick;
 };
 
 std::span<const Study> studies();

@@ -4,10 +4,13 @@
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/logger.hpp"
 #include "aiobench/config/experiment.hpp"
+#include "aiobench/measure/timing.hpp"
 
 namespace aiobench {
 
 struct StudyOptions {
+  std::string_view key{};       // As Study's.
+  Seconds budget{};             // It adds no run that it expects to end later.
   bool may_shrink = false;      // It is a quick one whose size was not given.
   bool shows_findings = false;  // Its results go to a file, which leaves standard output free.
 };

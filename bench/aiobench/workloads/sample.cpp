@@ -13,8 +13,10 @@ class SampleScan final : public PoolWorkload {
   enum class Order : std::uint8_t { shuffled, ascending };
 
   SampleScan(std::string_view name, std::string_view noun, Order order)
-      : PoolWorkload(
-            {.name = name, .noun = noun, .parameters = {"blocks"}, .shows_look_ahead = true}),
+      : PoolWorkload({.name = name,
+                      .noun = noun,
+                      .parameters = {"blocks", "stop_after"},
+                      .shows_look_ahead = true}),
         order_(order) {}
 
   [[nodiscard]] std::vector<Visits> visits(const Config& config,

@@ -50,7 +50,7 @@ struct WorkloadTraits {
   CacheStates cache_states = CacheStates::all;
 
   // The keys of the parameters that it uses, among those that only some workloads do: dataset,
-  // selectivity, blocks, tapes, work_mem, prealloc, duration, interval, write_ratio and skew.
+  // selectivity, blocks and so on.
   std::vector<std::string_view> parameters{};
 
   Measures measures = Measures::time;
@@ -91,6 +91,9 @@ class Workload {
   // Whether any configuration writes. Defaults follow this, so that they stay the same in a sweep.
   [[nodiscard]] bool can_write() const { return traits.storage != Storage::data_file; }
   [[nodiscard]] bool uses(std::string_view parameter) const;
+
+  // Whether it finds its pages through an index, for which PostgreSQL 18 has no stream.
+  [[nodiscard]] virtual bool follows_index() const { return false; }
 
   // Overrides the values that it cannot vary. Throws UsageError at those that it cannot run.
   virtual void constrain(Config& /*config*/) const {}

@@ -4,6 +4,8 @@
 
 #include "aiobench/measure/timing.hpp"
 #include "aiobench/workloads/common/page_contents.hpp"
+#include "aiobench/workloads/common/pg18_model.hpp"
+#include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
 namespace {
@@ -13,7 +15,9 @@ pageio::ReadStream open_stream(const pageio::File& file, const Config& config,
   pageio::StreamOptions options{.combine_limit_bytes = config.combine_limit_bytes,
                                 .max_gap_bytes = config.max_gap_bytes,
                                 .ordered = config.ordered};
-  options.io_concurrency = config.io_concurrency.value_or(options.io_concurrency);
+  options.io_concurrency = config.like_pg18
+                               ? pg18::stream_depth(config)
+                               : config.io_concurrency.value_or(options.io_concurrency);
   return std::visit([&](const auto& blocks) { return file.stream(blocks, options).value(); },
                     visits);
 }
@@ -37,9 +41,11 @@ void ScanClient::warm_up() {
 }
 
 void ScanClient::run() {
+  std::uint64_t left = config_.workload->uses("stop_after") ? config_.stop_after : 0;
   while (std::optional<pageio::Result<pageio::Pin>> pin = stream_.next()) {
     if (*pin) {
       consume(std::move(**pin));
+      if (left > 0 && --left == 0) break;
       continue;
     }
     // Damage concerns one page. Anything else would only repeat itself.

@@ -32,7 +32,6 @@ class alignas(64) Client {
   // Adds the page to the digest, and spends --work on it.
   void visit(std::span<const std::byte> page);
 
- private:
   const Config& config_;
 };
 

@@ -11,7 +11,8 @@ class IndexWorkload : public PoolWorkload {
  public:
   using PoolWorkload::PoolWorkload;
 
-  // PostgreSQL 18 does not look ahead in an index scan.
+  [[nodiscard]] bool follows_index() const final { return true; }
+
   void constrain(Config& config) const final {
     if (config.like_pg18) config.io_concurrency = 0;
   }

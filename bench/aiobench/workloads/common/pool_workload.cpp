@@ -58,6 +58,9 @@ pageio::Result<Measurement> PoolWorkload::run(const RunContext& context) const {
   Measurement result =
       measure(*rig, context.config, context.pattern, [&] { resident = cache.resident_share(); });
   result.resident_before = resident;
+  // A page counts as wasted when it leaves the pool.
+  if (uses("stop_after") && rig->file.drop_clean_pages())
+    result.pages_wasted = rig->file.stats().cache.look_ahead_wasted;
   return result;
 }
 

@@ -3,23 +3,23 @@
 #include <algorithm>
 #include <utility>
 
+#include "aiobench/workloads/common/pg18_model.hpp"
 #include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
 
 pageio::IoOptions io_options(const Config& config, const std::filesystem::path& worker_path) {
-  pageio::IoOptions io{.method = config.method,
-                       .io_workers = config.workers,
-                       .worker_path = worker_path,
-                       .always_offload = config.like_pg18 && config.io_concurrency != 0};
+  pageio::IoOptions io{
+      .method = config.method, .io_workers = config.workers, .worker_path = worker_path};
   io.max_requests = std::clamp(config.io_concurrency.value_or(0) * (config.clients + 1),
                                io.max_requests, pageio::max_io_requests);
-  return io;
+  return config.like_pg18 ? pg18::io_options(config, io) : io;
 }
 
 pageio::Method effective_method(const pageio::IoOptions& io) {
   if (io.method != pageio::Method::automatic) return io.method;
-  return pageio::BufferPool::open({.pool_bytes = std::size_t{1} << 20, .io = io})
+  return pageio::BufferPool::open(
+             {.pool_bytes = std::size_t{1} << 20, .io = {.worker_path = io.worker_path}})
       .value()
       .effective()
       .method;

@@ -1,0 +1,138 @@
+#include "aiobench/report/changes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "aiobench/config/parameters.hpp"
+#include "aiobench/formats/columns.hpp"
+#include "aiobench/report/sentences.hpp"
+
+namespace aiobench {
+namespace {
+
+using Levels = std::map<std::string_view, Level>;
+
+Points all_points(const ResultSet& set) {
+  return set.where([](const Config& /*config*/) { return true; });
+}
+
+std::vector<Level> only_in(const Points& these, const Points& others, std::string_view key) {
+  std::vector<Level> only;
+  std::ranges::set_difference(levels_of(these, key), levels_of(others, key),
+                              std::back_inserter(only));
+  return only;
+}
+
+}  // namespace
+
+Changes::Changes(const ResultSet& before, const ResultSet& after) : before_(before), after_(after) {
+  if (before.points.empty()) return;
+  std::map<std::string_view, std::pair<Level, Level>> replaced;
+  for (const auto& [key, level] : before.points[0].levels) {
+    const std::vector<Level> gone = only_in(all_points(before), all_points(after), key);
+    const std::vector<Level> come = only_in(all_points(after), all_points(before), key);
+    if (gone.size() == 1 && come.size() == 1 && key != "scan") replaced[key] = {gone[0], come[0]};
+  }
+  std::map<std::pair<Levels, double>, const Point*> later;
+  for (const Point& point : after.points) later[{point.levels, point.size_bytes}] = &point;
+  for (const Point& point : before.points) {
+    Levels wanted = point.levels;
+    for (const auto& [key, change] : replaced) {
+      if (wanted[key] == change.first) wanted[key] = change.second;
+    }
+    if (const auto found = later.find({wanted, point.size_bytes}); found != later.end())
+      matches_.push_back({&point, found->second});
+  }
+}
+
+// What else ran on a busy machine, or what it left in the page cache, can explain any difference.
+Comparison Changes::compare_matches(std::span<const Match> matches, std::size_t comparisons) const {
+  std::vector<PairedTimes> settings;
+  bool is_fair =
+      !before_.provenance.conditions.is_busy() && !after_.provenance.conditions.is_busy();
+  for (const auto& [before, after] : matches) {
+    settings.push_back({after->times, before->times});
+    for (const Point* point : {before, after})
+      is_fair &= point->config.cache != Cache::asis || point->config.direct;
+  }
+  Comparison comparison = compare(
+      settings, {comparisons, std::max(before_.looks, after_.looks), /*were_run_apart=*/true});
+  if (!is_fair) comparison.verdict = Comparison::Verdict::too_noisy;
+  return comparison;
+}
+
+Comparison Changes::compare_row(const Match& match) const {
+  return compare_matches(std::span(&match, 1), matches_.size());
+}
+
+bool Changes::has_regression() const {
+  return std::ranges::any_of(matches_, [&](const Match& match) {
+    return compare_row(match).verdict == Comparison::Verdict::slower;
+  });
+}
+
+std::string Changes::table() const {
+  if (matches_.empty()) {
+    fail(
+        "{} and {} share no configuration: they need the same --size and workloads, and one value "
+        "of each setting that changed",
+        before_.name, after_.name);
+  }
+  std::vector<Cells> rows(matches_.size() + 1);
+  std::vector<std::string_view> keys{"file"};
+  for (const Parameter& parameter : parameters()) {
+    if (parameter.key != "workers") keys.push_back(parameter.key);
+  }
+  for (const std::string_view key : keys) {
+    const auto differs = [&](const Match& match) {
+      return match.before->level(key) != matches_[0].before->level(key) ||
+             match.before->level(key) != match.after->level(key);
+    };
+    if (key != "scan" && key != "cache" && key != "method" &&
+        std::ranges::none_of(matches_, differs))
+      continue;
+    rows[0].push_back(flag_of(key).substr(2));
+    for (std::size_t i = 0; i < matches_.size(); ++i) {
+      const std::string& from = matches_[i].before->level(key).label;
+      const std::string& to = matches_[i].after->level(key).label;
+      rows[i + 1].push_back(from == to ? from : fmt::format("{} -> {}", from, to));
+    }
+  }
+  const std::size_t first_numeric = rows[0].size();
+  rows[0].insert(rows[0].end(), {"A, ms", "B, ms", "B's speed", "interval", "B is"});
+  for (std::size_t i = 0; i < matches_.size(); ++i) {
+    const Comparison change = compare_row(matches_[i]);
+    rows[i + 1].insert(
+        rows[i + 1].end(),
+        {fmt::format("{:.1f}", 1000 * matches_[i].before->seconds.median),
+         fmt::format("{:.1f}", 1000 * matches_[i].after->seconds.median),
+         fmt::format("{:.2f}x", change.speed), interval_text(change), name_of(change.verdict)});
+  }
+  std::string notes;
+  for (const ResultSet* set : {&before_, &after_}) {
+    if (set->provenance.conditions.is_busy())
+      notes +=
+          fmt::format("{} was measured on a busy machine, so nothing is decided.\n", set->name);
+    if (const std::size_t left = set->points.size() - std::min(set->points.size(), matches_.size());
+        left > 0) {
+      notes += fmt::format("{} has {} more, with no match.\n", set->name, left);
+    }
+  }
+  return fmt::format("A is {}, and B is {}. The same means within {:.0f}%.\n{}{}", before_.name,
+                     after_.name, 100 * (margin - 1), notes, render_rows(rows, first_numeric));
+}
+
+std::vector<std::string> Changes::sentences() const {
+  std::map<std::pair<Level, std::string>, std::vector<Match>> by_subject;
+  for (const Match& match : matches_)
+    by_subject[{match.after->level("scan"), subject_of(*match.after)}].push_back(match);
+  std::vector<std::string> all;
+  for (const auto& [subject, matches] : by_subject) {
+    all.push_back(fmt::format("On {}, {} is {}.", subject.second, after_.name,
+                              relation(compare_matches(matches, by_subject.size()), before_.name)));
+  }
+  return all;
+}
+
+}  // namespace aiobench

@@ -1,0 +1,39 @@
+// What changed between two files of results.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "aiobench/results/result_set.hpp"
+
+namespace aiobench {
+
+// It refers to the two sets.
+class Changes {
+ public:
+  // Configurations match if they are the same. Where a setting has exactly one value that only the
+  // first file has, and one that only the second has, those two match too.
+  Changes(const ResultSet& before, const ResultSet& after);
+
+  // A row for each match. Throws if there is none.
+  [[nodiscard]] std::string table() const;
+  // A sentence for each workload.
+  [[nodiscard]] std::vector<std::string> sentences() const;
+  [[nodiscard]] bool has_regression() const;
+
+ private:
+  struct Match {
+    const Point* before;
+    const Point* after;
+  };
+
+  [[nodiscard]] Comparison compare_matches(std::span<const Match> matches,
+                                           std::size_t comparisons) const;
+  [[nodiscard]] Comparison compare_row(const Match& match) const;
+
+  const ResultSet& before_;
+  const ResultSet& after_;
+  std::vector<Match> matches_;
+};
+
+}  // namespace aiobench
