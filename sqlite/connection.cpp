@@ -153,8 +153,10 @@ int Connection::check_reserved_lock(int* is_reserved) {
 
 int Connection::file_control(int operation, void* argument) {
   switch (operation) {
-    // It comes at each commit and rollback, before the journal goes, even where no xSync follows.
-    case SQLITE_FCNTL_SYNC: return database_->write_back();
+    // The first comes at each commit and rollback, before the journal goes, even where no xSync
+    // follows. The second ends each checkpoint, even one that a reader has cut short.
+    case SQLITE_FCNTL_SYNC:
+    case SQLITE_FCNTL_CKPT_DONE: return database_->write_back();
     case SQLITE_FCNTL_SIZE_HINT: return take_size_hint(*static_cast<sqlite3_int64*>(argument));
     case SQLITE_FCNTL_CHUNK_SIZE: chunk_bytes_ = *static_cast<int*>(argument); break;
     case SQLITE_FCNTL_PRAGMA: return answer_pragma(static_cast<char**>(argument));
@@ -172,7 +174,8 @@ sqlite3_int64 Connection::in_whole_chunks(sqlite3_int64 bytes) const {
   return chunk_bytes_ > 0 ? (bytes + chunk_bytes_ - 1) / chunk_bytes_ * chunk_bytes_ : bytes;
 }
 
-// A pool makes room for a page before it takes the page. This spares it a system call for each.
+// A pool makes room for a page before it takes the page. This spares it a system call for each,
+// so a hint of one page is of no use.
 int Connection::take_size_hint(sqlite3_int64 bytes) {
   if (const int code = check_may_write()) return code;
   const Database::Access access = database_->access(stock_);
@@ -180,6 +183,8 @@ int Connection::take_size_hint(sqlite3_int64 bytes) {
     return stock_.pMethods->xFileControl(&stock_, SQLITE_FCNTL_SIZE_HINT, &bytes);
   const std::uint64_t pages =
       static_cast<std::uint64_t>(in_whole_chunks(bytes)) / access.pool->layout().page_bytes;
+  if (chunk_bytes_ <= 0 && pages <= pageio_file_block_count(access.pool->file()) + 1)
+    return SQLITE_OK;
   return sqlite_code_of(pageio_file_grow_to(access.pool->file(), pages), SQLITE_IOERR_WRITE);
 }
 

@@ -1,6 +1,7 @@
 // The VFS "pageio", as SQLite sees it. It is the stock VFS with another xOpen, which takes only
 // main databases: journals, logs and temporary files are the stock VFS's own.
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -86,7 +87,9 @@ constexpr sqlite3_io_methods methods{
 // is immutable wants no locks.
 bool can_be_owned(const char* name) {
   if (sqlite3_uri_boolean(name, "immutable", 0) != 0) return false;
-  return ::faccessat(AT_FDCWD, name, R_OK | W_OK, AT_EACCESS) == 0 || errno == ENOENT;
+  struct stat status{};
+  if (::stat(name, &status) != 0) return errno == ENOENT;
+  return S_ISREG(status.st_mode) && ::faccessat(AT_FDCWD, name, R_OK | W_OK, AT_EACCESS) == 0;
 }
 
 int open_database(const char* name, sqlite3_file* file, int flags, int* out_flags) {
