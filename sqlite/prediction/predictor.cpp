@@ -47,7 +47,7 @@ void Predictor::after_read(PageNumber page, Bytes bytes) {
     start_run(consecutive_pages({page + 1, std::numeric_limits<PageNumber>::max() - page}));
   }
   if (!is_leaf) return;
-  std::shift_right(leaves_.begin(), leaves_.end(), 1);
+  std::ranges::rotate(leaves_, leaves_.end() - 1);
   leaves_[0] = leaf;
 }
 

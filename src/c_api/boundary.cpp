@@ -28,8 +28,9 @@ void keep_message(std::string_view message) noexcept {
 
 int report(const Error& error) noexcept {
   const std::error_code code = error.code();
-  const int number =
-      code.category() == make_error_code(Errc()).category() ? code.value() : -code.value();
+  const int number = code.category() == make_error_code(Errc::corrupt_page).category()
+                         ? code.value()
+                         : -code.value();
   try {
     keep_message(error.message());
   } catch (const std::bad_alloc&) {

@@ -119,9 +119,11 @@ int pageio_page_latch(pageio_page* page, uint32_t latch) {
     check_latch(latch);
     if (held.frame == nullptr) refuse("the page is empty");
     if (latch == held.latch) return PAGEIO_OK;
-    if (held.latch == PAGEIO_LATCH_NONE) pin = take_back<pageio::Pin>(*page);
-    if (held.latch == PAGEIO_LATCH_SHARED) pin = take_back<pageio::ReadGuard>(*page).unlatch();
-    if (held.latch == PAGEIO_LATCH_EXCLUSIVE) pin = take_back<pageio::WriteGuard>(*page).unlatch();
+    switch (held.latch) {
+      case PAGEIO_LATCH_SHARED: pin = take_back<pageio::ReadGuard>(*page).unlatch(); break;
+      case PAGEIO_LATCH_EXCLUSIVE: pin = take_back<pageio::WriteGuard>(*page).unlatch(); break;
+      default: pin = take_back<pageio::Pin>(*page);
+    }
     return latch_and_hand_over(pin, latch, *page);
   });
   if (pin) hand_over(std::move(pin), *page);

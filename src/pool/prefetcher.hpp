@@ -41,10 +41,9 @@ class Prefetcher {
 
   // Only a sample of the misses is counted, because all threads share the count.
   void note_miss(const OpenFile& file, BlockNumber block) {
-    if (samples_left_.load(std::memory_order_relaxed) > 0 &&
-        file.index.hash(block) <= ~std::uint64_t{0} / misses_per_sample && --samples_left_ == 0) {
-      give_up_all();
-    }
+    if (samples_left_.load(std::memory_order_relaxed) <= 0) return;
+    const bool is_sampled = file.index.hash(block) <= ~std::uint64_t{0} / misses_per_sample;
+    if (is_sampled && --samples_left_ == 0) give_up_all();
   }
 
  private:

@@ -41,7 +41,7 @@ TEST(Comparing, ThereAreThreeOutcomesAndOneRunDecidesNothing) {
 
 TEST(Comparing, RunsThatDidNotTakeTurnsMustClearTheMargin) {
   EXPECT_EQ(compared({100, 100, 100}, {112, 115, 118}).verdict, Verdict::faster);
-  EXPECT_EQ(compared({100, 100, 100}, {112, 115, 118}, {.were_run_apart = true}).verdict,
+  EXPECT_EQ(compared({100, 100, 100}, {112, 115, 118}, {.drift = aiobench::margin}).verdict,
             Verdict::too_noisy);
 }
 

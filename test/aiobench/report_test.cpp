@@ -76,6 +76,13 @@ TEST(Answers, NameTheMethodAndTheSelectivityOfEachWorstLoss) {
           "of io_uring."));
 }
 
+TEST(Answers, GiveNoAdviceThatTheirEvidenceDoesNotSupport) {
+  const auto at = [](int depth) { return Json{{"scan", "random"}, {"io_concurrency", depth}}; };
+  EXPECT_THAT(answer_about("prefetch", {result(1.2, at(0), /*is_noisy=*/true), result(3, at(8)),
+                                        result(1, at(64))}),
+              testing::ElementsAre(testing::StartsWith("It is too noisy to tell")));
+}
+
 TEST(Answers, GiveTheBestPageSizeForIopsAndForBandwidth) {
   std::vector<Json> results;
   for (const char* scan : {"randread", "seqread"}) {
@@ -213,6 +220,14 @@ TEST_F(Tool, CompareMatchesAcrossAChangedSettingAndFailsOnlyOnARealRegression) {
   EXPECT_EQ(aiobench("compare a.json b.json --fail-on-regression").status, 1);
   EXPECT_EQ(aiobench("compare b.json a.json --fail-on-regression").status, 0);
   EXPECT_EQ(aiobench("compare a.json busy.json --fail-on-regression").status, 0);
+  write("busy.json", 12, 30, {{"conditions", {{"other_cpu_share", 0.5}}}});
+  EXPECT_EQ(aiobench("compare a.json busy.json --fail-on-regression").status, 1);
+  write_text(dir / "failed.json",
+             document({result(1, {{"method", "sync"}}), {{"status", "failed"}, {"reason", "EIO"}}})
+                 .dump());
+  const Exit failed = aiobench("compare a.json failed.json --fail-on-regression");
+  EXPECT_EQ(failed.status, 1);
+  EXPECT_THAT(failed.out, HasSubstr("1 failed: EIO"));
 
   write_text(dir / "other.json", document({result(1, {{"scan", "index"}})}).dump());
   EXPECT_THAT(aiobench("compare a.json other.json").err, HasSubstr("share no configuration"));

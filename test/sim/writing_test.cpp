@@ -166,7 +166,10 @@ TEST(Shrinking, ASlowWriteDoesNotUseUpItsPatienceWithPins) {
     for (BlockNumber block = 0; block < 32; ++block) rig.files[0].pin(block).value();
     rig.files[0].write(31).value().mark_dirty();
     on_threads(2, [&](std::size_t thread) {
-      if (thread == 0) return rig.pool.resize(16 << 10).value();
+      if (thread == 0) {
+        rig.pool.resize(16 << 10).value();
+        return;
+      }
       os::sleep_for(1s);
       const Pin held = rig.files[0].pin(31).value();
       os::sleep_for(1200ms);

@@ -17,10 +17,10 @@ class SqlitePrediction : public WithSqlite {
        "KEY, k, v);"
        "CREATE INDEX i ON t(k); CREATE TABLE blobs(v)");
     for (int turn = 0; turn < 200; ++turn) {
-      const std::string n = "(n + " + std::to_string((turn - 100) * 100) + ")";
-      db("INSERT INTO t SELECT " + n + " * " + n + " * " + n + " * 997, abs(" + n +
-         " * 7919 + 5) * 31 % 20011, printf('%.200c', 'x') FROM " + numbers(100) +
-         "; INSERT INTO blobs VALUES (printf('%.*c', " + std::to_string(3000 + (turn * 37 % 4000)) +
+      db("INSERT INTO t SELECT m * m * m * 997, abs(m * 7919 + 5) * 31 % 20011,"
+         "printf('%.200c', 'x') FROM (SELECT n + " +
+         std::to_string((turn - 100) * 100) + " AS m FROM " + numbers(100) + ")");
+      db("INSERT INTO blobs VALUES (printf('%.*c', " + std::to_string(3000 + (turn * 37 % 4000)) +
          ", 'y'))");
     }
     db("COMMIT");

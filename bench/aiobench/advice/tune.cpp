@@ -135,8 +135,14 @@ void choose_settings(Advice& advice, const TimeScans& time_scans, Deadline end) 
   best = choose(
       "Workers",
       varied(best, "workers", pg18 ? std::vector{"6", "12", "32"} : std::vector{"3", "12", "32"}),
-      0.15);
-  best = choose("Method", methods_to_try(advice.defaults, best), 0.35);
+      0.2);
+  // A number that only seemed better gets a second chance among the methods.
+  if (const Race& race = advice.races.back(); race.chosen == 0 && !race.candidates.empty()) {
+    const Candidate& likeliest = *std::ranges::max_element(
+        race.candidates, {}, [](const Candidate& each) { return each.against_first.speed; });
+    if (likeliest.against_first.speed > margin) best = likeliest.config;
+  }
+  best = choose("Method", methods_to_try(advice.defaults, best), 0.4);
   best = choose("Depth",
                 varied(best, "io_concurrency",
                        pg18 ? std::vector{"4", "32", "64"} : std::vector{"16", "64", "1024"}),

@@ -60,7 +60,9 @@ std::string nearest_flag(std::string_view typed, std::span<const std::string> fl
 void warn_of_bare_numbers(std::span<const std::string> words, Logger& logger) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string flag = flag_in(words[i]);
-    if (flag != "--shared-buffers" && flag != "--io-combine-limit") continue;
+    if (flag != "--shared-buffers" && flag != "--io-combine-limit" && flag != "--work-mem")
+      continue;
+    const bool is_pages = flag != "--work-mem";
     const std::size_t equals = words[i].find('=');
     if (equals == std::string::npos && i + 1 == words.size()) return;
     const std::string values =
@@ -69,8 +71,9 @@ void warn_of_bare_numbers(std::span<const std::string> words, Logger& logger) {
       const std::optional<std::uint64_t> number = parse_count({value.begin(), value.end()});
       if (!number || *number > UINT64_MAX / postgres_page_bytes) continue;
       logger.warn(fmt::format(
-          "{0}={1} is {1} bytes here, and in PostgreSQL it is {1} pages, or {2}: give a unit", flag,
-          *number, format_size(*number * postgres_page_bytes)));
+          "{0}={1} is {1} bytes here, and in PostgreSQL it is {1} {2}, or {3}: give a unit", flag,
+          *number, is_pages ? "pages" : "kB",
+          format_size(*number * (is_pages ? postgres_page_bytes : 1024))));
     }
   }
 }
@@ -89,6 +92,11 @@ void warn_of_idle_flags(const Flags& flags, std::span<const Config> configs, Log
     return config.workload->traits.cache_states == CacheStates::all ||
            lower_case(flags.text("cache")) == "cold";
   });
+  for (const char* key :
+       {"pool", "checksum", "clients", "work", "combine_limit", "max_gap", "ordered"}) {
+    check(key, "a workload that is not raw",
+          [](const Config& config) { return config.workload->traits.measures != Measures::iops; });
+  }
   for (const Parameter& parameter : parameters()) {
     std::string users;
     for (const auto& workload : workloads()) {
@@ -108,6 +116,12 @@ void warn_of_postgres_limits(std::span<const Config> configs, Logger& logger) {
       logger.warn(fmt::format("PostgreSQL would refuse io_workers = {}: it allows at most {}",
                               label_of("workers", config), pg18::max_workers));
     }
+    if (config.combine_limit_bytes > pg18::max_combine_bytes) {
+      logger.warn(fmt::format("PostgreSQL would refuse io_combine_limit = {}: it allows at most {}",
+                              label_of("combine_limit", config),
+                              format_size(pg18::max_combine_bytes)));
+    }
+    if (config.max_gap_bytes > 0) logger.warn("--max-gap: PostgreSQL never reads through a gap");
     if (config.io_concurrency > pg18::max_io_concurrency) {
       logger.warn(
           fmt::format("PostgreSQL would refuse effective_io_concurrency = {}: it allows at most {}",

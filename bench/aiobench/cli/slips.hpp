@@ -13,8 +13,8 @@ namespace aiobench {
 // The one of `flags` that was probably meant by an unknown one, or nothing.
 std::string nearest_flag(std::string_view typed, std::span<const std::string> flags);
 
-// For a bare number after one of PostgreSQL's names, where it would count pages. `words` are as
-// typed.
+// For a bare number after one of PostgreSQL's names, where it would count pages or kB. `words` are
+// as typed.
 void warn_of_bare_numbers(std::span<const std::string> words, Logger& logger);
 
 // For flags that change none of the configurations, and for settings that PostgreSQL would not

@@ -155,19 +155,18 @@ Json record_of(const Experiment& experiment, const Result& result) {
   const bool on_scratch = experiment.uses_scratch_file(result.config);
   const Json rates = ok ? operation_rates(result) : Json();
   Json record = json_of(result.config);
-  record.update({{"pool", result.pool_bytes == 0 ? Json() : Json(result.pool_bytes)},
-                 {"pool_auto", !result.config.pool_bytes},
-                 {"file", on_scratch ? Json() : Json(result.data.path.string())},
-                 {"size", result.data.bytes},
-                 {"runs", ok ? result.runs.size() : experiment.runs},
-                 {"seed", experiment.seed},
-                 {"seconds", {}},
-                 {"seconds_min", ok ? Json(result.seconds().least) : Json()},
-                 {"seconds_max", ok ? Json(result.seconds().most) : Json()},
-                 {"operations_per_second_min",
-                  rates.empty() ? Json() : *std::min_element(rates.begin(), rates.end())},
-                 {"operations_per_second_max",
-                  rates.empty() ? Json() : *std::max_element(rates.begin(), rates.end())}});
+  record.update(
+      {{"pool", result.pool_bytes == 0 ? Json() : Json(result.pool_bytes)},
+       {"pool_auto", !result.config.pool_bytes},
+       {"file", on_scratch ? Json() : Json(result.data.path.string())},
+       {"size", result.data.bytes},
+       {"runs", ok ? result.runs.size() : experiment.runs},
+       {"seed", experiment.seed},
+       {"seconds", {}},
+       {"seconds_min", ok ? Json(result.seconds().least) : Json()},
+       {"seconds_max", ok ? Json(result.seconds().most) : Json()},
+       {"operations_per_second_min", rates.empty() ? Json() : *std::ranges::min_element(rates)},
+       {"operations_per_second_max", rates.empty() ? Json() : *std::ranges::max_element(rates)}});
   record["file_number"] = result.data.number == 0 ? Json() : Json(result.data.number);
   record["run_seconds"] = ok ? wall_times(result) : Json();
   record["run_operations_per_second"] = rates;

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "aiobench/base/errors.hpp"
+#include "aiobench/os/interrupt.hpp"
 
 namespace aiobench {
 
@@ -67,8 +68,9 @@ std::string Child::finish() {
   input_.reset();
   std::string text;
   while (const auto line = read_line()) text += *line + '\n';
-  if (wait() != 0) fail("{}: it failed", name_);
-  return text;
+  if (wait() == 0) return text;
+  check_interrupted();
+  fail("{}: it failed", name_);
 }
 
 bool Child::has_ended() const {

@@ -75,6 +75,7 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
     Child(command("postgres", {"--version"})).finish();
     Child(as_server({"test", "-w", directory_})).finish();
   } catch (const std::runtime_error&) {
+    check_interrupted();
     fail(
         "the server's user (nobody, for root) cannot reach {} or {}: choose --postgres and --dir "
         "outside private folders",
@@ -141,9 +142,11 @@ void Postgres::connect(const Settings& settings, std::uint32_t clients) {
       fail<DoesNotStart>("PostgreSQL does not start with {}", fmt::join(settings, " "));
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
+  // A backend that is still leaving when the server stops would log that as fatal.
   while (sessions_.size() < clients)
-    sessions_.emplace_back(command("psql", {"-XqAt", "-v", "ON_ERROR_STOP=1", "-h",
-                                            "/proc/self/cwd/data", "-U", "aiobench", "postgres"}));
+    sessions_.emplace_back(
+        command("psql", {"-XqAt", "-v", "ON_ERROR_STOP=1", "-h", "/proc/self/cwd/data", "-U",
+                         "aiobench", "dbname=postgres options=--log_min_messages=panic"}));
 }
 
 void Postgres::start(const Settings& settings, std::uint32_t clients) {

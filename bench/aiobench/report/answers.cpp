@@ -18,8 +18,12 @@ bool is_scan(const Config& config, std::string_view name) {
   return config.workload->traits.name == name;
 }
 
-bool beats_any(const RankedLevels& ranked) {
-  return std::ranges::any_of(ranked.ranking.best_against, &Comparison::is_different);
+// Advice that still left most of the levels open would be none.
+bool beats_half(const RankedLevels& ranked) {
+  const std::vector<Comparison>& all = ranked.ranking.best_against;
+  const auto beaten = std::ranges::count_if(all, &Comparison::is_different);
+  return beaten > 0 &&
+         beaten >= std::ranges::count(all, Comparison::Verdict::too_noisy, &Comparison::verdict);
 }
 
 // The levels that were not shown to be slower than the best, which comes first.
@@ -32,14 +36,13 @@ std::string not_beaten(const RankedLevels& ranked) {
   return fmt::format("{}", fmt::join(names, " or "));
 }
 
-// `advice` leads if any two levels differ.
-void add_answer(Sentences& sentences, const RankedLevels& ranked, const std::string& advice,
+// `advice` is empty if the ranking supports none.
+void add_answer(Sentences& sentences, const RankedLevels& ranked, std::string advice,
                 const std::string& where, const std::string& evidence) {
   if (evidence.empty()) return;
-  const char* otherwise =
-      ranked.ranking.is_decided() ? "It makes no difference" : "It is too noisy to tell";
-  sentences.push_back(
-      fmt::format("{}: on {}, {}.", beats_any(ranked) ? advice : otherwise, where, evidence));
+  if (advice.empty())
+    advice = ranked.ranking.is_decided() ? "It makes no difference" : "It is too noisy to tell";
+  sentences.push_back(fmt::format("{}: on {}, {}.", advice, where, evidence));
 }
 
 std::string place_of(const Point& point) {
@@ -89,7 +92,7 @@ Sentences which_method(const ResultSet& results) {
     if (points.empty()) points = all;
     const RankedLevels methods = rank_levels(points, "method", results.looks);
     if (methods.levels.size() < 2) continue;
-    add_answer(sentences, methods, "Use " + not_beaten(methods), where,
+    add_answer(sentences, methods, beats_half(methods) ? "Use " + not_beaten(methods) : "", where,
                best_against_each(methods, "method"));
     std::erase_if(
         points, [](const Point* point) { return point->config.method != pageio::Method::worker; });
@@ -107,7 +110,11 @@ void add_enough(Sentences& sentences, const Points& points, std::string_view key
                 const char* advice, const std::string& where) {
   const RankedLevels ranked = rank_levels(points, key, looks);
   if (ranked.levels.size() < 2) return;
-  add_answer(sentences, ranked, fmt::format(fmt::runtime(advice), least_enough(ranked).label),
+  const std::vector<Comparison>& against = ranked.ranking.best_against;
+  const bool is_supported = against[0].verdict != Comparison::Verdict::too_noisy &&
+                            std::ranges::any_of(against, &Comparison::is_different);
+  add_answer(sentences, ranked,
+             is_supported ? fmt::format(fmt::runtime(advice), least_enough(ranked).label) : "",
              where, how_much_is_enough(ranked, key));
 }
 
@@ -143,8 +150,9 @@ Sentences which_page_size(const ResultSet& results) {
     const RankedLevels sizes = rank_levels(points, "block_size", results.looks, per_byte);
     if (sizes.levels.size() < 2) continue;
     add_answer(sentences, sizes,
-               fmt::format("Pages of {} give the most {}", not_beaten(sizes),
-                           per_byte ? "bandwidth" : "IOPS"),
+               beats_half(sizes) ? fmt::format("Pages of {} give the most {}", not_beaten(sizes),
+                                               per_byte ? "bandwidth" : "IOPS")
+                                 : "",
                subject_of(*points[0]), best_against_each(sizes, "block_size"));
   }
   return sentences;

@@ -13,6 +13,20 @@ namespace {
 
 using Levels = std::map<std::string_view, Level>;
 
+// What else ran on a busy machine, or what was left in the page cache, can explain this much.
+constexpr double doubtful_drift = 3;
+
+bool took_any_cache(const Point& point) {
+  return point.config.cache == Cache::asis && !point.config.direct;
+}
+
+std::size_t failures_in(const ResultSet& set) {
+  std::size_t failures = 0;
+  for (const auto& [reason, count] : set.not_run)
+    failures += reason.starts_with("failed") ? count : 0;
+  return failures;
+}
+
 Points all_points(const ResultSet& set) {
   return set.where([](const Config& /*config*/) { return true; });
 }
@@ -46,20 +60,16 @@ Changes::Changes(const ResultSet& before, const ResultSet& after) : before_(befo
   }
 }
 
-// What else ran on a busy machine, or what it left in the page cache, can explain any difference.
 Comparison Changes::compare_matches(std::span<const Match> matches, std::size_t comparisons) const {
   std::vector<PairedTimes> settings;
-  bool is_fair =
-      !before_.provenance.conditions.is_busy() && !after_.provenance.conditions.is_busy();
+  bool is_doubtful =
+      before_.provenance.conditions.is_busy() || after_.provenance.conditions.is_busy();
   for (const auto& [before, after] : matches) {
     settings.push_back({after->times, before->times});
-    for (const Point* point : {before, after})
-      is_fair &= point->config.cache != Cache::asis || point->config.direct;
+    is_doubtful |= took_any_cache(*before) || took_any_cache(*after);
   }
-  Comparison comparison = compare(
-      settings, {comparisons, std::max(before_.looks, after_.looks), /*were_run_apart=*/true});
-  if (!is_fair) comparison.verdict = Comparison::Verdict::too_noisy;
-  return comparison;
+  return compare(settings, {comparisons, std::max(before_.looks, after_.looks),
+                            is_doubtful ? doubtful_drift : margin});
 }
 
 Comparison Changes::compare_row(const Match& match) const {
@@ -67,6 +77,7 @@ Comparison Changes::compare_row(const Match& match) const {
 }
 
 bool Changes::has_regression() const {
+  if (failures_in(after_) > failures_in(before_)) return true;
   return std::ranges::any_of(matches_, [&](const Match& match) {
     return compare_row(match).verdict == Comparison::Verdict::slower;
   });
@@ -101,26 +112,40 @@ std::string Changes::table() const {
   }
   const std::size_t first_numeric = rows[0].size();
   rows[0].insert(rows[0].end(), {"A, ms", "B, ms", "B's speed", "interval", "B is"});
+  bool is_decided = true;
   for (std::size_t i = 0; i < matches_.size(); ++i) {
     const Comparison change = compare_row(matches_[i]);
+    is_decided &= change.verdict != Comparison::Verdict::too_noisy;
     rows[i + 1].insert(
         rows[i + 1].end(),
         {fmt::format("{:.1f}", 1000 * matches_[i].before->seconds.median),
          fmt::format("{:.1f}", 1000 * matches_[i].after->seconds.median),
          fmt::format("{:.2f}x", change.speed), interval_text(change), name_of(change.verdict)});
   }
+  return fmt::format(
+      "A is {}, and B is {}. Times are medians, and the speed is a geometric mean.\n"
+      "The same means within {:.0f}%.\n{}{}{}",
+      before_.name, after_.name, 100 * (margin - 1), notes_on(before_) + notes_on(after_),
+      render_rows(rows, first_numeric),
+      is_decided ? "" : "To decide the rows that are too noisy, measure both with more --runs.\n");
+}
+
+std::string Changes::notes_on(const ResultSet& set) const {
   std::string notes;
-  for (const ResultSet* set : {&before_, &after_}) {
-    if (set->provenance.conditions.is_busy())
-      notes +=
-          fmt::format("{} was measured on a busy machine, so nothing is decided.\n", set->name);
-    if (const std::size_t left = set->points.size() - std::min(set->points.size(), matches_.size());
-        left > 0) {
-      notes += fmt::format("{} has {} more, with no match.\n", set->name, left);
-    }
+  if (set.provenance.conditions.is_busy()) {
+    notes += fmt::format("{} was measured on a busy machine, so only a factor of {} counts.\n",
+                         set.name, doubtful_drift);
+  } else if (std::ranges::any_of(set.points, took_any_cache)) {
+    notes += fmt::format("{} has rows with --cache=asis, where only a factor of {} counts.\n",
+                         set.name, doubtful_drift);
   }
-  return fmt::format("A is {}, and B is {}. The same means within {:.0f}%.\n{}{}", before_.name,
-                     after_.name, 100 * (margin - 1), notes, render_rows(rows, first_numeric));
+  if (set.points.size() > matches_.size()) {
+    notes += fmt::format("{} has {} more, with no match.\n", set.name,
+                         set.points.size() - matches_.size());
+  }
+  for (const auto& [reason, count] : set.not_run)
+    notes += fmt::format("In {}, {} {}\n", set.name, count, reason);
+  return notes;
 }
 
 std::vector<std::string> Changes::sentences() const {
@@ -128,6 +153,7 @@ std::vector<std::string> Changes::sentences() const {
   for (const Match& match : matches_)
     by_subject[{match.after->level("scan"), subject_of(*match.after)}].push_back(match);
   std::vector<std::string> all;
+  all.reserve(by_subject.size());
   for (const auto& [subject, matches] : by_subject) {
     all.push_back(fmt::format("On {}, {} is {}.", subject.second, after_.name,
                               relation(compare_matches(matches, by_subject.size()), before_.name)));

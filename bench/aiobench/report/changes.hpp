@@ -19,6 +19,7 @@ class Changes {
   [[nodiscard]] std::string table() const;
   // A sentence for each workload.
   [[nodiscard]] std::vector<std::string> sentences() const;
+  // Whether a row is really slower, or more configurations failed.
   [[nodiscard]] bool has_regression() const;
 
  private:
@@ -30,6 +31,7 @@ class Changes {
   [[nodiscard]] Comparison compare_matches(std::span<const Match> matches,
                                            std::size_t comparisons) const;
   [[nodiscard]] Comparison compare_row(const Match& match) const;
+  [[nodiscard]] std::string notes_on(const ResultSet& set) const;
 
   const ResultSet& before_;
   const ResultSet& after_;

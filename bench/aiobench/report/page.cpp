@@ -89,6 +89,8 @@ std::string findings_part(std::span<const ResultSet> sets) {
       own =
           "<p>There is nothing to compare: no setting was swept with the cache in a known "
           "state.</p>\n";
+    if (set.provenance.conditions.is_busy())
+      own += "<p>The machine was busy, so these may not hold when it is quiet.</p>\n";
     html += sets.size() > 1 ? fmt::format("<h3>{}</h3>\n{}", escaped(set.name), own) : own;
   }
   return fmt::format(

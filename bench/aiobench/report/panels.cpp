@@ -83,6 +83,7 @@ class Layout {
     }
     if (series_ != "method" && !varies("method")) parts.push_back(point.level("method").label);
     std::string plotted = chart.y_label == "ms" ? "time" : chart.y_label;
+    if (plotted.starts_with("ms")) plotted.replace(0, 2, "milliseconds");
     plotted[0] = static_cast<char>(std::toupper(plotted[0]));
     return fmt::format("{}, by {}{}{}", plotted, chart.bars ? "method" : chart.x_label,
                        parts.empty() ? "" : ": ", fmt::join(parts, ", "));

@@ -61,10 +61,19 @@ std::string subject_of(const Point& point, std::string_view key) {
 
 std::string best_against_each(const RankedLevels& ranked, std::string_view key) {
   std::vector<std::string> relations;
+  std::vector<std::string> unclear;
   for (std::size_t i = 0; i < ranked.levels.size(); ++i) {
     const Comparison& comparison = ranked.ranking.best_against[i];
-    if (comparison.settings > 0) relations.push_back(relation(comparison, ranked.levels[i].label));
+    const std::string& label = ranked.levels[i].label;
+    if (comparison.settings == 0) continue;
+    if (comparison.verdict == Verdict::too_noisy) {
+      unclear.push_back(fmt::format("{} ({})", label, times_text(comparison.speed)));
+    } else {
+      relations.push_back(relation(comparison, label));
+    }
   }
+  if (!unclear.empty())
+    relations.push_back(fmt::format("too noisy to tell from {}", fmt::join(unclear, " or ")));
   if (relations.empty()) return {};
   return fmt::format("{} {}{}", best_is(ranked, key), listed(relations), mean_note(ranked));
 }

@@ -39,11 +39,10 @@ LogRatio log_ratio_of(const PairedTimes& setting) {
   return ratio;
 }
 
-Verdict verdict_of(double speed, Comparison::Interval interval, bool were_run_apart) {
+Verdict verdict_of(double speed, Comparison::Interval interval, double drift) {
   if (interval.least >= 1 / margin && interval.most <= margin) return Verdict::same;
-  const double bar = were_run_apart ? margin : 1;
-  if (interval.least > bar && speed > margin) return Verdict::faster;
-  if (interval.most < 1 / bar && speed < 1 / margin) return Verdict::slower;
+  if (interval.least > drift && speed > margin) return Verdict::faster;
+  if (interval.most < 1 / drift && speed < 1 / margin) return Verdict::slower;
   return Verdict::too_noisy;
 }
 
@@ -73,8 +72,7 @@ Comparison compare(std::span<const PairedTimes> settings, Correction correction)
       error_rate / 2 / static_cast<double>(correction.comparisons * correction.looks);
   const double half_width = quantile(complement(distribution, tail)) * std::sqrt(variance) / count;
   comparison.interval = {std::exp(mean - half_width), std::exp(mean + half_width)};
-  comparison.verdict =
-      verdict_of(comparison.speed, *comparison.interval, correction.were_run_apart);
+  comparison.verdict = verdict_of(comparison.speed, *comparison.interval, correction.drift);
   return comparison;
 }
 

@@ -34,9 +34,9 @@ struct PairedTimes {
 struct Correction {
   std::size_t comparisons = 1;
   std::size_t looks = 1;
-  // For runs that did not take turns. The machine may have drifted between the two sets, which
-  // their own noise does not show. So the whole interval must then lie beyond the margin.
-  bool were_run_apart = false;
+  // For runs that did not take turns: the factor by which the machine may have drifted between the
+  // two sets, which their own noise does not show. The whole interval must lie beyond it.
+  double drift = 1;
 };
 
 struct Comparison {

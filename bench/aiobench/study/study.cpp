@@ -41,8 +41,8 @@ void announce(const Experiment& experiment, const StudyOptions& options,
       "study {}: {} runs of {} configurations will take about {}{}{}", experiment.study, runs,
       results.size(), roughly(total),
       written == 0 ? "" : ", and write " + format_size(static_cast<std::uint64_t>(written)),
-      experiment.adds_runs ? "; it then adds runs where it cannot yet tell, for up to " +
-                                 roughly(options.budget) + " in all"
+      experiment.adds_runs ? "; if that leaves any of its budget of " + roughly(options.budget) +
+                                 ", it adds runs where it cannot yet tell"
                            : ""));
   if (total > Seconds(1800))
     logger.say("--quick takes under three minutes, and any flag narrows the study");

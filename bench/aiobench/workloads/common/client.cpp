@@ -41,11 +41,12 @@ void ScanClient::warm_up() {
 }
 
 void ScanClient::run() {
-  std::uint64_t left = config_.workload->uses("stop_after") ? config_.stop_after : 0;
+  const std::uint64_t last = config_.workload->uses("stop_after") ? config_.stop_after : 0;
+  std::uint64_t visits = 0;
   while (std::optional<pageio::Result<pageio::Pin>> pin = stream_.next()) {
     if (*pin) {
       consume(std::move(**pin));
-      if (left > 0 && --left == 0) break;
+      if (++visits == last) break;
       continue;
     }
     // Damage concerns one page. Anything else would only repeat itself.

@@ -6,9 +6,10 @@
 
 namespace aiobench::pg18 {
 
-// The limits of io_workers and effective_io_concurrency.
+// The limits of io_workers, effective_io_concurrency and io_combine_limit.
 inline constexpr std::uint32_t max_workers = 32;
 inline constexpr std::uint32_t max_io_concurrency = 1000;
+inline constexpr std::uint64_t max_combine_bytes = std::uint64_t{1} << 20;
 
 // For StreamOptions::io_concurrency.
 std::uint32_t stream_depth(const Config& config);
