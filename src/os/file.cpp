@@ -203,10 +203,12 @@ Result<FileIdentity> identity_at(const std::filesystem::path& path) {
   return FileIdentity{status.st_dev, status.st_ino};
 }
 
+// fstat would read the times too. Since Linux 6.13 the next write must then stamp the inode anew,
+// which makes a small write and its sync a third slower.
 std::optional<std::uint64_t> file_bytes(int descriptor) noexcept {
-  struct stat status{};
-  if (::fstat(descriptor, &status) != 0) return std::nullopt;
-  return status.st_size;
+  struct statx status{};
+  if (::statx(descriptor, "", AT_EMPTY_PATH, STATX_SIZE, &status) != 0) return std::nullopt;
+  return status.stx_size;
 }
 
 std::uint32_t inode_generation(int descriptor) noexcept {
