@@ -9,9 +9,19 @@ namespace {
 // A window of so many bytes keeps a device busy with merged reads.
 constexpr std::uint64_t max_window_bytes = std::uint64_t{4} << 20;
 
+// Each page may need a request of its own, and the pool has only so many.
+constexpr std::uint64_t max_window_requests = 1024;
+
 // All prefetches together may have a quarter of the pool, and a query can have several runs.
 std::size_t max_window_pages(const Pool& pool) {
-  return std::min(max_window_bytes, pool.settings().pool_bytes / 16) / pool.layout().page_bytes;
+  const std::uint64_t bytes = std::min(max_window_bytes, pool.settings().pool_bytes / 16);
+  return std::min(bytes / pool.layout().page_bytes, max_window_requests);
+}
+
+// Direct reads get no read-ahead from the kernel, and `sync` never reads a page that nobody asks
+// for.
+bool gains_from_runs(const Settings& settings) {
+  return !settings.direct && settings.method != PAGEIO_METHOD_SYNC;
 }
 
 }  // namespace
@@ -41,7 +51,7 @@ int Connection::read(void* buffer, int amount, sqlite3_int64 offset) {
   if (access.pool == nullptr) return stock_.pMethods->xRead(&stock_, buffer, amount, offset);
   pool_ = access.pool;
   if (generation_ != access.generation) {
-    predictor_.emplace(*this, max_window_pages(*pool_));
+    predictor_.emplace(*this, max_window_pages(*pool_), gains_from_runs(pool_->settings()));
     generation_ = access.generation;
   }
 

@@ -18,7 +18,34 @@ constexpr int max_skipped_entries = 3;
 // A run is dropped after so many reads that were not its own.
 constexpr std::uint64_t max_idle_reads = 256;
 
+// Or after so many pages in a row that were in the pool already.
+constexpr std::size_t max_needless_pages = 32;
+
 constexpr std::array directions{Direction::forward, Direction::backward};
+
+// It stays small for as long as a LIMIT is likely, and then grows fast.
+std::size_t window_after(std::size_t taken) {
+  return first_window_pages + (std::min<std::size_t>(taken, 4096) * taken / 128);
+}
+
+// Tables that grew together lie interleaved. Where many pages are wanted, mostly in order, and are
+// at least a third of those around them, it pays to read all: the kernel then sees a run, and reads
+// ahead itself.
+std::vector<PageNumber> with_gaps_filled(std::vector<PageNumber> pages) {
+  constexpr std::size_t least_pages = 64;
+  constexpr PageNumber longest_step = 32;
+  std::size_t descents = 0;
+  for (std::size_t i = 1; i < pages.size(); ++i) descents += pages[i] < pages[i - 1] ? 1U : 0U;
+  if (pages.size() < least_pages || descents > pages.size() / 4) return pages;
+  std::vector<PageNumber> sorted = pages;
+  std::ranges::sort(sorted);
+  std::vector<PageNumber> filled{sorted[0]};
+  for (const PageNumber page : sorted) {
+    if (page - filled.back() > longest_step) filled.push_back(page);
+    while (filled.back() < page) filled.push_back(filled.back() + 1);
+  }
+  return filled.size() <= 3 * pages.size() ? filled : pages;
+}
 
 }  // namespace
 
@@ -79,11 +106,14 @@ void Predictor::start_run(Guess guess) {
 // False if the run should end.
 bool Predictor::extend(Run& run) {
   run.last_use = reads_;
-  const std::size_t window = std::min(first_window_pages + (2 * run.taken), max_window_);
+  const std::size_t window = std::min(window_after(run.taken), max_window_);
   if (4 * run.expected.size() > 3 * window) return true;
   const std::vector<PageNumber> pages = run.guess(window - run.expected.size());
   run.expected.insert(run.expected.end(), pages.begin(), pages.end());
-  return pages.empty() ? !run.expected.empty() : trees_.source().prefetch(pages) > 0;
+  if (pages.empty()) return !run.expected.empty();
+  const bool has_read = trees_.source().prefetch(fills_gaps_ ? with_gaps_filled(pages) : pages) > 0;
+  run.needless = has_read ? 0 : run.needless + pages.size();
+  return run.needless < max_needless_pages;
 }
 
 // A row that is looked up gets only its own chain. The second in a row starts a walk.

@@ -18,8 +18,9 @@ namespace pageio_sqlite {
 // Not thread-safe. It never changes a page, so a wrong guess costs only reads.
 class Predictor {
  public:
-  Predictor(PageSource& source, std::size_t max_window_pages)
-      : trees_(source), max_window_(max_window_pages) {}
+  // With `fills_gaps` it also reads the pages between those that it expects, where they are few.
+  Predictor(PageSource& source, std::size_t max_window_pages, bool fills_gaps)
+      : trees_(source), max_window_(max_window_pages), fills_gaps_(fills_gaps) {}
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
 
@@ -33,6 +34,7 @@ class Predictor {
     Guess guess;
     std::deque<PageNumber> expected{};
     std::size_t taken = 0;
+    std::size_t needless = 0;    // Its latest pages, which were there already.
     std::uint64_t last_use = 0;  // In `reads_`.
   };
 
@@ -59,6 +61,7 @@ class Predictor {
 
   Trees trees_;
   const std::size_t max_window_;
+  const bool fills_gaps_;
   std::vector<Run> runs_;
   std::uint64_t reads_ = 0;
   bool is_unforeseen_ = false;  // The present read is a miss that nothing has explained yet.

@@ -109,7 +109,7 @@ TEST_F(SqlitePrediction, OnADamagedDatabaseEachReadTakesBoundedWork) {
       image.bytes[(random() % pages * 1024) + within] =
           static_cast<char>(random() % (i % 3 == 0 ? 256 : 16));
     }
-    pageio_sqlite::Predictor predictor(image, /*max_window_pages=*/32);
+    pageio_sqlite::Predictor predictor(image, /*max_window_pages=*/128, /*fills_gaps=*/true);
     for (std::uint32_t step = 0, page = 1; step < 2000; ++step) {
       if (step % 100 == 0) image.prefetched.clear();
       page = random() % 50 == 0 ? static_cast<std::uint32_t>(random() % pages) : page + 1;
