@@ -45,6 +45,7 @@ add_library(aiobench_parts STATIC
   aiobench/os/child.cpp
   aiobench/os/conditions.cpp
   aiobench/postgres/cluster.cpp
+  aiobench/postgres/data_directory.cpp
   aiobench/results/comparison.cpp
   aiobench/results/metrics.cpp
   aiobench/results/result.cpp
@@ -52,6 +53,13 @@ add_library(aiobench_parts STATIC
   aiobench/results/spread.cpp
   aiobench/run/data_files.cpp
   aiobench/run/runner.cpp
+  aiobench/traces/blkparse.cpp
+  aiobench/traces/format.cpp
+  aiobench/traces/iolog.cpp
+  aiobench/traces/list.cpp
+  aiobench/traces/pages.cpp
+  aiobench/traces/requests_table.cpp
+  aiobench/traces/strace.cpp
   aiobench/traces/trace.cpp)
 target_compile_definitions(aiobench_parts PUBLIC PAGEIO_VERSION="${PROJECT_VERSION}")
 target_link_libraries(aiobench_parts PUBLIC aiobench_workloads)
@@ -70,8 +78,12 @@ add_library(aiobench_commands STATIC
   aiobench/formats/journal_entry.cpp
   aiobench/formats/json.cpp
   aiobench/formats/json_record.cpp
+  aiobench/formats/miss_curve.cpp
   aiobench/formats/table.cpp
+  aiobench/formats/verification.cpp
   aiobench/formats/write.cpp
+  aiobench/misses/misses.cpp
+  aiobench/misses/policies.cpp
   aiobench/os/machine.cpp
   aiobench/os/output_file.cpp
   aiobench/report/answers.cpp
@@ -84,7 +96,9 @@ add_library(aiobench_commands STATIC
   aiobench/study/estimate.cpp
   aiobench/study/journal.cpp
   aiobench/study/studies.cpp
-  aiobench/study/study.cpp)
+  aiobench/study/study.cpp
+  aiobench/verify/targets.cpp
+  aiobench/verify/verify.cpp)
 target_link_libraries(aiobench_commands
   PUBLIC aiobench_parts PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 

@@ -133,9 +133,12 @@ if(PAGEIO_BUILD_TOOLS)
     aiobench/parser_test.cpp
     aiobench/postgres_18_test.cpp
     aiobench/postgres_test.cpp
+    aiobench/replay_test.cpp
     aiobench/report_test.cpp
     aiobench/slips_test.cpp
     aiobench/study_test.cpp
+    aiobench/trace_test.cpp
+    aiobench/verify_test.cpp
     aiobench/workload_test.cpp)
   target_link_libraries(aiobench-tests PRIVATE aiobench_commands nlohmann_json::nlohmann_json)
   target_compile_definitions(aiobench-tests PRIVATE

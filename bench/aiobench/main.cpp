@@ -7,6 +7,8 @@
 #include "aiobench/cli/command_line.hpp"
 #include "aiobench/formats/advice.hpp"
 #include "aiobench/formats/json.hpp"
+#include "aiobench/formats/miss_curve.hpp"
+#include "aiobench/formats/verification.hpp"
 #include "aiobench/formats/write.hpp"
 #include "aiobench/os/output_file.hpp"
 #include "aiobench/report/changes.hpp"
@@ -27,7 +29,7 @@ ExitStatus run(int argc, const char* const* argv) {
     case Invocation::Action::run: {
       const Results results = run_experiment(experiment, logger);
       write_results(experiment, results);
-      return exit_status_of(results.all);
+      return results.all.empty() ? success : exit_status_of(results.all);
     }
     case Invocation::Action::study: return run_study(experiment, invocation->study, logger);
     case Invocation::Action::report:
@@ -48,6 +50,16 @@ ExitStatus run(int argc, const char* const* argv) {
                                           : format_text(experiment, advice));
       break;
     }
+    case Invocation::Action::verify: {
+      const Verification found = verify(invocation->inputs, experiment, logger);
+      write_output(experiment.output, format_verification(experiment, found));
+      return found.has_passed() ? success : failure;
+    }
+    case Invocation::Action::misses:
+      write_output(
+          experiment.output,
+          format_curve(experiment, count_misses(experiment, invocation->pool_sizes, logger)));
+      break;
     case Invocation::Action::doctor: write_output({}, diagnose(experiment)); break;
   }
   return success;

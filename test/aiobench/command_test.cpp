@@ -272,14 +272,12 @@ TEST_F(Tool, BadUsageSaysWhatIsValid) {
 }
 
 TEST_F(Tool, BadInputNamesTheCause) {
-  write_text(dir / "empty", "");
   write_text(dir / "ragged", std::string(20'000, 'x'));
   write_text(dir / "trace", "1\n2\n");
   const std::map<std::string, std::string> cases{
       {"--file=absent", "absent: cannot open: No such file"},
-      {"--file=empty", "empty: the file is empty"},
       {"--file=.", "is a directory"},
-      {"--file=ragged", "ragged block 2: the last page is incomplete"},
+      {"--file=ragged --checksum=crc32c", "ragged block 2: the last page is incomplete"},
       {"--file=ragged --trace=trace", "block 2 is past the end of ragged"},
       {"--file=ragged --trace=.", "cannot read: Is a directory"},
       {"--file=ragged --pool=4000T", "use a smaller pool"},

@@ -36,9 +36,7 @@ class Postgres : public Tool {
 
     const Exit made = pg("initdb -D data --data-checksums --no-sync --auth=trust -U test");
     ASSERT_EQ(made.status, 0) << made.err;
-    ASSERT_EQ(pg("pg_ctl -D data -w -l log -o \"-c listen_addresses= -c fsync=off -k $PWD\" start")
-                  .status,
-              0);
+    ASSERT_EQ(pg(start).status, 0);
     const Exit filled =
         pg("psql -X -qAt -h \"$PWD\" -U test postgres -c \"create table t as select i, "
            "repeat(md5(i::text), 12) "
@@ -67,6 +65,21 @@ class Postgres : public Tool {
     EXPECT_TRUE(read_text(dir / file) == before);
   }
 
+  // Returns the exit status of `verify`.
+  [[nodiscard]] int expect_counts_of_pg_checksums() const {
+    const Exit theirs = pg("pg_checksums --check -D data");
+    const Exit ours = aiobench("verify data --format=json");
+    const nlohmann::json found = nlohmann::json::parse(ours.out);
+    EXPECT_THAT(theirs.out,
+                testing::ContainsRegex(fmt::format(
+                    "Files scanned: +{}\nBlocks scanned: +{}\nBad checksums: +{}\n",
+                    found["files"].dump(), found["blocks"].dump(), found["bad_blocks"].dump())))
+        << ours.err;
+    return ours.status;
+  }
+
+  static constexpr const char* start =
+      "pg_ctl -D data -w -l log -o \"-c listen_addresses= -c fsync=off -k $PWD\" start";
   std::string table;
 
  private:
@@ -107,6 +120,46 @@ TEST_F(Postgres, ASegmentGetsItsBlockNumbersFromItsName) {
   flip_bit(dir / segment, (7 * pg_page) + 7000);
   EXPECT_EQ(damaged_for_postgres(segment), std::set<BlockNumber>{7});
   expect_damaged(segment, {7});
+  EXPECT_EQ(expect_counts_of_pg_checksums(), 1);
+
+  std::filesystem::rename(dir / segment, dir / "copy.1");
+  expect_damaged("copy.1", {7});
+}
+
+TEST_F(Postgres, VerifyCountsAWholeClusterAsPgChecksumsDoes) {
+  ASSERT_EQ(shell("mkdir -p space/PG_9.6_1 && echo junk >space/PG_9.6_1/1 && chown -R "
+                  "--reference=data space")
+                .status,
+            0);
+  ASSERT_EQ(pg(start).status, 0);
+  const Exit filled = pg(
+      "psql -X -qAt -h \"$PWD\" -U test postgres -c \"create tablespace s location '$PWD/space'\" "
+      "-c 'create unlogged table u tablespace s as select * from t' -c 'vacuum' "
+      "-c \"select pg_relation_filepath('u')\"");
+  const Exit running = aiobench("verify data");
+  ASSERT_EQ(pg("pg_ctl -D data -w stop").status, 0);
+  ASSERT_EQ(filled.status, 0) << filled.err;
+  EXPECT_EQ(running.status, 1);
+  EXPECT_THAT(running.err, HasSubstr("the cluster is running"));
+  ASSERT_EQ(
+      shell("mkdir -p data/base/pgsql_tmp && echo junk >data/base/pgsql_tmp/pgsql_tmp1.0").status,
+      0);
+  EXPECT_EQ(expect_counts_of_pg_checksums(), 0);
+
+  pwrite_bytes(dir / table, 3 * pg_page, Bytes(24));
+  EXPECT_EQ(expect_counts_of_pg_checksums(), 1);
+
+  const std::string in_space = "data/" + filled.out.substr(0, filled.out.find('\n'));
+  flip_bit(dir / in_space, (9 * pg_page) + 7000);
+  flip_bit(dir / (table + "_vm"), 7000);
+  flip_bit(dir / "data/global/1262", 7000);
+  EXPECT_EQ(expect_counts_of_pg_checksums(), 1);
+  EXPECT_EQ(blocks_named_in(aiobench("verify data").err, in_space), std::set<BlockNumber>{9});
+
+  ASSERT_EQ(pg("pg_checksums --disable --no-sync -D data").status, 0);
+  const Exit without = aiobench("verify " + table);
+  EXPECT_EQ(without.status, 1);
+  EXPECT_THAT(without.err, HasSubstr("has no data checksums"));
 }
 
 }  // namespace

@@ -27,11 +27,14 @@ class Logger {
     if (!terminal_) say(line);
   }
 
-  // Each text is said once, however many runs give rise to it.
-  void say(const std::string& line) {
-    if (!said_.insert(line).second) return;
+  void tell(const std::string& line) const {
     progress({});
     fmt::print(stderr, "aiobench: {}\n", line);
+  }
+
+  // Each text is said once, however many runs give rise to it.
+  void say(const std::string& line) {
+    if (said_.insert(line).second) tell(line);
   }
 
   void warn(const std::string& line) { say("warning: " + line); }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <span>
 
 #include "aiobench/base/units.hpp"
@@ -56,6 +57,24 @@ Format make_format(const Flags& flags, Format usual = Format::table) {
   return found->second;
 }
 
+TraceOptions make_trace_options(const Flags& flags) {
+  TraceOptions options{.keeps_writes = flags.has("trace_writes")};
+  if (flags.has("trace_columns")) {
+    options.columns = TraceColumns::parse(flags.text("trace_columns"));
+    if (!options.columns) {
+      flags.reject("trace_columns",
+                   "offset=N, and any of size=N (or sectors=N), op=N and file=N, counted from 1");
+    }
+  }
+  if (flags.has("trace_unit")) {
+    const std::string unit = lower_case(flags.text("trace_unit"));
+    options.unit_bytes =
+        unit.starts_with("sector") ? trace_sector_bytes : parse_size(unit).value_or(0);
+    if (options.unit_bytes == 0) flags.reject("trace_unit", "a size such as 512 or 4KiB");
+  }
+  return options;
+}
+
 Experiment make_experiment(const Flags& flags) {
   const std::uint64_t runs =
       parse_count(flags.text("runs", flags.has("file") ? "1" : "3")).value_or(0);
@@ -69,6 +88,7 @@ Experiment make_experiment(const Flags& flags) {
                         .directory = flags.text("dir", "."),
                         .files = {files.begin(), files.end()},
                         .trace = flags.text("trace"),
+                        .trace_options = make_trace_options(flags),
                         .worker_path = flags.text("worker_path"),
                         .runs = static_cast<std::uint32_t>(runs),
                         .seed = *seed,
@@ -117,21 +137,62 @@ Invocation make_study(const Flags& flags) {
     experiment.output = "aiobench-" + name + ".json";
   experiment.adds_runs = !flags.has("runs");
   if (experiment.adds_runs) experiment.runs = planned_looks.front();
-  return {.action = Action::study,
+  // A sample of blocks is no quicker in a smaller file, and would cease to be scattered.
+  const bool samples = experiment.configs[0].workload->uses("blocks");
+  return {
+      .action = Action::study,
+      .experiment = experiment,
+      .study = {.key = study->key,
+                .budget = make_budget(flags, flags.quick ? "2min" : "15min"),
+                .may_shrink = flags.quick && !samples && !flags.has("size") && !flags.has("file"),
+                .shows_findings = !experiment.output.empty()}};
+}
+
+// For a command that sweeps nothing.
+Experiment make_single(const Flags& flags) {
+  Experiment experiment = make_experiment(flags);
+  if (experiment.format == Format::csv)
+    fail<UsageError>("{} writes no CSV: use --format=table or json", flags.subcommand);
+  for (const Parameter& parameter : parameters()) {
+    const std::string key(parameter.key);
+    if (flags.text(key).find(',') != std::string::npos)
+      flags.reject(key, "one value, for " + flags.subcommand);
+  }
+  return experiment;
+}
+
+Invocation make_verification(Flags flags) {
+  flags.given.insert({{"checksum", "postgres"}, {"method", "automatic"}, {"direct", "on"}});
+  const Experiment experiment = make_single(flags);
+  if (experiment.configs[0].checksum == pageio::Checksum::Algorithm::none)
+    flags.reject("checksum", "postgres or crc32c");
+  return {.action = Action::verify,
           .experiment = experiment,
-          .study = {.key = study->key,
-                    .budget = make_budget(flags, flags.quick ? "2min" : "15min"),
-                    .may_shrink = flags.quick && !flags.has("size") && !flags.has("file"),
-                    .shows_findings = !experiment.output.empty()}};
+          .inputs = {flags.operands.begin(), flags.operands.end()}};
+}
+
+Invocation make_misses(const Flags& flags) {
+  Flags without_pool = flags;
+  without_pool.given.erase("pool");
+  Invocation invocation{.action = Action::misses, .experiment = make_single(without_pool)};
+  const std::uint64_t least = pageio::min_pool_pages * invocation.experiment.configs[0].block_bytes;
+  const std::string list = flags.text("pool", "1%,2%,5%,10%,20%,30%,40%,60%,80%,100%");
+  for (const auto part : std::views::split(list, ',')) {
+    const std::string_view item = trim({part.begin(), part.end()});
+    if (const double share = parse_share(item).value_or(0); share > 0) {
+      invocation.pool_sizes.emplace_back(share);
+    } else if (const std::uint64_t bytes = parse_size(item).value_or(0); bytes >= least) {
+      invocation.pool_sizes.emplace_back(bytes);
+    } else {
+      fail<UsageError>("--pool: '{}' is not valid: use a size from {}, or a share up to 100%", item,
+                       format_size(least));
+    }
+  }
+  return invocation;
 }
 
 Invocation make_tuning(const Flags& flags) {
-  const Experiment experiment = make_experiment(flags);
-  if (experiment.format == Format::csv)
-    fail<UsageError>("tune writes no CSV: use --format=table or json");
-  for (const char* key : {"clients", "like"}) {
-    if (flags.text(key).find(',') != std::string::npos) flags.reject(key, "one value, for tune");
-  }
+  const Experiment experiment = make_single(flags);
   return {.action = Action::tune,
           .experiment = experiment,
           .tuning = {.budget = make_budget(flags, flags.has("postgres") ? "5min" : "60s"),
@@ -142,6 +203,8 @@ Invocation make_tuning(const Flags& flags) {
 Invocation make_invocation(const Flags& flags) {
   if (flags.subcommand == "study") return make_study(flags);
   if (flags.subcommand == "tune") return make_tuning(flags);
+  if (flags.subcommand == "verify") return make_verification(flags);
+  if (flags.subcommand == "misses") return make_misses(flags);
   if (flags.subcommand == "doctor")
     return {.action = Action::doctor, .experiment = make_experiment(flags)};
   if (flags.subcommand.empty()) return {.experiment = make_experiment(flags)};
@@ -154,6 +217,19 @@ Invocation make_invocation(const Flags& flags) {
   return {.action = Action::report,
           .experiment = {.output = flags.text("output", "report.html")},
           .inputs = {flags.operands.begin(), flags.operands.end()}};
+}
+
+void check_output_lies_outside(const std::filesystem::path& output,
+                               std::span<const std::filesystem::path> folders) {
+  std::error_code absent;
+  if (output.empty()) return;
+  const std::filesystem::path place = weakly_canonical(absolute(output), absent);
+  for (std::filesystem::path up = place; up.has_relative_path(); up = up.parent_path()) {
+    for (const std::filesystem::path& folder : folders) {
+      if (equivalent(up, folder, absent))
+        fail<UsageError>("--output lies in {}, and verify never writes there", folder.string());
+    }
+  }
 }
 
 }  // namespace
@@ -178,6 +254,7 @@ std::optional<Invocation> parse_command_line(int argc, const char* const* argv, 
       fail<UsageError>("--output would overwrite {}, which is an input", input.string());
     }
   }
+  if (invocation.action == Action::verify) check_output_lies_outside(experiment.output, inputs);
   return invocation;
 }
 

@@ -4,19 +4,21 @@
 
 #include "aiobench/advice/tune.hpp"
 #include "aiobench/config/experiment.hpp"
+#include "aiobench/misses/misses.hpp"
 #include "aiobench/study/study.hpp"
 
 namespace aiobench {
 
 struct Invocation {
-  enum class Action : std::uint8_t { run, study, report, compare, tune, doctor };
+  enum class Action : std::uint8_t { run, study, report, compare, tune, doctor, verify, misses };
 
   Action action = Action::run;
   Experiment experiment{};
   StudyOptions study{};
-  std::vector<std::filesystem::path> inputs{};  // Of a report or a comparison.
+  std::vector<std::filesystem::path> inputs{};  // Of a report, a comparison or a verification.
   bool fails_on_regression = false;
   TuneOptions tuning{};
+  std::vector<PoolSize> pool_sizes{};  // For `misses`.
 };
 
 // Gives nothing after it has printed the help or the version. Throws UsageError.

@@ -14,7 +14,8 @@ namespace {
 constexpr const char* examples = R"(Examples:
   aiobench                                        compare the three methods
   aiobench --method=worker --workers=3,12         compare two numbers of workers
-  aiobench --file=16384 --checksum=postgres       verify a PostgreSQL table
+  aiobench verify /var/lib/postgresql/18/main     check a cluster's checksums
+  aiobench misses --trace=strace.txt              find how large the pool should be
   aiobench tune --dir=/data                       find what to set there, in a minute
   aiobench compare before.json after.json         see what a change did
   aiobench study prefetch --quick                 find how deep look-ahead must be
@@ -71,13 +72,27 @@ struct Declaring {
     add("worker_path", "The pageio-worker executable");
   }
 
+  void add_trace() const {
+    CLI::Option* trace =
+        add("trace",
+            "The trace to replay, or - for standard input: block numbers, CSV, or the output of "
+            "strace, blkparse or fio");
+    add("trace_columns", "For a table of your own, from 1: offset=N,size=N,op=N,file=N")
+        ->needs(trace);
+    add("trace_unit", "The unit of its offsets, such as 512 [1 byte]")->needs(trace);
+    app.add_flag_callback(
+           spellings("trace_writes", {}), [&all = flags.repeats] { all["trace_writes"] = {"on"}; },
+           "Take the trace's writes too; a replay then uses a scratch file")
+        ->needs(trace);
+  }
+
   void add_sweep() const {
     add_place();
     add("size", "The size of the data [1GiB; a study has its own]");
     add("file",
         "Scan this file instead, read-only; repeat it for more [then --scan=seq --cache=asis "
         "--runs=1]");
-    add("trace", "Replay the blocks in this file: one number a line, or a fio iolog");
+    add_trace();
     add("runs", "Runs of each configuration [3; a study adds runs until it can tell]");
     add("seed", "Seeds the block lists [1]");
     add("format", "table, json or csv [as --output ends, or table; json for a study]");
@@ -137,6 +152,27 @@ void declare_commands(const Declaring& root) {
   tune.add("like", "pg18: recommend settings for PostgreSQL 18, from a model of its I/O");
   tune.add("format", "table or json [as --output ends, or table]");
   tune.add("output", "Write the advice to this file");
+
+  const Declaring verify = root.add_command(
+      "verify", "Check every page of a PostgreSQL data directory, or of any files");
+  verify.app.add_option("PATH", root.flags.operands, "A data directory, a folder or a file")
+      ->required();
+  verify.add("checksum", "postgres or crc32c [postgres]");
+  verify.add("block_size", "The page size, outside a data directory [8KiB]");
+  verify.add("method", "sync, worker, io_uring or automatic [automatic]", "io_method");
+  verify.add("direct", "Bypass the page cache where that is possible [on]");
+  verify.add("worker_path", "The pageio-worker executable");
+  verify.add("format", "table or json [as --output ends, or table]");
+  verify.add("output", "Write the counts to this file");
+
+  const Declaring misses = root.add_command("misses", "Find how large a pool a trace needs");
+  misses.add_trace();
+  misses.app.get_option("--trace")->required();
+  misses.add("pool", "Sizes, or shares of the working set, such as 1GiB,10% [ten, from 1% to 100%]",
+             "shared_buffers");
+  misses.add("block_size", "The page size [8KiB]");
+  misses.add("format", "table or json [as --output ends, or table]");
+  misses.add("output", "Write the curve to this file");
 
   root.add_command("doctor", "Say what works here, and the remedy for what does not").add_place();
 }

@@ -8,6 +8,7 @@
 
 #include "aiobench/config/config.hpp"
 #include "aiobench/results/comparison.hpp"
+#include "aiobench/traces/trace.hpp"
 #include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
@@ -29,6 +30,7 @@ struct Experiment {
   std::filesystem::path directory = ".";
   std::vector<std::filesystem::path> files{};  // The user's. Each gets every configuration.
   std::filesystem::path trace{};
+  TraceOptions trace_options{};
   std::filesystem::path worker_path{};
   std::uint32_t runs = 3;
   bool adds_runs = false;  // Beyond `runs`, until its comparisons are decided.

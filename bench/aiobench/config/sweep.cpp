@@ -52,7 +52,8 @@ void check_pool(const Config& config) {
 }  // namespace
 
 std::vector<Config> expand(const Sweep& sweep) {
-  std::vector<Config> configs{{.workload = workload_named("trace")}};
+  std::vector<Config> configs{
+      {.workload = workload_named(sweep.contains("trace_writes") ? "trace-writes" : "trace")}};
   for (const Parameter& parameter : parameters()) {
     const auto list = sweep.find(parameter.key);
     if (list != sweep.end()) configs = vary(configs, parameter, list->second);

@@ -140,6 +140,14 @@ ResultSet parse_results(std::istream& input, const std::string& name) {
   ResultSet set{.name = name,
                 .provenance = provenance_in(document),
                 .looks = std::clamp<std::size_t>(count_in(document, "looks").value_or(1), 1, 1000)};
+  if (document.contains("working_set_pages")) {
+    try {
+      set.curve = curve_in(document);
+    } catch (const std::exception& error) {
+      fail("{}: {}", name, error.what());
+    }
+    return set;
+  }
   std::size_t number = 0;
   for (const ParsedJson& record : document["results"]) {
     ++number;

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "aiobench/config/experiment.hpp"
+#include "aiobench/results/miss_curve.hpp"
 #include "aiobench/results/result.hpp"
 
 namespace aiobench {
@@ -31,5 +32,8 @@ Config config_in(const ParsedJson& record);
 Metrics metrics_in(const ParsedJson& record);
 SpillMetrics spill_in(const ParsedJson& record);
 Spread checked_times(Spread seconds);
+
+// From all that `misses` wrote. Throws at what is not valid.
+MissCurve curve_in(const ParsedJson& document);
 
 }  // namespace aiobench

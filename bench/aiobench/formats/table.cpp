@@ -279,6 +279,12 @@ std::string format_table(const Experiment& experiment, std::span<const Result> r
         "\n= is the same, within {:.0f}%. ? and \"or\" are too noisy to tell: add --runs.\n",
         100 * (margin - 1));
   }
+  const auto looks_ahead = [](const Result& result) { return result.config.io_concurrency != 0; };
+  if (!experiment.trace.empty() && std::ranges::any_of(results, looks_ahead)) {
+    legend +=
+        "\nThis replay looks ahead, which the traced program could not. --io-concurrency=0 does "
+        "not.\n";
+  }
   return fmt::format("{}\n\n{}{}{}", heading_of(results), render(columns), legend, details);
 }
 

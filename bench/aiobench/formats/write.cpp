@@ -8,6 +8,7 @@
 namespace aiobench {
 
 void write_results(const Experiment& experiment, const Results& results) {
+  if (results.all.empty() && experiment.format != Format::json) return;
   std::string text;
   switch (experiment.format) {
     case Format::table: text = format_table(experiment, results.all); break;

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "aiobench/config/parameters.hpp"
+#include "aiobench/formats/miss_curve.hpp"
 #include "aiobench/report/sentences.hpp"
 #include "aiobench/workloads/workload.hpp"
 
@@ -121,8 +122,11 @@ void add_enough(Sentences& sentences, const Points& points, std::string_view key
 Sentences how_deep(const ResultSet& results) {
   Sentences sentences;
   const Points whole = results.where([](const Config& config) { return config.stop_after == 0; });
-  add_enough(sentences, whole, "io_concurrency", results.looks, "A depth of {} is enough",
-             "scans of random blocks");
+  // The kernel reads ahead of sorted blocks by itself, which hides what depth is worth.
+  Points unsorted = whole;
+  std::erase_if(unsorted, [](const Point* point) { return is_scan(point->config, "sorted"); });
+  add_enough(sentences, unsorted.empty() ? whole : unsorted, "io_concurrency", results.looks,
+             "A depth of {} is enough", unsorted.empty() ? "sorted blocks" : "unsorted blocks");
   const RankedLevels orders = rank_levels(whole, "scan", results.looks);
   if (const std::string text = best_against_each(orders, "scan"); !text.empty()) {
     sentences.push_back(fmt::format("As for their order, {}.", text));
@@ -173,6 +177,7 @@ Sentences how_much_to_preallocate(const ResultSet& results) {
 }  // namespace
 
 std::vector<std::string> answer_of(const ResultSet& results) {
+  if (results.curve) return answer_of(*results.curve);
   const std::string& study = results.provenance.study;
   if (study == "methods") return which_method(results);
   if (study == "prefetch") return how_deep(results);

@@ -58,7 +58,8 @@ std::string heading_for(std::span<const ResultSet> sets) {
     const auto is_it = [&](const ResultSet& set) { return set.provenance.study == study.name; };
     if (std::ranges::all_of(sets, is_it)) return std::string(study.question);
   }
-  return "aiobench report";
+  const auto has_curve = [](const ResultSet& set) { return set.curve.has_value(); };
+  return std::ranges::all_of(sets, has_curve) ? "How large should the pool be?" : "aiobench report";
 }
 
 std::string list_of(const Findings& findings, int heading) {

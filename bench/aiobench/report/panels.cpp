@@ -270,6 +270,21 @@ Section section_of(std::span<const ResultSet> sets, const Points& points, std::s
   return section;
 }
 
+Chart chart_of(const MissCurve& curve) {
+  Chart chart{.x_label = "pool size",
+              .y_label = "misses, % of visits",
+              .series = {{"pageio", colour_of(pageio::Method::io_uring)},
+                         {"clock sweep", colour_of(pageio::Method::worker), 1}}};
+  for (const MissCurve::Size& size : curve.sizes) {
+    for (const auto& [series, misses] : {std::pair(0U, size.misses), {1U, size.clock_misses}}) {
+      const double percent = 100 * curve.ratio_of(misses);
+      chart.series[series].values[chart.ticks.size()] = {percent, percent, percent};
+    }
+    chart.ticks.push_back(format_size(size.frames * curve.block_bytes));
+  }
+  return chart;
+}
+
 }  // namespace
 
 std::vector<Section> sections_of(std::span<const ResultSet> sets) {
@@ -283,6 +298,16 @@ std::vector<Section> sections_of(std::span<const ResultSet> sets) {
     }
   }
   std::vector<Section> sections;
+  Panel curves{"Miss ratio, by the size of the pool"};
+  for (const ResultSet& set : sets) {
+    if (!set.curve) continue;
+    curves.charts.push_back(chart_of(*set.curve));
+    curves.files.push_back(set.name);
+  }
+  if (!curves.charts.empty()) {
+    share_scale(curves);
+    sections.push_back({"misses", {curves}});
+  }
   if (levels_of(samples, "scan").size() > 1 && levels_of(samples, "io_concurrency").size() > 1) {
     sections.push_back(section_of(sets, samples, "sorted against unsorted blocks", "scan"));
   }

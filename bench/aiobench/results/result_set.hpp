@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "aiobench/results/comparison.hpp"
+#include "aiobench/results/miss_curve.hpp"
 #include "aiobench/results/result.hpp"
 
 namespace aiobench {
@@ -87,6 +88,7 @@ struct ResultSet {
   std::size_t looks = 1;  // As in Correction.
   std::vector<Point> points{};
   std::map<std::string, std::size_t> not_run{};  // How many configurations, for each reason.
+  std::optional<MissCurve> curve{};              // From `misses`, which has no points.
 };
 
 // Those that ran, with the settings that would be read back from their JSON.

@@ -12,6 +12,7 @@
 #include "aiobench/base/random.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/config/parameters.hpp"
+#include "aiobench/postgres/data_directory.hpp"
 
 namespace aiobench {
 namespace {
@@ -19,7 +20,6 @@ namespace {
 namespace fs = std::filesystem;
 using pageio::BufferPool;
 
-constexpr std::uint64_t postgres_segment_bytes = std::uint64_t{1} << 30;
 constexpr std::size_t helper_pool_bytes = std::size_t{16} << 20;
 
 // Removes a file when it goes out of scope, or when a signal ends the process before that.
@@ -71,14 +71,6 @@ BufferPool open_helper_pool(const Config& config) {
 std::string exact_size(std::uint64_t bytes) {
   const std::string rounded = format_size(bytes);
   return parse_size(rounded) == bytes ? rounded : std::to_string(bytes);
-}
-
-// PostgreSQL cuts a table into files named N, N.1, N.2 and so on, and numbers the pages throughout.
-pageio::BlockNumber first_block_of(const fs::path& path, const Config& config) {
-  if (config.checksum != pageio::Checksum::Algorithm::postgres) return 0;
-  const std::string extension = path.extension();
-  const auto segment = extension.empty() ? std::nullopt : parse_count(extension.substr(1));
-  return segment.value_or(0) * (postgres_segment_bytes / config.block_bytes);
 }
 
 bool is_complete(const DataFile& data) {
@@ -148,7 +140,9 @@ DataFile locate_data_file(const Experiment& experiment, const Config& config, st
   }
   return {.path = file,
           .bytes = bytes,
-          .first_block = first_block_of(file, config),
+          .first_block = config.checksum == pageio::Checksum::Algorithm::postgres
+                             ? first_block_of_segment(file, config.block_bytes)
+                             : 0,
           .number = experiment.files.size() > 1 ? index + 1 : 0};
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "aiobench/base/errors.hpp"
+#include "aiobench/base/units.hpp"
 #include "aiobench/config/parameters.hpp"
 #include "aiobench/run/data_files.hpp"
 #include "aiobench/workloads/common/rig.hpp"
@@ -27,15 +28,46 @@ std::string key_of(const Config& config, const std::vector<std::string_view>& pa
   return key;
 }
 
+// Only a sequential scan is sure to have seen every page.
+void say_what_was_verified(std::span<const Result> results, Logger& logger) {
+  for (const Result& result : results) {
+    const Config& config = result.config;
+    const auto has_failed = [&](const Result& other) {
+      return other.status == Status::failed && other.data.path == result.data.path;
+    };
+    if (result.is_ok() && !result.data.is_ours && config.workload->traits.name == "seq" &&
+        config.checksum != pageio::Checksum::Algorithm::none &&
+        std::ranges::none_of(results, has_failed)) {
+      logger.say(fmt::format("{}: all {} blocks are verified", result.data.path.string(),
+                             result.data.bytes / config.block_bytes));
+    }
+  }
+}
+
 }  // namespace
 
 Runner::Runner(const Experiment& experiment, Logger& logger)
     : experiment_(experiment), logger_(logger) {
   if (experiment.trace.empty()) return;
-  trace_ = read_trace(experiment.trace);
-  if (trace_.skipped == 0) return;
-  logger.say(fmt::format("{}: replaying {} reads, and skipping {} other operations",
-                         experiment.trace.string(), trace_.extents.size(), trace_.skipped));
+  trace_ = read_trace(experiment.trace, experiment.trace_options);
+  for (const std::string& note : notes_on(trace_, experiment.trace_options)) logger.say(note);
+}
+
+// The trace of one file means that file's own pages, so it is not packed to fit a user's file.
+TracePages Runner::pages_of_trace(const Result& result) const {
+  const DataFile& data = result.data;
+  const std::uint64_t block_bytes = result.config.block_bytes;
+  const std::uint64_t file_pages = data.bytes / block_bytes;
+  TracePages pages = pages_of(trace_, block_bytes, data.is_ours ? file_pages : UINT64_MAX);
+  if (pages.last_block < file_pages) return pages;
+  if (!pages.is_packed) {
+    fail("{}: block {} is past the end of {}, which has {} whole pages", experiment_.trace.string(),
+         pages.last_block, data.path.string(), file_pages);
+  }
+  fail("{}: even when packed, its pages need more than the {} of {}: {}{}MiB",
+       experiment_.trace.string(), format_size(data.bytes), data.path.string(),
+       data.is_ours ? "raise --size to " : "it must have ",
+       (pages.last_block * block_bytes >> 20) + 1);
 }
 
 std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
@@ -52,11 +84,10 @@ std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
         same ? results.back().data : locate_data_file(experiment_, config, i / configs.size());
     results.push_back({.config = config, .data = data});
     if (same || experiment_.trace.empty()) continue;
-    const std::uint64_t pages = data.bytes / config.block_bytes;
-    if (const auto last = std::ranges::max(trace_.blocks(config.block_bytes)); last >= pages) {
-      fail("{}: block {} is past the end of {}, which has {} whole pages{}",
-           experiment_.trace.string(), last, data.path.string(), pages,
-           data.is_ours ? ": raise --size" : "");
+    if (const TracePages pages = pages_of_trace(results.back()); pages.is_packed) {
+      logger_.say(
+          fmt::format("the trace's pages are packed into {}, and neighbours stay neighbours",
+                      format_size((pages.last_block + 1) * config.block_bytes)));
     }
   }
   return results;
@@ -71,8 +102,10 @@ const AccessPattern& Runner::pattern_for(const Result& result) {
       key_of(config, keys) + fmt::format("{} {}", config.selectivity, result.data.bytes);
   if (std::exchange(pattern_key_, key) != key) {
     pattern_ = {};
-    pattern_ = make_pattern(config, {result.data.bytes / config.block_bytes, experiment_.seed,
-                                     trace_.blocks(config.block_bytes)});
+    TracePages pages = experiment_.trace.empty() ? TracePages() : pages_of_trace(result);
+    pattern_ = make_pattern(
+        config, {result.data.bytes / config.block_bytes, experiment_.seed, pages.blocks});
+    pattern_.writes = std::move(pages.writes);
   }
   return pattern_;
 }
@@ -193,7 +226,11 @@ void Runner::check_residency(const Result& result, std::optional<double> residen
 void Runner::report_errors(Result& result, std::vector<pageio::Error> errors) {
   const DataFile& data = result.data;
   const std::uint64_t page_bytes = result.config.block_bytes;
-  if (const std::uint64_t rest = data.bytes % page_bytes; rest != 0) {
+  const std::uint64_t rest = data.bytes % page_bytes;
+  if (rest != 0 && result.config.checksum == pageio::Checksum::Algorithm::none) {
+    logger_.say(fmt::format("{} ends in part of a page, and those {} bytes are left out",
+                            data.path.string(), rest));
+  } else if (rest != 0) {
     errors.emplace_back(
         pageio::Errc::partial_page,
         pageio::Error::Context{
@@ -218,7 +255,15 @@ std::string describe_run(const Config& config) {
                      contender(config));
 }
 
-Results run_experiment(const Experiment& experiment, Logger& logger) {
+Results run_experiment(Experiment experiment, Logger& logger) {
+  const std::size_t empty_files = std::erase_if(experiment.files, [&](const auto& file) {
+    std::error_code unusable;  // The runner says why.
+    const bool is_empty = std::filesystem::file_size(file, unusable) == 0;
+    if (is_empty)
+      logger.say(fmt::format("{} is empty: it has no page to read or verify", file.string()));
+    return is_empty;
+  });
+  if (empty_files > 0 && experiment.files.empty()) return {};
   Runner runner(experiment, logger);
   std::vector<Result> results = runner.prepare(experiment.configs);
   make_data_files(experiment, logger);
@@ -231,6 +276,7 @@ Results run_experiment(const Experiment& experiment, Logger& logger) {
     runner.run_once(result);
   }
   logger.progress({});
+  say_what_was_verified(results, logger);
   return {std::move(results), meter.finish(logger)};
 }
 

@@ -13,7 +13,7 @@
 #include "aiobench/os/page_cache.hpp"
 #include "aiobench/os/scratch_file.hpp"
 #include "aiobench/results/result.hpp"
-#include "aiobench/traces/trace.hpp"
+#include "aiobench/traces/pages.hpp"
 
 namespace aiobench {
 
@@ -31,6 +31,7 @@ class Runner {
   std::optional<Metrics> run_once(Result& result);
 
  private:
+  [[nodiscard]] TracePages pages_of_trace(const Result& result) const;
   const AccessPattern& pattern_for(const Result& result);
   DataFile provide_storage(const Config& config, DataFile data);
   pageio::Result<Measurement> run_workload(const Result& result, const Config& config);
@@ -53,7 +54,8 @@ class Runner {
 // For a line of progress.
 std::string describe_run(const Config& config);
 
-// Configurations take turns, run by run, so that noise falls on all alike.
-Results run_experiment(const Experiment& experiment, Logger& logger);
+// Configurations take turns, run by run, so that noise falls on all alike. A user's empty files
+// get no results.
+Results run_experiment(Experiment experiment, Logger& logger);
 
 }  // namespace aiobench

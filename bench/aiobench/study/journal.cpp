@@ -10,6 +10,10 @@ Journal::Journal(const Experiment& experiment) {
   std::string identity =
       fmt::format("{} {} {} {} {} {}", PAGEIO_VERSION, experiment.size_bytes, experiment.runs,
                   experiment.adds_runs, experiment.seed, experiment.trace.string());
+  const TraceColumns columns = experiment.trace_options.columns.value_or(TraceColumns());
+  identity +=
+      fmt::format(" {} {} {} {} {} {}", columns.offset, columns.size, columns.sectors, columns.op,
+                  columns.file, experiment.trace_options.unit_bytes.value_or(0));
   for (const std::filesystem::path& file : experiment.files) identity += file;
   for (const Config& config : experiment.configs) identity += format_config(config);
   path_ = experiment.directory / fmt::format("aiobench-{}-{:016x}.partial", experiment.study,

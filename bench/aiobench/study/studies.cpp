@@ -39,7 +39,7 @@ std::span<const Study> studies() {
         {{"io_concurrency", "0,1,4,16,64,256,1024,8192"},
          {"scan", "random"},
          {"stop_after", "20,500"}}},
-       {{{"io_concurrency", "0,1,4,16,64,256,1024,8192"}, {"size", "512MiB"}},
+       {{{"io_concurrency", "0,1,4,16,64,256,1024,8192"}, {"size", "512MiB"}, {"blocks", "2048"}},
         {{"io_concurrency", "0,1,4,16,64,256,1024,8192"},
          {"size", "512MiB"},
          {"scan", "random"},

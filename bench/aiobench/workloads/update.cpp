@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "aiobench/workloads/common/index_workload.hpp"
-#include "aiobench/workloads/common/page_contents.hpp"
 #include "aiobench/workloads/registry.hpp"
 
 namespace aiobench {
@@ -13,13 +12,7 @@ class UpdateClient final : public ScanClient {
   using ScanClient::ScanClient;
 
  private:
-  void consume(pageio::Pin pin) override {
-    pageio::WriteGuard page = std::move(pin).write().value();
-    change_page(page.bytes());
-    page.mark_dirty();
-    set_word(page.bytes(), 0, 0);  // A checksum there depends on when the page was last read.
-    visit(page.bytes());
-  }
+  void consume(pageio::Pin pin) override { change(std::move(pin)); }
 };
 
 class Update final : public IndexWorkload {

@@ -15,6 +15,7 @@ using Visits = std::variant<pageio::BlockRange, BlockList>;
 
 struct AccessPattern {
   std::vector<Visits> clients;
+  std::vector<bool> writes{};  // For each visit of a trace, client after client.
   std::uint64_t distinct_pages = 0;
   std::uint64_t file_pages = 0;
   std::uint64_t seed = 0;  // For a workload that draws its blocks as it runs.

@@ -55,6 +55,14 @@ void ScanClient::run() {
   }
 }
 
+void ScanClient::change(pageio::Pin pin) {
+  pageio::WriteGuard page = std::move(pin).write().value();
+  change_page(page.bytes());
+  page.mark_dirty();
+  set_word(page.bytes(), 0, 0);  // A checksum there depends on when the page was last read.
+  visit(page.bytes());
+}
+
 void ScanClient::consume(pageio::Pin pin) {
   const pageio::ReadGuard page = std::move(pin).read();
   visit(page.bytes());

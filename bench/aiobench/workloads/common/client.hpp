@@ -44,6 +44,10 @@ class ScanClient : public Client {
   void warm_up() override;
   void run() override;
 
+ protected:
+  // Changes the page, and visits it.
+  void change(pageio::Pin pin);
+
  private:
   // By default it reads the page.
   virtual void consume(pageio::Pin pin);

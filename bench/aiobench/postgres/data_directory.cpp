@@ -1,0 +1,140 @@
+#include "aiobench/postgres/data_directory.hpp"
+
+#include <pageio/checksum.hpp>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <fstream>
+#include <string>
+
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/units.hpp"
+
+namespace aiobench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// These are places in ControlFileData, of PostgreSQL's pg_control.h. What lies between its head and
+// the constant that tests the format of floats differs among versions, so that is searched for.
+constexpr std::size_t control_version_at = 8;
+constexpr std::size_t catalog_version_at = 12;
+constexpr std::size_t state_at = 16;
+constexpr double float_format = 1234567.0;
+constexpr std::size_t page_bytes_after_float = 8;
+constexpr std::size_t segment_pages_after_float = 12;
+constexpr std::size_t checksum_version_after_float = 44;
+constexpr std::size_t control_bytes = 512;
+constexpr std::uint32_t oldest_control_version = 942;   // PostgreSQL 9.5.
+constexpr std::uint32_t newest_control_version = 1800;  // PostgreSQL 18.
+
+constexpr std::size_t pd_upper_at = 14;  // In a page's header. It is 0 in a new page.
+
+// Fewer at the end of the file.
+std::string bytes_at(const fs::path& file, std::uint64_t offset, std::size_t count) {
+  std::ifstream input(file, std::ios::binary);
+  if (!input) fail_with_errno(file, "open");
+  std::string bytes(count, '\0');
+  input.seekg(static_cast<std::streamoff>(offset));
+  input.read(bytes.data(), std::ssize(bytes));
+  bytes.resize(static_cast<std::size_t>(input.gcount()));
+  return bytes;
+}
+
+DataDirectory read_control_file(const fs::path& root) {
+  const fs::path path = root / "global/pg_control";
+  std::string control = bytes_at(path, 0, control_bytes);
+  const std::size_t float_at =
+      control.find(std::bit_cast<std::array<char, 8>>(float_format).data(), 0, sizeof float_format);
+  if (float_at == std::string::npos)
+    fail("{}: it is damaged, or of another byte order", path.string());
+  control.resize(2 * control_bytes);
+  const auto word_at = [&](std::size_t offset) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, &control[offset], sizeof word);
+    return word;
+  };
+  if (const std::uint32_t version = word_at(control_version_at);
+      version < oldest_control_version || version > newest_control_version) {
+    fail("{}: its version is {}, and only those of PostgreSQL 9.5 to 18 are known", path.string(),
+         version);
+  }
+  const bool was_shut_down = word_at(state_at) == 1 || word_at(state_at) == 2;  // 2 is a standby's.
+  DataDirectory directory{.root = root,
+                          .catalog_version = word_at(catalog_version_at),
+                          .page_bytes = word_at(float_at + page_bytes_after_float),
+                          .segment_pages = word_at(float_at + segment_pages_after_float),
+                          .has_checksums = word_at(float_at + checksum_version_after_float) != 0,
+                          .was_shut_down = was_shut_down,
+                          .is_running = !was_shut_down && fs::exists(root / "postmaster.pid")};
+  if (!std::has_single_bit(directory.page_bytes) || directory.page_bytes < 1024 ||
+      directory.page_bytes > 32768 || directory.segment_pages == 0) {
+    fail("{}: it is damaged: its size of a page or a segment is not valid", path.string());
+  }
+  return directory;
+}
+
+// Such as 16384, 16384_vm, or t3_16384 for a temporary table.
+bool is_relations_name(std::string_view stem) {
+  for (const std::string_view fork : {"_fsm", "_vm", "_init"}) {
+    if (stem.ends_with(fork)) stem.remove_suffix(fork.size());
+  }
+  if (stem.starts_with('t')) stem.remove_prefix(stem.find('_') + 1);
+  return parse_count(stem).has_value();
+}
+
+}  // namespace
+
+std::optional<DataDirectory> DataDirectory::around(const fs::path& path) {
+  // The deepest files lie in pg_tblspc/TABLESPACE/VERSION/DATABASE.
+  fs::path folder = path;
+  for (int depth = 0; depth <= 5; ++depth) {
+    if (std::error_code no; fs::exists(folder / "global/pg_control", no))
+      return read_control_file(folder);
+    folder = (fs::absolute(folder) / "..").lexically_normal();
+  }
+  return std::nullopt;
+}
+
+std::vector<fs::path> DataDirectory::folders() const {
+  const std::string major(trim(bytes_at(root / "PG_VERSION", 0, 16)));
+  std::vector<fs::path> all{root / "global", root / "base"};
+  for (const fs::directory_entry& link : fs::directory_iterator(root / "pg_tblspc")) {
+    if (link.is_symlink() || link.is_directory())
+      all.push_back(link.path() / fmt::format("PG_{}_{}", major, catalog_version));
+  }
+  return all;
+}
+
+bool has_pages(const fs::path& name) {
+  const std::string& text = name.native();
+  return text != "pg_control" && text != "pg_filenode.map" && text != "PG_VERSION" &&
+         text != ".DS_Store" && !text.starts_with("pg_internal.init") &&
+         !text.starts_with("pgsql_tmp");
+}
+
+std::uint64_t first_block_of_segment(const fs::path& file, std::uint64_t page_bytes,
+                                     std::uint64_t segment_pages) {
+  if (segment_pages == 0) segment_pages = (std::uint64_t{1} << 30) / page_bytes;
+  const std::uint64_t segment = parse_count(trim(file.extension().native(), ".")).value_or(0);
+  if (segment == 0 || segment > UINT32_MAX / segment_pages) return 0;
+  const std::uint64_t first = segment * segment_pages;
+  if (is_relations_name(file.stem().native())) return first;
+
+  const std::string start = bytes_at(file, 0, 16 * page_bytes);
+  int votes = 0;
+  for (std::size_t block = 0; block < start.size() / page_bytes; ++block) {
+    const auto page = std::as_bytes(std::span(start).subspan(block * page_bytes, page_bytes));
+    votes += int{pageio::Checksum::postgres().verify(page, first + block)} -
+             int{pageio::Checksum::postgres().verify(page, block)};
+  }
+  return votes > 0 ? first : 0;
+}
+
+bool claims_to_be_new(const fs::path& file, std::uint64_t offset) {
+  return bytes_at(file, offset + pd_upper_at, 2) == std::string(2, '\0');
+}
+
+}  // namespace aiobench

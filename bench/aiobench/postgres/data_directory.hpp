@@ -1,0 +1,41 @@
+// The files of a PostgreSQL cluster that have checksums. It only reads, and needs no server.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+namespace aiobench {
+
+// What a cluster's control file says.
+struct DataDirectory {
+  // The one that `path` is, or lies in. Throws if its control file cannot be understood.
+  static std::optional<DataDirectory> around(const std::filesystem::path& path);
+
+  // global, base, and this cluster's part of each tablespace.
+  [[nodiscard]] std::vector<std::filesystem::path> folders() const;
+
+  std::filesystem::path root;
+  std::uint32_t catalog_version = 0;
+  std::uint32_t page_bytes = 0;
+  std::uint32_t segment_pages = 0;
+  bool has_checksums = false;
+  bool was_shut_down = false;
+  bool is_running = false;  // Or it crashed, and has not been started since.
+};
+
+// Whether a file or folder in those folders holds pages, and is not temporary.
+bool has_pages(const std::filesystem::path& name);
+
+// PostgreSQL cuts a relation into files named N, N.1, N.2 and so on, and its checksums number the
+// pages throughout. A file of another name that ends in such a number, as backup.2 does, is taken
+// for a segment only if its first pages say so. A `segment_pages` of 0 stands for the usual 1 GiB.
+std::uint64_t first_block_of_segment(const std::filesystem::path& file, std::uint64_t page_bytes,
+                                     std::uint64_t segment_pages = 0);
+
+// pg_checksums passes over a page whose header says that it is new. The server also wants the rest
+// to be zeros.
+bool claims_to_be_new(const std::filesystem::path& file, std::uint64_t offset);
+
+}  // namespace aiobench

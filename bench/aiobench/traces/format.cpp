@@ -1,0 +1,74 @@
+#include "aiobench/traces/format.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <limits>
+
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/units.hpp"
+
+namespace aiobench {
+
+void TraceBuilder::check_room() const {
+  if (trace.numbers.size() + trace.requests.size() == max_trace_visits)
+    fail("a trace may visit at most {} pages", max_trace_visits);
+}
+
+void TraceBuilder::add(std::string_view file, Operation operation, std::uint64_t offset,
+                       std::uint64_t bytes) {
+  const bool is_write = operation == Operation::write && bytes > 0;
+  trace.writes += is_write ? 1 : 0;
+  if (bytes == 0 || operation == Operation::other || (is_write && !options.keeps_writes)) {
+    skip();
+    return;
+  }
+  if (offset + bytes < offset || bytes > std::numeric_limits<std::uint32_t>::max())
+    fail("the length is not valid: a request has at most 4GiB, and ends before 16EiB");
+  check_room();
+  auto known = files_.find(file);
+  if (known == files_.end()) known = files_.emplace(file, files_.size()).first;
+  trace.files = files_.size();
+  trace.requests.push_back({.offset = offset,
+                            .bytes = static_cast<std::uint32_t>(bytes),
+                            .file = known->second & 0x7FFF'FFFF,
+                            .is_write = is_write});
+}
+
+void TraceBuilder::add_block(std::uint64_t block) {
+  check_room();
+  trace.numbers.push_back(block);
+}
+
+std::string_view take_first_word(std::string_view& line) {
+  const std::string_view word = line.substr(0, line.find_first_of(" \t"));
+  line = trim(line.substr(word.size()));
+  return word;
+}
+
+std::string_view take_last_word(std::string_view& line) {
+  const std::string_view word = line.substr(line.find_last_of(" \t") + 1);
+  line = trim(line.substr(0, line.size() - word.size()));
+  return word;
+}
+
+std::uint64_t number_in(std::string_view text, std::string_view what, std::uint64_t unit) {
+  const std::optional<std::uint64_t> number = parse_count(text);
+  if (!number) fail("the {}, '{}', is not a whole number from 0", what, excerpt(text));
+  if (*number > std::numeric_limits<std::uint64_t>::max() / unit) fail("the {} is too large", what);
+  return *number * unit;
+}
+
+bool has_digit(std::string_view text) {
+  return std::ranges::any_of(text, [](unsigned char c) { return std::isdigit(c) != 0; });
+}
+
+std::string excerpt(std::string_view text) {
+  std::size_t end = 40;
+  while (end < std::min<std::size_t>(text.size(), 43) && (text[end] & 0xC0) == 0x80)
+    ++end;  // In a character.
+  std::string shown(text.substr(0, end));
+  std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0; }, ' ');
+  return shown;
+}
+
+}  // namespace aiobench

@@ -1,0 +1,51 @@
+// A list of block numbers, one on each line. It may have # comments, a spreadsheet's quotes and
+// empty columns, and one header line.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/units.hpp"
+#include "aiobench/traces/format.hpp"
+
+namespace aiobench {
+namespace {
+
+// The line without its comment and padding. A spreadsheet's error value is no comment.
+std::string_view field_of(std::string_view line) {
+  constexpr std::string_view padding = " \t\",;";
+  constexpr std::array<std::string_view, 7> errors{"#N/A",   "#REF!", "#VALUE!", "#DIV/0!",
+                                                   "#NAME?", "#NUM!", "#NULL!"};
+  line = trim(line, padding);
+  return std::ranges::count(errors, line) > 0 ? line
+                                              : trim(line.substr(0, line.find('#')), padding);
+}
+
+// A word such as "block". With a digit in it, it might be a mistyped number.
+bool is_header(std::string_view field) { return !field.starts_with('#') && !has_digit(field); }
+
+}  // namespace
+
+LineReader list_reader(TraceBuilder& builder) {
+  const std::optional<std::uint64_t> unit = builder.options.unit_bytes;
+  if (unit) builder.trace.format = "a list of offsets";
+  return [&builder, unit, at_start = true](std::string_view line) mutable {
+    const std::optional<std::uint64_t> bare = parse_count(line);
+    const std::string_view field = bare ? line : field_of(line);
+    if (field.empty() || (std::exchange(at_start, false) && is_header(field))) return;
+    const std::optional<std::uint64_t> block = bare ? bare : parse_count(field);
+    if (!block) {
+      fail(
+          "'{}' is not a block number: put one whole number from 0 on each line, or name the "
+          "columns with --trace-columns=offset=N,size=N,op=N",
+          excerpt(field));
+    }
+    if (unit) {
+      builder.add({}, Operation::read, number_in(field, "offset", *unit), *unit);
+    } else {
+      builder.add_block(*block);
+    }
+  };
+}
+
+}  // namespace aiobench

@@ -1,0 +1,162 @@
+// A table with a request in each row, such as CSV: in a layout of the public block traces, or with
+// columns that the user names.
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <utility>
+
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/units.hpp"
+#include "aiobench/traces/format.hpp"
+
+namespace aiobench {
+namespace {
+
+using Fields = std::vector<std::string_view>;
+
+struct Layout {
+  std::string_view name;
+  TraceColumns columns;
+  std::uint64_t unit_bytes = 1;
+  std::size_t host = 0;    // A second column that tells files apart.
+  std::size_t fields = 0;  // The least that a row has.
+};
+
+constexpr std::array public_layouts{
+    // Timestamp,Hostname,DiskNumber,Type,Offset,Size,ResponseTime
+    Layout{"MSR Cambridge's CSV", {.offset = 5, .size = 6, .op = 4, .file = 3}, 1, 2, 7},
+    // device_id,opcode,offset,length,timestamp
+    Layout{"Alibaba's CSV", {.offset = 3, .size = 4, .op = 2, .file = 1}, 1, 0, 5},
+    // ASU,LBA,Size,Opcode,Timestamp
+    Layout{"SPC's CSV", {.offset = 2, .size = 3, .op = 4, .file = 1}, trace_sector_bytes, 0, 5}};
+
+// Spreadsheets write semicolons where the decimal mark is a comma. A blank stands for any run of
+// them.
+char separator_in(std::string_view line) {
+  for (const char separator : {'\t', ';', ','}) {
+    if (line.find(separator) != std::string_view::npos) return separator;
+  }
+  return ' ';
+}
+
+// Without their quotes and padding, and without empty ones at the end.
+void split(std::string_view line, char separator, Fields& fields) {
+  fields.clear();
+  bool is_quoted = false;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i <= line.size(); ++i) {
+    if (i < line.size() && line[i] == '"') is_quoted = !is_quoted;
+    if (i < line.size() && (is_quoted || line[i] != separator)) continue;
+    if (i > start || separator != ' ')
+      fields.push_back(trim(line.substr(start, i - start), " \t\""));
+    start = i + 1;
+  }
+  while (!fields.empty() && fields.back().empty()) fields.pop_back();
+}
+
+// The numbers are 0 and 1 as in Tencent's traces, and SCSI's codes in hexadecimal.
+std::optional<Operation> operation_named(std::string_view text) {
+  const std::string word = lower_case(text);
+  const auto is_any = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::count(words, word) > 0;
+  };
+  if (is_any({"r", "read", "rs", "ra", "rm", "0", "28", "88", "a8"})) return Operation::read;
+  if (is_any({"w", "write", "ws", "wm", "1", "2a", "8a", "aa"})) return Operation::write;
+  if (is_any({"d", "discard", "t", "trim", "f", "flush", "sync", "35"})) return Operation::other;
+  return std::nullopt;
+}
+
+bool fits(const Layout& layout, const Fields& row) {
+  const auto field = [&](std::size_t column) { return row[column - 1]; };
+  return row.size() >= layout.fields && (layout.host > 0 || row.size() < 7) &&
+         !has_digit(field(layout.columns.op)) && operation_named(field(layout.columns.op)) &&
+         parse_count(field(layout.columns.offset)) && parse_count(field(layout.columns.size)) &&
+         parse_count(field(layout.columns.file));
+}
+
+class Table {
+ public:
+  Table(TraceBuilder& builder, const Layout& layout, char separator)
+      : builder_(builder), layout_(layout), separator_(separator) {}
+
+  void operator()(std::string_view line) {
+    if (line.starts_with('#')) return;
+    split(line, separator_, fields_);
+    if (fields_.empty()) return;
+    const TraceColumns& columns = layout_.columns;
+    // Files that were joined repeat their header.
+    if (std::exchange(at_start_, false) && !has_digit(field(columns.offset))) header_ = line;
+    if (line == header_) return;
+
+    const std::optional<Operation> operation =
+        columns.op == 0 ? Operation::read : operation_named(field(columns.op));
+    if (!operation)
+      fail("the operation, '{}', is not R, W, read or write", excerpt(field(columns.op)));
+    std::uint64_t bytes = 1;
+    if (columns.size > 0) bytes = number_in(field(columns.size), "size");
+    if (columns.sectors > 0) bytes = number_in(field(columns.sectors), "size", trace_sector_bytes);
+    file_.assign(field(layout_.host)).append(",").append(field(columns.file));
+    builder_.add(file_, *operation,
+                 number_in(field(columns.offset), "offset",
+                           builder_.options.unit_bytes.value_or(layout_.unit_bytes)),
+                 bytes);
+  }
+
+ private:
+  [[nodiscard]] std::string_view field(std::size_t column) const {
+    if (column > fields_.size()) fail("it has no column {}", column);
+    return column == 0 ? std::string_view() : fields_[column - 1];
+  }
+
+  TraceBuilder& builder_;
+  Layout layout_;
+  char separator_;
+  bool at_start_ = true;
+  std::string header_;
+  Fields fields_;  // These two are kept for their memory.
+  std::string file_;
+};
+
+}  // namespace
+
+std::optional<TraceColumns> TraceColumns::parse(std::string_view text) {
+  TraceColumns columns;
+  const std::map<std::string, std::size_t*> places{{"offset", &columns.offset},
+                                                   {"size", &columns.size},
+                                                   {"sectors", &columns.sectors},
+                                                   {"op", &columns.op},
+                                                   {"file", &columns.file}};
+  for (const auto part : std::views::split(text, ',')) {
+    const std::string_view item(part.begin(), part.end());
+    const std::size_t equals = item.find('=');
+    const auto place = places.find(lower_case(trim(item.substr(0, equals))));
+    if (place == places.end() || *place->second > 0) return std::nullopt;
+    *place->second = parse_count(trim(item.substr(equals + 1))).value_or(0);
+    if (*place->second == 0) return std::nullopt;
+  }
+  if (columns.offset == 0 || (columns.size > 0 && columns.sectors > 0)) return std::nullopt;
+  return columns;
+}
+
+LineReader table_reader(Head head, TraceBuilder& builder) {
+  const auto first = std::ranges::find_if(
+      head, [](std::string_view line) { return !line.starts_with('#') && has_digit(line); });
+  const std::string_view sample = first == head.end() ? "" : *first;
+  const char separator = separator_in(sample);
+  if (const std::optional<TraceColumns>& columns = builder.options.columns) {
+    builder.trace.format = "a table";
+    if (!builder.options.unit_bytes)
+      builder.trace.caveat = "its offsets are taken for bytes: --trace-unit=512 makes them sectors";
+    return Table(builder, {.name = {}, .columns = *columns}, separator);
+  }
+  Fields row;
+  split(sample, separator, row);
+  for (const Layout& layout : public_layouts) {
+    if (!fits(layout, row)) continue;
+    builder.trace.format = layout.name;
+    return Table(builder, layout, separator);
+  }
+  return {};
+}
+
+}  // namespace aiobench

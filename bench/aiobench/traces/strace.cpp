@@ -1,0 +1,143 @@
+// strace's output. Only the calls that name their offset are replayed, and with the length that
+// they returned. Lines that are no calls are passed over, since the traced program may print its
+// own.
+#include <algorithm>
+#include <cctype>
+
+#include "aiobench/base/errors.hpp"
+#include "aiobench/base/units.hpp"
+#include "aiobench/traces/format.hpp"
+
+namespace aiobench {
+namespace {
+
+constexpr std::string_view unfinished = "<unfinished ...>";
+constexpr std::string_view resumed = " resumed>";
+
+// "[pid 7] 12:00:00.5 pread64(3, ..." or "7 <... pread64 resumed>...".
+struct Call {
+  static std::optional<Call> in(std::string_view line);
+
+  std::string_view thread{};  // Empty without -f.
+  std::string_view name{};
+  bool is_resumed = false;
+  std::string_view rest{};  // What follows the bracket.
+};
+
+std::string_view leading_digits(std::string_view text) {
+  return text.substr(0, text.find_first_not_of("0123456789"));
+}
+
+std::optional<Call> Call::in(std::string_view line) {
+  Call call;
+  if (line.starts_with("[pid")) line = trim(line.substr(4));
+  if (const std::string_view id = leading_digits(line);
+      line.substr(id.size(), 1).find_first_of(" \t]<") == 0) {
+    call.thread = id;
+    line.remove_prefix(id.size());
+    // -Y adds the name of the program.
+    if (!id.empty() && line.starts_with('<')) line.remove_prefix(line.find('>') + 1);
+  }
+  // Time stamps and the like come first. None begins with a letter.
+  for (line = trim(line); !line.empty(); take_first_word(line)) {
+    call.is_resumed = line.starts_with("<... ");
+    if (!call.is_resumed && std::islower(static_cast<unsigned char>(line[0])) == 0) continue;
+    if (call.is_resumed) line.remove_prefix(5);
+    call.name = line.substr(0, line.find_first_not_of("abcdefghijklmnopqrstuvwxyz_0123456789"));
+    const std::string_view bracket = call.is_resumed ? resumed : "(";
+    if (!line.substr(call.name.size()).starts_with(bracket)) return std::nullopt;
+    call.rest = line.substr(call.name.size() + bracket.size());
+    return call;
+  }
+  return std::nullopt;
+}
+
+std::string_view take_last_argument(std::string_view& arguments) {
+  const std::size_t comma = arguments.rfind(',');
+  if (comma == std::string_view::npos) fail("the call has too few arguments");
+  const std::string_view last = trim(arguments.substr(comma + 1));
+  arguments = arguments.substr(0, comma);
+  return last;
+}
+
+class Strace {
+ public:
+  explicit Strace(TraceBuilder& builder) : builder_(builder) {}
+
+  void operator()(std::string_view line) {
+    const std::optional<Call> call = Call::in(line);
+    if (!call) return;
+    if (!call->name.starts_with("pread") && !call->name.starts_with("pwrite")) {
+      if (!call->is_resumed) builder_.skip();
+    } else if (call->rest.ends_with(unfinished)) {
+      begun_[std::string(call->thread)] =
+          call->rest.substr(0, call->rest.size() - unfinished.size());
+    } else if (!call->is_resumed) {
+      add(call->name, call->rest);
+    } else {
+      resume(*call);
+    }
+  }
+
+ private:
+  // On standard error, strace leaves out the id while it has only one thread.
+  void resume(const Call& call) {
+    auto found = begun_.find(call.thread);
+    if (found == begun_.end()) found = call.thread.empty() ? begun_.begin() : begun_.find("");
+    if (found == begun_.end()) {
+      builder_.skip();
+      return;
+    }
+    add(call.name, found->second.append(call.rest));
+    begun_.erase(found);
+  }
+
+  // A call that failed, or was cut off, is skipped.
+  void add(std::string_view name, std::string_view text) {
+    const std::size_t equals = text.rfind(" = ");
+    std::string_view arguments = trim(text.substr(0, equals));
+    std::string_view result = equals == std::string_view::npos ? "" : text.substr(equals + 3);
+    const std::optional<std::uint64_t> bytes = parse_count(take_first_word(result));
+    if (!bytes || !arguments.ends_with(')')) {
+      builder_.skip();
+      return;
+    }
+    arguments.remove_suffix(1);
+    if (name.ends_with("v2")) take_last_argument(arguments);  // The flags.
+    const std::string_view offset = take_last_argument(arguments);
+    if (offset == "-1") {  // The descriptor's own position, which is not known.
+      builder_.skip();
+      return;
+    }
+    builder_.add(file_in(arguments), name.starts_with("pread") ? Operation::read : Operation::write,
+                 number_in(offset, "offset"), *bytes);
+  }
+
+  // -y puts the path in angle brackets, and escapes any that it has itself.
+  std::string_view file_in(std::string_view arguments) {
+    const std::string_view descriptor = leading_digits(arguments);
+    arguments.remove_prefix(descriptor.size());
+    if (arguments.starts_with('<')) return arguments.substr(0, arguments.find('>'));
+    if (builder_.trace.caveat.empty())
+      builder_.trace.caveat =
+          "each descriptor is taken for one file: strace -y would name the files";
+    return descriptor;
+  }
+
+  TraceBuilder& builder_;
+  std::map<std::string, std::string, std::less<>> begun_;  // The arguments so far, by thread.
+};
+
+}  // namespace
+
+LineReader strace_reader(Head head, TraceBuilder& builder) {
+  const auto is_call = [](std::string_view line) {
+    const bool has_end = line.find(" = ") != std::string_view::npos || line.ends_with(unfinished);
+    return has_end && line.find('#') > line.find('(') && Call::in(line);
+  };
+  if (std::ranges::none_of(head, is_call)) return {};
+  builder.trace.format = "strace's output";
+  return Strace(builder);
+}
+
+}  // namespace aiobench

@@ -1,0 +1,89 @@
+#include "aiobench/verify/targets.hpp"
+
+#include <algorithm>
+
+#include "aiobench/base/errors.hpp"
+#include "aiobench/postgres/data_directory.hpp"
+
+namespace aiobench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The kernel's limit on links in one path ends a loop of them.
+void add_all(Targets& targets, const fs::directory_entry& entry, Target kind,
+             bool is_postgres) try {
+  if (!entry.is_directory()) {
+    kind.path = entry.path();
+    kind.bytes = entry.file_size();
+    targets.files.push_back(std::move(kind));
+    return;
+  }
+  // By name, which is roughly the order in which a cluster's files were made.
+  std::vector<fs::directory_entry> entries(fs::directory_iterator(entry.path()), {});
+  std::ranges::sort(entries, {}, [](const fs::directory_entry& each) -> const std::string& {
+    return each.path().native();
+  });
+  for (const fs::directory_entry& each : entries) {
+    const bool is_special = !each.is_symlink() && !each.is_regular_file() && !each.is_directory();
+    if (!is_special && (!is_postgres || has_pages(each.path().filename())))
+      add_all(targets, each, kind, is_postgres);
+  }
+} catch (const fs::filesystem_error& error) {
+  targets.problems.push_back(
+      fmt::format("{}: cannot read: {}", entry.path().string(), error.code().message()));
+}
+
+void add_path(Targets& targets, const fs::path& path, const Config& config, Logger& logger) {
+  const bool is_postgres = config.checksum == pageio::Checksum::Algorithm::postgres;
+  const std::optional<DataDirectory> cluster =
+      is_postgres ? DataDirectory::around(path) : std::nullopt;
+  if (!cluster) {
+    add_all(targets, fs::directory_entry(path), {{}, config.block_bytes}, is_postgres);
+    return;
+  }
+  const std::string name = cluster->root;
+  if (!cluster->has_checksums)
+    fail("{}: the cluster has no data checksums: pg_checksums --enable adds them", name);
+  if (cluster->is_running) {
+    targets.problems.push_back(fmt::format(
+        "{}: the cluster is running, or has crashed. A page that is being written can look "
+        "damaged, and new ones are missed: stop the server to be sure",
+        name));
+  } else if (!cluster->was_shut_down) {
+    logger.warn(fmt::format(
+        "{}: the cluster was not shut down, as in a backup, so recovery may mend a torn page",
+        name));
+  }
+  for (const fs::path& part : cluster->root == path ? cluster->folders() : std::vector{path}) {
+    fs::directory_entry entry;
+    std::error_code reported_later;
+    entry.assign(part, reported_later);
+    add_all(targets, entry, {{}, cluster->page_bytes, cluster->segment_pages}, is_postgres);
+  }
+}
+
+}  // namespace
+
+Targets find_targets(std::span<const fs::path> paths, const Config& config, Logger& logger) {
+  Targets targets;
+  for (const fs::path& path : paths) {
+    logger.progress("listing " + path.string());
+    const std::size_t before = targets.files.size() + targets.problems.size();
+    try {
+      add_path(targets, path, config, logger);
+    } catch (const fs::filesystem_error& error) {
+      targets.problems.push_back(
+          fmt::format("{}: cannot read: {}", error.path1().string(), error.code().message()));
+    } catch (const std::runtime_error& error) {
+      targets.problems.emplace_back(error.what());
+    }
+    if (targets.files.size() + targets.problems.size() == before)
+      targets.problems.push_back(path.string() + ": it has no files to verify");
+  }
+  // Many paths may lie in one cluster.
+  targets.problems.erase(std::ranges::unique(targets.problems).begin(), targets.problems.end());
+  return targets;
+}
+
+}  // namespace aiobench
