@@ -146,6 +146,12 @@ TEST_F(Postgres, VerifyCountsAWholeClusterAsPgChecksumsDoes) {
       0);
   EXPECT_EQ(expect_counts_of_pg_checksums(), 0);
 
+  EXPECT_EQ(aiobench("verify data/base --output=data/global/1262").status, 2);
+  EXPECT_EQ(aiobench("verify data --output=$(echo space/PG_*_2*)/counts").status, 2);
+  flip_bit(dir / "data/global/pg_control", 40);
+  EXPECT_THAT(aiobench("verify data").err, HasSubstr("its CRC is wrong"));
+  flip_bit(dir / "data/global/pg_control", 40);
+
   pwrite_bytes(dir / table, 3 * pg_page, Bytes(24));
   EXPECT_EQ(expect_counts_of_pg_checksums(), 1);
 

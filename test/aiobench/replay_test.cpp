@@ -42,7 +42,7 @@ TEST_F(Tool, WritesAreReplayedOnlyWhenAskedAndNeverOnAUsersFile) {
   write_text(dir / "trace", "0,R,0,8192,1\n1,W,99999989760,16384,2\n0,W,0,512,3\n");
   const std::string flags = "--trace=trace --size=1m --method=sync,worker --cache=cold --runs=1 ";
   const Exit reads = aiobench(flags);
-  EXPECT_THAT(reads.err, HasSubstr("--trace-writes would replay its 2 writes"));
+  EXPECT_THAT(reads.err, HasSubstr("--trace-writes would take its 2 writes"));
   EXPECT_THAT(reads.out, HasSubstr("This replay looks ahead"));
   EXPECT_THAT(aiobench(flags + "--io-concurrency=0").out, testing::Not(HasSubstr("looks ahead")));
 

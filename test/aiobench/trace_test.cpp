@@ -212,6 +212,10 @@ TEST(Trace, LinesAreCountedRightAcrossThePiecesThatAreRead) {
 TEST(Trace, WhatCannotBeReadSaysWhatToDo) {
   EXPECT_THAT(refusal("time,lbn,size\n1,8,512\n"), HasSubstr("--trace-columns=offset=N"));
   EXPECT_THAT(refusal("\x1F\x8B\x08"), HasSubstr("compressed: use gzip -dc"));
+  EXPECT_THAT(refusal("time,op,size,offset,latency\n1,R,512,8192,7\n"), HasSubstr("fits none"));
+  EXPECT_THAT(refusal("0,R,0,8192,1\n0,R,81920,81"), HasSubstr("fewer than 5 columns"));
+  EXPECT_THAT(refusal("8,0 1 1 0.1 7 Q R 8 + 8 [a]\n8,0 1 2 0."), HasSubstr("line 2"));
+  EXPECT_EQ(parse("Working... pread64(3, \"\", 9, 8192) = 9\n"), BlockList{1});
   EXPECT_THAT(refusal("0,W,0,512,1\n"), HasSubstr("--trace-writes"));
   EXPECT_THAT(refusal("0,R,0,512,1\n0,R,1e9,512,2"),
               HasSubstr("line 2: '0,R,1e9,512,2': the offset"));

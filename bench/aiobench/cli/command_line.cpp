@@ -11,6 +11,7 @@
 #include "aiobench/base/units.hpp"
 #include "aiobench/cli/flags.hpp"
 #include "aiobench/cli/slips.hpp"
+#include "aiobench/postgres/data_directory.hpp"
 #include "aiobench/study/studies.hpp"
 
 namespace aiobench {
@@ -225,6 +226,9 @@ void check_output_lies_outside(const std::filesystem::path& output,
   if (output.empty()) return;
   const std::filesystem::path place = weakly_canonical(absolute(output), absent);
   for (std::filesystem::path up = place; up.has_relative_path(); up = up.parent_path()) {
+    if (is_root_of_data(up))
+      fail<UsageError>("--output lies in PostgreSQL's {}, and verify never writes there",
+                       up.string());
     for (const std::filesystem::path& folder : folders) {
       if (equivalent(up, folder, absent))
         fail<UsageError>("--output lies in {}, and verify never writes there", folder.string());

@@ -35,9 +35,11 @@ std::vector<std::string> answer_of(const MissCurve& curve) {
   const std::string ratio = percent_text(curve.ratio_of(shown.misses));
   return {
       enough
-          ? fmt::format("More memory than {} gains little: pageio then misses on {} of visits.",
-                        pool, ratio)
-          : fmt::format("More memory than {} would still help: pageio then misses on {} of visits.",
+          ? fmt::format(
+                "More memory than {} gains little: with that much, pageio misses on {} of visits.",
+                pool, ratio)
+          : fmt::format("More memory than {} would still help: with that much, pageio misses on {} "
+                        "of visits.",
                         pool, ratio),
       fmt::format("The working set is {}, or {} pages. Their first visits are {} of all {}, and "
                   "miss in any pool.",

@@ -1,5 +1,7 @@
 #include "aiobench/postgres/data_directory.hpp"
 
+#include <boost/crc.hpp>
+
 #include <pageio/checksum.hpp>
 
 #include <algorithm>
@@ -56,11 +58,17 @@ DataDirectory read_control_file(const fs::path& root) {
     std::memcpy(&word, &control[offset], sizeof word);
     return word;
   };
-  if (const std::uint32_t version = word_at(control_version_at);
-      version < oldest_control_version || version > newest_control_version) {
+  const std::uint32_t version = word_at(control_version_at);
+  if (version < oldest_control_version || version > newest_control_version) {
     fail("{}: its version is {}, and only those of PostgreSQL 9.5 to 18 are known", path.string(),
          version);
   }
+  // PostgreSQL 10 put a nonce of 32 bytes before the CRC-32C, and 18 a flag.
+  const std::size_t crc_at = float_at + checksum_version_after_float + 4 +
+                             (version >= 1002 ? 32 : 0) + (version >= 1800 ? 4 : 0);
+  boost::crc_optimal<32, 0x1EDC6F41, 0xFFFFFFFF, 0xFFFFFFFF, true, true> crc;
+  crc.process_bytes(control.data(), crc_at);
+  if (crc.checksum() != word_at(crc_at)) fail("{}: it is damaged: its CRC is wrong", path.string());
   const bool was_shut_down = word_at(state_at) == 1 || word_at(state_at) == 2;  // 2 is a standby's.
   DataDirectory directory{.root = root,
                           .catalog_version = word_at(catalog_version_at),
@@ -87,12 +95,23 @@ bool is_relations_name(std::string_view stem) {
 
 }  // namespace
 
+bool is_data_directory(const fs::path& folder) {
+  std::error_code no;
+  return fs::exists(folder / "global/pg_control", no);
+}
+
+// The latter has a name such as PG_18_202506291.
+bool is_root_of_data(const fs::path& folder) {
+  const std::string name = folder.filename();
+  return is_data_directory(folder) ||
+         (name.starts_with("PG_") && parse_count(name.substr(name.rfind('_') + 1)) > 200'000'000U);
+}
+
 std::optional<DataDirectory> DataDirectory::around(const fs::path& path) {
   // The deepest files lie in pg_tblspc/TABLESPACE/VERSION/DATABASE.
   fs::path folder = path;
   for (int depth = 0; depth <= 5; ++depth) {
-    if (std::error_code no; fs::exists(folder / "global/pg_control", no))
-      return read_control_file(folder);
+    if (is_data_directory(folder)) return read_control_file(folder);
     folder = (fs::absolute(folder) / "..").lexically_normal();
   }
   return std::nullopt;

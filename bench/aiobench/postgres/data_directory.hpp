@@ -25,7 +25,12 @@ struct DataDirectory {
   bool is_running = false;  // Or it crashed, and has not been started since.
 };
 
-// Whether a file or folder in those folders holds pages, and is not temporary.
+bool is_data_directory(const std::filesystem::path& folder);
+
+// Whether it is a data directory, or one cluster's part of a tablespace.
+bool is_root_of_data(const std::filesystem::path& folder);
+
+// Whether a file or folder of a cluster holds pages, and is not temporary.
 bool has_pages(const std::filesystem::path& name);
 
 // PostgreSQL cuts a relation into files named N, N.1, N.2 and so on, and its checksums number the

@@ -2,25 +2,28 @@
 // SECTORS [PROGRAM]". The other lines are its summary.
 #include <algorithm>
 
+#include "aiobench/base/errors.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/traces/format.hpp"
 
 namespace aiobench {
 namespace {
 
+bool is_device(std::string_view word) {
+  const std::size_t comma = word.find(',');
+  return comma != std::string_view::npos && parse_count(word.substr(0, comma)) &&
+         parse_count(word.substr(comma + 1));
+}
+
 struct Event {
   static std::optional<Event> in(std::string_view line) {
     const std::string_view device = take_first_word(line);
-    const std::size_t comma = device.find(',');
-    if (comma == std::string_view::npos || !parse_count(device.substr(0, comma)) ||
-        !parse_count(device.substr(comma + 1))) {
-      return std::nullopt;
-    }
+    if (!is_device(device)) return std::nullopt;
     for (int i = 0; i < 4; ++i) {
       if (!parse_number(take_first_word(line))) return std::nullopt;
     }
     const std::string_view action = take_first_word(line);
-    return Event{device, action, line};
+    return action.empty() ? std::nullopt : std::optional(Event{device, action, line});
   }
 
   std::string_view device;
@@ -49,10 +52,15 @@ LineReader blkparse_reader(Head head, TraceBuilder& builder) {
     builder.trace.format = "blkparse's output, by its " + std::string(action) + " events";
     return [&builder, event_in](std::string_view line) {
       std::optional<Event> event = event_in(line);
-      if (!event) return;
+      if (!event) {
+        if (!Event::in(line) && is_device(take_first_word(line))) fail("the event is damaged");
+        return;
+      }
       const Operation operation = operation_of_flags(take_first_word(event->rest));
       const std::string_view sector = take_first_word(event->rest);
       if (take_first_word(event->rest) != "+") {  // A flush has no sectors.
+        if (operation == Operation::read && sector != "0" && parse_count(sector))
+          fail("the event has no size");
         builder.skip();
         return;
       }

@@ -74,6 +74,17 @@ bool fits(const Layout& layout, const Fields& row) {
          parse_count(field(layout.columns.file));
 }
 
+// A header that names the columns otherwise belongs to another layout.
+bool agrees(const Layout& layout, const Fields& header) {
+  if (header.size() < layout.fields) return true;
+  const auto says = [&](std::size_t column, const char* word) {
+    return lower_case(header[column - 1]).find(word) != std::string::npos;
+  };
+  const TraceColumns& columns = layout.columns;
+  return says(columns.offset, layout.unit_bytes == 1 ? "offset" : "lba") &&
+         (says(columns.size, "size") || says(columns.size, "len")) && !says(columns.file, "time");
+}
+
 class Table {
  public:
   Table(TraceBuilder& builder, const Layout& layout, char separator)
@@ -87,6 +98,7 @@ class Table {
     // Files that were joined repeat their header.
     if (std::exchange(at_start_, false) && !has_digit(field(columns.offset))) header_ = line;
     if (line == header_) return;
+    if (fields_.size() < layout_.fields) fail("it has fewer than {} columns", layout_.fields);
 
     const std::optional<Operation> operation =
         columns.op == 0 ? Operation::read : operation_named(field(columns.op));
@@ -151,12 +163,22 @@ LineReader table_reader(Head head, TraceBuilder& builder) {
   }
   Fields row;
   split(sample, separator, row);
+  Fields header;
+  if (first != head.begin() && !first[-1].starts_with('#')) split(first[-1], separator, header);
   for (const Layout& layout : public_layouts) {
-    if (!fits(layout, row)) continue;
+    if (!fits(layout, row) || !agrees(layout, header)) continue;
     builder.trace.format = layout.name;
+    builder.trace.caveat = "if that is not its layout, name its columns with --trace-columns";
     return Table(builder, layout, separator);
   }
-  return {};
+  if (separator == ' ' || row.size() < 3 || sample.find('#') != std::string_view::npos) return {};
+  return [](std::string_view line) {
+    if (line.starts_with('#') || !has_digit(line)) return;
+    fail(
+        "this row or its header fits none of the layouts of MSR Cambridge, Alibaba and SPC: mend "
+        "it, or "
+        "name the columns with --trace-columns=offset=N,size=N,op=N");
+  };
 }
 
 }  // namespace aiobench

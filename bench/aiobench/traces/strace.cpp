@@ -52,6 +52,16 @@ std::optional<Call> Call::in(std::string_view line) {
   return std::nullopt;
 }
 
+// On standard error, the program's own output can come first on the line.
+std::optional<Call> call_within(std::string_view line) {
+  std::optional<Call> call = Call::in(line);
+  for (const std::string_view start : {"[pid ", "<... ", "pread", "pwrite"}) {
+    if (call) break;
+    call = Call::in(line.substr(std::min(line.find(start), line.size())));
+  }
+  return call;
+}
+
 std::string_view take_last_argument(std::string_view& arguments) {
   const std::size_t comma = arguments.rfind(',');
   if (comma == std::string_view::npos) fail("the call has too few arguments");
@@ -65,10 +75,12 @@ class Strace {
   explicit Strace(TraceBuilder& builder) : builder_(builder) {}
 
   void operator()(std::string_view line) {
-    const std::optional<Call> call = Call::in(line);
+    const std::optional<Call> call = call_within(line);
     if (!call) return;
     if (!call->name.starts_with("pread") && !call->name.starts_with("pwrite")) {
       if (!call->is_resumed) builder_.skip();
+      if (call->name == "read" && builder_.trace.caveat.empty())
+        builder_.trace.caveat = "plain read and write name no offset, so they are skipped";
     } else if (call->rest.ends_with(unfinished)) {
       begun_[std::string(call->thread)] =
           call->rest.substr(0, call->rest.size() - unfinished.size());
@@ -133,7 +145,7 @@ class Strace {
 LineReader strace_reader(Head head, TraceBuilder& builder) {
   const auto is_call = [](std::string_view line) {
     const bool has_end = line.find(" = ") != std::string_view::npos || line.ends_with(unfinished);
-    return has_end && line.find('#') > line.find('(') && Call::in(line);
+    return has_end && line.find('#') > line.find('(') && call_within(line);
   };
   if (std::ranges::none_of(head, is_call)) return {};
   builder.trace.format = "strace's output";

@@ -32,10 +32,10 @@ void refuse_packed(std::string_view start, const std::string& name) {
        {"PK\x03\x04", "unzip -p"}}};
   for (const auto& [magic, program] : programs) {
     if (start.starts_with(magic))
-      fail("{}: this is compressed: use {} FILE | aiobench --trace=- ...", name, program);
+      fail("{}: this is compressed: use {} FILE | aiobench ... --trace=-", name, program);
   }
   if (start.starts_with("\x07tae"sv))
-    fail("{}: this is blktrace's binary: use blkparse -i FILE | aiobench --trace=- ...", name);
+    fail("{}: this is blktrace's binary: use blkparse -i FILE | aiobench ... --trace=-", name);
 }
 
 // Reads a text in pieces that end with a line.
@@ -148,11 +148,11 @@ std::vector<std::string> notes_on(const Trace& trace, const TraceOptions& option
   if (trace.requests.empty()) return notes;
   const std::uint64_t writes = options.keeps_writes ? trace.writes : 0;
   notes.push_back(fmt::format(
-      "the trace is {}: replaying {} reads{}{}, and skipping {} other operations", trace.format,
+      "the trace is {}: taking {} reads{}{}, and skipping {} other operations", trace.format,
       trace.requests.size() - writes, writes > 0 ? fmt::format(" and {} writes", writes) : "",
       trace.files > 1 ? fmt::format(" of {} files", trace.files) : "", trace.skipped));
   if (trace.writes > writes)
-    notes.push_back(fmt::format("--trace-writes would replay its {} writes too", trace.writes));
+    notes.push_back(fmt::format("--trace-writes would take its {} writes too", trace.writes));
   if (!trace.caveat.empty()) notes.push_back(trace.caveat);
   return notes;
 }

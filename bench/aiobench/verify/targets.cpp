@@ -19,6 +19,10 @@ void add_all(Targets& targets, const fs::directory_entry& entry, Target kind,
     targets.files.push_back(std::move(kind));
     return;
   }
+  if (is_postgres && is_data_directory(entry.path())) {
+    targets.problems.push_back(entry.path().string() + ": this is a cluster: name it by itself");
+    return;
+  }
   // By name, which is roughly the order in which a cluster's files were made.
   std::vector<fs::directory_entry> entries(fs::directory_iterator(entry.path()), {});
   std::ranges::sort(entries, {}, [](const fs::directory_entry& each) -> const std::string& {
