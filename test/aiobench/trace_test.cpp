@@ -177,7 +177,7 @@ TEST(Trace, EveryFormatGivesTheRequestsThatWereWrittenInIt) {
     std::string text = one_of(random, {"", "\xEF\xBB\xBF"}) + (spelling.head + end);
     std::vector<Request> written;
     // A few are longer than the pieces in which a trace is read.
-    for (std::uint32_t count = 0; count < (i < 2 * spellings.size() ? 40'000 : 10); ++count) {
+    for (std::uint32_t count = 0; count < (i < 2 * spellings.size() ? 40'000U : 10U); ++count) {
       const std::uint32_t file = count < 3 ? count : one_of(random, {0U, 1U, 2U});
       const bool writes = random() % 2 == 0;
       const std::uint64_t sector = random() >> 24;

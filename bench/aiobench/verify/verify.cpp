@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "aiobench/base/errors.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/measure/timing.hpp"
 #include "aiobench/postgres/data_directory.hpp"
@@ -52,7 +53,7 @@ class Verifier {
     Targets targets = find_targets(paths, config_, logger_);
     for (std::string& problem : targets.problems) note(std::move(problem));
     for (const Target& target : targets.files) total_bytes_ += target.bytes;
-    std::optional<pageio::BufferPool> pool;
+    pageio::BufferPool pool;
     std::uint64_t page_bytes = 0;
     for (std::span<const Target> rest = targets.files; !rest.empty();) {
       if (std::exchange(page_bytes, rest[0].page_bytes) != rest[0].page_bytes) {
@@ -60,7 +61,7 @@ class Verifier {
                    {.pool_bytes = verify_pool_bytes, .page_bytes = page_bytes, .io = io_})
                    .value();
       }
-      read(pool.value(), open_batch(pool.value(), rest));
+      read(pool, open_batch(pool, rest));
     }
     logger_.progress({});
     found_.seconds = (now() - start_).count();
@@ -126,8 +127,9 @@ class Verifier {
     Place place(batch);
     while (const std::optional<pageio::StreamItem> item = place.next()) {
       const Target& target = *batch[item->tag].target;
-      if (const pageio::Result<pageio::Pin> pin = pages.next().value(); !pin)
-        add_bad(target, item->block, pin.error());
+      const std::optional<pageio::Result<pageio::Pin>> pin = pages.next();
+      if (!pin) fail("{}: the stream ended before block {}", target.path, item->block);
+      if (!*pin) add_bad(target, item->block, pin->error());
       found_.bytes += target.page_bytes;
       if (++found_.blocks % blocks_between_reports == 0) show_progress();
     }
