@@ -1,4 +1,5 @@
 // What the tool says of mistakes on its command line, and of a measurement that would mislead.
+#include <deque>
 #include <thread>
 
 #include "aiobench/os/child.hpp"
