@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(pageio VERSION 0.2.0 LANGUAGES CXX
+project(pageio VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "A buffer manager and asynchronous I/O layer for storage engines")
 
 option(PAGEIO_BUILD_TOOLS "Build aiobench and the benchmarks" ${PROJECT_IS_TOP_LEVEL})

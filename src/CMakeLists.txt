@@ -117,7 +117,7 @@ target_include_directories(pageio
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE . ..)
 target_link_libraries(pageio PRIVATE PkgConfig::PAGEIO_ISAL Threads::Threads ${CMAKE_DL_LIBS})
-# Programs keep compiling from release to release, but structures may grow.
+# The binary interface may change with each minor version.
 set_target_properties(pageio PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 # A plug-in's threads and fork handlers can outlast its pools, so it must never be unloaded.

@@ -139,6 +139,7 @@ if(PAGEIO_BUILD_TOOLS)
     aiobench/replay_test.cpp
     aiobench/report_test.cpp
     aiobench/slips_test.cpp
+    aiobench/stored_test.cpp
     aiobench/study_test.cpp
     aiobench/trace_test.cpp
     aiobench/verify_test.cpp

@@ -51,7 +51,7 @@ enum {
   PAGEIO_ABSENT = 1001  // The page is not in the pool.
 };
 
-// The library's release, such as "0.2.0".
+// The library's release, such as "0.3.0".
 const char* pageio_version(void);
 
 // What a code means. The text is static.

@@ -9,7 +9,7 @@ elseif(PAGEIO_URL)
   FetchContent_Declare(pageio GIT_REPOSITORY ${PAGEIO_URL} GIT_TAG main)
   FetchContent_MakeAvailable(pageio)
 else()
-  find_package(pageio 0.2 REQUIRED)
+  find_package(pageio 0.3 REQUIRED)
 endif()
 
 add_executable(engine engine.cpp)
