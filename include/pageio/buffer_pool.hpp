@@ -123,15 +123,12 @@ class PAGEIO_API BufferPool {
                             const StreamOptions& options = {}) const;
   Result<ReadStream> stream(BlockCallback callback, const StreamOptions& options = {}) const;
 
-  // Makes durable every page dirtied, and every file created or resized, before the call. Others
-  // may go on reading and writing. Blocks on I/O and on their exclusive latches, so hold no latch
-  // that they might wait for. Fails with: page_held, sync_failed, file_shrank, the log hook's
-  // failure, or the errno of a write or a sync. Only a failed sync and file_shrank are final: see
-  // docs/reference/durability.md.
-  Result<void> checkpoint() const;
-
-  // The same, but it can be paced, partial and stopped. Also fails with: operation_canceled.
-  Result<void> checkpoint(const CheckpointOptions& options) const;
+  // Makes durable every page dirtied, and every file created or resized, before the call. The
+  // options can make it paced, partial and stoppable. Others may go on reading and writing. Blocks
+  // on I/O and on their exclusive latches, so hold no latch that they might wait for. Fails with:
+  // page_held, sync_failed, file_shrank, operation_canceled, the log hook's failure, or the errno
+  // of a write or a sync. docs/reference/durability.md says what each leaves behind.
+  Result<void> checkpoint(const CheckpointOptions& options = {}) const;
 
   // Tells the pool that the log is durable up to `lsn`. It then need not ask the log hook for the
   // pages that this covers, and cleans those first. It never blocks.

@@ -89,6 +89,21 @@ struct IoCompletion {
   PageSet damaged{};       // Those of `checked` that failed.
 };
 
+// What a pool cannot find out about a method by itself.
+struct MethodTraits {
+  // The file that was attached holds the pages, and has the size that was asked for. Set it to
+  // false if they lie elsewhere or in another form. The pool then does not watch that file's size.
+  bool keeps_pages_in_file = true;
+
+  // Reads and writes make progress although no thread waits for them, so that `poll` alone
+  // completes them. A thread can then give up on another file's slow write.
+  bool completes_without_wait = false;
+
+  // A sync runs in the thread that waits for it, and a checkpoint should start threads so that
+  // several run at once. Otherwise it submits them together, and waits for one after another.
+  bool needs_threads_to_overlap_syncs = false;
+};
+
 // Any thread may call any member, concurrently, except as noted. None may throw.
 //
 // Each submitted request that `cancel` does not give back gets exactly one completion, from `poll`
@@ -128,6 +143,9 @@ class PAGEIO_API IoMethod {
 
   // Whether reads of `file` are likely to reach the device, so that fewer, larger ones pay.
   [[nodiscard]] virtual bool reads_reach_device(const IoFile& /*file*/) const { return true; }
+
+  // It is asked once.
+  [[nodiscard]] virtual MethodTraits traits() const { return {}; }
 
   // Whether the method stamps the checksums of writes. It is asked once.
   [[nodiscard]] virtual bool stamps_pages() const { return false; }

@@ -45,12 +45,12 @@ struct TapeSetOptions {
 };
 
 struct TapeSetStats {
-  std::uint64_t file_bytes = 0;  // The file's size at its peak.
+  std::uint64_t file_peak_bytes = 0;  // The file's size at its peak.
+  std::uint64_t file_now_bytes = 0;
   std::uint64_t used_bytes = 0;  // Of the blocks that tapes have now, preallocated ones included.
   std::uint64_t memory_peak_bytes = 0;
   IoStats io{};
   WorkerStats workers{};
-  std::uint64_t present_file_bytes = 0;  // The file's size now.
 };
 
 enum class TapeReading {

@@ -43,12 +43,8 @@ Result<File> BufferPool::open_descriptor(int descriptor, const FileOptions& opti
   return detail::FileAccess::handle(pool_, *std::move(file));
 }
 
-Result<void> BufferPool::checkpoint() const {
-  return pool_ ? pool_->checkpoint() : Error(Errc::closed);
-}
-
 Result<void> BufferPool::checkpoint(const CheckpointOptions& options) const {
-  return pool_ ? pool_->checkpoint(options, /*may_start_threads=*/true) : Error(Errc::closed);
+  return pool_ ? pool_->checkpoint(options) : Error(Errc::closed);
 }
 
 void BufferPool::note_log_durable(Lsn lsn) const noexcept {

@@ -18,7 +18,7 @@ class CheckpointOperation final : public BasicOperation,
 
   void run() override {
     if (is_over()) return;
-    const Result<void> done = or_out_of_memory([&] { return pool_->checkpoint(); });
+    const Result<void> done = or_out_of_memory([&] { return pool_->checkpoint({}); });
     deliver(done ? Delivery(PageRef()) : done.error());
   }
 

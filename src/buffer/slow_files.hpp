@@ -45,7 +45,7 @@ class SlowFiles {
     if (io.poll_for(write)) return true;
     Entry& entry = entries_[file_id % entries_.size()];
     const os::Clock::time_point start = os::Clock::now();
-    if (patience == Patience::limited && io.poll_works()) {
+    if (patience == Patience::limited && io.traits().completes_without_wait) {
       poll_for_a_while(io, write);
     } else {
       os::Clock::time_point first = nobody_waits;

@@ -70,7 +70,6 @@ void pageio_pool_free(pageio_pool* pool) { delete pool; }
 
 int pageio_pool_checkpoint(pageio_pool* pool, const pageio_checkpoint_options* options) {
   return guarded([&] {
-    if (options == nullptr) return handle_of(pool).checkpoint();
     return handle_of(pool).checkpoint(
         checkpoint_options_of(read_options(options, "pageio_checkpoint_options")));
   });

@@ -118,7 +118,8 @@ Result<void> OpenFile::start() {
 
   Result<void> attached = context_.io.attach(target_.file, path_);
   attached_ = attached.has_value();
-  if (writable) size_watch_.start(descriptor, status->bytes, context_.has_custom_method);
+  if (writable && context_.io.traits().keeps_pages_in_file)
+    size_watch_.start(descriptor, status->bytes);
   if (attached && context_.double_write) attached = attach_to_double_write();
   // Even if the file existed, since whoever made it may have died before syncing anything.
   const bool syncs_name = writable && status->has_name && !descriptor_.is_borrowed();

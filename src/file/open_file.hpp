@@ -32,7 +32,6 @@ namespace pageio::detail {
 struct FileContext {
   Io& io;
   const PageIndex index;  // With the members that do not depend on the file.
-  const bool has_custom_method;
   DirectoryTable directories{};
   ChangedFiles changed_files{};
   os::ThreadCounters cache_counters{};

@@ -17,9 +17,8 @@ namespace pageio::detail {
 // `check_write` and `has_shrunk` are thread-safe. One thread at a time may call the others.
 class SizeWatch {
  public:
-  void start(int descriptor, std::uint64_t bytes, bool has_custom_method) {
+  void start(int descriptor, std::uint64_t bytes) {
     descriptor_ = descriptor;
-    has_custom_method_ = has_custom_method;
     note_size(bytes);
   }
 
@@ -40,12 +39,7 @@ class SizeWatch {
   // A resize that failed may or may not have happened.
   void note_failed_resize() { expected_bytes_ = real_bytes().value_or(expected_bytes_); }
 
-  // An engine's own method may keep the pages elsewhere, or in another form. The size of the real
-  // file then says nothing.
-  void note_size(std::uint64_t bytes) {
-    expected_bytes_ = bytes;
-    if (has_custom_method_ && real_bytes().value_or(bytes) != bytes) descriptor_ = -1;
-  }
+  void note_size(std::uint64_t bytes) { expected_bytes_ = bytes; }
 
   [[nodiscard]] bool has_shrunk() const { return shrank_; }
 
@@ -56,7 +50,6 @@ class SizeWatch {
   }
 
   os::Atomic<int> descriptor_{-1};  // -1 for a file that is not watched.
-  bool has_custom_method_ = false;
   std::uint64_t expected_bytes_ = 0;
   os::Atomic<bool> shrank_{false};
 };

@@ -41,6 +41,7 @@ Io::Io(std::unique_ptr<IoMethod> method, const MethodContext& context, GapArea g
       next_gap_(gaps.pages),
       method_stamps_(method->stamps_pages()),
       may_release_memory_(method->allows_releasing_memory()),
+      traits_(method->traits()),
       method_(std::move(method)) {}
 
 Result<void> Io::attach(const IoFile& file, const std::filesystem::path& path) {
@@ -149,7 +150,6 @@ bool Io::poll() {
   const std::size_t count =
       method_.call([&](IoMethod& method) { return method.poll(completions.room()); });
   if (count > 0) complete(completions.room().first(count), Clock::now());
-  if (count > 0 && !poll_works()) note_that_poll_works();
   return count > 0;
 }
 

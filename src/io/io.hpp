@@ -149,9 +149,7 @@ class Io {
     return slots_[wait_ref.slot].generation.load() != wait_ref.generation;
   }
   [[nodiscard]] bool may_release_memory() const { return may_release_memory_; }
-  // Whether requests are known to finish without a thread that waits for them.
-  [[nodiscard]] bool poll_works() const { return poll_works_.load(std::memory_order_relaxed); }
-  void note_that_poll_works() { poll_works_.store(true, std::memory_order_relaxed); }
+  [[nodiscard]] const MethodTraits& traits() const { return traits_; }
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const;
   [[nodiscard]] IoStats stats() const { return counters_.of_all_files(); }
   [[nodiscard]] IoStats stats(const FileIoTotals& file) const { return counters_.of_file(file); }
@@ -228,7 +226,7 @@ class Io {
   std::vector<std::uint32_t> next_gap_;  // A link belongs to the request that has its gap.
   const bool method_stamps_;
   const bool may_release_memory_;
-  os::Atomic<bool> poll_works_{false};
+  const MethodTraits traits_;
   os::Atomic<bool> closed_{false};
   os::Atomic<std::uint64_t> last_file_id_{0};
   MethodOwner method_;

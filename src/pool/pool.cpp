@@ -76,7 +76,6 @@ Pool::Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& c
            .pages = static_cast<std::uint32_t>(PageMemory::gap_bytes / store_->page_bytes()),
            .page_bytes = store_->page_bytes()}),
       write_back_(*store_, io_, std::move(flush_log)) {
-  if (method.kind == Method::worker || method.kind == Method::io_uring) io_.note_that_poll_works();
   add_reason(store_->memory().why_no_huge_pages());
 }
 

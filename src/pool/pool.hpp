@@ -58,8 +58,7 @@ class Pool {
 
   Result<void> forget_copies(const std::filesystem::path& path) const;
   Result<void> resize(std::size_t pool_bytes);
-  Result<void> checkpoint();
-  Result<void> checkpoint(const CheckpointOptions& options, bool may_start_threads);
+  Result<void> checkpoint(const CheckpointOptions& options);
   void note_log_durable(Lsn lsn) noexcept { write_back_.log().note_durable(lsn); }
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn();
   [[nodiscard]] PoolStats stats() const;
@@ -99,7 +98,7 @@ class Pool {
   WriteBack write_back_;
   PageLoader loader_{*store_, io_, write_back_};
   Prefetcher prefetcher_{*store_, io_, loader_};
-  FileContext file_context_{io_, store_->index(), effective_.method == Method::custom};
+  FileContext file_context_{io_, store_->index()};
   FileTable files_;
   AsyncRuntime async_{io_, store_->frame_count()};
   os::Mutex resize_mutex_{os::LockRank::pool_resize};

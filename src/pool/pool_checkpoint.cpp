@@ -38,10 +38,7 @@ void report(const CheckpointOptions& options, const CheckpointProgress& progress
 
 }  // namespace
 
-// Programs choose `sync` in order to have no threads, and this call gives them no say.
-Result<void> Pool::checkpoint() { return checkpoint({}, effective_.method != Method::sync); }
-
-Result<void> Pool::checkpoint(const CheckpointOptions& options, bool may_start_threads) {
+Result<void> Pool::checkpoint(const CheckpointOptions& options) {
   if (auto open = check_open(take_checkpoint); !open) return open;
   // We keep them alive for the pages' sake. One that closes meanwhile must still tell of a failed
   // sync.
@@ -60,10 +57,8 @@ Result<void> Pool::checkpoint(const CheckpointOptions& options, bool may_start_t
   if (progress.pages_done == pages.size()) {
     progress.files_total = files.size();
     report(options, progress);
-    // A method of the engine's own can overlap syncs by itself, and a simulated disk gives the same
-    // run only on one thread.
-    const bool on_threads = may_start_threads && effective_.method != Method::custom;
-    SyncedFiles synced = sync_files(files, syncs_at_once(io_), on_threads, options.stop_token);
+    SyncedFiles synced = sync_files(
+        files, syncs_at_once(io_), io_.traits().needs_threads_to_overlap_syncs, options.stop_token);
     keep_first_failure(outcome, std::move(synced.outcome));
     progress.files_synced = synced.count;
     report(options, progress);

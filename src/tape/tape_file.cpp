@@ -95,8 +95,8 @@ void TapeFile::give_back_space() noexcept {
 
 void TapeFile::add_to(TapeSetStats& stats) const {
   const os::Lock lock(mutex_);
-  stats.file_bytes = peak_blocks_ * target_.page_bytes;
-  stats.present_file_bytes = blocks_.size() * target_.page_bytes;
+  stats.file_peak_bytes = peak_blocks_ * target_.page_bytes;
+  stats.file_now_bytes = blocks_.size() * target_.page_bytes;
   stats.used_bytes = (blocks_.size() - blocks_.free_count()) * target_.page_bytes;
 }
 

@@ -110,6 +110,7 @@ class SimulatedDisk::Port final : public IoMethod {
     return 1;
   }
 
+  [[nodiscard]] MethodTraits traits() const override { return {.completes_without_wait = true}; }
   [[nodiscard]] bool allows_releasing_memory() const override { return true; }
 
   void lose_power() {

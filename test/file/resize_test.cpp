@@ -128,13 +128,17 @@ TEST_F(Resizing, Invariant10_NeitherGrowthNorAWriteFillsAnOutsideTruncationWithZ
   }
 }
 
-TEST_F(Resizing, AMethodWhoseFileHasAnotherSizeIsNotTakenForAnotherProgram) {
-  tap.on_completion = [&](const IoRequest& request, IoCompletion&) {
-    if (request.operation == IoOperation::resize) resize_file(path, request.offset / 2);
-  };
-  file.extend(40).value();
-  file.extend(40).value();
-  EXPECT_TRUE(file.close());
+TEST_F(Resizing, OnlyAMethodThatSaysSoMayLeaveItsFileAnotherSize) {
+  for (const bool says_so : {false, true}) {
+    tap.keeps_pages_elsewhere = says_so;
+    start(16, 0);
+    tap.on_completion = [&](const IoRequest& request, IoCompletion&) {
+      if (request.operation == IoOperation::resize) resize_file(path, request.offset / 2);
+    };
+    file.extend(40).value();
+    EXPECT_EQ(code_of(file.extend(40)), says_so ? std::error_code() : Errc::file_shrank);
+    EXPECT_EQ(file.close().has_value(), says_so);
+  }
 }
 
 TEST_F(Resizing, ExtendIsAtomicAcrossThreads) {

@@ -21,6 +21,8 @@ class TimedMethod final : public IoMethod {
   }
   void detach(const IoFile& file) override { disk_->detach(file); }
 
+  [[nodiscard]] MethodTraits traits() const override { return disk_->traits(); }
+
   void submit(std::span<const IoRequest> requests) override {
     const os::Lock lock(mutex_);
     for (const IoRequest& request : requests) {

@@ -41,6 +41,11 @@ class Tap::Method final : public IoMethod {
   [[nodiscard]] bool reads_reach_device(const IoFile& /*file*/) const override {
     return tap_.reaches_device;
   }
+  [[nodiscard]] MethodTraits traits() const override {
+    MethodTraits traits = real_->traits();
+    traits.keeps_pages_in_file &= !tap_.keeps_pages_elsewhere;
+    return traits;
+  }
   [[nodiscard]] bool stamps_pages() const override { return real_->stamps_pages(); }
   [[nodiscard]] bool allows_releasing_memory() const override {
     return !tap_.pins_memory && real_->allows_releasing_memory();

@@ -36,6 +36,7 @@ class Tap {
   std::optional<Error> attach_error;
   bool reaches_device = false;
   bool pins_memory = false;
+  bool keeps_pages_elsewhere = false;
   bool keeps_requests = true;
   std::span<std::byte> memory;
 

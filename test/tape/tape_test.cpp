@@ -191,7 +191,7 @@ TEST_F(Tapes, CopyingATapeThatIsReadOnceHardlyGrowsTheFile) {
   for (Bytes block(payload); from.read(block).value() > 0;) to.append(block).value();
   to.rewind(TapeReading::once).value();
   EXPECT_TRUE(read_rest(to) == many_blocks);
-  EXPECT_LE(set.stats().file_bytes, 330 * page_size);
+  EXPECT_LE(set.stats().file_peak_bytes, 330 * page_size);
 }
 
 TEST_F(Tapes, TheFileShrinksWhenTapesGoAndLeavesTheOthersWhole) {
@@ -212,8 +212,8 @@ TEST_F(Tapes, TheFileShrinksWhenTapesGoAndLeavesTheOthersWhole) {
     EXPECT_TRUE(read_rest(high) == many_blocks);
     high = {};
     EXPECT_EQ(size_on_disk(), kept_bytes);
-    EXPECT_EQ(set.stats().present_file_bytes, kept_bytes);
-    EXPECT_GT(set.stats().file_bytes, large.size());
+    EXPECT_EQ(set.stats().file_now_bytes, kept_bytes);
+    EXPECT_GT(set.stats().file_peak_bytes, large.size());
   }
   EXPECT_TRUE(read_rest(low) == many_blocks);
 }
@@ -283,7 +283,7 @@ TEST_F(Tapes, ACapOrAFullDiskAppendsNothingAndCanBeTriedAgain) {
   tape.append(many_blocks).value();
   tape.rewind(TapeReading::once).value();
   EXPECT_TRUE(read_rest(tape) == many_blocks);
-  EXPECT_LE(set.stats().file_bytes, options.max_file_bytes);
+  EXPECT_LE(set.stats().file_peak_bytes, options.max_file_bytes);
 }
 
 TEST_F(Tapes, PreallocationDoesNotUseUpASmallCap) {

@@ -27,6 +27,7 @@ class ForwardingMethod : public pageio::IoMethod {
   [[nodiscard]] bool reads_reach_device(const pageio::IoFile& file) const override {
     return real_->reads_reach_device(file);
   }
+  [[nodiscard]] pageio::MethodTraits traits() const override { return real_->traits(); }
   [[nodiscard]] bool stamps_pages() const override { return real_->stamps_pages(); }
   [[nodiscard]] pageio::WorkerStats worker_stats() const override { return real_->worker_stats(); }
 

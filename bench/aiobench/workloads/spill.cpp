@@ -168,7 +168,7 @@ pageio::Result<Measurement> measure_spill(SpillKind kind, const RunContext& cont
   add_difference(run, {.workers = at_start}, {.io = stats.io, .workers = stats.workers});
   run.misses = data.bytes / config.block_bytes;
   for (const Spiller& client : clients) run.digest += client.digest();
-  spill.file_peak_bytes = stats.file_bytes;
+  spill.file_peak_bytes = stats.file_peak_bytes;
   spill.memory_peak_bytes = stats.memory_peak_bytes;
   spill.reads = tap.reads;
   spill.writes = tap.writes;

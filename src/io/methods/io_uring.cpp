@@ -74,6 +74,10 @@ class IoUringMethod final : public IoMethod {
   // What is on a ring has begun.
   bool cancel(RequestId id) override { return deferred_.cancel(id); }
 
+  [[nodiscard]] MethodTraits traits() const override {
+    return {.completes_without_wait = true, .needs_threads_to_overlap_syncs = true};
+  }
+
   [[nodiscard]] bool allows_releasing_memory() const override { return true; }
 
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {

@@ -96,6 +96,10 @@ class WorkerMethod final : public IoMethod {
            (queue_.withdraw(id, [&] { return pending_.contains(id); }) && pending_.take(id));
   }
 
+  [[nodiscard]] MethodTraits traits() const override {
+    return {.completes_without_wait = true, .needs_threads_to_overlap_syncs = true};
+  }
+
   [[nodiscard]] bool allows_releasing_memory() const override { return true; }
 
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
