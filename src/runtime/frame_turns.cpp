@@ -83,9 +83,11 @@ void FrameTurns::add_miss(std::shared_ptr<Miss> miss) {
 void FrameTurns::begin(Transit& transit) {
   transit.ended_before_ = ended_;
   ++begun_;
+  if (!transit.has_turn_) ++without_turn_;
 }
 
 void FrameTurns::end(const Transit& transit) {
+  if (!transit.has_turn_) --without_turn_;
   ++ended_;
   if (!transit.has_turn_ && !has_parked_) return;
   os::Lock lock(mutex_);
@@ -98,7 +100,7 @@ void FrameTurns::park(Transit own, std::shared_ptr<Task> task) {
   os::Lock lock(mutex_);
   parked_.push(std::move(task));
   has_parked_ = true;
-  if (own.has_turn_) --turns_;
+  own.has_turn_ ? --turns_ : --without_turn_;
   const std::uint64_t begun = --begun_;
   const std::uint64_t ended = ended_;
   const bool sets_timer = !std::exchange(pool_of_timer_, keep_alive);

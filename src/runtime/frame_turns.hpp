@@ -43,10 +43,7 @@ class FrameTurns {
   void add_miss(std::shared_ptr<Miss> miss);
 
   // If not, a hit must wait for a turn as a miss does.
-  [[nodiscard]] bool has_room_for_a_hit() const {
-    const std::uint64_t ended = ended_;
-    return begun_ - ended < turns_ + (max_turns_ / 2);
-  }
+  [[nodiscard]] bool has_room_for_a_hit() const { return without_turn_ < max_turns_ / 2; }
 
   // For Transit's own members.
   void begin(Transit& transit);
@@ -82,7 +79,8 @@ class FrameTurns {
   os::Mutex mutex_{os::LockRank::frame_turns};
   TaskQueue misses_ GUARDED_BY(mutex_);  // Whose turn has yet to come.
   TaskQueue parked_ GUARDED_BY(mutex_);
-  os::Atomic<std::uint32_t> turns_{0};                      // It changes only under the mutex.
+  std::uint32_t turns_ GUARDED_BY(mutex_) = 0;
+  os::Atomic<std::uint32_t> without_turn_{0};  // The Transits that have none, as those of hits.
   std::shared_ptr<Pool> pool_of_timer_ GUARDED_BY(mutex_);  // While the timer is set.
   bool start_is_queued_ GUARDED_BY(mutex_) = false;
 };
