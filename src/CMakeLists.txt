@@ -58,6 +58,7 @@ add_library(pageio
   buffer/frame_store.cpp
   buffer/frame_walks.cpp
   buffer/latch.cpp
+  buffer/page_change.cpp
   buffer/page_memory.cpp
   buffer/replacement.cpp
   c_api/boundary.cpp

@@ -58,6 +58,7 @@ add_dependencies(library-tests example-guide)
 add_tests(write-tests
   buffer/latch_test.cpp
   buffer/optimistic_read_test.cpp
+  buffer/page_change_test.cpp
   buffer/replacement_test.cpp
   examples/external_sort_test.cpp
   examples/kv_test.cpp

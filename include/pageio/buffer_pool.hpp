@@ -131,13 +131,15 @@ class PAGEIO_API BufferPool {
   Result<void> checkpoint(const CheckpointOptions& options = {}) const;
 
   // Tells the pool that the log is durable up to `lsn`. It then need not ask the log hook for the
-  // pages that this covers, and cleans those first. It never blocks.
+  // pages that this covers, and cleans those first. In a pool without a hook, later pages stay
+  // unwritten from the first call on, and whoever needs them written gets log_failed. It never
+  // blocks.
   void note_log_durable(Lsn lsn) const noexcept;
 
-  // The least LSN given to `mark_dirty` for a change that may not be durable yet; nothing if all
-  // are. Recovery needs the log from there on, or from its end as it was before this call, if that
-  // is less. Lost changes count too. Takes time in proportion to the dirty pages and the changed
-  // files.
+  // An LSN before which no record begins whose change may not be durable yet; nothing if all are.
+  // Recovery needs the log from there on, or from its end as it was before this call, if that is
+  // less. It errs on the low side, so it can be below an earlier answer. Lost changes count too,
+  // and an empty handle gives 0. Takes time in proportion to the dirty pages and the changed files.
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn() const;
 
   // Lost changes hold back `oldest_dirty_lsn` until their file has been opened for writing again,

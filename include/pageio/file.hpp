@@ -99,8 +99,12 @@ class PAGEIO_API File {
   Result<OptimisticRead> read_optimistic(BlockNumber block) const;
 
   // As `write`, but the page is neither read nor verified: it comes zeroed and dirty. For new
-  // pages, and for repairing a torn one from the log. The old bytes are gone at once: if the guard
-  // is released unfilled, zeros are written over them. The statistics count it as a hit.
+  // pages, and for repairing a torn one from the log. WriteGuard::abandon puts the old page back,
+  // and so does an exception that unwinds past the guard. Any other release stores the new one.
+  //
+  // If the old page is only in the file, other calls for it wait for the guard's end, as they would
+  // for a read, and this thread's fail with page_held. The statistics count an overwrite as a hit.
+  // Also fails with: out_of_memory, for the copy of an old page that is in the pool.
   Result<WriteGuard> overwrite(BlockNumber block) const;
 
   // Streams over blocks of this file. Fails with: invalid_argument. `stream({3, 7})` is a list of
@@ -120,12 +124,13 @@ class PAGEIO_API File {
   Result<void> grow_to(std::uint64_t pages) const;
 
   // Cuts the file to `pages` pages, and drops the rest, dirty or not, and an incomplete last page.
-  // Blocks on I/O. Fails, changing nothing, with: read_only, out_of_range, file_grew, file_shrank,
-  // or busy if one of those pages is pinned. After an errno they are gone too, and the next change
-  // of size, flush or checkpoint finishes the work. It does not ask the log hook, so flush its log
-  // record first. Keep other threads off those pages: a pin that is taken during the call may get a
-  // page that is then dropped, with its changes.
-  Result<void> truncate(std::uint64_t pages) const;
+  // It first has the log made durable for every change in the pool, and up to `record_end` if the
+  // truncation has a record of its own. Blocks on I/O. Fails, changing nothing, with: read_only,
+  // out_of_range, file_grew, file_shrank, the log hook's failure, or busy if one of those pages is
+  // pinned. After an errno of the file's they are gone too, and the next change of size, flush or
+  // checkpoint finishes the work. A change that another thread makes to those pages during the call
+  // is cut off with them.
+  Result<void> truncate(std::uint64_t pages, std::optional<Lsn> record_end = {}) const;
 
   // Writes the pages that were dirtied before the call, and returns when those writes have ended.
   // It does not sync, so the changes then survive the death of the process, but not a power cut.

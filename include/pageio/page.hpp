@@ -98,7 +98,8 @@ class PAGEIO_API Pin : public detail::PageHandle<detail::Hold::pin> {
   // These block until they have the latch. Neither readers nor writers starve. A waiting writer
   // goes before later readers.
   [[nodiscard]] ReadGuard read() && noexcept;
-  // Fails, keeping the pin, with: read_only.
+  // Fails, keeping the pin, with: read_only, wrong_process, or closed if the page has been dropped
+  // with its file, so that no change could be stored.
   Result<WriteGuard> write() &&;
 
   // The same without blocking. Success leaves this pin empty. They also fail, keeping the pin,
@@ -120,7 +121,9 @@ class PAGEIO_API ReadGuard : public detail::PageHandle<detail::Hold::shared> {
   [[nodiscard]] Pin unlatch() && noexcept;
 };
 
-// A pinned page with the exclusive latch.
+// A pinned page with the exclusive latch. What is changed through it is stored. The one exception
+// is in a pool that uses LSNs, where a change without `mark_dirty` may be an unlogged hint: it
+// causes no write, and counts in CacheStats::unmarked_changes.
 class PAGEIO_API WriteGuard : public detail::PageHandle<detail::Hold::exclusive> {
  public:
   using PageHandle::PageHandle;
@@ -129,22 +132,25 @@ class PAGEIO_API WriteGuard : public detail::PageHandle<detail::Hold::exclusive>
   [[nodiscard]] std::span<std::byte> bytes() const& noexcept { return page().bytes; }
   void bytes() const&& = delete;
 
-  // Says that the page must be written. Without it, a change may be lost at any time.
+  // Says that the page must be written, which spares the pool a look at whether it has changed.
   void mark_dirty() noexcept;
 
-  // The same for a logged change. Call it twice: with the log's present end before appending the
-  // record, so that no checkpoint can miss the page, and with the record's end afterwards. The
-  // least value counts for BufferPool::oldest_dirty_lsn. The page is not written before
-  // PoolOptions::flush_log, if there is one, has made the log durable up to the greatest.
-  void mark_dirty(Lsn lsn) noexcept;
+  // The same for a logged change. Append the record while you hold this guard, and give its end.
+  // The page is not written before the log is durable up to there, and BufferPool::oldest_dirty_lsn
+  // does not pass the record's start, from the latch on until the page is durable.
+  void mark_dirty(Lsn record_end) noexcept;
 
   // Whether the page's next record must be its whole image, for recovery to survive a torn write.
   // That is so until `mark_imaged`, and again once the page has been copied for writing.
   // docs/reference/durability.md has the whole rule.
   [[nodiscard]] bool needs_image() const noexcept;
 
-  // Takes the place of the second `mark_dirty`, after appending a record that has the page's image.
+  // Takes the place of `mark_dirty`, after appending a record that has the page's image.
   void mark_imaged(Lsn record_end) noexcept;
+
+  // Gives up a File::overwrite: the page is as it was before, and this guard is empty. Fails,
+  // keeping the guard, with: invalid_argument, for a guard that came from another call.
+  Result<void> abandon();
 
   // Gives up the latch and keeps the pin.
   [[nodiscard]] Pin unlatch() && noexcept;

@@ -63,6 +63,9 @@ struct CacheStats {
   std::uint64_t read_stalls = 0;          // Times that a caller waited for a read.
   std::uint64_t write_stalls = 0;         // Times that one waited for a write, to get a frame.
   std::chrono::nanoseconds stall_time{};  // The length of both kinds.
+  // Changes to clean pages that caused no write, because the pool uses LSNs and they had no
+  // `mark_dirty`. Unless your engine leaves hints unmarked on purpose, each is a bug.
+  std::uint64_t unmarked_changes = 0;
 };
 
 struct WorkerStats {

@@ -81,8 +81,8 @@ EffectiveSettings BufferPool::effective() const {
 }
 
 std::optional<Lsn> BufferPool::oldest_dirty_lsn() const {
-  if (!pool_) return std::nullopt;
-  return pool_->in_forked_child() ? 0 : pool_->oldest_dirty_lsn();  // A child must trim nothing.
+  // An empty handle and a forked child know nothing, so they must let nothing be trimmed.
+  return pool_ && !pool_->in_forked_child() ? pool_->oldest_dirty_lsn() : 0;
 }
 
 std::vector<LostChanges> BufferPool::lost_changes() const {

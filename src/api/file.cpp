@@ -118,13 +118,14 @@ Result<WriteGuard> File::write(BlockNumber block) const {
 Result<WriteGuard> File::overwrite(BlockNumber block) const {
   if (!file_) return Error(Errc::closed);
   if (!file_->writable) return file_->error(Errc::read_only, "overwrite", block);
-  const Result<Frame*> frame = pool_->loader().pin_to_overwrite(*file_, block);
-  if (!frame) return frame.error();
+  const auto latched = pool_->loader().latch_to_overwrite(*file_, block);
+  if (!latched) return latched.error();
   file_->counters.add(CacheCounters::hits);
-  WriteGuard page(pool_->store().reference(**frame, block));
-  std::ranges::fill(page.bytes(), std::byte{0});
-  page.mark_dirty();
-  return page;
+  WriteGuard page(pool_->store().reference(*latched->frame, block));
+  return detail::or_out_of_memory([&]() -> Result<WriteGuard> {
+    if (begin_overwrite(pool_->store(), *latched->frame, latched->undo)) return std::move(page);
+    return file_->error(file_->closed ? Errc::closed : Errc::out_of_range, "overwrite", block);
+  });
 }
 
 Result<BlockNumber> File::extend(std::uint64_t pages) const {
@@ -135,8 +136,8 @@ Result<void> File::grow_to(std::uint64_t pages) const {
   return file_ ? file_->grow_to(pages) : Error(Errc::closed);
 }
 
-Result<void> File::truncate(std::uint64_t pages) const {
-  return file_ ? pool_->truncate(*file_, pages) : Error(Errc::closed);
+Result<void> File::truncate(std::uint64_t pages, std::optional<Lsn> record_end) const {
+  return file_ ? pool_->truncate(*file_, pages, record_end) : Error(Errc::closed);
 }
 
 Result<void> File::write_back() const {

@@ -51,7 +51,11 @@ Result<Guard> OptimisticRead::try_latch(Hold hold) const {
   Pin pinned(store.reference(frame, block_));
   if (!detail::try_latch(frame, hold))
     return Error(validate() ? Errc::latched : Errc::page_changed);
-  if (frame.version == seen_.version) return Guard(take_page(pinned));
+  if (frame.version == seen_.version) {
+    Guard guard(take_page(pinned));
+    if (hold == Hold::exclusive && !begin_change(store, frame)) return Error(Errc::page_changed);
+    return guard;
+  }
   // The version stays as it is. Else two threads could make each other fail for ever.
   frame.latch_owner.store(0, std::memory_order_relaxed);
   store.waiters().unlatch(frame, hold);

@@ -14,6 +14,16 @@ Error read_only_error(BlockNumber block) {
   return {Errc::read_only, {.operation = "write", .block = block}};
 }
 
+// For a page that has just been latched exclusively. After a failure only its pin is left.
+Result<void> begin_writing(const detail::PageRef& page) {
+  if (begin_change(*page.store, *page.frame)) return {};
+  if (page.frame->has_change) end_change(*page.store, *page.frame, detail::Ending::keep);
+  detail::disown_latch(*page.frame);
+  if (page.store->in_forked_child()) return Error(Errc::wrong_process);
+  page.store->waiters().unlatch(*page.frame, Hold::exclusive);
+  return Error(Errc::closed, {.operation = "write", .block = page.block});
+}
+
 }  // namespace
 
 ReadGuard Pin::read() && noexcept {
@@ -24,6 +34,7 @@ ReadGuard Pin::read() && noexcept {
 Result<WriteGuard> Pin::write() && {
   if (!page().frame->word().has_any(writable)) return read_only_error(block());
   page().store->waiters().latch(*page().frame, Hold::exclusive);
+  if (auto begun = begin_writing(page()); !begun) return begun.error();
   return WriteGuard(take());
 }
 
@@ -35,6 +46,7 @@ Result<ReadGuard> Pin::try_read() {
 Result<WriteGuard> Pin::try_write() {
   if (!page().frame->word().has_any(writable)) return read_only_error(block());
   if (!detail::try_latch(*page().frame, Hold::exclusive)) return Error(Errc::latched);
+  if (auto begun = begin_writing(page()); !begun) return begun.error();
   return WriteGuard(take());
 }
 
@@ -43,14 +55,22 @@ Pin ReadGuard::unlatch() && noexcept {
   return Pin(take());
 }
 
-void WriteGuard::mark_dirty() noexcept { page().store->mark_dirty(*page().frame); }
+void WriteGuard::mark_dirty() noexcept { mark_change(*page().store, *page().frame); }
 
-void WriteGuard::mark_dirty(Lsn lsn) noexcept {
-  detail::PageLsns& lsns = page().store->lsns_of(*page().frame);
-  lsns.dirty.lower_to(lsn);
-  if (lsn > lsns.newest.load(std::memory_order_relaxed))
-    lsns.newest.store(lsn, std::memory_order_relaxed);
-  mark_dirty();
+void WriteGuard::mark_dirty(Lsn record_end) noexcept {
+  mark_change(*page().store, *page().frame, record_end);
+}
+
+Result<void> WriteGuard::abandon() {
+  if (page().store->change_of(*page().frame).undo == detail::PageChange::Undo::none) {
+    return Error(Errc::invalid_argument,
+                 {.operation = "abandon",
+                  .block = block(),
+                  .detail = "only a guard from File::overwrite has the old page to go back to"});
+  }
+  end_change(*page().store, *page().frame, detail::Ending::undo);
+  release();
+  return {};
 }
 
 // A page is copied for writing under its shared latch, so the answer holds as long as this guard.
@@ -62,6 +82,7 @@ void WriteGuard::mark_imaged(Lsn record_end) noexcept {
 }
 
 Pin WriteGuard::unlatch() && noexcept {
+  if (page().frame->has_change) end_change(*page().store, *page().frame, detail::Ending::keep);
   detail::disown_latch(*page().frame);
   page().store->waiters().unlatch(*page().frame, Hold::exclusive);
   return Pin(take());

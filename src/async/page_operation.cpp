@@ -165,10 +165,13 @@ class PageOperation final : public BasicOperation,
 
 }  // namespace
 
-void adopt_on_this_thread(WriteGuard& page) noexcept {
+bool adopt_on_this_thread(WriteGuard& page) noexcept {
   const PageRef held = take_page(page);
-  if (held.frame != nullptr) own_latch(*held.frame);
+  if (held.frame == nullptr) return true;
+  own_latch(*held.frame);
   page = WriteGuard(held);
+  if (!begin_change(*held.store, *held.frame)) page.release();
+  return static_cast<bool>(page);
 }
 
 Attempt attempt_page(const File& file, BlockNumber block, Hold hold) {

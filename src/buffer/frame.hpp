@@ -29,7 +29,8 @@ struct alignas(FrameHead::descriptor_bytes) Frame : FrameHead {
   os::Atomic<IoWaitRef> wait_ref;  // While `reading`, or `writing` and not `staged`.
   os::Atomic<IoError> io_error;    // Of the last read or write to end.
   std::uint8_t queue;              // Replacement's.
-  bool has_image;  // In the log, since the last copy for writing. Guarded by the latch.
+  bool has_image;   // In the log, since the last copy for writing. Guarded by the latch.
+  bool has_change;  // Its PageChange is following the present guard. Guarded by the latch.
   os::Atomic<std::uint8_t> reserved_in;  // While `reserved_by_stream`: see ReservationEpoch.
   LatchWaiter* first_waiter;             // LatchWaiters'.
 };

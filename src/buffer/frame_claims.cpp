@@ -125,7 +125,6 @@ bool FrameStore::give(Partition& partition, const Victim& victim, const Request&
       relist(partition, victim.frame, old_file, nullptr);
       return false;
     }
-    if (file.writable) lsns_[victim.frame].clear();
     frame.has_image = false;
     frame.file.store(&file, std::memory_order_relaxed);
     frame.block.store(block, std::memory_order_relaxed);

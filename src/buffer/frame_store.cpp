@@ -10,12 +10,12 @@ namespace pageio::detail {
 using namespace state;
 
 FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
-                       std::uint32_t max_frames, std::size_t page_bytes)
+                       std::uint32_t max_frames, std::size_t page_bytes, bool has_log_hook)
     : memory_(std::move(memory)),
       pages_(memory_->bytes().data()),
       page_shift_(std::countr_zero(page_bytes)),
       frames_(max_frames),
-      lsns_(max_frames),
+      changes_(max_frames),
       queue_links_(max_frames),
       all_links_(max_frames),
       dirty_links_(max_frames),
@@ -25,6 +25,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
       file_buckets_(std::size_t{std::bit_ceil(partitioning_.size_of(0, max_frames) / 4)} *
                     partition_count()),
       frame_count_(frames),
+      log_(has_log_hook),
       ghosts_(max_frames) {
   frames_.prefer_huge_pages();
   const Replacement::Context context{.frames = frames_.items(),
@@ -88,7 +89,10 @@ void FrameStore::orphan_released() noexcept {
 }
 
 void release(Frame& frame, FrameStore& store, Hold hold) noexcept {
-  if (hold == Hold::exclusive) disown_latch(frame);
+  if (hold == Hold::exclusive) {
+    if (frame.has_change) end_change(store, frame, Ending::undo_if_unwinding);
+    disown_latch(frame);
+  }
   // Once the pin is gone the frame may be too, so waiters are woken first.
   FrameState word = frame.word().load(std::memory_order_relaxed);
   for (;;) {
@@ -133,7 +137,8 @@ std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out, const Fra
     for (FrameId id = partition.replacement.first_to_write();
          id != no_index && count < out.size();) {
       const bool is_dirty = frames_[id].word().has_all(mapped | dirty);
-      const bool is_taken = !is_dirty || lsns_[id].newest.load(std::memory_order_relaxed) <= up_to;
+      const bool is_taken =
+          !is_dirty || changes_[id].lsns.newest.load(std::memory_order_relaxed) <= up_to;
       if (is_dirty && is_taken) out[count++] = snapshot(id);
       id = partition.replacement.next_to_write(id, is_taken);
     }
@@ -144,16 +149,27 @@ std::size_t FrameStore::victims_to_write(std::span<FrameSnapshot> out, const Fra
 }
 
 // A frame is in its file's list of dirty pages exactly when `must_be_written` holds.
-void FrameStore::mark_dirty(Frame& frame) noexcept {
-  // In a forked child, the mutex may be held by a thread that does not exist.
-  if (frame.word().try_stay_dirty() || in_forked_child()) return;
+bool FrameStore::mark_provisionally_dirty(Frame& frame) noexcept {
   Partition& partition = partition_of(id_of(frame));
   const os::Lock lock(partition.mutex);
-  if ((frame.word().mark_dirty() & (mapped | dirty | writing)) != mapped) return;
+  const FrameState was = frame.word().mark_provisional();
+  PAGEIO_CHECK(has_all(was, exclusive | writable));
+  if ((was & (mapped | dirty | writing)) != mapped) return has_any(was, mapped);
   OpenFile& file = *frame.file;
   partition.files.find(file.id)->dirty.push_front(id_of(frame));
   file.with_dirty.set(partition.number, true);
   file.note_change();
+  return true;
+}
+
+void FrameStore::mark_clean_again(Frame& frame, bool has_unmarked_change) noexcept {
+  Partition& partition = partition_of(id_of(frame));
+  const os::Lock lock(partition.mutex);
+  const FrameState was = frame.word().mark_clean_again();
+  PAGEIO_CHECK(has_all(was, exclusive | dirty));
+  if (!has_any(was, mapped)) return;
+  if (has_unmarked_change) frame.file.load()->counters.add_unmarked_change();
+  if (!must_be_written(frame.word().load())) unlist_dirty(partition, *frame.file, id_of(frame));
 }
 
 void FrameStore::end_write(Frame& frame, bool succeeded) noexcept {
@@ -184,7 +200,7 @@ bool FrameStore::try_drop(Partition& partition, FrameId id, FrameState obstacles
     const FrameState word = frame.word().load();
     PAGEIO_CHECK(has_any(word, mapped));
     if (has_any(word, obstacles)) return false;
-    if (has_any(word, dirty)) frame.file.load()->unsynced.lower_to(lsns_[id].oldest());
+    if (has_any(word, dirty)) frame.file.load()->unsynced.lower_to(changes_[id].lsns.oldest());
     const bool is_held = has_any(word, held);
     if (is_held ? frame.word().try_unmap(word) : partition.replacement.try_take(id, word)) {
       if (!is_held) partition.replacement.free(id);

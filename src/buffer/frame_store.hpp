@@ -28,6 +28,7 @@
 #include "buffer/file_lists.hpp"
 #include "buffer/frame.hpp"
 #include "buffer/latch.hpp"
+#include "buffer/page_change.hpp"
 #include "buffer/page_memory.hpp"
 #include "buffer/page_table.hpp"
 #include "buffer/replacement.hpp"
@@ -58,6 +59,11 @@ inline void sort_by_place(std::span<FrameSnapshot> pages) {
                     [](const FrameSnapshot& page) { return std::pair(page.file_id, page.block); });
 }
 
+struct LsnRange {
+  Lsn oldest = no_lsn;
+  Lsn newest = 0;
+};
+
 // Thread-safe.
 class FrameStore {
  public:
@@ -69,10 +75,11 @@ class FrameStore {
   using Owner = std::unique_ptr<FrameStore, DeleteWhenUnpinned>;
 
   FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames, std::uint32_t max_frames,
-             std::size_t page_bytes);
+             std::size_t page_bytes, bool has_log_hook);
 
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] LatchWaiters& waiters() { return waiters_; }
+  [[nodiscard]] LogState& log() { return log_; }
   [[nodiscard]] ReservationEpoch& reservation_epoch() { return reservation_epoch_; }
   [[nodiscard]] SlowFiles& slow_files() { return slow_files_; }
   [[nodiscard]] PageMemory& memory() const { return *memory_; }
@@ -99,7 +106,8 @@ class FrameStore {
   [[nodiscard]] std::span<std::byte> bytes_of(const Frame& frame) const {
     return {pages_ + offset_of(frame), page_bytes()};
   }
-  [[nodiscard]] PageLsns& lsns_of(const Frame& frame) const { return lsns_[id_of(frame)]; }
+  [[nodiscard]] PageChange& change_of(const Frame& frame) const { return changes_[id_of(frame)]; }
+  [[nodiscard]] PageLsns& lsns_of(const Frame& frame) const { return change_of(frame).lsns; }
   [[nodiscard]] PageRef reference(Frame& frame, BlockNumber block, std::uint64_t tag = 0) {
     return {.frame = &frame, .store = this, .bytes = bytes_of(frame), .block = block, .tag = tag};
   }
@@ -140,7 +148,7 @@ class FrameStore {
 
   // Gives frames to the blocks, from the first on, and pins them unless they are read ahead. For
   // the two modes that read, they are marked as being read by `wait_ref`. For the others they are
-  // valid and latched exclusively, and the caller must fill them.
+  // latched exclusively, and the caller must fill them.
   Claim claim(OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
               IoWaitRef wait_ref, std::span<Frame*> out);
 
@@ -156,7 +164,8 @@ class FrameStore {
   }
 
   // FrameWord's transitions, together with the file's list of dirty pages.
-  void mark_dirty(Frame& frame) noexcept;
+  bool mark_provisionally_dirty(Frame& frame) noexcept;  // False if the page has been dropped.
+  void mark_clean_again(Frame& frame, bool has_unmarked_change) noexcept;
   void end_write(Frame& frame, bool succeeded) noexcept;
 
   // Calls `visit()` if the page is still in its frame, and keeps it there meanwhile.
@@ -167,7 +176,7 @@ class FrameStore {
   }
 
   // These two concern the file's pages that are dirty or being written, and cost only as much.
-  [[nodiscard]] Lsn oldest_lsn(const OpenFile& file);
+  [[nodiscard]] LsnRange lsns_of(const OpenFile& file);
   // With an LSN, only those whose oldest change is no later.
   void add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages, Lsn up_to = no_lsn);
 
@@ -272,7 +281,7 @@ class FrameStore {
   int page_shift_;
   os::ProcessMark process_;
   os::ZeroedArray<Frame> frames_;
-  os::ZeroedArray<PageLsns> lsns_;
+  os::ZeroedArray<PageChange> changes_;
   os::ZeroedArray<Link> queue_links_;
   os::ZeroedArray<Link> all_links_;
   os::ZeroedArray<Link> dirty_links_;
@@ -289,6 +298,7 @@ class FrameStore {
   // So many must have writes due before those are started.
   os::Atomic<int> partitions_for_a_batch_{1};
 
+  LogState log_;
   Ghosts ghosts_;
   ReservationEpoch reservation_epoch_;
   SlowFiles slow_files_;

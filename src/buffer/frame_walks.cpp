@@ -71,15 +71,16 @@ class FrameStore::Walk {
   std::array<IndexList::Bookmark, max_partitions> bookmarks_;
 };
 
-Lsn FrameStore::oldest_lsn(const OpenFile& file) {
-  Lsn oldest = no_lsn;
+LsnRange FrameStore::lsns_of(const OpenFile& file) {
+  LsnRange range;
   Walk walk(*this, file, &FileLists::Lists::dirty, file.with_dirty.members());
   while (!walk.has_ended()) {
     walk.next_slice([&](Partition& /*partition*/, FrameId id) {
-      oldest = std::min(oldest, lsns_[id].oldest());
+      const PageLsns& lsns = changes_[id].lsns;
+      range = {std::min(range.oldest, lsns.oldest()), std::max(range.newest, lsns.newest.load())};
     });
   }
-  return oldest;
+  return range;
 }
 
 void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages,
@@ -91,7 +92,7 @@ void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot
       pages.reserve((2 * pages.size()) + Walk::slice_frames);
     }
     walk.next_slice([&](Partition& /*partition*/, FrameId id) {
-      if (lsns_[id].oldest() <= up_to) pages.push_back(snapshot(id));
+      if (changes_[id].lsns.oldest() <= up_to) pages.push_back(snapshot(id));
     });
   }
 }

@@ -2,15 +2,19 @@
 // Anybody may read it. It can be changed only by the transitions in this file.
 //
 //   free --map--> reading --end_read--> valid or failed
-//   free --map--> valid, for a page of zeros or one that the caller will overwrite
+//   free --map--> valid, for a page of zeros
+//   free --map--> being overwritten --confirm_dirty--> valid, or --mark_clean_again--> failed
 //   valid or failed --try_take, once nobody holds it--> free
 //   valid or failed --try_unmap, while it is pinned--> out of the page table, to be taken later
 //
 // A valid page also goes round this cycle. It may be marked dirty again while it is being written.
 //
-//   clean --mark_dirty--> dirty --begin_write--> staged --end_staging--> writing --> clean
-//                           ^--- refuse_write ------+                       |
-//                           ^------------------- the write failed ----------+
+//   clean <--mark_clean_again-- provisional --confirm_dirty--> dirty
+//     +----mark_provisional--------^
+//
+//   dirty --begin_write--> staged --end_staging--> writing --end_write--> clean
+//     ^--- refuse_write ------+                       |
+//     ^------------------- the write failed ----------+
 //
 // | Transition          | Who may make it                                                        |
 // |---------------------|------------------------------------------------------------------------|
@@ -33,8 +37,9 @@
 // | describe_queue      |                                                                        |
 // | try_announce_sleep  | Write-back, when it waits for `exclusive` or `staged` to go.           |
 // | unlatch             | The holder of that latch.                                              |
-// | try_stay_dirty      | The holder of the exclusive latch.                                     |
-// | mark_dirty          | The same, under the partition's mutex.                                 |
+// | confirm_dirty       | The holder of the exclusive latch.                                     |
+// | mark_provisional,   | The same, under the partition's mutex.                                 |
+// | mark_clean_again    |                                                                        |
 // | try_share_for_write | Write-back. It needs no pin: a latch keeps the frame from being taken. |
 // | begin_write         | Write-back, while it is a sharer, just before it copies the page.      |
 // | end_staging,        | The holder of the write buffer that has the page's copy.               |
@@ -95,6 +100,9 @@ inline constexpr FrameState orphan = FrameState{1} << 61;
 // A shrink is writing the page in order to evict it. Whoever wants a pin waits for that.
 inline constexpr FrameState draining = FrameState{1} << 62;
 
+// The page is `dirty` only because the holder of its exclusive latch may change it.
+inline constexpr FrameState provisional = FrameState{1} << 63;
+
 // With any of these, the frame cannot be given to another page.
 inline constexpr FrameState held = pins | sharers | exclusive | reading | writing;
 
@@ -108,7 +116,7 @@ enum class FillMode : std::uint8_t {
   read_now,
   read_ahead,
   zeros,      // Only if the block has never been written.
-  overwrite,  // The caller will fill all of it.
+  overwrite,  // The caller will fill all of it, and it is not valid until then.
 };
 
 constexpr bool is_by_reading(FillMode mode) {
@@ -138,7 +146,8 @@ class FrameWord {
     using namespace state;
     word_.store(mapped | (is_writable ? writable : 0) |
                     (mode == FillMode::read_ahead ? prefetched | reserved_by_stream : one_pin) |
-                    (is_by_reading(mode) ? reading : valid | exclusive),
+                    (is_by_reading(mode) ? reading : exclusive) |
+                    (mode == FillMode::zeros ? valid : 0),
                 std::memory_order_release);
   }
   bool try_take(FrameState seen) { return word_.compare_exchange_strong(seen, 0); }
@@ -227,18 +236,25 @@ class FrameWord {
 
   // Write-back.
 
-  // Marks the page dirty, unless that would have to put it into its file's list of dirty pages.
-  bool try_stay_dirty() {
+  // These two return the word as it was.
+  FrameState mark_provisional() {
     using namespace state;
-    FrameState seen = load(std::memory_order_relaxed);
-    while (!state::has_any(seen, dirty)) {
-      if ((seen & (mapped | writing)) == mapped) return false;
-      if (word_.compare_exchange_weak(seen, seen | dirty)) break;
-    }
-    return true;
+    return update([](FrameState word) {
+      return state::has_any(word, dirty) ? word : word | dirty | provisional;
+    });
   }
-  // Returns the word as it was.
-  FrameState mark_dirty() { return word_.fetch_or(state::dirty); }
+  // A page that is not valid has no bytes to be clean with, and fails.
+  FrameState mark_clean_again() {
+    using namespace state;
+    return update([](FrameState word) {
+      if (!state::has_any(word, valid)) return (word | failed) & ~(dirty | provisional);
+      return state::has_any(word, provisional) ? word & ~(dirty | provisional) : word;
+    });
+  }
+  void confirm_dirty(FrameState also = 0) {
+    const auto confirmed = [&](FrameState word) { return (word | also) & ~state::provisional; };
+    if (const FrameState seen = load(); confirmed(seen) != seen) update(confirmed);
+  }
   // Becomes a sharer even if a writer has the latch, which puts the caller before all later
   // writers. It must then wait for `exclusive` to go before it looks at the page.
   bool try_share_for_write(FrameState& seen) {
@@ -296,8 +312,10 @@ class FrameWord {
   Wake remove_and_wake(FrameState removed, FrameState added = 0) {
     using namespace state;
     const FrameState woken = removed == one_sharer ? 0 : sleepers;
+    // A write that has failed leaves the page dirty, whatever the holder of its latch does.
+    const FrameState cleared = woken | (added == dirty ? provisional : 0);
     const FrameState before =
-        update([&](FrameState word) { return ((word - removed) | added) & ~woken; });
+        update([&](FrameState word) { return ((word - removed) | added) & ~cleared; });
     // Write-back can be a sharer beside a writer, and readers may join it when that has left.
     const bool frees_latch =
         removed == exclusive || (removed == one_sharer && (before & sharers) == one_sharer);

@@ -45,10 +45,10 @@ void own_latch(Frame& frame) noexcept {
   order_page_bytes(std::memory_order_release);
 }
 
-FrameState wait_until_clear(Frame& frame, FrameState flags) noexcept {
+FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless) noexcept {
   for (;;) {
     FrameState word = frame.word().load();
-    if (!state::has_any(word, flags)) return word;
+    if (!state::has_any(word, flags) || state::has_any(word, unless)) return word;
     if (frame.word().try_announce_sleep(word)) frame.word().sleep(word);
   }
 }

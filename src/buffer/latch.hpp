@@ -37,8 +37,9 @@ inline void disown_latch(Frame& frame) noexcept {
   frame.raise_version();
 }
 
-// Sleeps until none of `flags`, which lie in the low half of the word, is set, and returns it.
-FrameState wait_until_clear(Frame& frame, FrameState flags) noexcept;
+// Sleeps until the word has none of `flags` or one of `unless`, and returns it. It looks again
+// whenever `exclusive` or `staged` goes.
+FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless = 0) noexcept;
 
 // A place in a latch's queue. It has a pin on the frame.
 class LatchWaiter {

@@ -15,7 +15,7 @@ namespace detail {
 namespace {
 
 // A bound on the descriptors, tables and queues.
-constexpr std::uint64_t bookkeeping_bytes_per_frame = 176;
+constexpr std::uint64_t bookkeeping_bytes_per_frame = 216;
 
 // The scratch space starts at a multiple of this, which aligns it for pages of any size.
 constexpr std::size_t scratch_alignment_bytes = std::size_t{2} << 20;
@@ -79,9 +79,7 @@ void PageMemory::shrink_to(std::size_t frame_bytes, bool release) {
   const std::size_t first = round_up(frame_bytes, unit);
   const std::size_t end = std::min(round_up(frame_bytes_.exchange(frame_bytes), unit), gap_offset_);
   if (!release) return;
-  std::size_t prepared = prepared_bytes_;
-  while (prepared > first && !prepared_bytes_.compare_exchange_weak(prepared, first)) {
-  }
+  os::lower_to(prepared_bytes_, first);
   if (first < end) memory_.punch_hole(first, end - first);
 }
 

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <isa-l/crc.h>
+#include <isa-l/crc64.h>
 
 #include <array>
 #include <cstring>
@@ -47,6 +48,10 @@ void store(std::span<std::byte> page, std::uint32_t offset, Field field) {
 
 std::uint32_t detail::crc32c_of(std::span<const std::byte> bytes) noexcept {
   return ~extend_crc(~0U, bytes);
+}
+
+std::uint64_t detail::fingerprint_of(std::span<const std::byte> page) noexcept {
+  return ::crc64_jones_norm(0, reinterpret_cast<const unsigned char*>(page.data()), page.size());
 }
 
 std::uint32_t detail::stored_checksum(const Checksum& checksum,

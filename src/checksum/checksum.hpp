@@ -1,4 +1,4 @@
-// The two values that verification compares.
+// The two values that verification compares, and sums that are no part of a page.
 #pragma once
 
 #include <pageio/checksum.hpp>
@@ -16,5 +16,9 @@ std::uint32_t computed_checksum(const Checksum& checksum, std::span<const std::b
 
 // The plain CRC-32C.
 std::uint32_t crc32c_of(std::span<const std::byte> bytes) noexcept;
+
+// Tells whether a page has changed. A page that ends in its own CRC keeps the same CRC whatever it
+// holds, so this is one that engines do not use.
+std::uint64_t fingerprint_of(std::span<const std::byte> page) noexcept;
 
 }  // namespace pageio::detail

@@ -25,11 +25,17 @@ class CacheCounters {
     stall_nanoseconds,
   };
 
-  explicit CacheCounters(os::ThreadCounters& pool) : of_pool(pool) {}
+  // Of one file, or of all. The common events fill a thread's cache line.
+  struct Totals {
+    os::ThreadCounters common;
+    os::Atomic<std::uint64_t> unmarked_changes{0};
+  };
+
+  explicit CacheCounters(Totals& pool) : of_pool(pool) {}
 
   [[gnu::always_inline]] void add(Counter counter, std::uint64_t amount = 1) {
-    of_file.add(counter, amount);
-    of_pool.add(counter, amount);
+    of_file.common.add(counter, amount);
+    of_pool.common.add(counter, amount);
   }
 
   void add_stall(Counter kind, std::chrono::nanoseconds length) {
@@ -38,8 +44,13 @@ class CacheCounters {
     add(stall_nanoseconds, static_cast<std::uint64_t>(length.count()));
   }
 
-  static CacheStats stats_of(const os::ThreadCounters& counters) {
-    const os::ThreadCounters::Totals totals = counters.totals();
+  void add_unmarked_change() {
+    ++of_file.unmarked_changes;
+    ++of_pool.unmarked_changes;
+  }
+
+  static CacheStats stats_of(const Totals& counters) {
+    const os::ThreadCounters::Totals totals = counters.common.totals();
     return {.hits = totals[hits],
             .misses = totals[misses],
             .evictions = totals[evictions],
@@ -47,11 +58,12 @@ class CacheCounters {
             .look_ahead_wasted = totals[look_ahead_wasted],
             .read_stalls = totals[read_stalls],
             .write_stalls = totals[write_stalls],
-            .stall_time = std::chrono::nanoseconds(totals[stall_nanoseconds])};
+            .stall_time = std::chrono::nanoseconds(totals[stall_nanoseconds]),
+            .unmarked_changes = counters.unmarked_changes};
   }
 
-  os::ThreadCounters& of_pool;
-  os::ThreadCounters of_file;
+  Totals& of_pool;
+  Totals of_file;
 };
 
 }  // namespace pageio::detail

@@ -3,7 +3,7 @@
 // `oldest_dirty_lsn` must cover every change that is not yet durable, or the engine would trim log
 // that it still needs. The LSN of such a change is handed along this line:
 //
-//   PageLsns::dirty --> PageLsns::writing --> OpenFile::unsynced --> the file's running sync
+//   PageLsns::latched --> dirty --> writing --> OpenFile::unsynced --> the file's running sync
 //
 // The reader takes no lock, so an LSN can move while it looks. It would miss one that left a place
 // which it had yet to read, for a place which it had read already. Two rules prevent that: an LSN
@@ -45,17 +45,18 @@ class LeastLsn {
 
 struct PageLsns {
   [[nodiscard]] Lsn oldest() const {
-    const Lsn first = dirty.get();
-    return std::min(first, writing.get());
+    return std::min({latched.get(), dirty.get(), writing.get()});  // Braces read them in order.
   }
 
   void clear() {
+    latched.clear();
     dirty.clear();
     writing.clear();
     newest.store(0, std::memory_order_relaxed);
   }
 
-  LeastLsn dirty;  // Of the changes since the page was last copied for writing.
+  LeastLsn latched;  // No record that the holder of the exclusive latch appends begins before this.
+  LeastLsn dirty;    // Of the changes since the page was last copied for writing.
   // Of the changes in that copy. If the write fails, this stays until a later one succeeds.
   LeastLsn writing;
   // The log must be durable up to here before the page is written. It changes only under the page's

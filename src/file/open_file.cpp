@@ -28,8 +28,8 @@ OpenFile::OpenFile(FileContext& context, const std::filesystem::path& path,
       descriptor_(borrowed < 0 ? os::Descriptor() : os::Descriptor::borrow(borrowed)) {}
 
 PageIndex OpenFile::own_index(PageIndex of_pool) const {
-  const std::optional<std::uint32_t> file_hits = counters.of_file.place();
-  const std::optional<std::uint32_t> pool_hits = counters.of_pool.place();
+  const std::optional<std::uint32_t> file_hits = counters.of_file.common.place();
+  const std::optional<std::uint32_t> pool_hits = counters.of_pool.common.place();
   of_pool.file = this;
   of_pool.key_base = id * 0xD6E8FEB86659FD93;
   of_pool.file_hits = file_hits.value_or(0);
@@ -248,10 +248,7 @@ Result<void> OpenFile::finish_truncation(BlockNumber old_count) {
   const BlockNumber pages = block_count;
   longer_on_disk_ |= pages < old_count || partial_bytes_ != 0;
   partial_bytes_ = 0;
-  // Writes of earlier pages may raise it meanwhile.
-  BlockNumber known = zeros_from;
-  while (known > pages && !zeros_from.compare_exchange_weak(known, pages)) {
-  }
+  os::lower_to(zeros_from, pages);  // Writes of earlier pages may raise it meanwhile.
   return cut_on_disk();
 }
 

@@ -34,7 +34,7 @@ struct FileContext {
   const PageIndex index;  // With the members that do not depend on the file.
   DirectoryTable directories{};
   ChangedFiles changed_files{};
-  os::ThreadCounters cache_counters{};
+  CacheCounters::Totals cache_counters{};
   std::unique_ptr<DoubleWrite> double_write{};  // Null unless the pool has one.
 };
 

@@ -150,4 +150,11 @@ void raise_to(Atomic<T>& value, T least) {
   }
 }
 
+template <class T>
+void lower_to(Atomic<T>& value, T most) {
+  T seen = value;
+  while (seen > most && !value.compare_exchange_weak(seen, most)) {
+  }
+}
+
 }  // namespace pageio::os

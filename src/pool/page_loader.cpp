@@ -40,6 +40,7 @@ Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_
       if (frame == nullptr) continue;
     }
     if (frame->word().has_any(reading)) pin_stats.waited += io_.wait_timed(frame->wait_ref);
+    if (auto ended = wait_for_overwrite(file, *frame, read_page); !ended) return ended.error();
     const bool is_valid = frame->word().has_any(valid);
     const Pin unpin = is_valid ? Pin() : Pin(store_.reference(*frame, block));
     if (!is_valid && frame->io_error.load() == IoError::cancelled()) {
@@ -53,24 +54,43 @@ Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_
   }
 }
 
-Result<Frame*> PageLoader::pin_to_overwrite(OpenFile& file, BlockNumber block) {
+// The caller has a pin, which a failure releases. The frame has no read under way, so it is neither
+// valid nor failed only while a page that was absent is being overwritten.
+Result<void> PageLoader::wait_for_overwrite(const OpenFile& file, Frame& frame,
+                                            const char* operation) {
+  if (frame.word().has_any(valid | failed)) return {};
+  if (frame.latch_owner != os::thread_number()) {
+    wait_until_clear(frame, exclusive, valid | failed);
+    return {};
+  }
+  const BlockNumber block = frame.block;
+  release(frame, store_, Hold::pin);
+  return file.error(Errc::page_held, operation, block,
+                    "this thread is overwriting the page: release or unlatch that guard first");
+}
+
+Result<PageLoader::Overwritten> PageLoader::latch_to_overwrite(OpenFile& file, BlockNumber block) {
   constexpr const char* operation = "overwrite";
   for (;;) {
     if (auto open = file.check_open(operation, block); !open) return open.error();
     if (Frame* frame = store_.try_pin(file, block, 0, failed)) {
       if (frame->word().has_any(reading)) io_.wait(frame->wait_ref);
+      if (auto ended = wait_for_overwrite(file, *frame, operation); !ended) return ended.error();
       if (frame->word().has_any(valid)) {
         store_.waiters().latch(*frame, Hold::exclusive);
-        return frame;
+        return Overwritten{frame, PageChange::Undo::from_copy};
       }
       release(*frame, store_, Hold::pin);
     }
     if (auto possible = prepare_to_claim(file, block, operation); !possible)
       return possible.error();
-    Result<Frame*> claimed = claim_blank(file, block, FillMode::overwrite);
-    if (claimed && *claimed == nullptr) continue;
-    if (claimed) own_latch(**claimed);
-    return claimed;
+    const bool is_new = block >= file.zeros_from;
+    const Result<Frame*> claimed =
+        claim_blank(file, block, is_new ? FillMode::zeros : FillMode::overwrite);
+    if (!claimed) return claimed.error();
+    if (*claimed == nullptr) continue;
+    own_latch(**claimed);
+    return Overwritten{*claimed, is_new ? PageChange::Undo::to_zeros : PageChange::Undo::from_file};
   }
 }
 

@@ -38,8 +38,13 @@ class PageLoader final : private IoClient {
   // As File::pin.
   Result<Frame*> pin(OpenFile& file, BlockNumber block, PinStats& pin_stats);
 
-  // Pins the page and latches it exclusively, without reading it. Its bytes may be anything.
-  Result<Frame*> pin_to_overwrite(OpenFile& file, BlockNumber block);
+  struct Overwritten {
+    Frame* frame;
+    PageChange::Undo undo;
+  };
+
+  // Pins the page and latches it exclusively, without reading it. `begin_overwrite` must follow.
+  Result<Overwritten> latch_to_overwrite(OpenFile& file, BlockNumber block);
 
   struct Started {
     std::uint32_t pages = 0;  // If 0, the first block needs no read, or there is `no_room`.
@@ -73,6 +78,7 @@ class PageLoader final : private IoClient {
   Result<Frame*> pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats);
   Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FillMode mode);
   Result<Frame*> make_room(OpenFile& file, BlockNumber block, const FrameStore::Claim& claim);
+  Result<void> wait_for_overwrite(const OpenFile& file, Frame& frame, const char* operation);
   Result<void> prepare_to_claim(const OpenFile& file, BlockNumber block,
                                 const char* operation) const;
 

@@ -47,9 +47,10 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
   const auto frames_in = [&](std::size_t bytes) {
     return static_cast<std::uint32_t>(std::min(bytes / options.page_bytes, max_pool_pages));
   };
-  FrameStore::Owner store(new FrameStore(
-      *std::move(memory), frames_in(options.pool_bytes),
-      frames_in(std::max(options.pool_bytes, options.max_pool_bytes)), options.page_bytes));
+  FrameStore::Owner store(
+      new FrameStore(*std::move(memory), frames_in(options.pool_bytes),
+                     frames_in(std::max(options.pool_bytes, options.max_pool_bytes)),
+                     options.page_bytes, static_cast<bool>(options.flush_log)));
   auto method = start_method(options.io, context);
   if (!method) return method.error();
   auto pool = os::share_in_this_process(
@@ -129,7 +130,7 @@ std::optional<Lsn> Pool::oldest_dirty_lsn() {
   file_context_.changed_files.for_each([&](std::uint64_t id) {
     const std::shared_ptr<OpenFile> file = files_.find(id);
     if (!file) return;
-    oldest = std::min(oldest, store_->oldest_lsn(*file));
+    oldest = std::min(oldest, store_->lsns_of(*file).oldest);
     oldest = std::min(oldest, file->oldest_lsn());
   });
   oldest = std::min(oldest, files_.oldest_lost_lsn());
@@ -141,7 +142,7 @@ Result<void> Pool::close() {
   if (auto open = check_open(operation); !open) return open;
   // All that is likely to fail comes first, while every file is still open.
   std::vector<FrameSnapshot> pages = dirty_pages_of(files_.files());
-  if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
+  if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
   for (const auto& file : files_.files()) {
     auto unpinned = check_not_pinned(*file, operation);
     if (!unpinned && !file->closed) return unpinned;
@@ -190,18 +191,24 @@ std::vector<FrameSnapshot> Pool::dirty_pages_of(const FileTable::Files& files, L
   return pages;
 }
 
-// Writing such a page would wait for the caller's own latch.
-Result<void> Pool::check_not_latched(std::span<const FrameSnapshot> dirty_pages,
-                                     const char* operation) {
+// Writing a page that the caller has latched would wait for ever, so that is an error. Pages that
+// are only provisionally dirty are left out where that is safe: the caller's own, if it has not
+// changed them, and another thread's, unless their records could be in the log already.
+Result<void> Pool::check_latches(std::vector<FrameSnapshot>& dirty_pages, const char* operation) {
   Result<void> outcome;
-  for (const FrameSnapshot& page : dirty_pages) {
-    if (page.frame->latch_owner != os::thread_number() ||
-        !page.frame->word().has_any(dirty | writing)) {
-      continue;
+  std::erase_if(dirty_pages, [&](const FrameSnapshot& page) {
+    const bool is_own = page.frame->latch_owner == os::thread_number();
+    const FrameState word = page.frame->word().load();
+    if ((word & (provisional | writing)) == provisional &&
+        !(is_own ? has_changed(*store_, *page.frame) : store_->log().is_in_use())) {
+      return true;
     }
-    store_->while_present(
-        page, [&] { outcome = page.file->error(Errc::page_held, operation, page.block); });
-  }
+    if (is_own && has_any(word, dirty | writing)) {
+      store_->while_present(
+          page, [&] { outcome = page.file->error(Errc::page_held, operation, page.block); });
+    }
+    return false;
+  });
   return outcome;
 }
 

@@ -50,7 +50,7 @@ class Pool {
   Result<void> write_back(OpenFile& file);
   Result<void> flush(OpenFile& file);
   Result<void> drop_clean_pages(OpenFile& file);
-  Result<void> truncate(OpenFile& file, std::uint64_t pages);
+  Result<void> truncate(OpenFile& file, std::uint64_t pages, std::optional<Lsn> record_end);
   Result<void> close_file(OpenFile& file);
   Result<void> discard_file(OpenFile& file);
   // Even if pages are pinned.
@@ -59,7 +59,7 @@ class Pool {
   Result<void> forget_copies(const std::filesystem::path& path) const;
   Result<void> resize(std::size_t pool_bytes);
   Result<void> checkpoint(const CheckpointOptions& options);
-  void note_log_durable(Lsn lsn) noexcept { write_back_.log().note_durable(lsn); }
+  void note_log_durable(Lsn lsn) noexcept { store_->log().note_durable(lsn); }
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn();
   [[nodiscard]] PoolStats stats() const;
   // Those of one file, or of all.
@@ -74,7 +74,9 @@ class Pool {
   FileTable::Files changed_files();  // In the order of their opening.
   std::vector<FrameSnapshot> dirty_pages_of(const OpenFile& file);
   std::vector<FrameSnapshot> dirty_pages_of(const FileTable::Files& files, Lsn up_to = no_lsn);
-  Result<void> check_not_latched(std::span<const FrameSnapshot> dirty_pages, const char* operation);
+  Result<void> check_latches(std::vector<FrameSnapshot>& dirty_pages, const char* operation);
+  Result<void> flush_log_before_truncation(OpenFile& file, std::optional<Lsn> record_end)
+      REQUIRES(file.resize_mutex);
   Result<void> check_not_pinned(const OpenFile& file, const char* operation, BlockNumber first = 0);
   Result<void> write_in_slices(std::span<FrameSnapshot> pages, const CheckpointOptions& options,
                                CheckpointProgress& progress);

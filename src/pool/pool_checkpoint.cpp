@@ -40,11 +40,12 @@ void report(const CheckpointOptions& options, const CheckpointProgress& progress
 
 Result<void> Pool::checkpoint(const CheckpointOptions& options) {
   if (auto open = check_open(take_checkpoint); !open) return open;
+  const LogState::Before start = store_->log().now();
   // We keep them alive for the pages' sake. One that closes meanwhile must still tell of a failed
   // sync.
   FileTable::Files files = changed_files();
   std::vector<FrameSnapshot> pages = dirty_pages_of(files, options.up_to_lsn.value_or(no_lsn));
-  if (auto unlatched = check_not_latched(pages, take_checkpoint); !unlatched) return unlatched;
+  if (auto unlatched = check_latches(pages, take_checkpoint); !unlatched) return unlatched;
 
   CheckpointProgress progress{.pages_total = pages.size()};
   report(options, progress);
@@ -68,6 +69,7 @@ Result<void> Pool::checkpoint(const CheckpointOptions& options) {
   if (outcome && (progress.pages_done < pages.size() || progress.files_synced < files.size())) {
     return explained(errno_code(ECANCELED), take_checkpoint, "the checkpoint was stopped");
   }
+  store_->log().note_checkpoint(start);
   return outcome;
 }
 

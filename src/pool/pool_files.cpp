@@ -24,7 +24,7 @@ Result<void> Pool::write_back(OpenFile& file) {
   constexpr const char* operation = "write back";
   if (auto open = file.check_open(operation); !open) return open;
   std::vector<FrameSnapshot> pages = dirty_pages_of(file);
-  if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
+  if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
   Result<void> outcome = write_back_.write_all(pages);
   keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
   return outcome;
@@ -34,7 +34,7 @@ Result<void> Pool::flush(OpenFile& file) {
   constexpr const char* operation = "flush";
   if (auto open = file.check_open(operation); !open) return open;
   std::vector<FrameSnapshot> pages = dirty_pages_of(file);
-  if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
+  if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
   Result<void> outcome = write_back_.write_all(pages);
   keep_first_failure(outcome, file.sync());
   keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
@@ -49,12 +49,13 @@ Result<void> Pool::drop_clean_pages(OpenFile& file) {
   return {};
 }
 
-Result<void> Pool::truncate(OpenFile& file, std::uint64_t pages) {
+Result<void> Pool::truncate(OpenFile& file, std::uint64_t pages, std::optional<Lsn> record_end) {
   constexpr const char* operation = "truncate";
   if (auto open = file.check_open(operation); !open) return open;
   const os::Lock lock(file.resize_mutex);
   if (auto possible = file.check_can_truncate(pages); !possible) return possible;
   const BlockNumber old_count = file.block_count;
+  if (auto flushed = flush_log_before_truncation(file, record_end); !flushed) return flushed;
   if (auto unpinned = check_not_pinned(file, operation, pages); !unpinned) return unpinned;
   file.block_count = pages;
   while (wait_if_left(file, store_->drop_range(file, pages, old_count))) {
@@ -62,12 +63,28 @@ Result<void> Pool::truncate(OpenFile& file, std::uint64_t pages) {
   return file.finish_truncation(old_count);
 }
 
+// The cut can reach the disk at once. If rows were moved out of its way, to any file, a crash
+// before their records were durable would lose them. Clean pages' records are durable already.
+Result<void> Pool::flush_log_before_truncation(OpenFile& file, std::optional<Lsn> record_end) {
+  LogState& log = store_->log();
+  if (record_end) {
+    log.note_use();
+    file.unsynced.lower_to(log.note_record(*record_end, log.now()));
+    file.note_change();
+  }
+  if (log.durable() == no_lsn) return {};
+  Lsn newest = record_end.value_or(0);
+  for (const auto& each : changed_files()) newest = std::max(newest, store_->lsns_of(*each).newest);
+  if (write_back_.log().make_durable(newest)) return {};
+  return write_back_.log().last_failure();
+}
+
 Result<void> Pool::close_file(OpenFile& file) {
   constexpr const char* operation = "close";
   if (auto open = file.check_open(operation); !open) return open;
   for (int round = 0; round < max_close_rounds; ++round) {
     std::vector<FrameSnapshot> pages = dirty_pages_of(file);
-    if (auto unlatched = check_not_latched(pages, operation); !unlatched) return unlatched;
+    if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
     if (auto unpinned = check_not_pinned(file, operation); !unpinned) return unpinned;
     Result<void> written = write_back_.write_all(pages);
     if (!written) return written;

@@ -10,13 +10,14 @@ constexpr const char* flush_the_log = "flush the log";
 }  // namespace
 
 bool LogFlusher::make_durable(Lsn lsn) {
-  if (!hook_ || lsn <= durable_) return true;
+  if (lsn <= state_.durable()) return true;
+  if (!hook_) return false;
   const os::Lock lock(mutex_);
-  if (lsn <= durable_) return true;  // The call that we waited for went far enough.
+  if (lsn <= state_.durable()) return true;  // The call that we waited for went far enough.
   // An exception would unwind through pages that others are waiting for, or end a library thread.
   const Result<Lsn> durable = or_out_of_memory([&] { return ask(lsn); });
   if (durable) {
-    note_durable(*durable);
+    state_.note_durable(*durable);
   } else {
     last_failure_ = durable.error();
   }
@@ -32,6 +33,12 @@ Result<Lsn> LogFlusher::ask(Lsn lsn) const {
 }
 
 Error LogFlusher::last_failure() const {
+  if (!hook_) {
+    return explained(Errc::log_failed, flush_the_log, "the log is durable only up to LSN ",
+                     state_.durable(),
+                     ", and a later change must reach the disk: set PoolOptions::flush_log, or "
+                     "flush the log and call note_log_durable first");
+  }
   const os::Lock lock(mutex_);
   return last_failure_;
 }

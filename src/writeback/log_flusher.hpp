@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "file/lsns.hpp"
+#include "buffer/log_state.hpp"
 #include "os/lock.hpp"
 
 namespace pageio::detail {
@@ -13,22 +13,20 @@ namespace pageio::detail {
 // Stands before the engine's hook. Thread-safe.
 class LogFlusher {
  public:
-  explicit LogFlusher(LogHook hook) : hook_(std::move(hook)) {}
+  LogFlusher(LogState& state, LogHook hook) : state_(state), hook_(std::move(hook)) {}
+
+  [[nodiscard]] bool has_hook() const { return static_cast<bool>(hook_); }
 
   // False if the log could not be made durable up to `lsn`. Runs the caller's code, and may block.
   bool make_durable(Lsn lsn);
-
-  // Pages whose changes go no further than this need no call of the hook.
-  [[nodiscard]] Lsn durable() const { return hook_ ? durable_.load() : no_lsn; }
-  void note_durable(Lsn lsn) noexcept { os::raise_to(durable_, lsn); }
 
   [[nodiscard]] Error last_failure() const;
 
  private:
   Result<Lsn> ask(Lsn lsn) const;
 
+  LogState& state_;
   const LogHook hook_;
-  os::Atomic<Lsn> durable_{0};
   mutable os::Mutex mutex_{os::LockRank::log_flusher};
   Error last_failure_ GUARDED_BY(mutex_){Errc::log_failed};
 };

@@ -74,18 +74,24 @@ class WriteBack::WriteBufferLease {
 
  private:
   void take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
-    buffer_->add(page, newest_lsn);
+    // A page that is bound to be refused must not take the rest of its batch with it.
+    if (!may_ask_log_ && newest_lsn > owner_.store_.log().durable()) {
+      buffer_->refuse(std::span(&page, 1), Errc::log_failed);
+      return;
+    }
+    buffer_->add(page, may_ask_log_ ? newest_lsn : 0);
     if (buffer_->is_full()) submit();
   }
 
   WriteBack& owner_;
+  const bool may_ask_log_ = owner_.log_.has_hook();
   WriteBuffer* buffer_ = nullptr;
   std::uint64_t admitted_file_ = 0;  // The latest that the buffer was found to admit.
   std::chrono::nanoseconds waited_{};
 };
 
 WriteBack::WriteBack(FrameStore& store, Io& io, LogHook flush_log)
-    : store_(store), io_(io), log_(std::move(flush_log)) {}
+    : store_(store), io_(io), log_(store.log(), std::move(flush_log)) {}
 
 void WriteBack::start_due_writes(const OpenFile& for_file) {
   store_.slow_files().poll_given_up(io_);
@@ -149,7 +155,7 @@ bool WriteBack::write_victims(WriteBufferLease& lease, std::uint64_t for_file,
   std::array<FrameSnapshot, max_request_pages + 1> room;
   const auto batch = std::span(room).first(store_.write_buffer_pages());
   const Frame* frame = claim != nullptr ? claim->victim.frame : nullptr;
-  Lsn up_to = log_.durable();
+  Lsn up_to = store_.log().durable();
   const bool wants_covered = frame != nullptr && store_.lsns_of(*frame).newest <= up_to;
   std::size_t count = store_.victims_to_write(batch, frame, up_to);
   if (count == 0 && !wants_covered && std::exchange(up_to, no_lsn) != no_lsn) {

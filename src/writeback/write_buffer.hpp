@@ -46,6 +46,9 @@ class WriteBuffer final : private IoClient {
   // Takes the copy that is there. Neighbours that are added in a row share a request.
   void add(const FrameSnapshot& page, Lsn newest_lsn);
 
+  // Ends the writes of pages that were copied and have no request. They are dirty again.
+  void refuse(std::span<const FrameSnapshot> pages, IoError io_error);
+
   // Flushes the log, and starts the writes.
   void submit();
   [[nodiscard]] std::span<const Write> writes() const { return writes_; }
@@ -55,7 +58,6 @@ class WriteBuffer final : private IoClient {
   IoError start_writes_with_copies();
   void start_writes();
   void end_write(const FrameSnapshot& page, IoError io_error) noexcept;
-  void refuse(std::span<const FrameSnapshot> pages, IoError io_error);
 
   FrameStore& store_;
   Io& io_;

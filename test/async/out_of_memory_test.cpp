@@ -31,7 +31,14 @@ class AsioOutOfMemory : public WithLoop<AllocationSweep> {
       start<ReadGuard>([&](auto token) { async_read(file, block, token); }, block);
     }
     run();
-    WriteGuard held = file.overwrite(0).value();
+    WriteGuard held;
+    if (!attempt([&] {
+          Result<WriteGuard> page = file.write(0);
+          if (page) held = std::move(*page);
+          return page;
+        })) {
+      return;
+    }
     start<ReadGuard>([&](auto token) { async_read(file, 0, token); }, 0);
     start<WriteGuard>([&](auto token) { async_write(file, 0, token); }, 0);
     held.release();

@@ -164,7 +164,7 @@ TEST_P(EveryMethod, WriteBackWritesWithoutASync) {
     EXPECT_EQ(pread_bytes(path, (block * page_size) + 100, 2), (Bytes{std::byte{7}, {}}));
   }
   EXPECT_EQ(file.stats().io.syncs, 0U);
-  EXPECT_EQ(pool.oldest_dirty_lsn(), 3U);
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 0U);
   file.flush().value();
   EXPECT_EQ(file.stats().io.bytes_written, 3 * page_size);
   EXPECT_EQ(pool.oldest_dirty_lsn(), std::nullopt);

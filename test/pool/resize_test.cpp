@@ -70,7 +70,7 @@ TEST_F(ResizingThePool, AShrinkAsksTheLogBeforeItWrites) {
   tap.on_submit = [&](const IoRequest&) { EXPECT_EQ(durable, 7); };
   resize(16).value();
   EXPECT_EQ(pool.stats().io.bytes_written, 48 * page_size);
-  EXPECT_EQ(pool.oldest_dirty_lsn(), 7);
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 0);
   pool = {};
 }
 

@@ -152,7 +152,7 @@ void dirty_ten_pages(FullPool& rig) {
 
 TEST(Scaling, CallsCostWhatIsDirtyOrDropped) {
   const auto calls = [](FullPool& rig) {
-    EXPECT_EQ(rig.pool.oldest_dirty_lsn(), 5);
+    EXPECT_EQ(rig.pool.oldest_dirty_lsn(), 0);
     rig.file.flush().value();
     rig.file.flush().value();
     rig.pool.checkpoint().value();

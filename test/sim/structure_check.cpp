@@ -27,8 +27,12 @@ void StructureCheck::check_words() const {
       test::require(!has_any(word, any) || has_any(word, then_any), rule);
     };
     test::require(std::popcount(word & (reading | valid | failed)) <= 1, "a frame has two states");
-    implies(mapped | held, reading | valid | failed, "a frame is in use and has no state");
-    implies(dirty | writing, valid, "a page is dirty and not valid");
+    // A page that was absent has only its latch while it is being overwritten.
+    implies(mapped | held, reading | valid | failed | exclusive,
+            "a frame is in use and has no state");
+    implies(dirty, valid | exclusive, "a page is dirty and not valid");
+    implies(writing, valid, "a page is being written and not valid");
+    implies(provisional, exclusive, "a page is provisionally dirty and not latched");
     implies(dirty | writing, writable, "a page of a read-only file is dirty");
     implies(staged, writing, "a page is staged and not being written");
     implies(exclusive, pins, "a page is latched exclusively and not pinned");

@@ -104,7 +104,7 @@ void History::verify(const Table& table, BlockNumber block, std::span<const std:
 
 void History::change(Table& table, WriteGuard page, bool was_read) {
   was_read ? verify(table, page.block(), page.bytes()) : Label().require_in(page.bytes());
-  page.mark_dirty(log_end_);
+  if (page.block() % 2 == 0) page.mark_dirty(log_end_);  // It is allowed, and not needed.
   const Label label{table.number, page.block(), ++log_end_};
   page.mark_dirty(label.version);
   label.write_to(page.bytes());
@@ -129,7 +129,7 @@ void History::use_pages(Table& table, Random& random) {
   const File& file = table.file;
   const BlockNumber block = random() % table.versions.size();
   const auto look = [&](const ReadGuard& page) { verify(table, block, page.bytes()); };
-  switch (random() % 12) {
+  switch (random() % 14) {
     case 0: scan(table, random); break;
     case 1: change(table, file.overwrite(block).value(), /*was_read=*/false); break;
     case 2: look(file.read(block).value()); break;
@@ -167,6 +167,17 @@ void History::use_pages(Table& table, Random& random) {
     case 8:
       if (std::optional<Pin> pin = file.try_pin(block)) look(std::move(*pin).read());
       break;
+    case 9: {
+      WriteGuard page = file.overwrite(block).value();
+      Label{table.number, block, ~Version{0}}.write_to(page.bytes());
+      page.abandon().value();
+      break;
+    }
+    case 10: {
+      const WriteGuard page = file.write(block).value();
+      verify(table, block, page.bytes());
+      break;
+    }
     default: change(table, file.write(block).value(), true);
   }
 }
@@ -276,7 +287,7 @@ void History::check_oldest_lsn() {
   const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
   const std::vector<Version> durable = watch_.durable_versions();
   for (BlockNumber block = 0; block < before.size(); ++block) {
-    require(durable[block] >= before[block] || oldest <= before[block],
+    require(durable[block] >= before[block] || oldest < before[block],
             "the oldest dirty LSN has passed a change that is not durable");
   }
 }

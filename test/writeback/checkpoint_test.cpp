@@ -13,11 +13,11 @@ class Checkpointing : public Writing {
  protected:
   Checkpointing() { start(256, 100); }
 
-  // Each page's LSN is its number plus 1.
-  static void log_changes(const File& of, const Blocks& blocks) {
+  // Each record takes one LSN.
+  void log_changes(const File& of, const Blocks& blocks) {
     for (const BlockNumber block : blocks) {
       WriteGuard page = of.write(block).value();
-      page.mark_dirty(block + 1);
+      page.mark_dirty(++log_end);
       add_to_counter(std::move(page));
     }
   }
@@ -25,18 +25,21 @@ class Checkpointing : public Writing {
   [[nodiscard]] std::uint64_t pages_written() const {
     return pool.stats().io.bytes_written / page_size;
   }
+
+  Lsn log_end = 0;
 };
 
 TEST_F(Checkpointing, UpToAnLsnWritesAndSyncsOnlyWhatHoldsTheLogBack) {
   const File later = open_file(dir / "later");
   later.extend(100).value();
-  log_changes(file, shuffled(ascending(0, 90), 1));
+  const Blocks blocks = shuffled(ascending(0, 90), 1);
+  log_changes(file, blocks);
   log_changes(later, {95});
   add_to_counter(file.write(99).value());  // It has no LSN.
-  file.write(7).value().mark_dirty(500);   // Its oldest change counts.
+  log_changes(file, {blocks[7]});          // Its oldest change counts.
 
   pool.checkpoint({.up_to_lsn = 40}).value();
-  EXPECT_EQ(pages_written(), 40);
+  EXPECT_EQ(pages_written(), 41);  // The last record begins at 40.
   EXPECT_EQ(pool.oldest_dirty_lsn(), 41);
   EXPECT_EQ(later.stats().io.syncs, 0);
   pool.checkpoint().value();
@@ -47,7 +50,7 @@ TEST_F(Checkpointing, UpToAnLsnSyncsWhatWasEvictedBefore) {
   start(16, 100);
   log_changes(file, {0});
   for (const BlockNumber block : ascending(1, 100)) file.pin(block).value();
-  ASSERT_EQ(pool.oldest_dirty_lsn(), 1);
+  ASSERT_EQ(pool.oldest_dirty_lsn(), 0);
   pool.checkpoint({.up_to_lsn = 1}).value();
   EXPECT_EQ(pool.oldest_dirty_lsn(), std::nullopt);
 }
@@ -78,7 +81,7 @@ TEST_F(Checkpointing, AStopEndsItsSleepPromisesNothingAndLosesNothing) {
       code_of(pool.checkpoint(
           {.bytes_per_second = 1, .stop_token = stop.get_token(), .on_progress = on_progress})),
       std::errc::operation_canceled);
-  EXPECT_EQ(pool.oldest_dirty_lsn(), 1);
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 0);
   EXPECT_EQ(code_of(pool.checkpoint({.stop_token = stop.get_token()})),
             std::errc::operation_canceled);
   EXPECT_EQ(pages_written(), 1);
@@ -92,7 +95,7 @@ TEST_F(Checkpointing, AnExceptionFromTheCallbackLosesNothing) {
     if (now.pages_done > 0) throw std::runtime_error("enough");
   };
   EXPECT_THROW((void)pool.checkpoint({.on_progress = on_progress}), std::runtime_error);
-  EXPECT_EQ(pool.oldest_dirty_lsn(), 1);
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 0);
   pool.close().value();
   EXPECT_EQ(stored_counter(path, 99), 1);
 }
@@ -124,11 +127,11 @@ TEST_F(Checkpointing, EvictionWritesThePagesWhoseLogIsDurableFirst) {
   tap.on_submit = [&](const IoRequest& request) {
     written += request.operation == IoOperation::write ? request.bytes / page_size : 0;
   };
-  pool.note_log_durable(1);
   for (const BlockNumber block : ascending(0, 256))
     file.write(block).value().mark_dirty(block % 8 == 0 ? 2 : 1);
+  pool.note_log_durable(1);
   EXPECT_EQ(written, 0);  // Nothing is written while a frame is free.
-  for (const BlockNumber block : ascending(256, 1000)) file.write(block).value().mark_dirty(1);
+  for (const BlockNumber block : ascending(256, 1000)) file.write(block).value().mark_dirty();
   EXPECT_GE(written_at_first_flush.value_or(0),
             14);  // The first victim needs the log, and so does every eighth.
   pool = {};

@@ -57,7 +57,7 @@ class Outcome {
   void give_to(Handler handler) {
     std::apply(
         [&](Handle&... page) {
-          (adopt_on_this_thread(page), ...);
+          if (!(adopt_on_this_thread(page) && ...)) code_ = to_boost(make_error_code(Errc::closed));
           std::move(handler)(code_, std::move(page)...);
         },
         page_);

@@ -63,9 +63,10 @@ struct Attempt {
   Transit transit{};  // For the outcome.
 };
 
-// So that a blocking checkpoint by the thread that is handed a guard gives page_held.
-PAGEIO_API void adopt_on_this_thread(WriteGuard& page) noexcept;
-inline void adopt_on_this_thread(const auto& /*page*/) noexcept {}
+// Makes a guard that was delivered ready for its handler. False, and it is empty, if its file has
+// been closed meanwhile.
+PAGEIO_API bool adopt_on_this_thread(WriteGuard& page) noexcept;
+inline bool adopt_on_this_thread(const auto& /*page*/) noexcept { return true; }
 
 PAGEIO_API Attempt attempt_page(const File& file, BlockNumber block, Hold hold);
 PAGEIO_API Attempt attempt_next(ReadStream& stream);
