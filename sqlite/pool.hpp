@@ -59,6 +59,11 @@ class HeldPage {
 class Pool {
  public:
   explicit Pool(PageLayout layout) : layout_(layout) {}
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  ~Pool() {
+    if (pool_) pageio_pool_discard(pool_.get());
+  }
 
   int open(int descriptor, const Settings& settings);
 

@@ -19,9 +19,11 @@ add_library(pageio_os OBJECT
   os/event.cpp
   os/file.cpp
   os/file_io.cpp
+  os/file_lock.cpp
   os/fork.cpp
   os/futex.cpp
   os/huge_pages.cpp
+  os/kept_descriptors.cpp
   os/limits.cpp
   os/memory.cpp
   os/page_cache.cpp
@@ -65,6 +67,7 @@ add_library(pageio
   c_api/files.cpp
   c_api/pages.cpp
   c_api/pools.cpp
+  file/checksum_record.cpp
   file/directory.cpp
   file/double_write/double_write.cpp
   file/double_write/file_copies.cpp

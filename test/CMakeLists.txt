@@ -62,9 +62,12 @@ add_tests(write-tests
   buffer/replacement_test.cpp
   examples/external_sort_test.cpp
   examples/kv_test.cpp
+  file/checksum_record_test.cpp
+  file/deleted_test.cpp
   file/double_write_test.cpp
   file/many_files_test.cpp
   file/resize_test.cpp
+  pool/destructor_test.cpp
   pool/history_test.cpp
   pool/resize_test.cpp
   pool/stats_test.cpp

@@ -61,7 +61,7 @@ void round_trip(benchmark::State& state, const Contender& contender) {
     return;
   }
   const pageio::File file =
-      pool->open_file(data_file().path, {.checksum = checksum_of(Config())}).value();
+      pool->open_file(data_file().path, {.checksum = checksum_of_our_pages(Config())}).value();
   constexpr std::uint64_t cycle = 8 * pageio::min_pool_pages;
   for (std::uint64_t block = 0; block < cycle; ++block) file.pin(block).value();
   std::uint64_t next = 0;

@@ -52,9 +52,9 @@ struct PoolOptions {
   std::size_t max_pool_bytes = 0;
 
   // Protects pages from being torn: each is durable in this file before it is written to its own,
-  // and opening a file after a crash repairs it. It is created if it is missing, and one pool at a
-  // time can have it. Files that are opened for writing then need checksums. See
-  // docs/reference/durability.md.
+  // and opening a file after a crash repairs it. It is created if it is missing, for its owner
+  // alone, and a file of another kind is refused. One pool at a time can have it. Files that are
+  // opened for writing then need checksums. See docs/reference/durability.md.
   std::filesystem::path double_write_path{};
 
   // After so many bytes, the files that were written are synced and the double-write file is
@@ -62,8 +62,8 @@ struct PoolOptions {
   std::uint64_t double_write_bytes = std::uint64_t{64} << 20;
 };
 
-// Logged changes that left the pool without becoming durable: their file's handle was destroyed, or
-// it was closed or discarded after a failed sync or an outside truncation.
+// Logged changes that left the pool without becoming durable: their file's destructor could not
+// write them, or it was closed or discarded after a failed sync or an outside truncation.
 struct LostChanges {
   std::uint64_t id = 0;          // For BufferPool::release_lost_changes.
   std::filesystem::path path{};  // As it was given to open_file.
@@ -96,25 +96,22 @@ class PAGEIO_API BufferPool {
   BufferPool(BufferPool&& other) noexcept = default;
   BufferPool& operator=(BufferPool&& other) noexcept;
 
-  // Closes the pool WITHOUT WRITING: dirty pages are dropped, as in a crash. Call `close` first.
-  // Waits for the requests in flight. Pins and guards stay valid.
+  // Does to each open file what the destructor of a File does, and ends the pool. Assigning over a
+  // pool does the same. Nobody is left to hear of a failure, so call `close` if you want to know.
   ~BufferPool();
 
-  // Waits up to a second for another writer's lock. A file that is opened for writing also keeps
-  // its directory open, until its name is durable. A `create_new` that fails removes its file,
-  // unless somebody else has opened that. Fails with: invalid_argument, not_a_file, already_open,
-  // locked, direct_io_unsupported, out_of_memory, corrupt_page for a file that is only to be read
-  // and needs repair from the double-write file, or an errno.
-  //
-  // Closing any descriptor of a file drops all of the process's POSIX locks on it (F_SETLK, lockf).
-  // File::close does that, and so can an open_file that fails, except with already_open. If
-  // anything in your process takes such locks on the file, as SQLite does, use `open_descriptor`.
+  // Waits up to a second for another pool's lock. A file that is opened for writing also keeps its
+  // directory open, until its name is durable. A `create_new` that fails removes its file, unless
+  // somebody else has opened that. Fails with: invalid_argument, also for a writer whose checksum
+  // is not the file's, not_a_file, already_open, locked, direct_io_unsupported, out_of_memory,
+  // corrupt_page for a file that is only to be read and needs repair from the double-write file, or
+  // an errno.
   Result<File> open_file(const std::filesystem::path& path, const FileOptions& options = {}) const;
 
-  // The same for a file that you have open. The pool neither closes nor duplicates the descriptor
-  // in this process, and you must keep it open until the File is closed. With `direct` it has
-  // O_DIRECT for that long. Making the file's name durable is left to you. Also fails with:
-  // invalid_argument for create_new, or for a descriptor that cannot do what `options` ask.
+  // The same for a file that you have open. Keep the descriptor open until the File is closed. The
+  // pool never closes it, and leaves its locks as they are. With `direct` it may have O_DIRECT for
+  // that long. Also fails with: invalid_argument for create_new, or for a descriptor that cannot do
+  // what `options` ask. See docs/reference/durability.md.
   Result<File> open_descriptor(int descriptor, const FileOptions& options = {}) const;
 
   // Streams over many files: each item names one of this pool's. A list is copied.
@@ -126,8 +123,9 @@ class PAGEIO_API BufferPool {
   // Makes durable every page dirtied, and every file created or resized, before the call. The
   // options can make it paced, partial and stoppable. Others may go on reading and writing. Blocks
   // on I/O and on their exclusive latches, so hold no latch that they might wait for. Fails with:
-  // page_held, sync_failed, file_shrank, operation_canceled, the log hook's failure, or the errno
-  // of a write or a sync. docs/reference/durability.md says what each leaves behind.
+  // page_held, sync_failed, file_shrank, file_deleted, changes_lost, operation_canceled, the log
+  // hook's failure, or the errno of a write or a sync. docs/reference/durability.md says what each
+  // leaves behind.
   Result<void> checkpoint(const CheckpointOptions& options = {}) const;
 
   // Tells the pool that the log is durable up to `lsn`. It then need not ask the log hook for the
@@ -168,8 +166,13 @@ class PAGEIO_API BufferPool {
   Result<void> set_io_workers(std::optional<std::uint32_t> count) const;
 
   // Closes every file as File::close does, with the same errors, then ends the workers and frees
-  // the memory. If a file stays open, so does the pool.
+  // the memory. If a file stays open, so does the pool. Also fails with: changes_lost, and is then
+  // closed all the same.
   Result<void> close();
+
+  // Ends the pool as a crash would: it waits for the requests in flight, and drops the other dirty
+  // pages of all its files. Pins and guards stay valid.
+  Result<void> discard();
 
   // These never wait for I/O, and work on a closed pool too. An empty handle gives defaults.
   [[nodiscard]] std::size_t page_bytes() const noexcept;

@@ -14,7 +14,7 @@ namespace pageio {
 // checksum inside a page can reveal a lost write.
 class PAGEIO_API Checksum {
  public:
-  enum class Algorithm : std::uint32_t { none, crc32c, postgres };
+  enum class Algorithm : std::uint32_t { none, crc32c, postgres, postgres_any_page };
 
   constexpr Checksum() = default;
 
@@ -26,8 +26,15 @@ class PAGEIO_API Checksum {
     return {Algorithm::crc32c, offset, salt};
   }
 
-  // PostgreSQL's data checksum: two bytes at offset 8.
+  // PostgreSQL's data checksum: two bytes at offset 8. As for the server, a page whose `pd_upper`,
+  // at offset 14, is 0 gets none, and is valid only if it is all zeros. A pool does not write any
+  // other such page, which nobody could read back, and fails with invalid_argument.
   static constexpr Checksum postgres() { return {Algorithm::postgres, 8, 0}; }
+
+  // The same sum, for pages that do not have PostgreSQL's header.
+  static constexpr Checksum postgres_any_page() { return {Algorithm::postgres_any_page, 8, 0}; }
+
+  friend constexpr bool operator==(const Checksum&, const Checksum&) = default;
 
   [[nodiscard]] constexpr Algorithm algorithm() const { return algorithm_; }
   [[nodiscard]] constexpr std::uint32_t offset() const { return offset_; }

@@ -34,7 +34,7 @@ enum class Errc {
   busy,                   // A page to be dropped is pinned, or other threads are using the file.
   page_held,              // The calling thread has latched a page that the call must write.
   already_open,           // The file is open in this pool.
-  locked,                 // Another writer has the file open.
+  locked,                 // Another pool has the file open, and one of the two is a writer.
   read_only,              // The file was opened for reading.
   wrong_process,          // The pool belongs to the parent of this forked process.
   not_a_file,             // The path names a directory, a device or a pipe.
@@ -44,12 +44,14 @@ enum class Errc {
   out_of_memory,          // An allocation failed, or a pool would exceed the machine or cgroup.
   sync_failed,            // An earlier sync failed, so the file's contents are unknown.
   latched,                // Somebody has the latch, and the call was not to wait.
-  log_failed,             // The log hook threw, or made less durable than was asked.
+  log_failed,             // The log could not be made durable as far as a page needs.
   size_cap_reached,       // The tapes need more than TapeSetOptions::max_file_bytes.
   budget_too_small,       // More tapes are in use than TapeSetOptions::memory_bytes has blocks.
   callback_failed,        // A stream's callback threw, on a thread of the library's.
   file_grew,              // Something else lengthened the file after it was opened.
   page_changed,           // The page is no longer as an OptimisticRead saw it.
+  file_deleted,           // The file was deleted or replaced while it had changes to make durable.
+  changes_lost,           // The destructor of a File could not store all of its changes.
 };
 
 PAGEIO_API std::error_code make_error_code(Errc code) noexcept;

@@ -18,8 +18,8 @@
 
 namespace pageio {
 
-// Opening never truncates. Every mode but read_only locks the file against other writers, unless
-// FileOptions::lock says otherwise.
+// Opening never truncates. A file can be open in many pools for reading, or in one for writing,
+// unless FileOptions::lock says otherwise.
 enum class OpenMode {
   read_only,
   read_write,
@@ -37,10 +37,18 @@ struct FileOptions {
   // a later write. On btrfs, reserving turns compression off for the file.
   bool reserve_space = true;
 
-  // Whether a writer takes pageio's lock, which is flock. Without it, you must keep other writers
-  // out. A killed host's last writes can land late, so use a lock that lasts as long as the open
-  // file does: an OFD lock, on a descriptor that you give to BufferPool::open_descriptor.
+  // Whether to take pageio's lock, which is flock: shared for read_only, and otherwise exclusive.
+  // Without it, you must keep writers away. A killed host's last writes can land late, so use a
+  // lock that lasts as long as the open file does: flock or an OFD lock, on a descriptor that you
+  // give to BufferPool::open_descriptor.
   bool lock = true;
+
+  // Those of a file that is created, less the process's umask.
+  std::filesystem::perms permissions{0666};
+
+  // A writer is refused if `checksum`, `first_block` or the size of a page is not what the file's
+  // pages were written with. This says that you mean to change them, and will rewrite every page.
+  bool change_checksum = false;
 };
 
 namespace detail {
@@ -56,8 +64,10 @@ class PAGEIO_API File {
   File(File&& other) noexcept = default;
   File& operator=(File&& other) noexcept;
 
-  // Closes the file WITHOUT WRITING: dirty pages are dropped, as in a crash. Call `close` first.
-  // Waits for the file's requests in flight. Pins and guards stay valid.
+  // Writes the dirty pages, syncs and closes. Assigning over a File does the same. It never waits
+  // for a latch and never calls the log hook, so a page that would need either is lost. If the log
+  // has its changes, BufferPool::lost_changes lists them. Any other loss or failure fails the
+  // pool's next checkpoint or close with changes_lost. Pins and guards stay valid.
   ~File();
 
   // As it was given. Valid while this handle has the file.
@@ -138,7 +148,7 @@ class PAGEIO_API File {
   // errno of a write, whose pages stay dirty.
   Result<void> write_back() const;
 
-  // BufferPool::checkpoint for this file alone.
+  // BufferPool::checkpoint for this file alone. It leaves changes_lost to that call.
   Result<void> flush() const;
 
   // Removes the file's clean pages from the pool. Waits for its requests in flight. Fails with:
@@ -146,8 +156,8 @@ class PAGEIO_API File {
   Result<void> drop_clean_pages() const;
 
   // Writes the dirty pages, syncs and closes. After busy, page_held or a failed write the file is
-  // still open, and a later try may succeed. After file_shrank it is open, and can only be
-  // discarded. After a failed sync it is closed and needs recovery.
+  // still open, and a later try may succeed. After file_shrank or file_deleted it is open, and can
+  // only be read and discarded. After a failed sync it is closed and needs recovery.
   Result<void> close();
 
   // Closes without writing. Fails with: busy, if a page was pinned before the call. With a

@@ -45,6 +45,8 @@ enum {
   PAGEIO_LOG_FAILED = 21,
   PAGEIO_CALLBACK_FAILED = 24,
   PAGEIO_FILE_GREW = 25,
+  PAGEIO_FILE_DELETED = 27,
+  PAGEIO_CHANGES_LOST = 28,
 
   // These two are answers and not failures, so they leave the last error's message alone.
   PAGEIO_END = 1000,    // The stream has no more pages.
@@ -89,8 +91,9 @@ typedef struct pageio_pool_options {
   const char* worker_path;
   const char* double_write_path;
   uint64_t double_write_bytes;
-  // pageio::LogHook. It makes the log durable up to `lsn`, and returns 0 or an error. `*durable`
-  // holds `lsn`, and may be raised. It can run on any thread, including pageio's own.
+  // pageio::LogHook. It makes the log durable up to `lsn`, sets `*durable` to how far it is, and
+  // returns 0. Or it returns an error. If it leaves `*durable` unset, it has failed. It can run on
+  // any thread, including pageio's own.
   int (*flush_log)(void* context, uint64_t lsn, uint64_t* durable);
   void* log_context;
 } pageio_pool_options;
@@ -102,7 +105,12 @@ enum {
   PAGEIO_OPEN_CREATE_NEW = 3
 };
 
-enum { PAGEIO_CHECKSUM_NONE = 0, PAGEIO_CHECKSUM_CRC32C = 1, PAGEIO_CHECKSUM_POSTGRES = 2 };
+enum {
+  PAGEIO_CHECKSUM_NONE = 0,
+  PAGEIO_CHECKSUM_CRC32C = 1,
+  PAGEIO_CHECKSUM_POSTGRES = 2,
+  PAGEIO_CHECKSUM_POSTGRES_ANY_PAGE = 3
+};
 
 // pageio::FileOptions.
 typedef struct pageio_file_options {
@@ -115,6 +123,8 @@ typedef struct pageio_file_options {
   uint64_t first_block;
   uint32_t no_reserve_space;
   uint32_t no_lock;
+  uint32_t permissions;
+  uint32_t change_checksum;
 } pageio_file_options;
 
 // For a limit below that is to be 0, since 0 itself stands for the default.
@@ -169,11 +179,13 @@ typedef struct pageio_stats {
   uint64_t read_stalls;
   uint64_t write_stalls;
   uint64_t stall_nanoseconds;
+  uint64_t unmarked_changes;
 } pageio_stats;
 
 // Handles. A call that makes one sets it to null if it fails. Each must be freed, in any order, and
-// freeing null does nothing. FREEING NEVER WRITES: close a pool or a file first. A null handle
-// behaves as one that is closed. No other pointer may be null, unless its comment says so.
+// freeing null does nothing. Freeing a pool or a file that is open writes and syncs, as its
+// destructor does. A null handle behaves as one that is closed. No other pointer may be null,
+// unless its comment says so.
 typedef struct pageio_pool pageio_pool;
 typedef struct pageio_file pageio_file;
 typedef struct pageio_stream pageio_stream;
@@ -195,6 +207,7 @@ enum { PAGEIO_LATCH_NONE = 0, PAGEIO_LATCH_SHARED = 1, PAGEIO_LATCH_EXCLUSIVE = 
 
 int pageio_pool_open(const pageio_pool_options* options, pageio_pool** pool);
 int pageio_pool_close(pageio_pool* pool);
+int pageio_pool_discard(pageio_pool* pool);
 void pageio_pool_free(pageio_pool* pool);
 
 int pageio_pool_checkpoint(pageio_pool* pool, const pageio_checkpoint_options* options);
@@ -203,6 +216,13 @@ int pageio_pool_forget_copies(pageio_pool* pool, const char* path);
 void pageio_pool_note_log_durable(pageio_pool* pool, uint64_t lsn);
 // Gives UINT64_MAX if every change is durable.
 int pageio_pool_oldest_dirty_lsn(pageio_pool* pool, uint64_t* lsn);
+// Calls `visit` for each entry of BufferPool::lost_changes. `path` is valid during that call, which
+// may release the entry.
+int pageio_pool_lost_changes(pageio_pool* pool,
+                             void (*visit)(void* context, uint64_t id, const char* path,
+                                           uint64_t oldest_lsn),
+                             void* context);
+int pageio_pool_release_lost_changes(pageio_pool* pool, uint64_t id);
 // The method that is really in use.
 int pageio_pool_method(const pageio_pool* pool, uint32_t* method);
 int pageio_pool_stats(const pageio_pool* pool, pageio_stats* stats);
@@ -222,6 +242,7 @@ uint64_t pageio_file_block_count(const pageio_file* file);
 int pageio_file_extend(pageio_file* file, uint64_t pages, uint64_t* first_new);
 int pageio_file_grow_to(pageio_file* file, uint64_t pages);
 int pageio_file_truncate(pageio_file* file, uint64_t pages);
+int pageio_file_truncate_logged(pageio_file* file, uint64_t pages, uint64_t record_end);
 int pageio_file_write_back(pageio_file* file);
 int pageio_file_flush(pageio_file* file);
 int pageio_file_stats(const pageio_file* file, pageio_stats* stats);
@@ -250,6 +271,7 @@ int pageio_page_mark_dirty(pageio_page* page);
 int pageio_page_mark_logged(pageio_page* page, uint64_t lsn);  // WriteGuard::mark_dirty(lsn).
 int pageio_page_mark_imaged(pageio_page* page, uint64_t record_end);
 int pageio_page_needs_image(pageio_page* page, int* needs_image);
+int pageio_page_abandon(pageio_page* page);  // Success leaves it empty.
 
 // pageio::ReadStream. The first three are File::stream.
 
@@ -259,7 +281,8 @@ int pageio_stream_open_range(pageio_file* file, uint64_t first, uint64_t end,
 int pageio_stream_open_list(pageio_file* file, const uint64_t* blocks, size_t count,
                             const pageio_stream_options* options, pageio_stream** stream);
 // `next` sets the block, and the tag if it likes, and returns 0. Or it returns PAGEIO_END, or an
-// error, which the stream gives in its turn.
+// error, which the stream gives in its turn. If it returns 0 and leaves the block unset, it has
+// failed.
 int pageio_stream_open_callback(pageio_file* file,
                                 int (*next)(void* context, uint64_t* block, uint64_t* tag),
                                 void* context, const pageio_stream_options* options,

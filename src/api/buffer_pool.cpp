@@ -23,7 +23,7 @@ BufferPool& BufferPool::operator=(BufferPool&& other) noexcept {
 }
 
 BufferPool::~BufferPool() {
-  if (pool_) pool_->abandon();
+  if (pool_) pool_->close_unattended();
 }
 
 Result<File> BufferPool::open_file(const std::filesystem::path& path,
@@ -67,6 +67,8 @@ Result<void> BufferPool::set_io_workers(std::optional<std::uint32_t> count) cons
 }
 
 Result<void> BufferPool::close() { return pool_ ? pool_->close() : Error(Errc::closed); }
+
+Result<void> BufferPool::discard() { return pool_ ? pool_->discard() : Error(Errc::closed); }
 
 std::size_t BufferPool::page_bytes() const noexcept {
   return pool_ ? pool_->store().page_bytes() : 0;

@@ -61,8 +61,8 @@ File& File::operator=(File&& other) noexcept {
 }
 
 File::~File() {
-  if (file_ && !file_->closed && !pool_->in_forked_child()) {
-    pool_->abandon_file(*file_);
+  if (file_ && !pool_->in_forked_child()) {
+    pool_->close_file_unattended(*file_);
   }
 }
 

@@ -19,7 +19,7 @@ const char* detail::describe(Errc code) noexcept {
     case Errc::busy: return "a page is pinned: release it first";
     case Errc::page_held: return "this thread has latched a dirty page: release it first";
     case Errc::already_open: return "the file is already open in this pool";
-    case Errc::locked: return "another writer has the file open";
+    case Errc::locked: return "another pool or program has locked the file";
     case Errc::read_only: return "the file was opened read-only";
     case Errc::wrong_process: return "the pool belongs to the parent of this forked process";
     case Errc::not_a_file: return "not a regular file";
@@ -36,6 +36,10 @@ const char* detail::describe(Errc code) noexcept {
     case Errc::file_grew:
       return "another program has lengthened the file: close it and open it again";
     case Errc::page_changed: return "the page has changed: read it again";
+    case Errc::file_deleted:
+      return "the file was deleted or replaced while it was open, so its changes would be lost: "
+             "copy out what you need, and discard it";
+    case Errc::changes_lost: return "a file was destroyed, and some of its changes were not stored";
   }
   return "unknown error";
 }

@@ -200,7 +200,10 @@ bool FrameStore::try_drop(Partition& partition, FrameId id, FrameState obstacles
     const FrameState word = frame.word().load();
     PAGEIO_CHECK(has_any(word, mapped));
     if (has_any(word, obstacles)) return false;
-    if (has_any(word, dirty)) frame.file.load()->unsynced.lower_to(changes_[id].lsns.oldest());
+    if (has_any(word, dirty)) {
+      frame.file.load()->note_dropped_page(changes_[id].lsns.oldest(),
+                                           cause_of_loss(*this, frame, word));
+    }
     const bool is_held = has_any(word, held);
     if (is_held ? frame.word().try_unmap(word) : partition.replacement.try_take(id, word)) {
       if (!is_held) partition.replacement.free(id);

@@ -18,6 +18,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -175,10 +176,13 @@ class FrameStore {
     if (page.is_in(page.frame->word().load())) visit();
   }
 
-  // These two concern the file's pages that are dirty or being written, and cost only as much.
+  // These three concern the file's pages that are dirty or being written, and cost only as much.
   [[nodiscard]] LsnRange lsns_of(const OpenFile& file);
   // With an LSN, only those whose oldest change is no later.
   void add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages, Lsn up_to = no_lsn);
+  // The same without allocating. It calls `visit` for a few at a time, and holds no lock then.
+  void for_dirty_pages(const OpenFile& file, Lsn up_to,
+                       const std::function<void(std::span<FrameSnapshot>)>& visit);
 
   // One of the file's pages from `first` on that is pinned.
   [[nodiscard]] std::optional<BlockNumber> pinned_page(const OpenFile& file, BlockNumber first = 0);

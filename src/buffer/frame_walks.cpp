@@ -83,18 +83,24 @@ LsnRange FrameStore::lsns_of(const OpenFile& file) {
   return range;
 }
 
-void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages,
-                                 Lsn up_to) {
+void FrameStore::for_dirty_pages(const OpenFile& file, Lsn up_to,
+                                 const std::function<void(std::span<FrameSnapshot>)>& visit) {
+  std::array<FrameSnapshot, Walk::slice_frames> slice;
   Walk walk(*this, file, &FileLists::Lists::dirty, file.with_dirty.members());
   while (!walk.has_ended()) {
-    // A long vector must not be copied under a mutex.
-    if (pages.capacity() - pages.size() < Walk::slice_frames) {
-      pages.reserve((2 * pages.size()) + Walk::slice_frames);
-    }
+    std::size_t count = 0;
     walk.next_slice([&](Partition& /*partition*/, FrameId id) {
-      if (changes_[id].lsns.oldest() <= up_to) pages.push_back(snapshot(id));
+      if (changes_[id].lsns.oldest() <= up_to) slice[count++] = snapshot(id);
     });
+    visit(std::span(slice).first(count));
   }
+}
+
+void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages,
+                                 Lsn up_to) {
+  for_dirty_pages(file, up_to, [&](std::span<FrameSnapshot> slice) {
+    pages.insert(pages.end(), slice.begin(), slice.end());
+  });
 }
 
 // Calls `visit(partition, id)` for the pages of the range, under their partitions' mutexes. It

@@ -49,6 +49,15 @@ void note_unlogged_change(FrameStore& store, PageChange& change) {
 
 }  // namespace
 
+IoError cause_of_loss(FrameStore& store, const Frame& frame, FrameState word) noexcept {
+  const IoError io_error = frame.io_error;
+  if (io_error && io_error != IoError(Errc::log_failed)) return io_error;
+  const PageChange& change = store.change_of(frame);
+  const bool is_latched = state::has_any(word, state::exclusive);
+  if (!change.has_unlogged_change && (!is_latched || change.mark == Mark::logged)) return {};
+  return io_error && !is_latched ? io_error : Errc::latched;
+}
+
 bool begin_change(FrameStore& store, Frame& frame) noexcept {
   if (store.in_forked_child()) return false;
   const FrameState word = frame.word().load();

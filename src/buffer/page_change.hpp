@@ -24,12 +24,6 @@ struct alignas(os::cache_line_bytes) PageChange {
   // How the page of an overwrite gets its old bytes back.
   enum class Undo : std::uint8_t { none, from_copy, to_zeros, from_file };
 
-  // Whether the engine's log can redo all that the page's file lacks. `word` is the frame's.
-  [[nodiscard]] bool is_logged(FrameState word) const {
-    return !has_unlogged_change &&
-           (!state::has_any(word, state::exclusive) || mark == Mark::logged);
-  }
-
   PageLsns lsns;
   os::Atomic<bool> has_unlogged_change;  // Since the page was last clean.
 
@@ -44,7 +38,11 @@ struct alignas(os::cache_line_bytes) PageChange {
 
 static_assert(sizeof(PageChange) == os::cache_line_bytes);
 
-// The caller of each of these has the frame's exclusive latch.
+// Why a dirty page that is being dropped has not been written. Nothing, if no write failed and the
+// engine's log can redo all its changes. `word` is the frame's.
+IoError cause_of_loss(FrameStore& store, const Frame& frame, FrameState word) noexcept;
+
+// The caller of each of the rest has the frame's exclusive latch.
 
 // False if the page has been dropped, so that no change to it could be stored.
 [[nodiscard]] bool begin_change(FrameStore& store, Frame& frame) noexcept;

@@ -10,7 +10,7 @@ namespace {
 constexpr bool is_same_code(int code, Errc errc) { return code == static_cast<int>(errc); }
 static_assert(is_same_code(PAGEIO_INVALID_ARGUMENT, Errc::invalid_argument) &&
               is_same_code(PAGEIO_SYNC_FAILED, Errc::sync_failed) &&
-              is_same_code(PAGEIO_FILE_GREW, Errc::file_grew));
+              is_same_code(PAGEIO_CHANGES_LOST, Errc::changes_lost));
 
 // A size beyond this is garbage, and not that of a later release.
 constexpr std::uint64_t max_structure_bytes = 4096;
@@ -53,7 +53,7 @@ int report_exception() try { throw; } catch (const BadResultAccess& failure) {
 
 Error error_of_callback(int code, const char* callback) {
   const bool is_errno = code < 0 && code > -4096;
-  const bool is_ours = code > 0 && code <= PAGEIO_FILE_GREW;
+  const bool is_ours = code > 0 && code <= PAGEIO_CHANGES_LOST;
   if (!is_errno && !is_ours)
     return explained(Errc::callback_failed, "", callback, " returned ", code);
   return explained(is_errno ? errno_code(-code) : static_cast<Errc>(code), "", callback,
@@ -86,7 +86,8 @@ void write_stats(const IoStats& io, const CacheStats& cache, pageio_stats* out) 
                          .look_ahead_wasted = cache.look_ahead_wasted,
                          .read_stalls = cache.read_stalls,
                          .write_stalls = cache.write_stalls,
-                         .stall_nanoseconds = static_cast<std::uint64_t>(cache.stall_time.count())};
+                         .stall_nanoseconds = static_cast<std::uint64_t>(cache.stall_time.count()),
+                         .unmarked_changes = cache.unmarked_changes};
   std::memset(out, 0, size);
   std::memcpy(out, &all, std::min(size, sizeof all));
 }

@@ -1,4 +1,6 @@
 // The C API's files, and the streams of their pages.
+#include <limits>
+
 #include "c_api/boundary.hpp"
 
 namespace pageio::detail::c_api {
@@ -12,6 +14,7 @@ Checksum checksum_of(const pageio_file_options& given) {
     case PAGEIO_CHECKSUM_CRC32C:
       return Checksum::crc32c(given.checksum_offset, given.checksum_salt);
     case PAGEIO_CHECKSUM_POSTGRES: return Checksum::postgres();
+    case PAGEIO_CHECKSUM_POSTGRES_ANY_PAGE: return Checksum::postgres_any_page();
     default: refuse("checksum is ", given.checksum, ": use a PAGEIO_CHECKSUM_ value");
   }
 }
@@ -25,7 +28,10 @@ FileOptions file_options_of(const pageio_file_options* options) {
           .checksum = checksum_of(given),
           .first_block = given.first_block,
           .reserve_space = given.no_reserve_space == 0,
-          .lock = given.no_lock == 0};
+          .lock = given.no_lock == 0,
+          .permissions = given.permissions != 0 ? std::filesystem::perms{given.permissions}
+                                                : FileOptions().permissions,
+          .change_checksum = given.change_checksum != 0};
 }
 
 template <class T>
@@ -84,6 +90,10 @@ int pageio_file_truncate(pageio_file* file, uint64_t pages) {
   return guarded([&] { return handle_of(file).truncate(pages); });
 }
 
+int pageio_file_truncate_logged(pageio_file* file, uint64_t pages, uint64_t record_end) {
+  return guarded([&] { return handle_of(file).truncate(pages, record_end); });
+}
+
 int pageio_file_write_back(pageio_file* file) {
   return guarded([&] { return handle_of(file).write_back(); });
 }
@@ -129,8 +139,14 @@ int pageio_stream_open_callback(pageio_file* file,
                                 void* context, const pageio_stream_options* options,
                                 pageio_stream** stream) {
   const auto ask = [next, context]() -> pageio::NextBlock {
-    pageio::StreamItem item;
+    // Python's cffi returns 0 for a callback that raised.
+    constexpr pageio::BlockNumber unset = std::numeric_limits<pageio::BlockNumber>::max();
+    pageio::StreamItem item{.block = unset};
     const int code = next(context, &item.block, &item.tag);
+    if (code == PAGEIO_OK && item.block == unset) {
+      return pageio::detail::explained(pageio::Errc::callback_failed, "",
+                                       "the stream's callback returned without setting *block");
+    }
     if (code == PAGEIO_OK) return item;
     if (code == PAGEIO_END) return std::nullopt;
     return error_of_callback(code, "the stream's callback");

@@ -67,8 +67,10 @@ int with_write_guard(pageio_page& page, Use use) {
     if (held_in(page).latch != PAGEIO_LATCH_EXCLUSIVE)
       refuse("the page must be latched exclusively");
     auto guard = take_back<WriteGuard>(page);
-    use(guard);
-    return hand_over(std::move(guard), page);
+    const int code = guarded([&] { return use(guard), int{PAGEIO_OK}; });
+    page = {};
+    if (guard) hand_over(std::move(guard), page);
+    return code;
   });
 }
 
@@ -153,4 +155,8 @@ int pageio_page_mark_imaged(pageio_page* page, uint64_t record_end) {
 int pageio_page_needs_image(pageio_page* page, int* needs_image) {
   return with_write_guard(
       *page, [&](const pageio::WriteGuard& guard) { *needs_image = guard.needs_image() ? 1 : 0; });
+}
+
+int pageio_page_abandon(pageio_page* page) {
+  return with_write_guard(*page, [](pageio::WriteGuard& guard) { guard.abandon().value(); });
 }

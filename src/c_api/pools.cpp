@@ -28,10 +28,13 @@ PoolOptions pool_options_of(const pageio_pool_options& given) {
   if (given.flush_log != nullptr) {
     options.flush_log = [flush = given.flush_log,
                          context = given.log_context](Lsn lsn) -> Result<Lsn> {
-      Lsn durable = lsn;
+      // Python's cffi returns 0 for a callback that raised. The pool never asks for LSN 0.
+      Lsn durable = 0;
       if (const int code = flush(context, lsn, &durable))
         return error_of_callback(code, "the log hook");
-      return durable;
+      if (durable != 0) return durable;
+      return explained(Errc::log_failed, "flush the log",
+                       "the log hook returned without setting *durable");
     };
   }
   return options;
@@ -66,6 +69,10 @@ int pageio_pool_close(pageio_pool* pool) {
   return guarded([&] { return handle_of(pool).close(); });
 }
 
+int pageio_pool_discard(pageio_pool* pool) {
+  return guarded([&] { return handle_of(pool).discard(); });
+}
+
 void pageio_pool_free(pageio_pool* pool) { delete pool; }
 
 int pageio_pool_checkpoint(pageio_pool* pool, const pageio_checkpoint_options* options) {
@@ -91,6 +98,21 @@ int pageio_pool_oldest_dirty_lsn(pageio_pool* pool, uint64_t* lsn) {
   return guarded(lsn, [&]() -> pageio::Result<uint64_t> {
     return handle_of(pool).oldest_dirty_lsn().value_or(std::numeric_limits<uint64_t>::max());
   });
+}
+
+int pageio_pool_lost_changes(pageio_pool* pool,
+                             void (*visit)(void* context, uint64_t id, const char* path,
+                                           uint64_t oldest_lsn),
+                             void* context) {
+  return guarded([&] {
+    for (const pageio::LostChanges& lost : handle_of(pool).lost_changes())
+      visit(context, lost.id, lost.path.c_str(), lost.oldest_lsn);
+    return int{PAGEIO_OK};
+  });
+}
+
+int pageio_pool_release_lost_changes(pageio_pool* pool, uint64_t id) {
+  return guarded([&] { return handle_of(pool).release_lost_changes(id); });
 }
 
 int pageio_pool_method(const pageio_pool* pool, uint32_t* method) {

@@ -28,8 +28,9 @@ std::uint32_t page_crc(const Checksum& checksum, std::span<const std::byte> page
   return ~extend_crc(crc, page.subspan(checksum.offset() + checksum.field_bytes()));
 }
 
-bool is_all_zero(std::span<const std::byte> page) {
-  return page[0] == std::byte{0} && std::memcmp(page.data(), &page[1], page.size() - 1) == 0;
+bool is_zero_but_for_field(const Checksum& checksum, std::span<const std::byte> page) {
+  return detail::is_all_zero(page.first(checksum.offset())) &&
+         detail::is_all_zero(page.subspan(checksum.offset() + checksum.field_bytes()));
 }
 
 template <class Field>
@@ -58,7 +59,8 @@ std::uint32_t detail::stored_checksum(const Checksum& checksum,
                                       std::span<const std::byte> page) noexcept {
   switch (checksum.algorithm()) {
     case Algorithm::crc32c: return le32toh(load<std::uint32_t>(page, checksum.offset()));
-    case Algorithm::postgres: return load<std::uint16_t>(page, checksum.offset());
+    case Algorithm::postgres:
+    case Algorithm::postgres_any_page: return load<std::uint16_t>(page, checksum.offset());
     case Algorithm::none: break;
   }
   return 0;
@@ -68,21 +70,45 @@ std::uint32_t detail::computed_checksum(const Checksum& checksum, std::span<cons
                                         BlockNumber block) noexcept {
   switch (checksum.algorithm()) {
     case Algorithm::crc32c: return page_crc(checksum, page, block);
-    case Algorithm::postgres: return postgres_checksum(page, block);
+    case Algorithm::postgres:
+    case Algorithm::postgres_any_page: return postgres_checksum(page, block);
     case Algorithm::none: break;
   }
   return 0;
 }
 
+bool detail::is_all_zero(std::span<const std::byte> bytes) noexcept {
+  return bytes[0] == std::byte{0} && std::memcmp(bytes.data(), &bytes[1], bytes.size() - 1) == 0;
+}
+
+bool detail::is_new_postgres_page(const Checksum& checksum,
+                                  std::span<const std::byte> page) noexcept {
+  constexpr std::uint32_t pd_upper_offset = 14;
+  return checksum.algorithm() == Algorithm::postgres &&
+         load<std::uint16_t>(page, pd_upper_offset) == 0;
+}
+
+bool detail::can_be_stored(const Checksum& checksum, std::span<const std::byte> page) noexcept {
+  return !is_new_postgres_page(checksum, page) || is_zero_but_for_field(checksum, page);
+}
+
 void Checksum::stamp(std::span<std::byte> page, BlockNumber block) const noexcept {
+  if (algorithm_ == Algorithm::none) return;
   const std::uint32_t value = detail::computed_checksum(*this, page, block);
-  if (algorithm_ == Algorithm::crc32c) store<std::uint32_t>(page, offset_, htole32(value));
-  if (algorithm_ == Algorithm::postgres) store(page, offset_, static_cast<std::uint16_t>(value));
+  if (algorithm_ == Algorithm::crc32c) {
+    store<std::uint32_t>(page, offset_, htole32(value));
+    return;
+  }
+  // The field of an empty page may be left over from what the page held before.
+  const bool gets_none =
+      detail::is_new_postgres_page(*this, page) || is_zero_but_for_field(*this, page);
+  store(page, offset_, static_cast<std::uint16_t>(gets_none ? 0 : value));
 }
 
 bool Checksum::verify(std::span<const std::byte> page, BlockNumber block) const noexcept {
-  return detail::stored_checksum(*this, page) == detail::computed_checksum(*this, page, block) ||
-         is_all_zero(page);
+  return (!detail::is_new_postgres_page(*this, page) &&
+          detail::stored_checksum(*this, page) == detail::computed_checksum(*this, page, block)) ||
+         detail::is_all_zero(page);
 }
 
 }  // namespace pageio

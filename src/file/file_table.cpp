@@ -6,7 +6,7 @@
 
 namespace pageio::detail {
 
-Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file) {
+Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file, const FileOptions& options) {
   std::optional<os::FileIdentity> claimed;
   const auto claim = [&](os::FileIdentity identity) {
     const os::Lock lock(mutex_);
@@ -17,13 +17,13 @@ Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file) {
     return true;
   };
   Result<void> opened = or_out_of_memory([&]() -> Result<void> {
-    // First by its name, since closing a second descriptor would drop the process's POSIX locks.
+    // First by its name, so that a file which is open already gets no second descriptor.
     const std::optional<os::FileIdentity> expected = file->identity_at_path();
     if (expected && !claim(*expected)) return file->error(Errc::already_open, "open");
-    const Result<os::FileIdentity> identity = file->open();
+    const Result<os::FileIdentity> identity = file->open(options);
     if (!identity) return identity.error();
     if (!claim(*identity)) return file->error(Errc::already_open, "open");
-    Result<void> started = file->start();  // It may wait.
+    Result<void> started = file->start(options);  // It may wait.
     return started ? enter(file) : started;
   });
   if (opened) return opened;
@@ -44,18 +44,35 @@ Result<void> FileTable::enter(const std::shared_ptr<OpenFile>& file) {
   return {};
 }
 
-void FileTable::remove(OpenFile& file, bool changes_matter) {
+void FileTable::remove(OpenFile& file, bool changes_matter, std::error_code untold) {
   // While this is open, no new file can get the inode's number and be taken for this one.
   const os::Descriptor descriptor = file.release();
   const os::Lock lock(mutex_);
   const auto entry = files_.find(file.id);
   if (entry == files_.end()) return;
   identities_.erase(file.identity());
+  if (untold && untold_.files++ == 0) untold_ = {.files = 1, .first = *entry, .cause = untold};
   auto node = files_.extract(entry);
   if ((changes_matter || file.needs_recovery()) && file.oldest_lsn() != no_lsn) {
     losses_.insert(std::move(node));
   }
   file.leave_changed_files();
+}
+
+Result<void> FileTable::take_untold_failure() {
+  const os::Lock lock(mutex_);
+  if (untold_.files == 0) return {};
+  const Error failure(
+      Errc::changes_lost,
+      {.operation = "close",
+       .path = untold_.first->path(),
+       .detail =
+           text("its File was destroyed without `close`, and changes were lost: ",
+                untold_.cause == Errc::latched ? "a WriteGuard still had one of its pages"
+                                               : untold_.cause.message(),
+                untold_.files > 1 ? text(" (files that lost changes: ", untold_.files, ")") : "")});
+  untold_ = {};  // Only now, since making the error may run out of memory.
+  return failure;
 }
 
 void FileTable::end_recovery(const OpenFile& file) {

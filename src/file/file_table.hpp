@@ -21,11 +21,15 @@ class FileTable {
   using Files = std::vector<std::shared_ptr<OpenFile>>;
 
   // Opens, starts and enters `file`. It does not throw.
-  Result<void> open(const std::shared_ptr<OpenFile>& file);
+  Result<void> open(const std::shared_ptr<OpenFile>& file, const FileOptions& options);
 
   // Releases a file that is closed and has no pages. With `changes_matter`, those that it lost
   // still count for `oldest_lost_lsn`; after a failed sync they always do. It does not allocate.
-  void remove(OpenFile& file, bool changes_matter);
+  // `untold` is a failure that the caller cannot report, which is kept for `take_untold_failure`.
+  void remove(OpenFile& file, bool changes_matter, std::error_code untold = {});
+
+  // Fails with changes_lost, once, for all the failures that were kept.
+  Result<void> take_untold_failure();
 
   // What a file lost when it was open before counts until the engine flushes or closes it, or
   // releases the loss. A checkpoint does not end that: it may run on another thread, before the
@@ -75,6 +79,13 @@ class FileTable {
   std::set<std::shared_ptr<OpenFile>, By<&OpenFile::id>> files_ GUARDED_BY(mutex_);
   // Closed files that lost changes. A destructor can move a node here without allocating.
   std::multiset<std::shared_ptr<OpenFile>, By<inode_of>> losses_ GUARDED_BY(mutex_);
+
+  struct Untold {
+    std::size_t files = 0;
+    std::shared_ptr<OpenFile> first{};
+    std::error_code cause{};
+  };
+  Untold untold_ GUARDED_BY(mutex_);
 };
 
 }  // namespace pageio::detail

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "file/checksum_record.hpp"
 
 namespace pageio::detail {
 
@@ -24,7 +25,6 @@ OpenFile::OpenFile(FileContext& context, const std::filesystem::path& path,
               .first_block = options.first_block,
               .page_bytes = static_cast<std::uint32_t>(index.page_bytes),
               .totals = &io_totals_},
-      takes_lock_(writable && options.lock),
       descriptor_(borrowed < 0 ? os::Descriptor() : os::Descriptor::borrow(borrowed)) {}
 
 PageIndex OpenFile::own_index(PageIndex of_pool) const {
@@ -54,23 +54,29 @@ std::optional<os::FileIdentity> OpenFile::identity_at_path() const {
   return identity ? std::optional(*identity) : std::nullopt;
 }
 
-Result<void> OpenFile::open_or_check_descriptor() {
+Result<void> OpenFile::open_or_check_descriptor(std::filesystem::perms permissions) {
   if (descriptor_ && mode_ == OpenMode::create_new) {
     return error(Errc::invalid_argument, "open", {},
                  "a descriptor's file exists: use read_write, not create_new");
   }
   if (descriptor_)
     return os::check_borrowed(descriptor_.get(), path_, writable, target_.file.direct);
-  auto descriptor = os::open_regular_file(
-      path_,
-      {.write = writable, .create = may_create(), .exclusive = mode_ == OpenMode::create_new},
-      &was_opened_);
+  auto descriptor = os::open_regular_file(path_,
+                                          {.write = writable,
+                                           .create = may_create(),
+                                           .exclusive = mode_ == OpenMode::create_new,
+                                           .permissions = static_cast<unsigned>(permissions)},
+                                          &was_opened_);
   if (!descriptor) return descriptor.error();
   descriptor_ = *std::move(descriptor);
   return {};
 }
 
-Result<os::FileIdentity> OpenFile::open() {
+Result<os::FileIdentity> OpenFile::open(const FileOptions& options) {
+  if (options.permissions > std::filesystem::perms::mask) {
+    return error(Errc::invalid_argument, "open", {},
+                 "permissions has bits beyond 07777: write it in octal, as in 0600");
+  }
   const Checksum& checksum = target_.checksum;
   if (std::uint64_t{checksum.offset()} + checksum.field_bytes() > target_.page_bytes) {
     return error(Errc::invalid_argument, "open", {},
@@ -82,8 +88,7 @@ Result<os::FileIdentity> OpenFile::open() {
                  "a pool with double_write_path finds torn pages by their checksums: set "
                  "FileOptions::checksum");
   }
-  if (auto opened = open_or_check_descriptor(); !opened) return opened.error();
-  target_.file.descriptor = descriptor_.get();
+  if (auto opened = open_or_check_descriptor(options.permissions); !opened) return opened.error();
   auto status = os::file_status(descriptor_.get(), path_);
   if (!status) return status.error();
   had_name_ = status->has_name;
@@ -91,11 +96,14 @@ Result<os::FileIdentity> OpenFile::open() {
   return identity_ = status->identity;
 }
 
-Result<void> OpenFile::start() {
-  const int descriptor = descriptor_.get();
-  if (takes_lock_) {
-    if (auto locked = os::lock_file(descriptor, path_); !locked) return locked;
+Result<void> OpenFile::start(const FileOptions& options) {
+  const bool is_lent = descriptor_.is_borrowed();
+  if (options.lock) {
+    const Result<os::FileLock> lock = os::lock_file(descriptor_, path_, writable);
+    if (!lock) return lock.error();
+    lock_ = *lock;
   }
+  const int descriptor = target_.file.descriptor = descriptor_.get();
   if (target_.file.direct) {
     has_set_direct_io_ = !os::has_direct_io(descriptor);
     auto alignment = os::enable_direct_io(descriptor, path_, target_.page_bytes);
@@ -111,19 +119,25 @@ Result<void> OpenFile::start() {
   zeros_from = block_count = status->bytes >> page_shift_;
   partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
+  const bool writes_to_file = writable && context_.io.traits().keeps_pages_in_file;
+  if (writes_to_file) {
+    const ChecksumRecord ours{target_.checksum, target_.first_block, target_.page_bytes};
+    if (auto agreed = check_and_record(descriptor, path_, ours, options.change_checksum); !agreed)
+      return agreed;
+    size_watch_.start(descriptor, *status);
+  }
+
   // An earlier writer may have died with its changes only in the page cache. We will read them, and
   // the engine will build on them, so the first checkpoint must make them durable.
-  needs_sync_ = writable;
+  size_is_durable_ = !writable;
   if (writable) note_change();
 
   Result<void> attached = context_.io.attach(target_.file, path_);
   attached_ = attached.has_value();
-  if (writable && context_.io.traits().keeps_pages_in_file)
-    size_watch_.start(descriptor, status->bytes);
   if (attached && context_.double_write) attached = attach_to_double_write();
   // Even if the file existed, since whoever made it may have died before syncing anything.
   const bool syncs_name = writable && status->has_name && !descriptor_.is_borrowed();
-  return attached && syncs_name ? open_directory() : attached;
+  return attached && syncs_name ? open_directory(is_lent) : attached;
 }
 
 Result<void> OpenFile::attach_to_double_write() {
@@ -147,12 +161,15 @@ Result<void> OpenFile::check_retired(IoError io_error) const {
                sync_failed ? "sync" : "retire the copies in the double-write file");
 }
 
-Result<void> OpenFile::open_directory() {
+Result<void> OpenFile::open_directory(bool is_lent) {
   auto directory = context_.directories.directory_of(path_);
   if (!directory) {
-    // Others may have put the file in a directory that we cannot read. Its name is their business.
-    const bool is_theirs =
-        directory.error().code() == std::errc::permission_denied && !may_create();
+    // Others may have put the file in a directory that we cannot read, or passed us a descriptor
+    // from one that we cannot see. Its name is their business.
+    const std::error_code code = directory.error().code();
+    const bool is_theirs = code == std::errc::permission_denied
+                               ? is_lent || !may_create()
+                               : is_lent && code == std::errc::no_such_file_or_directory;
     return is_theirs ? Result<void>() : directory.error();
   }
   name_ = (*directory)->add_name();
@@ -175,7 +192,7 @@ os::Descriptor OpenFile::release() {
   if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
   directory_.reset();
   // A ring or a forked child may refer to the open file for a moment longer, and keep the lock.
-  if (descriptor_ && takes_lock_) os::unlock_file(descriptor_.get());
+  os::unlock_file(descriptor_.get(), std::exchange(lock_, os::FileLock::none));
   if (descriptor_.is_borrowed() && has_set_direct_io_) os::disable_direct_io(descriptor_.get());
   return std::move(descriptor_);
 }
@@ -304,7 +321,9 @@ Result<void> OpenFile::start_sync(Batch::Then then) {
   {
     // A truncation that is under way has dropped dirty pages, so the sync must come after it.
     const os::Lock sizing(resize_mutex);
-    if (size_watch_.check().code() == Errc::file_shrank) return error(Errc::file_shrank, "sync");
+    if (const IoError io_error = size_watch_.check();
+        io_error && io_error != IoError(Errc::file_grew))
+      return error(io_error.code(), "sync");
     if (auto cut = cut_on_disk(); !cut) return cut;
     if (copies_ != nullptr) copies_->synced_before = copies_end;
     unsynced.move_to(syncing_);
@@ -312,7 +331,9 @@ Result<void> OpenFile::start_sync(Batch::Then then) {
     // we look at the flag. So each LSN that `finish_sync` clears belongs to a write that this sync,
     // or an earlier one, covers. The flag is cleared before the sync, which a write that ends
     // meanwhile may have missed.
-    if (!needs_sync_.exchange(false)) return {};
+    const bool has_changes = needs_sync_.exchange(false);
+    if (!has_changes && size_is_durable_) return {};
+    is_syncing_changes_ |= has_changes;
     data_only = std::exchange(size_is_durable_, true);
   }
   Batch batch(context_.io);
@@ -349,7 +370,9 @@ Result<void> OpenFile::finish_sync() {
   if (copies_ != nullptr) {
     if (auto retired = check_retired(double_write().after_sync(*copies_)); !retired) return retired;
   }
-  if (dropped_unwritten) return {};  // The LSNs may be those of pages that never got here.
+  if (const IoError io_error = is_syncing_changes_ ? size_watch_.check_name() : IoError())
+    return error(io_error.code(), "sync");
+  is_syncing_changes_ = false;
   syncing_.clear();
   leave_changed_files_if_durable();
   return {};
@@ -361,7 +384,7 @@ void OpenFile::leave_changed_files_if_durable() {
   const os::Lock sizing(resize_mutex);
   if (longer_on_disk_) return;
   context_.changed_files.remove_unless(as_changed_, [&] {
-    return with_dirty.members() != 0 || needs_sync_ || unsynced.get() != no_lsn;
+    return with_dirty.members() != 0 || needs_sync_ || oldest_lsn() != no_lsn;
   });
 }
 
@@ -372,10 +395,13 @@ Error OpenFile::sync_failure(IoError io_error, const char* operation) {
   return error(io_error.code(), operation);
 }
 
-Lsn OpenFile::oldest_lsn() const {
-  const Lsn first = unsynced.get();
-  return std::min(first, syncing_.get());
+void OpenFile::note_dropped_page(Lsn oldest, IoError cause) noexcept {
+  const bool is_lost = closed;
+  (is_lost ? lost_ : unsynced).lower_to(oldest);
+  if (is_lost && cause) cause_of_loss_ = cause;
 }
+
+Lsn OpenFile::oldest_lsn() const { return std::min({unsynced.get(), syncing_.get(), lost_.get()}); }
 
 Result<void> OpenFile::sync_directory() {
   const Result<IoError> io_error = directory_->sync(*name_, context_.io,

@@ -1,7 +1,7 @@
 // A file's descriptor, size and durability. Its pages are FrameStore's business.
 //
 // Invariant 10: a sync covers size changes and a new directory entry. After a failed sync, no later
-// one of that file reports success.
+// one of that file reports success, and neither does one of changes to a file that was deleted.
 // Invariant 12: a writer's lock is on the open file that workers and rings share, so no write of a
 // dead host can land after its successor has the lock. Without FileOptions::lock, that is up to the
 // caller.
@@ -23,6 +23,7 @@
 #include "file/size_watch.hpp"
 #include "io/batch.hpp"
 #include "os/file.hpp"
+#include "os/file_lock.hpp"
 #include "os/fork.hpp"
 #include "os/lock.hpp"
 
@@ -55,8 +56,8 @@ class OpenFile final : private IoClient {
 
   // The two steps of opening, between which the pool makes sure that it has the file only once. No
   // other thread knows of the file yet, so they take no lock.
-  Result<os::FileIdentity> open() NO_THREAD_SAFETY_ANALYSIS;
-  Result<void> start() NO_THREAD_SAFETY_ANALYSIS;
+  Result<os::FileIdentity> open(const FileOptions& options) NO_THREAD_SAFETY_ANALYSIS;
+  Result<void> start(const FileOptions& options) NO_THREAD_SAFETY_ANALYSIS;
 
   // Removes the file if this opening, which has failed, was to create it and did.
   void undo_creation(const Error& failure) const;
@@ -124,6 +125,11 @@ class OpenFile final : private IoClient {
   // Has the kernel pass the writes of these blocks on to the device. It is only a hint.
   void start_writeback(BlockNumber first, BlockNumber end);
 
+  // For a dirty page that is being dropped. If that is because the file is `closed`, its changes
+  // are lost, and `cause` says why, unless the log has them and nothing failed.
+  void note_dropped_page(Lsn oldest, IoError cause) noexcept;
+  [[nodiscard]] IoError cause_of_loss() const { return cause_of_loss_; }
+
   // Of the changes that have left the frames and are not durable.
   [[nodiscard]] Lsn oldest_lsn() const;
 
@@ -135,13 +141,12 @@ class OpenFile final : private IoClient {
   mutable CacheCounters counters;
   const PageIndex index;
   os::Atomic<bool> closed{false};
-  os::Atomic<bool> closing{false};            // It gets no frames until that succeeds or fails.
-  os::Atomic<bool> dropped_unwritten{false};  // It is being closed without writing.
-  os::Atomic<bool> sync_failed{false};        // What the file holds may be stale.
+  os::Atomic<bool> closing{false};      // It gets no frames until that succeeds or fails.
+  os::Atomic<bool> sync_failed{false};  // What the file holds may be stale.
   os::Atomic<BlockNumber> block_count{0};
   os::Atomic<BlockNumber> zeros_from{0};  // Later blocks have never been written.
   mutable PartitionSet with_dirty;        // FrameStore's: where it has pages that must be written.
-  LeastLsn unsynced;                      // Of pages that were written, or dropped while dirty.
+  LeastLsn unsynced;                      // Of pages that were written, or cut off while dirty.
 
   // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
   os::SmallMutex closing_mutex{os::LockRank::file_closing};
@@ -152,8 +157,8 @@ class OpenFile final : private IoClient {
     return mode_ == OpenMode::create || mode_ == OpenMode::create_new;
   }
   [[nodiscard]] PageIndex own_index(PageIndex of_pool) const;
-  Result<void> open_or_check_descriptor() REQUIRES(sync_mutex_);
-  Result<void> open_directory() REQUIRES(sync_mutex_);
+  Result<void> open_or_check_descriptor(std::filesystem::perms permissions) REQUIRES(sync_mutex_);
+  Result<void> open_directory(bool is_lent) REQUIRES(sync_mutex_);
   Result<void> sync_directory() REQUIRES(sync_mutex_);
   void finished(const Transfer& sync) noexcept override;
   Result<void> wait_for_sync() REQUIRES(sync_mutex_);
@@ -177,19 +182,22 @@ class OpenFile final : private IoClient {
   FileCopies* copies_ = nullptr;
   os::FileIdentity identity_;
   std::uint32_t inode_generation_ = 0;
-  const bool takes_lock_;
+  os::FileLock lock_ = os::FileLock::none;
   bool has_set_direct_io_ = false;
   bool was_opened_ = false;
   bool had_name_ = false;  // Before it was locked.
   FileIoTotals io_totals_{.id = id};
   ChangedFiles::Member as_changed_{id};
   os::Atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
-  os::Atomic<bool> needs_sync_{false};
-  LeastLsn syncing_;      // It stays here after a failed sync.
+  os::Atomic<bool> needs_sync_{false};  // It has been written or resized since its last sync began.
+  LeastLsn syncing_;                    // It stays here after a failed sync.
+  LeastLsn lost_;                       // Of pages that were dropped when the file was closed.
+  os::Atomic<IoError> cause_of_loss_{};
   SizeWatch size_watch_;  // Guarded by `resize_mutex`, but for its thread-safe members.
 
   bool longer_on_disk_ GUARDED_BY(resize_mutex) = false;
-  bool size_is_durable_ GUARDED_BY(resize_mutex) = false;  // Or the running sync makes it so.
+  bool size_is_durable_ GUARDED_BY(resize_mutex) = false;    // Or the running sync makes it so.
+  bool is_syncing_changes_ GUARDED_BY(sync_mutex_) = false;  // Until they are known to be durable.
   IoError sync_error_;  // The outcome of `running_sync_`, once that has finished.
   std::optional<IoWaitRef> running_sync_ GUARDED_BY(sync_mutex_);
   os::SmallMutex sync_mutex_{os::LockRank::file_sync};

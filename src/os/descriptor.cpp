@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/errors.hpp"
+#include "os/kept_descriptors.hpp"
 
 namespace pageio::os {
 namespace {
@@ -41,8 +42,7 @@ Result<Descriptor> Descriptor::adopt(int returned, const char* operation, const 
 
 Descriptor::~Descriptor() {
   if (number_ < 0 || is_borrowed_ || owner_.in_forked_child()) return;
-  forget_descriptor(number_);
-  ::close(number_);
+  spares_locks_ ? close_or_keep(number_) : close_owned(number_);
 }
 
 }  // namespace pageio::os

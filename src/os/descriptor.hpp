@@ -34,6 +34,9 @@ class Descriptor {
   }
   ~Descriptor();
 
+  // For a file that the host may have open too. kept_descriptors.hpp says what its end then does.
+  void spare_posix_locks() noexcept { spares_locks_ = true; }
+
   [[nodiscard]] int get() const noexcept { return number_; }
   [[nodiscard]] bool is_borrowed() const noexcept { return is_borrowed_; }
   explicit operator bool() const noexcept { return number_ >= 0; }
@@ -43,11 +46,13 @@ class Descriptor {
     std::swap(number_, other.number_);
     std::swap(owner_, other.owner_);
     std::swap(is_borrowed_, other.is_borrowed_);
+    std::swap(spares_locks_, other.spares_locks_);
   }
 
   int number_ = -1;
   ProcessMark owner_;
   bool is_borrowed_ = false;
+  bool spares_locks_ = false;
 };
 
 // Repeats a system call that a signal interrupted.

@@ -3,24 +3,23 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <linux/fs.h>
-#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <chrono>
 #include <climits>
-#include <cstdio>
 #include <cstdlib>
 #include <optional>
 
 #include "base/errors.hpp"
 #include "os/file_io.hpp"
+#include "os/kept_descriptors.hpp"
 #include "os/memory.hpp"
-#include "os/primitives.hpp"
 
 namespace pageio::os {
 namespace {
@@ -28,26 +27,12 @@ namespace {
 using detail::system_error;
 using detail::text;
 
-constexpr auto lock_patience = std::chrono::seconds(1);
-constexpr auto lock_retry_interval = std::chrono::milliseconds(5);
-
 Error open_error(Errc code, const std::filesystem::path& path, std::string detail = {}) {
   return {code, {.operation = "open", .path = path, .detail = std::move(detail)}};
 }
 
 Error directory_error(const std::filesystem::path& path) {
   return open_error(Errc::not_a_file, path, "is a directory, not a file");
-}
-
-// On an open file, flock fails only where the file system has no locks, or has none left.
-Error lock_error(int number, const std::filesystem::path& path) {
-  const std::error_code code = detail::errno_code(number);
-  return {code,
-          {.operation = "lock",
-           .path = path,
-           .detail = text("cannot lock: its file system refuses flock (", code.message(),
-                          "), so nothing would keep a second writer out: mount it with locks, or "
-                          "use another file system")}};
 }
 
 Result<void> check_is_regular(int descriptor, const std::filesystem::path& path) {
@@ -84,9 +69,7 @@ std::optional<std::uint32_t> reported_alignment(int descriptor) {
 
 // It must strike data: the kernel checks no alignment in a hole, or past the end.
 bool direct_read_is_refused(int descriptor, std::span<std::byte> page) {
-  const off_t position = ::lseek(descriptor, 0, SEEK_CUR);  // The descriptor may be borrowed.
-  const off_t data = std::max<off_t>(::lseek(descriptor, 0, SEEK_DATA), 0);
-  ::lseek(descriptor, position, SEEK_SET);
+  const auto data = static_cast<off_t>(next_data(descriptor, 0).value_or(0));
   const off_t offset = data - (data % std::ssize(page));
   return ::pread(descriptor, page.data(), page.size(), offset) < 0 && errno == EINVAL;
 }
@@ -105,16 +88,43 @@ bool direct_write_is_refused(int descriptor, const std::filesystem::path& path,
          write_at(scratch->get(), std::span(&from, 1), 0) == -EINVAL;
 }
 
+// Moving a descriptor from below 3 would close it, and so drop the process's POSIX locks.
+// O_NONBLOCK keeps a pipe from blocking the call. It also fails a file that has a lease, such as a
+// file server takes, although its holder has been asked to give that up and soon will.
+int open_above_standard_streams(const char* name, int bits, unsigned permissions) {
+  std::array<int, STDERR_FILENO + 1> placeholders{};
+  std::size_t count = 0;
+  for (int lowest = 0;
+       count < placeholders.size() && (lowest = ::open("/", O_PATH | O_CLOEXEC)) >= 0;) {
+    if (lowest > STDERR_FILENO) {
+      ::close(lowest);
+      break;
+    }
+    placeholders[count++] = lowest;
+  }
+  int opened = retry_interrupted([&] { return ::open(name, bits | O_NONBLOCK, permissions); });
+  if (opened < 0 && errno == EWOULDBLOCK) {
+    opened = retry_interrupted([&] { return ::open(name, bits, permissions); });
+  }
+  const int number = errno;
+  for (const int placeholder : std::span(placeholders).first(count)) ::close(placeholder);
+  errno = number;
+  return opened;
+}
+
 }  // namespace
 
 Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags,
                                      bool* was_opened) {
-  const int bits = (flags.write ? O_RDWR : O_RDONLY) | (flags.create ? O_CREAT : 0) |
-                   (flags.exclusive ? O_EXCL : 0) | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  const int kind = (flags.write ? O_RDWR : O_RDONLY) | flags.sync_flags;
+  const int bits =
+      kind | (flags.create ? O_CREAT : 0) | (flags.exclusive ? O_EXCL : 0) | O_CLOEXEC | O_NOCTTY;
   const std::string name = path;
-  const int opened = retry_interrupted([&] { return ::open(name.c_str(), bits, 0666); });
+  int opened = flags.exclusive ? -1 : take_kept_descriptor(name.c_str(), kind);
+  if (opened < 0) opened = open_above_standard_streams(name.c_str(), bits, flags.permissions);
   if (was_opened != nullptr) *was_opened = opened >= 0;
   auto file = Descriptor::adopt(opened, "open", name);
+  if (file) file->spare_posix_locks();
   if (!file) {
     return file.error().code() == std::errc::is_a_directory ? directory_error(path) : file.error();
   }
@@ -152,13 +162,13 @@ std::string path_of(int descriptor) {
 
 void remove_name(const std::filesystem::path& path) noexcept { ::unlink(path.c_str()); }
 
-Result<std::filesystem::path> rename_with_suffix(const std::filesystem::path& path,
-                                                 const char* suffix) {
-  std::string name = path.native() + suffix;
-  for (int number = 2; ::access(name.c_str(), F_OK) == 0; ++number)
-    name = text(path.native(), suffix, number);
-  if (::rename(path.c_str(), name.c_str()) != 0) return system_error(errno, "rename", path);
-  return std::filesystem::path(name);
+Result<void> make_private(int descriptor, const std::filesystem::path& path) {
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0) return system_error(errno, "stat", path);
+  if ((status.st_mode & 077) == 0 || ::fchmod(descriptor, status.st_mode & 0700) == 0) return {};
+  // A file system that refuses even the owner gives all its files the same rights.
+  if ((errno == EPERM || errno == EOPNOTSUPP) && status.st_uid == ::geteuid()) return {};
+  return system_error(errno, "make the file private", path);
 }
 
 // O_TMPFILE would give it no name at all, but most containers and FUSE file systems lack it.
@@ -190,11 +200,9 @@ Result<Descriptor> open_directory(const std::filesystem::path& path) {
 }
 
 Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path) {
-  struct stat status{};
-  if (::fstat(descriptor, &status) != 0) return system_error(errno, "stat", path);
-  return FileStatus{.identity = {status.st_dev, status.st_ino},
-                    .bytes = static_cast<std::uint64_t>(status.st_size),
-                    .has_name = status.st_nlink > 0};
+  FileStatus status;
+  if (const int number = read_status(descriptor, status)) return system_error(number, "stat", path);
+  return status;
 }
 
 Result<FileIdentity> identity_at(const std::filesystem::path& path) {
@@ -203,12 +211,44 @@ Result<FileIdentity> identity_at(const std::filesystem::path& path) {
   return FileIdentity{status.st_dev, status.st_ino};
 }
 
-// fstat would read the times too. Since Linux 6.13 the next write must then stamp the inode anew,
-// which makes a small write and its sync a third slower.
-std::optional<std::uint64_t> file_bytes(int descriptor) noexcept {
-  struct statx status{};
-  if (::statx(descriptor, "", AT_EMPTY_PATH, STATX_SIZE, &status) != 0) return std::nullopt;
-  return status.stx_size;
+// fstat reads the times too. Since Linux 6.13 the next write must then stamp the inode anew, which
+// makes a small write and its sync a third slower. But some seccomp profiles refuse statx.
+int read_status(int descriptor, FileStatus& status) noexcept {
+  struct statx wanted{};
+  struct stat all{};
+  if (::statx(descriptor, "", AT_EMPTY_PATH, STATX_SIZE | STATX_NLINK | STATX_INO, &wanted) == 0) {
+    status = {.identity = {makedev(wanted.stx_dev_major, wanted.stx_dev_minor), wanted.stx_ino},
+              .bytes = wanted.stx_size,
+              .has_name = wanted.stx_nlink > 0};
+  } else if (::fstat(descriptor, &all) == 0) {
+    status = {.identity = {all.st_dev, all.st_ino},
+              .bytes = static_cast<std::uint64_t>(all.st_size),
+              .has_name = all.st_nlink > 0};
+  } else {
+    return errno;
+  }
+  return 0;
+}
+
+std::optional<std::uint64_t> next_data(int descriptor, std::uint64_t offset) noexcept {
+  const off_t position = ::lseek(descriptor, 0, SEEK_CUR);  // The descriptor may be borrowed.
+  const off_t data = ::lseek(descriptor, static_cast<off_t>(offset), SEEK_DATA);
+  const bool is_at_end = data < 0 && errno == ENXIO;
+  ::lseek(descriptor, position, SEEK_SET);
+  if (is_at_end) return std::nullopt;
+  return data < 0 ? offset : static_cast<std::uint64_t>(data);
+}
+
+std::optional<std::string> attribute_of(int descriptor, const char* name) {
+  std::array<char, 256> value{};
+  const ssize_t size = ::fgetxattr(descriptor, name, value.data(), value.size());
+  if (size < 0 && errno != ENODATA) return std::nullopt;
+  return std::string(value.data(), static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+}
+
+void set_attribute(int descriptor, const char* name, const std::string& value) noexcept {
+  value.empty() ? ::fremovexattr(descriptor, name)
+                : ::fsetxattr(descriptor, name, value.data(), value.size(), 0);
 }
 
 std::uint32_t inode_generation(int descriptor) noexcept {
@@ -251,18 +291,6 @@ bool has_direct_io(int descriptor) noexcept {
   return (::fcntl(descriptor, F_GETFL) & O_DIRECT) != 0;
 }
 void disable_direct_io(int descriptor) noexcept { change_flags(descriptor, 0, O_DIRECT); }
-
-Result<void> lock_file(int descriptor, const std::filesystem::path& path) {
-  const auto deadline = Clock::now() + lock_patience;
-  while (::flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK && errno != EINTR) return lock_error(errno, path);
-    if (Clock::now() >= deadline) return open_error(Errc::locked, path);
-    sleep_for(lock_retry_interval);
-  }
-  return {};
-}
-
-void unlock_file(int descriptor) noexcept { ::flock(descriptor, LOCK_UN); }
 
 void widen_read_ahead(int descriptor) noexcept {
   ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);

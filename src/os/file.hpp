@@ -1,4 +1,4 @@
-// Opening and locking files.
+// Opening files, and asking about them.
 #pragma once
 
 #include <pageio/result.hpp>
@@ -25,10 +25,13 @@ struct OpenFlags {
   bool write = false;
   bool create = false;
   bool exclusive = false;
+  int sync_flags = 0;           // O_SYNC or O_DSYNC.
+  unsigned permissions = 0666;  // Of a file that is created.
 };
 
 // Refuses whatever is not a regular file, without blocking on a pipe. `was_opened` is set as soon
 // as the kernel has opened the file, so that a caller who had it created knows to remove it.
+// Neither opening nor closing drops a POSIX lock that the process has on the file.
 Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags,
                                      bool* was_opened = nullptr);
 
@@ -41,9 +44,8 @@ std::string path_of(int descriptor);
 
 void remove_name(const std::filesystem::path& path) noexcept;
 
-// Adds `suffix` to the file's name, and a number too if that name is taken. Returns the new path.
-Result<std::filesystem::path> rename_with_suffix(const std::filesystem::path& path,
-                                                 const char* suffix);
+// Takes away the rights of the group and of others, if the file system has such rights.
+Result<void> make_private(int descriptor, const std::filesystem::path& path);
 
 // A new file in `directory` whose name is removed at once, so it vanishes with its last descriptor.
 Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory);
@@ -55,8 +57,17 @@ Result<Descriptor> open_directory(const std::filesystem::path& path);
 Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path);
 Result<FileIdentity> identity_at(const std::filesystem::path& path);
 
-// Nothing if it cannot be had just now.
-std::optional<std::uint64_t> file_bytes(int descriptor) noexcept;
+// `file_status` without allocating. Returns an errno, or 0.
+int read_status(int descriptor, FileStatus& status) noexcept;
+
+// Where the data after `offset` begins, past any hole, or nothing if there is no more.
+std::optional<std::uint64_t> next_data(int descriptor, std::uint64_t offset) noexcept;
+
+// The value of a short extended attribute: empty if the file has none, and nothing if it cannot
+// have one.
+std::optional<std::string> attribute_of(int descriptor, const char* name);
+// An empty value removes it. Not every file can have one, so it ignores a failure.
+void set_attribute(int descriptor, const char* name, const std::string& value) noexcept;
 
 // Tells a file from earlier ones that had its inode's number. 0 where the file system does not say.
 std::uint32_t inode_generation(int descriptor) noexcept;
@@ -69,11 +80,6 @@ Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::pa
 
 bool has_direct_io(int descriptor) noexcept;
 void disable_direct_io(int descriptor) noexcept;
-
-// The lock belongs to the open file, so it lasts until the last worker and ring let go of that.
-// This can take a moment after a host was killed, so locking tries for a second.
-Result<void> lock_file(int descriptor, const std::filesystem::path& path);
-void unlock_file(int descriptor) noexcept;
 
 // Doubles the kernel's read-ahead for this descriptor. That follows only sequential reads.
 void widen_read_ahead(int descriptor) noexcept;

@@ -53,9 +53,12 @@ bool close_in_children(int descriptor) noexcept try {
   return false;
 }
 
-void forget_descriptor(int descriptor) noexcept {
-  const std::scoped_lock lock(registry().mutex);
-  registry().owned[static_cast<std::size_t>(descriptor)] = false;
+void close_owned(int descriptor) noexcept {
+  {
+    const std::scoped_lock lock(registry().mutex);
+    registry().owned[static_cast<std::size_t>(descriptor)] = false;
+  }
+  ::close(descriptor);
 }
 
 }  // namespace pageio::os

@@ -10,7 +10,8 @@ namespace pageio::os {
 // Has `descriptor` closed in forked children, where it would hold up locks and workers. Close-on-
 // exec does not cover a child that never calls exec. False if there is no memory.
 [[nodiscard]] bool close_in_children(int descriptor) noexcept;
-void forget_descriptor(int descriptor) noexcept;
+// Closes such a descriptor here.
+void close_owned(int descriptor) noexcept;
 
 // Remembers which process made it. Asking costs one load, so that a hit can afford it. It works
 // from the first call of `close_in_children` on.

@@ -244,6 +244,8 @@ Error PageLoader::read_error(const OpenFile& file, const Frame& frame) const {
 
   const IoTarget& target = file.target();
   const std::span<const std::byte> page = store_.bytes_of(frame);
+  if (is_new_postgres_page(target.checksum, page))
+    return file.error(code, read_page, block, not_a_postgres_page);
   const BlockNumber number = target.first_block + block;
   return file.error(
       code, read_page, block,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "os/kept_descriptors.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -155,22 +156,38 @@ Result<void> Pool::close() {
     Result<void> closed = close_file(*file);
     if (!closed && closed.error().code() == Errc::closed && file->closed) closed = file->sync();
     keep_first_failure(outcome, std::move(closed));
-    if (!file->closed) return outcome;
   }
   Result<void> closed = files_.close_if_empty();
-  if (closed) end();
+  if (closed) {
+    keep_first_failure(outcome, or_out_of_memory([&] { return erase_retired_copies(); }));
+    end(&Pool::abandon_file);
+    // It goes before any other failure, since no later call could tell of it.
+    if (auto told = files_.take_untold_failure(); !told) return told;
+  }
   keep_first_failure(outcome, std::move(closed));
   return outcome;
 }
 
-void Pool::abandon() {
-  if (!in_forked_child() && files_.close()) end();
+Result<void> Pool::discard() {
+  if (auto open = check_open("discard"); !open) return open;
+  Result<void> closed = files_.close();
+  if (closed) end(&Pool::abandon_file);
+  return closed;
 }
 
-void Pool::end() {
+void Pool::close_unattended() {
+  if (!in_forked_child() && files_.close()) end(&Pool::close_file_unattended);
+}
+
+Result<void> Pool::erase_retired_copies() {
+  return file_context_.double_write ? file_context_.double_write->erase_retired() : Result<void>();
+}
+
+void Pool::end(void (Pool::*close_one)(OpenFile&)) {
   const os::Lock no_resize(resize_mutex_);
   write_back_.stop_background_writer();
-  while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) abandon_file(*file);
+  while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) (this->*close_one)(*file);
+  os::close_kept_descriptors();
   if (file_context_.double_write) file_context_.double_write->close();
   io_.shutdown();
   store_->memory().close(/*keep_pages=*/store_->has_pins());

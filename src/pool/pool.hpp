@@ -53,8 +53,8 @@ class Pool {
   Result<void> truncate(OpenFile& file, std::uint64_t pages, std::optional<Lsn> record_end);
   Result<void> close_file(OpenFile& file);
   Result<void> discard_file(OpenFile& file);
-  // Even if pages are pinned.
-  void abandon_file(OpenFile& file);
+  // What the destructor of a File does. The pool's next checkpoint or close tells of a failure.
+  void close_file_unattended(OpenFile& file);
 
   Result<void> forget_copies(const std::filesystem::path& path) const;
   Result<void> resize(std::size_t pool_bytes);
@@ -65,7 +65,8 @@ class Pool {
   // Those of one file, or of all.
   [[nodiscard]] std::vector<RequestInFlight> requests_in_flight(const OpenFile* file) const;
   Result<void> close();
-  void abandon();
+  Result<void> discard();
+  void close_unattended();
 
  private:
   Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context,
@@ -84,7 +85,13 @@ class Pool {
   void drop_pages(OpenFile& file) REQUIRES(file.closing_mutex);
   Result<void> open_double_write(const PoolOptions& options);
   void add_reason(const std::string& reason);
-  void end();
+  // Drops the file's pages as a crash would, even if they are pinned.
+  void abandon_file(OpenFile& file);
+  void write_unattended(const OpenFile& file);
+  void remove_file(OpenFile& file, bool changes_matter, std::error_code untold = {});
+  Result<void> erase_retired_copies();
+  // Closes the files that are left with `close_one`, and then ends the pool.
+  void end(void (Pool::*close_one)(OpenFile&));
 
   // The caller of these four has `resize_mutex_`.
   Result<void> grow_to(std::uint32_t frames);

@@ -43,7 +43,8 @@ Result<void> Pool::checkpoint(const CheckpointOptions& options) {
   const LogState::Before start = store_->log().now();
   // We keep them alive for the pages' sake. One that closes meanwhile must still tell of a failed
   // sync.
-  FileTable::Files files = changed_files();
+  const FileTable::Files changed = changed_files();
+  FileTable::Files files = changed;
   std::vector<FrameSnapshot> pages = dirty_pages_of(files, options.up_to_lsn.value_or(no_lsn));
   if (auto unlatched = check_latches(pages, take_checkpoint); !unlatched) return unlatched;
 
@@ -64,13 +65,17 @@ Result<void> Pool::checkpoint(const CheckpointOptions& options) {
     progress.files_synced = synced.count;
     report(options, progress);
   }
-  // A pool that was abandoned meanwhile has dropped pages that this call should have written.
+  // A file that is being destroyed may have dropped pages that this call should have written. So
+  // may a pool that has ended.
+  for (const auto& file : changed) {
+    if (file->closed) const os::Lock until_its_loss_is_known(file->closing_mutex);
+  }
   keep_first_failure(outcome, check_open(take_checkpoint));
   if (outcome && (progress.pages_done < pages.size() || progress.files_synced < files.size())) {
     return explained(errno_code(ECANCELED), take_checkpoint, "the checkpoint was stopped");
   }
   store_->log().note_checkpoint(start);
-  return outcome;
+  return outcome ? files_.take_untold_failure() : outcome;
 }
 
 // After a failure it goes on with the other pages. After a stop it leaves some undone.

@@ -15,7 +15,7 @@ Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& p
                                                   const FileOptions& options, int borrowed) {
   if (auto open = check_open("open a file"); !open) return open.error();
   auto file = std::make_shared<OpenFile>(file_context_, path, options, borrowed);
-  if (auto opened = files_.open(file); !opened) return opened.error();
+  if (auto opened = files_.open(file, options); !opened) return opened.error();
   if (file->writable) store_->memory().prepare_write_buffers();
   return file;
 }
@@ -102,7 +102,7 @@ Result<void> Pool::close_file(OpenFile& file) {
       Result<void> synced = or_out_of_memory([&] { return file.sync(); });
       if (synced) files_.end_recovery(file);
       if (!synced) file.sync_failed = true;  // It is too late for another try.
-      files_.remove(file, /*changes_matter=*/true);
+      remove_file(file, /*changes_matter=*/true);
       return synced;
     }
   }
@@ -114,8 +114,37 @@ Result<void> Pool::discard_file(OpenFile& file) {
   const os::Lock closing(file.closing_mutex);
   drop_pages(file);
   Result<void> retired = or_out_of_memory([&] { return file.discard_copies(); });
-  files_.remove(file, /*changes_matter=*/false);
+  remove_file(file, /*changes_matter=*/false);
   return retired;
+}
+
+void Pool::close_file_unattended(OpenFile& file) {
+  const auto sync = [&] {
+    const Result<void> synced = or_out_of_memory([&] { return file.sync(); });
+    return synced ? std::error_code() : synced.error().code();
+  };
+  const os::Lock closing(file.closing_mutex);
+  if (file.closed) return;  // Whoever closed it had the mutex until it was removed.
+  write_unattended(file);
+  drop_pages(file);
+  std::error_code failure = sync();
+  if (!failure && file.cause_of_loss()) failure = file.cause_of_loss().code();
+  remove_file(file, /*changes_matter=*/true, failure);
+}
+
+// Sorting all the pages merges more writes, but a destructor must get by without memory.
+void Pool::write_unattended(const OpenFile& file) try {
+  std::vector<FrameSnapshot> pages = dirty_pages_of(file);
+  write_back_.write_unattended(pages);
+} catch (const std::bad_alloc&) {
+  store_->for_dirty_pages(
+      file, no_lsn, [this](std::span<FrameSnapshot> few) { write_back_.write_unattended(few); });
+}
+
+// If the copies cannot be erased, the pool's close tries again, and tells of that.
+void Pool::remove_file(OpenFile& file, bool changes_matter, std::error_code untold) {
+  files_.remove(file, changes_matter, untold);
+  if (file.writable) (void)or_out_of_memory([&] { return erase_retired_copies(); });
 }
 
 void Pool::abandon_file(OpenFile& file) {
@@ -125,7 +154,6 @@ void Pool::abandon_file(OpenFile& file) {
 }
 
 void Pool::drop_pages(OpenFile& file) {
-  if (!file.closed) file.dropped_unwritten = true;
   file.closed = true;
   io_.cancel_reads_of(file.id);
   while (wait_if_left(file, store_->drop_range(file, 0, no_end))) {

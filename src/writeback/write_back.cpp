@@ -8,6 +8,7 @@
 #include "base/check.hpp"
 #include "base/errors.hpp"
 #include "buffer/latch.hpp"
+#include "checksum/checksum.hpp"
 #include "file/open_file.hpp"
 #include "os/futex.hpp"
 #include "os/lock.hpp"
@@ -18,10 +19,19 @@ namespace pageio::detail {
 
 using namespace state;
 
+namespace {
+
+bool needs_write(const FrameSnapshot& page, FrameState word) {
+  return page.is_in(word) && (word & (dirty | writing)) == dirty;
+}
+
+}  // namespace
+
 // One thread's use of the write buffers. It has at most one, from `prepare` until `submit`.
 class WriteBack::WriteBufferLease {
  public:
-  explicit WriteBufferLease(WriteBack& owner) : owner_(owner) {}
+  explicit WriteBufferLease(WriteBack& owner, bool may_ask_log = true)
+      : owner_(owner), may_ask_log_(may_ask_log && owner.log_.has_hook()) {}
   WriteBufferLease(const WriteBufferLease&) = delete;
   WriteBufferLease& operator=(const WriteBufferLease&) = delete;
   ~WriteBufferLease() { PAGEIO_CHECK(buffer_ == nullptr); }
@@ -79,12 +89,16 @@ class WriteBack::WriteBufferLease {
       buffer_->refuse(std::span(&page, 1), Errc::log_failed);
       return;
     }
+    if (!can_be_stored(page.file->target().checksum, buffer_->room())) {
+      buffer_->refuse(std::span(&page, 1), Errc::invalid_argument);
+      return;
+    }
     buffer_->add(page, may_ask_log_ ? newest_lsn : 0);
     if (buffer_->is_full()) submit();
   }
 
   WriteBack& owner_;
-  const bool may_ask_log_ = owner_.log_.has_hook();
+  const bool may_ask_log_;
   WriteBuffer* buffer_ = nullptr;
   std::uint64_t admitted_file_ = 0;  // The latest that the buffer was found to admit.
   std::chrono::nanoseconds waited_{};
@@ -197,20 +211,33 @@ Result<void> WriteBack::write_all(std::span<FrameSnapshot> pages) {
   return outcome;
 }
 
+void WriteBack::write_unattended(std::span<FrameSnapshot> pages) {
+  sort_by_place(pages);
+  for (const FrameSnapshot& page : pages) wait_for_write(page);
+  WriteBufferLease lease(*this, /*may_ask_log=*/false);
+  for (const FrameSnapshot& page : pages) {
+    lease.prepare(page);
+    // Readers who come and go change the word, and that is no reason to lose the page.
+    for (FrameState word = page.frame->word().load();
+         needs_write(page, word) && !has_any(word, exclusive) && !lease.try_add(page, word);) {
+      word = page.frame->word().load();
+    }
+  }
+  lease.submit();
+  for (const FrameSnapshot& page : pages) wait_for_write(page);
+}
+
 // Returns when the page is gone or clean, or a write of it has begun since `write_all` awaited the
 // earlier ones. Such a write has every change that was made before that call.
 void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease,
                             std::span<std::byte> spare_page) {
   Frame& frame = *page.frame;
-  const auto needs_write = [&](FrameState word) {
-    return page.is_in(word) && (word & (dirty | writing)) == dirty;
-  };
-  if (!needs_write(frame.word().load())) return;
+  if (!needs_write(page, frame.word().load())) return;
   lease.prepare(page);
   // Most writers are gone in a moment, and then the batch need not end here.
   const auto is_done = [&] {
     const FrameState word = frame.word().load();
-    return !needs_write(word) || (!has_any(word, exclusive) && lease.try_add(page, word));
+    return !needs_write(page, word) || (!has_any(word, exclusive) && lease.try_add(page, word));
   };
   if (os::spin_until(is_done)) return;
 
@@ -221,7 +248,7 @@ void WriteBack::start_write(const FrameSnapshot& page, WriteBufferLease& lease,
   lease.submit();
   FrameState word = frame.word().load();
   do {
-    if (!needs_write(word)) return;
+    if (!needs_write(page, word)) return;
   } while (!frame.word().try_share_for_write(word));
   wait_until_clear(frame, exclusive);
   if (const std::optional<Lsn> newest_lsn = copy_for_writing(store_, page, spare_page)) {
@@ -252,7 +279,9 @@ Result<void> WriteBack::outcome_of_last_write(const FrameSnapshot& page) {
   store_.while_present(page, [&] {
     const IoError io_error = page.frame->io_error;
     if (io_error && page.frame->word().has_any(valid)) {
-      outcome = page.file->error(io_error.code(), "write", page.block);
+      outcome =
+          page.file->error(io_error.code(), "write", page.block,
+                           io_error == IoError(Errc::invalid_argument) ? not_a_postgres_page : "");
     }
   });
   if (!outcome && outcome.error().code() == Errc::log_failed) return log_.last_failure();

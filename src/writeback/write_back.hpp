@@ -44,6 +44,10 @@ class WriteBack {
   // After a failure it goes on with the others. It sorts them.
   Result<void> write_all(std::span<FrameSnapshot> pages);
 
+  // The same for a destructor, so it does not allocate, wait for a latch or call the log hook.
+  // Pages that would need that stay dirty, as do those whose write fails.
+  void write_unattended(std::span<FrameSnapshot> pages);
+
   // Waits for the frame's read or write, if it has one.
   void wait_for_io(Frame& frame);
 

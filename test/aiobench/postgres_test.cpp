@@ -2,10 +2,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cstring>
 #include <regex>
 #include <set>
 
 #include "aiobench/tool.hpp"
+#include "checksum/checksum.hpp"
 
 namespace pageio::test {
 namespace {
@@ -114,6 +116,42 @@ TEST_F(Postgres, AgreesWithPgChecksumsBlockForBlock) {
   pwrite_bytes(path, 360 * pg_page, Bytes(24));
   damaged.insert(360);
   expect_damaged(table, damaged);
+}
+
+TEST_F(Postgres, TheServerAndAPoolAgreeOnWhichPagesAreValid) {
+  const fs::path path = dir / table;
+  const FileOptions options{.mode = OpenMode::read_write, .checksum = Checksum::postgres()};
+  const BufferPool pool = BufferPool::open().value();
+  enum : BlockNumber { changed, emptied, stamped_though_empty, stamped_though_new, cases };
+  File file = pool.open_file(path, options).value();
+  {
+    const WriteGuard page = file.write(changed).value();
+    page.bytes()[pg_page - 20] ^= std::byte{1};
+  }
+  file.overwrite(emptied).value();
+  file.close().value();
+  for (const BlockNumber block : {stamped_though_empty, stamped_though_new}) {
+    Bytes page =
+        block == stamped_though_new ? pread_bytes(path, block * pg_page, pg_page) : Bytes(pg_page);
+    page[14] = page[15] = std::byte{0};
+    const auto sum =
+        static_cast<std::uint16_t>(detail::computed_checksum(options.checksum, page, block));
+    std::memcpy(&page[8], &sum, sizeof sum);
+    pwrite_bytes(path, block * pg_page, page);
+  }
+
+  file = pool.open_file(path, {.checksum = options.checksum}).value();
+  ASSERT_EQ(pg(start).status, 0);
+  for (BlockNumber block = 0; block < cases; ++block) {
+    const Exit read = pg(fmt::format(
+        "psql -X -h \"$PWD\" -U test postgres -c \"select i from t where ctid = '({},1)'\"",
+        block));
+    const bool is_valid = block < stamped_though_empty;
+    EXPECT_EQ(read.status == 0, is_valid) << block << read.err;
+    EXPECT_EQ(read.err.find("invalid page") == std::string::npos, is_valid) << block;
+    EXPECT_EQ(file.pin(block).has_value(), is_valid) << block;
+  }
+  EXPECT_EQ(pg("pg_ctl -D data -w stop").status, 0);
 }
 
 TEST_F(Postgres, ASegmentGetsItsBlockNumbersFromItsName) {

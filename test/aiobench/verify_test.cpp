@@ -73,5 +73,10 @@ TEST_F(Tool, HealthyFilesPassWhateverTheirNamesAndSizes) {
   EXPECT_THAT(timed.err, testing::Not(HasSubstr("verified")));
 }
 
+TEST_F(Tool, VerifyTakesNoLock) {
+  make_pages(dir / "table", 2, 8192, usual_checksum);
+  EXPECT_EQ(shell("flock table '" AIOBENCH "' verify table --checksum=crc32c").status, 0);
+}
+
 }  // namespace
 }  // namespace pageio::test

@@ -284,6 +284,7 @@ TEST_F(Asio, WithoutThreadsAMissIsAnErrorAndAHitIsNot) {
     become_unprivileged();
     const SoftLimit limit(RLIMIT_NPROC, 0);
     file_options.mode = OpenMode::read_only;
+    file_options.lock = false;  // The parent is a writer.
     open_pool(16);
     file = open_file(path);
     file.pin(0).value();

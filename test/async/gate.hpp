@@ -79,7 +79,7 @@ class WithLoop : public Base {
  protected:
   ~WithLoop() override {
     gate.set_shut(false);
-    this->pool = {};  // Its method may be at the gate.
+    this->crash();  // Its method may be at the gate.
   }
 
   void open_behind_gate(std::size_t frames, std::uint64_t pages) {

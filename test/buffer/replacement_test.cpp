@@ -12,7 +12,7 @@ class Replacing : public Writing {
 
   Replacing() {
     page_bytes = 1024;
-    pool = {};
+    crash();
     open(frames, 12 * frames);
   }
 
@@ -50,7 +50,7 @@ TEST_F(Replacing, AHotSetSurvivesAScanThatVisitsEachPageSeveralTimes) {
 TEST_F(Replacing, AHotSetSurvivesALoadThatFillsEachPageRowByRow) {
   for (const bool background_writer : {false, true}) {
     pool_options.background_writer = background_writer;
-    pool = {};
+    crash();
     open(frames, 12 * frames);
     warm_hot_set();
     const BlockNumber first = file.extend(10 * frames).value();

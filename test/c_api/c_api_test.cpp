@@ -1,4 +1,4 @@
-// What the C API adds to the calls that it mirrors. test/compatibility uses each of its names.
+// What the C API adds to the calls that it mirrors. test/compatibility uses it from C and Python.
 #include <pageio/pageio.h>
 
 #include "support/allocations.hpp"
@@ -155,6 +155,71 @@ TEST_F(CApi, ACallbacksFailureReachesTheCaller) {
   };
   ASSERT_EQ(pageio_stream_open_callback(file, thrower, nullptr, nullptr, &stream), PAGEIO_OK);
   EXPECT_EQ(pageio_stream_next(stream, PAGEIO_LATCH_NONE, &page), PAGEIO_CALLBACK_FAILED);
+}
+
+TEST_F(CApi, ACallbackThatSetsNoAnswerHasFailed) {
+  pool_options.flush_log = [](void*, std::uint64_t, std::uint64_t*) { return 0; };
+  ASSERT_EQ(open(), PAGEIO_OK);
+  const std::string before = read_text(path);
+  pageio_file_overwrite(file, 0, &page);
+  pageio_page_mark_logged(&page, 5);
+  pageio_page_release(&page);
+  EXPECT_EQ(pageio_pool_checkpoint(pool, nullptr), PAGEIO_LOG_FAILED);
+  EXPECT_THAT(pageio_last_error(), HasSubstr("without setting *durable"));
+  EXPECT_EQ(pageio_file_truncate_logged(file, 1, 9), PAGEIO_LOG_FAILED);
+  EXPECT_TRUE(read_text(path) == before);
+
+  const auto silent = [](void*, std::uint64_t*, std::uint64_t*) { return 0; };
+  ASSERT_EQ(pageio_stream_open_callback(file, silent, nullptr, nullptr, &stream), PAGEIO_OK);
+  EXPECT_EQ(pageio_stream_next(stream, PAGEIO_LATCH_NONE, &page), PAGEIO_CALLBACK_FAILED);
+}
+
+TEST_F(CApi, FreeingStoresWhatWasNeitherAbandonedNorDiscarded) {
+  const std::string before = read_text(path);
+  for (const bool discards : {true, false}) {
+    ASSERT_EQ(open(), PAGEIO_OK);
+    ASSERT_EQ(pageio_file_overwrite(file, 1, &page), PAGEIO_OK);
+    EXPECT_EQ(pageio_page_abandon(&page), PAGEIO_OK);
+    EXPECT_EQ(page.bytes, nullptr);
+    ASSERT_EQ(pageio_file_pin(file, 0, PAGEIO_LATCH_EXCLUSIVE, &page), PAGEIO_OK);
+    EXPECT_EQ(pageio_page_abandon(&page), PAGEIO_INVALID_ARGUMENT);
+    *static_cast<char*>(page.bytes) = static_cast<char>(~before[0]);
+    pageio_page_release(&page);
+    if (discards) pageio_pool_discard(pool);
+    free_all();
+    EXPECT_EQ(read_text(path)[0] == before[0], discards);
+    EXPECT_TRUE(read_text(path).substr(1) == before.substr(1));
+  }
+}
+
+TEST_F(CApi, LostChangesAreListedAndReleased) {
+  ASSERT_EQ(open(), PAGEIO_OK);
+  pageio_pool_note_log_durable(pool, 3);
+  pageio_file_overwrite(file, 0, &page);
+  pageio_page_mark_logged(&page, 5);
+  pageio_page_release(&page);
+  pageio_file_free(std::exchange(file, nullptr));
+
+  using List = std::vector<LostChanges>;
+  List lost;
+  const auto keep = [](void* list, std::uint64_t id, const char* of, std::uint64_t oldest_lsn) {
+    static_cast<List*>(list)->push_back({id, of, oldest_lsn});
+  };
+  ASSERT_EQ(pageio_pool_lost_changes(pool, keep, &lost), PAGEIO_OK);
+  ASSERT_THAT(lost, testing::ElementsAre(testing::FieldsAre(testing::_, path, 3)));
+  EXPECT_EQ(pageio_pool_release_lost_changes(pool, lost[0].id), PAGEIO_OK);
+  EXPECT_EQ(pageio_pool_release_lost_changes(pool, lost[0].id), PAGEIO_INVALID_ARGUMENT);
+  std::uint64_t oldest = 0;
+  pageio_pool_oldest_dirty_lsn(pool, &oldest);
+  EXPECT_EQ(oldest, UINT64_MAX);
+}
+
+TEST_F(CApi, ANewFileGetsItsPermissions) {
+  path = dir / "new";
+  file_options.mode = PAGEIO_OPEN_CREATE;
+  file_options.permissions = 0600;
+  ASSERT_EQ(open(), PAGEIO_OK);
+  EXPECT_EQ(status(path).permissions(), std::filesystem::perms{0600});
 }
 
 }  // namespace

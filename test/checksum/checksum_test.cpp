@@ -1,6 +1,7 @@
 #include "checksum/checksum.hpp"
 
 #include <bit>
+#include <cstring>
 
 #include "checksum/postgres.hpp"
 #include "support/rig.hpp"
@@ -105,6 +106,48 @@ TEST(Checksum, NoneLeavesThePageAlone) {
   Checksum::none().stamp(page, 1);
   EXPECT_EQ(page, random_bytes(1024, 2));
   EXPECT_TRUE(Checksum::none().verify(page, 2));
+}
+
+// The first two are as release 0.2 stored an empty page, and one without PostgreSQL's header.
+TEST_P(EveryMethod, APostgresPageThatClaimsToBeNewMustBeZerosUnlessAnyPageIsAllowed) {
+  for (const BlockNumber block : {0U, 1U}) {
+    Bytes page(page_size);
+    page[100] = static_cast<std::byte>(block);
+    const auto sum =
+        static_cast<std::uint16_t>(detail::computed_checksum(Checksum::postgres(), page, block));
+    std::memcpy(&page[8], &sum, sizeof sum);
+    pwrite_bytes(path, block * page_size, page);
+  }
+  open_pool(16);
+  file_options.mode = OpenMode::read_write;
+  file_options.checksum = Checksum::postgres();
+  file = open_file(path);
+  for (const BlockNumber block : {0U, 1U})
+    EXPECT_THAT(message_of(file.pin(block)), HasSubstr("postgres_any_page"));
+  file.close().value();
+
+  file_options.checksum = Checksum::postgres_any_page();
+  file = open_file(path);
+  for (const BlockNumber block : {0U, 1U}) file.write(block).value().mark_dirty();
+  file.close().value();
+  EXPECT_EQ(pread_bytes(path, 0, page_size), Bytes(page_size));
+  file = open_file(path);
+  EXPECT_TRUE(scans({0, 1}));
+}
+
+TEST_P(EveryMethod, APostgresPageThatCouldNotBeReadBackIsNotWritten) {
+  file_options.mode = OpenMode::create;
+  file_options.checksum = Checksum::postgres();
+  open(16, 0);
+  file.extend(3).value();
+  for (const auto& [block, offset] : {std::pair(0U, 8U), {1U, 100U}, {2U, 14U}}) {
+    const WriteGuard page = file.write(block).value();
+    page.bytes()[offset] = std::byte{1};
+  }
+  EXPECT_THAT(message_of(file.flush()), HasSubstr("block 1: its pd_upper is 0"));
+  EXPECT_EQ(pread_bytes(path, 0, 2 * page_size), Bytes(2 * page_size));
+  const Bytes in_use = pread_bytes(path, 2 * page_size, page_size);
+  EXPECT_TRUE(in_use[14] == std::byte{1} && Checksum::postgres().verify(in_use, 2));
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
-// Uses every name of the first C API. Other languages copy its numbers and layouts, so it states
-// those too.
+// Uses the C API from C. Other languages copy its numbers and layouts, so it states those too.
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -36,12 +35,14 @@ static void check_numbers(void) {
            PAGEIO_SYNC_FAILED);
   SEQUENCE(21, 3, PAGEIO_LOG_FAILED, PAGEIO_CALLBACK_FAILED);
   REQUIRE(PAGEIO_FILE_GREW == 25 && PAGEIO_NONE == -1);
+  SEQUENCE(27, 1, PAGEIO_FILE_DELETED, PAGEIO_CHANGES_LOST);
   SEQUENCE(1000, 1, PAGEIO_END, PAGEIO_ABSENT);
   SEQUENCE(0, 1, PAGEIO_METHOD_AUTOMATIC, PAGEIO_METHOD_SYNC, PAGEIO_METHOD_WORKER,
            PAGEIO_METHOD_IO_URING);
   SEQUENCE(0, 1, PAGEIO_OPEN_READ_ONLY, PAGEIO_OPEN_READ_WRITE, PAGEIO_OPEN_CREATE,
            PAGEIO_OPEN_CREATE_NEW);
-  SEQUENCE(0, 1, PAGEIO_CHECKSUM_NONE, PAGEIO_CHECKSUM_CRC32C, PAGEIO_CHECKSUM_POSTGRES);
+  SEQUENCE(0, 1, PAGEIO_CHECKSUM_NONE, PAGEIO_CHECKSUM_CRC32C, PAGEIO_CHECKSUM_POSTGRES,
+           PAGEIO_CHECKSUM_POSTGRES_ANY_PAGE);
   SEQUENCE(0, 1, PAGEIO_LATCH_NONE, PAGEIO_LATCH_SHARED, PAGEIO_LATCH_EXCLUSIVE);
 }
 
@@ -56,7 +57,7 @@ static void check_layouts(void) {
 #define AT(field) offsetof(pageio_file_options, field)
   SEQUENCE(8, 4, AT(mode), AT(direct), AT(checksum), AT(checksum_offset), AT(checksum_salt));
   SEQUENCE(32, 8, AT(first_block), AT(no_reserve_space));
-  REQUIRE(AT(no_lock) == 44);
+  SEQUENCE(44, 4, AT(no_lock), AT(permissions), AT(change_checksum));
 #undef AT
 #define AT(field) offsetof(pageio_stream_options, field)
   SEQUENCE(8, 4, AT(io_concurrency), AT(max_gap_bytes), AT(combine_limit_bytes));
@@ -72,7 +73,8 @@ static void check_layouts(void) {
 #define AT(field) offsetof(pageio_stats, field)
   SEQUENCE(8, 8, AT(reads), AT(bytes_read), AT(writes), AT(bytes_written), AT(syncs), AT(retries),
            AT(failures), AT(hits), AT(misses), AT(evictions), AT(look_ahead_used),
-           AT(look_ahead_wasted), AT(read_stalls), AT(write_stalls), AT(stall_nanoseconds));
+           AT(look_ahead_wasted), AT(read_stalls), AT(write_stalls), AT(stall_nanoseconds),
+           AT(unmarked_changes));
 #undef AT
 #define AT(field) offsetof(pageio_page, field)
   SEQUENCE(0, 8, AT(bytes), AT(size), AT(block), AT(tag), AT(internal));

@@ -69,10 +69,12 @@ TEST_F(Kv, AScanMissesNothingWhileOthersSplitItsLeaves) {
 TEST_F(Kv, RepairsATornPageAndNamesOtherDamage) {
   kv::Store(path, small_kv(io)).close();
   for (const char* key : {"first", "second"}) {
-    kv::Store store(path, small_kv(io));
-    for (const char* value : {"1", "2", "3"}) {
-      store.put(key, value);
-      store.commit();
+    {
+      kv::Store store(path, small_kv(io));
+      for (const char* value : {"1", "2", "3"}) {
+        store.put(key, value);
+        store.commit();
+      }
     }
     flip_bit(path, kv::page_bytes + 3000);
   }

@@ -147,12 +147,13 @@ TEST_P(OutOfMemory, DoesNotStopDestructors) {
     const AllocationFailure failing(1, /*lasting=*/true);
     other = {};
     const std::optional<Lsn> oldest = pool.oldest_dirty_lsn();
+    pool.note_log_durable(log_end);
     pool = {};
     file = {};
     stream = {};
     require_that(oldest.has_value());
   }
-  EXPECT_FALSE(AllocationFailure::has_struck());
+  for (const BlockNumber block : ascending(0, 40)) EXPECT_EQ(stored_counter(path, block), 1);
   EXPECT_EQ(holdings(), before);
 }
 

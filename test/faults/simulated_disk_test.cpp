@@ -13,7 +13,7 @@ class Simulating : public Rig {
  protected:
   // A new disk, and a new file of four pages.
   void start(std::uint64_t seed) {
-    pool = {};
+    crash();
     std::filesystem::remove(path);
     disk = SimulatedDisk({.seed = seed});
     io = {.method_factory = disk.method_factory()};
@@ -39,7 +39,7 @@ class Simulating : public Rig {
   }
 
   void reboot() {
-    pool = {};
+    crash();
     disk.restore_power().value();
   }
 
@@ -82,7 +82,7 @@ TEST_F(Simulating, APowerCutMayTakeAFilesSizeOrItsName) {
 TEST_F(Simulating, Invariant10_ASuccessorMakesTheNameDurableThatTheCreatorDidNot) {
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
     start(seed);
-    file = {};
+    file.discard().value();
     pool.open_file(path, {.mode = OpenMode::read_write}).value().flush().value();
     reboot();
     EXPECT_TRUE(exists(path));

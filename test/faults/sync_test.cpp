@@ -28,7 +28,7 @@ class Syncing : public EveryMethod {
     const bool supported = intercept_syncs(note, [&] {
       open_pool(16);
       EXPECT_NO_THROW(body());
-      pool = {};
+      crash();
     });
     if (!supported) GTEST_SKIP() << "this kernel has no seccomp notifications";
   }
@@ -66,7 +66,7 @@ TEST_P(Syncing, Invariant10_EachCallSyncsTheFileAfterItsWritesAndThenItsDirector
   watch([&] {
     std::uint64_t counter = 0;
     for (const auto& call : calls) {
-      file = {};
+      (void)file.discard();
       file = dirty_file(path);
       call().value();
       EXPECT_THAT(take_synced(), ElementsAre(path, folder));

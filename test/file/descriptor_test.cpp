@@ -1,11 +1,11 @@
-// Files that are opened from the caller's descriptor, and the process's POSIX locks on them.
+// Files that are opened from the caller's descriptor, and the host's own locks on files.
 #include "os/descriptor.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "support/rig.hpp"
+#include "support/writing.hpp"
 
 namespace pageio::test {
 namespace {
@@ -32,7 +32,6 @@ TEST_P(EveryMethod, ABorrowedDescriptorKeepsItsFlagsAndTheProcessItsLocks) {
   EXPECT_EQ(file.path(), canonical(path));
   EXPECT_EQ(code_of(pool.open_descriptor(mine.get(), file_options)), Errc::already_open);
   EXPECT_EQ(code_of(pool.open_file(path)), Errc::already_open);
-  EXPECT_EQ((::fcntl(mine.get(), F_GETFL) & O_DIRECT) != 0, file_options.direct);
 
   for (ReadStream pages = file.stream(ascending(0, 40)).value(); const auto pin = pages.next();)
     pin->value();
@@ -94,6 +93,108 @@ TEST_F(Borrowing, ADescriptorThatIsUnfitIsRefusedAndLeftOpen) {
   EXPECT_EQ(code_of(pool.open_descriptor(-1)), std::errc::bad_file_descriptor);
   EXPECT_EQ(code_of(pool.open_descriptor(1 << 24)), std::errc::bad_file_descriptor);
   EXPECT_EQ(file_size(path), 4 * page_size);
+}
+
+TEST_P(EveryMethod, NoOpeningOrClosingDropsAPosixLockOrPilesUpDescriptors) {
+  make_pages(path, 40, page_size, usual_checksum);
+  const os::Descriptor mine = open_plainly(path, O_RDWR);
+  const Holdings before = holdings();
+  ASSERT_TRUE(lock_call(mine, F_SETLK));
+  open_pool(64);
+  std::size_t descriptors = 0;
+  for (int round = 0; round < 3; ++round) {
+    for (const OpenMode mode : {OpenMode::read_only, OpenMode::read_write}) {
+      file_options.mode = mode;
+      file = open_file(path);
+      for (ReadStream pages = file.stream(ascending(0, 40)).value(); const auto pin = pages.next();)
+        pin->value();
+      round == 0 ? file.close().value() : void(file = {});
+    }
+    EXPECT_FALSE(pool.open_file(path, {.mode = OpenMode::read_write}));  // For its checksum.
+    EXPECT_TRUE(lock_call(mine, F_OFD_GETLK));
+    const auto open = std::ranges::count(open_descriptors(::getpid()), canonical(path).string());
+    if (round == 0) descriptors = static_cast<std::size_t>(open);
+    EXPECT_EQ(open, descriptors);
+  }
+  EXPECT_EQ(descriptors, 3);
+  ASSERT_EQ(::flock(mine.get(), LOCK_EX | LOCK_NB), 0);  // Those that are kept have no lock.
+  ASSERT_EQ(::lockf(mine.get(), F_ULOCK, 0), 0);
+  pool.close().value();
+  EXPECT_EQ(holdings().descriptors, before.descriptors);
+}
+
+TEST_F(Borrowing, OpeningWithoutStandardStreamsDropsNoPosixLock) {
+  make_pages(path, 4, page_size, usual_checksum);
+  in_own_process([&] {
+    const os::Descriptor mine = open_plainly(path, O_RDWR);
+    ASSERT_TRUE(lock_call(mine, F_SETLK));
+    open_pool(16);
+    ::close(STDIN_FILENO);
+    file = open_file(path);
+    EXPECT_TRUE(lock_call(mine, F_OFD_GETLK));
+    EXPECT_LT(::fcntl(STDIN_FILENO, F_GETFD), 0);
+  });
+}
+
+TEST_F(Borrowing, AFlockOfTheHostsIsNeitherConvertedNorDropped) {
+  make_pages(path, 4, page_size, {});
+  const os::Descriptor other = open_plainly(path, O_RDWR);
+  const os::Descriptor mine = open_plainly(path, O_RDWR);
+  const auto others_get = [&](int kind) {
+    return ::flock(other.get(), kind | LOCK_NB) == 0 && ::flock(other.get(), LOCK_UN) == 0;
+  };
+  open_pool(16);
+  for (const int kind : {LOCK_EX, LOCK_SH}) {
+    ASSERT_EQ(::flock(mine.get(), kind), 0);
+    for (const OpenMode mode : {OpenMode::read_only, OpenMode::read_write}) {
+      Result<File> opened = pool.open_descriptor(mine.get(), {.mode = mode});
+      EXPECT_EQ(opened.has_value(), kind == LOCK_EX || mode == OpenMode::read_only);
+      EXPECT_EQ(others_get(LOCK_SH), kind == LOCK_SH);
+      if (opened) opened->close().value();
+      EXPECT_FALSE(others_get(LOCK_EX));
+      EXPECT_EQ(others_get(LOCK_SH), kind == LOCK_SH);
+    }
+  }
+}
+
+TEST_F(Borrowing, TwoPoolsDoNotBothGetTheLockThroughOneDescriptor) {
+  make_pages(path, 4, page_size, {});
+  const FileOptions writing{.mode = OpenMode::read_write};
+  enum Case : std::uint8_t { plain, host_has_flock, may_not_open_the_file };
+  for (const Case each : {plain, host_has_flock, may_not_open_the_file}) {
+    in_own_process([&] {
+      const os::Descriptor shared =
+          os::Descriptor::borrow(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+      if (each == host_has_flock) ::flock(shared.get(), LOCK_EX);
+      if (each == may_not_open_the_file) {
+        permissions(path, std::filesystem::perms::none);
+        become_unprivileged();
+      }
+      open_pool(16);
+      file = pool.open_descriptor(shared.get(), writing).value();
+      in_own_process([&] {
+        open_pool(16);
+        EXPECT_EQ(code_of(pool.open_descriptor(shared.get(), writing)), Errc::locked) << each;
+      });
+      file.close().value();
+      EXPECT_TRUE(pool.open_descriptor(shared.get(), writing)) << each;
+    });
+  }
+}
+
+TEST_F(Borrowing, ADescriptorThatWasClosedTooEarlyDoesNotSpoilAnotherFile) {
+  make_pages(path, 4, page_size, {});
+  make_pages(dir / "other", 4, page_size, {});
+  const std::string before = read_text(dir / "other");
+  const os::Descriptor mine = open_plainly(path, O_RDWR);
+  open_pool(16);
+  file = pool.open_descriptor(mine.get(), {.mode = OpenMode::read_write, .lock = false}).value();
+  add_to_counter(file.write(0).value());
+  ::dup2(open_plainly(dir / "other", O_RDWR).get(), mine.get());
+  EXPECT_EQ(code_of(file.flush()), std::errc::bad_file_descriptor);
+  file = {};
+  EXPECT_EQ(code_of(pool.close()), Errc::changes_lost);
+  EXPECT_TRUE(read_text(dir / "other") == before);
 }
 
 }  // namespace

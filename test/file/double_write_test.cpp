@@ -1,5 +1,5 @@
-// Torn-page protection. Here a crash is the end of a pool, and the test tears the pages. The sweeps
-// in faults/ cut the power.
+// Torn-page protection. Here a crash is the discarding of a pool, and the test tears the pages. The
+// sweeps in faults/ cut the power.
 #include <pageio/simulated_disk.hpp>
 
 #include <random>
@@ -34,7 +34,6 @@ class DoubleWriting : public Writing {
               std::errc::operation_canceled);
   }
 
-  void crash() { pool = {}; }
   void tear(BlockNumber block) const { flip_bit(path, (block * page_size) + 3000); }
 
   void reopen() {
@@ -101,12 +100,14 @@ TEST_F(DoubleWriting, Invariant13_NoCopyOutlivesASyncACloseADiscardARepairOrForg
   const std::vector<std::function<void()>> endings{[&] { pool.checkpoint().value(); },
                                                    [&] { file.flush().value(); },
                                                    [&] { file.close().value(); },
+                                                   [&] { file = {}; },
                                                    [&] { file.discard().value(); },
                                                    [&] { reopen(); },
                                                    [&] {
                                                      EXPECT_EQ(code_of(pool.forget_copies(path)),
                                                                Errc::already_open);
-                                                     file = {};
+                                                     crash();
+                                                     open_pool(16);
                                                      pool.forget_copies(path).value();
                                                    }};
   BlockNumber block = 0;
@@ -224,8 +225,9 @@ TEST_F(DoubleWriting, AFileThatCannotGrowIsReusedEarly) {
     if (round % 3 == 0) pool.checkpoint().value();
   }
   tear(3);
-  file = {};
-  file = open_file(path);
+  crash();
+  const SoftLimit lifted(RLIMIT_FSIZE, RLIM_INFINITY);
+  reopen();
   EXPECT_EQ(counter_of(3), 62);
 }
 
@@ -312,7 +314,7 @@ TEST_F(DoubleWriting, AnotherChecksumOrSizeOfPageIsRefusedWhileThereAreCopies) {
   EXPECT_EQ(counter_of(3), 2);
 }
 
-TEST_F(DoubleWriting, AFileOfAnotherKindIsSetAsideAndALaterVersionIsRefused) {
+TEST_F(DoubleWriting, AFileOfAnotherKindOrALaterVersionIsRefusedAndLeftAlone) {
   crash();
   Bytes superblock = pread_bytes(copies, 0, 48);
   superblock[12] = std::byte{2};
@@ -321,17 +323,58 @@ TEST_F(DoubleWriting, AFileOfAnotherKindIsSetAsideAndALaterVersionIsRefused) {
   pwrite_bytes(copies, 0, superblock);
   EXPECT_THAT(message_of(BufferPool::open({.double_write_path = copies})), HasSubstr("version 2"));
 
-  write_text(copies, "somebody's only copy");
+  // The second has the size of a new double-write file, and zeros where its superblocks lie.
+  std::string table(96 * page_size, '\0');
+  table.back() = 'x';
+  for (const std::string& text : {std::string("somebody's only copy"), table}) {
+    write_text(copies, text);
+    permissions(copies, std::filesystem::perms{0644});
+    EXPECT_THAT(message_of(BufferPool::open({.double_write_path = copies})),
+                HasSubstr("is not a double-write file"));
+    EXPECT_TRUE(read_text(copies) == text);
+    EXPECT_EQ(status(copies).permissions(), std::filesystem::perms{0644});
+  }
+  write_text(copies, std::string(table.size(), '\0'));  // A crash cut its making short.
   reopen();
-  EXPECT_EQ(read_text(dir / "copies.unknown"), "somebody's only copy");
-  EXPECT_THAT(pool.effective().reason, HasSubstr("copies.unknown"));
   EXPECT_EQ(counter_of(3), 1);
+}
 
-  crash();
-  make_pages(copies, 96, page_size, usual_checksum);  // It has the size of a new double-write file.
-  const std::string pages = read_text(copies);
+TEST_F(DoubleWriting, OnlyItsOwnerMayReadItEvenIfItWasMadeOtherwise) {
+  EXPECT_EQ(status(copies).permissions(), std::filesystem::perms{0600});
+  permissions(copies, std::filesystem::perms{0664});
   reopen();
-  EXPECT_EQ(read_text(dir / "copies.unknown2"), pages);
+  EXPECT_EQ(status(copies).permissions(), std::filesystem::perms{0600});
+}
+
+TEST_F(DoubleWriting, KeepsNoRowOnceItsFilesAreClosedButThoseThatACrashedFileNeeds) {
+  const auto store_row = [&](const std::string& row) {
+    for (int version = 0; version < 2; ++version) {  // The first write of a page has no copy.
+      WriteGuard page = file.write(0).value();
+      std::ranges::copy(std::as_bytes(std::span(row)), &page.bytes()[200]);
+      page.release();
+      change({0});
+    }
+  };
+  store_row("a row of the crashed file");
+  crash();
+  tear(0);
+  const std::vector<std::function<void()>> endings{
+      [&] { file.close().value(); }, [&] { file.discard().value(); }, [&] { file = {}; },
+      [&] { pool.close().value(); }, [&] { pool = {}; }};
+  for (const auto& end : endings) {
+    crash();
+    open_pool(16);
+    file = open_file(dir / "other");
+    file.grow_to(1).value();
+    store_row("a private row");
+    ASSERT_NE(read_text(copies).find("a private row"), std::string::npos);
+    end();
+    EXPECT_EQ(read_text(copies).find("a private row"), std::string::npos);
+  }
+  reopen();
+  EXPECT_EQ(counter_of(0), 3);
+  pool.close().value();
+  EXPECT_EQ(file_size(copies), detail::double_write::records_offset);
 }
 
 // Page 3 has an older copy and a newer, page 4's copy was retired, and page 5 is whole.
@@ -365,7 +408,8 @@ TEST_F(DoubleWriting, Invariant13_NoDamageToTheFileBringsAStalePageBackOrLosesAW
     crash();
     write_text(path, table);
     write_text(copies, damaged);
-    if (trial == 0) remove(copies);
+    // With no superblock left, it could be anybody's file, and would be refused.
+    if (trial == 0 || damaged.size() < page_size) remove(copies);
     reopen();
     SCOPED_TRACE(testing::Message() << "trial " << trial << ", byte " << at);
     outcomes.insert(counter_of(3));
@@ -416,7 +460,7 @@ TEST(DoubleWriteFormat, AHeaderComesBackAsItWasAndAChangedOneIsRefusedOrWellForm
   for (int trial = 0; trial < 2000; ++trial) {
     const std::array<Home, 2> homes{
         Home{std::string(random() % 300, 'a'), Checksum::crc32c(8, random()), random()},
-        Home{"b\n\xff", Checksum::postgres(), 0}};
+        Home{"b\n\xff", Checksum::postgres_any_page(), 0}};
     std::vector<HomeEntry> entries(1 + (random() % 20));
     for (auto& [home, entry] : entries) {
       home = &homes[random() % 2];

@@ -4,6 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
+#include <thread>
+
 #include "support/rig.hpp"
 
 namespace pageio::test {
@@ -112,16 +115,49 @@ TEST_F(Opening, ANewFileWithTheInodeOfAClosingOneIsNotTakenForIt) {
   });
 }
 
-TEST_F(Opening, ASecondWriterIsLockedOutButAReaderIsNot) {
+TEST_F(Opening, AWriterLocksOutWritersAndReaders) {
   file_options.mode = OpenMode::create;
   open(16, 3);
   EXPECT_EQ(file.block_count(), 3);  // Opening did not truncate.
-  const BufferPool other = BufferPool::open({.pool_bytes = 1 << 20}).value();
-  EXPECT_EQ(code_of(other.open_file(path, {.mode = OpenMode::read_write})), Errc::locked);
+  const BufferPool other =
+      BufferPool::open({.pool_bytes = 1 << 20, .page_bytes = page_size}).value();
+  EXPECT_EQ(code_of(other.open_file(path, file_options)), Errc::locked);
   EXPECT_EQ(code_of(other.open_file(path, {.mode = OpenMode::create_new})), std::errc::file_exists);
-  EXPECT_TRUE(other.open_file(path));
+  EXPECT_THAT(message_of(other.open_file(path)), HasSubstr("a reader could get stale pages"));
+  EXPECT_TRUE(other.open_file(path, {.lock = false}));
   file.close().value();
-  EXPECT_TRUE(other.open_file(path, {.mode = OpenMode::read_write}));
+  EXPECT_TRUE(other.open_file(path, file_options));
+}
+
+TEST_F(Opening, ReadersShareAFileAndLockOutAWriter) {
+  open(16, 3);
+  const BufferPool other = BufferPool::open({.pool_bytes = 1 << 20}).value();
+  EXPECT_TRUE(other.open_file(path));
+  EXPECT_EQ(code_of(other.open_file(path, {.mode = OpenMode::read_write})), Errc::locked);
+}
+
+TEST_F(Opening, ANewFileGetsThePermissionsThatWereAskedFor) {
+  using std::filesystem::perms;
+  open_pool(16);
+  pool.open_file(path, {.mode = OpenMode::create, .permissions = perms{0600}}).value();
+  EXPECT_EQ(status(path).permissions(), perms{0600});
+  EXPECT_EQ(code_of(pool.open_file(dir / "other",
+                                   {.mode = OpenMode::create, .permissions = perms::unknown})),
+            Errc::invalid_argument);
+}
+
+TEST_F(Opening, WaitsForALeaseToBeGivenUp) {
+  make_pages(path, 3, page_size, {});
+  in_own_process([&] {
+    (void)std::signal(SIGIO, SIG_IGN);
+    open_pool(16);
+    const int holder = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (::fcntl(holder, F_SETLEASE, F_RDLCK) != 0) GTEST_SKIP() << "there are no leases here";
+    std::jthread opener([&] { EXPECT_TRUE(pool.open_file(path, {.mode = OpenMode::read_write})); });
+    wait_until([&] { return ::fcntl(holder, F_GETLEASE) == F_UNLCK; });  // It has been asked for.
+    wait_until_others_sleep();
+    ::close(holder);
+  });
 }
 
 TEST_F(Opening, ACreateNewThatFailsRemovesItsOwnFileAndNoOther) {

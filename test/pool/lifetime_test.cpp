@@ -122,22 +122,6 @@ TEST_F(Lifetime, AForkedChildThatReleasesTheLastPinUnmapsNothing) {
   });
 }
 
-TEST_P(EveryMethod, DestructorsNeverWrite) {
-  file_options.mode = OpenMode::read_write;
-  for (const bool pool_first : {false, true}) {
-    open(16, 4);
-    const Bytes before = pread_bytes(path, 0, 4 * page_size);
-    WriteGuard page = file.write(1).value();
-    page.bytes()[100] ^= std::byte{1};
-    page.mark_dirty();
-    if (pool_first) pool = {};
-    page.release();
-    file = {};
-    pool = {};
-    EXPECT_EQ(pread_bytes(path, 0, 4 * page_size), before);
-  }
-}
-
 TEST_P(EveryMethod, AForkedChildCannotUseOrHarmThePool) {
   file_options.mode = OpenMode::read_write;
   const std::size_t descriptors = open_descriptors(::getpid()).size();

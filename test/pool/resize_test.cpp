@@ -71,7 +71,7 @@ TEST_F(ResizingThePool, AShrinkAsksTheLogBeforeItWrites) {
   resize(16).value();
   EXPECT_EQ(pool.stats().io.bytes_written, 48 * page_size);
   EXPECT_EQ(pool.oldest_dirty_lsn(), 0);
-  pool = {};
+  crash();
 }
 
 TEST_F(ResizingThePool, APinnedPageIsNamedAndThePoolKeepsItsSize) {

@@ -10,7 +10,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-enum class Ending : std::uint8_t { close_file, close_pool, discard, destroy_file, destroy_pool };
+enum class Ending : std::uint8_t {
+  close_file,
+  close_pool,
+  discard,
+  destroy_file,
+  discard_pool,
+  destroy_pool
+};
 
 class ClosingFile {
  public:
@@ -44,7 +51,10 @@ class ClosingFile {
           .reset();  // After a cancelled wait it has a pin, and the file could not close.
       if (prng().coin()) streams[thread] = {};
     });
-    if (ending != Ending::close_file && ending != Ending::close_pool) return;
+    if (ending == Ending::destroy_file) pool_.close().value();
+    if (ending != Ending::close_file && ending != Ending::close_pool &&
+        ending != Ending::destroy_file)
+      return;
     for (BlockNumber block = 0; block < pages; ++block) {
       verify(block, test::pread_bytes(path_, block * page_bytes, page_bytes));
     }
@@ -68,6 +78,7 @@ class ClosingFile {
       case Ending::close_pool: when_not_busy([&] { return pool_.close(); }); break;
       case Ending::discard: when_not_busy([&] { return file_.discard(); }); break;
       case Ending::destroy_file: file_ = {}; break;
+      case Ending::discard_pool: pool_.discard().value(); break;
       case Ending::destroy_pool: pool_ = {}; break;
     }
   }
@@ -141,7 +152,7 @@ void run_closing(const std::filesystem::path& directory) {
   }
   ClosingFile(directory / "file", io)
       .run(one_of({Ending::close_file, Ending::close_pool, Ending::discard, Ending::destroy_file,
-                   Ending::destroy_pool}));
+                   Ending::discard_pool, Ending::destroy_pool}));
 }
 
 }  // namespace pageio::sim

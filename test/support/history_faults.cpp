@@ -93,7 +93,7 @@ void History::repair_and_require_whole_pages() {
 
 void History::verify_after_power_cut(const std::function<void()>& restore_power) {
   const Lsn oldest = pool_.oldest_dirty_lsn().value_or(~Lsn{0});
-  pool_ = {};
+  (void)pool_.discard();  // It may have been closed.
   restore_power();
   watch_.throw_what_was_seen();
   if (options_.double_write_bytes > 0) repair_and_require_whole_pages();

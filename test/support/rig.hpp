@@ -55,6 +55,11 @@ testing::AssertionResult can_pin_every_frame_of(const BufferPool& pool, const Fi
 
 class Rig : public testing::Test {
  protected:
+  ~Rig() override { crash(); }  // A tap's hooks and a log hook may refer to what has gone.
+
+  // Ends the pool, if it is open, and writes nothing.
+  void crash() { (void)pool.discard(); }
+
   // Makes the file with `pages` pages, and opens it in a pool of `frames`.
   void open(std::size_t frames, std::uint64_t pages);
   void open_pool(std::size_t frames);

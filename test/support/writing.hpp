@@ -39,7 +39,7 @@ class Writing : public Rig {
 
   // Begins again, with the present options.
   void start(std::size_t frames, std::uint64_t pages) {
-    pool = {};
+    crash();
     std::filesystem::remove(path);
     open(frames, 0);
     file.extend(pages).value();

@@ -134,7 +134,7 @@ TEST_F(Checkpointing, EvictionWritesThePagesWhoseLogIsDurableFirst) {
   for (const BlockNumber block : ascending(256, 1000)) file.write(block).value().mark_dirty();
   EXPECT_GE(written_at_first_flush.value_or(0),
             14);  // The first victim needs the log, and so does every eighth.
-  pool = {};
+  crash();
 }
 
 // The writer is steady in that it lets the background writer finish between two pages.

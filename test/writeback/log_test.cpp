@@ -72,13 +72,6 @@ TEST_F(Logging, Invariant8_AHookThatFailsThrowsOrFallsShortStopsTheWrites) {
   for (const BlockNumber block : ascending(0, 16)) EXPECT_EQ(stored_counter(path, block), 1);
 }
 
-TEST_F(Logging, DestructorsNeverCallTheHook) {
-  log_change(0, 2);
-  file = {};
-  pool = {};
-  EXPECT_TRUE(asked.empty());
-}
-
 TEST_F(Logging, TheOldestDirtyLsnFollowsAChangeUntilItIsSynced) {
   EXPECT_EQ(pool.oldest_dirty_lsn(), std::nullopt);
   log_change(1, 20);

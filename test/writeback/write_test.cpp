@@ -80,7 +80,7 @@ TEST_F(Writing, Invariant7_NoReadFailsWhileNoWriteSucceedsAndOneFrameIsClean) {
   constexpr std::size_t frames = 512;
   for (const bool background_writer : {false, true}) {
     for (const std::size_t dirty : {frames / 2, frames * 9 / 10, frames - 1}) {
-      pool = {};
+      crash();
       pool_options.background_writer = background_writer;
       fail(IoOperation::write, ENOSPC);
       open(frames, 2000);
@@ -98,7 +98,7 @@ TEST_F(Writing, Invariant7_NoReadFailsWhileNoWriteSucceedsAndOneFrameIsClean) {
 }
 
 TEST_F(Writing, Invariant7_ThreadsReadOnThroughTheFewFramesThatAreClean) {
-  pool = {};
+  crash();
   fail(IoOperation::write, ENOSPC);
   open(64, 500);
   for (const BlockNumber block : ascending(0, 59)) file.write(block).value().mark_dirty();
@@ -170,7 +170,7 @@ TEST_F(Writing, Invariant9_APageIsNotWrittenAgainWhileItsWriteIsInFlight) {
 }
 
 TEST_F(Writing, Invariant5_APinDoesNotGetTheFailureOfAnAbandonedLookAhead) {
-  pool = {};
+  crash();
   open(256, 1000);
   {
     ReadStream stream = file.stream(BlockRange::between(0, 1000)).value();
@@ -258,6 +258,7 @@ TEST_F(Writing, Invariant10_APoolThatStaysOpenStillTellsOfAFailedSync) {
   EXPECT_EQ(code_of(pool.close()), std::errc::io_error);
   EXPECT_EQ(code_of(file.pin(0)), Errc::closed);
   EXPECT_TRUE(other.pin(0));
+  crash();
 }
 
 TEST_F(Writing, ACloseWhosePagesWereDiscardedMeanwhileDoesNotSucceed) {

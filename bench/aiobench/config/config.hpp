@@ -70,4 +70,11 @@ inline pageio::Checksum checksum_of(const Config& config) {
   return config.checksum == Checksum::Algorithm::crc32c ? Checksum::crc32c(0) : Checksum::none();
 }
 
+// The pages that aiobench makes do not have PostgreSQL's header.
+inline pageio::Checksum checksum_of_our_pages(const Config& config) {
+  const pageio::Checksum checksum = checksum_of(config);
+  return checksum == pageio::Checksum::postgres() ? pageio::Checksum::postgres_any_page()
+                                                  : checksum;
+}
+
 }  // namespace aiobench

@@ -64,7 +64,8 @@ std::uint64_t pageio_misses(const TracePages& pages, std::uint64_t frames) {
   };
   const pageio::BufferPool pool = pageio::BufferPool::open(options).value();
   const pageio::File file =
-      pool.open_descriptor(hollow.descriptor, {.mode = pageio::OpenMode::read_write}).value();
+      pool.open_descriptor(hollow.descriptor, {.mode = pageio::OpenMode::read_write, .lock = false})
+          .value();
   // Visits to one page in a row share a pin, because a replay's stream counts them as one use. A
   // stream here would take 30% longer.
   for (std::size_t i = 0; i < pages.blocks.size();) {

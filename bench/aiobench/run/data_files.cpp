@@ -93,6 +93,8 @@ void write_pages(const pageio::File& file, std::uint64_t bytes, const Config& co
     if (block % 4096 == 0) logger.progress(fmt::format("writing: {}%", 100 * block / pages));
     const pageio::WriteGuard page = file.overwrite(block).value();
     fill(page.bytes(), block * config.block_bytes);
+    // With a pd_upper of 0, `verify` would call the page damaged, as PostgreSQL would.
+    if (config.checksum == pageio::Checksum::Algorithm::postgres) page.bytes()[14] |= std::byte{1};
   }
   logger.progress("syncing");
   file.flush().value();
@@ -102,7 +104,8 @@ void make(const DataFile& data, const Config& config, Logger& logger) {
   const fs::path partial = data.path.string() + ".partial";
   BufferPool pool = open_helper_pool(config);
   // The lock tells what a killed run left from what a live one is writing.
-  pageio::FileOptions options{.mode = pageio::OpenMode::create, .checksum = checksum_of(config)};
+  pageio::FileOptions options{.mode = pageio::OpenMode::create,
+                              .checksum = checksum_of_our_pages(config)};
   pageio::File file = pool.open_file(partial, options).value();
   RemovedUnlessKept unfinished(partial);
   if (file.size_bytes() > 0) {
@@ -132,7 +135,7 @@ DataFile locate_data_file(const Experiment& experiment, const Config& config, st
   }
   const fs::path& file = experiment.files[index];
   const BufferPool pool = open_helper_pool(config);
-  const std::uint64_t bytes = pool.open_file(file).value().size_bytes();
+  const std::uint64_t bytes = pool.open_file(file, {.lock = false}).value().size_bytes();
   if (bytes == 0) fail("{}: the file is empty", file.string());
   if (bytes < config.block_bytes) {
     fail("{} block 0: the page is incomplete: the file has {} bytes, and a page {}", file.string(),
@@ -149,7 +152,7 @@ DataFile locate_data_file(const Experiment& experiment, const Config& config, st
 void fill_scratch_file(const DataFile& data, const Config& config, Logger& logger) {
   const BufferPool pool = open_helper_pool(config);
   const pageio::FileOptions options{.mode = pageio::OpenMode::read_write,
-                                    .checksum = checksum_of(config)};
+                                    .checksum = checksum_of_our_pages(config)};
   write_pages(pool.open_file(data.path, options).value(), data.bytes, config, logger);
 }
 

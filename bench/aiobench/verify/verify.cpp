@@ -84,7 +84,8 @@ class Verifier {
                                                   const Target& target) const {
     pageio::FileOptions options{
         .direct = config_.direct && pool.effective().method != pageio::Method::sync,
-        .checksum = checksum_of(config_)};
+        .checksum = checksum_of(config_),
+        .lock = false};
     if (is_postgres()) {
       options.first_block =
           first_block_of_segment(target.path, target.page_bytes, target.segment_pages);

@@ -58,7 +58,6 @@ void Journal::replace(std::initializer_list<Replacement> changes) {
   Encoder record;
   for (const auto& [page, node] : changes) add_image(record, page.block(), node);
 
-  for (const auto& [page, node] : changes) page.mark_dirty(log_.end());
   const Lsn end = log_.append(record.bytes);
   for (const auto& [page, node] : changes) page.mark_imaged(end);
   const auto* next = changes.begin();
@@ -72,7 +71,6 @@ void Journal::put(WriteGuard& leaf, std::string_view key, std::string_view value
   }
   Encoder record;
   record.number<std::uint8_t>(put_step).number(leaf.block()).text(key).text(value);
-  leaf.mark_dirty(log_.end());                 // From here on, no checkpoint can miss the page.
   leaf.mark_dirty(log_.append(record.bytes));  // It is not written before its record is durable.
   carry_out(steps_of(record.bytes), leaf);
 }

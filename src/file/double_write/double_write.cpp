@@ -35,9 +35,7 @@ bool has_entries(const FileCopies& file) {
 }
 
 bool is_checked_alike(const double_write::Home& home, const IoTarget& target) {
-  return home.checksum.algorithm() == target.checksum.algorithm() &&
-         home.checksum.offset() == target.checksum.offset() &&
-         home.checksum.salt() == target.checksum.salt() && home.first_block == target.first_block;
+  return home.checksum == of_any_page(target.checksum) && home.first_block == target.first_block;
 }
 
 }  // namespace
@@ -100,6 +98,18 @@ void DoubleWrite::close() noexcept {
   records_.close();
 }
 
+// The entries that are still needed move to the front, and the rest of the file is cut off.
+Result<void> DoubleWrite::erase_retired() {
+  const os::Lock lock(mutex_);
+  const auto is_open = [](const auto& file) { return file.second.target != nullptr; };
+  if (!records_.may_hold_old_records() || std::ranges::any_of(files_, is_open)) return {};
+  IoError io_error = start_chain();
+  while (!io_error && !records_.chain_is_at_front()) io_error = start_chain();
+  if (!io_error) io_error = records_.cut_off_the_rest();
+  if (!io_error) return {};
+  return io_.explain(io_error.code(), {.operation = "erase the copies", .path = records_.path()});
+}
+
 Result<std::string> DoubleWrite::name_of(const std::filesystem::path& path) const {
   std::error_code failure;
   const std::filesystem::path given = absolute(path, failure);
@@ -122,7 +132,7 @@ Result<FileCopies*> DoubleWrite::attach(const Opening& opening) {
   }
   if (opening.sync_failed == nullptr) return nullptr;
 
-  double_write::Home home{*name, opening.target.checksum, opening.target.first_block};
+  double_write::Home home{*name, of_any_page(opening.target.checksum), opening.target.first_block};
   double_write::UnwrittenBlocks unwritten;
   unwritten.add_all_from(opening.block_count);
   FileCopies& file = files_[*name];

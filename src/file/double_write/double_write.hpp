@@ -51,6 +51,8 @@ class DoubleWrite {
 
   // What was wrong with the file when it was opened; usually nothing.
   [[nodiscard]] std::string trouble();
+  // Takes the bytes of retired copies out of the file, unless a file is open for writing.
+  Result<void> erase_retired();
   // After the last `detach`.
   void close() noexcept;
 

@@ -64,17 +64,22 @@ std::span<const HomeEntry> first_group(std::span<const HomeEntry> entries) {
   return {entries.begin(), end};
 }
 
+// A repair looks only at a page's sum, so the two forms of PostgreSQL's checksum are one here.
+Checksum::Algorithm stored_algorithm(const Checksum& checksum) {
+  return (checksum == Checksum::postgres_any_page() ? Checksum::postgres() : checksum).algorithm();
+}
+
 std::optional<Home> decode_home(Decoder& in, std::size_t page_bytes) {
   const auto algorithm = static_cast<Checksum::Algorithm>(in.get<std::uint8_t>());
   const auto offset = in.get<std::uint32_t>();
   const auto salt = in.get<std::uint64_t>();
   Home home{.name = {},
-            .checksum = algorithm == Checksum::Algorithm::postgres ? Checksum::postgres()
+            .checksum = algorithm == Checksum::Algorithm::postgres ? Checksum::postgres_any_page()
                                                                    : Checksum::crc32c(offset, salt),
             .first_block = in.get<std::uint64_t>()};
   const auto name = in.take(in.get<std::uint16_t>());
   home.name.assign(reinterpret_cast<const char*>(name.data()), name.size());
-  if (home.checksum.algorithm() != algorithm || name.size() > max_name_bytes ||
+  if (stored_algorithm(home.checksum) != algorithm || name.size() > max_name_bytes ||
       std::uint64_t{offset} + home.checksum.field_bytes() > page_bytes) {
     return std::nullopt;
   }
@@ -148,7 +153,7 @@ std::uint32_t encode(std::span<const HomeEntry> entries, std::uint32_t previous,
     const std::span<const HomeEntry> group = first_group(entries);
     entries = entries.subspan(group.size());
     const Home& home = *group[0].home;
-    out.put<std::uint8_t>(static_cast<std::uint64_t>(home.checksum.algorithm()));
+    out.put<std::uint8_t>(static_cast<std::uint64_t>(stored_algorithm(home.checksum)));
     out.put<std::uint32_t>(home.checksum.offset());
     out.put<std::uint64_t>(home.checksum.salt());
     out.put<std::uint64_t>(home.first_block);

@@ -10,6 +10,7 @@
 #include "checksum/checksum.hpp"
 #include "io/move_pages.hpp"
 #include "os/file.hpp"
+#include "os/file_lock.hpp"
 
 namespace pageio::detail::double_write {
 namespace {
@@ -19,6 +20,10 @@ constexpr const char* open_the_file = "open the double-write file";
 // The file's size is always `records_offset` and a multiple of this.
 constexpr std::uint64_t growth_unit = std::uint64_t{256} << 10;
 constexpr std::uint64_t max_growth_bytes = std::uint64_t{16} << 20;
+
+std::uint64_t size_for(std::uint64_t bytes) {
+  return records_offset + ((bytes - records_offset + growth_unit - 1) / growth_unit * growth_unit);
+}
 
 bool is_copy(const HomeEntry& each) { return each.entry.kind == Entry::Kind::copy; }
 
@@ -53,6 +58,9 @@ Result<bool> RecordFile::open(const std::filesystem::path& path, DirectoryTable&
   if (auto opened = open_and_lock(); !opened) return opened.error();
   Result<bool> is_whole = read_superblocks();
   if (!is_whole) return is_whole;
+  // It holds the pages of files with any permissions, which this user can read.
+  if (auto hidden = os::make_private(descriptor_.get(), path_); !hidden) return hidden.error();
+  may_hold_old_records_ = file_bytes_ > records_offset;
 
   // Even if the file existed, since whoever made it may have died before syncing its name.
   const Result<std::shared_ptr<Directory>> directory = directories.directory_of(path_);
@@ -92,9 +100,11 @@ IoError RecordFile::adopt_chain() {
 }
 
 Result<void> RecordFile::open_and_lock() {
-  auto descriptor = os::open_regular_file(path_, {.write = true, .create = true});
+  auto descriptor =
+      os::open_regular_file(path_, {.write = true, .create = true, .permissions = 0600});
   if (!descriptor) return descriptor.error();
-  if (auto locked = os::lock_file(descriptor->get(), path_); !locked) return locked;
+  const Result<os::FileLock> locked = os::lock_file(*descriptor, path_, /*for_writing=*/true);
+  if (!locked) return locked.error();
   descriptor_ = *std::move(descriptor);
   const Result<os::FileStatus> status = os::file_status(descriptor_.get(), path_);
   if (!status) return status.error();
@@ -117,7 +127,7 @@ Result<void> RecordFile::open_and_lock() {
 
 void RecordFile::close() noexcept {
   if (std::exchange(attached_, false)) io_.detach(target_.file);
-  if (descriptor_) os::unlock_file(descriptor_.get());
+  if (descriptor_) os::unlock_file(descriptor_.get(), os::FileLock::flock);
   descriptor_ = {};
 }
 
@@ -125,8 +135,6 @@ void RecordFile::close() noexcept {
 Result<bool> RecordFile::read_superblocks() {
   const std::span<const std::byte> page = scratch_.memory.subspan(scratch_.header(), page_bytes_);
   bool is_ours = false;
-  // We may have made it, and crashed before its first superblock was written.
-  bool is_new = file_bytes_ == records_offset + growth_unit;
   bool has_one = false;
   for (std::size_t index = 0; index < superblock_offsets.size(); ++index) {
     if (superblock_offsets[index] + page_bytes_ > file_bytes_) continue;
@@ -134,7 +142,6 @@ Result<bool> RecordFile::read_superblocks() {
         move(IoOperation::read, superblock_offsets[index], page_bytes_, scratch_.header());
     if (io_error) return error(io_error, "read");
     is_ours |= has_magic(page);
-    is_new &= std::ranges::count(page, std::byte{0}) == std::ssize(page);
     const std::optional<Superblock> found = decode_superblock(page);
     if (found && found->version != format_version) {
       return explained(Errc::invalid_argument, open_the_file, path_.native(),
@@ -146,19 +153,24 @@ Result<bool> RecordFile::read_superblocks() {
     next_superblock_ = 1 - index;
   }
   if (has_one || file_bytes_ == 0) return has_one;
+  const Result<bool> may_be_used = is_ours ? true : is_half_made();
+  if (!may_be_used) return may_be_used;
+  if (!*may_be_used) {
+    return explained(Errc::invalid_argument, open_the_file, path_.native(),
+                     " is not a double-write file, and was left as it is: correct "
+                     "double_write_path, or delete the file if it is one that was wiped");
+  }
   trouble_ = text(path_.native(), " had no superblock, so it gave no copies");
-  if (auto replaced = is_ours || is_new ? Result<void>() : set_aside(); !replaced)
-    return replaced.error();
   return false;
 }
 
-// It may be a file that was named by mistake, which must not be overwritten.
-Result<void> RecordFile::set_aside() {
-  const Result<std::filesystem::path> aside = os::rename_with_suffix(path_, ".unknown");
-  if (!aside) return aside.error();
-  trouble_ = text(path_.native(), " was no double-write file, and is now ", aside->native());
-  close();
-  return open_and_lock();
+// We may have made it, and crashed before its first superblock was written. A data file can have
+// the same size, so every byte must be zero.
+Result<bool> RecordFile::is_half_made() {
+  if (file_bytes_ != records_offset + growth_unit) return false;
+  if (const IoError io_error = move(IoOperation::read, 0, file_bytes_, scratch_.pages()))
+    return error(io_error, "read");
+  return is_all_zero(scratch_.memory.subspan(scratch_.pages(), file_bytes_));
 }
 
 // False at the end of the chain.
@@ -204,6 +216,7 @@ Result<bool> RecordFile::read_record(const std::function<void(const Home&, const
 }
 
 IoError RecordFile::append(std::span<HomeEntry> entries) {
+  may_hold_old_records_ = true;
   IoError io_error = commit_chain();
   if (!io_error) io_error = grow_to(tail_.offset + bytes_of_records(entries, page_bytes_));
   Tail tail = tail_;
@@ -303,12 +316,22 @@ IoError RecordFile::move(IoOperation operation, std::uint64_t offset, std::uint6
 
 IoError RecordFile::grow_to(std::uint64_t bytes) {
   if (bytes <= file_bytes_) return {};
-  const std::uint64_t wanted = bytes + std::min(bytes, max_growth_bytes) - records_offset;
-  const std::uint64_t size =
-      records_offset + ((wanted + growth_unit - 1) / growth_unit * growth_unit);
+  return resize(size_for(bytes + std::min(bytes, max_growth_bytes)));
+}
+
+IoError RecordFile::resize(std::uint64_t bytes) {
   size_is_durable_ = false;
-  const IoError io_error = io_.resize(target_, size);
-  if (!io_error) file_bytes_ = size;
+  const IoError io_error = io_.resize(target_, bytes);
+  // A failure may or may not have cut it, and believing it shorter is harmless.
+  if (!io_error || bytes < file_bytes_) file_bytes_ = bytes;
+  return io_error;
+}
+
+IoError RecordFile::cut_off_the_rest() {
+  IoError io_error = resize(tail_.offset);
+  if (!io_error && size_for(tail_.offset) > tail_.offset) io_error = resize(size_for(tail_.offset));
+  if (!io_error) io_error = sync();
+  if (!io_error) may_hold_old_records_ = false;
   return io_error;
 }
 

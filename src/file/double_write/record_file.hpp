@@ -72,6 +72,12 @@ class RecordFile {
   IoError start_chain(std::span<HomeEntry> entries);
   IoError commit_chain();
 
+  // Whether it may have the bytes of records that no longer hold. To be rid of those, start chains
+  // until one is at the front, and then cut off the rest.
+  [[nodiscard]] bool may_hold_old_records() const { return attached_ && may_hold_old_records_; }
+  [[nodiscard]] bool chain_is_at_front() const { return superblock_.start == records_offset; }
+  IoError cut_off_the_rest();
+
   // Reads a copy to that place in the shared memory.
   IoError read_copy(const Entry& entry, std::uint64_t memory_offset);
 
@@ -83,7 +89,7 @@ class RecordFile {
 
   Result<void> open_and_lock();
   Result<bool> read_superblocks();
-  Result<void> set_aside();
+  Result<bool> is_half_made();
   IoError adopt_chain();
   Result<bool> read_record(const std::function<void(const Home&, const Entry&)>& visit);
   IoError write_record(std::span<HomeEntry> entries, Tail& tail);
@@ -91,6 +97,7 @@ class RecordFile {
   IoError move(IoOperation operation, std::uint64_t offset, std::uint64_t bytes,
                std::uint64_t memory_offset);
   IoError grow_to(std::uint64_t bytes);
+  IoError resize(std::uint64_t bytes);
   IoError sync();
   [[nodiscard]] Error error(IoError io_error, const char* operation) const;
 
@@ -104,6 +111,7 @@ class RecordFile {
   std::string trouble_;
   std::uint64_t file_bytes_ = 0;
   bool size_is_durable_ = false;
+  bool may_hold_old_records_ = false;
 
   Superblock superblock_;
   std::size_t next_superblock_ = 0;     // The other one is durable.

@@ -39,7 +39,7 @@ pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
       data.path, {.mode = config.workload->writes(config) ? pageio::OpenMode::read_write
                                                           : pageio::OpenMode::read_only,
                   .direct = config.direct,
-                  .checksum = checksum_of(config),
+                  .checksum = data.is_ours ? checksum_of_our_pages(config) : checksum_of(config),
                   .first_block = data.first_block});
   if (!file) return file.error();
   return Rig{.pool = *std::move(pool), .file = *std::move(file)};

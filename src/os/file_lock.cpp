@@ -1,0 +1,119 @@
+#include "os/file_lock.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <fstream>
+#include <limits>
+#include <optional>
+#include <string>
+
+#include "base/errors.hpp"
+#include "os/file.hpp"
+#include "os/primitives.hpp"
+
+namespace pageio::os {
+namespace {
+
+constexpr auto lock_patience = std::chrono::seconds(1);
+constexpr auto lock_retry_interval = std::chrono::milliseconds(5);
+
+Error lock_error(std::error_code code, const std::filesystem::path& path, const std::string& why) {
+  return {code, {.operation = "lock", .path = path, .detail = "cannot lock: " + why}};
+}
+
+// The flock of an open file description.
+struct HeldFlock {
+  std::string kind;  // READ or WRITE; empty if there is none.
+  pid_t taker = 0;
+};
+
+// Nothing if /proc does not say. A lock's line is like "lock: 1: FLOCK ADVISORY WRITE 812 ...".
+std::optional<HeldFlock> flock_of(int descriptor) {
+  std::ifstream words(detail::text("/proc/self/fdinfo/", descriptor));
+  HeldFlock held;
+  for (std::string word; held.kind.empty() && words >> word;) {
+    if (word == "FLOCK") words >> word >> held.kind >> held.taker;
+  }
+  return !held.kind.empty() || words.eof() ? std::optional(held) : std::nullopt;
+}
+
+// `operation` is one of flock's.
+bool try_lock(int descriptor, FileLock lock, int operation) {
+  if (lock == FileLock::flock) return ::flock(descriptor, operation | LOCK_NB) == 0;
+  struct flock last{};
+  last.l_type = F_UNLCK;
+  if (operation != LOCK_UN) last.l_type = operation == LOCK_EX ? F_WRLCK : F_RDLCK;
+  last.l_start = std::numeric_limits<off_t>::max();
+  last.l_len = 1;
+  return ::fcntl(descriptor, F_OFD_SETLK, &last) == 0;
+}
+
+Result<FileLock> lock_patiently(int descriptor, FileLock lock, const std::filesystem::path& path,
+                                bool for_writing) {
+  const auto deadline = Clock::now() + lock_patience;
+  while (!try_lock(descriptor, lock, for_writing ? LOCK_EX : LOCK_SH)) {
+    // On an open file, nothing else fails unless the file system has no locks, or none left.
+    if (const int number = errno; number != EWOULDBLOCK && number != EINTR) {
+      if (!for_writing) return FileLock::none;
+      const std::error_code code = detail::errno_code(number);
+      return lock_error(code, path,
+                        "its file system refuses flock (" + code.message() +
+                            "), so nothing would keep a second writer out: mount it with locks, "
+                            "or use another file system");
+    }
+    if (Clock::now() >= deadline) {
+      return lock_error(Errc::locked, path,
+                        for_writing ? "another writer or a reader has the file open"
+                                    : "a writer has the file open, so a reader could get stale "
+                                      "pages: close it there, or set FileOptions::lock to false");
+    }
+    sleep_for(lock_retry_interval);
+  }
+  return lock;
+}
+
+// For a process that may not open the file, as after it has dropped its privileges. Of several
+// that lock one description at once, the kernel names the first.
+Result<FileLock> lock_hosts_description(int descriptor, const std::optional<HeldFlock>& before,
+                                        const std::filesystem::path& path, bool for_writing) {
+  if (before && before->kind.empty()) {
+    Result<FileLock> lock = lock_patiently(descriptor, FileLock::flock, path, for_writing);
+    if (!lock || flock_of(descriptor).value_or(HeldFlock()).taker == ::getpid()) return lock;
+  }
+  if (!for_writing) return FileLock::none;
+  return lock_error(Errc::locked, path,
+                    "the file cannot be opened again through /proc, and its descriptor may have "
+                    "another pool's flock: if you keep other writers out yourself, set "
+                    "FileOptions::lock to false");
+}
+
+}  // namespace
+
+Result<FileLock> lock_file(Descriptor& descriptor, const std::filesystem::path& path,
+                           bool for_writing) {
+  if (!descriptor.is_borrowed())
+    return lock_patiently(descriptor.get(), FileLock::flock, path, for_writing);
+
+  const int lent = descriptor.get();
+  const std::optional<HeldFlock> hosts = flock_of(lent);
+  // Opening it again would break a lease of the host's.
+  if (::fcntl(lent, F_GETLEASE) == F_UNLCK) {
+    const OpenFlags flags{.write = for_writing, .sync_flags = ::fcntl(lent, F_GETFL) & O_SYNC};
+    if (Result<Descriptor> own = open_regular_file(detail::text("/proc/self/fd/", lent), flags)) {
+      descriptor = *std::move(own);
+      const bool host_has_it = hosts && hosts->kind == "WRITE";
+      return lock_patiently(descriptor.get(), host_has_it ? FileLock::last_byte : FileLock::flock,
+                            path, for_writing);
+    }
+  }
+  return lock_hosts_description(lent, hosts, path, for_writing);
+}
+
+void unlock_file(int descriptor, FileLock lock) noexcept {
+  if (lock != FileLock::none) try_lock(descriptor, lock, LOCK_UN);
+}
+
+}  // namespace pageio::os
