@@ -17,7 +17,7 @@ void fill(const std::filesystem::path& path) {
     page.bytes()[100] = static_cast<std::byte>(block);
     page.mark_dirty();
   }
-  pool.close().value();  // Destructors never write.
+  pool.close().value();
 }
 
 int scan(const std::filesystem::path& path) {

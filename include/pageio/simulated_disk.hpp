@@ -73,7 +73,7 @@ class SimulatedDisk {
   void cut_power() const;
 
   // Leaves the files as a power cut may: each unsynced write is kept, lost or torn by sector, and
-  // the latest changes of size may be lost. Destroy the old pools first, and then open new ones.
+  // the latest changes of size may be lost. Discard the old pools first, and then open new ones.
   // Cuts the power first, if it is on. Fails with the errno of a real file.
   Result<void> restore_power() const;
 

@@ -18,7 +18,7 @@ std::string without_indentation(const std::string& text) {
 }
 
 std::vector<std::filesystem::path> manual_pages() {
-  std::vector pages{project_root / "README.md"};
+  std::vector pages{project_root / "README.md", project_root / "CHANGELOG.md"};
   for (const auto& entry : std::filesystem::recursive_directory_iterator(project_root / "docs")) {
     if (entry.path().extension() == ".md") pages.push_back(entry);
   }
