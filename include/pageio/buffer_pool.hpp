@@ -63,7 +63,8 @@ struct PoolOptions {
 };
 
 // Logged changes that left the pool without becoming durable: their file's destructor could not
-// write them, or it was closed or discarded after a failed sync or an outside truncation.
+// write them, or it was closed or discarded after a failed sync or an outside truncation, or an
+// exception undid a logged overwrite.
 struct LostChanges {
   std::uint64_t id = 0;          // For BufferPool::release_lost_changes.
   std::filesystem::path path{};  // As it was given to open_file.
@@ -140,7 +141,7 @@ class PAGEIO_API BufferPool {
   // and an empty handle gives 0. Takes time in proportion to the dirty pages and the changed files.
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn() const;
 
-  // Lost changes hold back `oldest_dirty_lsn` until their file has been opened for writing again,
+  // Lost changes hold back `oldest_dirty_lsn` until their file has been opened again and redone,
   // and File::flush or File::close has succeeded. If that will never be, because the file was
   // deleted or replaced by a copy, release them. That fails with: invalid_argument, for an id that
   // is not in the list.

@@ -17,8 +17,8 @@ namespace pageio {
 // The position of a page in its file, counted from 0.
 using BlockNumber = std::uint64_t;
 
-// A position in the engine's write-ahead log. Later records have greater ones. In a pool that has a
-// log hook, they may start again once the log has been emptied.
+// A position in the engine's write-ahead log. Later records have greater ones. They may start again
+// once the log has been emptied: give the new start to BufferPool::note_log_durable.
 using Lsn = std::uint64_t;
 
 // pageio's own codes, of which later releases may have more. A failed system call keeps its errno,

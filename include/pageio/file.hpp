@@ -77,7 +77,8 @@ class PAGEIO_API File {
   [[nodiscard]] BlockNumber block_count() const noexcept;
   [[nodiscard]] std::uint64_t size_bytes() const noexcept;
 
-  // Pins `block`, reading it if it is absent. May block on I/O. Fails with: out_of_range,
+  // Pins `block`, reading it if it is absent. May block on I/O, and on an `overwrite` of a page
+  // that was absent, which is a wait for its latch. Fails with: out_of_range, page_held,
   // corrupt_page, file_shrank, pool_exhausted, worker_failed, sync_failed, the errno of the read,
   // or, if no unpinned frame is clean, the failure of the write or the log hook that was to free
   // one. A failure is not remembered: the next call tries again.

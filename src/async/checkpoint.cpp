@@ -19,7 +19,10 @@ class CheckpointOperation final : public BasicOperation,
   void run() override {
     if (is_over()) return;
     const Result<void> done = or_out_of_memory([&] { return pool_->checkpoint({}); });
-    deliver(done ? Delivery(PageRef()) : done.error());
+    const bool is_delivered = deliver(done ? Delivery(PageRef()) : done.error());
+    if (!is_delivered && !done && done.error().code() == Errc::changes_lost) {
+      pool_->files().tell_again(done.error());
+    }
   }
 
   const std::shared_ptr<Pool> pool_;

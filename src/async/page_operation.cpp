@@ -108,14 +108,23 @@ class PageOperation final : public BasicOperation,
       let_go();
       return;
     }
-    if (hold() != Hold::pin && !std::exchange(has_asked_for_latch_, true)) {
+    // An overwrite of an absent page is awaited in the queue too, even for a pin.
+    const bool needs_queue = hold() != Hold::pin || !frame_->word().has_any(state::valid);
+    if (needs_queue && !std::exchange(has_asked_for_latch_, true)) {
       while_queued_ = shared_from_this();
       if (!store().waiters().latch_or_queue(*frame_, *this)) return;
       while_queued_.reset();
     }
     Frame& frame = *std::exchange(frame_, nullptr);
+    const bool is_valid = frame.word().has_any(state::valid);
+    if (!is_valid) has_asked_for_latch_ = false;
     lock.unlock();
-    if (!deliver(store().reference(frame, block_), std::move(transit))) {
+    if (!is_valid) {  // The overwrite was given up, so the page must be read.
+      release(frame, store(), hold());
+      needs_pin_ = true;
+      pin_stats_ = {.waits_by_itself = true};
+      runtime().turns.add_miss(shared_from_this());
+    } else if (!deliver(store().reference(frame, block_), std::move(transit))) {
       release(frame, store(), hold());
     }
   }
@@ -151,7 +160,7 @@ class PageOperation final : public BasicOperation,
 
   // These belong to whoever takes the operation's next step.
   bool needs_pin_;
-  PinStats pin_stats_;
+  PinStats pin_stats_{.waits_by_itself = true};
   IoWaitRef wait_ref_{};  // Of its read, if it started one.
   Transit transit_;
   std::shared_ptr<Task> while_queued_;  // Itself. Whoever takes it out of the queue takes this too.

@@ -172,6 +172,11 @@ void FrameStore::mark_clean_again(Frame& frame, bool has_unmarked_change) noexce
   if (!must_be_written(frame.word().load())) unlist_dirty(partition, *frame.file, id_of(frame));
 }
 
+void FrameStore::note_lost_change(const Frame& frame) noexcept {
+  const os::Lock lock(partition_of(id_of(frame)).mutex);
+  if (frame.word().has_any(mapped)) frame.file.load()->lost.lower_to(lsns_of(frame).oldest());
+}
+
 void FrameStore::end_write(Frame& frame, bool succeeded) noexcept {
   Partition& partition = partition_of(id_of(frame));
   os::Lock lock(partition.mutex);

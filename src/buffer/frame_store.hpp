@@ -169,6 +169,9 @@ class FrameStore {
   void mark_clean_again(Frame& frame, bool has_unmarked_change) noexcept;
   void end_write(Frame& frame, bool succeeded) noexcept;
 
+  // Has the page's file keep the log back for the page's changes, until they are released.
+  void note_lost_change(const Frame& frame) noexcept;
+
   // Calls `visit()` if the page is still in its frame, and keeps it there meanwhile.
   template <class Visit>
   void while_present(const FrameSnapshot& page, Visit visit) {

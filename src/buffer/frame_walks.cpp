@@ -73,11 +73,14 @@ class FrameStore::Walk {
 
 LsnRange FrameStore::lsns_of(const OpenFile& file) {
   LsnRange range;
+  const bool latches_note_lsns = log_.is_in_use();
   Walk walk(*this, file, &FileLists::Lists::dirty, file.with_dirty.members());
   while (!walk.has_ended()) {
     walk.next_slice([&](Partition& /*partition*/, FrameId id) {
       const PageLsns& lsns = changes_[id].lsns;
       range = {std::min(range.oldest, lsns.oldest()), std::max(range.newest, lsns.newest.load())};
+      // Its holder may have appended the engine's first record.
+      if (!latches_note_lsns && frames_[id].word().has_any(exclusive)) range.oldest = 0;
     });
   }
   return range;

@@ -7,7 +7,10 @@
 // An engine that empties its log may use its LSNs again. The pool would take them for durable, and
 // write their pages too early. So an LSN that seemed durable before its page was even latched is
 // not believed, and the hook is asked again. That also happens in redo, where it costs only a call.
+// Without a hook, the engine's latest word then counts in place of its highest.
 #pragma once
+
+#include <algorithm>
 
 #include "file/lsns.hpp"
 #include "os/shard.hpp"
@@ -39,6 +42,11 @@ class LogState {
 
   void note_durable(Lsn lsn) {
     note_use();
+    latest_word_ = lsn;
+    if (lsn < durable_) {  // Threads have overtaken each other, or the log has been emptied.
+      os::lower_to(last_record_end_, lsn);
+      os::lower_to(checkpointed_end_, lsn);
+    }
     os::raise_to(durable_, lsn);
     set_once(is_told_);
     // It is used only until a record's end is known, because it may lie within a record.
@@ -48,10 +56,14 @@ class LogState {
   // Returns an LSN before which the record does not begin. Call it before its page can be written.
   Lsn note_record(Lsn end, Before before) {
     set_once(has_records_);
-    if (has_hook_ && end <= before.durable && end > 0) os::lower_to(durable_, end - 1);
+    if (end > 0 && end <= std::max(before.durable, before.last_record_end)) {
+      const Lsn latest_word = latest_word_;
+      if (has_hook_ || latest_word < end) os::lower_to(durable_, has_hook_ ? end - 1 : latest_word);
+    }
     last_record_end_.store(end, std::memory_order_release);
     if (before.last_record_end < end) return before.last_record_end;
-    // The record is older than the latch, or LSNs have gone back.
+    // The record is older than the latch, or LSNs have gone back. An engine whose threads often do
+    // the former could never trim its log if that gave 0.
     const Lsn older = checkpointed_end_;
     return older < end ? older : 0;
   }
@@ -72,6 +84,7 @@ class LogState {
   os::Atomic<Lsn> checkpointed_end_{0};
   alignas(os::cache_line_bytes) os::Atomic<Lsn> last_record_end_{0};
   os::Atomic<Lsn> durable_{0};
+  os::Atomic<Lsn> latest_word_{0};
 };
 
 }  // namespace pageio::detail

@@ -96,8 +96,9 @@ void mark_change(FrameStore& store, Frame& frame, Lsn record_end) noexcept {
   PageChange& change = store.change_of(frame);
   frame.has_change = true;
   if (change.lsns.latched.get() == no_lsn) {  // The pool knew of no log when it gave the latch.
-    store.log().note_use();
     change.lsns.latched.lower_to(0);
+    change.durable_at_latch = 0;
+    store.log().note_use();
   }
   change.lsns.dirty.lower_to(record_end);
   if (record_end > change.lsns.newest.load(std::memory_order_relaxed))
@@ -128,6 +129,8 @@ void end_change(FrameStore& store, Frame& frame, Ending ending) noexcept {
       undo != Undo::none && ending != Ending::keep &&
       (ending == Ending::undo || std::uncaught_exceptions() > change.exceptions);
   if (is_given_up) {
+    // The record was not given up with it, and other pages may have their part of that change.
+    if (mark == Mark::logged && ending != Ending::undo) store.note_lost_change(frame);
     undo_overwrite(store, frame, undo, copy.get());
   } else if (undo != Undo::none || mark != Mark::none) {
     if (mark != Mark::logged) note_unlogged_change(store, change);

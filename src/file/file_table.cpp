@@ -61,7 +61,7 @@ void FileTable::remove(OpenFile& file, bool changes_matter, std::error_code unto
 
 Result<void> FileTable::take_untold_failure() {
   const os::Lock lock(mutex_);
-  if (untold_.files == 0) return {};
+  if (!to_tell_again_ || untold_.files == 0) return std::exchange(to_tell_again_, {});
   const Error failure(
       Errc::changes_lost,
       {.operation = "close",
@@ -75,12 +75,20 @@ Result<void> FileTable::take_untold_failure() {
   return failure;
 }
 
+void FileTable::tell_again(const Error& failure) {
+  const os::Lock lock(mutex_);
+  to_tell_again_ = failure;
+}
+
 void FileTable::end_recovery(const OpenFile& file) {
   const os::Lock lock(mutex_);
   // If it has been removed meanwhile, the losses may include new ones of its own.
   if (!file.writable || !files_.contains(file.id)) return;
-  const auto [first, end] = losses_.equal_range(inode_of(file));
-  losses_.erase(first, end);
+  // Written pages may have survived a failure, but dropped ones cannot come back without a change.
+  for (auto [loss, end] = losses_.equal_range(inode_of(file)); loss != end;) {
+    loss = file.has_been_changed || (*loss)->lost.get() == no_lsn ? losses_.erase(loss)
+                                                                  : std::next(loss);
+  }
 }
 
 std::vector<LostChanges> FileTable::lost_changes() const {
@@ -88,12 +96,20 @@ std::vector<LostChanges> FileTable::lost_changes() const {
   const os::Lock lock(mutex_);
   all.reserve(losses_.size());
   for (const auto& file : losses_) all.push_back({file->id, file->path(), file->oldest_lsn()});
+  for (const auto& file : files_) {
+    if (const Lsn lost = file->lost.get(); lost != no_lsn && !file->closed)
+      all.push_back({file->id, file->path(), lost});
+  }
   std::ranges::sort(all, {}, &LostChanges::id);
   return all;
 }
 
 bool FileTable::release_lost_changes(std::uint64_t id) {
   const os::Lock lock(mutex_);
+  if (const auto open = files_.find(id); open != files_.end() && (*open)->lost.get() != no_lsn) {
+    (*open)->lost.clear();
+    return true;
+  }
   return std::erase_if(losses_, [&](const auto& file) { return file->id == id; }) > 0;
 }
 

@@ -334,6 +334,7 @@ Result<void> OpenFile::start_sync(Batch::Then then) {
     const bool has_changes = needs_sync_.exchange(false);
     if (!has_changes && size_is_durable_) return {};
     is_syncing_changes_ |= has_changes;
+    if (has_changes) has_been_changed = true;
     data_only = std::exchange(size_is_durable_, true);
   }
   Batch batch(context_.io);
@@ -397,11 +398,11 @@ Error OpenFile::sync_failure(IoError io_error, const char* operation) {
 
 void OpenFile::note_dropped_page(Lsn oldest, IoError cause) noexcept {
   const bool is_lost = closed;
-  (is_lost ? lost_ : unsynced).lower_to(oldest);
+  (is_lost ? lost : unsynced).lower_to(oldest);
   if (is_lost && cause) cause_of_loss_ = cause;
 }
 
-Lsn OpenFile::oldest_lsn() const { return std::min({unsynced.get(), syncing_.get(), lost_.get()}); }
+Lsn OpenFile::oldest_lsn() const { return std::min({unsynced.get(), syncing_.get(), lost.get()}); }
 
 Result<void> OpenFile::sync_directory() {
   const Result<IoError> io_error = directory_->sync(*name_, context_.io,

@@ -147,6 +147,8 @@ class OpenFile final : private IoClient {
   os::Atomic<BlockNumber> zeros_from{0};  // Later blocks have never been written.
   mutable PartitionSet with_dirty;        // FrameStore's: where it has pages that must be written.
   LeastLsn unsynced;                      // Of pages that were written, or cut off while dirty.
+  LeastLsn lost;                          // Of changes that no write will ever have.
+  os::Atomic<bool> has_been_changed{false};  // Between its opening and its last sync.
 
   // Held from marking the file `closed` until it is released, so that one closer owns the outcome.
   os::SmallMutex closing_mutex{os::LockRank::file_closing};
@@ -191,7 +193,6 @@ class OpenFile final : private IoClient {
   os::Atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
   os::Atomic<bool> needs_sync_{false};  // It has been written or resized since its last sync began.
   LeastLsn syncing_;                    // It stays here after a failed sync.
-  LeastLsn lost_;                       // Of pages that were dropped when the file was closed.
   os::Atomic<IoError> cause_of_loss_{};
   SizeWatch size_watch_;  // Guarded by `resize_mutex`, but for its thread-safe members.
 

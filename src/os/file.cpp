@@ -88,10 +88,12 @@ bool direct_write_is_refused(int descriptor, const std::filesystem::path& path,
          write_at(scratch->get(), std::span(&from, 1), 0) == -EINVAL;
 }
 
+}  // namespace
+
 // Moving a descriptor from below 3 would close it, and so drop the process's POSIX locks.
 // O_NONBLOCK keeps a pipe from blocking the call. It also fails a file that has a lease, such as a
 // file server takes, although its holder has been asked to give that up and soon will.
-int open_above_standard_streams(const char* name, int bits, unsigned permissions) {
+int open_above_standard_streams(const char* name, int bits, unsigned permissions) noexcept {
   std::array<int, STDERR_FILENO + 1> placeholders{};
   std::size_t count = 0;
   for (int lowest = 0;
@@ -111,8 +113,6 @@ int open_above_standard_streams(const char* name, int bits, unsigned permissions
   errno = number;
   return opened;
 }
-
-}  // namespace
 
 Result<Descriptor> open_regular_file(const std::filesystem::path& path, OpenFlags flags,
                                      bool* was_opened) {

@@ -29,6 +29,9 @@ struct OpenFlags {
   unsigned permissions = 0666;  // Of a file that is created.
 };
 
+// `open`, with O_NONBLOCK unless the file has a lease. It never returns a descriptor below 3.
+int open_above_standard_streams(const char* name, int bits, unsigned permissions) noexcept;
+
 // Refuses whatever is not a regular file, without blocking on a pipe. `was_opened` is set as soon
 // as the kernel has opened the file, so that a caller who had it created knows to remove it.
 // Neither opening nor closing drops a POSIX lock that the process has on the file.

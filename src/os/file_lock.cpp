@@ -40,23 +40,37 @@ std::optional<HeldFlock> flock_of(int descriptor) {
   return !held.kind.empty() || words.eof() ? std::optional(held) : std::nullopt;
 }
 
-// `operation` is one of flock's.
-bool try_lock(int descriptor, FileLock lock, int operation) {
-  if (lock == FileLock::flock) return ::flock(descriptor, operation | LOCK_NB) == 0;
+constexpr off_t last_byte = std::numeric_limits<off_t>::max();
+
+// `command` is one of fcntl's, and `operation` one of flock's. Nothing if the call fails.
+std::optional<struct flock> on_last_byte(int descriptor, int command, int operation) {
   struct flock last{};
   last.l_type = F_UNLCK;
   if (operation != LOCK_UN) last.l_type = operation == LOCK_EX ? F_WRLCK : F_RDLCK;
-  last.l_start = std::numeric_limits<off_t>::max();
+  last.l_start = last_byte;
   last.l_len = 1;
-  return ::fcntl(descriptor, F_OFD_SETLK, &last) == 0;
+  return ::fcntl(descriptor, command, &last) == 0 ? std::optional(last) : std::nullopt;
+}
+
+// Returns an errno, or 0.
+int try_lock(int descriptor, FileLock lock, int operation) {
+  if (lock == FileLock::flock && ::flock(descriptor, operation | LOCK_NB) != 0) return errno;
+  if (lock == FileLock::last_byte && on_last_byte(descriptor, F_OFD_SETLK, operation)) return 0;
+  const std::optional<struct flock> other = on_last_byte(descriptor, F_OFD_GETLK, operation);
+  const bool is_taken = other && other->l_type != F_UNLCK;
+  // The host's own POSIX lock on the whole file keeps other processes' pools out just as well.
+  if (lock == FileLock::last_byte) return is_taken && other->l_pid == ::getpid() ? 0 : EWOULDBLOCK;
+  if (!is_taken || other->l_start != last_byte) return 0;
+  ::flock(descriptor, LOCK_UN);
+  return EWOULDBLOCK;
 }
 
 Result<FileLock> lock_patiently(int descriptor, FileLock lock, const std::filesystem::path& path,
                                 bool for_writing) {
   const auto deadline = Clock::now() + lock_patience;
-  while (!try_lock(descriptor, lock, for_writing ? LOCK_EX : LOCK_SH)) {
+  while (const int number = try_lock(descriptor, lock, for_writing ? LOCK_EX : LOCK_SH)) {
     // On an open file, nothing else fails unless the file system has no locks, or none left.
-    if (const int number = errno; number != EWOULDBLOCK && number != EINTR) {
+    if (number != EWOULDBLOCK && number != EINTR) {
       if (!for_writing) return FileLock::none;
       const std::error_code code = detail::errno_code(number);
       return lock_error(code, path,
@@ -81,7 +95,11 @@ Result<FileLock> lock_hosts_description(int descriptor, const std::optional<Held
                                         const std::filesystem::path& path, bool for_writing) {
   if (before && before->kind.empty()) {
     Result<FileLock> lock = lock_patiently(descriptor, FileLock::flock, path, for_writing);
-    if (!lock || flock_of(descriptor).value_or(HeldFlock()).taker == ::getpid()) return lock;
+    if (!lock) return lock;
+    if (flock_of(descriptor).value_or(HeldFlock()).taker == ::getpid()) {
+      on_last_byte(descriptor, F_OFD_SETLK, for_writing ? LOCK_EX : LOCK_SH);
+      return FileLock::both;
+    }
   }
   if (!for_writing) return FileLock::none;
   return lock_error(Errc::locked, path,
@@ -101,7 +119,8 @@ Result<FileLock> lock_file(Descriptor& descriptor, const std::filesystem::path& 
   const std::optional<HeldFlock> hosts = flock_of(lent);
   // Opening it again would break a lease of the host's.
   if (::fcntl(lent, F_GETLEASE) == F_UNLCK) {
-    const OpenFlags flags{.write = for_writing, .sync_flags = ::fcntl(lent, F_GETFL) & O_SYNC};
+    const OpenFlags flags{.write = is_open_for_writing(lent),
+                          .sync_flags = ::fcntl(lent, F_GETFL) & O_SYNC};
     if (Result<Descriptor> own = open_regular_file(detail::text("/proc/self/fd/", lent), flags)) {
       descriptor = *std::move(own);
       const bool host_has_it = hosts && hosts->kind == "WRITE";
@@ -113,7 +132,9 @@ Result<FileLock> lock_file(Descriptor& descriptor, const std::filesystem::path& 
 }
 
 void unlock_file(int descriptor, FileLock lock) noexcept {
-  if (lock != FileLock::none) try_lock(descriptor, lock, LOCK_UN);
+  if (lock == FileLock::last_byte || lock == FileLock::both)
+    on_last_byte(descriptor, F_OFD_SETLK, LOCK_UN);
+  if (lock == FileLock::flock || lock == FileLock::both) ::flock(descriptor, LOCK_UN);
 }
 
 }  // namespace pageio::os

@@ -20,8 +20,10 @@ enum class FileLock : std::uint8_t {
   none,  // A reader goes on without one where none can be had.
   flock,
   // The host's own exclusive flock keeps all others out, except pools that share its description.
-  // An OFD lock on the last byte that a file can have stands between those.
+  // An OFD lock on the last byte that a file can have stands between those. Every pool looks for
+  // that lock, since the host may let go of its own.
   last_byte,
+  both,  // On the host's description, where a flock alone would pass for the host's.
 };
 
 // It may replace a borrowed descriptor by one of our own. A killed host's lock can take a moment to

@@ -40,6 +40,7 @@ Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_
       if (frame == nullptr) continue;
     }
     if (frame->word().has_any(reading)) pin_stats.waited += io_.wait_timed(frame->wait_ref);
+    if (pin_stats.waits_by_itself && !frame->word().has_any(valid | failed)) return frame;
     if (auto ended = wait_for_overwrite(file, *frame, read_page); !ended) return ended.error();
     const bool is_valid = frame->word().has_any(valid);
     const Pin unpin = is_valid ? Pin() : Pin(store_.reference(*frame, block));

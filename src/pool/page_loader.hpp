@@ -20,6 +20,8 @@ namespace pageio::detail {
 // What a pin had to do.
 struct PinStats {
   bool read_ahead = false;  // Set by a stream that started this page's read, and wants its failure.
+  // Set by a caller who accepts a page that is being overwritten, and is not valid yet.
+  bool waits_by_itself = false;
   bool started_read = false;
   std::chrono::nanoseconds waited{};
 };

@@ -159,7 +159,7 @@ Result<void> Pool::close() {
   }
   Result<void> closed = files_.close_if_empty();
   if (closed) {
-    keep_first_failure(outcome, or_out_of_memory([&] { return erase_retired_copies(); }));
+    keep_first_failure(outcome, erase_retired_copies(/*only_for_closed_files=*/false));
     end(&Pool::abandon_file);
     // It goes before any other failure, since no later call could tell of it.
     if (auto told = files_.take_untold_failure(); !told) return told;
@@ -179,8 +179,10 @@ void Pool::close_unattended() {
   if (!in_forked_child() && files_.close()) end(&Pool::close_file_unattended);
 }
 
-Result<void> Pool::erase_retired_copies() {
-  return file_context_.double_write ? file_context_.double_write->erase_retired() : Result<void>();
+Result<void> Pool::erase_retired_copies(bool only_for_closed_files) {
+  if (!file_context_.double_write) return {};
+  return or_out_of_memory(
+      [&] { return file_context_.double_write->erase_retired(only_for_closed_files); });
 }
 
 void Pool::end(void (Pool::*close_one)(OpenFile&)) {
@@ -218,6 +220,8 @@ Result<void> Pool::check_latches(std::vector<FrameSnapshot>& dirty_pages, const 
     const FrameState word = page.frame->word().load();
     if ((word & (provisional | writing)) == provisional &&
         !(is_own ? has_changed(*store_, *page.frame) : store_->log().is_in_use())) {
+      // The caller may empty its log next, and then log this page's change.
+      if (is_own) store_->change_of(*page.frame).durable_at_latch = no_lsn;
       return true;
     }
     if (is_own && has_any(word, dirty | writing)) {

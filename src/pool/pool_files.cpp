@@ -144,7 +144,7 @@ void Pool::write_unattended(const OpenFile& file) try {
 // If the copies cannot be erased, the pool's close tries again, and tells of that.
 void Pool::remove_file(OpenFile& file, bool changes_matter, std::error_code untold) {
   files_.remove(file, changes_matter, untold);
-  if (file.writable) (void)or_out_of_memory([&] { return erase_retired_copies(); });
+  (void)erase_retired_copies(/*only_for_closed_files=*/true);
 }
 
 void Pool::abandon_file(OpenFile& file) {

@@ -297,5 +297,44 @@ TEST_F(Asio, WithoutThreadsAMissIsAnErrorAndAHitIsNot) {
   });
 }
 
+TEST_F(Asio, WaitingForAnOverwriteTakesNoThreadAndGetsTheOldPageIfThatIsGivenUp) {
+  for (const BlockNumber block : {0U, 1U}) {
+    WriteGuard page = file.overwrite(block).value();
+    std::array<Arrival<Pin>, 20> pins;
+    std::array<Arrival<ReadGuard>, 20> reads;
+    Arrival<Pin> other;
+    for (auto& pin : pins) async_pin(file, block, pin.on(loop));
+    for (auto& read : reads) async_read(file, block, read.on(loop));
+    async_pin(file, 100 + block, other.on(loop));
+    loop.restart();
+    while (other.calls == 0) loop.run_one();
+    pins[0].cancel();
+    EXPECT_EQ(code_of(file.drop_clean_pages()), Errc::busy);
+    block == 0 ? page.abandon().value() : page.release();
+    run();
+    for (const auto& read : reads) {
+      ASSERT_TRUE(read.handle);
+      EXPECT_EQ(static_cast<bool>(is_page(read.handle, block)), block == 0);
+    }
+    EXPECT_TRUE(pins.back().handle);
+  }
+}
+
+TEST_F(Asio, ACancelledCheckpointLeavesALossForTheNextToTell) {
+  File other = pool.open_file(dir / "other", {.mode = OpenMode::create}).value();
+  const WriteGuard lost = other.overwrite(other.extend(1).value()).value();
+  other = {};
+  WriteGuard held = file.write(0).value();
+  held.mark_dirty();
+  Arrival<int> cancelled;
+  async_checkpoint(pool, cancelled.on(loop));
+  wait_until_others_sleep();  // It is waiting for our latch.
+  cancelled.cancel();
+  run();
+  held.release();
+  wait_until([&] { return file.stats().io.syncs > 0; });
+  wait_until([&] { return code_of(pool.checkpoint()) == Errc::changes_lost; });
+}
+
 }  // namespace
 }  // namespace pageio::test

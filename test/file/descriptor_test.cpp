@@ -3,8 +3,13 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <thread>
+
+#include "support/system_calls.hpp"
 #include "support/writing.hpp"
 
 namespace pageio::test {
@@ -195,6 +200,54 @@ TEST_F(Borrowing, ADescriptorThatWasClosedTooEarlyDoesNotSpoilAnotherFile) {
   file = {};
   EXPECT_EQ(code_of(pool.close()), Errc::changes_lost);
   EXPECT_TRUE(read_text(dir / "other") == before);
+}
+
+TEST_F(Borrowing, APoolUnderTheHostsFlockStaysAloneAfterTheHostHasLetGo) {
+  make_pages(path, 4, page_size, {});
+  const os::Descriptor mine = open_plainly(path, O_RDWR);
+  ASSERT_EQ(::flock(mine.get(), LOCK_EX), 0);
+  open_pool(16);
+  file = pool.open_descriptor(mine.get(), {.mode = OpenMode::read_write}).value();
+  ASSERT_EQ(::flock(mine.get(), LOCK_UN), 0);
+  EXPECT_EQ(code_of(BufferPool::open()->open_file(path)), Errc::locked);
+
+  file.close().value();
+  ASSERT_TRUE(::flock(mine.get(), LOCK_EX) == 0 && lock_call(mine, F_SETLK));
+  EXPECT_TRUE(pool.open_descriptor(mine.get(), {.mode = OpenMode::read_write}));
+}
+
+TEST_F(Borrowing, APoolThatCouldNotOpenTheFileAgainKeepsOutOneThatCan) {
+  make_pages(path, 4, page_size, {});
+  const os::Descriptor shared = open_plainly(path, O_RDWR);
+  const FileOptions writing{.mode = OpenMode::read_write};
+  open_pool(16);
+  std::jthread([&] {
+    forbid_system_call_with(SYS_openat, 2, O_RDWR, EACCES);
+    file = pool.open_descriptor(shared.get(), writing).value();
+  }).join();
+  EXPECT_EQ(code_of(BufferPool::open()->open_descriptor(shared.get(), writing)), Errc::locked);
+}
+
+// It cannot fail by chance, though a fault may escape it by chance.
+TEST_F(Borrowing, ALockThatIsTakenDuringACloseIsRefusedOrKept) {
+  const TempDir folder(in_memory);
+  make_pages(folder / "table", 4, page_size, {});
+  const os::Descriptor mine = open_plainly(folder / "table", O_RDWR);
+  open_pool(16);
+  std::atomic<bool> is_over = false;
+  std::jthread host([&] {
+    while (!is_over) {
+      if (!lock_call(mine, F_SETLK)) continue;
+      EXPECT_TRUE(lock_call(mine, F_OFD_GETLK));
+      EXPECT_EQ(::lockf(mine.get(), F_ULOCK, 0), 0);
+    }
+  });
+  for (int round = 0; round < 2000; ++round) {
+    const FileOptions options{.mode = round % 2 == 0 ? OpenMode::read_only : OpenMode::read_write};
+    EXPECT_TRUE(round % 4 < 2 ? pool.open_descriptor(mine.get(), options)
+                              : pool.open_file(folder / "table", options));
+  }
+  is_over = true;
 }
 
 }  // namespace

@@ -326,14 +326,16 @@ TEST_F(DoubleWriting, AFileOfAnotherKindOrALaterVersionIsRefusedAndLeftAlone) {
   // The second has the size of a new double-write file, and zeros where its superblocks lie.
   std::string table(96 * page_size, '\0');
   table.back() = 'x';
-  for (const std::string& text : {std::string("somebody's only copy"), table}) {
+  for (const std::string& text : {std::string("somebody's only copy"), table, std::string()}) {
+    const std::filesystem::perms rights{text == table ? 0600U : 0644U};
     write_text(copies, text);
-    permissions(copies, std::filesystem::perms{0644});
+    permissions(copies, rights);
     EXPECT_THAT(message_of(BufferPool::open({.double_write_path = copies})),
                 HasSubstr("is not a double-write file"));
     EXPECT_TRUE(read_text(copies) == text);
-    EXPECT_EQ(status(copies).permissions(), std::filesystem::perms{0644});
+    EXPECT_EQ(status(copies).permissions(), rights);
   }
+  permissions(copies, std::filesystem::perms{0600});
   write_text(copies, std::string(table.size(), '\0'));  // A crash cut its making short.
   reopen();
   EXPECT_EQ(counter_of(3), 1);
@@ -364,6 +366,9 @@ TEST_F(DoubleWriting, KeepsNoRowOnceItsFilesAreClosedButThoseThatACrashedFileNee
   for (const auto& end : endings) {
     crash();
     open_pool(16);
+    const File busy = open_file(dir / "busy");
+    busy.grow_to(1).value();
+    add_to_counter(busy.write(0).value());
     file = open_file(dir / "other");
     file.grow_to(1).value();
     store_row("a private row");

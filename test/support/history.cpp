@@ -224,7 +224,8 @@ void History::manage(Table& table, Random& random) {
     case 4:
       in_new_epoch(table, [&] {
         const Result<void> cut = file.truncate(std::min(count, wanted));
-        if (cut || (cut.error().code() != Errc::busy && cut.error().code() != Errc::closed)) {
+        const std::error_code code = cut ? std::error_code() : cut.error().code();
+        if (code != Errc::busy && code != Errc::closed && code != Errc::log_failed) {
           table.versions.resize(std::min(count, wanted));
         }
         unless_busy(cut);

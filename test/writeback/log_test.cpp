@@ -156,7 +156,11 @@ TEST_F(Logging, LostChangesAreListedAndCanBeReleasedOnceTheirFileIsGone) {
 
   pool.open_file(path).value().close().value();  // A reader recovers nothing.
   EXPECT_EQ(pool.lost_changes().size(), 1);
-  open_file(path).close().value();
+  open_file(path).close().value();  // Nor does a writer that redoes nothing.
+  EXPECT_EQ(pool.lost_changes().size(), 1);
+  file = open_file(path);
+  log_change(0, 10);
+  file.close().value();
   EXPECT_THAT(pool.lost_changes(), testing::IsEmpty());
 }
 
@@ -316,6 +320,63 @@ TEST_F(Logging, AnUnmarkedChangeIsCountedAndCausesNoWrite) {
   EXPECT_EQ(pool.stats().cache.unmarked_changes, 1);
   EXPECT_EQ(file.stats().cache.unmarked_changes, 1);
   EXPECT_EQ(pool.stats().io.writes, 0);
+}
+
+TEST_F(Logging, Invariant8_TheLogMayBeEmptiedUnderALatch) {
+  answer = [](Lsn lsn) { return lsn + 50; };
+  for (const Lsn end : {100U, 1020U}) {
+    log_change(0, 1000);
+    WriteGuard page = file.write(1).value();
+    pool.checkpoint().value();
+    page.mark_dirty(end);
+    page.release();
+    file.write_back().value();
+    EXPECT_EQ(asked.back(), end);
+  }
+}
+
+TEST_F(Logging, Invariant8_ALowerWordFromTheEngineSaysThatItsLogBeginsAgain) {
+  pool_options.flush_log = nullptr;
+  start(16, 40);
+  log_change(0, 900);
+  pool.note_log_durable(1000);
+  pool.note_log_durable(800);  // A thread that was overtaken.
+  pool.checkpoint().value();
+  pool.note_log_durable(0);
+  WriteGuard page = file.write(0).value();
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 0);
+  page.mark_dirty(950);
+  page.release();
+  EXPECT_EQ(code_of(file.write_back()), Errc::log_failed);
+  pool.note_log_durable(950);
+  EXPECT_TRUE(file.write_back());
+}
+
+TEST_F(Logging, TheVeryFirstRecordOfAnEngineWithoutAHookIsKeptToo) {
+  pool_options.flush_log = nullptr;
+  start(16, 40);
+  add_to_counter(file.write(0).value());
+  const WriteGuard page = file.write(0).value();
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 0);
+}
+
+TEST_F(Logging, ALoggedOverwriteThatIsUnwoundIsALostChangeAndAnAbandonedOneIsNot) {
+  begin_log_at(5);
+  WriteGuard abandoned = file.overwrite(0).value();
+  abandoned.mark_dirty(8);
+  abandoned.abandon().value();
+  const auto split = [&] {
+    WriteGuard page = file.overwrite(1).value();
+    page.mark_dirty(10);
+    throw std::runtime_error("after the record");
+  };
+  EXPECT_THROW(split(), std::runtime_error);
+  pool.checkpoint().value();
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 8);
+  const std::vector<LostChanges> lost = pool.lost_changes();
+  ASSERT_THAT(lost, testing::ElementsAre(testing::FieldsAre(testing::_, path, 8)));
+  pool.release_lost_changes(lost[0].id).value();
+  EXPECT_EQ(pool.oldest_dirty_lsn(), std::nullopt);
 }
 
 }  // namespace

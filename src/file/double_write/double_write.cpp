@@ -68,6 +68,7 @@ Result<void> DoubleWrite::load(const std::filesystem::path& path, DirectoryTable
         } else {
           file.home = home;
           file.entries.push_back(entry);
+          file.has_had_copies = true;
         }
       });
   if (!is_whole) return is_whole.error();
@@ -96,18 +97,22 @@ std::string DoubleWrite::trouble() {
 void DoubleWrite::close() noexcept {
   const os::Lock lock(mutex_);
   records_.close();
+  closed_file_left_copies_ = false;
 }
 
 // The entries that are still needed move to the front, and the rest of the file is cut off.
-Result<void> DoubleWrite::erase_retired() {
+Result<void> DoubleWrite::erase_retired(bool only_for_closed_files) {
   const os::Lock lock(mutex_);
-  const auto is_open = [](const auto& file) { return file.second.target != nullptr; };
-  if (!records_.may_hold_old_records() || std::ranges::any_of(files_, is_open)) return {};
+  if (only_for_closed_files ? !closed_file_left_copies_ : !records_.may_hold_old_records())
+    return {};
   IoError io_error = start_chain();
   while (!io_error && !records_.chain_is_at_front()) io_error = start_chain();
   if (!io_error) io_error = records_.cut_off_the_rest();
-  if (!io_error) return {};
-  return io_.explain(io_error.code(), {.operation = "erase the copies", .path = records_.path()});
+  if (io_error)
+    return io_.explain(io_error.code(), {.operation = "erase the copies", .path = records_.path()});
+  closed_file_left_copies_ = false;
+  for (auto& [name, file] : files_) file.has_had_copies = !file.entries.empty();
+  return {};
 }
 
 Result<std::string> DoubleWrite::name_of(const std::filesystem::path& path) const {
@@ -175,6 +180,7 @@ Result<void> DoubleWrite::recover(FileCopies& file, const Opening& opening) {
 void DoubleWrite::detach(FileCopies& file) noexcept {
   const os::Lock lock(mutex_);
   file.target = nullptr;
+  closed_file_left_copies_ |= file.has_had_copies;
   file.announced.clear();
   file.torn.clear();
   file.has_torn = false;
@@ -228,6 +234,7 @@ IoError DoubleWrite::add_entries(std::span<const Page> pages) {
     const std::uint64_t stretch = block / stretch_pages;
     if (!file->unwritten.contains(block)) {
       const std::uint32_t checksum = crc32c_of(scratch_.memory.subspan(memory_offset, page_bytes_));
+      file->has_had_copies = true;
       add(file, {.first = block, .end = block + 1, .value = checksum, .copy = memory_offset});
     } else if (!file->announced.contains(stretch) && announced.emplace(file, stretch).second) {
       for (const Entry& zeros :

@@ -51,8 +51,9 @@ class DoubleWrite {
 
   // What was wrong with the file when it was opened; usually nothing.
   [[nodiscard]] std::string trouble();
-  // Takes the bytes of retired copies out of the file, unless a file is open for writing.
-  Result<void> erase_retired();
+  // Takes the bytes of retired copies out of the file, which syncs the files that have copies.
+  // With the flag, it does so only if some are of a file that has been closed.
+  Result<void> erase_retired(bool only_for_closed_files);
   // After the last `detach`.
   void close() noexcept;
 
@@ -103,6 +104,7 @@ class DoubleWrite {
   double_write::RecordFile records_ GUARDED_BY(mutex_);
   // Those that are open or have entries.
   std::map<std::string, FileCopies> files_ GUARDED_BY(mutex_);
+  bool closed_file_left_copies_ GUARDED_BY(mutex_) = false;
   os::Mutex torn_mutex_{os::LockRank::torn_blocks};
 };
 

@@ -40,6 +40,7 @@ struct FileCopies {
   Home home;
   std::vector<Entry> entries{};      // Those that hold, the oldest first.
   bool has_unknown_entries = false;  // An append that failed may have left some.
+  bool has_had_copies = false;       // Since the retired ones were last erased.
 
   // The rest is for a file that is open for writing.
   const IoTarget* target = nullptr;

@@ -100,6 +100,10 @@ IoError RecordFile::adopt_chain() {
 }
 
 Result<void> RecordFile::open_and_lock() {
+  using std::filesystem::perms;
+  std::error_code absent;
+  const perms rights = std::filesystem::status(path_, absent).permissions();
+  was_open_to_others_ = !absent && (rights & (perms::group_all | perms::others_all)) != perms::none;
   auto descriptor =
       os::open_regular_file(path_, {.write = true, .create = true, .permissions = 0600});
   if (!descriptor) return descriptor.error();
@@ -152,22 +156,24 @@ Result<bool> RecordFile::read_superblocks() {
     superblock_ = *found;
     next_superblock_ = 1 - index;
   }
-  if (has_one || file_bytes_ == 0) return has_one;
+  if (has_one) return true;
   const Result<bool> may_be_used = is_ours ? true : is_half_made();
   if (!may_be_used) return may_be_used;
   if (!*may_be_used) {
     return explained(Errc::invalid_argument, open_the_file, path_.native(),
                      " is not a double-write file, and was left as it is: correct "
-                     "double_write_path, or delete the file if it is one that was wiped");
+                     "double_write_path, or delete the file if it is an empty or wiped one");
   }
-  trouble_ = text(path_.native(), " had no superblock, so it gave no copies");
+  if (file_bytes_ > 0) trouble_ = text(path_.native(), " had no superblock, so it gave no copies");
   return false;
 }
 
-// We may have made it, and crashed before its first superblock was written. A data file can have
-// the same size, so every byte must be zero.
+// We may have just made it, or have crashed before its first superblock was written. A data file
+// can have the same size, so every byte must be zero. A new log is empty too, but is seldom
+// private.
 Result<bool> RecordFile::is_half_made() {
-  if (file_bytes_ != records_offset + growth_unit) return false;
+  if (was_open_to_others_) return false;
+  if (file_bytes_ != records_offset + growth_unit) return file_bytes_ == 0;
   if (const IoError io_error = move(IoOperation::read, 0, file_bytes_, scratch_.pages()))
     return error(io_error, "read");
   return is_all_zero(scratch_.memory.subspan(scratch_.pages(), file_bytes_));

@@ -108,6 +108,7 @@ class RecordFile {
   os::Descriptor descriptor_;
   IoTarget target_;
   bool attached_ = false;
+  bool was_open_to_others_ = false;  // It existed, and with more rights than we give it.
   std::string trouble_;
   std::uint64_t file_bytes_ = 0;
   bool size_is_durable_ = false;
