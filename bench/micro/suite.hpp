@@ -14,6 +14,7 @@ inline constexpr std::uint64_t page_bytes = 8192;
 // aiobench's data file, made at the first call.
 const aiobench::DataFile& data_file();
 
+void register_changes();
 void register_checksums();
 void register_hits();
 void register_lookups();
