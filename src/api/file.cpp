@@ -60,6 +60,7 @@ File& File::operator=(File&& other) noexcept {
   return *this;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): each Result on the way is checked before it is read.
 File::~File() {
   if (file_ && !pool_->in_forked_child()) {
     pool_->close_file_unattended(*file_);

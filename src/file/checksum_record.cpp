@@ -5,6 +5,7 @@
 #include <bit>
 #include <limits>
 #include <sstream>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "checksum/checksum.hpp"
@@ -46,8 +47,9 @@ Result<Evidence> evidence_for(const ChecksumRecord& record, int descriptor, cons
         return Evidence::confirms;
       if (++tried == most_pages_tried) return Evidence::contradicts;
     }
-    data =
-        bytes == max_page_bytes ? os::next_data(descriptor, offset + max_page_bytes) : std::nullopt;
+    data = std::cmp_equal(bytes, max_page_bytes)
+               ? os::next_data(descriptor, offset + max_page_bytes)
+               : std::nullopt;
   }
   return tried > 0 ? Evidence::contradicts : Evidence::only_zeros;
 }

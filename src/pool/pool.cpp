@@ -179,7 +179,7 @@ void Pool::close_unattended() {
   if (!in_forked_child() && files_.close()) end(&Pool::close_file_unattended);
 }
 
-Result<void> Pool::erase_retired_copies(bool only_for_closed_files) {
+Result<void> Pool::erase_retired_copies(bool only_for_closed_files) const {
   if (!file_context_.double_write) return {};
   return or_out_of_memory(
       [&] { return file_context_.double_write->erase_retired(only_for_closed_files); });

@@ -89,7 +89,7 @@ class Pool {
   void abandon_file(OpenFile& file);
   void write_unattended(const OpenFile& file);
   void remove_file(OpenFile& file, bool changes_matter, std::error_code untold = {});
-  Result<void> erase_retired_copies(bool only_for_closed_files);
+  Result<void> erase_retired_copies(bool only_for_closed_files) const;
   // Closes the files that are left with `close_one`, and then ends the pool.
   void end(void (Pool::*close_one)(OpenFile&));
 

@@ -144,7 +144,7 @@ TEST_F(Postgres, TheServerAndAPoolAgreeOnWhichPagesAreValid) {
   ASSERT_EQ(pg(start).status, 0);
   for (BlockNumber block = 0; block < cases; ++block) {
     const Exit read = pg(fmt::format(
-        "psql -X -h \"$PWD\" -U test postgres -c \"select i from t where ctid = '({},1)'\"",
+        R"sh(psql -X -h "$PWD" -U test postgres -c "select i from t where ctid = '({},1)'")sh",
         block));
     const bool is_valid = block < stamped_though_empty;
     EXPECT_EQ(read.status == 0, is_valid) << block << read.err;

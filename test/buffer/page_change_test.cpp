@@ -40,7 +40,7 @@ TEST_P(EveryMethod, AnOverwriteThatIsGivenUpLeavesTheOldPageWhereverThatWas) {
         EXPECT_FALSE(page);
       },
       [](WriteGuard /*page*/) { throw std::runtime_error("no new page"); }};
-  enum : BlockNumber { absent, clean, dirty, never_written = 40 };
+  enum : BlockNumber { absent = 0, clean = 1, dirty = 2, never_written = 40 };
   for (const auto& give_up : ways_to_give_up) {
     open(16, 40);
     file.extend(1).value();

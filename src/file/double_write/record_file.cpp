@@ -158,7 +158,7 @@ Result<bool> RecordFile::read_superblocks() {
   }
   if (has_one) return true;
   const Result<bool> may_be_used = is_ours ? true : is_half_made();
-  if (!may_be_used) return may_be_used;
+  if (!may_be_used) return may_be_used.error();
   if (!*may_be_used) {
     return explained(Errc::invalid_argument, open_the_file, path_.native(),
                      " is not a double-write file, and was left as it is: correct "
