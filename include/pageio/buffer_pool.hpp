@@ -131,8 +131,8 @@ class PAGEIO_API BufferPool {
 
   // Tells the pool that the log is durable up to `lsn`. It then need not ask the log hook for the
   // pages that this covers, and cleans those first. In a pool without a hook, later pages stay
-  // unwritten from the first call on, and whoever needs them written gets log_failed. It never
-  // blocks.
+  // unwritten from the first call on, so make one before you change a page. Whoever needs such a
+  // page written gets log_failed. It never blocks.
   void note_log_durable(Lsn lsn) const noexcept;
 
   // An LSN before which no record begins whose change may not be durable yet; nothing if all are.

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "base/errors.hpp"
 #include "pool/pool.hpp"
 #include "stream/source.hpp"
 
