@@ -3,6 +3,7 @@
 #include <pageio/simulated_disk.hpp>
 #include <pageio/tape.hpp>
 
+#include <cstring>
 #include <deque>
 #include <random>
 
