@@ -51,11 +51,18 @@ class OutOfMemory : public AllocationSweep {
     }
   }
 
+  // Workers need memory to be given a directory. So a destructor can fail to sync the name of a new
+  // file, and the pool's close then says so.
+  [[nodiscard]] std::error_code unsynced_name() const {
+    return io.method == Method::worker ? Errc::changes_lost : std::error_code();
+  }
+
   void verify_pool() {
     if (code_of(file.pin(0)) != Errc::closed) {
       EXPECT_TRUE(can_pin_every_frame());
     }
-    EXPECT_THAT(code_of(pool.close()), testing::AnyOf(std::error_code(), Errc::closed));
+    EXPECT_THAT(code_of(pool.close()),
+                testing::AnyOf(std::error_code(), Errc::closed, unsynced_name()));
     for (BlockNumber block = 0; block < counters.size(); ++block) {
       EXPECT_EQ(stored_counter(path, block), counters.at(block));
     }
@@ -98,7 +105,7 @@ TEST_P(OutOfMemory, InAPoolLosesNoChange) {
       if (life == 1) attempt([&] { return other.discard(); });
     }
     change_every_page();
-    attempt([&] { return pool.close(); });
+    attempt([&] { return pool.close(); }, unsynced_name());
   };
   sweep([&] { prepare_pool(); }, work, [&] { verify_pool(); });
 }
