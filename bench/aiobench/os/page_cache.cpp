@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "aiobench/base/errors.hpp"
@@ -25,11 +26,16 @@ void PageCache::evict() const {
   ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
 }
 
+// Pages that the kernel is still reading ahead survive an eviction. So a file counts as stuck only
+// when another eviction changes nothing.
 void PageCache::make_cold() const {
-  evict();
-  if (resident_share().value_or(1) > residency_tolerance) {
-    fail("{}: it stays in the page cache (is it on tmpfs?), so no run can be cold", path_.string());
+  for (std::optional<double> before;;) {
+    evict();
+    const double share = resident_share().value_or(1);
+    if (share <= residency_tolerance) return;
+    if (std::exchange(before, share) == share) break;
   }
+  fail("{}: it stays in the page cache (is it on tmpfs?), so no run can be cold", path_.string());
 }
 
 void PageCache::load() const {
