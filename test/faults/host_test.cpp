@@ -113,7 +113,16 @@ TEST_P(Host, MayReapEveryChild) {
       errno = before;
     };
     ::sigaction(SIGCHLD, &action, nullptr);
-    if (::fork() == 0) std::_Exit(EXIT_SUCCESS);  // So that there is one under every method.
+    // So that there is one under every method. ThreadSanitizer can lose a signal that comes at a
+    // moment of its own, so this one is held back until the child has ended.
+    sigset_t child_signal;
+    ::sigemptyset(&child_signal);
+    ::sigaddset(&child_signal, SIGCHLD);
+    ::pthread_sigmask(SIG_BLOCK, &child_signal, nullptr);
+    if (::fork() == 0) std::_Exit(EXIT_SUCCESS);
+    siginfo_t ended{};
+    ASSERT_EQ(::waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT), 0);
+    ::pthread_sigmask(SIG_UNBLOCK, &child_signal, nullptr);
     wait_until([] { return !holdings().has_children; });
     run_history(kill_workers);
     EXPECT_FALSE(holdings().has_children);
