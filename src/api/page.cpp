@@ -17,8 +17,7 @@ Error read_only_error(BlockNumber block) {
 // For a page that has just been latched exclusively. After a failure only its pin is left.
 Result<void> begin_writing(const detail::PageRef& page) {
   if (begin_change(*page.store, *page.frame)) return {};
-  if (page.frame->has_change) end_change(*page.store, *page.frame, detail::Ending::keep);
-  detail::disown_latch(*page.frame);
+  end_guard(*page.store, *page.frame, detail::Ending::keep);
   if (page.store->in_forked_child()) return Error(Errc::wrong_process);
   page.store->waiters().unlatch(*page.frame, Hold::exclusive);
   return Error(Errc::closed, {.operation = "write", .block = page.block});
@@ -82,8 +81,7 @@ void WriteGuard::mark_imaged(Lsn record_end) noexcept {
 }
 
 Pin WriteGuard::unlatch() && noexcept {
-  if (page().frame->has_change) end_change(*page().store, *page().frame, detail::Ending::keep);
-  detail::disown_latch(*page().frame);
+  end_guard(*page().store, *page().frame, detail::Ending::keep);
   page().store->waiters().unlatch(*page().frame, Hold::exclusive);
   return Pin(take());
 }

@@ -89,10 +89,7 @@ void FrameStore::orphan_released() noexcept {
 }
 
 void release(Frame& frame, FrameStore& store, Hold hold) noexcept {
-  if (hold == Hold::exclusive) {
-    if (frame.has_change) end_change(store, frame, Ending::undo_if_unwinding);
-    disown_latch(frame);
-  }
+  if (hold == Hold::exclusive) end_guard(store, frame, Ending::undo_if_unwinding);
   // Once the pin is gone the frame may be too, so waiters are woken first.
   FrameState word = frame.word().load(std::memory_order_relaxed);
   for (;;) {

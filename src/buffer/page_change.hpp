@@ -14,6 +14,7 @@
 #include <cstdint>
 
 #include "buffer/frame.hpp"
+#include "buffer/latch.hpp"
 #include "buffer/log_state.hpp"
 
 namespace pageio::detail {
@@ -58,7 +59,13 @@ void mark_change(FrameStore& store, Frame& frame, Lsn record_end) noexcept;
 // What becomes of an overwrite.
 enum class Ending : std::uint8_t { keep, undo, undo_if_unwinding };
 
-// Call it before the latch is released, if Frame::has_change is set.
+// Only if Frame::has_change is set.
 void end_change(FrameStore& store, Frame& frame, Ending ending) noexcept;
+
+// What a WriteGuard does just before its latch is released.
+inline void end_guard(FrameStore& store, Frame& frame, Ending ending) noexcept {
+  if (frame.has_change) end_change(store, frame, ending);
+  disown_latch(frame);
+}
 
 }  // namespace pageio::detail

@@ -119,15 +119,12 @@ Result<void> Pool::discard_file(OpenFile& file) {
 }
 
 void Pool::close_file_unattended(OpenFile& file) {
-  const auto sync = [&] {
-    const Result<void> synced = or_out_of_memory([&] { return file.sync(); });
-    return synced ? std::error_code() : synced.error().code();
-  };
   const os::Lock closing(file.closing_mutex);
   if (file.closed) return;  // Whoever closed it had the mutex until it was removed.
   write_unattended(file);
   drop_pages(file);
-  std::error_code failure = sync();
+  const Result<void> synced = or_out_of_memory([&] { return file.sync(); });
+  std::error_code failure = synced ? std::error_code() : synced.error().code();
   if (!failure && file.cause_of_loss()) failure = file.cause_of_loss().code();
   remove_file(file, /*changes_matter=*/true, failure);
 }

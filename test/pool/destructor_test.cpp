@@ -47,12 +47,6 @@ class Destroying : public Writing {
     };
     start(16, 40);
   }
-
-  void log_change(BlockNumber block, Lsn end) const {
-    WriteGuard page = file.write(block).value();
-    page.mark_dirty(end);
-    add_to_counter(std::move(page));
-  }
 };
 
 TEST_F(Destroying, SyncsTheFileAfterItsWritesAndThenItsDirectory) {

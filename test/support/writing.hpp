@@ -37,6 +37,13 @@ class Writing : public Rig {
     start(16, 40);
   }
 
+  // Its record goes from the end of the last one to `end`.
+  void log_change(BlockNumber block, Lsn end) const {
+    WriteGuard page = file.write(block).value();
+    page.mark_dirty(end);
+    add_to_counter(std::move(page));
+  }
+
   // Begins again, with the present options.
   void start(std::size_t frames, std::uint64_t pages) {
     crash();

@@ -17,13 +17,6 @@ class Logging : public Writing {
     start(16, 40);
   }
 
-  // Its record goes from the end of the last one to `end`.
-  void log_change(BlockNumber block, Lsn end) {
-    WriteGuard page = file.write(block).value();
-    page.mark_dirty(end);
-    add_to_counter(std::move(page));
-  }
-
   // Makes the log begin there, with nothing dirty.
   void begin_log_at(Lsn lsn) const { pool.note_log_durable(lsn); }
 
