@@ -56,6 +56,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/check.hpp"
 #include "os/futex.hpp"
 #include "os/primitives.hpp"
 
@@ -144,18 +145,25 @@ class FrameWord {
 
   void map(FillMode mode, bool is_writable) {
     using namespace state;
+    PAGEIO_CHECK(!state::has_any(load(std::memory_order_relaxed), held | mapped | dirty));
     word_.store(mapped | (is_writable ? writable : 0) |
                     (mode == FillMode::read_ahead ? prefetched | reserved_by_stream : one_pin) |
                     (is_by_reading(mode) ? reading : exclusive) |
                     (mode == FillMode::zeros ? valid : 0),
                 std::memory_order_release);
   }
-  bool try_take(FrameState seen) { return word_.compare_exchange_strong(seen, 0); }
+  bool try_take(FrameState seen) {
+    PAGEIO_CHECK(!state::has_any(seen, state::held));
+    return word_.compare_exchange_strong(seen, 0);
+  }
   bool try_unmap(FrameState seen) {
+    PAGEIO_CHECK((seen & (state::mapped | state::reading | state::writing)) == state::mapped);
     return word_.compare_exchange_strong(seen, seen & ~(state::mapped | state::reserved_by_stream));
   }
   void end_read(bool succeeded) {
-    word_.fetch_xor(state::reading | (succeeded ? state::valid : state::failed));
+    using namespace state;
+    const FrameState before = word_.fetch_xor(reading | (succeeded ? valid : failed));
+    PAGEIO_CHECK((before & (mapped | reading | valid | failed)) == (mapped | reading));
   }
 
   // Pins. With Hold::shared, these take or release that latch in the same step.
@@ -172,6 +180,7 @@ class FrameWord {
   }
   // It wakes nobody, so it may release a latch only if `seen` has neither `sleepers` nor `queued`.
   bool try_unpin(FrameState& seen, Hold hold) {
+    PAGEIO_CHECK(state::has_any(seen, state::pins) && contains(seen, latch_of(hold)));
     return word_.compare_exchange_weak(seen, seen - state::one_pin - latch_of(hold));
   }
   // False if the last pin went first.
@@ -186,7 +195,9 @@ class FrameWord {
   void end_reservation() { word_.fetch_and(~state::reserved_by_stream); }
   void forget_reuses() { word_.fetch_and(~state::reuses); }
   // The count must not be 0. Other threads only add to it.
-  void spend_reuse() { word_.fetch_sub(state::one_reuse); }
+  void spend_reuse() {
+    PAGEIO_CHECK(state::has_any(word_.fetch_sub(state::one_reuse), state::reuses));
+  }
   // False if the page is pinned, since its holder might pin it again, or is not there.
   bool try_begin_draining() {
     using namespace state;
@@ -253,7 +264,9 @@ class FrameWord {
   }
   void confirm_dirty(FrameState also = 0) {
     const auto confirmed = [&](FrameState word) { return (word | also) & ~state::provisional; };
-    if (const FrameState seen = load(); confirmed(seen) != seen) update(confirmed);
+    const FrameState seen = load();
+    PAGEIO_CHECK(state::has_any(seen, state::exclusive));
+    if (confirmed(seen) != seen) update(confirmed);
   }
   // Becomes a sharer even if a writer has the latch, which puts the caller before all later
   // writers. It must then wait for `exclusive` to go before it looks at the page.
@@ -267,6 +280,7 @@ class FrameWord {
       return (word & (mapped | dirty | writing)) == (mapped | dirty);
     };
     return can_begin(update([&](FrameState word) {
+      PAGEIO_CHECK(state::has_any(word, sharers) && !state::has_any(word, exclusive));
       return can_begin(word) ? (word | writing | staged) & ~dirty : word;
     }));
   }
@@ -280,6 +294,12 @@ class FrameWord {
   static constexpr FrameState latch_of(Hold hold) {
     if (hold == Hold::pin) return 0;
     return hold == Hold::shared ? state::one_sharer : state::exclusive;
+  }
+
+  // `part` is one sharer, or flags.
+  static constexpr bool contains(FrameState word, FrameState part) {
+    return part == state::one_sharer ? state::has_any(word, state::sharers)
+                                     : state::has_all(word, part);
   }
 
   static constexpr FrameState conflicts_with(Hold hold) {
@@ -308,7 +328,6 @@ class FrameWord {
     return before;
   }
 
-  // The word must contain `removed`.
   Wake remove_and_wake(FrameState removed, FrameState added = 0) {
     using namespace state;
     const FrameState woken = removed == one_sharer ? 0 : sleepers;
@@ -316,6 +335,7 @@ class FrameWord {
     const FrameState cleared = woken | (added == dirty ? provisional : 0);
     const FrameState before =
         update([&](FrameState word) { return ((word - removed) | added) & ~cleared; });
+    PAGEIO_CHECK(contains(before, removed));
     // Write-back can be a sharer beside a writer, and readers may join it when that has left.
     const bool frees_latch =
         removed == exclusive || (removed == one_sharer && (before & sharers) == one_sharer);
