@@ -78,8 +78,8 @@ add_library(pageio
   file/open_file.cpp
   file/sync_files.cpp
   io/batch.cpp
+  io/counters.cpp
   io/io.cpp
-  io/io_counters.cpp
   io/latency_histogram.cpp
   io/methods/cache_guess.cpp
   io/methods/sync.cpp

@@ -12,7 +12,7 @@
 namespace pageio {
 namespace {
 
-using detail::CacheCounters;
+using detail::Counters;
 using detail::Frame;
 using detail::Hold;
 using detail::OpenFile;
@@ -28,7 +28,7 @@ template <class Handle>
   const auto refused = hold == Hold::shared ? state::exclusive | state::queued : 0;
   Frame* frame = store.try_pin(*file, block, state::valid, refused, hold);
   if (frame == nullptr) return {};
-  file->counters.add(CacheCounters::hits);
+  file->counters.add(Counters::hits);
   return Handle(store.reference(*frame, block));
 }
 
@@ -37,7 +37,7 @@ template <class Handle>
   detail::PinStats pin_stats;
   const Result<Frame*> frame = pool->loader().pin(*file, block, pin_stats);
   if (frame || pin_stats.started_read) {
-    file->counters.add(pin_stats.started_read ? CacheCounters::misses : CacheCounters::hits);
+    file->counters.add(pin_stats.started_read ? Counters::misses : Counters::hits);
   }
   if (pin_stats.started_read) pool->prefetcher().note_miss(*file, block);
   if (!frame) return frame.error();
@@ -122,7 +122,7 @@ Result<WriteGuard> File::overwrite(BlockNumber block) const {
   if (!file_->writable) return file_->error(Errc::read_only, "overwrite", block);
   const auto latched = pool_->loader().latch_to_overwrite(*file_, block);
   if (!latched) return latched.error();
-  file_->counters.add(CacheCounters::hits);
+  file_->counters.add(Counters::hits);
   WriteGuard page(pool_->store().reference(*latched->frame, block));
   return detail::or_out_of_memory([&]() -> Result<WriteGuard> {
     if (begin_overwrite(pool_->store(), *latched->frame, latched->undo)) return std::move(page);

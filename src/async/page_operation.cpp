@@ -89,7 +89,7 @@ class PageOperation final : public BasicOperation,
       return false;
     }
     const bool missed = pin_stats_.read_ahead || pin_stats_.started_read;
-    if (frame || missed) file_->counters.add(missed ? CacheCounters::misses : CacheCounters::hits);
+    if (frame || missed) file_->counters.add(missed ? Counters::misses : Counters::hits);
     if (!frame) {
       deliver(frame.error());
       return false;
@@ -200,7 +200,7 @@ Attempt attempt_page(const File& file, BlockNumber block, Hold hold) {
   FrameStore& store = FileAccess::pool_of(file)->store();
   Frame* frame = store.try_pin(*core, block, state::valid);
   if (frame == nullptr) return miss();
-  core->counters.add(CacheCounters::hits);
+  core->counters.add(Counters::hits);
   if (try_latch(*frame, hold)) {
     return {.outcome = store.reference(*frame, block), .transit = std::move(transit)};
   }

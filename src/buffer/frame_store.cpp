@@ -165,7 +165,7 @@ void FrameStore::mark_clean_again(Frame& frame, bool has_unmarked_change) noexce
   const FrameState was = frame.word().mark_clean_again();
   PAGEIO_CHECK(has_all(was, exclusive | dirty));
   if (!has_any(was, mapped)) return;
-  if (has_unmarked_change) frame.file.load()->counters.add_unmarked_change();
+  if (has_unmarked_change) frame.file.load()->counters.add(Counters::unmarked_changes);
   if (!must_be_written(frame.word().load())) unlist_dirty(partition, *frame.file, id_of(frame));
 }
 
@@ -221,13 +221,13 @@ void FrameStore::unmap(Partition& partition, FrameId id, FrameState was) {
   const OpenFile& file = *frames_[id].file;
   PageTable::Bucket(table_, file, frames_[id].block).erase(id);
   if (must_be_written(was)) unlist_dirty(partition, file, id);
-  if (has_any(was, prefetched)) file.counters.add(CacheCounters::look_ahead_wasted);
+  if (has_any(was, prefetched)) file.counters.add(Counters::look_ahead_wasted);
 }
 
 // Takes the page of a victim, if it has one, out of the page table.
 void FrameStore::evict(Partition& partition, const Victim& victim) {
   if (!has_any(victim.was, mapped)) return;
-  frames_[victim.frame].file.load()->counters.add(CacheCounters::evictions);
+  frames_[victim.frame].file.load()->counters.add(Counters::evictions);
   unmap(partition, victim.frame, victim.was);
 }
 

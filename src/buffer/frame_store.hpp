@@ -344,7 +344,7 @@ class FrameStore {
   // page and loaded a different one, leaving the word with the same value. We would then have
   // pinned the wrong page.
   if (frame.holds(file, block)) [[likely]] {
-    if (state::has_any(word, state::prefetched)) file.counters.add(CacheCounters::look_ahead_used);
+    if (state::has_any(word, state::prefetched)) file.counters.add(Counters::look_ahead_used);
     return true;
   }
   release(frame, *this, hold);

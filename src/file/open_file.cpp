@@ -14,7 +14,7 @@ OpenFile::OpenFile(FileContext& context, const std::filesystem::path& path,
                    const FileOptions& options, int borrowed)
     : id(context.io.new_file_id()),
       writable(options.mode != OpenMode::read_only),
-      counters(context.cache_counters),
+      counters(context.io.counters()),
       index(own_index(context.index)),
       context_(context),
       path_(path),
@@ -24,12 +24,12 @@ OpenFile::OpenFile(FileContext& context, const std::filesystem::path& path,
               .checksum = options.checksum,
               .first_block = options.first_block,
               .page_bytes = static_cast<std::uint32_t>(index.page_bytes),
-              .totals = &io_totals_},
+              .counters = &counters},
       descriptor_(borrowed < 0 ? os::Descriptor() : os::Descriptor::borrow(borrowed)) {}
 
 PageIndex OpenFile::own_index(PageIndex of_pool) const {
-  const std::optional<std::uint32_t> file_hits = counters.of_file.common.place();
-  const std::optional<std::uint32_t> pool_hits = counters.of_pool.common.place();
+  const std::optional<std::uint32_t> file_hits = counters.place();
+  const std::optional<std::uint32_t> pool_hits = counters.of_pool.place();
   of_pool.file = this;
   of_pool.key_base = id * 0xD6E8FEB86659FD93;
   of_pool.file_hits = file_hits.value_or(0);
@@ -210,7 +210,7 @@ Error OpenFile::error(std::error_code code, const char* operation, std::optional
 }
 
 FileStats OpenFile::stats() const {
-  return {.io = context_.io.stats(io_totals_), .cache = CacheCounters::stats_of(counters.of_file)};
+  return {.io = counters.of_pool.io_stats_of(counters), .cache = counters.cache_stats()};
 }
 
 Result<void> OpenFile::check_can_resize(const char* operation) const {
@@ -408,7 +408,7 @@ Result<void> OpenFile::sync_directory() {
   const Result<IoError> io_error = directory_->sync(*name_, context_.io,
                                                     {.file = {.id = context_.io.new_file_id()},
                                                      .page_bytes = target_.page_bytes,
-                                                     .totals = &io_totals_});
+                                                     .counters = &counters});
   if (!io_error) return io_error.error();
   if (*io_error) return sync_failure(*io_error, "sync the directory");
   directory_.reset();

@@ -14,7 +14,6 @@
 #include <optional>
 #include <string>
 
-#include "file/cache_counters.hpp"
 #include "file/changed_files.hpp"
 #include "file/directory.hpp"
 #include "file/double_write/double_write.hpp"
@@ -35,7 +34,6 @@ struct FileContext {
   const PageIndex index;  // With the members that do not depend on the file.
   DirectoryTable directories{};
   ChangedFiles changed_files{};
-  CacheCounters::Totals cache_counters{};
   std::unique_ptr<DoubleWrite> double_write{};  // Null unless the pool has one.
 };
 
@@ -138,7 +136,7 @@ class OpenFile final : private IoClient {
 
   const std::uint64_t id;
   const bool writable;
-  mutable CacheCounters counters;
+  mutable FileCounters counters;
   const PageIndex index;
   os::Atomic<bool> closed{false};
   os::Atomic<bool> closing{false};      // It gets no frames until that succeeds or fails.
@@ -188,7 +186,6 @@ class OpenFile final : private IoClient {
   bool has_set_direct_io_ = false;
   bool was_opened_ = false;
   bool had_name_ = false;  // Before it was locked.
-  FileIoTotals io_totals_{.id = id};
   ChangedFiles::Member as_changed_{id};
   os::Atomic<std::uint32_t> partial_bytes_{0};  // Of an incomplete last page.
   os::Atomic<bool> needs_sync_{false};  // It has been written or resized since its last sync began.

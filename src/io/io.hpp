@@ -37,8 +37,8 @@
 #include <span>
 #include <vector>
 
+#include "io/counters.hpp"
 #include "io/free_set.hpp"
-#include "io/io_counters.hpp"
 #include "io/method_owner.hpp"
 #include "io/transfer.hpp"
 #include "os/memory.hpp"
@@ -151,8 +151,7 @@ class Io {
   [[nodiscard]] bool may_release_memory() const { return may_release_memory_; }
   [[nodiscard]] const MethodTraits& traits() const { return traits_; }
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const;
-  [[nodiscard]] IoStats stats() const { return counters_.of_all_files(); }
-  [[nodiscard]] IoStats stats(const FileIoTotals& file) const { return counters_.of_file(file); }
+  [[nodiscard]] PoolCounters& counters() const { return counters_; }
   [[nodiscard]] std::vector<InFlight> in_flight() const;  // The oldest first.
   [[nodiscard]] WorkerStats worker_stats() const;
   Result<void> set_io_workers(std::optional<std::uint32_t> count);
@@ -230,7 +229,7 @@ class Io {
   os::Atomic<bool> closed_{false};
   os::Atomic<std::uint64_t> last_file_id_{0};
   MethodOwner method_;
-  mutable IoCounters counters_;
+  mutable PoolCounters counters_;
 };
 
 }  // namespace pageio::detail

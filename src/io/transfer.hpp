@@ -45,7 +45,7 @@ class IoError {
   int value_ = 0;
 };
 
-struct FileIoTotals;
+class FileCounters;
 
 // What requests need to know about their file.
 struct IoTarget {
@@ -54,7 +54,7 @@ struct IoTarget {
   BlockNumber first_block = 0;  // What the checksum calls block 0.
   std::uint32_t page_bytes = 0;
   std::uint32_t alignment_bytes = 1;  // Where a short transfer can go on.
-  FileIoTotals* totals = nullptr;     // Io counts the file's requests here too.
+  FileCounters* counters = nullptr;   // Io counts the file's requests here too.
 };
 
 // One thread at a time owns a transfer: its builder, then whoever holds its completion.

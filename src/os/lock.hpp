@@ -30,20 +30,6 @@ class PAGEIO_THREAD_SAFETY(scoped_lockable) Lock {
   bool is_held_ = true;
 };
 
-class PAGEIO_THREAD_SAFETY(scoped_lockable) SharedLock {
- public:
-  explicit SharedLock(SharedMutex& mutex) PAGEIO_THREAD_SAFETY(acquire_shared_capability(mutex))
-      : mutex_(mutex) {
-    mutex_.lock_shared();
-  }
-  SharedLock(const SharedLock&) = delete;
-  SharedLock& operator=(const SharedLock&) = delete;
-  ~SharedLock() PAGEIO_THREAD_SAFETY(release_capability()) { mutex_.unlock_shared(); }
-
- private:
-  SharedMutex& mutex_;
-};
-
 // Lets go of a mutex for a scope, and takes it again at the end.
 class PAGEIO_THREAD_SAFETY(scoped_lockable) Unlock {
  public:

@@ -58,8 +58,8 @@ enum class LockRank : std::uint8_t {
   frame_turns,
   thread_pool,
   tape_buffers,
-  io_counters,
-  file_io_totals,
+  latency_shard,
+  file_latencies,
 
   inside_method,  // For a method's own locks.
 };

@@ -9,7 +9,6 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
-#include <shared_mutex>
 #include <thread>
 
 #include "os/lock_order.hpp"
@@ -77,19 +76,6 @@ class PAGEIO_THREAD_SAFETY(capability("mutex")) SmallMutex {
   static constexpr State awaited = 2;
 
   std::atomic<State> state_{free};
-};
-
-class PAGEIO_THREAD_SAFETY(capability("mutex")) SharedMutex {
- public:
-  explicit SharedMutex(LockRank /*rank*/) {}
-
-  void lock() PAGEIO_THREAD_SAFETY(acquire_capability()) { mutex_.lock(); }
-  void unlock() PAGEIO_THREAD_SAFETY(release_capability()) { mutex_.unlock(); }
-  void lock_shared() PAGEIO_THREAD_SAFETY(acquire_shared_capability()) { mutex_.lock_shared(); }
-  void unlock_shared() PAGEIO_THREAD_SAFETY(release_shared_capability()) { mutex_.unlock_shared(); }
-
- private:
-  std::shared_mutex mutex_;
 };
 
 // A wait may end for no reason.

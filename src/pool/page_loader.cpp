@@ -49,7 +49,7 @@ Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_
       continue;
     }
     if (!is_valid && !pin_stats.started_read && std::exchange(may_try_again, false)) continue;
-    file.counters.add_stall(CacheCounters::read_stalls, pin_stats.waited);
+    file.counters.add_stall(Counters::read_stalls, pin_stats.waited);
     if (is_valid) return frame;
     return read_error(file, *frame);
   }

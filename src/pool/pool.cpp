@@ -108,9 +108,9 @@ Result<void> Pool::check_open(const char* operation) const {
 }
 
 PoolStats Pool::stats() const {
-  return {.io = io_.stats(),
+  return {.io = io_.counters().io_stats(),
           .workers = io_.worker_stats(),
-          .cache = CacheCounters::stats_of(file_context_.cache_counters)};
+          .cache = io_.counters().cache_stats()};
 }
 
 std::vector<RequestInFlight> Pool::requests_in_flight(const OpenFile* file) const {

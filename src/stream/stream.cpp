@@ -309,11 +309,11 @@ Frame* Stream::try_pin(const Entry& entry) {
 
 void Stream::count_stall(const Entry& entry, std::chrono::nanoseconds length) {
   stats_.stall_time += length;
-  entry.file->counters.add_stall(CacheCounters::read_stalls, length);
+  entry.file->counters.add_stall(Counters::read_stalls, length);
 }
 
 void Stream::count_page(const Entry& entry, bool hit) {
-  entry.file->counters.add(hit ? CacheCounters::hits : CacheCounters::misses);
+  entry.file->counters.add(hit ? Counters::hits : Counters::misses);
   ++(hit ? stats_.hits : stats_.misses);
   distance_.on_page(hit);
 }

@@ -8,7 +8,7 @@
 
 namespace pageio::detail {
 
-// Hands out the lowest free number, so that numbers taken in a row reconcile to be neighbours. It
+// Hands out the lowest free number, so that numbers taken in a row tend to be neighbours. It
 // needs two bits for each, and only `grow_to` allocates. Not thread-safe.
 class LowestFirst {
  public:

@@ -92,7 +92,7 @@ EffectiveSettings TapeSetImpl::effective() const {
 
 TapeSetStats TapeSetImpl::stats() const {
   TapeSetStats stats{.memory_peak_bytes = buffers_->peak_bytes(),
-                     .io = io_.stats(),
+                     .io = io_.counters().io_stats(),
                      .workers = io_.worker_stats()};
   file_.add_to(stats);
   return stats;

@@ -120,7 +120,7 @@ void WriteBack::start_due_writes(const OpenFile& for_file) {
        ++batch) {
     write_victims(lease, for_file.id, nullptr);
   }
-  for_file.counters.add_stall(CacheCounters::write_stalls, lease.waited());
+  for_file.counters.add_stall(Counters::write_stalls, lease.waited());
 }
 
 bool WriteBack::clean(const FrameStore::Claim& claim, const OpenFile& for_file) {
@@ -134,7 +134,7 @@ bool WriteBack::clean(const FrameStore::Claim& claim, const OpenFile& for_file) 
   const bool has_ended =
       is_under_way &&
       wait_for_write(victim, must_wait ? Patience::endless : Patience::limited, waited);
-  for_file.counters.add_stall(CacheCounters::write_stalls, waited);
+  for_file.counters.add_stall(Counters::write_stalls, waited);
   return has_ended;
 }
 

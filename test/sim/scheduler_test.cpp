@@ -95,7 +95,7 @@ TEST(Scheduler, ALivelockFails) {
 TEST(Scheduler, LocksTakenOutOfOrderFailWithoutADeadlock) {
   expect_failure(
       [] {
-        os::Mutex later(os::LockRank::io_counters);
+        os::Mutex later(os::LockRank::tape_buffers);
         os::Mutex earlier(os::LockRank::partition);
         const os::Lock outer(later);
         const os::Lock inner(earlier);

@@ -61,7 +61,7 @@ std::filesystem::path History::path_of(const Table& table) const {
 
 void History::open(Table& table) {
   File file = pool_.open_file(path_of(table), file_options(table)).value();
-  const os::Lock lock(table.reopening);
+  const std::scoped_lock lock(table.reopening);
   table.file = std::move(file);
 }
 
@@ -255,7 +255,7 @@ void History::in_new_epoch(Table& table, const std::function<void()>& call) {
 }
 
 void History::with_file(std::size_t table, const std::function<void(const File&)>& visit) {
-  const os::SharedLock lock(tables_[table].reopening);
+  const std::shared_lock lock(tables_[table].reopening);
   visit(tables_[table].file);
 }
 

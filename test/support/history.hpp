@@ -14,6 +14,7 @@
 #include <optional>
 #include <random>
 #include <set>
+#include <shared_mutex>
 #include <vector>
 
 #include "support/request_watch.hpp"
@@ -91,7 +92,11 @@ class History {
     [[nodiscard]] bool size_is_durable() const { return durable_epoch == size_epoch; }
 
     std::uint64_t number = 0;
+#ifdef PAGEIO_SIMULATION
     os::SharedMutex reopening{os::LockRank::unranked};
+#else
+    std::shared_mutex reopening;
+#endif
     File file;
     std::deque<std::atomic<Version>> versions;
     // It rises with each call that may change the size, and is odd until that has succeeded.
