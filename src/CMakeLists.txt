@@ -79,6 +79,7 @@ add_library(pageio
   file/sync_files.cpp
   io/batch.cpp
   io/counters.cpp
+  io/helpers.cpp
   io/io.cpp
   io/latency_histogram.cpp
   io/methods/cache_guess.cpp

@@ -87,6 +87,7 @@ class HostFiles final : public WorkerFiles {
 // It ends the process itself, because the listener never stops using `files`.
 [[noreturn]] void serve_host() {
   ::prctl(PR_SET_NAME, "pageio-worker");
+  ::prctl(PR_SET_DUMPABLE, 0);  // Else we would be a way into a host that allows no debugger.
   const int error = os::send_message(channel, Message{Kind::hello, protocol_version});
   if (error == EPIPE || error == ECONNRESET) std::_Exit(EXIT_FAILURE);  // The host has just ended.
   if (error != 0) {
@@ -105,6 +106,7 @@ class HostFiles final : public WorkerFiles {
   const auto queue = os::Mapping::share(receive(welcome).get());
   const auto index = static_cast<std::uint32_t>(welcome.value);
   const auto memory = os::Mapping::share(receive(welcome).get());
+  if (welcome.value != 0) ::prctl(PR_SET_DUMPABLE, 1);
   if (!queue || !memory) give_up(Kind::no_mapping, queue ? memory.error() : queue.error());
   HostFiles files;
   auto listener = os::start_thread("pageio-listen", [&] { files.listen(); });

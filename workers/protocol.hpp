@@ -3,7 +3,7 @@
 //   worker                          host
 //   hello (version)          -->
 //                            <--    queue (the worker's index), with the queue's memfd
-//                            <--    memory, with the pool's memfd
+//                            <--    memory (whether the host is dumpable), with the pool's memfd
 //   ready                    -->
 //   want_file (a file's id)  -->                               whenever it lacks one
 //                            <--    file (its id), with its descriptor
@@ -21,7 +21,7 @@
 namespace pageio::wire {
 
 // Raise it with every change to a message, to WorkQueue's layout or to a type that is stored there.
-inline constexpr std::uint64_t protocol_version = 4;
+inline constexpr std::uint64_t protocol_version = 5;
 
 // `hello` keeps its number and its form in every version.
 enum class Kind : std::uint64_t {

@@ -9,14 +9,21 @@ namespace pageio::wire {
 namespace {
 
 // A state word has its phase in the low two bits. The position tells a queued request from later
-// ones in its slot, so that a worker that was slow to look cannot claim out of turn.
+// ones in its slot, so that a worker that was slow to look cannot claim out of turn, and a waiter
+// that was slow to sleep does not sleep through a stranger's request.
 constexpr std::uint32_t idle = 0;
 constexpr std::uint32_t done = 3;
 constexpr std::uint32_t queued(std::uint64_t position) {
   return static_cast<std::uint32_t>(position << 2) | 1;
 }
 constexpr bool is_queued(std::uint32_t word) { return (word & 3) == queued(0); }
-constexpr std::uint32_t running(std::uint32_t worker) { return (worker << 2) | 2; }
+constexpr std::uint32_t running(std::uint32_t worker, std::uint32_t queued_as) {
+  return (queued_as << 11) | (worker << 2) | 2;
+}
+constexpr bool is_run_by(std::uint32_t worker, std::uint32_t word) {
+  return word % (1U << 11) == running(worker, 0);
+}
+static_assert(max_io_workers < (1U << 9));
 
 }  // namespace
 
@@ -32,6 +39,7 @@ void WorkQueue::prepare(const IoRequest& request) const {
   Body& body = bodies_[request.id.slot];
   body.request = request;
   std::ranges::copy(request.segments, body.segments.begin());
+  header_->states[request.id.slot].is_watched.store(false, std::memory_order_relaxed);
   header_->states[request.id.slot].word.store(idle, std::memory_order_release);
 }
 
@@ -50,7 +58,7 @@ bool WorkQueue::withdraw(RequestId id, const std::function<bool()>& is_current) 
   os::Atomic<std::uint32_t>& word = header_->states[id.slot].word;
   std::uint32_t seen = word;
   if (!is_queued(seen) || !is_current() ||
-      !word.compare_exchange_strong(seen, running(max_io_workers))) {
+      !word.compare_exchange_strong(seen, running(max_io_workers, seen))) {
     return false;
   }
   finish(id.slot, {.id = id, .error = ECANCELED});
@@ -59,18 +67,24 @@ bool WorkQueue::withdraw(RequestId id, const std::function<bool()>& is_current) 
 
 bool WorkQueue::is_done(std::uint32_t slot) const { return header_->states[slot].word == done; }
 
-void WorkQueue::sleep_on(std::uint32_t slot, std::chrono::nanoseconds timeout) const {
+// The slot may serve a later request by now, whose end could be long in coming.
+void WorkQueue::sleep_on(std::uint32_t slot, const std::function<bool()>& is_current) const {
   State& state = header_->states[slot];
   ++state.sleepers;
   const std::uint32_t word = state.word;
-  if (word != done) os::futex_wait(state.word, word, os::Scope::shared_memory, timeout);
+  if (word != done && is_current()) os::futex_wait(state.word, word, os::Scope::shared_memory);
   --state.sleepers;
+}
+
+bool WorkQueue::has_unfinished() const {
+  return std::ranges::any_of(std::span(header_->states).first(header_->slots_used),
+                             [](const State& state) { return state.word != done; });
 }
 
 void WorkQueue::recover(std::uint32_t worker, int error) const {
   for (std::uint32_t slot = 0; slot < header_->slots_used; ++slot) {
     const std::uint32_t word = header_->states[slot].word;
-    if (word == running(worker)) finish(slot, {.id = bodies_[slot].request.id, .error = error});
+    if (is_run_by(worker, word)) finish(slot, {.id = bodies_[slot].request.id, .error = error});
     if (word == done) announce(slot);
   }
 }
@@ -81,7 +95,8 @@ std::optional<std::uint32_t> WorkQueue::claim(std::uint32_t worker) const {
     if (position >= header_->tail) return std::nullopt;
     const std::uint32_t slot = header_->ring[position % ring_size];
     std::uint32_t expected = queued(position);
-    const bool won = header_->states[slot].word.compare_exchange_strong(expected, running(worker));
+    const bool won =
+        header_->states[slot].word.compare_exchange_strong(expected, running(worker, expected));
     // Losers move the head too, because the winner may be dead by now.
     header_->head.compare_exchange_strong(position, position + 1);
     if (won) return slot;
@@ -104,6 +119,9 @@ void WorkQueue::announce(std::uint32_t slot) const {
   header_->finished[slot / 64] |= std::uint64_t{1} << (slot % 64);
   const State& state = header_->states[slot];
   if (state.sleepers > 0) os::futex_wake_all(state.word, os::Scope::shared_memory);
+  if (!state.is_watched) return;
+  ++header_->watched_ends;
+  os::futex_wake_all(header_->watched_ends, os::Scope::shared_memory);
 }
 
 }  // namespace pageio::wire

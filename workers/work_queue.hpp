@@ -1,4 +1,4 @@
-// Requests on their way to workers and back, in shared memory.
+// Requests on their way to workers and back, in shared memory. The threads of rings use one too.
 //
 // Invariant 11: workers share no lock and no pool metadata with the host. A worker takes a request
 // with one atomic step that also records who took it, so whenever a worker dies, the host can tell
@@ -22,7 +22,6 @@
 
 #include <array>
 #include <bit>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -69,8 +68,15 @@ class WorkQueue {
     return bodies_[slot].result;
   }
 
-  // Sleeps unless the request is done, and may return early.
-  void sleep_on(std::uint32_t slot, std::chrono::nanoseconds timeout) const;
+  // Sleeps unless the request is done, and may return early. `is_current` is as for `withdraw`.
+  void sleep_on(std::uint32_t slot, const std::function<bool()>& is_current) const;
+
+  // Has `watched_ends` raised, and its sleeper woken, when the slot's request is finished.
+  void watch(std::uint32_t slot) const { header_->states[slot].is_watched = true; }
+  [[nodiscard]] os::Atomic<std::uint32_t>& watched_ends() const { return header_->watched_ends; }
+
+  // Whether any request is queued or running.
+  [[nodiscard]] bool has_unfinished() const;
 
   // Calls `visit(slot)` for slots that have finished since the last call, until it returns false.
   // Some of them may have been used again since.
@@ -92,11 +98,13 @@ class WorkQueue {
   struct alignas(64) State {
     os::Atomic<std::uint32_t> word;
     os::Atomic<std::uint32_t> sleepers;
+    os::Atomic<bool> is_watched;
   };
 
   struct Header {
     WorkerTable workers;
     os::Atomic<bool> reads_advised;
+    alignas(64) os::Atomic<std::uint32_t> watched_ends;
     alignas(64) os::Atomic<std::uint64_t> head;
     alignas(64) os::Atomic<std::uint64_t> tail;
     os::Atomic<std::uint32_t> slots_used;

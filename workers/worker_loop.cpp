@@ -51,11 +51,7 @@ class Worker {
     if (blocked) workers_.set(index_, Activity::running);
 
     result.offloaded = true;
-    if (request.operation == IoOperation::read && result.bytes == request.bytes) {
-      result.checked = request.checks.pages;
-      result.damaged = detail::find_damaged(request.checks, request.segments, memory_);
-    }
-    return result;
+    return detail::verified(request, result, memory_);
   }
 
   void share_backlog() {

@@ -13,6 +13,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -31,6 +32,11 @@ struct MethodContext {
   std::span<std::byte> memory{};   // Every segment lies in here.
   int memory_descriptor = -1;      // The same memory as a memfd, for other processes to map.
   std::uint32_t max_requests = 0;  // The bound on `RequestId::slot`.
+
+  // Says that completions are ready. The pool calls `poll` before it returns, until that leaves
+  // room unused. Call it from a thread of your own or from `watch`, while you hold no lock. It is
+  // empty if nobody listens.
+  std::function<void()> announce{};
 };
 
 // An open file or directory. The pool owns the descriptor.
@@ -95,12 +101,12 @@ struct MethodTraits {
   // false if they lie elsewhere or in another form. The pool then does not watch that file's size.
   bool keeps_pages_in_file = true;
 
-  // Reads and writes make progress although no thread waits for them, so that `poll` alone
-  // completes them. A thread can then give up on another file's slow write.
+  // Writes end although no thread waits for them, and `watch` accepts them. A thread that needs a
+  // frame then does not wait for another file's write while it has any other choice.
   bool completes_without_wait = false;
 
-  // A sync runs in the thread that waits for it, and a checkpoint should start threads so that
-  // several run at once. Otherwise it submits them together, and waits for one after another.
+  // A sync runs in the thread that waits for it, and the pool should use threads of its own so that
+  // a checkpoint's syncs run at once. Otherwise it waits for one after another.
   bool needs_threads_to_overlap_syncs = false;
 };
 
@@ -132,6 +138,11 @@ class PAGEIO_API IoMethod {
   // Blocks until it can hand over the completion of `id`, or of other requests, and returns their
   // number. Returns 0 if, and only if, another call has handed over or will hand over that of `id`.
   virtual std::size_t wait(RequestId id, std::span<IoCompletion> out) = 0;
+
+  // Somebody wants this read or write to end, and no thread may be waiting for it. Return true if
+  // it ends by itself and you then call MethodContext::announce, or if it has been handed over
+  // already. Otherwise the pool has a thread call `wait`. Does not block.
+  virtual bool watch(RequestId /*id*/) { return false; }
 
   // A hint that nobody wants this read any more. Does not block. A method that has not begun it may
   // give it back and return true: it then gets no completion, and `wait` returns 0 for it. The read

@@ -17,15 +17,11 @@ class IoMethod;
 struct MethodContext;
 
 enum class Method {
-  automatic,  // The first that starts of io_uring, worker processes, worker threads and sync.
+  automatic,  // The first that starts of io_uring, worker threads and sync. It makes no process.
   sync,       // Advice ahead, then preadv in the thread that needs the page.
   worker,     // Processes that take over the system call, the copy and the checksum.
-  // Under io_uring, the kernel completes a request by interrupting the thread that submitted it. If
-  // that thread is then in epoll_wait, or in a socket call with a time-out, the call fails with
-  // EINTR although no signal came. A blocking write to a socket can come back short.
-  // docs/reference/linking.md has the remedies.
-  io_uring,
-  custom,  // Reported for a method from `IoOptions::method_factory`; it cannot be requested.
+  io_uring,   // Threads of the pool's own that do the same through rings.
+  custom,     // Reported for a method from `IoOptions::method_factory`; it cannot be requested.
 };
 
 // The enumerator's name, such as "io_uring".
@@ -65,7 +61,7 @@ struct IoOptions {
   // where pageio was installed or built. PATH and the current directory are never searched.
   std::filesystem::path worker_path{};
 
-  // Runs the workers as threads, for hosts that may not have children.
+  // Runs the workers of Method::worker as threads, for hosts that may not have children.
   bool worker_threads = false;
 
   // Sends every read and write to the workers and gives the kernel no advice, even where that is

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "io/start_method.hpp"
 #include "pool/pool.hpp"
 
 namespace pageio {

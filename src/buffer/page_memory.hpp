@@ -32,7 +32,7 @@ class PageMemory {
       : memory_(std::move(memory)), gap_offset_(gap_offset), prefault_(prefault) {}
 
   [[nodiscard]] std::span<std::byte> bytes() const { return memory_.mapping.bytes(); }
-  [[nodiscard]] int descriptor() const { return memory_.descriptor.get(); }
+  [[nodiscard]] const os::SharedMemory& shared() const { return memory_; }
   [[nodiscard]] std::uint64_t gap_offset() const { return gap_offset_; }
   [[nodiscard]] std::uint64_t write_buffer_offset(std::uint32_t buffer) const {
     return gap_offset_ + gap_bytes + (buffer * write_buffer_bytes);

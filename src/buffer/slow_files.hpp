@@ -42,7 +42,7 @@ class SlowFiles {
   // give up under a method that does the write only when a thread waits for it.
   bool wait(Io& io, IoWaitRef write, std::uint64_t file_id, Patience patience,
             std::chrono::nanoseconds& waited) {
-    if (io.poll_for(write)) return true;
+    if ((io.poll(), io.is_finished(write))) return true;
     Entry& entry = entries_[file_id % entries_.size()];
     const os::Clock::time_point start = os::Clock::now();
     if (patience == Patience::limited && io.traits().completes_without_wait) {
@@ -86,7 +86,8 @@ class SlowFiles {
 
   // It counts polls and not time, so that a simulated disk gives the same run every time.
   static void poll_for_a_while(Io& io, IoWaitRef write) {
-    for (auto left = long_wait / poll_interval; left > 0 && !io.poll_for(write); --left) {
+    for (auto left = long_wait / poll_interval; left > 0 && !(io.poll(), io.is_finished(write));
+         --left) {
       os::sleep_for(poll_interval);
     }
   }

@@ -15,9 +15,8 @@ struct SyncedFiles {
   Result<void> outcome{};   // The first failure, in the order of the files.
 };
 
-// Up to `at_once` syncs are submitted together. With `on_threads` each gets a thread, as far as
-// threads can be started, for a method that carries out a sync in the thread that waits for it.
+// Up to `at_once` syncs are in flight together.
 SyncedFiles sync_files(std::span<const std::shared_ptr<OpenFile>> files, std::uint32_t at_once,
-                       bool on_threads, const std::stop_token& stop);
+                       const std::stop_token& stop);
 
 }  // namespace pageio::detail

@@ -7,7 +7,7 @@
 #include "base/check.hpp"
 #include "base/errors.hpp"
 #include "io/batch.hpp"
-#include "os/futex.hpp"
+#include "io/start_method.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -32,17 +32,29 @@ class Completions {
 
 }  // namespace
 
-Io::Io(std::unique_ptr<IoMethod> method, const MethodContext& context, GapArea gaps)
-    : memory_(context.memory),
+Result<std::unique_ptr<Io>> Io::open(const IoOptions& options, const os::SharedMemory& memory,
+                                     GapArea gaps) {
+  std::unique_ptr<Io> io(new Io(memory.mapping.bytes(), options.max_requests, gaps));
+  auto started = start_method(options, {.memory = memory.mapping.bytes(),
+                                        .memory_descriptor = memory.descriptor.get(),
+                                        .max_requests = options.max_requests,
+                                        .announce = [self = io.get()] { self->poll(); }});
+  if (!started) return started.error();
+  io->method_stamps_ = started->method->stamps_pages();
+  io->may_release_memory_ = started->method->allows_releasing_memory();
+  io->traits_ = started->method->traits();
+  io->settings_ = std::move(started->settings);
+  io->method_.start(std::move(started->method));
+  return io;
+}
+
+Io::Io(std::span<std::byte> memory, std::uint32_t slots, GapArea gaps)
+    : memory_(memory),
       gaps_(gaps),
-      slots_(context.max_requests),
-      free_slots_(context.max_requests),
+      slots_(slots),
+      free_slots_(slots),
       free_gaps_(gaps.pages),
-      next_gap_(gaps.pages),
-      method_stamps_(method->stamps_pages()),
-      may_release_memory_(method->allows_releasing_memory()),
-      traits_(method->traits()),
-      method_(std::move(method)) {}
+      next_gap_(gaps.pages) {}
 
 Result<void> Io::attach(const IoFile& file, const std::filesystem::path& path) {
   return method_.call([&](IoMethod& method) { return method.attach(file, path); });
@@ -147,16 +159,12 @@ IoError Io::sync(const IoTarget& target, bool data_only, os::Atomic<bool>* failu
 
 bool Io::poll() {
   Completions completions;
-  const std::size_t count =
-      method_.call([&](IoMethod& method) { return method.poll(completions.room()); });
-  if (count > 0) complete(completions.room().first(count), Clock::now());
-  return count > 0;
-}
-
-bool Io::poll_for(IoWaitRef wait_ref) {
-  while (!is_finished(wait_ref) && poll()) {
+  for (bool found_any = false;; found_any = true) {
+    const std::size_t count =
+        method_.call([&](IoMethod& method) { return method.poll(completions.room()); });
+    if (count > 0) complete(completions.room().first(count), Clock::now());
+    if (count < completions.room().size()) return found_any || count > 0;
   }
-  return is_finished(wait_ref);
 }
 
 void Io::wait(IoWaitRef wait_ref) {
@@ -164,7 +172,9 @@ void Io::wait(IoWaitRef wait_ref) {
 }
 
 std::chrono::nanoseconds Io::wait_timed(IoWaitRef wait_ref) {
-  if (poll_for(wait_ref)) return {};
+  while (!is_finished(wait_ref) && poll()) {
+  }
+  if (is_finished(wait_ref)) return {};
   const Clock::time_point start = Clock::now();
   wait(wait_ref);
   return std::max(Clock::now() - start, Clock::duration(1));
@@ -198,6 +208,52 @@ std::optional<os::Clock::time_point> Io::wait_for_progress(IoWaitRef wait_ref) {
   return std::nullopt;
 }
 
+Result<bool> Io::watch(IoWaitRef wait_ref, IoWatcher& watcher) {
+  {
+    Slot& slot = slots_[wait_ref.slot];
+    const os::Lock lock(watch_lock(wait_ref.slot));
+    slot.is_watched = true;
+    if (is_finished(wait_ref)) return false;
+    watcher.slot_ = wait_ref.slot;
+    slot.watchers.push_back(watcher);
+  }
+  if (goes_on_alone(wait_ref)) return true;
+  if (auto given = give_to_a_helper(wait_ref); !given) return given.error();
+  return true;
+}
+
+void Io::unwatch(IoWatcher& watcher) {
+  if (const std::optional<std::uint32_t> slot = std::exchange(watcher.slot_, std::nullopt)) {
+    const os::Lock lock(watch_lock(*slot));
+    slots_[*slot].watchers.erase(watcher);
+  }
+}
+
+bool Io::goes_on_alone(IoWaitRef wait_ref) {
+  const std::uint32_t step = slots_[wait_ref.slot].step.load();
+  if (is_finished(wait_ref) || (step & phase_bits) == held_by_a_thread) return true;
+  const RequestId id{.slot = wait_ref.slot, .serial = serial_of(step)};
+  return (step & phase_bits) == with_the_method &&
+         method_.call([&](IoMethod& method) { return method.watch(id); });
+}
+
+std::optional<IoWaitRef> Io::oldest_write_that_needs_a_thread() {
+  const auto write = oldest([&](const Submitted& request) {
+    return request.operation == IoOperation::write && !goes_on_alone(request.wait_ref);
+  });
+  return write ? std::optional(write->wait_ref) : std::nullopt;
+}
+
+// Many watchers of one slow request must not take a thread each.
+Result<void> Io::give_to_a_helper(IoWaitRef wait_ref) {
+  Slot& slot = slots_[wait_ref.slot];
+  const os::Lock lock(watch_lock(wait_ref.slot));
+  if (slot.helped == wait_ref.generation || is_finished(wait_ref)) return {};
+  Result<void> added = helpers_.add(Helpers::Work::request, [this, wait_ref] { wait(wait_ref); });
+  if (added) slot.helped = wait_ref.generation;
+  return added;
+}
+
 bool Io::cancel(IoWaitRef wait_ref) {
   Slot& slot = slots_[wait_ref.slot];
   const std::uint32_t step = slot.step.load();
@@ -216,6 +272,18 @@ bool Io::finish_oldest_transfer() {
   const auto transfer = oldest([](const Submitted& request) { return request.bytes > 0; });
   if (transfer) wait(transfer->wait_ref);
   return transfer.has_value();
+}
+
+bool Io::finish_oldest_writes_of(std::uint64_t file_id) {
+  const auto is_its_write = [&](const Submitted& request) {
+    return request.file_id == file_id && request.operation == IoOperation::write;
+  };
+  const std::optional<Submitted> first = oldest(is_its_write);
+  if (!first) return false;
+  for_each_submitted([&](const Submitted& request) {
+    if (is_its_write(request) && request.time <= first->time) wait(request.wait_ref);
+  });
+  return true;
 }
 
 void Io::finish_reads_down_to(std::uint64_t bytes) {
@@ -278,6 +346,7 @@ void Io::shutdown() {
   while (!for_each_submitted([&](const Submitted& request) { wait(request.wait_ref); })) {
     os::yield();
   }
+  helpers_.finish(Helpers::Work::request);
   method_.end();
 }
 
@@ -311,7 +380,13 @@ os::Clock::time_point Io::submit_first(std::span<const IoRequest> requests) {
     slot.operation.store(request.operation, std::memory_order_release);
     slot.submitted.store(now, std::memory_order_release);
   }
+  // If there is no helper for a sync, whoever waits for it carries it out.
+  const IoRequest& first = requests[0];
+  const bool needs_helper = first.operation == IoOperation::sync && !first.awaited &&
+                            traits_.needs_threads_to_overlap_syncs;
+  const IoWaitRef sync{.slot = first.id.slot, .generation = slots_[first.id.slot].generation};
   submit(requests);
+  if (needs_helper) (void)give_to_a_helper(sync);
   return now;
 }
 
@@ -326,7 +401,7 @@ void Io::submit(std::span<const IoRequest> requests) {
   for (const IoRequest& request : requests) {
     Slot& slot = slots_[request.id.slot];
     std::uint32_t serial = request.id.serial;
-    if (slot.step.compare_exchange_strong(serial, serial + with_the_method)) wake_sleepers(slot);
+    if (slot.step.compare_exchange_strong(serial, serial + with_the_method)) wake_waiters(slot);
   }
 }
 
@@ -339,7 +414,7 @@ void Io::complete(std::span<const IoCompletion> completions, Clock::time_point n
     } else if (completion.error == EAGAIN) {
       slot.paused_until = now + slot.transfer.pause_after_eagain();
       slot.step = next_serial(slot.step) + paused;
-      wake_sleepers(slot);
+      wake_waiters(slot);
     } else {
       slot.step = next_serial(slot.step);
       submit_again(slot);
@@ -366,12 +441,21 @@ void Io::release(Slot& slot) {
   slot.submitted.store({}, std::memory_order_relaxed);
   slot.generation.store(slot.generation + 1, std::memory_order_release);
   slot.step = next_serial(slot.step);
-  wake_sleepers(slot);
+  wake_waiters(slot);
   free_slots_.give_back(index_of(slot));
 }
 
-void Io::wake_sleepers(Slot& slot) {
+void Io::wake_waiters(Slot& slot) {
   if (slot.sleepers > 0) os::futex_wake_all(slot.step, os::Scope::process);
+  reads_.wake();
+  if (slot.operation.load(std::memory_order_relaxed) != IoOperation::read) writes_.wake();
+  if (!slot.is_watched) return;
+  const os::Lock lock(watch_lock(index_of(slot)));
+  slot.is_watched = false;
+  while (IoWatcher* watcher = slot.watchers.front()) {
+    slot.watchers.erase(*watcher);
+    watcher->request_stepped();
+  }
 }
 
 }  // namespace pageio::detail

@@ -1,6 +1,7 @@
 // Requests in flight, and waiting for them. It knows nothing of frames.
 //
-// Invariant 2: a request finishes without its issuer. Any waiter can complete it.
+// Invariant 2: a request finishes without its issuer. The method's own thread completes it, or else
+// any waiter can.
 // Invariant 4: a request's slot and memory are reused only after its completion, never after a
 // time-out. Waiters hold a slot number and a generation.
 //
@@ -19,6 +20,9 @@
 // counts itself in `sleepers` before the kernel compares the step, and a waker changes the step
 // before it reads that count, so one of the two always sees the other.
 //
+// A caller who must not block leaves an IoWatcher at the slot instead, by the same rule. It is
+// woken at the next step, and then looks again.
+//
 // After EAGAIN a request is paused, and nobody holds it. The first to wait for it sleeps out the
 // pause and makes the next attempt, so the pause costs nothing to those who want other requests.
 //
@@ -30,6 +34,7 @@
 #include <pageio/io_method.hpp>
 #include <pageio/stats.hpp>
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -37,10 +42,13 @@
 #include <span>
 #include <vector>
 
+#include "base/list.hpp"
 #include "io/counters.hpp"
 #include "io/free_set.hpp"
+#include "io/helpers.hpp"
 #include "io/method_owner.hpp"
 #include "io/transfer.hpp"
+#include "os/futex.hpp"
 #include "os/memory.hpp"
 
 namespace pageio::detail {
@@ -73,6 +81,21 @@ struct AwaitedRequest final : IoClient {
   os::Atomic<bool>* failure_flag = nullptr;
 };
 
+// Waits for a request without a thread.
+class IoWatcher {
+ protected:
+  ~IoWatcher() = default;
+
+ private:
+  friend class Io;
+
+  // Runs on any thread, under a lock. It must not block.
+  virtual void request_stepped() noexcept = 0;
+
+  std::optional<std::uint32_t> slot_;  // From `watch` until `unwatch`.
+  ListLink<IoWatcher> link_;
+};
+
 // Pages of the shared memory into which gaps are read. No two gaps in flight share one, because a
 // file system that verifies its own checksums in the target buffer would fail.
 struct GapArea {
@@ -89,7 +112,9 @@ class Io {
     RequestInFlight request;  // Without its path.
   };
 
-  Io(std::unique_ptr<IoMethod> method, const MethodContext& context, GapArea gaps = {});
+  // `options` must be valid. `memory` is where the pages are, and must outlive the result.
+  static Result<std::unique_ptr<Io>> open(const IoOptions& options, const os::SharedMemory& memory,
+                                          GapArea gaps = {});
   Io(const Io&) = delete;
   Io& operator=(const Io&) = delete;
   ~Io() { shutdown(); }
@@ -109,9 +134,6 @@ class Io {
   // Finishes the requests that are ready, without blocking. False if there were none.
   bool poll();
 
-  // Polls until the request has finished, or nothing more is ready. True if it has finished.
-  bool poll_for(IoWaitRef wait_ref);
-
   // Blocks until the request has finished and its client has been told.
   void wait(IoWaitRef wait_ref);
 
@@ -122,12 +144,40 @@ class Io {
   // took in completions, it returns when that was.
   std::optional<os::Clock::time_point> wait_for_progress(IoWaitRef wait_ref);
 
+  // Has the watcher woken at the request's next step, and sees to it that there will be one. False
+  // if the request has finished. It fails as Helpers::add does. Call `unwatch` before the next
+  // time.
+  Result<bool> watch(IoWaitRef wait_ref, IoWatcher& watcher);
+  // When it returns, the watcher is not being woken, and will not be.
+  void unwatch(IoWatcher& watcher);
+
+  // Unless `is_done()`, these block until the given read or any other, or any write, takes a step.
+  template <class IsDone>
+  void wait_for_any_read(IoWaitRef read, IsDone is_done) {
+    bool needs_us = false;
+    reads_.sleep_unless([&] { return is_done() || (needs_us = !goes_on_alone(read)); });
+    if (needs_us) wait_for_progress(read);
+  }
+  template <class IsDone>
+  void wait_for_any_write(IsDone is_done) {
+    std::optional<IoWaitRef> needs_us;
+    writes_.sleep_unless(
+        [&] { return is_done() || (needs_us = oldest_write_that_needs_a_thread()); });
+    if (needs_us) wait(*needs_us);
+  }
+  // For whatever else makes such an `is_done` true.
+  void wake_those_who_wait_for_writes() { writes_.wake(); }
+
   // Withdraws a read, if the method has not begun it. Its client then gets IoError::cancelled. Does
   // not block. False if the read is still in flight.
   bool cancel(IoWaitRef wait_ref);
 
   // Waits for the oldest read or write, and never for a sync. False if none has been submitted.
   bool finish_oldest_transfer();
+
+  // Waits for the file's oldest write, and for those that were submitted with it. False if it has
+  // none.
+  bool finish_oldest_writes_of(std::uint64_t file_id);
 
   // Waits for the oldest reads, until those that are left have no more than `bytes`.
   void finish_reads_down_to(std::uint64_t bytes);
@@ -150,6 +200,8 @@ class Io {
   }
   [[nodiscard]] bool may_release_memory() const { return may_release_memory_; }
   [[nodiscard]] const MethodTraits& traits() const { return traits_; }
+  [[nodiscard]] const EffectiveSettings& settings() const { return settings_; }  // Of the method.
+  [[nodiscard]] Helpers& helpers() { return helpers_; }
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const;
   [[nodiscard]] PoolCounters& counters() const { return counters_; }
   [[nodiscard]] std::vector<InFlight> in_flight() const;  // The oldest first.
@@ -163,6 +215,31 @@ class Io {
   friend class Batch;
   using Clock = os::Clock;
 
+  // Threads that wait for whichever request of one kind takes a step first. A sleeper counts itself
+  // before it looks at what it waits for, and a waker changes that before it looks at the count.
+  struct alignas(os::cache_line_bytes) AnyStep {
+    template <class IsDone>
+    void sleep_unless(IsDone is_done) {
+      ++sleepers;
+      const std::uint32_t seen = steps;
+      if (!is_done()) os::futex_wait(steps, seen, os::Scope::process);
+      --sleepers;
+    }
+
+    void wake() {
+      if (sleepers == 0) return;
+      ++steps;
+      os::futex_wake_all(steps, os::Scope::process);
+    }
+
+    os::Atomic<std::uint32_t> sleepers{0};
+    os::Atomic<std::uint32_t> steps{0};
+  };
+
+  struct alignas(os::cache_line_bytes) WatchLock {
+    os::Mutex mutex{os::LockRank::io_watchers};
+  };
+
   struct alignas(64) Slot {
     // The low bits say whether the attempt is yet to be submitted, was submitted, or is paused. The
     // others are the attempt's serial number, which the method sees in RequestId. It tells a late
@@ -174,6 +251,11 @@ class Io {
     std::uint32_t gap_count;
     IoClient* client;
     os::Atomic<Clock::time_point> paused_until;
+
+    // These change under the slot's WatchLock.
+    os::Atomic<bool> is_watched;
+    List<IoWatcher, &IoWatcher::link_> watchers;
+    std::optional<std::uint32_t> helped;  // The last generation that a helper was given.
 
     // What any thread may ask about the request. The others hold only while `submitted` is not 0.
     os::Atomic<Clock::time_point> submitted;
@@ -195,6 +277,8 @@ class Io {
     IoOperation operation;
   };
 
+  Io(std::span<std::byte> memory, std::uint32_t slots, GapArea gaps);
+
   // Calls `visit(submitted)` for the requests in flight. False if a slot was taken and had none.
   template <class Visit>
   bool for_each_submitted(Visit visit) const;
@@ -215,7 +299,15 @@ class Io {
   void submit_again(Slot& slot);
   void finish(Slot& slot, Clock::time_point now);
   void release(Slot& slot);
-  static void wake_sleepers(Slot& slot);
+  void wake_waiters(Slot& slot);
+  // Whether the request has finished, or will take its next step without a thread that waits for
+  // it.
+  bool goes_on_alone(IoWaitRef wait_ref);
+  std::optional<IoWaitRef> oldest_write_that_needs_a_thread();
+  Result<void> give_to_a_helper(IoWaitRef wait_ref);
+  os::Mutex& watch_lock(std::uint32_t slot) {
+    return watch_locks_[slot % watch_locks_.size()].mutex;
+  }
 
   std::span<std::byte> memory_;
   GapArea gaps_;
@@ -223,11 +315,17 @@ class Io {
   FreeSet free_slots_;
   FreeSet free_gaps_;
   std::vector<std::uint32_t> next_gap_;  // A link belongs to the request that has its gap.
-  const bool method_stamps_;
-  const bool may_release_memory_;
-  const MethodTraits traits_;
+  // These four never change once the method has started.
+  bool method_stamps_ = false;
+  bool may_release_memory_ = false;
+  MethodTraits traits_;
+  EffectiveSettings settings_;
   os::Atomic<bool> closed_{false};
   os::Atomic<std::uint64_t> last_file_id_{0};
+  AnyStep reads_;
+  AnyStep writes_;
+  std::array<WatchLock, 16> watch_locks_;
+  Helpers helpers_;
   MethodOwner method_;
   mutable PoolCounters counters_;
 };

@@ -19,7 +19,11 @@ namespace pageio::detail {
 // Thread-safe.
 class MethodOwner {
  public:
-  explicit MethodOwner(std::unique_ptr<IoMethod> method) : method_(std::move(method)) {}
+  // Until this, it has ended.
+  void start(std::unique_ptr<IoMethod> method) {
+    method_ = std::move(method);
+    ended_ = false;
+  }
 
   // The result of `use(method)`, or a default value once the method has ended.
   template <class Use>
@@ -56,7 +60,7 @@ class MethodOwner {
   };
 
   std::unique_ptr<IoMethod> method_;
-  os::Atomic<bool> ended_{false};
+  os::Atomic<bool> ended_{true};
   mutable std::array<Shard, os::shard_count> shards_;
 };
 

@@ -21,10 +21,7 @@ std::vector<Candidate> candidates(const IoOptions& options) {
   if (options.method != Method::automatic) {
     return {{options.method, options.method == Method::worker && options.worker_threads}};
   }
-  std::vector<Candidate> all{{Method::io_uring}};
-  if (!options.worker_threads) all.push_back({Method::worker, false});
-  all.insert(all.end(), {{Method::worker, true}, {Method::sync}});
-  return all;
+  return {{Method::io_uring}, {Method::worker, true}, {Method::sync}};
 }
 
 Result<std::unique_ptr<IoMethod>> start(Candidate candidate, IoOptions options,
@@ -40,10 +37,10 @@ Result<StartedMethod> start_built_in(const IoOptions& options, const MethodConte
   for (const Candidate candidate : candidates(options)) {
     auto method = start(candidate, options, context);
     if (method) {
-      return StartedMethod{.method = *std::move(method),
-                           .kind = candidate.kind,
-                           .worker_threads = candidate.worker_threads,
-                           .reason = std::move(reason)};
+      return StartedMethod{*std::move(method),
+                           {.method = candidate.kind,
+                            .worker_threads = candidate.worker_threads,
+                            .reason = std::move(reason)}};
     }
     reason += (reason.empty() ? "" : "; ") + method.error().message();
   }
@@ -74,7 +71,7 @@ Result<StartedMethod> start_method(const IoOptions& options, const MethodContext
   if (!options.method_factory) return start_built_in(options, context);
   auto method = options.method_factory(context);
   if (!method) return method.error();
-  if (*method) return StartedMethod{.method = *std::move(method)};
+  if (*method) return StartedMethod{*std::move(method), {.method = Method::custom}};
   return explained(Errc::invalid_argument, start_io, "method_factory returned no method");
 }
 

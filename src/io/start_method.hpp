@@ -5,15 +5,12 @@
 
 #include <memory>
 #include <optional>
-#include <string>
 
 namespace pageio::detail {
 
 struct StartedMethod {
   std::unique_ptr<IoMethod> method;
-  Method kind = Method::custom;
-  bool worker_threads = false;
-  std::string reason{};  // Why `automatic` passed over the methods that it prefers.
+  EffectiveSettings settings;
 };
 
 Result<void> validate(const IoOptions& options);

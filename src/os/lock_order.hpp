@@ -57,6 +57,8 @@ enum class LockRank : std::uint8_t {
   latch_waiters,
   frame_turns,
   thread_pool,
+  io_watchers,
+  helpers,
   tape_buffers,
   latency_shard,
   file_latencies,

@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/capability.h>
 #include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -97,6 +99,19 @@ std::string shared_library_folder() {
       ::dlinfo(object, RTLD_DI_ORIGIN, folder.data()) != 0)
     return {};
   return text(folder.data(), '/');
+}
+
+Rights Rights::of_this_thread() noexcept {
+  Rights now{.other_group_count = ::getgroups(0, nullptr),
+             .no_new_privileges = ::prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0),
+             .seccomp_mode = ::prctl(PR_GET_SECCOMP),
+             .dumpable = ::prctl(PR_GET_DUMPABLE)};
+  ::getresuid(now.users.data(), &now.users[1], &now.users[2]);
+  ::getresgid(now.groups.data(), &now.groups[1], &now.groups[2]);
+  if (::getgroups(now.other_groups.size(), now.other_groups.data()) < 0) now.other_groups = {};
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+  ::syscall(SYS_capget, &header, now.capabilities.data());
+  return now;
 }
 
 Result<std::unique_ptr<Process>> Process::spawn(const Executable& program, int channel) {

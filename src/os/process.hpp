@@ -4,7 +4,9 @@
 
 #include <pageio/result.hpp>
 
+#include <array>
 #include <chrono>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -30,6 +32,21 @@ std::string program_path();
 // Of the shared library that has this code, with a final slash. Empty if that is the program
 // itself.
 std::string shared_library_folder();
+
+// What a process that the calling thread starts now would be allowed, and who may debug this one.
+struct Rights {
+  static Rights of_this_thread() noexcept;
+  friend bool operator==(const Rights&, const Rights&) = default;
+
+  std::array<std::uint32_t, 3> users{};  // Real, effective and saved.
+  std::array<std::uint32_t, 3> groups{};
+  int other_group_count = 0;
+  std::array<std::uint32_t, 256> other_groups{};  // Zeros if there are more.
+  std::array<std::uint32_t, 6> capabilities{};
+  int no_new_privileges = 0;
+  int seccomp_mode = 0;
+  int dumpable = 0;
+};
 
 class Process {
  public:

@@ -1,10 +1,7 @@
 #include "os/thread.hpp"
 
-#include <linux/membarrier.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
@@ -66,19 +63,6 @@ std::uint32_t usable_cpus() {
   const bool known = ::sched_getaffinity(0, sizeof set, &set) == 0;
   const auto allowed = static_cast<std::uint64_t>(known ? CPU_COUNT(&set) : CPU_SETSIZE);
   return static_cast<std::uint32_t>(std::min(allowed, cgroup_cpu_limit().value_or(allowed)));
-}
-
-void interrupt_running_threads() noexcept {
-  const auto run = [](int command) { return ::syscall(SYS_membarrier, command, 0, 0) == 0; };
-  // Registering waits for every CPU, so it is put off until it is needed.
-  if (!run(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && run(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {
-    run(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-  }
-}
-
-bool can_interrupt_running_threads() noexcept {
-  const long commands = ::syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0);
-  return commands > 0 && (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0;
 }
 
 }  // namespace pageio::os

@@ -16,9 +16,4 @@ Result<Thread> start_thread(const char* name, std::function<void()> body);
 // The CPUs that this thread may run on, or the cgroup's quota if that is lower.
 std::uint32_t usable_cpus();
 
-// Makes each thread of this process that is on a CPU pass through the kernel. It notices nothing.
-// The first call can take some milliseconds.
-void interrupt_running_threads() noexcept;
-bool can_interrupt_running_threads() noexcept;
-
 }  // namespace pageio::os

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "io/start_method.hpp"
 #include "os/kept_descriptors.hpp"
 
 namespace pageio::detail {
@@ -42,9 +43,6 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
   if (auto checked = validate(options); !checked) return checked.error();
   auto memory = PageMemory::create(options);
   if (!memory) return memory.error();
-  const MethodContext context{.memory = (*memory)->bytes(),
-                              .memory_descriptor = (*memory)->descriptor(),
-                              .max_requests = options.io.max_requests};
   const auto frames_in = [&](std::size_t bytes) {
     return static_cast<std::uint32_t>(std::min(bytes / options.page_bytes, max_pool_pages));
   };
@@ -52,10 +50,13 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
       new FrameStore(*std::move(memory), frames_in(options.pool_bytes),
                      frames_in(std::max(options.pool_bytes, options.max_pool_bytes)),
                      options.page_bytes, static_cast<bool>(options.flush_log)));
-  auto method = start_method(options.io, context);
-  if (!method) return method.error();
-  auto pool = os::share_in_this_process(
-      new Pool(std::move(store), *std::move(method), context, options.flush_log));
+  auto io =
+      Io::open(options.io, store->memory().shared(),
+               {.offset = store->memory().gap_offset(),
+                .pages = static_cast<std::uint32_t>(PageMemory::gap_bytes / store->page_bytes()),
+                .page_bytes = store->page_bytes()});
+  if (!io) return io.error();
+  auto pool = os::share_in_this_process(new Pool(std::move(store), *std::move(io), options));
   if (!options.double_write_path.empty()) {
     if (auto opened = pool->open_double_write(options); !opened) return opened.error();
   }
@@ -66,18 +67,11 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
   return pool;
 }
 
-Pool::Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context,
-           LogHook flush_log)
+Pool::Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& options)
     : store_(std::move(store)),
-      effective_{.method = method.kind,
-                 .worker_threads = method.worker_threads,
-                 .huge_pages = store_->memory().has_huge_pages(),
-                 .reason = std::move(method.reason)},
-      io_(std::move(method.method), context,
-          {.offset = store_->memory().gap_offset(),
-           .pages = static_cast<std::uint32_t>(PageMemory::gap_bytes / store_->page_bytes()),
-           .page_bytes = store_->page_bytes()}),
-      write_back_(*store_, io_, std::move(flush_log)) {
+      own_io_(std::move(io)),
+      write_back_(*store_, io_, options.flush_log) {
+  effective_.huge_pages = store_->memory().has_huge_pages();
   add_reason(store_->memory().why_no_huge_pages());
 }
 

@@ -18,7 +18,6 @@
 #include "buffer/frame_store.hpp"
 #include "file/file_table.hpp"
 #include "io/io.hpp"
-#include "io/start_method.hpp"
 #include "os/fork.hpp"
 #include "pool/page_loader.hpp"
 #include "pool/prefetcher.hpp"
@@ -69,8 +68,7 @@ class Pool {
   void close_unattended();
 
  private:
-  Pool(FrameStore::Owner store, StartedMethod method, const MethodContext& context,
-       LogHook flush_log);
+  Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& options);
 
   FileTable::Files changed_files();  // In the order of their opening.
   std::vector<FrameSnapshot> dirty_pages_of(const OpenFile& file);
@@ -102,8 +100,9 @@ class Pool {
 
   const FrameStore::Owner store_;
   const os::ProcessMark process_;
-  EffectiveSettings effective_;
-  alignas(64) Io io_;
+  const std::unique_ptr<Io> own_io_;
+  Io& io_ = *own_io_;
+  EffectiveSettings effective_ = io_.settings();
   WriteBack write_back_;
   PageLoader loader_{*store_, io_, write_back_};
   Prefetcher prefetcher_{*store_, io_, loader_};

@@ -59,8 +59,7 @@ Result<void> Pool::checkpoint(const CheckpointOptions& options) {
   if (progress.pages_done == pages.size()) {
     progress.files_total = files.size();
     report(options, progress);
-    SyncedFiles synced = sync_files(
-        files, syncs_at_once(io_), io_.traits().needs_threads_to_overlap_syncs, options.stop_token);
+    SyncedFiles synced = sync_files(files, syncs_at_once(io_), options.stop_token);
     keep_first_failure(outcome, std::move(synced.outcome));
     progress.files_synced = synced.count;
     report(options, progress);

@@ -50,22 +50,37 @@ inline IoCompletion make_completion(RequestId id, std::int64_t result) {
   return make_completion(request.id, result);
 }
 
-// The same, but it calls `before_blocking(missed)` first, unless the page cache can serve the whole
-// request. `missed` says that it is a read which the page cache is known to lack. Some file systems
-// cannot tell.
+// As much of a buffered read as the page cache can serve at once. Some file systems cannot tell,
+// and give EOPNOTSUPP.
+inline IoCompletion read_cached(const IoRequest& read, std::span<std::byte> memory) {
+  std::array<iovec, max_request_pages> room;
+  return make_completion(
+      read.id, os::read_cached_at(read.file.descriptor, to_iovecs(read.segments, memory, room),
+                                  read.offset));
+}
+
+// As `execute`, but it calls `before_blocking(missed)` first, unless the page cache can serve the
+// whole request. `missed` says that it is a read which the page cache is known to lack.
 template <class Notify>
 IoCompletion execute_and_notify(const IoRequest& request, std::span<std::byte> memory,
                                 Notify before_blocking) {
   IoCompletion cached{.error = EOPNOTSUPP};
   if (is_buffered_read(request)) {
-    std::array<iovec, max_request_pages> room;
-    cached = make_completion(
-        request.id, os::read_cached_at(request.file.descriptor,
-                                       to_iovecs(request.segments, memory, room), request.offset));
+    cached = read_cached(request, memory);
     if (cached.bytes == request.bytes) return cached;
   }
   before_blocking(cached.error != EOPNOTSUPP);
   return execute(request, memory, cached.bytes);
+}
+
+// Adds the verdicts on the pages of a read that has arrived whole.
+inline IoCompletion verified(const IoRequest& request, IoCompletion result,
+                             std::span<const std::byte> memory) {
+  if (request.operation == IoOperation::read && result.bytes == request.bytes) {
+    result.checked = request.checks.pages;
+    result.damaged = find_damaged(request.checks, request.segments, memory);
+  }
+  return result;
 }
 
 }  // namespace pageio::detail

@@ -259,16 +259,21 @@ Entry& Stream::first_to_arrive() {
            state::has_any(FrameStore::peek(*entry.file, entry.block), state::valid);
   };
 
-  Entry& front = window_.front();
-  while (front.stage == Stage::started && !io.is_finished(front.wait_ref)) {
+  const auto find_arrival = [&]() -> Entry* {
     for (search_from_ = std::max(search_from_, window_.head()); search_from_ < unplanned_;
          ++search_from_) {
-      if (has_arrived(window_[search_from_])) return window_[search_from_];
+      if (has_arrived(window_[search_from_])) return &window_[search_from_];
     }
     search_from_ = 0;
+    return nullptr;
+  };
+
+  Entry& front = window_.front();
+  while (front.stage == Stage::started && !io.is_finished(front.wait_ref)) {
+    if (Entry* arrival = find_arrival()) return *arrival;
     if (io.poll()) continue;
     const auto start = os::Clock::now();
-    io.wait_for_progress(front.wait_ref);
+    io.wait_for_any_read(front.wait_ref, [&] { return find_arrival() != nullptr; });
     count_stall(front, os::Clock::now() - start);
     distance_.on_read(/*waited=*/true);
   }

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "io/start_method.hpp"
 #include "os/limits.hpp"
 
 namespace pageio::detail {
@@ -49,26 +50,18 @@ Result<std::shared_ptr<TapeSetImpl>> TapeSetImpl::open(const TapeSetOptions& opt
                                                    std::numeric_limits<BufferId>::max());
   auto memory = os::SharedMemory::create("pageio-tapes", blocks * options.block_bytes);
   if (!memory) return memory.error();
-  const MethodContext context{.memory = memory->mapping.bytes(),
-                              .memory_descriptor = memory->descriptor.get(),
-                              .max_requests = options.io.max_requests};
   auto buffers = std::make_unique<TapeBuffers>(*std::move(memory), options.block_bytes);
-  auto method = start_method(options.io, context);
-  if (!method) return method.error();
-  auto set = os::share_in_this_process(
-      new TapeSetImpl(options, std::move(buffers), *std::move(method), context));
+  auto io = Io::open(options.io, buffers->memory());
+  if (!io) return io.error();
+  auto set =
+      os::share_in_this_process(new TapeSetImpl(options, std::move(buffers), *std::move(io)));
   if (auto opened = set->file_.open(); !opened) return opened.error();
   return set;
 }
 
 TapeSetImpl::TapeSetImpl(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers,
-                         StartedMethod method, const MethodContext& context)
-    : options_(std::move(options)),
-      buffers_(std::move(buffers)),
-      effective_{.method = method.kind,
-                 .worker_threads = method.worker_threads,
-                 .reason = std::move(method.reason)},
-      io_(std::move(method.method), context) {}
+                         std::unique_ptr<Io> io)
+    : options_(std::move(options)), buffers_(std::move(buffers)), io_(std::move(io)) {}
 
 std::uint32_t TapeSetImpl::combine_blocks() const {
   if (options_.io_concurrency == 0) return 1;
@@ -84,16 +77,16 @@ IoTarget TapeSetImpl::add_tape() {
 }
 
 EffectiveSettings TapeSetImpl::effective() const {
-  EffectiveSettings settings = effective_;
+  EffectiveSettings settings = io_->settings();
   settings.huge_pages = buffers_->has_huge_pages();
-  if (!in_forked_child()) settings.io_workers = io_.worker_stats().running;
+  if (!in_forked_child()) settings.io_workers = io_->worker_stats().running;
   return settings;
 }
 
 TapeSetStats TapeSetImpl::stats() const {
   TapeSetStats stats{.memory_peak_bytes = buffers_->peak_bytes(),
-                     .io = io_.counters().io_stats(),
-                     .workers = io_.worker_stats()};
+                     .io = io_->counters().io_stats(),
+                     .workers = io_->worker_stats()};
   file_.add_to(stats);
   return stats;
 }

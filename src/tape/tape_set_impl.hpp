@@ -7,7 +7,6 @@
 #include <memory>
 
 #include "io/io.hpp"
-#include "io/start_method.hpp"
 #include "os/fork.hpp"
 #include "os/primitives.hpp"
 #include "tape/tape_buffers.hpp"
@@ -22,7 +21,7 @@ class TapeSetImpl {
 
   [[nodiscard]] const TapeSetOptions& options() const { return options_; }
   [[nodiscard]] TapeBuffers& buffers() { return *buffers_; }
-  [[nodiscard]] Io& io() { return io_; }
+  [[nodiscard]] Io& io() { return *io_; }
   [[nodiscard]] TapeFile& file() { return file_; }
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
 
@@ -38,15 +37,13 @@ class TapeSetImpl {
   [[nodiscard]] TapeSetStats stats() const;
 
  private:
-  TapeSetImpl(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers, StartedMethod method,
-              const MethodContext& context);
+  TapeSetImpl(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers, std::unique_ptr<Io> io);
 
   const TapeSetOptions options_;
   const os::ProcessMark process_;
   const std::unique_ptr<TapeBuffers> buffers_;
-  const EffectiveSettings effective_;
-  Io io_;
-  TapeFile file_{io_, options_};
+  const std::unique_ptr<Io> io_;
+  TapeFile file_{*io_, options_};
   os::Atomic<std::uint64_t> tapes_made_{0};
   os::Atomic<std::uint64_t> tape_count_{0};
 };

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "io/batch.hpp"
-#include "io/start_method.hpp"
 #include "os/file.hpp"
 #include "support/rig.hpp"
 
@@ -134,12 +133,13 @@ TEST_P(EveryMethod, Invariant3And4_ASlotIsReusedAfterItsCompletionAndOldTicketsD
   make_pages(path, 2, page_size, usual_checksum);
   const auto memory = os::SharedMemory::create("test", 2 * page_size).value();
   const auto descriptor = os::open_regular_file(path, {}).value();
-  const MethodContext context{memory.mapping.bytes(), memory.descriptor.get(), 1};
   const detail::IoTarget target{.file = {.id = 1, .descriptor = descriptor.get()},
                                 .checksum = usual_checksum,
                                 .page_bytes = page_size};
   Recorder recorder;
-  detail::Io bare(detail::start_method(tap.on(io), context).value().method, context);
+  io.max_requests = 1;
+  const auto opened = detail::Io::open(tap.on(io), memory).value();
+  detail::Io& bare = *opened;
   bare.attach(target.file, path).value();
 
   std::vector<detail::IoWaitRef> wait_refs;
@@ -157,7 +157,7 @@ TEST_P(EveryMethod, Invariant3And4_ASlotIsReusedAfterItsCompletionAndOldTicketsD
   EXPECT_FALSE(bare.is_finished(wait_refs[1]));
   bare.wait(wait_refs[1]);
   EXPECT_EQ(recorder.good, 2);
-  EXPECT_TRUE(std::ranges::equal(context.memory, pread_bytes(path, 0, 2 * page_size)));
+  EXPECT_TRUE(std::ranges::equal(memory.mapping.bytes(), pread_bytes(path, 0, 2 * page_size)));
 }
 
 TEST(LatencyHistogram, GivesQuantilesWithinItsResolution) {

@@ -34,15 +34,10 @@ TEST_F(StartMethod, AutomaticFallsBackAndSaysWhy) {
     io = {};
     open(64, 100);
     EXPECT_EQ(pool.effective().method, Method::worker);
-    EXPECT_FALSE(pool.effective().worker_threads);
+    EXPECT_TRUE(pool.effective().worker_threads);
     EXPECT_THAT(pool.effective().reason, HasSubstr("EPERM"));
     EXPECT_TRUE(scans(ascending(0, 100)));
-
-    io.worker_path = dir / "absent";
-    open(64, 100);
-    EXPECT_TRUE(pool.effective().worker_threads);
-    EXPECT_THAT(pool.effective().reason, HasSubstr("executable is missing"));
-    EXPECT_TRUE(scans(ascending(0, 100)));
+    EXPECT_FALSE(holdings().has_children);
 
     forbid_system_call(SYS_eventfd2, EPERM);
     open(64, 100);
@@ -90,23 +85,6 @@ TEST_F(StartMethod, BadOptionsSayWhatIsValid) {
   const auto nothing = [](const MethodContext&) { return std::unique_ptr<IoMethod>(); };
   EXPECT_EQ(code_of(try_pool({.method_factory = nothing})), Errc::invalid_argument);
   EXPECT_EQ(code_of(try_pool({.method = Method::sync})->set_io_workers(2)), Errc::invalid_argument);
-}
-
-// Its rings then do without COOP_TASKRUN, which only membarrier makes safe.
-TEST(RingFallback, WithoutMembarrierIoUringStillServesAStream) {
-  in_own_process([] {
-    const TempDir folder;
-    make_pages(folder / "table", 200, page_size, usual_checksum);
-    forbid_system_call(SYS_membarrier, EPERM);
-    const Result<BufferPool> pool =
-        BufferPool::open({.page_bytes = page_size, .io = {.method = Method::io_uring}});
-    ASSERT_TRUE(pool || !all_features_are_required());
-    if (!pool) return;
-    const File file = pool->open_file(folder / "table", {.checksum = usual_checksum}).value();
-    ReadStream stream = file.stream(ascending(0, 200, 2)).value();
-    for (const BlockNumber block : ascending(0, 200, 2))
-      EXPECT_EQ(next_of(stream).value().block(), block);
-  });
 }
 
 }  // namespace

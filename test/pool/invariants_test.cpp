@@ -72,23 +72,6 @@ TEST_P(EveryMethod, Invariant2_AWaiterFinishesTheReadsOfAnExitedThread) {
       gives(stream, Blocks(blocks.begin() + static_cast<std::ptrdiff_t>(taken), blocks.end())));
 }
 
-// The issuer makes no system call, in which the kernel could post its completions.
-TEST_P(EveryMethod, Invariant2_AWaiterFinishesTheReadsOfAThreadThatOnlyComputes) {
-  io = tap.on(io);
-  open(2048, 1000);
-  evict_from_page_cache(path);
-  ReadStream stream = file.stream(shuffled(ascending(0, 1000), 1)).value();
-  std::latch issued(1);
-  const std::jthread issuer([&](const std::stop_token& stop) {
-    for (int taken = 0; taken < 100 || tap.in_flight() == 0; ++taken) next_of(stream).value();
-    issued.count_down();
-    while (!stop.stop_requested()) {
-    }
-  });
-  issued.wait();
-  for (const BlockNumber block : ascending(0, 1000)) ASSERT_TRUE(is_page(file.pin(block), block));
-}
-
 // If the stream held an unsubmitted read of the block, this pin would wait for ever.
 TEST_P(EveryMethod, Invariant3_ACallbackMayWaitForTheBlocksThatItNamed) {
   open(256, 400);

@@ -7,6 +7,7 @@ namespace pageio::test {
 RequestWatch::RequestWatch(std::size_t page_bytes, BlockNumber shared_pages)
     : page_bytes_(page_bytes), durable_(shared_pages) {
   tap_.keeps_requests = false;
+  tap_.announces = true;
   tap_.on_attach = [this](const IoFile& file, const std::filesystem::path& path) {
     if (path.filename() == double_write_name) double_write_id_ = file.id;
   };

@@ -37,6 +37,7 @@ class Tap::Method final : public IoMethod {
     return pass(out.first(real_->wait(id, out)));
   }
 
+  bool watch(RequestId id) override { return tap_.announces && real_->watch(id); }
   void shutdown() override { real_->shutdown(); }
   [[nodiscard]] bool reads_reach_device(const IoFile& /*file*/) const override {
     return tap_.reaches_device;
@@ -73,8 +74,9 @@ class Tap::Method final : public IoMethod {
 };
 
 IoOptions Tap::on(IoOptions options) {
-  options.method_factory =
-      [this, options](const MethodContext& context) -> Result<std::unique_ptr<IoMethod>> {
+  options.method_factory = [this,
+                            options](MethodContext context) -> Result<std::unique_ptr<IoMethod>> {
+    if (!announces) context.announce = nullptr;
     auto real =
         options.method_factory ? options.method_factory(context) : make_io_method(options, context);
     if (!real) return real.error();

@@ -38,6 +38,7 @@ class Tap {
   bool pins_memory = false;
   bool keeps_pages_elsewhere = false;
   bool keeps_requests = true;
+  bool announces = false;  // If so, the hooks also run on the method's own threads.
   std::span<std::byte> memory;
 
  private:

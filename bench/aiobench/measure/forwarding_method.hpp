@@ -23,6 +23,7 @@ class ForwardingMethod : public pageio::IoMethod {
   std::size_t wait(pageio::RequestId id, std::span<pageio::IoCompletion> out) override {
     return real_->wait(id, out);
   }
+  bool watch(pageio::RequestId id) override { return real_->watch(id); }
   void shutdown() override { real_->shutdown(); }
   [[nodiscard]] bool reads_reach_device(const pageio::IoFile& file) const override {
     return real_->reads_reach_device(file);

@@ -49,8 +49,10 @@ class TappedMethod final : public ForwardingMethod {
 }  // namespace
 
 pageio::IoOptions MethodTap::on(pageio::IoOptions options) {
-  options.method_factory = [this, options](const pageio::MethodContext& context)
-      -> pageio::Result<std::unique_ptr<pageio::IoMethod>> {
+  options.method_factory =
+      [this, options](
+          pageio::MethodContext context) -> pageio::Result<std::unique_ptr<pageio::IoMethod>> {
+    if (takes_completions) context.announce = nullptr;
     auto real = pageio::make_io_method(options, context);
     if (!real) return real.error();
     method = real->get();

@@ -13,6 +13,8 @@ namespace aiobench {
 struct MethodTap {
   pageio::IoOptions on(pageio::IoOptions options);
 
+  bool takes_completions =
+      false;  // The caller drives `method`, so the pool must not be told of them.
   pageio::IoMethod* method = nullptr;  // The built-in one.
   std::span<std::byte> memory;
   pageio::IoFile file;  // The last to be attached.

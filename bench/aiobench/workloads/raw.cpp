@@ -135,6 +135,7 @@ class Raw final : public Workload {
 
   [[nodiscard]] pageio::Result<Measurement> run(const RunContext& context) const override {
     MethodTap tap;
+    tap.takes_completions = true;
     const pageio::Result<Rig> rig = Rig::open(context.config, context.data, tap.on(context.io));
     if (!rig) return rig.error();
     RawDriver driver(context, mix_, tap);

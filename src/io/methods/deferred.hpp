@@ -14,9 +14,6 @@
 
 namespace pageio::detail {
 
-// Syncs and resizes always run in the host, where no death can swallow their error.
-inline bool moves_pages(const IoRequest& request) { return !request.segments.empty(); }
-
 inline void advise(const IoRequest& read) {
   os::advise_will_need(read.file.descriptor, read.offset, read.bytes);
 }
@@ -47,6 +44,8 @@ class DeferredRequests {
                 });
     return true;
   }
+
+  [[nodiscard]] bool contains(RequestId id) const { return pending_.contains(id); }
 
   // As IoMethod's.
   bool cancel(RequestId id) { return pending_.take(id); }

@@ -1,119 +1,181 @@
-// The `io_uring` method. A request that its caller will only wait for gets a plain system call,
-// which costs less than a ring. The others go on the ring of the thread that submits them.
+// The `io_uring` method. The pool's own threads submit requests to their rings, verify what was
+// read, and complete the requests. A request that its caller will only wait for, and a small read
+// from the page cache, get a plain system call in the caller, which costs less than a hand-over.
+//
+// The first ring starts with the first request that needs one. A ring whose thread has had no rest
+// for a while calls the next one in. All take from one queue, and new work wakes only the first, so
+// the others sleep again when the load falls.
+#include <chrono>
 #include <cstring>
 #include <vector>
 
 #include "base/errors.hpp"
-#include "io/methods/active_threads.hpp"
-#include "io/methods/cache_guess.hpp"
-#include "io/methods/deferred.hpp"
 #include "io/methods/methods.hpp"
-#include "io/methods/ring_set.hpp"
-#include "os/thread.hpp"
+#include "io/methods/queued_method.hpp"
+#include "io/methods/ring.hpp"
 
 namespace pageio::detail {
 namespace {
 
-// From this size on, filling the page cache and copying from it on another CPU is worth the
-// hand-over.
-constexpr std::uint64_t background_copy_bytes = std::uint64_t{64} << 10;
+// Less than it costs to sleep and be woken.
+constexpr auto ring_idle_spin = std::chrono::microseconds(20);
+constexpr auto long_without_rest = std::chrono::milliseconds(2);
 
-class IoUringMethod final : public IoMethod {
+class IoUringMethod final : public QueuedMethod {
  public:
-  IoUringMethod(const MethodContext& context, std::unique_ptr<Ring> first_ring)
-      : rings_(context, std::move(first_ring), cpus_),
-        deferred_(context, guess_),
-        ring_of_(context.max_requests),
-        cancelled_(context.max_requests) {}
+  explicit IoUringMethod(const MethodContext& context)
+      : QueuedMethod(
+            context,
+            {.descriptor = {},
+             .mapping = os::Mapping::zeros(wire::WorkQueue::bytes_for(context.max_requests))}),
+        was_cancelled_(context.max_requests) {}
+
+  ~IoUringMethod() override {
+    {
+      const os::Lock lock(mutex_);  // No ring starts after this.
+      is_ending_ = true;
+    }
+    for (std::uint32_t index = 0; index < started_; ++index) rings_[index].wake_up.notify();
+    for (std::uint32_t index = 0; index < started_; ++index) rings_[index].thread.join();
+  }
+
+  // Shows that a ring can be had, and leaves no thread behind.
+  Result<void> try_a_ring() {
+    is_ending_ = true;
+    const os::Lock lock(mutex_);
+    Result<void> started = start_ring(0);
+    if (started) rings_[0].thread.join();
+    rings_[0].wake_up = {};
+    is_ending_ = false;
+    return started;
+  }
 
   void submit(std::span<const IoRequest> requests) override {
-    if (requests.size() == 1 && requests[0].awaited) {
-      deferred_.add(requests[0]);
-      return;
-    }
-    const bool spare_cpu = scanning_.count_in() < cpus_;
-    std::array<Ring::Submission, Ring::max_submission> waiting;
-    std::size_t count = 0;
+    const bool has_spare_cpu = !requests[0].awaited && spare_cpus() > 0;
     for (const IoRequest& request : requests) {
-      if (!moves_pages(request) || was_cancelled(request.id)) {
+      if (stays_with_caller(request)) {
         deferred_.add(request);
-        continue;
+      } else if (!read_from_page_cache(request, has_spare_cpu)) {
+        send(request);
       }
-      const bool buffered = is_buffered_read(request);
-      // A probe would leave a small folio in the way of the kernel's read-ahead.
-      const bool cold = buffered && !request.sequential && guess_.expect_miss(request);
-      waiting[count++] = {.request = &request,
-                          .in_background = buffered && (cold || spare_cpu) &&
-                                           request.bytes >= background_copy_bytes};
-      if (count == waiting.size()) send(std::span(waiting).first(std::exchange(count, 0)));
     }
-    if (count > 0) send(std::span(waiting).first(count));
-  }
-
-  // A thread with requests of its own leaves the other rings to their threads.
-  std::size_t poll(std::span<IoCompletion> out) override {
-    std::size_t count = 0;
-    if (Ring* own = rings_.own_if_any(); own != nullptr && own->has_requests()) {
-      count = own->poll(out);
-    } else {
-      rings_.find([&](Ring& ring) {
-        count = ring.has_requests() ? ring.poll(out) : 0;
-        return count > 0;
-      });
-    }
-    return note_cancelled(out.first(count));
-  }
-
-  std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
-    if (Ring* ring = ring_of_[id.slot]; ring != nullptr && ring->holds(id)) {
-      return note_cancelled(out.first(ring->wait(id, out)));
-    }
-    return deferred_.run(id, out[0]) ? 1 : 0;
-  }
-
-  // What is on a ring has begun.
-  bool cancel(RequestId id) override { return deferred_.cancel(id); }
-
-  [[nodiscard]] MethodTraits traits() const override {
-    return {.completes_without_wait = true, .needs_threads_to_overlap_syncs = true};
-  }
-
-  [[nodiscard]] bool allows_releasing_memory() const override { return true; }
-
-  [[nodiscard]] bool reads_reach_device(const IoFile& file) const override {
-    return guess_.reads_reach_device(file);
   }
 
  private:
-  // The kernel cancels a request whose submitter has exited, or for which a limit on processes
-  // allows it no thread. The next attempt runs in whoever waits for it, where neither can happen.
-  std::size_t note_cancelled(std::span<const IoCompletion> completions) {
-    for (const IoCompletion& completion : completions) {
-      if (completion.error == ECANCELED) cancelled_[completion.id.slot] = true;
-    }
-    return completions.size();
-  }
-  bool was_cancelled(RequestId id) {
-    return cancelled_[id.slot] && cancelled_[id.slot].exchange(false);
+  struct RingThread {
+    os::EventFd wake_up;
+    os::Thread thread;
+    os::Atomic<bool> is_asleep{false};
+  };
+
+  // The kernel cancels a request if a limit on processes allows it no thread. The next attempt runs
+  // in whoever waits for it, where that cannot happen.
+  IoCompletion hand_over(std::uint32_t slot) override {
+    if (queue_.result(slot).error == ECANCELED) was_cancelled_[slot] = true;
+    return queue_.result(slot);
   }
 
-  void send(std::span<const Ring::Submission> submissions) {
-    Ring& ring = rings_.own();
-    for (const Ring::Submission& each : submissions) {
-      ring_of_[each.request->id.slot].store(&ring, std::memory_order_release);
-    }
-    const std::size_t taken = ring.submit(submissions);
-    for (const Ring::Submission& left : submissions.subspan(taken)) deferred_.add(*left.request);
+  bool stays_with_caller(const IoRequest& request) {
+    os::Atomic<bool>& was_cancelled = was_cancelled_[request.id.slot];
+    return (was_cancelled && was_cancelled.exchange(false)) || request.awaited ||
+           request.segments.empty();
   }
 
-  const std::uint32_t cpus_ = os::usable_cpus();
-  RingSet rings_;
-  ActiveThreads scanning_;
-  CacheGuess guess_;
-  DeferredRequests deferred_;
-  // These two are by slot. The first names the ring of the slot's last request that had one.
-  std::vector<os::Atomic<Ring*>> ring_of_;
-  std::vector<os::Atomic<bool>> cancelled_;
+  // A probe would leave a small folio in the way of the kernel's read-ahead of a sequential run.
+  bool read_from_page_cache(const IoRequest& request, bool has_spare_cpu) {
+    if (!is_buffered_read(request) || (!request.sequential && guess_.expect_miss(request)) ||
+        (has_spare_cpu && request.bytes > small_read_bytes)) {
+      return false;
+    }
+    const IoCompletion cached = read_cached(request, context_.memory);
+    if (cached.bytes != request.bytes) {
+      if (cached.error != EOPNOTSUPP) guess_.note_miss(request.file);
+      return false;
+    }
+    prepare(request);
+    queue_.finish(request.id.slot, cached);
+    return true;
+  }
+
+  // Without a thread or a descriptor for a ring, it does as `sync` does.
+  void send(const IoRequest& request) {
+    if (!has_started(0)) {
+      if (is_buffered_read(request) && !request.sequential) advise(request);
+      deferred_.add(request);
+      return;
+    }
+    prepare(request);
+    push(request);
+    wake(rings_[0]);
+  }
+
+  void sleep_on(RequestId id) override {
+    queue_.sleep_on(id.slot, [&] { return pending_.contains(id); });
+  }
+  bool arrange_announcement(RequestId /*id*/) override { return true; }
+
+  // The ring says that it sleeps before it looks at the queue, and the caller has pushed before it
+  // looks here. So one of them sees the other.
+  static void wake(RingThread& ring) {
+    if (ring.is_asleep && ring.is_asleep.exchange(false)) ring.wake_up.notify();
+  }
+
+  // The rings before `index` must have started.
+  bool has_started(std::uint32_t index) {
+    if (started_ > index) return true;
+    const os::Lock lock(mutex_);
+    if (started_ == index && !is_ending_ && start_ring(index)) ++started_;
+    return started_ > index;
+  }
+
+  Result<void> start_ring(std::uint32_t index) REQUIRES(mutex_) try {
+    auto event = os::EventFd::create();
+    if (!event) return event.error();
+    rings_[index].wake_up = *std::move(event);
+    has_tried_to_open_ = false;
+    auto thread = os::start_thread("pageio-ring", [this, index] { serve(index); });
+    if (!thread) return thread.error();
+    rings_[index].thread = *std::move(thread);
+    has_tried_to_open_.wait(false);
+    if (!opened_) rings_[index].thread.join();
+    return opened_;
+  } catch (const std::bad_alloc&) {
+    return Error(Errc::out_of_memory);
+  }
+
+  void serve(std::uint32_t index) {
+    RingThread& self = rings_[index];
+    Ring ring(context_, queue_, self.wake_up);
+    const bool is_open = static_cast<bool>(opened_ = or_out_of_memory([&] { return ring.open(); }));
+    has_tried_to_open_ = true;
+    has_tried_to_open_.notify_all();
+
+    for (os::Clock::time_point rested = os::Clock::now(); is_open && !is_ending_;) {
+      const os::Clock::time_point now = os::Clock::now();
+      if (!ring.has_work()) {
+        rested = {};
+        while (!ring.has_work() && os::Clock::now() < now + ring_idle_spin) os::cpu_relax();
+        self.is_asleep = !ring.has_work();
+      } else if (rested == os::Clock::time_point()) {
+        rested = now;
+      } else if (now > rested + long_without_rest && queue_.backlog() > 0) {
+        rested = now;
+        if (index + 1 < rings_.size() && has_started(index + 1)) wake(rings_[index + 1]);
+      }
+      const std::uint32_t finished = ring.turn(/*wait=*/self.is_asleep);
+      self.is_asleep = false;
+      if (finished > 0 && context_.announce) context_.announce();
+    }
+  }
+
+  std::vector<os::Atomic<bool>> was_cancelled_;  // By slot.
+  std::vector<RingThread> rings_{std::max(cpus_ - 1, 1U)};
+  os::Atomic<std::uint32_t> started_{0};
+  os::Atomic<bool> is_ending_{false};
+
+  os::Mutex mutex_{os::LockRank::inside_method};  // It is held while a ring starts.
+  os::Atomic<bool> has_tried_to_open_{false};
+  Result<void> opened_;
 };
 
 Error unavailable(const Error& cause) {
@@ -124,13 +186,7 @@ Error unavailable(const Error& cause) {
                "; container seccomp profiles often block it, as does the sysctl "
                "kernel.io_uring_disabled)");
   } else if (code == std::errc::function_not_supported || code == std::errc::invalid_argument) {
-    why = "io_uring is missing here (it needs Linux 5.12, and a seccomp profile can hide it)";
-  } else if (code == std::errc::not_enough_memory) {
-    constexpr std::size_t max_ring_bytes = std::size_t{1} << 20;
-    const int error = os::try_mapping(max_ring_bytes);
-    why = error != 0 ? os::mapping_error(error, "set up io_uring").message()
-                     : "io_uring cannot lock the memory for a ring (ENOMEM; RLIMIT_MEMLOCK, ulimit "
-                       "-l, is low)";
+    why = "io_uring is missing here (it needs Linux 5.13, and a seccomp profile can hide it)";
   }
   return explained(Errc::method_unavailable, "start io_uring", why, ": use the worker method");
 }
@@ -138,9 +194,9 @@ Error unavailable(const Error& cause) {
 }  // namespace
 
 Result<std::unique_ptr<IoMethod>> make_io_uring_method(const MethodContext& context) {
-  auto ring = Ring::create(context);
-  if (!ring) return unavailable(ring.error());
-  return std::make_unique<IoUringMethod>(context, *std::move(ring));
+  auto method = std::make_unique<IoUringMethod>(context);
+  if (auto tried = method->try_a_ring(); !tried) return unavailable(tried.error());
+  return method;
 }
 
 }  // namespace pageio::detail

@@ -3,50 +3,42 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <bit>
 #include <cerrno>
 #include <chrono>
 
 #include "base/errors.hpp"
-#include "os/thread.hpp"
+#include "os/memory.hpp"
 #include "request/execute.hpp"
 
 namespace pageio::detail {
 namespace {
 
-void prepare(io_uring_sqe* entry, const IoRequest& request, std::span<const iovec> vectors) {
-  const int descriptor = request.file.descriptor;
-  const bool reading = request.operation == IoOperation::read;
-  if (vectors.size() == 1) {
-    io_uring_prep_rw(reading ? IORING_OP_READ : IORING_OP_WRITE, entry, descriptor,
-                     vectors[0].iov_base, static_cast<unsigned>(vectors[0].iov_len),
-                     request.offset);
-  } else {
-    io_uring_prep_rw(reading ? IORING_OP_READV : IORING_OP_WRITEV, entry, descriptor,
-                     vectors.data(), static_cast<unsigned>(vectors.size()), request.offset);
-  }
-  io_uring_sqe_set_data64(entry, std::bit_cast<std::uint64_t>(request.id));
-}
+// An entry's user data is its request's slot, or this.
+constexpr std::uint64_t wake_up_entry = max_io_requests;
 
 }  // namespace
 
-Result<std::unique_ptr<Ring>> Ring::create(const MethodContext& context) {
+Result<void> Ring::open() {
   constexpr const char* operation = "set up io_uring";
-  constexpr unsigned needed = IORING_FEAT_SUBMIT_STABLE | IORING_FEAT_NATIVE_WORKERS;
-  auto ring = std::make_unique<Ring>(context);
+  constexpr unsigned needed = IORING_FEAT_SUBMIT_STABLE | IORING_FEAT_RSRC_TAGS;  // Linux 5.13.
   io_uring made{};
   const auto set_up = [&](unsigned flags) {
     io_uring_params params{};
     params.flags = IORING_SETUP_CQSIZE | flags;
-    params.cq_entries = std::max(context.max_requests, max_submission);  // It cannot overflow.
-    return io_uring_queue_init_params(max_submission, &made, &params);
+    params.cq_entries = context_.max_requests + (2 * batch_requests);
+    return io_uring_queue_init_params(2 * batch_requests, &made, &params);
   };
-  int outcome = -EINVAL;  // Which is also what kernels before 5.19 say to these flags.
-  if (os::can_interrupt_running_threads()) {
-    outcome = set_up(IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG);
+  int outcome =
+      set_up(IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_TASKRUN_FLAG);
+  if (outcome == -EINVAL) outcome = set_up(0);  // Before Linux 6.1.
+  if (outcome == -ENOMEM) {
+    constexpr std::size_t max_ring_bytes = std::size_t{1} << 20;
+    if (const int error = os::try_mapping(max_ring_bytes))
+      return os::mapping_error(error, operation);
+    return explained(
+        errno_code(ENOMEM), operation,
+        "io_uring cannot lock the memory for a ring (ENOMEM; RLIMIT_MEMLOCK, ulimit -l, is low)");
   }
-  if (outcome == -EINVAL) outcome = set_up(0);
   if (outcome < 0) return system_error(-outcome, operation);
 
   auto descriptor = os::Descriptor::adopt(::fcntl(made.ring_fd, F_DUPFD_CLOEXEC, 0), operation);
@@ -56,18 +48,18 @@ Result<std::unique_ptr<Ring>> Ring::create(const MethodContext& context) {
   }
   ::close(made.ring_fd);
   made.ring_fd = made.enter_ring_fd = descriptor->get();
-  ring->ring_ = made;
-  ring->descriptor_ = *std::move(descriptor);
+  ring_ = made;
+  descriptor_ = *std::move(descriptor);
 
   if ((made.features & needed) != needed) return system_error(ENOSYS, operation);
-  if (const int result = io_uring_ring_dontfork(&made); result < 0) {
+  if (const int result = io_uring_ring_dontfork(&ring_); result < 0) {
     return system_error(-result, operation);
   }
   // A seccomp profile can allow the set-up and still forbid the use.
-  if (const int result = io_uring_get_events(&made); result < 0 && result != -EINTR) {
+  if (const int result = io_uring_get_events(&ring_); result < 0 && result != -EINTR) {
     return system_error(-result, operation);
   }
-  return ring;
+  return {};
 }
 
 Ring::~Ring() {
@@ -76,94 +68,78 @@ Ring::~Ring() {
   io_uring_queue_exit(&ring_);
 }
 
-std::size_t Ring::submit(std::span<const Submission> submissions) {
-  const os::Lock lock(submit_mutex_);
-  in_flight_.fetch_add(submissions.size());
-  last_submitter_.store(os::thread_number(), std::memory_order_relaxed);
+bool Ring::has_work() const {
+  return queue_.backlog() > 0 || io_uring_cq_ready(&ring_) > 0 ||
+         (IO_URING_READ_ONCE(*ring_.sq.kflags) & IORING_SQ_TASKRUN) != 0;
+}
+
+std::uint32_t Ring::turn(bool wait) {
+  if (!std::exchange(hears_wake_ups_, true)) {
+    io_uring_sqe* entry = io_uring_get_sqe(&ring_);
+    io_uring_prep_poll_multishot(entry, wake_up_.descriptor(), POLLIN);
+    io_uring_sqe_set_data64(entry, wake_up_entry);
+  }
   std::span<iovec> room = vectors_;
-  for (const auto [request, in_background] : submissions) {
-    const auto vectors = to_iovecs(request->segments, memory_, room);
-    room = room.subspan(vectors.size());
-    io_uring_sqe* entry = io_uring_get_sqe(&ring_);  // The queue is empty between calls.
-    prepare(entry, *request, vectors);
-    if (in_background) entry->flags |= IOSQE_ASYNC;
-    pending_.add(request->id);
+  for (std::uint32_t count = 0; count < batch_requests; ++count) {
+    const std::optional<std::uint32_t> slot = queue_.claim(/*worker=*/0);
+    if (!slot) break;
+    prepare(queue_.request(*slot), room);
+    wait = false;
   }
-  while (io_uring_submit(&ring_) > 0 && io_uring_sq_ready(&ring_) > 0) {
-  }
+  int result = wait ? io_uring_submit_and_wait(&ring_, 1) : io_uring_submit_and_get_events(&ring_);
+  while (result > 0 && io_uring_sq_ready(&ring_) > 0) result = io_uring_submit(&ring_);
+  // The kernel is short of memory, or the host has forbidden the call since. Do not spin on that.
+  if (result < 0 && result != -EINTR) os::sleep_for(std::chrono::milliseconds(1));
+  return take_back_refused() + reap();
+}
 
-  // Short of memory, the kernel leaves entries. It looks only during a call, so take them back.
+void Ring::prepare(const IoRequest& request, std::span<iovec>& room) {
+  io_uring_sqe* entry = io_uring_get_sqe(&ring_);  // The queue is empty between turns.
+  const int descriptor = request.file.descriptor;
+  const bool reading = request.operation == IoOperation::read;
+  const std::span<iovec> vectors = to_iovecs(request.segments, context_.memory, room);
+  room = room.subspan(vectors.size());
+  if (vectors.size() == 1) {
+    io_uring_prep_rw(reading ? IORING_OP_READ : IORING_OP_WRITE, entry, descriptor,
+                     vectors[0].iov_base, static_cast<unsigned>(vectors[0].iov_len),
+                     request.offset);
+  } else {
+    io_uring_prep_rw(reading ? IORING_OP_READV : IORING_OP_WRITEV, entry, descriptor,
+                     vectors.data(), static_cast<unsigned>(vectors.size()), request.offset);
+  }
+  io_uring_sqe_set_data64(entry, request.id.slot);
+}
+
+// The kernel looks at the entries only during a call, so those that it has left can be taken back.
+std::uint32_t Ring::take_back_refused() {
   const unsigned refused = io_uring_sq_ready(&ring_);
-  ring_.sq.sqe_head = ring_.sq.sqe_tail -= refused;
-  *ring_.sq.ktail = ring_.sq.sqe_tail;
-  for (const Submission& left : submissions.last(refused)) pending_.take(left.request->id);
-  if (refused > 0) in_flight_.fetch_sub(refused);
-  return submissions.size() - refused;
+  for (unsigned count = 0; count < refused; ++count) {
+    const std::uint64_t slot = ring_.sq.sqes[--ring_.sq.sqe_tail & ring_.sq.ring_mask].user_data;
+    finish(slot, -ECANCELED, /*is_last=*/true);
+  }
+  *ring_.sq.ktail = ring_.sq.sqe_head = ring_.sq.sqe_tail;
+  return refused;
 }
 
-std::size_t Ring::reap(std::span<IoCompletion> out) {
-  std::size_t count = 0;
+std::uint32_t Ring::reap() {
+  const unsigned ready = io_uring_cq_ready(&ring_);
   io_uring_cqe* entry = nullptr;
-  while (count < out.size() && io_uring_peek_cqe(&ring_, &entry) == 0) {
-    const auto id = std::bit_cast<RequestId>(io_uring_cqe_get_data64(entry));
-    // A buffered read fails with EFAULT if the thread that submitted it has exited.
-    out[count++] = make_completion(id, entry->res == -EFAULT ? -ECANCELED : entry->res);
+  for (unsigned count = 0; count < ready && io_uring_peek_cqe(&ring_, &entry) == 0; ++count) {
+    finish(entry->user_data, entry->res, (entry->flags & IORING_CQE_F_MORE) == 0);
     io_uring_cqe_seen(&ring_, entry);
-    pending_.take(id);
   }
-  if (count > 0) in_flight_.fetch_sub(count);
-  return count;
+  return ready;
 }
 
-std::size_t Ring::poll(std::span<IoCompletion> out) {
-  if (!reap_mutex_.try_lock()) return 0;
-  const os::Lock lock(reap_mutex_, std::adopt_lock);
-  return has_sleeper_ ? 0 : reap(out);
-}
-
-// Returns when there is a completion, or sooner. A short time-out costs the setting of a hardware
-// timer, so a thread that waits for its own requests has only the long one.
-//
-// IORING_SQ_TASKRUN says that some completion waits for its submitter. But one thread's return from
-// the kernel clears it for all, and of a thread's rings only one may get it. So after the long
-// time-out, the threads are interrupted whatever it says.
-void Ring::sleep_in_kernel() {
-  constexpr std::chrono::nanoseconds short_wait = std::chrono::microseconds(250);
-  constexpr std::chrono::nanoseconds long_wait = std::chrono::milliseconds(10);
-  const bool is_submitter = last_submitter_.load(std::memory_order_relaxed) == os::thread_number();
-  for (auto wait = is_submitter ? long_wait : short_wait;; wait = std::min(2 * wait, long_wait)) {
-    const __kernel_timespec timeout{.tv_sec = 0, .tv_nsec = wait.count()};
-    io_uring_getevents_arg arguments{};
-    arguments.ts = reinterpret_cast<std::uintptr_t>(&timeout);
-    if (io_uring_enter2(static_cast<unsigned>(descriptor_.get()), 0, 1,
-                        IORING_ENTER_GETEVENTS | IORING_ENTER_EXT_ARG,
-                        reinterpret_cast<sigset_t*>(&arguments), sizeof arguments) != -ETIME) {
-      return;
-    }
-    const bool is_held_up = (IO_URING_READ_ONCE(*ring_.sq.kflags) & IORING_SQ_TASKRUN) != 0;
-    if ((ring_.flags & IORING_SETUP_COOP_TASKRUN) != 0 && (is_held_up || wait == long_wait)) {
-      os::interrupt_running_threads();
-    }
+void Ring::finish(std::uint64_t user_data, int result, bool is_last) {
+  if (user_data == wake_up_entry) {
+    hears_wake_ups_ = !is_last;
+    wake_up_.clear();
+    return;
   }
-}
-
-std::size_t Ring::wait(RequestId id, std::span<IoCompletion> out) {
-  const os::Lock lock(reap_mutex_);
-  while (holds(id)) {
-    if (has_sleeper_) {
-      sleeper_returned_.wait(reap_mutex_);
-      continue;
-    }
-    if (const std::size_t count = reap(out)) return count;
-    has_sleeper_ = true;
-    {
-      const os::Unlock unlocked(reap_mutex_);
-      sleep_in_kernel();
-    }
-    has_sleeper_ = false;
-    sleeper_returned_.notify_all();
-  }
-  return 0;
+  const auto slot = static_cast<std::uint32_t>(user_data);
+  const IoRequest request = queue_.request(slot);
+  queue_.finish(slot, verified(request, make_completion(request.id, result), context_.memory));
 }
 
 }  // namespace pageio::detail

@@ -1,14 +1,11 @@
-// One io_uring that any thread may fill or drain.
+// One io_uring, which its thread makes, uses and closes.
 //
-// Invariant 2: a request finishes without its issuer. The kernel posts a completion from the thread
-// that submitted the request, and wakes that thread if it sleeps. If it is running, a plain ring
-// interrupts its CPU, which costs about a sixth of a deep stream's CPU time. So the ring is set up
-// with COOP_TASKRUN, under which the completion waits until that thread next enters the kernel. A
-// thread that only computes would then hold up another that waits for its read, until the next
-// timer tick or, on a CPU without ticks, for ever. So a waiter that has slept for a while
-// interrupts the process's running threads itself.
+// The kernel finishes a request on the thread that submitted it, and tears a ring down on every
+// thread that has used it. It interrupts those threads to do so, so that their epoll_wait fails and
+// their writes to sockets come back short. That is why no thread of the host ever touches a ring.
+// It also gives invariant 2: a request finishes whatever its issuer does next.
 //
-// DEFER_TASKRUN allows no such remedy. Registered buffers are not used: they need locked memory.
+// Registered buffers are not used, because they need locked memory.
 #pragma once
 
 #include <liburing.h>
@@ -17,63 +14,48 @@
 
 #include <array>
 #include <cstddef>
-#include <memory>
 #include <span>
 
-#include "io/methods/pending_set.hpp"
-#include "os/descriptor.hpp"
-#include "os/lock.hpp"
+#include "os/event.hpp"
+#include "workers/work_queue.hpp"
 
 namespace pageio::detail {
 
+// For one thread.
 class Ring {
  public:
-  static constexpr unsigned max_submission = 64;
-
-  struct Submission {
-    const IoRequest* request;
-    bool in_background;  // On a kernel thread, even if the page cache could serve it at once.
-  };
-
-  // Fails with an errno.
-  static Result<std::unique_ptr<Ring>> create(const MethodContext& context);
-
-  explicit Ring(const MethodContext& context)
-      : memory_(context.memory), pending_(context.max_requests) {}
+  // `wake_up` ends a wait in `turn`.
+  Ring(const MethodContext& context, const wire::WorkQueue& queue, const os::EventFd& wake_up)
+      : context_(context), queue_(queue), wake_up_(wake_up) {}
   Ring(const Ring&) = delete;
   Ring& operator=(const Ring&) = delete;
   ~Ring();
 
-  // Takes up to max_submission reads and writes. Returns how many, from the first, the kernel took.
-  std::size_t submit(std::span<const Submission> submissions);
+  Result<void> open();  // Fails with an errno.
 
-  [[nodiscard]] bool holds(RequestId id) const { return pending_.contains(id); }
-  [[nodiscard]] bool has_requests() const { return in_flight_.load(std::memory_order_relaxed) > 0; }
+  // Whether `turn` would find anything to do.
+  [[nodiscard]] bool has_work() const;
 
-  // As IoMethod's.
-  std::size_t poll(std::span<IoCompletion> out);
-  std::size_t wait(RequestId id, std::span<IoCompletion> out);
+  // Submits a batch from the queue, and finishes the requests that are complete. Returns how many
+  // those were. With `wait` it first sleeps until there is one, unless it had anything to submit.
+  std::uint32_t turn(bool wait);
 
  private:
-  std::size_t reap(std::span<IoCompletion> out) REQUIRES(reap_mutex_);
-  void sleep_in_kernel();
+  static constexpr std::uint32_t batch_requests = 8;
 
-  std::span<std::byte> memory_;
+  void prepare(const IoRequest& request, std::span<iovec>& room);
+  std::uint32_t take_back_refused();
+  std::uint32_t reap();
+  void finish(std::uint64_t user_data, int result, bool is_last);
+
+  const MethodContext& context_;
+  const wire::WorkQueue& queue_;
+  const os::EventFd& wake_up_;
   io_uring ring_{};
   os::Descriptor descriptor_;
-  PendingSet pending_;
-  os::Atomic<std::size_t> in_flight_{0};
-  os::Atomic<std::uint32_t> last_submitter_{0};  // Its os::thread_number.
-
-  os::Mutex submit_mutex_{os::LockRank::inside_method};
+  bool hears_wake_ups_ = false;
   // The kernel copies these during the submission (IORING_FEAT_SUBMIT_STABLE).
-  std::array<iovec, std::size_t{max_submission} * max_request_pages> vectors_
-      GUARDED_BY(submit_mutex_);
-
-  // One thread at a time sleeps in the kernel. Nobody reaps meanwhile, or it could sleep for ever.
-  os::Mutex reap_mutex_{os::LockRank::inside_method};
-  os::CondVar sleeper_returned_;
-  bool has_sleeper_ GUARDED_BY(reap_mutex_) = false;
+  std::array<iovec, std::size_t{batch_requests} * max_request_pages> vectors_;
 };
 
 }  // namespace pageio::detail

@@ -69,7 +69,7 @@ Result<Launcher> Launcher::create(const IoOptions& options, const MethodContext&
 
 Result<std::unique_ptr<Worker>> Launcher::start(std::uint32_t index) const {
   auto worker = std::make_unique<Worker>();
-  if (executable_.descriptor) {
+  if (starts_processes()) {
     auto ends = os::make_channel();
     if (!ends) return ends.error();
     auto process = os::Process::spawn(executable_, ends->second.get());
@@ -94,8 +94,8 @@ Result<std::unique_ptr<Worker>> Launcher::start(std::uint32_t index) const {
   return worker;
 }
 
-Result<void> Launcher::welcome(const Worker& worker, std::uint32_t index,
-                               std::uint64_t version) const {
+Result<void> Launcher::welcome(const Worker& worker, std::uint32_t index, std::uint64_t version,
+                               const os::Rights& rights) const {
   if (version != wire::protocol_version) {
     return failure(text("is of another version (its protocol is ", version, ", ours is ",
                         wire::protocol_version, ")"));
@@ -104,7 +104,8 @@ Result<void> Launcher::welcome(const Worker& worker, std::uint32_t index,
   int error = os::send_message(channel, wire::Message{wire::Kind::queue, index}, queue_descriptor_);
   if (error == 0) {
     error =
-        os::send_message(channel, wire::Message{wire::Kind::memory}, context_.memory_descriptor);
+        os::send_message(channel, wire::Message{wire::Kind::memory, rights.dumpable == 1 ? 1U : 0U},
+                         context_.memory_descriptor);
   }
   if (error != 0) return system_error(error, "share the pool", executable_.path);
   return {};

@@ -41,11 +41,14 @@ class Launcher {
   static Result<Launcher> create(const IoOptions& options, const MethodContext& context,
                                  const os::SharedMemory& queue);
 
+  [[nodiscard]] bool starts_processes() const { return static_cast<bool>(executable_.descriptor); }
+
   // A thread is ready at once. A process says hello first.
   [[nodiscard]] Result<std::unique_ptr<Worker>> start(std::uint32_t index) const;
 
   // Answers a process's hello.
-  Result<void> welcome(const Worker& worker, std::uint32_t index, std::uint64_t version) const;
+  Result<void> welcome(const Worker& worker, std::uint32_t index, std::uint64_t version,
+                       const os::Rights& rights) const;
 
   // An error about the executable. It does not throw.
   [[nodiscard]] Error failure(std::string_view what) const;

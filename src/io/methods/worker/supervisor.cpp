@@ -18,15 +18,15 @@ using namespace std::chrono_literals;
 
 constexpr auto start_deadline = 10s;
 constexpr auto stop_deadline = 1s;
-constexpr auto trial_period = 250ms;
+constexpr auto inspection_interval = 250ms;
 constexpr auto idle_check_interval = 1s;
 constexpr std::uint32_t max_starting_at_once = 8;
 
-// The pause after a failed start doubles. After the last, requests fail, and another start comes
-// when a caller waits, or after the long pause.
+// The pause before a start doubles with each failure. After the last, requests fail, and another
+// start comes when one waits, or after the long pause.
 constexpr auto first_pause = 10ms;
 constexpr auto long_pause = 5s;
-constexpr std::uint32_t max_failed_starts = 5;
+constexpr std::uint32_t max_failures = 5;
 
 }  // namespace
 
@@ -56,7 +56,7 @@ Result<void> Supervisor::start(std::optional<std::uint32_t> count) {
 void Supervisor::set_count(std::optional<std::uint32_t> count) {
   const os::Lock lock(mutex_);
   fixed_count_ = count;
-  failed_starts_ = 0;
+  failures_ = 0;
   wake_up_.notify();
 }
 
@@ -75,21 +75,15 @@ void Supervisor::withdraw_file(const IoFile& file) {
     }
   }
   // A worker that has been stopped never answers. An inspection finds it, and it is then killed.
-  for (auto next = Clock::now() + inspection_interval; files_.holders(file.id).any();) {
-    if (file_closed_.wait_until(mutex_, next)) continue;
-    inspect();
-    next = Clock::now() + inspection_interval;
-  }
+  ++files_closing_;
+  while (files_.holders(file.id).any()) file_closed_.wait(mutex_);
+  --files_closing_;
   files_.remove(file.id);
 }
 
 void Supervisor::report_backlog(std::uint32_t useful) {
   useful = std::min(useful, max_auto_workers);
   if (useful > can_grow_from_ && useful_count_.exchange(useful) == 0) wake_up_.notify();
-}
-
-void Supervisor::inspect() {
-  if (!inspection_due_.exchange(true)) wake_up_.notify();
 }
 
 WorkerStats Supervisor::stats() const {
@@ -107,6 +101,7 @@ WorkerStats Supervisor::stats() const {
 
 void Supervisor::run() {
   const os::Lock lock(mutex_);
+  follow_the_hosts_rights();
   while (!ending_) {
     reconcile();
     wait_for_events();
@@ -119,15 +114,14 @@ void Supervisor::run() {
 }
 
 void Supervisor::reconcile() {
-  kill_the_stuck();
-  forgive_failed_starts();
+  inspect();
   choose_target();
   start_and_retire();
   const std::uint32_t ready = count_ready();
   totals_.peak = std::max(totals_.peak, ready);
   can_grow_from_ = fixed_count_ || ready < target_ ? max_io_workers : target_;
   if (ready >= target_) report_start({});
-  if (ready == 0 && failed_starts_ >= max_failed_starts && failure_dooms_requests_) {
+  if (ready == 0 && failures_ >= max_failures && std::exchange(failure_dooms_requests_, false)) {
     fail_queued_requests();
   }
 }
@@ -154,6 +148,7 @@ void Supervisor::wait_for_events() {
   }
 
   if (watched.back().revents != 0) wake_up_.clear();
+  follow_the_hosts_rights();  // Before a worker is given anything.
   for (std::size_t i = 0; i < count; ++i) {
     if (watched[(2 * i) + 1].revents != 0) read_message(indexes[i], members_.at(indexes[i]));
     if (watched[2 * i].revents != 0) reap(indexes[i]);
@@ -168,16 +163,12 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
   switch (message.kind) {
     case wire::Kind::hello:
       if (auto welcomed = or_out_of_memory(
-              [&] { return launcher_.welcome(*member.worker, index, message.value); });
+              [&] { return launcher_.welcome(*member.worker, index, message.value, rights_); });
           !welcomed) {
         reject(member, welcomed.error());
       }
       return;
-    case wire::Kind::ready:
-      member.ready = true;
-      member.ready_since = Clock::now();
-      member.had_work = queue_.backlog() > 0;
-      return;
+    case wire::Kind::ready: member.ready = true; return;
     case wire::Kind::no_thread:
       reject(member,
              or_out_of_memory([&] { return os::start_error(number, "start a worker's thread"); }));
@@ -199,7 +190,7 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
 }
 
 void Supervisor::reject(Member& member, const Error& why) {
-  if (!member.ready && member.worker->channel) note_failed_start(member.started, why);
+  if (!member.ready && member.worker->channel) note_failure(member, why);
   member.worker->process->kill();
   member.worker->channel = {};
 }
@@ -211,12 +202,8 @@ void Supervisor::reap(std::uint32_t index) {
     reject(member, launcher_.failure("ended, or did not answer as a worker does"));
   }
   if (member.ready && !member.leaving) {
-    if (has_proved_itself(member)) {
-      if (member.started >= last_failure_) failed_starts_ = 0;
-    } else {
-      note_failed_start(member.started, launcher_.failure("ended before it did any work"));
-      failure_dooms_requests_ = member.had_work;
-    }
+    if (!forget_failures_if_it_works(member))
+      note_failure(member, launcher_.failure("ended before it did any work"));
     ++totals_.replaced;
   }
   members_.erase(index);
@@ -227,55 +214,68 @@ void Supervisor::reap(std::uint32_t index) {
   if (queue_.backlog() > 0) queue_.workers().wake_one();
 }
 
-// A worker is on trial from the moment that it is ready, however long it took to start. Time alone
-// does not acquit one that left waiting work undone, or its caller would wait for ever.
-bool Supervisor::has_proved_itself(const Member& member) const {
-  return queue_.claims() != member.claims_before ||
-         (!member.had_work && Clock::now() >= member.ready_since + trial_period);
+// False if nobody has taken a request since it started. Only a worker that started after the last
+// failure shows that starting works again.
+bool Supervisor::forget_failures_if_it_works(const Member& member) {
+  if (!member.ready || queue_.claims() == member.claims_before) return false;
+  if (member.started >= last_failure_) failures_ = 0;
+  return true;
 }
 
-// Only a worker that started after the last failure shows that starting works again.
-void Supervisor::forgive_failed_starts() {
-  for (const auto& [index, member] : members_) {
-    if (failed_starts_ == 0 || !member.ready || member.started < last_failure_) continue;
-    if (has_proved_itself(member)) failed_starts_ = 0;
-    call_again_at(Clock::now() + trial_period);
-  }
-}
-
-void Supervisor::note_failed_start(Clock::time_point started, const Error& why) {
+void Supervisor::note_failure(const Member& member, const Error& why) {
   report_start(why);
   last_start_error_ = why;
-  failure_dooms_requests_ = true;
-  if (started < last_failure_) return;
-  failed_starts_ = std::min(failed_starts_ + 1, max_failed_starts);
+  failure_dooms_requests_ = member.had_work;
+  if (member.started < last_failure_) return;
+  failures_ = std::min(failures_ + 1, max_failures);
   last_failure_ = Clock::now();
 }
 
-void Supervisor::kill_the_stuck() {
-  const Clock::time_point now = Clock::now();
-  const bool inspecting = inspection_due_;
+// We may no longer be allowed to kill a worker, but it ends when it finds its channel closed.
+void Supervisor::follow_the_hosts_rights() {
+  if (!launcher_.starts_processes()) return;
+  const os::Rights now = os::Rights::of_this_thread();
+  if (std::exchange(rights_, now) == now) return;
   for (auto& [index, member] : members_) {
-    const auto& process = member.worker->process;
+    member.leaving = true;
+    member.worker->process->kill();
+    member.worker->channel = {};
+  }
+}
+
+void Supervisor::inspect() {
+  const Clock::time_point now = Clock::now();
+  const bool is_due = now >= next_inspection_;
+  if (is_due) is_resting_ = !launcher_.starts_processes();  // First, so that no push is missed.
+  const bool has_work = is_due && queue_.has_unfinished();
+  const bool has_had_work =
+      is_due && std::exchange(claims_at_inspection_, queue_.claims()) != queue_.claims();
+  for (auto& [index, member] : members_) {
+    forget_failures_if_it_works(member);
     if (!member.worker->channel) continue;  // A thread, or killed already.
     if (!member.ready && now >= member.started + start_deadline) {
       reject(member, launcher_.failure("did not answer in time"));
-    } else if (!member.ready) {
-      call_again_at(member.started + start_deadline);
-    }
-    // Time alone proves nothing, because the disk may be slow.
-    if (!inspecting && !member.stopped_since && !member.leaving) continue;
-    if (!process->is_stopped()) {
-      member.stopped_since.reset();
-      continue;
-    }
-    member.stopped_since = member.stopped_since.value_or(now);
-    if (now >= *member.stopped_since + stop_deadline) {
-      reject(member, launcher_.failure("was stopped"));
-    } else {
-      call_again_at(*member.stopped_since + stop_deadline);
+    } else if (is_due && (has_work || has_had_work || files_closing_ > 0 || member.leaving ||
+                          member.stopped_since)) {
+      kill_if_stopped(member, now);
     }
   }
+  // All the workers may be in slow requests, with nobody waiting for those behind them.
+  if (has_work && !has_had_work && queue_.backlog() > 0) useful_count_ = max_auto_workers;
+  if (has_work) is_resting_ = false;
+  if (is_due) next_inspection_ = now + inspection_interval;
+  if (!is_resting_) call_again_at(next_inspection_);
+}
+
+// Time alone proves nothing, because the disk may be slow.
+void Supervisor::kill_if_stopped(Member& member, Clock::time_point now) {
+  if (!member.worker->process->is_stopped()) {
+    member.stopped_since.reset();
+    return;
+  }
+  member.stopped_since = member.stopped_since.value_or(now);
+  if (now >= *member.stopped_since + stop_deadline)
+    reject(member, launcher_.failure("was stopped"));
 }
 
 void Supervisor::choose_target() {
@@ -308,59 +308,54 @@ void Supervisor::start_and_retire() {
     }
   }
 
-  const bool prompted = inspection_due_.exchange(false);
+  const bool has_work = queue_.backlog() > 0;
   for (std::uint32_t index = 0; index < target_ && starting < max_starting_at_once; ++index) {
     if (members_.contains(index)) continue;
     const Clock::time_point now = Clock::now();
-    if (failed_starts_ > 0) {
+    if (failures_ > 0) {
       // One at a time, until one succeeds.
       if (starting > 0) return;
-      const bool is_urgent = failed_starts_ < max_failed_starts || prompted;
+      const bool is_urgent = failures_ < max_failures || has_work;
       const Clock::time_point resume =
-          last_failure_ + (is_urgent ? first_pause * (1U << (failed_starts_ - 1)) : long_pause);
+          last_failure_ + (is_urgent ? first_pause * (1U << (failures_ - 1)) : long_pause);
       if (now < resume) {
         call_again_at(resume);
         return;
       }
     }
+    const auto newcomer = [&] {
+      return Member{.started = now, .claims_before = queue_.claims(), .had_work = has_work};
+    };
     const Result<void> started = or_out_of_memory([&] {
       mutex_.assert_held();
-      return start_member(index, now);
+      return start_member(index, newcomer());
     });
     if (!started) {
-      note_failed_start(now, started.error());
+      note_failure(newcomer(), started.error());
       call_again_at(now);
       return;
     }
     if (members_.at(index).ready) {
-      failed_starts_ = 0;
+      failures_ = 0;
     } else {
       ++starting;
-      call_again_at(now + start_deadline);
     }
   }
 }
 
-Result<void> Supervisor::start_member(std::uint32_t index, Clock::time_point now) {
+Result<void> Supervisor::start_member(std::uint32_t index, Member member) {
   Members newcomer;  // Allocated first, because a thread cannot be taken back.
-  Member& member = newcomer[index];
-  const std::uint64_t claims = queue_.claims();
+  Member& added = newcomer[index] = std::move(member);
   queue_.workers().admit(index);
   auto worker = launcher_.start(index);
   if (!worker) return worker.error();
-  const bool ready = (*worker)->process == nullptr;
-  member = {.worker = *std::move(worker),
-            .started = now,
-            .ready_since = now,
-            .claims_before = claims,
-            .ready = ready};
+  added.worker = *std::move(worker);
+  added.ready = !launcher_.starts_processes();
   members_.merge(newcomer);
   return {};
 }
 
 void Supervisor::fail_queued_requests() const {
-  const auto is_starting = [](const auto& entry) { return bool(entry.second.worker->channel); };
-  if (std::ranges::any_of(members_, is_starting)) return;
   while (const auto slot = queue_.claim(max_io_workers)) {
     queue_.finish(*slot, {.id = queue_.request(*slot).id, .error = ECHILD});
   }

@@ -1,7 +1,11 @@
-// The thread that starts, replaces and retires workers. It sleeps while nothing happens.
+// The thread that starts, replaces and retires workers.
 //
 // Invariant 11: a killed worker costs a retry and nothing else. One that is stopped is killed after
 // a deadline. A worker's requests are reissued only once its death is confirmed (invariant 4).
+//
+// A worker process that kept rights which its host has given up would be a way back to them. So all
+// are replaced when the host's rights change. The kernel tells nobody of that, nor of a debugger's
+// stop, so the thread looks at intervals. With worker threads it does so only while they have work.
 //
 // Nothing on that thread throws. It needs memory only to start a worker or to word an error, and a
 // lack of it then counts as a failed start.
@@ -30,9 +34,6 @@ namespace pageio::detail {
 inline constexpr std::uint32_t min_auto_workers = 2;
 inline constexpr std::uint32_t max_auto_workers = 32;
 
-// While callers wait, the supervisor looks at the workers this often.
-inline constexpr auto inspection_interval = std::chrono::milliseconds(250);
-
 // Thread-safe.
 class Supervisor {
  public:
@@ -55,8 +56,10 @@ class Supervisor {
   // Work is waiting and no worker is free. An automatic count grows, but not past `useful`.
   void report_backlog(std::uint32_t useful);
 
-  // Callers are waiting: look for stopped workers, or try again to start some.
-  void inspect();
+  // Call it after a push.
+  void note_work() {
+    if (is_resting_ && is_resting_.exchange(false)) wake_up_.notify();
+  }
 
   [[nodiscard]] WorkerStats stats() const;
 
@@ -64,12 +67,11 @@ class Supervisor {
   using Clock = os::Clock;
 
   struct Member {
-    std::unique_ptr<Worker> worker;
+    std::unique_ptr<Worker> worker{};
     Clock::time_point started;
-    Clock::time_point ready_since{};
     std::uint64_t claims_before = 0;  // The queue's, at its start.
+    bool had_work = false;            // Requests were waiting at its start.
     bool ready = false;
-    bool had_work = false;  // When it became ready.
     bool leaving = false;
     std::optional<Clock::time_point> stopped_since{};
   };
@@ -81,13 +83,14 @@ class Supervisor {
   void read_message(std::uint32_t index, Member& member) REQUIRES(mutex_);
   void reject(Member& member, const Error& why) REQUIRES(mutex_);
   void reap(std::uint32_t index) REQUIRES(mutex_);
-  void note_failed_start(Clock::time_point started, const Error& why) REQUIRES(mutex_);
-  [[nodiscard]] bool has_proved_itself(const Member& member) const;
-  void forgive_failed_starts() REQUIRES(mutex_);
-  void kill_the_stuck() REQUIRES(mutex_);
+  void note_failure(const Member& member, const Error& why) REQUIRES(mutex_);
+  bool forget_failures_if_it_works(const Member& member) REQUIRES(mutex_);
+  void follow_the_hosts_rights() REQUIRES(mutex_);
+  void inspect() REQUIRES(mutex_);
+  void kill_if_stopped(Member& member, Clock::time_point now) REQUIRES(mutex_);
   void choose_target() REQUIRES(mutex_);
   void start_and_retire() REQUIRES(mutex_);
-  Result<void> start_member(std::uint32_t index, Clock::time_point now) REQUIRES(mutex_);
+  Result<void> start_member(std::uint32_t index, Member member) REQUIRES(mutex_);
   void fail_queued_requests() const REQUIRES(mutex_);
   void report_start(const Result<void>& outcome) REQUIRES(mutex_);
   void call_again_at(Clock::time_point time) REQUIRES(mutex_);
@@ -100,7 +103,7 @@ class Supervisor {
 
   os::Atomic<std::uint32_t> can_grow_from_{max_io_workers};  // The count, if it is automatic.
   os::Atomic<std::uint32_t> useful_count_{0};                // From `report_backlog`.
-  os::Atomic<bool> inspection_due_{false};                   // From `inspect`.
+  os::Atomic<bool> is_resting_{false};                       // No inspection is planned.
 
   mutable os::Mutex mutex_{os::LockRank::inside_method};  // Guards what follows.
   os::CondVar file_closed_;                               // By a worker, or by its death.
@@ -109,10 +112,15 @@ class Supervisor {
   Members members_ GUARDED_BY(mutex_);
   std::optional<std::uint32_t> fixed_count_ GUARDED_BY(mutex_);
   std::uint32_t target_ GUARDED_BY(mutex_) = min_auto_workers;
-  // How many starts have failed in a row. Workers that started together count once.
-  std::uint32_t failed_starts_ GUARDED_BY(mutex_) = 0;
-  // False if the last failure was only the death of an idle worker.
-  bool failure_dooms_requests_ GUARDED_BY(mutex_) = true;
+  os::Rights rights_ GUARDED_BY(mutex_);  // With which the workers were started.
+  std::uint32_t files_closing_ GUARDED_BY(mutex_) = 0;
+  // How many workers have ended since a new one last did any work. Those that started together
+  // count once.
+  std::uint32_t failures_ GUARDED_BY(mutex_) = 0;
+  bool failure_dooms_requests_ GUARDED_BY(mutex_) =
+      false;  // The last of them was started for some.
+  std::uint64_t claims_at_inspection_ GUARDED_BY(mutex_) = 0;
+  Clock::time_point next_inspection_ GUARDED_BY(mutex_);
   Clock::time_point last_failure_ GUARDED_BY(mutex_);
   Clock::time_point next_idle_check_ GUARDED_BY(mutex_);
   std::optional<Clock::time_point> next_call_ GUARDED_BY(mutex_);

@@ -1,0 +1,105 @@
+// What `worker` and `io_uring` have in common. A request goes into a queue, and a worker or the
+// thread of a ring takes it from there and puts its result back. What is not worth handing over is
+// carried out by the thread that waits for it.
+#pragma once
+
+#include <pageio/io_method.hpp>
+
+#include <utility>
+
+#include "io/methods/active_threads.hpp"
+#include "io/methods/cache_guess.hpp"
+#include "io/methods/deferred.hpp"
+#include "io/methods/pending_set.hpp"
+#include "os/lock.hpp"
+#include "os/thread.hpp"
+#include "workers/work_queue.hpp"
+
+namespace pageio::detail {
+
+class QueuedMethod : public IoMethod {
+ public:
+  std::size_t poll(std::span<IoCompletion> out) final {
+    std::size_t count = 0;
+    queue_.for_each_finished(context_.max_requests, [&](std::uint32_t slot) {
+      const std::optional<RequestId> id = pending_.in_slot(slot);
+      if (id && queue_.is_done(slot) && pending_.take(*id)) out[count++] = hand_over(slot);
+      return count < out.size();
+    });
+    return count;
+  }
+
+  std::size_t wait(RequestId id, std::span<IoCompletion> out) final {
+    while (pending_.contains(id)) {
+      if (!queue_.is_done(id.slot)) {
+        sleep_on(id);
+      } else if (pending_.take(id)) {
+        out[0] = hand_over(id.slot);
+        return 1;
+      }
+    }
+    return deferred_.run(id, out[0]) ? 1 : 0;
+  }
+
+  // If `poll` takes the completion first, its ECANCELED only has the read tried again.
+  bool cancel(RequestId id) final {
+    return deferred_.cancel(id) ||
+           (queue_.withdraw(id, [&] { return pending_.contains(id); }) && pending_.take(id));
+  }
+
+  bool watch(RequestId id) final {
+    if (deferred_.contains(id) || !context_.announce || !arrange_announcement(id)) return false;
+    if (queue_.is_done(id.slot)) context_.announce();
+    return true;
+  }
+
+  [[nodiscard]] MethodTraits traits() const final {
+    return {.completes_without_wait = true, .needs_threads_to_overlap_syncs = true};
+  }
+
+  [[nodiscard]] bool allows_releasing_memory() const final { return true; }
+
+  [[nodiscard]] bool reads_reach_device(const IoFile& file) const final {
+    return guess_.reads_reach_device(file);
+  }
+
+ protected:
+  // Up to this size, a read from the page cache costs the caller less than handing it over.
+  static constexpr std::uint64_t small_read_bytes = std::uint64_t{16} << 10;
+
+  QueuedMethod(MethodContext context, os::SharedMemory queue_memory)
+      : context_(std::move(context)), queue_memory_(std::move(queue_memory)) {}
+
+  // Either `push` or WorkQueue::finish must follow.
+  void prepare(const IoRequest& request) {
+    queue_.prepare(request);
+    pending_.add(request.id);
+  }
+
+  void push(const IoRequest& request) {
+    const os::Lock lock(push_mutex_);
+    queue_.push(request.id.slot);
+  }
+
+  // Those that no scanning thread is using. The caller counts as one.
+  std::uint32_t spare_cpus() { return cpus_ - std::min(cpus_, scanning_.count_in()); }
+
+  virtual IoCompletion hand_over(std::uint32_t slot) { return queue_.result(slot); }
+  virtual void sleep_on(RequestId id) = 0;
+  // Sees to it that a queued request is announced if it finishes after this call.
+  virtual bool arrange_announcement(RequestId id) = 0;
+
+  const MethodContext context_;
+  const std::uint32_t cpus_ = os::usable_cpus();
+  const os::SharedMemory queue_memory_;
+  const wire::WorkQueue queue_{queue_memory_.mapping.bytes()};
+  CacheGuess guess_;
+  DeferredRequests deferred_{context_, guess_};
+  PendingSet pending_{context_.max_requests};
+
+ private:
+  ActiveThreads scanning_;
+  os::Mutex push_mutex_{os::LockRank::inside_method};  // WorkQueue::push needs it.
+};
+
+}  // namespace pageio::detail
