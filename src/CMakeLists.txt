@@ -110,9 +110,9 @@ add_library(pageio
   tape/tape_set_impl.cpp
   tape/write_behind.cpp
   writeback/log_flusher.cpp
+  writeback/staging.cpp
   writeback/write_back.cpp
-  writeback/write_buffer.cpp
-  writeback/write_buffer_set.cpp)
+  writeback/write_batch.cpp)
 add_library(pageio::pageio ALIAS pageio)
 target_compile_features(pageio PUBLIC cxx_std_20)
 if(NOT BUILD_SHARED_LIBS)  # For a project that has only C, and so links with the C compiler.

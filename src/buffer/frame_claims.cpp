@@ -82,7 +82,9 @@ bool FrameStore::claim_chunk(const Request& request, Claim& claim) {
       with_room_.set(partition.number, false);
       if (with_room_.members() != 0) break;
     }
-    goes_on = give(partition, partition.replacement.take(request.file), request, claim);
+    goes_on =
+        give(partition, partition.replacement.take(writes_end_alone_ ? &request.file : nullptr),
+             request, claim);
   }
   publish(partition);
   if (position < end) partition.replacement.prefetch();
@@ -208,7 +210,7 @@ bool FrameStore::try_claim_frame(FrameId id, const Request& request, Claim& clai
     claim.status = AllocStatus::busy;
     return false;
   }
-  give(partition, replacement.has_room() ? replacement.take(request.file) : replacement.evict(id),
+  give(partition, replacement.has_room() ? replacement.take(nullptr) : replacement.evict(id),
        request, claim);
   publish(partition);
   return claim.status == AllocStatus::ok;

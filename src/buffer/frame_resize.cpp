@@ -61,7 +61,7 @@ void FrameStore::size_write_batches() {
   Partition& first = *partitions_[0];
   const os::Lock lock(first.mutex);
   partitions_for_a_batch_ = static_cast<int>(
-      std::clamp(write_buffer_pages() / first.replacement.write_batch(), 1U, (in_use + 3) / 4));
+      std::clamp(batch_pages() / first.replacement.write_batch(), 1U, (in_use + 3) / 4));
 }
 
 }  // namespace pageio::detail

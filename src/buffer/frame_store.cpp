@@ -32,7 +32,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
                                      .links = queue_links_.items(),
                                      .ghosts = ghosts_,
                                      .epoch = reservation_epoch_,
-                                     .slow_files = slow_files_,
+                                     .write_shares = write_shares_,
                                      .partitioning = partitioning_};
   for (std::uint32_t number = 0; number < partition_count(); ++number) {
     const auto part_of = [&](const auto& array) {

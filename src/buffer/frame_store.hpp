@@ -82,17 +82,19 @@ class FrameStore {
   [[nodiscard]] LatchWaiters& waiters() { return waiters_; }
   [[nodiscard]] LogState& log() { return log_; }
   [[nodiscard]] ReservationEpoch& reservation_epoch() { return reservation_epoch_; }
-  [[nodiscard]] SlowFiles& slow_files() { return slow_files_; }
+  [[nodiscard]] WriteShares& write_shares() { return write_shares_; }
   [[nodiscard]] PageMemory& memory() const { return *memory_; }
   [[nodiscard]] std::uint32_t frame_count() const { return frame_count_; }
   [[nodiscard]] std::uint32_t max_frames() const {
     return static_cast<std::uint32_t>(frames_.size());
   }
   [[nodiscard]] std::uint32_t page_bytes() const { return std::uint32_t{1} << page_shift_; }
-  [[nodiscard]] std::uint32_t write_buffer_pages() const {
-    return std::min<std::uint32_t>(PageMemory::write_buffer_bytes >> page_shift_,
-                                   max_request_pages);
+  [[nodiscard]] std::uint32_t batch_pages() const {
+    return std::min<std::uint32_t>(PageMemory::batch_bytes >> page_shift_, max_request_pages);
   }
+
+  // Call it before any frame is claimed, if MethodTraits::completes_without_wait holds.
+  void note_that_writes_end_alone() { writes_end_alone_ = true; }
 
   // What a file needs to know, in order to find its pages.
   [[nodiscard]] PageIndex index();
@@ -308,7 +310,8 @@ class FrameStore {
   LogState log_;
   Ghosts ghosts_;
   ReservationEpoch reservation_epoch_;
-  SlowFiles slow_files_;
+  alignas(os::cache_line_bytes) WriteShares write_shares_{batch_pages()};
+  bool writes_end_alone_ = false;
   alignas(os::cache_line_bytes) PartitionSet with_room_;
   alignas(os::cache_line_bytes) PartitionSet with_writes_due_;
   std::array<ClaimCursor, os::shard_count> cursors_;

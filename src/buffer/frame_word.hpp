@@ -35,14 +35,15 @@
 // | latch_or_queue,     | LatchWaiters, under the mutex of the frame's queue.                    |
 // | try_latch_in_turn,  |                                                                        |
 // | describe_queue      |                                                                        |
-// | try_announce_sleep  | Write-back, when it waits for `exclusive` or `staged` to go.           |
+// | try_announce_sleep, | Any thread. They do no harm if the frame has been reused meanwhile.    |
+// | end_sleep           |                                                                        |
 // | unlatch             | The holder of that latch.                                              |
 // | confirm_dirty       | The holder of the exclusive latch.                                     |
 // | mark_provisional,   | The same, under the partition's mutex.                                 |
 // | mark_clean_again    |                                                                        |
 // | try_share_for_write | Write-back. It needs no pin: a latch keeps the frame from being taken. |
 // | begin_write         | Write-back, while it is a sharer, just before it copies the page.      |
-// | end_staging,        | The holder of the write buffer that has the page's copy.               |
+// | end_staging,        | The thread whose batch has the page's copy.                            |
 // | refuse_write        |                                                                        |
 // | end_write           | The thread that completes the frame's write, under the same mutex.     |
 //
@@ -53,6 +54,7 @@
 #include <pageio/detail/page_index.hpp>
 #include <pageio/page.hpp>
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 
@@ -72,7 +74,7 @@ inline constexpr FrameState sharers = (one_sharer << 22) - 1;
 inline constexpr FrameState queued = FrameState{1} << 23;
 // A copy of the page is on its way to the file.
 inline constexpr FrameState writing = FrameState{1} << 24;
-// A thread sleeps on this word, until `exclusive` or `staged` has gone.
+// A thread sleeps on this word, until `exclusive`, `staged` or `draining` has gone.
 inline constexpr FrameState sleepers = FrameState{1} << 25;
 // The copy that is being written has no request yet, so Frame::wait_ref names an older one.
 inline constexpr FrameState staged = FrameState{1} << 28;
@@ -205,7 +207,10 @@ class FrameWord {
     return (seen & (mapped | valid | pins)) == (mapped | valid) &&
            word_.compare_exchange_strong(seen, seen | draining);
   }
-  void end_draining() { word_.fetch_and(~state::draining); }
+  void end_draining() {
+    word_.fetch_and(~state::draining);
+    end_sleep();
+  }
   // Sets `continuously_pinned` if the frame is pinned. Returns the word as it was.
   FrameState watch_pins() {
     return update([](FrameState word) {
@@ -242,7 +247,14 @@ class FrameWord {
     seen = announced;
     return true;
   }
-  void sleep(FrameState announced) const { os::futex_wait_low(word_, announced); }
+  void sleep(FrameState announced, std::optional<std::chrono::nanoseconds> timeout = {}) const {
+    os::futex_wait_low(word_, announced, timeout);
+  }
+  // Makes all who sleep, or are about to, look again.
+  void end_sleep() {
+    word_.fetch_and(~state::sleepers);
+    wake_threads();
+  }
   void wake_threads() const { os::futex_wake_all_low(word_); }
 
   // Write-back.

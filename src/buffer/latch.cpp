@@ -45,12 +45,33 @@ void own_latch(Frame& frame) noexcept {
   order_page_bytes(std::memory_order_release);
 }
 
-FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless) noexcept {
+FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless,
+                            std::optional<os::Clock::time_point> deadline) noexcept {
   for (;;) {
     FrameState word = frame.word().load();
     if (!state::has_any(word, flags) || state::has_any(word, unless)) return word;
-    if (frame.word().try_announce_sleep(word)) frame.word().sleep(word);
+    std::optional<std::chrono::nanoseconds> left;
+    if (deadline) left = *deadline - os::Clock::now();
+    if (left && left->count() <= 0) return word;
+    if (frame.word().try_announce_sleep(word)) frame.word().sleep(word, left);
   }
+}
+
+bool wait_for_writer(Frame& frame, const std::stop_token& stop) noexcept {
+  const std::stop_callback on_stop(stop, [&] { frame.word().end_sleep(); });
+  for (FrameState word = frame.word().load(); state::has_any(word, state::exclusive);
+       word = frame.word().load()) {
+    const bool has_announced = frame.word().try_announce_sleep(word);
+    if (stop.stop_requested()) return false;
+    if (has_announced) frame.word().sleep(word);
+  }
+  return true;
+}
+
+bool is_held_by_this_thread(Frame& frame, FrameState unless) noexcept {
+  if (frame.latch_owner != os::thread_number()) return false;
+  wait_until_clear(frame, state::exclusive, unless, os::Clock::now() + std::chrono::seconds(1));
+  return frame.latch_owner == os::thread_number() && !frame.word().has_any(unless);
 }
 
 void LatchWaiters::wait_for_latch(Frame& frame, Hold hold) noexcept {

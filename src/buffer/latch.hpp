@@ -19,6 +19,8 @@
 #include <pageio/page.hpp>
 
 #include <array>
+#include <optional>
+#include <stop_token>
 
 #include "buffer/frame.hpp"
 #include "os/lock.hpp"
@@ -37,9 +39,18 @@ inline void disown_latch(Frame& frame) noexcept {
   frame.raise_version();
 }
 
-// Sleeps until the word has none of `flags` or one of `unless`, and returns it. It looks again
-// whenever `exclusive` or `staged` goes.
-FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless = 0) noexcept;
+// Sleeps until the word has none of `flags` or one of `unless`, or until the deadline, and returns
+// it. It looks again whenever `exclusive`, `staged` or `draining` goes.
+FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless = 0,
+                            std::optional<os::Clock::time_point> deadline = {}) noexcept;
+
+// The same for `exclusive`. False if a stop came first.
+bool wait_for_writer(Frame& frame, const std::stop_token& stop) noexcept;
+
+// Whether the calling thread took the exclusive latch, which has then not been released for a
+// second. A guard can move to another thread unseen, as a goroutine does, so only time can tell.
+// `unless` is as above.
+bool is_held_by_this_thread(Frame& frame, FrameState unless = 0) noexcept;
 
 // A place in a latch's queue. It has a pin on the frame.
 class LatchWaiter {

@@ -20,7 +20,7 @@ constexpr std::uint64_t bookkeeping_bytes_per_frame = 216;
 // The scratch space starts at a multiple of this, which aligns it for pages of any size.
 constexpr std::size_t scratch_alignment_bytes = std::size_t{2} << 20;
 constexpr std::size_t scratch_bytes =
-    PageMemory::gap_bytes + (PageMemory::write_buffer_count * PageMemory::write_buffer_bytes);
+    PageMemory::gap_bytes + (PageMemory::staged_batches * PageMemory::batch_bytes);
 
 std::size_t round_up(std::size_t bytes, std::size_t step) {
   return (bytes + step - 1) / step * step;
@@ -121,9 +121,9 @@ void PageMemory::prepare_up_to(std::uint64_t offset) {
   }
 }
 
-void PageMemory::prepare_write_buffers() {
-  if (write_buffers_prepared_.exchange(true)) return;
-  try_huge_pages_in(write_buffer_offset(0), write_buffer_offset(write_buffer_count));
+void PageMemory::prepare_staging() {
+  if (is_staging_prepared_.exchange(true)) return;
+  try_huge_pages_in(staging_offset(), double_write_offset());
 }
 
 void PageMemory::close(bool keep_pages) {

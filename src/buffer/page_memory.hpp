@@ -18,8 +18,9 @@ namespace pageio::detail {
 class PageMemory {
  public:
   static constexpr std::size_t gap_bytes = std::size_t{4} << 20;
-  static constexpr std::size_t write_buffer_bytes = std::size_t{1} << 20;
-  static constexpr std::uint32_t write_buffer_count = 8;
+  // The staging memory has room for so many batches of writes.
+  static constexpr std::size_t batch_bytes = std::size_t{1} << 20;
+  static constexpr std::uint32_t staged_batches = 8;
 
   // Fails with: out_of_memory.
   static Result<void> check_fits(std::uint64_t frames, std::uint64_t page_bytes,
@@ -34,13 +35,11 @@ class PageMemory {
   [[nodiscard]] std::span<std::byte> bytes() const { return memory_.mapping.bytes(); }
   [[nodiscard]] const os::SharedMemory& shared() const { return memory_; }
   [[nodiscard]] std::uint64_t gap_offset() const { return gap_offset_; }
-  [[nodiscard]] std::uint64_t write_buffer_offset(std::uint32_t buffer) const {
-    return gap_offset_ + gap_bytes + (buffer * write_buffer_bytes);
-  }
+  [[nodiscard]] std::uint64_t staging_offset() const { return gap_offset_ + gap_bytes; }
 
-  // What follows the write buffers, in a pool with a double-write file.
+  // What follows the staging memory, in a pool with a double-write file.
   [[nodiscard]] std::uint64_t double_write_offset() const {
-    return write_buffer_offset(write_buffer_count);
+    return staging_offset() + (staged_batches * batch_bytes);
   }
 
   // These two set how much of the memory belongs to frames. Nobody may use what is given up. One
@@ -52,8 +51,8 @@ class PageMemory {
   // memory does not get them by being touched, so this must run ahead of the first use.
   void prepare_up_to(std::uint64_t offset);
 
-  // The same for the write buffers, before the first write.
-  void prepare_write_buffers();
+  // The same for the staging memory, before the first write.
+  void prepare_staging();
 
   [[nodiscard]] bool has_huge_pages() const { return huge_pages_; }
   [[nodiscard]] const std::string& why_no_huge_pages() const { return why_no_huge_pages_; }
@@ -74,7 +73,7 @@ class PageMemory {
   std::string why_no_huge_pages_;
   os::Atomic<std::size_t> frame_bytes_{0};
   os::Atomic<std::size_t> prepared_bytes_{0};
-  os::Atomic<bool> write_buffers_prepared_{false};
+  os::Atomic<bool> is_staging_prepared_{false};
 };
 
 }  // namespace pageio::detail

@@ -39,7 +39,7 @@ Replacement::Replacement(const Context& context, std::uint32_t partition, std::u
     : frames_(context.frames),
       ghosts_(context.ghosts),
       epoch_(context.epoch),
-      slow_files_(context.slow_files),
+      write_shares_(context.write_shares),
       partitioning_(context.partitioning),
       partition_(partition) {
   queues_.fill(IndexList(context.links));
@@ -67,13 +67,13 @@ Victim Replacement::take_last() {
   return {AllocStatus::ok, id};
 }
 
-Victim Replacement::take(const OpenFile& for_file) {
+Victim Replacement::take(const OpenFile* for_file) {
   if (!queues_[empty].empty()) return {AllocStatus::ok, queues_[empty].pop_front()};
   if (touched_ < size_)
     return {AllocStatus::ok, partitioning_.nth_frame_of(partition_, touched_++)};
 
   steps_ = 0;
-  claimant_ = &for_file;
+  claimant_ = for_file;
   if (const FrameId id = revisit_unwritable();
       id != no_index && must_be_written(frames_[id].word().load())) {
     return {AllocStatus::dirty, id};
@@ -81,7 +81,7 @@ Victim Replacement::take(const OpenFile& for_file) {
   const auto is_clean = [&](FrameId id) {
     return id != no_index && !must_be_written(frames_[id].word().load());
   };
-  for (int choice = 0; choice < max_choices; ++choice) {
+  for (int choice = 0; choice < max_choices;) {
     FrameId id = next_victim();
     while (id != no_index && !is_clean(id) &&
            queues_[to_write].size() + queues_[written].size() < max_leaving_) {
@@ -92,6 +92,11 @@ Victim Replacement::take(const OpenFile& for_file) {
     const FrameId leaving = first_leaving();
     if (leaving != no_index && (is_clean(leaving) || !is_clean(id))) id = leaving;
     if (id == no_index) break;
+    if (id == leaving && is_another_files_write(id, frames_[id].word().load())) {
+      move(id, probation);  // Which makes room to set the next dirty victim aside.
+      continue;
+    }
+    ++choice;
     if (const Victim victim = evict(id); victim.status != AllocStatus::busy) return victim;
   }
   return {};
@@ -146,10 +151,17 @@ FrameId Replacement::next_victim() {
   return id;
 }
 
+bool Replacement::is_another_files_write(FrameId id, FrameState word) const {
+  return claimant_ != nullptr && has_any(word, writing) && frames_[id].file != claimant_;
+}
+
 bool Replacement::is_spared(FrameId id, FrameState word) const {
-  if (must_be_written(word)) {
-    const OpenFile* file = frames_[id].file.load(std::memory_order_relaxed);
-    if (file != claimant_ && slow_files_.contains(file->id)) return true;
+  if (claimant_ != nullptr && must_be_written(word) && frames_[id].file != claimant_) {
+    const OpenFile& file = *frames_[id].file;
+    if (has_any(word, writing)
+            ? frames_[id].queue < to_write
+            : !write_shares_.has_room_for_a_batch(file.id, file.identity().first))
+      return true;
   }
   return has_any(word, held & ~writing) ||
          (has_any(word, reserved_by_stream) && !epoch_.has_lapsed(frames_[id]));

@@ -24,7 +24,7 @@
 #include "buffer/ghosts.hpp"
 #include "buffer/partitioning.hpp"
 #include "buffer/reservation_epoch.hpp"
-#include "buffer/slow_files.hpp"
+#include "buffer/write_shares.hpp"
 
 namespace pageio::detail {
 
@@ -52,7 +52,7 @@ class Replacement {
     std::span<Link> links;
     Ghosts& ghosts;
     const ReservationEpoch& epoch;
-    const SlowFiles& slow_files;
+    const WriteShares& write_shares;
     Partitioning partitioning;
   };
 
@@ -69,8 +69,8 @@ class Replacement {
   [[nodiscard]] bool has_room() const { return !queues_[empty].empty() || touched_ < size_; }
 
   // Takes a frame out of the queues and sets its word to 0. Spares frames that streams have
-  // reserved, and the dirty pages of slow files other than the one that the frame is for.
-  Victim take(const OpenFile& for_file);
+  // reserved, and with `for_file`, the pages of other files whose writes it would have to wait for.
+  Victim take(const OpenFile* for_file);
 
   // Fetches the cache lines that the next `take` and `admit` are likely to write. Another core may
   // have them, and they can arrive while this one reads its page.
@@ -129,6 +129,7 @@ class Replacement {
   [[nodiscard]] std::uint32_t steps_allowed() const;
 
   [[nodiscard]] bool is_spared(FrameId id, FrameState word) const;
+  [[nodiscard]] bool is_another_files_write(FrameId id, FrameState word) const;
   FrameId revisit_unwritable();
   void add_ghost(FrameId id, FrameState word);
   void enqueue(FrameId id, Queue queue);
@@ -141,7 +142,7 @@ class Replacement {
   const std::span<Frame> frames_;
   Ghosts& ghosts_;
   const ReservationEpoch& epoch_;
-  const SlowFiles& slow_files_;
+  const WriteShares& write_shares_;
   const Partitioning partitioning_;
   const std::uint32_t partition_;
   std::uint32_t size_ = 0;
@@ -155,7 +156,7 @@ class Replacement {
   std::uint32_t retry_interval_ = 0;
   std::uint32_t victims_since_retry_ = 0;
   std::uint32_t touched_ = 0;
-  const OpenFile* claimant_ = nullptr;  // Whom the present victim is for.
+  const OpenFile* claimant_ = nullptr;  // As `take` was told.
   std::uint32_t steps_ = 0;             // That the sweeps have taken for the present victim.
 };
 

@@ -244,6 +244,12 @@ std::optional<IoWaitRef> Io::oldest_write_that_needs_a_thread() {
   return write ? std::optional(write->wait_ref) : std::nullopt;
 }
 
+bool Io::carry_out_a_write() {
+  const std::optional<IoWaitRef> write = oldest_write_that_needs_a_thread();
+  if (write) wait(*write);
+  return write.has_value();
+}
+
 // Many watchers of one slow request must not take a thread each.
 Result<void> Io::give_to_a_helper(IoWaitRef wait_ref) {
   Slot& slot = slots_[wait_ref.slot];

@@ -175,6 +175,9 @@ class Io {
   // Waits for the oldest read or write, and never for a sync. False if none has been submitted.
   bool finish_oldest_transfer();
 
+  // Waits for the oldest write that would not end otherwise. False if there is none.
+  bool carry_out_a_write();
+
   // Waits for the file's oldest write, and for those that were submitted with it. False if it has
   // none.
   bool finish_oldest_writes_of(std::uint64_t file_id);

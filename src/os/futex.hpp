@@ -18,7 +18,8 @@ void futex_wait(const Atomic<std::uint32_t>& word, std::uint32_t expected, Scope
 void futex_wake_all(const Atomic<std::uint32_t>& word, Scope scope) noexcept;
 
 // The same, within a process, on the low 32 bits of a longer word.
-void futex_wait_low(const Atomic<std::uint64_t>& word, std::uint64_t expected) noexcept;
+void futex_wait_low(const Atomic<std::uint64_t>& word, std::uint64_t expected,
+                    std::optional<std::chrono::nanoseconds> timeout) noexcept;
 void futex_wake_all_low(const Atomic<std::uint64_t>& word) noexcept;
 
 }  // namespace pageio::os

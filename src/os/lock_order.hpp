@@ -27,7 +27,7 @@ enum class LockRank : std::uint8_t {
   async_stream,
   stream_source,
 
-  // These are held across I/O. The log hook runs under `log_flusher`, and with a write buffer.
+  // These are held across I/O. The log hook runs under `log_flusher`, and with staged pages.
   pool_resize,
   file_closing,
   file_sync,
@@ -44,7 +44,6 @@ enum class LockRank : std::uint8_t {
 
   // These are held for a moment. A thread that completes a request may need any of them.
   torn_blocks,
-  write_buffers,
   look_ahead_budget,
   last_resort,
   partition,

@@ -183,7 +183,7 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
     io_.finish_reads_down_to(std::uint64_t{budget_.total()} * store_.page_bytes());
   }
 
-  if (store_.writes_due() || store_.slow_files().any_given_up()) {
+  if (store_.writes_due()) {
     batch.submit();
     write_back_.start_due_writes(file);
   }

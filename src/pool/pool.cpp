@@ -60,17 +60,12 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
   if (!options.double_write_path.empty()) {
     if (auto opened = pool->open_double_write(options); !opened) return opened.error();
   }
-  if (options.background_writer) {
-    if (auto started = pool->write_back_.start_background_writer(); !started)
-      return started.error();
-  }
   return pool;
 }
 
 Pool::Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& options)
-    : store_(std::move(store)),
-      own_io_(std::move(io)),
-      write_back_(*store_, io_, options.flush_log) {
+    : store_(std::move(store)), own_io_(std::move(io)), write_back_(*store_, io_, options) {
+  if (io_.traits().completes_without_wait) store_->note_that_writes_end_alone();
   effective_.huge_pages = store_->memory().has_huge_pages();
   add_reason(store_->memory().why_no_huge_pages());
 }
@@ -181,7 +176,7 @@ Result<void> Pool::erase_retired_copies(bool only_for_closed_files) const {
 
 void Pool::end(void (Pool::*close_one)(OpenFile&)) {
   const os::Lock no_resize(resize_mutex_);
-  write_back_.stop_background_writer();
+  write_back_.stop_helpers();
   while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) (this->*close_one)(*file);
   os::close_kept_descriptors();
   if (file_context_.double_write) file_context_.double_write->close();

@@ -63,7 +63,7 @@ Result<void> Pool::grow_to(std::uint32_t frames) {
 // Goes down in slices. A slice's writes are started together, so that they merge and overlap.
 Result<void> Pool::shrink_to(std::uint32_t frames) {
   std::array<FrameSnapshot, std::size_t{4} * max_request_pages> dirty;
-  const std::uint32_t slice = 4 * store_->write_buffer_pages();
+  const std::uint32_t slice = 4 * store_->batch_pages();
   while (store_->frame_count() > frames) {
     if (auto open = check_open(resize_pool); !open) return open;
     const std::uint32_t first = std::max(frames + slice, store_->frame_count()) - slice;

@@ -52,7 +52,7 @@ class SimulatedDisk::Device {
 class SimulatedDisk::Port final : public IoMethod {
  public:
   Port(std::shared_ptr<Device> device, const MethodContext& context)
-      : device_(std::move(device)), memory_(context.memory) {
+      : device_(std::move(device)), memory_(context.memory), announce_(context.announce) {
     const os::Lock lock(device_->mutex);
     has_power_ = device_->has_power;
     if (has_power_) device_->powered_ports.push_back(this);
@@ -97,13 +97,28 @@ class SimulatedDisk::Port final : public IoMethod {
 
   std::size_t poll(std::span<IoCompletion> out) override {
     const os::Lock lock(device_->mutex);
-    return complete_some(out);
+    std::size_t count = 0;
+    for (; count < out.size() && !watched_.empty(); watched_.pop_back()) {
+      if (const auto due = find(watched_.back()); due != pending_.end())
+        out[count++] = complete(due);
+    }
+    return count + complete_some(out.subspan(count));
+  }
+
+  // A thread would make runs differ, so the request ends here and now.
+  bool watch(RequestId id) override {
+    if (!announce_) return false;
+    {
+      const os::Lock lock(device_->mutex);
+      watched_.push_back(id);
+    }
+    announce_();
+    return true;
   }
 
   std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
     const os::Lock lock(device_->mutex);
-    const auto wanted = std::ranges::find(
-        pending_, id, [](const SimulatedRequest& pending) { return pending.request.id; });
+    const auto wanted = find(id);
     if (wanted == pending_.end()) return 0;
     if (const std::size_t count = complete_some(out)) return count;
     out[0] = complete(wanted);
@@ -131,6 +146,10 @@ class SimulatedDisk::Port final : public IoMethod {
     std::shared_ptr<detail::SimulatedFile> file;
   };
 
+  std::vector<SimulatedRequest>::iterator find(RequestId id) REQUIRES(device_->mutex) {
+    return std::ranges::find(pending_, id, [](const auto& pending) { return pending.request.id; });
+  }
+
   std::size_t complete_some(std::span<IoCompletion> out) REQUIRES(device_->mutex) {
     std::size_t count = 0;
     while (count < out.size() && !pending_.empty() && device_->prng.coin()) {
@@ -156,6 +175,8 @@ class SimulatedDisk::Port final : public IoMethod {
 
   const std::shared_ptr<Device> device_;
   const std::span<std::byte> memory_;
+  const std::function<void()> announce_;
+  std::vector<RequestId> watched_ GUARDED_BY(device_->mutex);
   bool has_power_ GUARDED_BY(device_->mutex) = false;
   std::map<std::uint64_t, Attached> files_ GUARDED_BY(device_->mutex);
   std::vector<SimulatedRequest> pending_ GUARDED_BY(device_->mutex);

@@ -1,37 +1,38 @@
 // Decides which dirty pages to write, and gets at them without deadlock.
 //
-// There are several write buffers, so that the device has work while the next is copied. Whoever
-// has a buffer waits only for I/O and for the log, never for a latch: a thread that holds a latch
-// may need a buffer to get a frame.
+// A thread that needs a frame starts the writes of whatever victims there are, but waits only for
+// those of its own file. Otherwise a slow device would hold up the users of all the others. If it
+// has no other choice, it sleeps until any write ends. Under a method whose writes end only if a
+// thread waits for them, it waits for the victim, whoever's that is.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <span>
+#include <stop_token>
 
 #include "os/primitives.hpp"
 #include "writeback/log_flusher.hpp"
-#include "writeback/write_buffer_set.hpp"
+#include "writeback/write_batch.hpp"
 
 namespace pageio::detail {
 
-// Thread-safe, except as noted. The members that write may block, and run the log hook.
+// Thread-safe. The members that write may block, and run the log hook.
 class WriteBack {
  public:
-  WriteBack(FrameStore& store, Io& io, LogHook flush_log);
+  WriteBack(FrameStore& store, Io& io, const PoolOptions& options);
 
   [[nodiscard]] LogFlusher& log() { return log_; }
 
-  // Not thread-safe.
-  Result<void> start_background_writer();
-  void stop_background_writer();
+  // Waits for what helpers are writing, and lets them begin no more.
+  void stop_helpers();
 
   // Has the victims written that replacement has set aside, without waiting for that. A failure
   // leaves them dirty, for whoever needs them written. `for_file` is the file that needs a frame.
   void start_due_writes(const OpenFile& for_file);
+  // The same for a caller who must not block. False if there is no helper for it.
+  bool start_due_writes_on_a_helper();
 
-  // Writes a dirty victim, unless that is under way, and waits for it. False if somebody's latch
-  // or write came in between, or it is another file's and proves slow.
+  // Writes a dirty victim, unless that is under way. True if it also waited for that write.
   bool clean(const FrameStore::Claim& claim, const OpenFile& for_file);
 
   // Starts the writes of those of the pages that nobody has latched exclusively. It sorts them.
@@ -41,8 +42,9 @@ class WriteBack {
   Result<void> outcome_of_last_write(const FrameSnapshot& page);
 
   // Returns once every change made to these pages before the call has been written, by whomever.
-  // After a failure it goes on with the others. It sorts them.
-  Result<void> write_all(std::span<FrameSnapshot> pages);
+  // After a failure it goes on with the others. It sorts them. A stop ends a wait for a latch, with
+  // ECANCELED.
+  Result<void> write_all(std::span<FrameSnapshot> pages, const std::stop_token& stop = {});
 
   // The same for a destructor, so it does not allocate, wait for a latch or call the log hook.
   // Pages that would need that stay dirty, as do those whose write fails.
@@ -52,31 +54,28 @@ class WriteBack {
   void wait_for_io(Frame& frame);
 
  private:
-  class WriteBufferLease;
-  using Patience = SlowFiles::Patience;
-
-  bool write_victims(WriteBufferLease& lease, std::uint64_t for_file,
-                     const FrameStore::Claim* claim);
-  template <class PatienceFor>
-  bool try_to_write(WriteBufferLease& lease, std::span<FrameSnapshot> pages, const Frame* needed,
-                    PatienceFor patience_for);
-  void start_write(const FrameSnapshot& page, WriteBufferLease& lease,
-                   std::span<std::byte> spare_page);
-  void write_in_background();
-  bool wait_for_write(const FrameSnapshot& page, Patience patience,
-                      std::chrono::nanoseconds& waited);
+  WriteBatch new_batch(bool may_ask_log = true) {
+    return {store_, io_, staging_, log_, may_ask_log};
+  }
+  [[nodiscard]] bool waits_for(const FrameSnapshot& page, std::uint64_t for_file) const {
+    return page.file_id == for_file || !io_.traits().completes_without_wait;
+  }
+  bool write_victims(WriteBatch& batch, std::uint64_t for_file, const FrameStore::Claim* claim);
+  template <class MayWait>
+  bool try_to_write(WriteBatch& batch, std::span<FrameSnapshot> pages, const Frame* needed,
+                    MayWait may_wait);
+  bool start_write(const FrameSnapshot& page, WriteBatch& batch, std::span<std::byte> spare_page,
+                   const std::stop_token& stop);
+  void write_behind();
   void wait_for_write(const FrameSnapshot& page);
-  void wake_background_writer();
 
   FrameStore& store_;
   Io& io_;
   LogFlusher log_;
-  WriteBufferSet buffers_{store_, io_, log_};
-
-  os::Thread background_writer_;
-  bool has_background_writer_ = false;
-  os::Atomic<std::uint32_t> called_{0};  // 1 from a call for the writer until it next looks.
-  os::Atomic<bool> ending_{false};
+  Staging staging_{store_, io_};
+  const bool has_background_writer_;
+  os::Atomic<bool> is_writing_behind_{false};  // A helper is.
+  os::Atomic<bool> is_ending_{false};
 };
 
 }  // namespace pageio::detail

@@ -47,10 +47,12 @@ void run_history_on_disk(const std::filesystem::path& directory) {
   double failure_rate = 0;
   test::HistoryOptions options = random_options(directory);
   options.io.method_factory = timed_disk(
-      disk,
-      {.latency = random_latency(slowest / 16, slowest), .fails = [&](const IoRequest& request) {
-         return request.operation != IoOperation::resize && prng().chance(failure_rate);
-       }});
+      disk, {.latency = random_latency(slowest / 16, slowest),
+             .fails =
+                 [&](const IoRequest& request) {
+                   return request.operation != IoOperation::resize && prng().chance(failure_rate);
+                 },
+             .announces = prng().coin()});
   options.flush_log = [&]() -> Result<void> {
     os::sleep_for(random_time(slowest / 16, slowest));
     if (prng().chance(failure_rate)) return Error(Errc::log_failed);

@@ -43,8 +43,9 @@ void futex_wait(const Atomic<std::uint32_t>& word, std::uint32_t expected, Scope
   wait_on_low_half(word, expected, deadline_after(timeout));
 }
 
-void futex_wait_low(const Atomic<std::uint64_t>& word, std::uint64_t expected) noexcept {
-  wait_on_low_half(word, expected, std::nullopt);
+void futex_wait_low(const Atomic<std::uint64_t>& word, std::uint64_t expected,
+                    std::optional<std::chrono::nanoseconds> timeout) noexcept {
+  wait_on_low_half(word, expected, deadline_after(timeout));
 }
 
 void futex_wake_all(const Atomic<std::uint32_t>& word, Scope /*scope*/) noexcept {

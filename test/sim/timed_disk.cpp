@@ -1,10 +1,12 @@
 #include "sim/timed_disk.hpp"
 
+#include <array>
 #include <cerrno>
 #include <map>
 #include <utility>
 
 #include "os/lock.hpp"
+#include "os/thread.hpp"
 
 namespace pageio::sim {
 namespace {
@@ -13,8 +15,28 @@ namespace {
 // keeps the completion until then.
 class TimedMethod final : public IoMethod {
  public:
-  TimedMethod(std::unique_ptr<IoMethod> disk, DiskTiming timing)
-      : disk_(std::move(disk)), timing_(std::move(timing)) {}
+  TimedMethod(std::unique_ptr<IoMethod> disk, DiskTiming timing, std::function<void()> announce)
+      : disk_(std::move(disk)), timing_(std::move(timing)), announce_(std::move(announce)) {}
+
+  void shutdown() override {
+    {
+      const os::Lock lock(mutex_);
+      is_ending_ = true;
+      watched_.notify_all();
+    }
+    if (announcer_.joinable()) announcer_.join();
+  }
+
+  bool watch(RequestId id) override {
+    if (!timing_.announces) return false;
+    const os::Lock lock(mutex_);
+    const auto found = by_slot_.find(id.slot);
+    if (found == by_slot_.end() || std::exchange(found->second.is_watched, true)) return true;
+    if (!announcer_.joinable())
+      announcer_ = os::start_thread("disk", [this] { announce_in_time(); }).value();
+    watched_.notify_all();
+    return true;
+  }
 
   Result<void> attach(const IoFile& file, const std::filesystem::path& path) override {
     return disk_->attach(file, path);
@@ -61,7 +83,29 @@ class TimedMethod final : public IoMethod {
     Clock::time_point due;
     bool fails = false;
     std::optional<IoCompletion> completion{};
+    bool is_watched = false;
   };
+
+  void announce_in_time() {
+    const os::Lock lock(mutex_);
+    while (!is_ending_) {
+      const Pending* next = nullptr;
+      for (const auto& [slot, pending] : by_slot_) {
+        if (pending.is_watched && (next == nullptr || pending.due < next->due)) next = &pending;
+      }
+      std::array<IoCompletion, 8> room;
+      if (next == nullptr) {
+        watched_.wait(mutex_);
+      } else if (next->due > Clock::now()) {
+        watched_.wait_until(mutex_, next->due);
+      } else if (!next->completion) {
+        keep(std::span(room).first(disk_->wait(next->id, room)));
+      } else {
+        const os::Unlock unlocked(mutex_);
+        announce_();
+      }
+    }
+  }
 
   void keep(std::span<const IoCompletion> completions) REQUIRES(mutex_) {
     for (const IoCompletion& completion : completions) {
@@ -84,7 +128,11 @@ class TimedMethod final : public IoMethod {
 
   const std::unique_ptr<IoMethod> disk_;
   const DiskTiming timing_;
+  const std::function<void()> announce_;
+  os::Thread announcer_;
   os::Mutex mutex_{os::LockRank::unranked};
+  os::CondVar watched_;
+  bool is_ending_ GUARDED_BY(mutex_) = false;
   std::map<std::uint32_t, Pending> by_slot_ GUARDED_BY(mutex_);
 };
 
@@ -93,7 +141,7 @@ class TimedMethod final : public IoMethod {
 MethodFactory timed_disk(const SimulatedDisk& disk, DiskTiming timing) {
   return [make = disk.method_factory(), own = std::move(timing)](
              const MethodContext& context) -> Result<std::unique_ptr<IoMethod>> {
-    return std::make_unique<TimedMethod>(make(context).value(), own);
+    return std::make_unique<TimedMethod>(make(context).value(), own, context.announce);
   };
 }
 

@@ -103,7 +103,7 @@ TEST(SlowDevice, ItsIdleDirtyPagesDoNotHoldUpAWriterOfAnotherFile) {
       const TimedFiles rig(128, 2, 10 * slow, 100us, background_writer);
       rig.change(1, 200);
       rig.change(0, 8);
-      EXPECT_LT(time_of([&] { rig.change(1, 600); }), 4 * slow);
+      EXPECT_LT(time_of([&] { rig.change(1, 600); }), slow);
     });
   }
 }
@@ -206,8 +206,13 @@ TEST(SlowDevice, ItsEvictionsDoNotHoldUpAnotherFiles) {
       const TimedFiles rig(128, 2, slow, 100us, background_writer);
       rig.change(1, 64);
       rig.files[1].flush().value();
-      EXPECT_LT(time_during([&] { rig.change(0, 140); }, [&] { rig.change(1, 500); }),
-                slow + (4 * a_moment));
+      const auto change_each_in_a_moment = [&] {
+        for (BlockNumber block = 0; block < 1000; block += 2) {
+          ASSERT_LT(time_of([&] { rig.files[1].overwrite(block).value(); }), a_moment);
+          note_progress();
+        }
+      };
+      time_during([&] { rig.change(0, 140); }, change_each_in_a_moment);
     });
   }
 }

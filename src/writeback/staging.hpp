@@ -1,0 +1,67 @@
+// The memory that holds the copies of dirty pages until their writes have ended.
+//
+// Invariant 9: the bytes of a write do not change while it runs, and one block never has two writes
+// in flight. A page changed during its write, or whose write failed, stays dirty.
+//
+// Nobody owns a write once it is submitted. Whichever thread completes it passes the outcome to its
+// frames and frees its places, so one slow write holds no more than its own pages.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "buffer/frame_store.hpp"
+#include "io/batch.hpp"
+
+namespace pageio::detail {
+
+// Thread-safe. A place belongs to the thread that took it, until that submits or refuses its page.
+class Staging final : private IoClient {
+ public:
+  using Place = std::uint32_t;
+
+  Staging(FrameStore& store, Io& io);
+
+  // What a request counts for in WriteShares, however few pages it has. So writes leave half of the
+  // request slots to reads.
+  [[nodiscard]] std::uint32_t request_pages() const { return request_pages_; }
+
+  std::optional<Place> try_take();
+  void give_back(Place place);  // One that was not filled.
+
+  [[nodiscard]] std::uint64_t offset_of(Place place) const {
+    return store_.memory().staging_offset() + (std::uint64_t{place} * store_.page_bytes());
+  }
+  [[nodiscard]] std::span<std::byte> bytes_of(Place place) const {
+    return store_.memory().bytes().subspan(offset_of(place), store_.page_bytes());
+  }
+  [[nodiscard]] const FrameSnapshot& page_in(Place place) const { return staged_[place].page; }
+
+  // Says that the page's copy is there, and what it counts for.
+  void fill(Place place, const FrameSnapshot& page, std::uint32_t share);
+
+  // Adds the write of consecutive pages of one file to `batch`.
+  void start_write(Batch& batch, std::span<const Place> run);
+
+  // Ends the writes of pages that have no request. They are dirty again.
+  void refuse(std::span<const Place> places, IoError io_error);
+
+ private:
+  struct Staged {
+    FrameSnapshot page;
+    std::uint32_t share;
+  };
+
+  void finished(const Transfer& transfer) noexcept override;
+  FrameSnapshot empty(Place place);
+
+  FrameStore& store_;
+  Io& io_;
+  const std::uint32_t request_pages_;
+  FreeSet free_;
+  os::ZeroedArray<Staged> staged_;  // By place.
+};
+
+}  // namespace pageio::detail

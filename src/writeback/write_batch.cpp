@@ -1,0 +1,155 @@
+#include "writeback/write_batch.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "checksum/checksum.hpp"
+#include "file/open_file.hpp"
+#include "os/limits.hpp"
+
+namespace pageio::detail {
+
+std::optional<Lsn> copy_for_writing(FrameStore& store, const FrameSnapshot& page,
+                                    std::span<std::byte> copy) {
+  Frame& frame = *page.frame;
+  std::optional<Lsn> newest_lsn;
+  // The frame may have been reused before the caller latched it. From then on its tag is stable.
+  if (page.is_in(frame.word().load()) && frame.word().begin_write()) {
+    std::ranges::copy(store.bytes_of(frame), copy.begin());
+    frame.has_image = false;  // No other sharer touches it, because we have set `writing`.
+    PageLsns& lsns = store.lsns_of(frame);
+    lsns.dirty.move_to(lsns.writing);
+    newest_lsn = lsns.newest.load(std::memory_order_relaxed);
+  }
+  store.waiters().unlatch(frame, Hold::shared);
+  return newest_lsn;
+}
+
+// Pages are left only if the log hook has exited the thread.
+WriteBatch::~WriteBatch() {
+  PAGEIO_CHECK(!room_);
+  if (count_ > 0) staging_.refuse(places(), Errc::log_failed);
+}
+
+bool WriteBatch::continues_run(const FrameSnapshot& page) const {
+  if (count_ == 0) return false;
+  const FrameSnapshot& last = staging_.page_in(places().back());
+  return page.file_id == last.file_id && page.block == last.block + 1;
+}
+
+std::uint32_t WriteBatch::share_of(const FrameSnapshot& page) const {
+  if (!continues_run(page)) return staging_.request_pages();
+  return last_run_pages_ >= staging_.request_pages() ? 1 : 0;
+}
+
+bool WriteBatch::try_prepare(const FrameSnapshot& page) {
+  const WriteShares& shares = store_.write_shares();
+  if (count_ == 0 ? !shares.has_room_for_a_batch(page.file_id, page.device)
+                  : !shares.has_room(page.file_id, page.device, share_of(page))) {
+    return false;
+  }
+  if (!room_) room_ = staging_.try_take();
+  return room_.has_value();
+}
+
+// A file that has writes in flight goes at their pace. Otherwise others are in its way.
+void WriteBatch::prepare(const FrameSnapshot& page) {
+  if (try_prepare(page)) return;
+  submit();
+  const os::Clock::time_point start = os::Clock::now();
+  while (!try_prepare(page)) {
+    if (!io_.finish_oldest_writes_of(page.file_id))
+      io_.wait_for_any_write([&] { return try_prepare(page); });
+    if (room_) break;
+  }
+  waited_ += os::Clock::now() - start;
+}
+
+bool WriteBatch::try_add(const FrameSnapshot& page, FrameState seen) {
+  if (!page.frame->word().try_share_for_write(seen)) return false;
+  const std::optional<Lsn> newest_lsn =
+      copy_for_writing(store_, page, staging_.bytes_of(room_.value()));
+  if (newest_lsn) take_copy(page, *newest_lsn);
+  return newest_lsn.has_value();
+}
+
+void WriteBatch::add(const FrameSnapshot& page, std::span<const std::byte> copy, Lsn newest_lsn) {
+  prepare(page);
+  std::ranges::copy(copy, staging_.bytes_of(room_.value()).begin());
+  take_copy(page, newest_lsn);
+}
+
+void WriteBatch::take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
+  const Staging::Place place = std::exchange(room_, std::nullopt).value();
+  staging_.fill(place, page, share_of(page));
+  // A page that is bound to be refused must not take the rest of its batch with it.
+  const bool is_covered = may_ask_log_ || newest_lsn <= store_.log().durable();
+  if (!is_covered || !can_be_stored(page.file->target().checksum, staging_.bytes_of(place))) {
+    staging_.refuse(std::span(&place, 1), is_covered ? Errc::invalid_argument : Errc::log_failed);
+    return;
+  }
+  if (may_ask_log_) newest_lsn_ = std::max(newest_lsn_, newest_lsn);
+  last_run_pages_ = continues_run(page) ? last_run_pages_ + 1 : 1;
+  if (last_run_pages_ == 1) ++runs_;
+  places_[count_++] = place;
+
+  // With a double-write file each batch costs a sync, which matters more than the slots. But the
+  // copies of scattered pages should leave room for their header, or they would take two requests.
+  const std::uint32_t usual_runs = store_.batch_pages() / staging_.request_pages();
+  const std::uint32_t max_runs =
+      page.file->copies() != nullptr ? std::min(2 * usual_runs, max_request_pages - 2) : usual_runs;
+  if (count_ == store_.batch_pages() || runs_ > max_runs) submit();
+}
+
+void WriteBatch::submit() {
+  if (room_) staging_.give_back(*std::exchange(room_, std::nullopt));
+  if (count_ == 0) return;
+  const bool is_covered = log_.make_durable(std::exchange(newest_lsn_, 0));
+  const Places all = places();
+  count_ = runs_ = 0;
+  if (!is_covered) {
+    staging_.refuse(all, Errc::log_failed);
+  } else if (staging_.page_in(all[0]).file->copies() == nullptr) {
+    start_writes(all);  // A pool protects all its files or none.
+  } else if (const IoError io_error = start_writes_with_copies(all)) {
+    staging_.refuse(all, io_error);
+  }
+}
+
+IoError WriteBatch::start_writes_with_copies(Places all) {
+  std::array<DoubleWrite::Page, max_request_pages> pages;
+  std::ranges::transform(all, pages.begin(), [&](Staging::Place place) {
+    const FrameSnapshot& page = staging_.page_in(place);
+    return DoubleWrite::Page{page.file->copies(), page.block, staging_.offset_of(place)};
+  });
+  return staging_.page_in(all[0]).file->double_write().protect(std::span(pages).first(all.size()),
+                                                               [this, &all] { start_writes(all); });
+}
+
+void WriteBatch::start_writes(Places all) {
+  const BlockNumber block_limit = os::file_size_limit() / store_.page_bytes();
+  const auto page = [&](Staging::Place place) { return staging_.page_in(place); };
+  // Takes places from the front of `rest` for as long as `goes_on(previous, next)`.
+  const auto take_while = [&](Places& rest, auto goes_on) {
+    std::size_t count = 1;
+    while (count < rest.size() && goes_on(page(rest[count - 1]), page(rest[count]))) ++count;
+    return std::exchange(rest, rest.subspan(count)).first(count);
+  };
+
+  Batch batch(io_);
+  while (!all.empty()) {
+    Places of_file = take_while(
+        all, [](const auto& a, const auto& b) { return a.file == b.file && a.block < b.block; });
+    // One look at the file's size, for its last page, serves all of them.
+    const FrameSnapshot last = page(of_file.back());
+    const IoError forbidden = last.file->before_write(last.block + 1);
+    while (!of_file.empty()) {
+      const Places run =
+          take_while(of_file, [](const auto& a, const auto& b) { return a.block + 1 == b.block; });
+      const IoError io_error = page(run.back()).block >= block_limit ? IoError(EFBIG) : forbidden;
+      io_error ? staging_.refuse(run, io_error) : staging_.start_write(batch, run);
+    }
+  }
+}
+
+}  // namespace pageio::detail
