@@ -125,7 +125,7 @@ target_link_libraries(peers_threads PUBLIC aiobench_parts)
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL
   peers/fio.cpp peers/main.cpp peers/readers.cpp
-  peers/report.cpp peers/scans/comparison.cpp peers/scans/plain_loops.cpp
+  peers/report.cpp peers/scans/c_lookups.cpp peers/scans/comparison.cpp peers/scans/plain_loops.cpp
   peers/verifiers.cpp peers/writers.cpp)
 target_compile_definitions(pageio-peers PRIVATE AIOBENCH="$<TARGET_FILE:aiobench>")
 add_dependencies(pageio-peers aiobench)

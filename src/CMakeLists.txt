@@ -46,15 +46,16 @@ add_library(pageio
   $<TARGET_OBJECTS:pageio_common>
   $<TARGET_OBJECTS:pageio_os>
   api/buffer_pool.cpp
+  api/completion_queue.cpp
   api/file.cpp
   api/optimistic_read.cpp
   api/page.cpp
   api/read_stream.cpp
   api/tape.cpp
-  async/checkpoint.cpp
-  async/page_operation.cpp
-  async/stream_operation.cpp
-  async/transit.cpp
+  await/checkpoint_operation.cpp
+  await/operation.cpp
+  await/page_operation.cpp
+  await/stream_operation.cpp
   buffer/frame_claims.cpp
   buffer/frame_resize.cpp
   buffer/frame_store.cpp
@@ -65,6 +66,7 @@ add_library(pageio
   buffer/replacement.cpp
   c_api/boundary.cpp
   c_api/files.cpp
+  c_api/operations.cpp
   c_api/pages.cpp
   c_api/pools.cpp
   file/checksum_record.cpp
@@ -98,8 +100,6 @@ add_library(pageio
   pool/pool_files.cpp
   pool/pool_resize.cpp
   pool/prefetcher.cpp
-  runtime/frame_turns.cpp
-  runtime/thread_pool.cpp
   stream/read_plan.cpp
   stream/source.cpp
   stream/stream.cpp
@@ -122,11 +122,6 @@ target_include_directories(pageio
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE . ..)
 target_link_libraries(pageio PRIVATE PkgConfig::PAGEIO_ISAL Threads::Threads ${CMAKE_DL_LIBS})
-# The binary interface may change with each minor version.
-set_target_properties(pageio PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-# A plug-in's threads and fork handlers can outlast its pools, so it must never be unloaded.
-target_link_options(pageio PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
 if(PAGEIO_WITH_IO_URING)
   target_sources(pageio PRIVATE io/methods/io_uring.cpp io/methods/ring.cpp)
   target_link_libraries(pageio PRIVATE PkgConfig::PAGEIO_URING)
@@ -134,15 +129,31 @@ else()
   target_sources(pageio PRIVATE io/methods/no_io_uring.cpp)
 endif()
 
-target_compile_definitions(pageio PRIVATE PAGEIO_VERSION="${PROJECT_VERSION}")
+math(EXPR version_number "10000 * ${PROJECT_VERSION_MAJOR} + 100 * ${PROJECT_VERSION_MINOR} + ${PROJECT_VERSION_PATCH}")
+target_compile_definitions(pageio PRIVATE PAGEIO_VERSION="${PROJECT_VERSION}" PAGEIO_BUILT_VERSION_NUMBER=${version_number})
 add_dependencies(pageio pageio-worker)
 set(installed_worker ${CMAKE_INSTALL_FULL_BINDIR}/pageio-worker)
 file(RELATIVE_PATH from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${installed_worker})
-file(RELATIVE_PATH from_headers ${CMAKE_INSTALL_FULL_INCLUDEDIR}/pageio ${installed_worker})
+file(RELATIVE_PATH from_headers ${CMAKE_INSTALL_FULL_INCLUDEDIR}/pageio/detail ${installed_worker})
 set_property(SOURCE io/methods/worker/launcher.cpp PROPERTY COMPILE_DEFINITIONS
   PAGEIO_WORKER_FROM_LIBRARY="${from_library}"
   PAGEIO_WORKER_FROM_HEADERS="${from_headers}"
   PAGEIO_BUILT_WORKER_PATH="$<TARGET_FILE:pageio-worker>")
+
+# Other languages load the library at run time, so a static build makes a shared one too.
+set(shared pageio)
+if(NOT BUILD_SHARED_LIBS)
+  set(shared pageio_shared)
+  add_library(pageio_shared SHARED $<TARGET_OBJECTS:pageio_os> $<TARGET_OBJECTS:pageio_common> $<TARGET_OBJECTS:pageio>)
+  add_dependencies(pageio_shared pageio)
+  target_link_libraries(pageio_shared PRIVATE $<TARGET_PROPERTY:pageio,LINK_LIBRARIES>)
+  set_target_properties(pageio_shared PROPERTIES OUTPUT_NAME pageio LINKER_LANGUAGE CXX EXCLUDE_FROM_ALL $<NOT:$<BOOL:${PAGEIO_INSTALL}>>)
+endif()
+# The binary interface may change with each minor version.
+set_target_properties(${shared} PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# A plug-in's threads and fork handlers can outlast its pools, so it must never be unloaded.
+target_link_options(${shared} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:-z,nodelete)
 
 add_library(pageio_testing STATIC
   $<$<BOOL:${BUILD_SHARED_LIBS}>:$<TARGET_OBJECTS:pageio_os>>  # A shared pageio hides its own.

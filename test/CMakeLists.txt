@@ -56,6 +56,7 @@ target_compile_definitions(library-tests PRIVATE
 add_dependencies(library-tests example-guide)
 
 add_tests(write-tests
+  async/queue_test.cpp
   buffer/latch_test.cpp
   buffer/optimistic_read_test.cpp
   buffer/page_change_test.cpp
@@ -86,6 +87,7 @@ add_tests(fault-tests
   faults/conformance_test.cpp
   faults/file_system_test.cpp
   faults/host_test.cpp
+  faults/host_threads_test.cpp
   faults/memory_test.cpp
   faults/out_of_memory_test.cpp
   faults/resources_test.cpp
@@ -110,14 +112,6 @@ add_dependencies(asio-tests page-server)
 
 add_executable(pageio-stress stress/main.cpp)
 target_link_libraries(pageio-stress PRIVATE test_support)
-
-# The static library, linked as the shared one is. Python cannot load what a sanitizer has built.
-if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
-  file(CONFIGURE OUTPUT nothing.cpp CONTENT "")
-  add_library(pageio-plug-in MODULE ${CMAKE_CURRENT_BINARY_DIR}/nothing.cpp)
-  target_link_libraries(pageio-plug-in PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,pageio>)
-  target_link_options(pageio-plug-in PRIVATE $<TARGET_PROPERTY:pageio,LINK_OPTIONS>)
-endif()
 
 if(TARGET pageio_sqlite)
   find_package(SQLite3 REQUIRED)

@@ -11,6 +11,10 @@
 #include <string>
 #include <string_view>
 
+#ifdef PAGEIO_INSTALLED_HEADER
+#include <pageio/detail/installed.h>
+#endif
+
 namespace pageio {
 
 class IoMethod;
@@ -40,16 +44,6 @@ inline constexpr std::uint32_t max_io_concurrency = 8192;
 
 using MethodFactory = std::function<Result<std::unique_ptr<IoMethod>>(const MethodContext&)>;
 
-namespace detail {
-
-// Where these headers were when the program was compiled. It is all that a program with the static
-// library knows of an installed tree that has been moved.
-struct Origin {
-  const char* header = __FILE__;
-};
-
-}  // namespace detail
-
 struct IoOptions {
   Method method = Method::automatic;
 
@@ -75,8 +69,6 @@ struct IoOptions {
   // Makes a method of your own (see io_method.hpp), in place of `method`. It is called once for
   // each pool or tape set, which then owns the method.
   MethodFactory method_factory{};
-
-  detail::Origin origin{};  // Internal, and may change: leave it alone.
 };
 
 // What a pool or a tape set is really using.

@@ -7,21 +7,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef PAGEIO_INSTALLED_HEADER
+#include <pageio/detail/installed.h>
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-// Internal: leave it alone. It tells a static library where this header was installed, so that it
-// can find pageio-worker in the same tree. Of all the weak definitions the linker keeps the first,
-// which is your program's and not the library's.
-// NOLINTNEXTLINE(misc-definitions-in-headers)
-__attribute__((weak, visibility("hidden"))) const char* pageio_detail_header = __FILE__;
-
-#pragma GCC visibility push(default)
+// This header's release, as 10000 * major + 100 * minor + patch.
+#define PAGEIO_VERSION_NUMBER 300
 
 // Errors. A call that can fail returns 0, one of these, or an errno with a minus sign. Those below
 // 1000 are explained at pageio::Errc, in error.hpp. Later releases may have more.
-enum {
+enum pageio_code {
   PAGEIO_OK = 0,
   PAGEIO_INVALID_ARGUMENT = 1,
   PAGEIO_OUT_OF_RANGE = 2,
@@ -48,9 +47,10 @@ enum {
   PAGEIO_FILE_DELETED = 27,
   PAGEIO_CHANGES_LOST = 28,
 
-  // These two are answers and not failures, so they leave the last error's message alone.
-  PAGEIO_END = 1000,    // The stream has no more pages.
-  PAGEIO_ABSENT = 1001  // The page is not in the pool.
+  // These are answers and not failures, so they leave the last error's message alone.
+  PAGEIO_END = 1000,     // The stream has no more pages.
+  PAGEIO_ABSENT = 1001,  // The page is not in the pool.
+  PAGEIO_PENDING = 1002  // The operation has not ended.
 };
 
 // The library's release, such as "0.3.0".
@@ -68,7 +68,7 @@ const char* pageio_last_error(void);
 // only at the end. A release refuses a structure that is larger than its own, unless the rest is
 // zeros.
 
-enum {
+enum pageio_method {
   PAGEIO_METHOD_AUTOMATIC = 0,
   PAGEIO_METHOD_SYNC = 1,
   PAGEIO_METHOD_WORKER = 2,
@@ -98,14 +98,14 @@ typedef struct pageio_pool_options {
   void* log_context;
 } pageio_pool_options;
 
-enum {
+enum pageio_open_mode {
   PAGEIO_OPEN_READ_ONLY = 0,
   PAGEIO_OPEN_READ_WRITE = 1,
   PAGEIO_OPEN_CREATE = 2,
   PAGEIO_OPEN_CREATE_NEW = 3
 };
 
-enum {
+enum pageio_checksum {
   PAGEIO_CHECKSUM_NONE = 0,
   PAGEIO_CHECKSUM_CRC32C = 1,
   PAGEIO_CHECKSUM_POSTGRES = 2,
@@ -128,7 +128,7 @@ typedef struct pageio_file_options {
 } pageio_file_options;
 
 // For a limit below that is to be 0, since 0 itself stands for the default.
-enum { PAGEIO_NONE = -1 };
+enum pageio_limit { PAGEIO_NONE = -1 };
 
 // pageio::StreamOptions.
 typedef struct pageio_stream_options {
@@ -189,6 +189,8 @@ typedef struct pageio_stats {
 typedef struct pageio_pool pageio_pool;
 typedef struct pageio_file pageio_file;
 typedef struct pageio_stream pageio_stream;
+typedef struct pageio_queue pageio_queue;
+typedef struct pageio_operation pageio_operation;
 
 // A pinned page. It is yours to place, so that a hit allocates nothing, and its size will never
 // change. It may be moved by copying its bytes, but only one copy may be released. A call that is
@@ -201,7 +203,7 @@ typedef struct pageio_page {
   uint64_t internal[8];
 } pageio_page;
 
-enum { PAGEIO_LATCH_NONE = 0, PAGEIO_LATCH_SHARED = 1, PAGEIO_LATCH_EXCLUSIVE = 2 };
+enum pageio_latch { PAGEIO_LATCH_NONE = 0, PAGEIO_LATCH_SHARED = 1, PAGEIO_LATCH_EXCLUSIVE = 2 };
 
 // pageio::BufferPool.
 
@@ -292,7 +294,37 @@ int pageio_stream_next(pageio_stream* stream, uint32_t latch, pageio_page* page)
 void pageio_stream_reset(pageio_stream* stream);
 void pageio_stream_free(pageio_stream* stream);
 
-#pragma GCC visibility pop
+// pageio::CompletionQueue and pageio::Pending.
+
+int pageio_queue_open(pageio_queue** queue);
+void pageio_queue_free(pageio_queue* queue);
+int pageio_queue_descriptor(const pageio_queue* queue);
+size_t pageio_queue_ready(pageio_queue* queue, uint64_t* tags, size_t room);
+
+// These fail only for a bad argument or for want of memory. Other failures are collected.
+int pageio_start_pin(pageio_queue* queue, pageio_file* file, uint64_t block, uint32_t latch,
+                     uint64_t tag, pageio_operation** operation);
+// It gives up the page's latch, and takes over its pin. Unless an argument is bad, that leaves the
+// page empty.
+int pageio_start_latch(pageio_queue* queue, pageio_page* page, uint32_t latch, uint64_t tag,
+                       pageio_operation** operation);
+int pageio_start_next(pageio_queue* queue, pageio_stream* stream, uint64_t tag,
+                      pageio_operation** operation);
+int pageio_start_flush(pageio_queue* queue, pageio_file* file, uint64_t tag,
+                       pageio_operation** operation);
+int pageio_start_checkpoint(pageio_queue* queue, pageio_pool* pool,
+                            const pageio_checkpoint_options* options, uint64_t tag,
+                            pageio_operation** operation);
+
+// Gives PAGEIO_PENDING, or once what the blocking call would give. `page` may be null for a flush
+// or a checkpoint.
+int pageio_operation_collect(pageio_operation* operation, pageio_page* page);
+// The whole message of the failure that was collected, on whichever thread. It is empty if there
+// was none, and valid until the operation is collected again or freed.
+const char* pageio_operation_error(const pageio_operation* operation);
+// It cancels an operation that has not ended.
+void pageio_operation_free(pageio_operation* operation);
+
 #ifdef __cplusplus
 }
 #endif

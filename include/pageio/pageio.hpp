@@ -4,6 +4,7 @@
 #include <pageio/buffer_pool.hpp>
 #include <pageio/checkpoint.hpp>
 #include <pageio/checksum.hpp>
+#include <pageio/completion_queue.hpp>
 #include <pageio/file.hpp>
 #include <pageio/io_options.hpp>
 #include <pageio/optimistic_read.hpp>

@@ -20,7 +20,7 @@ namespace pageio {
 class File;
 
 namespace detail {
-class Cursor;
+class Stream;
 struct StreamAccess;
 }  // namespace detail
 
@@ -119,7 +119,7 @@ class BlockCallback {
 // nobody. It may outlive its files and its pool: the remaining blocks then give `closed`. In a
 // forked child it gives `wrong_process` once, and ends.
 //
-// With `async_next`, pinning, waiting and the callback's thread differ: see asio.hpp.
+// CompletionQueue::next awaits a page, and then the callback runs on a thread of the pool's.
 class PAGEIO_API ReadStream {
  public:
   ReadStream() noexcept;  // A stream that has ended.
@@ -141,7 +141,7 @@ class PAGEIO_API ReadStream {
  private:
   friend struct detail::StreamAccess;
 
-  std::unique_ptr<detail::Cursor> cursor_;
+  std::unique_ptr<detail::Stream> stream_;
 };
 
 }  // namespace pageio

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "api/blocking.hpp"
 #include "base/errors.hpp"
 #include "io/start_method.hpp"
 #include "pool/pool.hpp"
@@ -10,6 +11,7 @@
 namespace pageio {
 
 Result<BufferPool> BufferPool::open(const PoolOptions& options) {
+  const os::NoCancellation no_cancellation;
   auto pool = detail::or_out_of_memory([&] { return detail::Pool::open(options); });
   if (!pool) return pool.error();
   BufferPool handle;
@@ -24,12 +26,14 @@ BufferPool& BufferPool::operator=(BufferPool&& other) noexcept {
 }
 
 BufferPool::~BufferPool() {
+  const os::NoCancellation no_cancellation;
   if (pool_) pool_->close_unattended();
 }
 
 Result<File> BufferPool::open_file(const std::filesystem::path& path,
                                    const FileOptions& options) const {
   if (!pool_) return Error(Errc::closed);
+  const os::NoCancellation no_cancellation;
   auto file = detail::or_out_of_memory([&] { return pool_->open_file(path, options); });
   if (!file) return file.error();
   return detail::FileAccess::handle(pool_, *std::move(file));
@@ -38,6 +42,7 @@ Result<File> BufferPool::open_file(const std::filesystem::path& path,
 Result<File> BufferPool::open_descriptor(int descriptor, const FileOptions& options) const {
   if (!pool_) return Error(Errc::closed);
   if (descriptor < 0) return Error(detail::errno_code(EBADF), {.operation = "open a descriptor"});
+  const os::NoCancellation no_cancellation;
   auto file = detail::or_out_of_memory(
       [&] { return pool_->open_file(os::path_of(descriptor), options, descriptor); });
   if (!file) return file.error();
@@ -45,7 +50,7 @@ Result<File> BufferPool::open_descriptor(int descriptor, const FileOptions& opti
 }
 
 Result<void> BufferPool::checkpoint(const CheckpointOptions& options) const {
-  return pool_ ? pool_->checkpoint(options) : Error(Errc::closed);
+  return detail::blocking(pool_, [&] { return pool_->checkpoint(options); });
 }
 
 void BufferPool::note_log_durable(Lsn lsn) const noexcept {
@@ -53,11 +58,11 @@ void BufferPool::note_log_durable(Lsn lsn) const noexcept {
 }
 
 Result<void> BufferPool::forget_copies(const std::filesystem::path& path) const {
-  return pool_ ? pool_->forget_copies(path) : Error(Errc::closed);
+  return detail::blocking(pool_, [&] { return pool_->forget_copies(path); });
 }
 
 Result<void> BufferPool::resize(std::size_t pool_bytes) const {
-  return pool_ ? pool_->resize(pool_bytes) : Error(Errc::closed);
+  return detail::blocking(pool_, [&] { return pool_->resize(pool_bytes); });
 }
 
 Result<void> BufferPool::set_io_workers(std::optional<std::uint32_t> count) const {
@@ -67,9 +72,13 @@ Result<void> BufferPool::set_io_workers(std::optional<std::uint32_t> count) cons
   return pool_->io().set_io_workers(count);
 }
 
-Result<void> BufferPool::close() { return pool_ ? pool_->close() : Error(Errc::closed); }
+Result<void> BufferPool::close() {
+  return detail::blocking(pool_, [&] { return pool_->close(); });
+}
 
-Result<void> BufferPool::discard() { return pool_ ? pool_->discard() : Error(Errc::closed); }
+Result<void> BufferPool::discard() {
+  return detail::blocking(pool_, [&] { return pool_->discard(); });
+}
 
 std::size_t BufferPool::page_bytes() const noexcept {
   return pool_ ? pool_->store().page_bytes() : 0;

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "api/blocking.hpp"
 #include "base/errors.hpp"
 #include "pool/pool.hpp"
 #include "stream/source.hpp"
@@ -34,6 +35,7 @@ template <class Handle>
 
 [[gnu::noinline]] Result<Pin> pin_slowly(Pool* pool, OpenFile* file, BlockNumber block) {
   if (file == nullptr) return Error(Errc::closed);
+  const os::NoCancellation no_cancellation;
   detail::PinStats pin_stats;
   const Result<Frame*> frame = pool->loader().pin(*file, block, pin_stats);
   if (frame || pin_stats.started_read) {
@@ -48,6 +50,7 @@ template <class Blocks>
 Result<std::size_t> prefetch_blocks(Pool* pool, OpenFile* file, const Blocks& blocks) {
   if (file == nullptr) return Error(Errc::closed);
   if (auto open = file->check_open("prefetch"); !open) return open.error();
+  const os::NoCancellation no_cancellation;
   return pool->prefetcher().prefetch(*file, blocks);
 }
 
@@ -64,6 +67,7 @@ File& File::operator=(File&& other) noexcept {
 // NOLINTNEXTLINE(bugprone-exception-escape): each Result on the way is checked before it is read.
 File::~File() {
   if (file_ && !pool_->in_forked_child()) {
+    const os::NoCancellation no_cancellation;
     pool_->close_file_unattended(*file_);
   }
 }
@@ -85,8 +89,9 @@ Result<Pin> File::pin(BlockNumber block) const {
 std::optional<Pin> File::try_pin(BlockNumber block) const {
   if (!file_ || pool_->in_forked_child()) return std::nullopt;
   // A read that has ended makes its page valid only when somebody takes its completion.
-  while (state::has_any(detail::FrameStore::peek(*file_, block), state::reading) &&
-         pool_->io().poll()) {
+  if (state::has_any(detail::FrameStore::peek(*file_, block), state::reading)) {
+    const os::NoCancellation no_cancellation;
+    pool_->io().poll();
   }
   if (Pin hit = try_hit<Pin>(pool_.get(), file_.get(), block, Hold::pin)) return hit;
   return std::nullopt;
@@ -120,6 +125,7 @@ Result<WriteGuard> File::write(BlockNumber block) const {
 Result<WriteGuard> File::overwrite(BlockNumber block) const {
   if (!file_) return Error(Errc::closed);
   if (!file_->writable) return file_->error(Errc::read_only, "overwrite", block);
+  const os::NoCancellation no_cancellation;
   const auto latched = pool_->loader().latch_to_overwrite(*file_, block);
   if (!latched) return latched.error();
   file_->counters.add(Counters::hits);
@@ -131,30 +137,36 @@ Result<WriteGuard> File::overwrite(BlockNumber block) const {
 }
 
 Result<BlockNumber> File::extend(std::uint64_t pages) const {
-  return file_ ? file_->extend(pages) : Error(Errc::closed);
+  return detail::blocking(file_, [&] { return file_->extend(pages); });
 }
 
 Result<void> File::grow_to(std::uint64_t pages) const {
-  return file_ ? file_->grow_to(pages) : Error(Errc::closed);
+  return detail::blocking(file_, [&] { return file_->grow_to(pages); });
 }
 
 Result<void> File::truncate(std::uint64_t pages, std::optional<Lsn> record_end) const {
-  return file_ ? pool_->truncate(*file_, pages, record_end) : Error(Errc::closed);
+  return detail::blocking(file_, [&] { return pool_->truncate(*file_, pages, record_end); });
 }
 
 Result<void> File::write_back() const {
-  return file_ ? pool_->write_back(*file_) : Error(Errc::closed);
+  return detail::blocking(file_, [&] { return pool_->write_back(*file_); });
 }
 
-Result<void> File::flush() const { return file_ ? pool_->flush(*file_) : Error(Errc::closed); }
+Result<void> File::flush() const {
+  return detail::blocking(file_, [&] { return pool_->flush(*file_); });
+}
 
 Result<void> File::drop_clean_pages() const {
-  return file_ ? pool_->drop_clean_pages(*file_) : Error(Errc::closed);
+  return detail::blocking(file_, [&] { return pool_->drop_clean_pages(*file_); });
 }
 
-Result<void> File::close() { return file_ ? pool_->close_file(*file_) : Error(Errc::closed); }
+Result<void> File::close() {
+  return detail::blocking(file_, [&] { return pool_->close_file(*file_); });
+}
 
-Result<void> File::discard() { return file_ ? pool_->discard_file(*file_) : Error(Errc::closed); }
+Result<void> File::discard() {
+  return detail::blocking(file_, [&] { return pool_->discard_file(*file_); });
+}
 
 FileStats File::stats() const {
   return file_ && !pool_->in_forked_child() ? file_->stats() : FileStats();

@@ -76,16 +76,16 @@ ReadStream& ReadStream::operator=(ReadStream&& other) noexcept = default;
 ReadStream::~ReadStream() = default;
 
 std::optional<Result<Pin>> ReadStream::next() {
-  if (!cursor_) return std::nullopt;
-  return cursor_->next();
+  if (!stream_) return std::nullopt;
+  return stream_->next();
 }
 
 void ReadStream::reset() noexcept {
-  if (cursor_) cursor_->reset();
+  if (stream_) stream_->reset();
 }
 
 StreamStats ReadStream::stats() const noexcept {
-  return cursor_ ? cursor_->stats() : StreamStats();
+  return stream_ ? stream_->stats() : StreamStats();
 }
 
 }  // namespace pageio

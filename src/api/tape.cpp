@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "os/cancellation.hpp"
 #include "tape/tape_impl.hpp"
 
 namespace pageio {
@@ -15,6 +16,7 @@ template <class Pointer, class Use>
 auto if_usable(const Pointer& part, Use use) -> decltype(use(*part)) {
   if (!part) return Error(Errc::closed);
   if (part->in_forked_child()) return Error(Errc::wrong_process);
+  const os::NoCancellation no_cancellation;
   return use(*part);
 }
 
@@ -30,7 +32,9 @@ Tape& Tape::operator=(Tape&& other) noexcept {
 }
 
 Tape::~Tape() {
+  const os::NoCancellation no_cancellation;
   if (impl_ && impl_->in_forked_child()) std::ignore = impl_.release();
+  impl_.reset();
 }
 
 Result<void> Tape::append(std::span<const std::byte> bytes) {
@@ -49,6 +53,7 @@ std::uint64_t Tape::size_bytes() const noexcept { return impl_ ? impl_->size_byt
 std::uint64_t Tape::position_bytes() const noexcept { return impl_ ? impl_->position() : 0; }
 
 Result<TapeSet> TapeSet::open(const TapeSetOptions& options) {
+  const os::NoCancellation no_cancellation;
   auto impl = detail::or_out_of_memory([&] { return detail::TapeSetImpl::open(options); });
   if (!impl) return impl.error();
   TapeSet set;

@@ -3,6 +3,7 @@
 
 #include <pageio/result.hpp>
 
+#include <exception>
 #include <new>
 #include <sstream>
 #include <string>
@@ -57,6 +58,8 @@ auto or_what_it_threw(Errc code, const char* operation, const char* culprit, Wor
 } catch (const std::exception& failure) {
   return explained(code, operation, culprit, " threw: ", failure.what());
 } catch (...) {
+  if (!std::current_exception())
+    throw;  // The thread is exiting, and glibc aborts unless that goes on.
   return explained(code, operation, culprit, " threw");
 }
 

@@ -14,11 +14,16 @@ constexpr int max_passed_over = 4;
 }  // namespace
 
 FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber> blocks,
-                                    FillMode mode, IoWaitRef wait_ref, std::span<Frame*> out) {
+                                    FillMode mode, IoWaitRef wait_ref, std::span<Frame*> out,
+                                    Search search) {
   for (const BlockNumber block : blocks.subspan(1)) prefetch_for_claim(file, block);
   // So that no page is evicted for nothing.
   for (std::size_t i = 0; i < blocks.size(); ++i) {
-    if (!has_any(peek(file, blocks[i]), mapped) || drop_if_failed(file, blocks[i])) continue;
+    Frame* present = PageTable::find(file, blocks[i]);
+    const FrameState word = present != nullptr ? present->word().load() : 0;
+    if (!has_any(word, mapped) || drop_if_failed(file, blocks[i])) continue;
+    if (has_any(word, draining) && mode != FillMode::read_ahead)
+      return {.status = AllocStatus::draining, .victim = {nullptr, 0, 0, present}};
     blocks = blocks.first(i);
   }
 
@@ -29,7 +34,7 @@ FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber>
     if (claim.status != AllocStatus::busy) break;
     ++tried;
   }
-  if (claim.status == AllocStatus::busy && mode != FillMode::read_ahead) {
+  if (claim.status == AllocStatus::busy && search == Search::to_the_last_frame) {
     claim_as_last_resort(request, claim);
     claim.is_last_resort = true;
   }

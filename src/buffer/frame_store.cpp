@@ -116,6 +116,18 @@ bool FrameStore::reserve_for_stream(const OpenFile& file, BlockNumber block) con
   return true;
 }
 
+// The frame is checked again after the load. If it was reused in between, that request has
+// finished.
+std::optional<IoWaitRef> FrameStore::read_under_way(const OpenFile& file, BlockNumber block) const {
+  const Frame* frame = PageTable::find(file, block);
+  const auto is_being_read = [&] {
+    return frame->word().has_any(reading) && frame->holds(file, block);
+  };
+  if (frame == nullptr || !is_being_read()) return std::nullopt;
+  const IoWaitRef read = frame->wait_ref;
+  return reserve_for_stream(file, block) && is_being_read() ? std::optional(read) : std::nullopt;
+}
+
 void FrameStore::end_reservation(const OpenFile& file, BlockNumber block) {
   if (Frame* frame = PageTable::find(file, block)) frame->word().end_reservation();
 }

@@ -60,6 +60,9 @@ inline void sort_by_place(std::span<FrameSnapshot> pages) {
                     [](const FrameSnapshot& page) { return std::pair(page.file_id, page.block); });
 }
 
+// How far a claim looks. The last frames are those that streams have reserved, and hot ones.
+enum class Search : std::uint8_t { usual, to_the_last_frame };
+
 struct LsnRange {
   Lsn oldest = no_lsn;
   Lsn newest = 0;
@@ -134,6 +137,10 @@ class FrameStore {
   bool reserve_for_stream(const OpenFile& file, BlockNumber block) const;
   static void end_reservation(const OpenFile& file, BlockNumber block);
 
+  // The request that is reading the block, if there is one. It reserves the frame too.
+  [[nodiscard]] std::optional<IoWaitRef> read_under_way(const OpenFile& file,
+                                                        BlockNumber block) const;
+
   // For a block that is about to be claimed.
   void prefetch_for_claim(const OpenFile& file, BlockNumber block) {
     os::prefetch_for_write(&file.index.bucket(block));
@@ -144,7 +151,8 @@ class FrameStore {
     std::uint32_t count = 0;
     // Why it stopped early. `ok`: the next block or its file is not as the caller thought.
     AllocStatus status = AllocStatus::ok;
-    // For `dirty` and `unwritable`. For `busy` it may have a frame, which is being read.
+    // For `dirty` and `unwritable`. For `draining` it has the frame, and for `busy` perhaps one
+    // that is being read.
     FrameSnapshot victim{};
     bool is_last_resort = false;  // There is no other victim.
   };
@@ -153,7 +161,7 @@ class FrameStore {
   // the two modes that read, they are marked as being read by `wait_ref`. For the others they are
   // latched exclusively, and the caller must fill them.
   Claim claim(OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
-              IoWaitRef wait_ref, std::span<Frame*> out);
+              IoWaitRef wait_ref, std::span<Frame*> out, Search search);
 
   // Dirty victims, which the caller is to write: first those beside `needed`, if there is one.
   // It leaves those that have a change after `up_to`. Returns their number.

@@ -34,6 +34,8 @@ enum class AllocStatus : std::uint8_t {
   unwritable,  // Every frame is pinned, or holds a page whose last write failed.
   busy,        // No frame can be had until some read ends.
   exhausted,   // Callers have pinned every frame.
+  draining,    // A shrink is writing the block's present frame, in order to evict it.
+  no_slot,     // For a caller who must not block: no request can be made just now.
   closing,     // The file gets no frame until it is known whether it closes.
 };
 

@@ -94,6 +94,9 @@ void write_stats(const IoStats& io, const CacheStats& cache, pageio_stats* out) 
 
 }  // namespace pageio::detail::c_api
 
+static_assert(PAGEIO_VERSION_NUMBER == PAGEIO_BUILT_VERSION_NUMBER,
+              "pageio.h and CMakeLists.txt disagree");
+
 const char* pageio_version() { return PAGEIO_VERSION; }
 
 const char* pageio_last_error() { return pageio::detail::c_api::last_message.data(); }
@@ -101,6 +104,7 @@ const char* pageio_last_error() { return pageio::detail::c_api::last_message.dat
 const char* pageio_strerror(int code) {
   if (code == PAGEIO_OK) return "success";
   if (code == PAGEIO_END) return "the stream has ended";
+  if (code == PAGEIO_PENDING) return "the operation has not ended";
   if (code == PAGEIO_ABSENT) return "the page is not in the pool";
   const char* of_errno = code < 0 && code > -4096 ? ::strerrordesc_np(-code) : nullptr;
   return of_errno != nullptr ? of_errno : pageio::detail::describe(static_cast<pageio::Errc>(code));

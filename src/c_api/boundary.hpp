@@ -2,7 +2,13 @@
 // errors.
 #pragma once
 
+// The header itself is plain C, so that generators of bindings can read it.
+#include <cstddef>
+#include <cstdint>
+#pragma GCC visibility push(default)
 #include <pageio/pageio.h>
+#pragma GCC visibility pop
+
 #include <pageio/pageio.hpp>
 
 #include <algorithm>
@@ -102,6 +108,8 @@ Options read_options(const Options* given, const char* name) {
   std::memcpy(&options, given, known);
   return options;
 }
+
+CheckpointOptions checkpoint_options_of(const pageio_checkpoint_options* given_options);
 
 void write_stats(const IoStats& io, const CacheStats& cache, pageio_stats* out);
 

@@ -1,52 +1,8 @@
-// The C API's pages. A pageio_page has the parts of a pin or a guard, and each call puts that
-// together again for as long as it runs.
-#include "c_api/boundary.hpp"
+// The C API's pages.
+#include "c_api/pages.hpp"
 
 namespace pageio::detail::c_api {
 namespace {
-
-// What `pageio_page::internal` holds.
-struct Held {
-  Frame* frame;
-  FrameStore* store;
-  std::byte* bytes;
-  std::uintptr_t latch;
-};
-
-static_assert(sizeof(Held) <= sizeof(pageio_page::internal));
-
-Held held_in(const pageio_page& page) {
-  Held held{};
-  std::memcpy(&held, page.internal, sizeof held);
-  return held;
-}
-
-template <Hold How>
-int hand_over(PageHandle<How>&& handle, pageio_page& page) {
-  const PageRef taken = take_page(handle);
-  const Held held{taken.frame, taken.store, taken.bytes.data(), static_cast<std::uintptr_t>(How)};
-  page = {.bytes = How == Hold::pin ? nullptr : held.bytes,
-          .size = taken.bytes.size(),
-          .block = taken.block,
-          .tag = taken.tag,
-          .internal = {}};
-  std::memcpy(page.internal, &held, sizeof held);
-  return PAGEIO_OK;
-}
-
-static_assert(PAGEIO_LATCH_SHARED == static_cast<int>(Hold::shared) &&
-              PAGEIO_LATCH_EXCLUSIVE == static_cast<int>(Hold::exclusive));
-
-// The caller must hand it over again.
-template <class Handle>
-Handle take_back(const pageio_page& page) {
-  const Held held = held_in(page);
-  return Handle(PageRef{held.frame, held.store, {held.bytes, page.size}, page.block, page.tag});
-}
-
-void check_latch(std::uint32_t latch) {
-  if (latch > PAGEIO_LATCH_EXCLUSIVE) refuse("latch is ", latch, ": use a PAGEIO_LATCH_ value");
-}
 
 // After a failure the caller still has the pin.
 int latch_and_hand_over(Pin& pin, std::uint32_t latch, pageio_page& page) {
@@ -119,13 +75,8 @@ int pageio_page_latch(pageio_page* page, uint32_t latch) {
   pageio::Pin pin;
   const int code = guarded([&]() -> int {
     check_latch(latch);
-    if (held.frame == nullptr) refuse("the page is empty");
-    if (latch == held.latch) return PAGEIO_OK;
-    switch (held.latch) {
-      case PAGEIO_LATCH_SHARED: pin = take_back<pageio::ReadGuard>(*page).unlatch(); break;
-      case PAGEIO_LATCH_EXCLUSIVE: pin = take_back<pageio::WriteGuard>(*page).unlatch(); break;
-      default: pin = take_back<pageio::Pin>(*page);
-    }
+    if (held.frame != nullptr && latch == held.latch) return PAGEIO_OK;
+    pin = take_pin(*page);
     return latch_and_hand_over(pin, latch, *page);
   });
   if (pin) hand_over(std::move(pin), *page);

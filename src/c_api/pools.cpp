@@ -17,7 +17,6 @@ PoolOptions pool_options_of(const pageio_pool_options& given) {
                       .huge_pages = given.no_huge_pages == 0,
                       .background_writer = given.background_writer != 0,
                       .max_pool_bytes = given.max_pool_bytes};
-  options.io.origin.header = pageio_detail_header;
   if (given.pool_bytes != 0) options.pool_bytes = given.pool_bytes;
   if (given.page_bytes != 0) options.page_bytes = given.page_bytes;
   if (given.io_workers != 0) options.io.io_workers = given.io_workers;
@@ -40,7 +39,10 @@ PoolOptions pool_options_of(const pageio_pool_options& given) {
   return options;
 }
 
-CheckpointOptions checkpoint_options_of(const pageio_checkpoint_options& given) {
+}  // namespace
+
+CheckpointOptions checkpoint_options_of(const pageio_checkpoint_options* given_options) {
+  const pageio_checkpoint_options given = read_options(given_options, "pageio_checkpoint_options");
   CheckpointOptions options{.bytes_per_second = given.bytes_per_second};
   if (given.up_to_lsn != nullptr) options.up_to_lsn = *given.up_to_lsn;
   if (given.on_progress == nullptr) return options;
@@ -54,7 +56,6 @@ CheckpointOptions checkpoint_options_of(const pageio_checkpoint_options& given) 
   return options;
 }
 
-}  // namespace
 }  // namespace pageio::detail::c_api
 
 using namespace pageio::detail::c_api;
@@ -76,10 +77,7 @@ int pageio_pool_discard(pageio_pool* pool) {
 void pageio_pool_free(pageio_pool* pool) { delete pool; }
 
 int pageio_pool_checkpoint(pageio_pool* pool, const pageio_checkpoint_options* options) {
-  return guarded([&] {
-    return handle_of(pool).checkpoint(
-        checkpoint_options_of(read_options(options, "pageio_checkpoint_options")));
-  });
+  return guarded([&] { return handle_of(pool).checkpoint(checkpoint_options_of(options)); });
 }
 
 int pageio_pool_resize(pageio_pool* pool, uint64_t pool_bytes) {

@@ -61,7 +61,7 @@ void FileTable::remove(OpenFile& file, bool changes_matter, std::error_code unto
 
 Result<void> FileTable::take_untold_failure() {
   const os::Lock lock(mutex_);
-  if (!to_tell_again_ || untold_.files == 0) return std::exchange(to_tell_again_, {});
+  if (untold_.files == 0) return {};
   const Error failure(
       Errc::changes_lost,
       {.operation = "close",
@@ -73,11 +73,6 @@ Result<void> FileTable::take_untold_failure() {
                 untold_.files > 1 ? text(" (files that lost changes: ", untold_.files, ")") : "")});
   untold_ = {};  // Only now, since making the error may run out of memory.
   return failure;
-}
-
-void FileTable::tell_again(const Error& failure) {
-  const os::Lock lock(mutex_);
-  to_tell_again_ = failure;
 }
 
 void FileTable::end_recovery(const OpenFile& file) {

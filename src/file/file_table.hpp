@@ -30,8 +30,6 @@ class FileTable {
 
   // Fails with changes_lost, once, for all the failures that were kept.
   Result<void> take_untold_failure();
-  // For what that gave, if it has reached nobody.
-  void tell_again(const Error& failure);
 
   // What a file lost when it was open before counts until the engine redoes and flushes it, or
   // releases the loss. A checkpoint does not end that: it may run on another thread, before the
@@ -88,7 +86,6 @@ class FileTable {
     std::error_code cause{};
   };
   Untold untold_ GUARDED_BY(mutex_);
-  Result<void> to_tell_again_ GUARDED_BY(mutex_);
 };
 
 }  // namespace pageio::detail

@@ -11,10 +11,11 @@ bool Batch::begin(IoOperation operation, const IoTarget& target, std::uint64_t o
   PAGEIO_CHECK(open_ == nullptr);
   using Part = FreeSet::Part;
   std::uint32_t tries = 0;
-  for (Part part = need_ == Need::demand ? Part::all : Part::unreserved;;) {
+  for (Part part = need_ == Need::demand || need_ == Need::urgent ? Part::all : Part::unreserved;
+       ;) {
     open_ = io_.try_acquire(part, gap_pages);
     if (open_ != nullptr) break;
-    if (io_.closed_ || need_ == Need::optional) return false;
+    if (io_.closed_ || !may_block()) return false;
     submit();
     if (io_.finish_oldest_transfer()) continue;
     const bool moves_pages = operation == IoOperation::read || operation == IoOperation::write;

@@ -20,18 +20,20 @@ class Batch {
   static constexpr std::uint32_t capacity = 64;
   enum class Then : std::uint8_t { carry_on, wait };
 
-  // An eighth of the slots are kept for the pages that callers are waiting for. An optional request
-  // is not worth waiting for a slot.
-  enum class Need : std::uint8_t { optional, background, demand };
+  // An eighth of the slots are kept for the pages that callers are waiting for. The first two kinds
+  // take a slot only if one is free, for callers who must not block.
+  enum class Need : std::uint8_t { optional, urgent, background, demand };
 
   explicit Batch(Io& io, Need need = Need::background) : io_(io), need_(need) {}
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
   ~Batch() { submit(); }
 
+  [[nodiscard]] bool may_block() const { return need_ >= Need::background; }
+
   // Opens a request, which `commit` or `cancel` must end. `target` and `client` must outlive it. It
   // gets up to `gap_pages` pages for gaps. Blocks if no slot is free. False after shutdown, or if
-  // an optional request finds none.
+  // it finds none and may not block.
   [[nodiscard]] bool begin(IoOperation operation, const IoTarget& target, std::uint64_t offset,
                            IoClient& client, std::uint32_t gap_pages = 0);
 

@@ -42,6 +42,7 @@ Result<Descriptor> Descriptor::adopt(int returned, const char* operation, const 
 
 Descriptor::~Descriptor() {
   if (number_ < 0 || is_borrowed_ || owner_.in_forked_child()) return;
+  const NoCancellation no_cancellation;
   spares_locks_ ? close_or_keep(number_) : close_owned(number_);
 }
 

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "os/cancellation.hpp"
 #include "os/primitives.hpp"
 
 namespace pageio::os {
@@ -26,9 +27,13 @@ Result<EventFd> EventFd::create() {
   return event;
 }
 
-void EventFd::notify() const noexcept { ::eventfd_write(descriptor(), 1); }
+void EventFd::notify() const noexcept {
+  const NoCancellation no_cancellation;  // The release of a latch can come here.
+  ::eventfd_write(descriptor(), 1);
+}
 
 void EventFd::clear() const noexcept {
+  const NoCancellation no_cancellation;
   eventfd_t count = 0;
   ::eventfd_read(descriptor(), &count);
 }

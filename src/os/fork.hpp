@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "os/cancellation.hpp"
+
 namespace pageio::os {
 
 // Has `descriptor` closed in forked children, where it would hold up locks and workers. Close-on-
@@ -36,6 +38,7 @@ class ProcessMark {
 template <class T>
 std::shared_ptr<T> share_in_this_process(T* object) {
   return {object, [mark = ProcessMark()](const T* ended) {
+            const NoCancellation no_cancellation;
             if (!mark.in_forked_child()) delete ended;
           }};
 }

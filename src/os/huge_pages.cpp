@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "os/cancellation.hpp"
 #include "os/memory.hpp"
 #include "os/primitives.hpp"
 
@@ -21,6 +22,7 @@ constexpr std::size_t usual_huge_page_bytes = std::size_t{2} << 20;
 std::size_t huge_page_bytes() noexcept {
   static Atomic<std::size_t> known{0};
   if (known != 0) return known;
+  const NoCancellation no_cancellation;
   const int file =
       ::open("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size", O_RDONLY | O_CLOEXEC);
   if (file < 0) return usual_huge_page_bytes;  // Not remembered: descriptors may be short just now.

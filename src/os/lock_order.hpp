@@ -22,10 +22,8 @@ namespace pageio::os {
 enum class LockRank : std::uint8_t {
   unranked,  // For a lock that is not the library's, or never meets another.
 
-  // These are held while a stream takes a step, and while its callback runs. Their order holds
-  // within one stream: a callback may read another stream, and then takes that one's locks too.
-  async_stream,
-  stream_source,
+  checkpoint_progress,  // It is held while that callback runs, which may use the pool.
+  stream_link,          // It is held while an awaited step of the stream is taken.
 
   // These are held across I/O. The log hook runs under `log_flusher`, and with staged pages.
   pool_resize,
@@ -51,12 +49,10 @@ enum class LockRank : std::uint8_t {
   changed_files,
   directory_table,
   directory_names,
-  page_operation,
-  async_delivery,
   latch_waiters,
-  frame_turns,
-  thread_pool,
+  frame_line,
   io_watchers,
+  ready_list,
   helpers,
   tape_buffers,
   latency_shard,

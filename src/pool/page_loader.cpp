@@ -28,31 +28,36 @@ std::uint32_t gap_pages_before(std::span<const BlockNumber> blocks, std::size_t 
 }  // namespace
 
 Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_stats) {
-  // A read that somebody else started may have failed long ago, unseen, for a cause that has
-  // passed. So the first such failure is not ours, and the page is read again.
-  for (bool may_try_again = !pin_stats.read_ahead;;) {
+  for (;;) {
     if (auto open = file.check_open(read_page, block); !open) return open.error();
     Frame* frame = store_.try_pin(file, block, 0, pin_stats.read_ahead ? 0 : failed);
     if (frame == nullptr) {
       auto claimed = pin_absent(file, block, pin_stats);
       if (!claimed) return claimed;
       frame = *claimed;
-      if (frame == nullptr) continue;
+      if (frame == look_again) continue;
     }
     if (frame->word().has_any(reading)) pin_stats.waited += io_.wait_timed(frame->wait_ref);
-    if (pin_stats.waits_by_itself && !frame->word().has_any(valid | failed)) return frame;
     if (auto ended = wait_for_overwrite(file, *frame, read_page); !ended) return ended.error();
     const bool is_valid = frame->word().has_any(valid);
-    const Pin unpin = is_valid ? Pin() : Pin(store_.reference(*frame, block));
-    if (!is_valid && frame->io_error.load() == IoError::cancelled()) {
-      pin_stats.read_ahead = false;
-      continue;
-    }
-    if (!is_valid && !pin_stats.started_read && std::exchange(may_try_again, false)) continue;
+    const Result<void> again = is_valid ? Result<void>() : judge_failure(file, *frame, pin_stats);
+    if (!is_valid && again) continue;
     file.counters.add_stall(Counters::read_stalls, pin_stats.waited);
-    if (is_valid) return frame;
-    return read_error(file, *frame);
+    return is_valid ? Result<Frame*>(frame) : again.error();
   }
+}
+
+// A read that somebody else started may have failed long ago, unseen, for a cause that has passed.
+// So the first such failure is not ours.
+Result<void> PageLoader::judge_failure(const OpenFile& file, Frame& frame, PinStats& pin_stats) {
+  const Pin unpin(store_.reference(frame, frame.block));
+  if (frame.io_error.load() == IoError::cancelled()) {
+    pin_stats.read_ahead = false;
+    return {};
+  }
+  const bool is_ours = pin_stats.started_read || pin_stats.read_ahead;
+  if (!is_ours && !std::exchange(pin_stats.has_tried_again, true)) return {};
+  return read_error(file, frame);
 }
 
 // The caller has a pin, which a failure releases. The frame has no read under way, so it is neither
@@ -60,7 +65,7 @@ Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_
 Result<void> PageLoader::wait_for_overwrite(const OpenFile& file, Frame& frame,
                                             const char* operation) {
   if (frame.word().has_any(valid | failed)) return {};
-  if (frame.latch_owner != os::thread_number()) {
+  if (!is_held_by_this_thread(frame, valid | failed)) {
     wait_until_clear(frame, exclusive, valid | failed);
     return {};
   }
@@ -83,20 +88,19 @@ Result<PageLoader::Overwritten> PageLoader::latch_to_overwrite(OpenFile& file, B
       }
       release(*frame, store_, Hold::pin);
     }
-    if (auto possible = prepare_to_claim(file, block, operation); !possible)
-      return possible.error();
+    if (auto possible = check_can_claim(file, block, operation); !possible) return possible.error();
     const bool is_new = block >= file.zeros_from;
     const Result<Frame*> claimed =
         claim_blank(file, block, is_new ? FillMode::zeros : FillMode::overwrite);
     if (!claimed) return claimed.error();
-    if (*claimed == nullptr) continue;
+    if (*claimed == look_again) continue;
     own_latch(**claimed);
     return Overwritten{*claimed, is_new ? PageChange::Undo::to_zeros : PageChange::Undo::from_file};
   }
 }
 
-Result<void> PageLoader::prepare_to_claim(const OpenFile& file, BlockNumber block,
-                                          const char* operation) const {
+Result<void> PageLoader::check_can_claim(const OpenFile& file, BlockNumber block,
+                                         const char* operation) const {
   if (const BlockNumber count = file.block_count; block >= count) {
     const bool partial = block == count && file.size_bytes() % store_.page_bytes() != 0;
     return file.error(Errc::out_of_range, operation, block,
@@ -104,24 +108,17 @@ Result<void> PageLoader::prepare_to_claim(const OpenFile& file, BlockNumber bloc
                                    : "past the end of the file, which has ",
                            count, " whole pages"));
   }
-  const FrameState word = FrameStore::peek(file, block);
-  // A shrink is writing the page. The caller looks again, and must not spin meanwhile.
-  if (has_any(word, draining)) os::sleep_for(std::chrono::microseconds(50));
-  if (has_any(word, too_many_pins)) {
+  if (has_any(FrameStore::peek(file, block), too_many_pins)) {
     return file.error(Errc::pool_exhausted, operation, block, "the page has too many pins");
   }
   return {};
 }
 
 Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats) {
-  if (auto possible = prepare_to_claim(file, block, read_page); !possible) return possible.error();
+  if (auto possible = check_can_claim(file, block, read_page); !possible) return possible.error();
   if (block >= file.zeros_from) {
     Result<Frame*> claimed = claim_blank(file, block, FillMode::zeros);
-    if (claimed && *claimed != nullptr) {
-      std::ranges::fill(store_.bytes_of(**claimed), std::byte{0});
-      disown_latch(**claimed);
-      store_.waiters().unlatch(**claimed, Hold::exclusive);
-    }
+    if (claimed && *claimed != look_again) fill_with_zeros(**claimed);
     return claimed;
   }
 
@@ -132,11 +129,13 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
     return file.error(Errc::closed, read_page, block);
   }
   Frame* frame = nullptr;
-  const FrameStore::Claim claim = store_.claim(file, std::span(&block, 1), FillMode::read_now,
-                                               batch.wait_ref(), std::span(&frame, 1));
+  const FrameStore::Claim claim =
+      store_.claim(file, std::span(&block, 1), FillMode::read_now, batch.wait_ref(),
+                   std::span(&frame, 1), Search::to_the_last_frame);
   if (frame == nullptr) {
     batch.cancel();
-    return make_room(file, block, claim);
+    if (auto made = make_room(file, block, claim); !made) return made.error();
+    return look_again;
   }
   batch.add_page(store_.offset_of(*frame));
   pin_stats.started_read = true;
@@ -147,13 +146,45 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
 Result<Frame*> PageLoader::claim_blank(OpenFile& file, BlockNumber block, FillMode mode) {
   write_back_.start_due_writes(file);
   Frame* frame = nullptr;
-  const FrameStore::Claim claim =
-      store_.claim(file, std::span(&block, 1), mode, {}, std::span(&frame, 1));
-  return frame != nullptr ? frame : make_room(file, block, claim);
+  const FrameStore::Claim claim = store_.claim(file, std::span(&block, 1), mode, {},
+                                               std::span(&frame, 1), Search::to_the_last_frame);
+  if (frame != nullptr) return frame;
+  if (auto made = make_room(file, block, claim); !made) return made.error();
+  return look_again;
 }
 
-Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
-                                     const FrameStore::Claim& claim) {
+void PageLoader::fill_with_zeros(Frame& frame) {
+  std::ranges::fill(store_.bytes_of(frame), std::byte{0});
+  disown_latch(frame);
+  store_.waiters().unlatch(frame, Hold::exclusive);
+}
+
+FrameStore::Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Search search,
+                                         PinStats& pin_stats) {
+  write_back_.start_due_writes_on_a_helper();
+  const FillMode mode = block < file.zeros_from ? FillMode::read_now : FillMode::zeros;
+  Batch batch(io_, search == Search::usual ? Batch::Need::optional : Batch::Need::urgent);
+  if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this))
+    return {.status = AllocStatus::no_slot};
+  Frame* frame = nullptr;
+  const FrameStore::Claim claim = store_.claim(file, std::span(&block, 1), mode, batch.wait_ref(),
+                                               std::span(&frame, 1), search);
+  if (frame != nullptr && mode == FillMode::read_now) {
+    batch.add_page(store_.offset_of(*frame));
+    batch.commit();
+    pin_stats.started_read = true;
+  } else {
+    batch.cancel();
+    if (frame == nullptr) return claim;
+    fill_with_zeros(*frame);
+  }
+  store_.reserve_for_stream(file, block);
+  release(*frame, store_, Hold::pin);
+  return claim;
+}
+
+Result<void> PageLoader::make_room(OpenFile& file, BlockNumber block,
+                                   const FrameStore::Claim& claim) {
   switch (claim.status) {
     case AllocStatus::ok: break;
     case AllocStatus::dirty:  // If the write fails, the next claim passes over that page.
@@ -168,22 +199,30 @@ Result<Frame*> PageLoader::make_room(OpenFile& file, BlockNumber block,
       // With no read to wait for, another thread is between two steps that do not block.
       claim.victim.frame != nullptr ? io_.wait(claim.victim.frame->wait_ref) : os::yield();
       break;
+    case AllocStatus::draining: wait_until_clear(*claim.victim.frame, draining); break;
+    case AllocStatus::no_slot:
+      if (Batch batch(io_, Batch::Need::demand);
+          batch.begin(IoOperation::read, file.target(), 0, *this))
+        batch.cancel();
+      break;
     case AllocStatus::closing: file.closing.wait(true); break;
     case AllocStatus::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
   }
-  return nullptr;
+  return {};
 }
 
 PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
                                            std::span<const BlockNumber> blocks,
                                            std::span<Frame*> frames, SequentialRun& run) {
   // Streams keep to the budget, but one that was abandoned may leave its reads behind.
-  if (budget_.must_count_reads()) {
+  if (batch.may_block() && budget_.must_count_reads()) {
     batch.submit();
     io_.finish_reads_down_to(std::uint64_t{budget_.total()} * store_.page_bytes());
   }
 
-  if (store_.writes_due()) {
+  if (!batch.may_block()) {
+    write_back_.start_due_writes_on_a_helper();
+  } else if (store_.writes_due()) {
     batch.submit();
     write_back_.start_due_writes(file);
   }
@@ -194,7 +233,7 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
     const FrameStore::Claim& claim = attempt->claim;
     if (claim.count > 0) return {.pages = claim.count, .wait_ref = attempt->wait_ref};
     if (claim.status == AllocStatus::ok) return {};
-    if (claim.status != AllocStatus::dirty) return {.no_room = true};
+    if (claim.status != AllocStatus::dirty || !batch.may_block()) return {.no_room = true};
     batch.submit();
     write_back_.clean(claim, file);
   }
@@ -213,7 +252,7 @@ std::optional<PageLoader::Attempt> PageLoader::try_read_ahead(Batch& batch, Open
   }
   const IoWaitRef wait_ref = batch.wait_ref();
   const FrameStore::Claim claim =
-      store_.claim(file, blocks, FillMode::read_ahead, wait_ref, frames);
+      store_.claim(file, blocks, FillMode::read_ahead, wait_ref, frames, Search::usual);
   for (std::uint32_t i = 0; i < claim.count; ++i) {
     for (BlockNumber gap = i == 0 ? blocks[0] : blocks[i - 1] + 1; gap < blocks[i]; ++gap) {
       batch.add_gap();

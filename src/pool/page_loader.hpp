@@ -20,9 +20,8 @@ namespace pageio::detail {
 // What a pin had to do.
 struct PinStats {
   bool read_ahead = false;  // Set by a stream that started this page's read, and wants its failure.
-  // Set by a caller who accepts a page that is being overwritten, and is not valid yet.
-  bool waits_by_itself = false;
   bool started_read = false;
+  bool has_tried_again = false;  // After the failure of somebody else's read.
   std::chrono::nanoseconds waited{};
 };
 
@@ -40,6 +39,20 @@ class PageLoader final : private IoClient {
   // As File::pin.
   Result<Frame*> pin(OpenFile& file, BlockNumber block, PinStats& pin_stats);
 
+  // These are the parts of `pin`, for a caller who must not block. Only `make_room` does.
+
+  // Fails with: out_of_range, pool_exhausted.
+  Result<void> check_can_claim(const OpenFile& file, BlockNumber block,
+                               const char* operation) const;
+  // Gives an absent block a frame, which is reserved and not pinned, and submits its read.
+  FrameStore::Claim start_read(OpenFile& file, BlockNumber block, Search search,
+                               PinStats& pin_stats);
+  // Waits for what kept a claim from getting a frame.
+  Result<void> make_room(OpenFile& file, BlockNumber block, const FrameStore::Claim& claim);
+  // For a pinned frame whose read has failed. It takes the pin, and succeeds if the page is to be
+  // read again.
+  Result<void> judge_failure(const OpenFile& file, Frame& frame, PinStats& pin_stats);
+
   struct Overwritten {
     Frame* frame;
     PageChange::Undo undo;
@@ -56,7 +69,7 @@ class PageLoader final : private IoClient {
 
   // Adds one request to `batch`, for as many of `blocks` as it can from the first on. They ascend,
   // and span at most max_request_pages; what lies between them is read and dropped. `frames` gets
-  // their frames, which are not pinned. May block.
+  // their frames, which are not pinned. It blocks only if the batch may.
   Started read_ahead(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks,
                      std::span<Frame*> frames, SequentialRun& run);
 
@@ -76,13 +89,13 @@ class PageLoader final : private IoClient {
 
  private:
   void finished(const Transfer& transfer) noexcept override;
-  // These three give null if the caller must look again.
+  // What `pin_absent` and `claim_blank` give if the block or the pool has changed meanwhile.
+  static constexpr Frame* look_again = nullptr;
+
   Result<Frame*> pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats);
   Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FillMode mode);
-  Result<Frame*> make_room(OpenFile& file, BlockNumber block, const FrameStore::Claim& claim);
+  void fill_with_zeros(Frame& frame);
   Result<void> wait_for_overwrite(const OpenFile& file, Frame& frame, const char* operation);
-  Result<void> prepare_to_claim(const OpenFile& file, BlockNumber block,
-                                const char* operation) const;
 
   [[nodiscard]] Error read_error(const OpenFile& file, const Frame& frame) const;
 

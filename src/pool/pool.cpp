@@ -205,15 +205,21 @@ std::vector<FrameSnapshot> Pool::dirty_pages_of(const FileTable::Files& files, L
 Result<void> Pool::check_latches(std::vector<FrameSnapshot>& dirty_pages, const char* operation) {
   Result<void> outcome;
   std::erase_if(dirty_pages, [&](const FrameSnapshot& page) {
-    const bool is_own = page.frame->latch_owner == os::thread_number();
-    const FrameState word = page.frame->word().load();
-    if ((word & (provisional | writing)) == provisional &&
-        !(is_own ? has_changed(*store_, *page.frame) : store_->log().is_in_use())) {
+    Frame& frame = *page.frame;
+    const auto is_provisional = [&] {
+      return (frame.word().load() & (provisional | writing)) == provisional;
+    };
+    const bool took_latch = frame.latch_owner == os::thread_number();
+    if (is_provisional() && !store_->log().is_in_use() &&
+        !(took_latch && has_changed(*store_, frame)))
+      return true;
+    if (!outcome || !is_held_by_this_thread(frame)) return false;
+    if (is_provisional() && !has_changed(*store_, frame)) {
       // The caller may empty its log next, and then log this page's change.
-      if (is_own) store_->change_of(*page.frame).durable_at_latch = no_lsn;
+      store_->change_of(frame).durable_at_latch = no_lsn;
       return true;
     }
-    if (is_own && has_any(word, dirty | writing)) {
+    if (frame.word().has_any(dirty | writing)) {
       store_->while_present(
           page, [&] { outcome = page.file->error(Errc::page_held, operation, page.block); });
     }

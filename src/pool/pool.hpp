@@ -21,7 +21,6 @@
 #include "os/fork.hpp"
 #include "pool/page_loader.hpp"
 #include "pool/prefetcher.hpp"
-#include "runtime/async_runtime.hpp"
 #include "writeback/write_back.hpp"
 
 namespace pageio::detail {
@@ -36,7 +35,6 @@ class Pool {
   [[nodiscard]] PageLoader& loader() { return loader_; }
   [[nodiscard]] Prefetcher& prefetcher() { return prefetcher_; }
   [[nodiscard]] FileTable& files() { return files_; }
-  [[nodiscard]] AsyncRuntime& async() { return async_; }
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] EffectiveSettings effective() const;
 
@@ -47,7 +45,7 @@ class Pool {
   Result<std::shared_ptr<OpenFile>> open_file(const std::filesystem::path& path,
                                               const FileOptions& options, int borrowed = -1);
   Result<void> write_back(OpenFile& file);
-  Result<void> flush(OpenFile& file);
+  Result<void> flush(OpenFile& file, const std::stop_token& stop = {});
   Result<void> drop_clean_pages(OpenFile& file);
   Result<void> truncate(OpenFile& file, std::uint64_t pages, std::optional<Lsn> record_end);
   Result<void> close_file(OpenFile& file);
@@ -58,6 +56,8 @@ class Pool {
   Result<void> forget_copies(const std::filesystem::path& path) const;
   Result<void> resize(std::size_t pool_bytes);
   Result<void> checkpoint(const CheckpointOptions& options);
+  // The same, but it leaves changes_lost to FileTable::take_untold_failure.
+  Result<void> make_changes_durable(const CheckpointOptions& options);
   void note_log_durable(Lsn lsn) noexcept { store_->log().note_durable(lsn); }
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn();
   [[nodiscard]] PoolStats stats() const;
@@ -91,12 +91,11 @@ class Pool {
   // Closes the files that are left with `close_one`, and then ends the pool.
   void end(void (Pool::*close_one)(OpenFile&));
 
-  // The caller of these four has `resize_mutex_`.
+  // The caller of these has `resize_mutex_`.
   Result<void> grow_to(std::uint32_t frames);
   Result<void> shrink_to(std::uint32_t frames);
   Result<void> remove_last_frame();
   std::optional<Result<void>> write_and_remove(FrameSnapshot page);
-  void tell_of_size(std::uint32_t frames);
 
   const FrameStore::Owner store_;
   const os::ProcessMark process_;
@@ -108,7 +107,6 @@ class Pool {
   Prefetcher prefetcher_{*store_, io_, loader_};
   FileContext file_context_{io_, store_->index()};
   FileTable files_;
-  AsyncRuntime async_{io_, store_->frame_count()};
   os::Mutex resize_mutex_{os::LockRank::pool_resize};
 };
 

@@ -39,6 +39,11 @@ void report(const CheckpointOptions& options, const CheckpointProgress& progress
 }  // namespace
 
 Result<void> Pool::checkpoint(const CheckpointOptions& options) {
+  const Result<void> outcome = make_changes_durable(options);
+  return outcome ? files_.take_untold_failure() : outcome;
+}
+
+Result<void> Pool::make_changes_durable(const CheckpointOptions& options) {
   if (auto open = check_open(take_checkpoint); !open) return open;
   const LogState::Before start = store_->log().now();
   // We keep them alive for the pages' sake. One that closes meanwhile must still tell of a failed
@@ -74,7 +79,7 @@ Result<void> Pool::checkpoint(const CheckpointOptions& options) {
     return explained(errno_code(ECANCELED), take_checkpoint, "the checkpoint was stopped");
   }
   store_->log().note_checkpoint(start);
-  return outcome ? files_.take_untold_failure() : outcome;
+  return outcome;
 }
 
 // After a failure it goes on with the other pages. After a stop it leaves some undone.
@@ -94,7 +99,9 @@ Result<void> Pool::write_in_slices(std::span<FrameSnapshot> pages, const Checkpo
     }
     const std::span<FrameSnapshot> slice = pages.first(count);
     pages = pages.subspan(count);
-    keep_first_failure(outcome, write_back_.write_all(slice));
+    Result<void> written = write_back_.write_all(slice, options.stop_token);
+    if (!written && options.stop_token.stop_requested()) break;
+    keep_first_failure(outcome, std::move(written));
     start_writeback(slice);
     pacer.note_written(dirty);
     unsynced_bytes += dirty * store_->page_bytes();

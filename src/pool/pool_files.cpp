@@ -30,12 +30,12 @@ Result<void> Pool::write_back(OpenFile& file) {
   return outcome;
 }
 
-Result<void> Pool::flush(OpenFile& file) {
+Result<void> Pool::flush(OpenFile& file, const std::stop_token& stop) {
   constexpr const char* operation = "flush";
   if (auto open = file.check_open(operation); !open) return open;
   std::vector<FrameSnapshot> pages = dirty_pages_of(file);
   if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
-  Result<void> outcome = write_back_.write_all(pages);
+  Result<void> outcome = write_back_.write_all(pages, stop);
   keep_first_failure(outcome, file.sync());
   keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
   if (outcome) files_.end_recovery(file);
@@ -170,12 +170,9 @@ std::vector<FrameSnapshot> Pool::dirty_pages_of(const OpenFile& file) {
   return pages;
 }
 
-// A pin may be that of a call that was cancelled, which is no reason to fail.
 Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation,
                                     BlockNumber first) {
   if (auto open = file.check_open(operation); !open) return open;
-  if (!store_->pinned_page(file, first)) return {};
-  async_.wait_for_abandoned_calls();
   const std::optional<BlockNumber> pinned = store_->pinned_page(file, first);
   return pinned ? file.error(Errc::busy, operation, pinned) : Result<void>();
 }

@@ -12,7 +12,7 @@ namespace {
 constexpr const char* resize_pool = "resize the pool";
 
 // A hot page may be pinned most of the time, so a shrink looks at it many times.
-constexpr auto pin_patience = std::chrono::seconds(1);
+constexpr auto max_wait_for_pins = std::chrono::seconds(1);
 constexpr auto pin_retry_interval = std::chrono::microseconds(100);
 
 }  // namespace
@@ -35,14 +35,14 @@ Result<void> Pool::resize(std::size_t pool_bytes) {
   if (frames == old_frames) return {};
   if (frames > old_frames) return or_out_of_memory([&] { return grow_to(frames); });
 
-  tell_of_size(frames);  // First, so that look-ahead makes way.
+  loader_.budget().set_frames(frames);  // First, so that look-ahead makes way.
   store_->shrink() = FrameStore::Shrink::under_way;
   Result<void> shrunk = or_out_of_memory([&] { return shrink_to(frames); });
   if (!shrunk) {
     // If the memory cannot be taken at once, it comes back as the frames are used.
     (void)or_out_of_memory([&] { return store_->memory().grow_to(old_frames * page_bytes); });
     store_->grow_to(old_frames);
-    tell_of_size(old_frames);
+    loader_.budget().set_frames(old_frames);
   }
   store_->shrink() = FrameStore::Shrink::none;
   return shrunk;
@@ -56,7 +56,7 @@ Result<void> Pool::grow_to(std::uint32_t frames) {
     return grown;
   }
   store_->grow_to(frames);
-  tell_of_size(frames);
+  loader_.budget().set_frames(frames);
   return {};
 }
 
@@ -94,7 +94,7 @@ Result<void> Pool::remove_last_frame() {
       }
     } else if (page.frame->word().has_any(state::reading)) {
       write_back_.wait_for_io(*page.frame);
-    } else if (waited_for_pins >= pin_patience) {
+    } else if (waited_for_pins >= max_wait_for_pins) {
       Result<void> busy =
           explained(Errc::busy, resize_pool, "cannot shrink the pool: a page stays pinned");
       store_->while_present(page, [&] {
@@ -122,11 +122,6 @@ std::optional<Result<void>> Pool::write_and_remove(FrameSnapshot page) {
   word.end_draining();
   Result<void> outcome = is_removed ? Result<void>() : write_back_.outcome_of_last_write(page);
   return is_removed || !outcome ? std::optional(std::move(outcome)) : std::nullopt;
-}
-
-void Pool::tell_of_size(std::uint32_t frames) {
-  loader_.budget().set_frames(frames);
-  async_.turns.set_frames(frames);
 }
 
 }  // namespace pageio::detail

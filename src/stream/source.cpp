@@ -5,7 +5,6 @@
 
 #include "base/errors.hpp"
 #include "pool/pool.hpp"
-#include "stream/cursor.hpp"
 
 namespace pageio::detail {
 namespace {

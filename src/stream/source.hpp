@@ -15,6 +15,14 @@ namespace pageio::detail {
 
 class Pool;
 
+// How the library gets at a handle's stream, and at a callback.
+struct StreamAccess {
+  static std::unique_ptr<Stream>& of(ReadStream& stream) { return stream.stream_; }
+  static auto call(BlockCallback& callback) {
+    return callback.call_(callback.function_.get()).state_;
+  }
+};
+
 class Source {
  public:
   virtual ~Source() = default;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "os/cancellation.hpp"
+
 namespace pageio::detail {
 namespace {
 
@@ -48,22 +50,17 @@ Stream::Stream(std::shared_ptr<Pool> pool, std::unique_ptr<Source> source,
       capacity_(window_capacity(options, *pool_, *source_)),
       distance_(capacity_, merge_.combine_pages, options.all_needed) {}
 
-std::optional<Result<Pin>> Stream::next() { return take_next(/*may_stay=*/false); }
-
-std::optional<Result<Pin>> Stream::next_or_stay() {
-  stayed_at_ = nullptr;
-  return take_next(/*may_stay=*/true);
-}
-
-[[gnu::always_inline]] inline std::optional<Result<Pin>> Stream::take_next(bool may_stay) {
+std::optional<Result<Pin>> Stream::next() {
   if (pool_->in_forked_child()) [[unlikely]] {
     if (std::exchange(told_of_fork_, true)) return std::nullopt;
     return Error(Errc::wrong_process, {.operation = "read"});
   }
-  if (!window_.empty() || distance_.blocks() > 1) return next_through_window(may_stay);
+  if (borrower) [[unlikely]]
+    std::exchange(borrower, nullptr)->give_back();
+  if (!window_.empty() || distance_.blocks() > 1) return next_through_window();
 
   if (Pin hit = try_without_window()) return hit;
-  return window_.empty() ? end_or_failure() : next_through_window(may_stay);
+  return window_.empty() ? end_or_failure() : next_through_window();
 }
 
 // While pages hit, there is nothing to look ahead for. A miss goes into the window.
@@ -79,26 +76,8 @@ inline Pin Stream::try_without_window() {
   return {};
 }
 
-Pin Stream::try_next() {
-  if (window_.empty())
-    return distance_.blocks() > 1 || source_->may_block() ? Pin() : try_without_window();
-  if (epoch_ != store_.reservation_epoch().now()) return {};
-  const bool has_more = !source_ended_ || unplanned_ < window_.tail();
-  if (plan_.empty() ? has_more && next_step(window_limit()) > 0 : reads_are_due()) return {};
-
-  Entry& entry = window_.front();
-  if (window_.head() == unplanned_ || (entry.leads && !pool_->io().is_finished(entry.wait_ref)))
-    return {};
-  Frame* frame = try_pin(entry);
-  if (frame == nullptr) return {};
-  if (entry.leads) wait_for_read(entry);
-  count_page(entry, entry.stage != Stage::started);
-  Pin page(store_.reference(*frame, entry.block, entry.tag));
-  retire(entry);
-  return page;
-}
-
-std::optional<Result<Pin>> Stream::next_through_window(bool may_stay) {
+std::optional<Result<Pin>> Stream::next_through_window() {
+  const os::NoCancellation no_cancellation;
   if (epoch_ != store_.reservation_epoch().now()) [[unlikely]]
     enter_epoch();
   if (window_.empty() || window_.head() == unplanned_ || window_.front().stage == Stage::planned) {
@@ -110,12 +89,38 @@ std::optional<Result<Pin>> Stream::next_through_window(bool may_stay) {
   look_ahead();  // Here, so that the next reads run while the consumer works.
 
   Result<Pin> page = deliver(entry);
-  if (may_stay && is_exhausted(page)) {
-    stayed_at_ = &entry;
-  } else {
-    retire(entry);
-  }
+  retire(entry);
   return page;
+}
+
+bool Stream::look_ahead_without_blocking() {
+  if (epoch_ != store_.reservation_epoch().now()) enter_epoch();
+  if (!look_ahead(Batch::Need::optional)) return false;
+  if (window_.empty() || distance_.blocks() > 1 || has_arrived(window_.front())) return true;
+  distance_.on_read(/*waited=*/true);  // As in `try_without_window`.
+  return look_ahead(Batch::Need::optional);
+}
+
+bool Stream::ask_source() {
+  if (window_.tail() >= wanted_end_ || !pull()) return false;
+  window_.push();
+  return true;
+}
+
+Entry* Stream::entry_to_await() {
+  if (window_.empty()) return nullptr;
+  Entry* arrival = ordered_ || has_arrived(window_.front()) ? nullptr : find_arrival();
+  return arrival != nullptr ? arrival : &window_.front();
+}
+
+void Stream::note_awaited(Entry& entry, const PinStats& pin_stats, bool has_waited) {
+  if (entry.leads) {
+    note_end_of_read(entry, has_waited);
+  } else if (has_waited) {
+    distance_.on_read(/*waited=*/true);
+  }
+  count_page(entry, !pin_stats.read_ahead && !pin_stats.started_read);
+  retire(entry);
 }
 
 // Renews the grant and the reservations. If they have lapsed, the pages may be gone, and reading
@@ -165,33 +170,41 @@ std::optional<Result<Pin>> Stream::end_or_failure() {
 
 // Asks the source to fill the window's spare entry.
 bool Stream::pull() {
-  if (source_ended_ || source_failure_ || source_exception_) return false;
+  if (!can_pull()) return false;
   try {
     if (source_->next(window_.spare(), source_failure_)) return true;
     source_ended_ = !source_failure_;
   } catch (...) {
     source_exception_ = std::current_exception();
-    if (!source_exception_) throw;  // The cancellation of a thread cannot be kept for later.
+    if (source_exception_) return false;
+    source_failure_ = Error(Errc::callback_failed);  // The thread is exiting, which must go on.
+    throw;
   }
   return false;
 }
 
-void Stream::look_ahead() {
-  start_reads();
+// With Need::optional it does not block, and gives false where it would have to ask a callback.
+bool Stream::look_ahead(Batch::Need need) {
+  start_reads(need);
   while (plan_.empty() && (!source_ended_ || unplanned_ < window_.tail())) {
     const std::uint32_t limit = window_limit();
-    const Position end = unplanned_ + next_step(limit);
-    if (end == unplanned_) return;
-    while (window_.tail() < end && pull()) window_.push();
-    const Position first = std::exchange(unplanned_, std::min(end, window_.tail()));
-    if (first == unplanned_) return;
+    wanted_end_ = unplanned_ + next_step(limit);
+    if (wanted_end_ == unplanned_) break;
+    if (need == Batch::Need::optional && source_->may_block() && window_.tail() < wanted_end_ &&
+        can_pull())
+      return false;
+    while (ask_source()) {
+    }
+    const Position first = std::exchange(unplanned_, std::min(wanted_end_, window_.tail()));
+    if (first == unplanned_) break;
     count_step(limit);
-    if (limit == 1) return;
+    if (limit == 1) break;
     plan_.make(first, unplanned_,
                {.combine_pages = merge_.combine_pages,
                 .gap_pages = limit >= min_window_for_gaps ? merge_.gap_pages : 0});
-    start_reads();
+    start_reads(need);
   }
+  return true;
 }
 
 // Refilling a step at a time makes batches, and leaves neighbours together to be merged. 0 until
@@ -233,12 +246,12 @@ bool Stream::reads_are_due() const {
          reads_in_flight_ + std::max(most / 4, 1U) <= most;
 }
 
-void Stream::start_reads() {
+void Stream::start_reads(Batch::Need need) {
   if (plan_.empty() || !reads_are_due()) return;
   const auto is_due = [&] { return plan_.first_needed() == window_.head(); };
   const std::uint32_t most = depth();
   const bool for_the_head = reads_in_flight_ == 0 && is_due();
-  Batch batch(pool_->io());
+  Batch batch(pool_->io(), need);
   while (!plan_.empty() && (reads_in_flight_ < most || is_due())) {
     const ReadPlan::Progress progress = plan_.start_next(batch);
     if (progress == ReadPlan::Progress::started_a_read) ++reads_in_flight_;
@@ -247,27 +260,28 @@ void Stream::start_reads() {
       distance_.back_off();
     }
   }
-  const bool alone = for_the_head && distance_.blocks() <= merge_.combine_pages;
+  const bool alone =
+      batch.may_block() && for_the_head && distance_.blocks() <= merge_.combine_pages;
   batch.submit(alone ? Batch::Then::wait : Batch::Then::carry_on);
+}
+
+bool Stream::has_arrived(const Entry& entry) const {
+  if (entry.stage == Stage::started) return pool_->io().is_finished(entry.wait_ref);
+  return entry.stage == Stage::passive &&
+         state::has_any(FrameStore::peek(*entry.file, entry.block), state::valid);
+}
+
+Entry* Stream::find_arrival() {
+  for (search_from_ = std::max(search_from_, window_.head()); search_from_ < unplanned_;
+       ++search_from_) {
+    if (has_arrived(window_[search_from_])) return &window_[search_from_];
+  }
+  search_from_ = 0;
+  return nullptr;
 }
 
 Entry& Stream::first_to_arrive() {
   Io& io = pool_->io();
-  const auto has_arrived = [&](const Entry& entry) {
-    if (entry.stage == Stage::started) return io.is_finished(entry.wait_ref);
-    return entry.stage == Stage::passive &&
-           state::has_any(FrameStore::peek(*entry.file, entry.block), state::valid);
-  };
-
-  const auto find_arrival = [&]() -> Entry* {
-    for (search_from_ = std::max(search_from_, window_.head()); search_from_ < unplanned_;
-         ++search_from_) {
-      if (has_arrived(window_[search_from_])) return &window_[search_from_];
-    }
-    search_from_ = 0;
-    return nullptr;
-  };
-
   Entry& front = window_.front();
   while (front.stage == Stage::started && !io.is_finished(front.wait_ref)) {
     if (Entry* arrival = find_arrival()) return *arrival;
@@ -282,10 +296,14 @@ Entry& Stream::first_to_arrive() {
 
 void Stream::wait_for_read(Entry& entry) {
   const std::chrono::nanoseconds waited = pool_->io().wait_timed(entry.wait_ref);
+  count_stall(entry, waited);
+  note_end_of_read(entry, waited.count() > 0);
+}
+
+void Stream::note_end_of_read(Entry& entry, bool has_waited) {
   entry.leads = false;
   --reads_in_flight_;
-  count_stall(entry, waited);
-  distance_.on_read(waited.count() > 0);
+  distance_.on_read(has_waited);
 }
 
 Result<Pin> Stream::deliver(Entry& entry) {
@@ -302,14 +320,18 @@ Result<Pin> Stream::deliver(Entry& entry) {
 }
 
 // An index scan asks for a page once for each row. That must not make the page look popular.
-Frame* Stream::try_pin(const Entry& entry) {
+bool Stream::is_new_visit(const Entry& entry) {
   const std::pair page(entry.file->id, entry.block);
-  const bool is_new_visit = std::exchange(last_page_, page) != page;
-  if (entry.frame != nullptr && store_.try_pin(*entry.frame, *entry.file, entry.block, state::valid,
-                                               0, Hold::pin, is_new_visit)) {
+  return std::exchange(last_page_, page) != page;
+}
+
+Frame* Stream::try_pin(const Entry& entry) {
+  const bool is_new = is_new_visit(entry);
+  if (entry.frame != nullptr &&
+      store_.try_pin(*entry.frame, *entry.file, entry.block, state::valid, 0, Hold::pin, is_new)) {
     return entry.frame;
   }
-  return store_.try_pin(*entry.file, entry.block, state::valid, 0, Hold::pin, is_new_visit);
+  return store_.try_pin(*entry.file, entry.block, state::valid, 0, Hold::pin, is_new);
 }
 
 void Stream::count_stall(const Entry& entry, std::chrono::nanoseconds length) {
@@ -324,6 +346,8 @@ void Stream::count_page(const Entry& entry, bool hit) {
 }
 
 void Stream::reset() noexcept {
+  const os::NoCancellation no_cancellation;
+  if (borrower && !pool_->in_forked_child()) std::exchange(borrower, nullptr)->give_back();
   plan_.clear();
   bool left_reads = false;
   for (Position position = window_.head(); position < window_.tail(); ++position) {

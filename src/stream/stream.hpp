@@ -17,7 +17,6 @@
 #include <utility>
 
 #include "pool/pool.hpp"
-#include "stream/cursor.hpp"
 #include "stream/look_ahead_distance.hpp"
 #include "stream/read_plan.hpp"
 #include "stream/source.hpp"
@@ -25,47 +24,67 @@
 
 namespace pageio::detail {
 
-class Stream final : public Cursor {
+class Stream {
  public:
+  // Whoever awaits the stream's pages.
+  class Borrower {
+   public:
+    // When it returns, the borrower has let go of the stream for good.
+    virtual void give_back() noexcept = 0;
+
+   protected:
+    ~Borrower() = default;
+  };
+
   // `options` must be valid.
   Stream(std::shared_ptr<Pool> pool, std::unique_ptr<Source> source, const StreamOptions& options);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
-  ~Stream() override { reset(); }
+  ~Stream() { reset(); }
 
-  std::optional<Result<Pin>> next() override;
-  void reset() noexcept override;
-  [[nodiscard]] StreamStats stats() const override { return stats_; }
+  // As ReadStream's.
+  std::optional<Result<Pin>> next();
+  void reset() noexcept;
+  [[nodiscard]] StreamStats stats() const { return stats_; }
 
-  // The next page, if it is there and no more needs doing; else an empty pin. Never blocks.
-  Pin try_next();
+  // These are the parts of `next`, for the borrower. Only `ask_source` blocks.
 
-  // As `next`. But after pool_exhausted the stream stays at that page, until `skip` is called.
-  std::optional<Result<Pin>> next_or_stay();
-  [[nodiscard]] bool has_stayed() const { return stayed_at_ != nullptr; }
-  void skip() { retire(*stayed_at_); }
+  // False if it must be called again, after `ask_source`.
+  bool look_ahead_without_blocking();
+  // Gets one of the blocks that are wanted. False if there is no more to do.
+  bool ask_source();
+  // Null if it is the turn of `end_or_failure`.
+  Entry* entry_to_await();
+  std::optional<Result<Pin>> end_or_failure();
+  bool is_new_visit(const Entry& entry);
+  void note_awaited(Entry& entry, const PinStats& pin_stats, bool has_waited);
 
   [[nodiscard]] const std::shared_ptr<Pool>& pool() const { return pool_; }
-  [[nodiscard]] std::unique_ptr<Source>& source() { return source_; }
+
+  std::shared_ptr<Borrower> borrower;  // `next` and `reset` take the stream back.
 
  private:
-  std::optional<Result<Pin>> take_next(bool may_stay);
-  std::optional<Result<Pin>> next_through_window(bool may_stay);
+  std::optional<Result<Pin>> next_through_window();
   void enter_epoch();
   void count_step(std::uint32_t limit);
   [[nodiscard]] std::uint32_t fair_share() const;
-  std::optional<Result<Pin>> end_or_failure();
+  [[nodiscard]] bool can_pull() const {
+    return !source_ended_ && !source_failure_ && !source_exception_;
+  }
   bool pull();
   Pin try_without_window();
   void retire(Entry& entry);
   std::uint32_t next_step(std::uint32_t limit) const;
   [[nodiscard]] std::uint32_t depth() const;
   [[nodiscard]] bool reads_are_due() const;
-  void look_ahead();
+  bool look_ahead(Batch::Need need = Batch::Need::background);
   std::uint32_t window_limit();
-  void start_reads();
+  void start_reads(Batch::Need need);
+  [[nodiscard]] bool has_arrived(const Entry& entry) const;
+  Entry* find_arrival();
   Entry& first_to_arrive();
   void wait_for_read(Entry& entry);
+  void note_end_of_read(Entry& entry, bool has_waited);
   Result<Pin> deliver(Entry& entry);
   Frame* try_pin(const Entry& entry);
   void count_stall(const Entry& entry, std::chrono::nanoseconds length);
@@ -74,7 +93,7 @@ class Stream final : public Cursor {
   const std::shared_ptr<Pool> pool_;
   FrameStore& store_;
   LookAheadBudget& budget_;
-  std::unique_ptr<Source> source_;
+  const std::unique_ptr<Source> source_;
   const bool ordered_;
   const std::uint32_t max_reads_;
   const MergeLimits merge_;
@@ -90,7 +109,7 @@ class Stream final : public Cursor {
   LookAheadBudget::Grant grant_;
   std::uint32_t epoch_ = 0;        // In which the window's frames were reserved.
   std::uint32_t short_steps_ = 0;  // Taken in that epoch with much less than a fair share.
-  Entry* stayed_at_ = nullptr;
+  Position wanted_end_ = 0;        // Of the blocks that `ask_source` is to get.
   bool source_ended_ = false;
   bool told_of_fork_ = false;
   // One of these is due after all that is in the window.

@@ -1,9 +1,14 @@
 // Asio's rules: tokens, executors, allocators, cancellation and lifetimes.
+#include <boost/asio/any_completion_handler.hpp>
 #include <boost/asio/bind_allocator.hpp>
 #include <boost/asio/deferred.hpp>
 #include <boost/asio/io_context_strand.hpp>
 #include <boost/asio/strand.hpp>
 #include <boost/asio/use_future.hpp>
+#include <boost/version.hpp>
+#if BOOST_VERSION >= 108600
+#include <boost/asio/cancel_after.hpp>
+#endif
 
 #include <memory_resource>
 
@@ -17,7 +22,7 @@ class Asio : public WithLoop<Rig> {
   Asio() { open_behind_gate(64, 300); }
 
   void wait_for_gate() {
-    wait_until([&] { return gate.stops_somebody(); });
+    wait_until([&] { return loop.restart(), loop.poll(), gate.stops_somebody(); });
   }
 };
 
@@ -40,15 +45,67 @@ TEST_F(Asio, EveryTokenGivesThePage) {
 
   EXPECT_EQ(async_write(file, 3, asio::use_future).get().block(), 3);
   async_checkpoint(pool, asio::use_future).get();
-  std::promise<BlockNumber> unbound;
-  async_pin(file, 5, [&](error_code, const Pin& pin) { unbound.set_value(pin.block()); });
-  EXPECT_EQ(unbound.get_future().get(), 5);
+  async_checkpoint(pool, asio::detached);
+  asio::any_completion_handler<void(error_code, Pin)> erased = later.on(loop);
+  async_pin(file, 5, std::move(erased));
+  run();
+  EXPECT_TRUE(is_page(std::move(later.handle), 5));
+#if BOOST_VERSION >= 108600
+  async_read(file, 6, asio::cancel_after(std::chrono::hours(1), called.on(loop)));
+  run();
+  EXPECT_TRUE(is_page(called.handle, 6));
+  Arrival<WriteGuard> timed_out;
+  async_write(loop.get_executor(), file, 6,
+              asio::cancel_after(std::chrono::milliseconds(1), timed_out.on(loop)));
+  run();
+  EXPECT_EQ(timed_out.error, asio::error::operation_aborted);
+#endif
 
   ReadGuard awaited;
   spawn(loop, read_and_fail(file, awaited));
   EXPECT_THAT([&] { run(); },
               testing::ThrowsMessage<boost::system::system_error>(HasSubstr("past the end")));
   EXPECT_TRUE(is_page(awaited, 4));
+}
+
+template <class Token>
+concept CanRead = requires(const File& file, Token token) { async_read(file, 0, token); };
+
+TEST_F(Asio, APlainCallbackRunsOnTheLoopThatIsNamed) {
+  int on_the_loop = 0;
+  const auto callback = [&](error_code error, const ReadGuard& /*page*/) {
+    on_the_loop += !error && loop.get_executor().running_in_this_thread() ? 1 : 0;
+  };
+  static_assert(!CanRead<decltype(callback)> &&
+                CanRead<decltype(asio::bind_executor(loop, callback))>);
+  async_read(loop.get_executor(), file, 1, callback);
+  async_read(loop.get_executor(), file, 2,
+             asio::any_completion_handler<void(error_code, ReadGuard)>(callback));
+  run();
+  EXPECT_EQ(on_the_loop, 2);
+}
+
+TEST_F(Asio, AContextWithoutLockingIsTouchedOnlyByItsOwnThread) {
+  asio::io_context unlocked(BOOST_ASIO_CONCURRENCY_HINT_UNSAFE);
+  Arrival<ReadGuard> arrival;
+  gate.set_shut(true);
+  async_read(file, 1, arrival.on(unlocked));
+  const std::jthread opener([&] {
+    wait_until([&] { return gate.stops_somebody(); });
+    wait_until_others_sleep();
+    gate.set_shut(false);
+  });
+  unlocked.run();
+  EXPECT_TRUE(is_page(arrival.handle, 1));
+}
+
+TEST_F(Asio, TheWholeErrorCanBeHad) {
+  flip_bit(path, 9 * page_size);
+  const auto start = [&](const CompletionQueue& queue, std::uint64_t tag) {
+    return queue.read(file, 9, tag);
+  };
+  EXPECT_THAT(message_of(async_collect(start, asio::use_future).get()),
+              HasSubstr(path.string() + " block 9: checksum is"));
 }
 
 TEST_F(Asio, NeitherAHitNorAnErrorCompletesInsideTheCall) {
@@ -131,8 +188,7 @@ TEST_F(Asio, ASlowReadHoldsUpNoOther) {
   std::array<Arrival<Pin>, 21> arrivals;
   for (BlockNumber block = 0; block < arrivals.size(); ++block)
     async_pin(file, block, arrivals[block].on(loop));
-  loop.run_one();
-  EXPECT_EQ(arrivals[20].calls, 1);
+  while (arrivals[20].calls == 0) loop.run_one();
   gate.set_shut(false);
   run();
   for (const auto& arrival : arrivals) EXPECT_TRUE(arrival.handle);
@@ -144,8 +200,9 @@ TEST_F(Asio, AWaitingWriterStopsLaterReadersUntilItIsCancelled) {
   Arrival<ReadGuard> reader;
   async_write(file, 0, writer.on(loop));
   async_read(file, 0, reader.on(loop));
+  loop.poll();
   EXPECT_EQ(code_of(file.pin(0)->try_read()), Errc::latched);
-  EXPECT_EQ(loop.poll(), 0);
+  EXPECT_EQ(writer.calls + reader.calls, 0);
   writer.cancel();
   run();
   EXPECT_EQ(writer.error, asio::error::operation_aborted);
@@ -187,6 +244,7 @@ TEST_F(Asio, ACancelledStepOfAStreamLosesNoPage) {
     run();
     EXPECT_EQ(first.error, asio::error::operation_aborted);
     gate.set_shut(false);
+    EXPECT_TRUE(file.drop_clean_pages());  // Nothing is pinned.
     EXPECT_TRUE(
         is_page(blocking ? next_of(stream) : async_next(stream, asio::use_future).get(), 0));
     EXPECT_TRUE(gives(stream, ascending(10, 100, 10)));
@@ -196,7 +254,7 @@ TEST_F(Asio, ACancelledStepOfAStreamLosesNoPage) {
   }
 }
 
-TEST_F(Asio, AStreamCanBeResetOrDestroyedWhileAHelperIsInIt) {
+TEST_F(Asio, AStreamCanBeResetOrDestroyedWhileAPageIsAwaited) {
   for (const BlockNumber first : {0U, 100U}) {
     auto next = std::make_unique<BlockNumber>(first);
     ReadStream stream = file.stream([&next = *next] { return std::optional(next++); }).value();
@@ -332,8 +390,7 @@ TEST_F(Asio, ACancelledCheckpointLeavesALossForTheNextToTell) {
   cancelled.cancel();
   run();
   held.release();
-  wait_until([&] { return file.stats().io.syncs > 0; });
-  wait_until([&] { return code_of(pool.checkpoint()) == Errc::changes_lost; });
+  EXPECT_EQ(code_of(pool.checkpoint()), Errc::changes_lost);
 }
 
 }  // namespace

@@ -1,5 +1,9 @@
 // What the C API adds to the calls that it mirrors. test/compatibility uses it from C and Python.
+#include <poll.h>
+
 #include <pageio/pageio.h>
+
+#include <thread>
 
 #include "support/allocations.hpp"
 #include "support/rig.hpp"
@@ -220,6 +224,47 @@ TEST_F(CApi, ANewFileGetsItsPermissions) {
   file_options.permissions = 0600;
   ASSERT_EQ(open(), PAGEIO_OK);
   EXPECT_EQ(status(path).permissions(), std::filesystem::perms{0600});
+}
+
+TEST_F(CApi, EachKindOfOperationCanBeAwaited) {
+  ASSERT_EQ(open(), PAGEIO_OK);
+  pageio_queue* queue = nullptr;
+  pageio_operation* operation = nullptr;
+  ASSERT_EQ(pageio_queue_open(&queue), PAGEIO_OK);
+  std::string message;
+  const auto await = [&](int code) {
+    for (code = code == PAGEIO_OK ? PAGEIO_PENDING : code; code == PAGEIO_PENDING;) {
+      pollfd watched{.fd = pageio_queue_descriptor(queue), .events = POLLIN, .revents = 0};
+      std::uint64_t tag = 0;
+      if (::poll(&watched, 1, -1) != 1 || pageio_queue_ready(queue, &tag, 1) == 0) continue;
+      EXPECT_EQ(tag, 9);
+      std::jthread([&] { code = pageio_operation_collect(operation, &page); }).join();
+    }
+    message = pageio_operation_error(operation);
+    pageio_operation_free(std::exchange(operation, nullptr));
+    return code;
+  };
+
+  EXPECT_EQ(await(pageio_start_pin(queue, file, 40, PAGEIO_LATCH_NONE, 9, &operation)),
+            PAGEIO_OUT_OF_RANGE);
+  EXPECT_THAT(message, HasSubstr("table block 40: past the end"));
+  EXPECT_EQ(await(pageio_start_pin(queue, file, 1, 3, 9, &operation)), PAGEIO_INVALID_ARGUMENT);
+  EXPECT_EQ(await(pageio_start_flush(nullptr, file, 9, &operation)), PAGEIO_CLOSED);
+  EXPECT_EQ(await(pageio_start_latch(queue, &page, PAGEIO_LATCH_SHARED, 9, &operation)),
+            PAGEIO_INVALID_ARGUMENT);
+
+  ASSERT_EQ(pageio_stream_open_range(file, 3, 4, nullptr, &stream), PAGEIO_OK);
+  ASSERT_EQ(await(pageio_start_next(queue, stream, 9, &operation)), PAGEIO_OK);
+  ASSERT_EQ(await(pageio_start_latch(queue, &page, PAGEIO_LATCH_EXCLUSIVE, 9, &operation)),
+            PAGEIO_OK);
+  EXPECT_EQ(page.block, 3);
+  *static_cast<std::byte*>(page.bytes) = std::byte{42};
+  pageio_page_release(&page);
+  EXPECT_EQ(await(pageio_start_next(queue, stream, 9, &operation)), PAGEIO_END);
+  EXPECT_EQ(await(pageio_start_checkpoint(queue, pool, nullptr, 9, &operation)), PAGEIO_OK);
+  EXPECT_EQ(await(pageio_start_flush(queue, file, 9, &operation)), PAGEIO_OK);
+  EXPECT_EQ(pread_bytes(path, 3 * page_size, 1)[0], std::byte{42});
+  pageio_queue_free(queue);
 }
 
 }  // namespace

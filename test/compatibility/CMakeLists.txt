@@ -29,8 +29,8 @@ set_tests_properties(compatibility.c_api_1 PROPERTIES TIMEOUT 60)
 get_target_property(type pageio::pageio TYPE)
 if(type STREQUAL SHARED_LIBRARY)
   set(plug_in pageio::pageio)
-elseif(TARGET pageio-plug-in)
-  set(plug_in pageio-plug-in)
+elseif(TARGET pageio_shared AND NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)  # Python cannot load that.
+  set(plug_in pageio_shared)
 endif()
 if(plug_in)
   add_test(NAME compatibility.c_api_1_from_python

@@ -338,5 +338,13 @@ TEST_F(Workers, AutomaticCountGrowsWithTheBacklogAndShrinksWhenIdle) {
   EXPECT_LE(pool.stats().workers.peak, detail::max_auto_workers);
 }
 
+TEST_F(Workers, Invariant11_StoppedOnesAreReplacedAlthoughNobodyWaits) {
+  open(64, 100);
+  for (const int id : ids()) stop_process(id);
+  file.prefetch({0}).value();
+  wait_until([&] { return file.try_pin(0).has_value(); });
+  EXPECT_GE(pool.stats().workers.replaced, 1);
+}
+
 }  // namespace
 }  // namespace pageio::test

@@ -29,6 +29,21 @@ TEST_P(EveryMethod, Invariant1_SimultaneousMissesCauseOneRead) {
   EXPECT_EQ(pool.stats().io.reads, pages);
 }
 
+TEST_P(EveryMethod, Invariant1_AMissJoinsAReadThatIsInFlight) {
+  io = tap.on(io);
+  open(16, 4);
+  std::atomic<int> waiters = 0;
+  std::jthread second;
+  tap.on_completion = [&](const IoRequest&, IoCompletion&) {
+    second = std::jthread([&] { EXPECT_TRUE(is_page(file.pin(1), 1)); });
+    wait_until([&] { return waiters == 2; });
+  };
+  tap.before_wait = [&](const IoRequest&) { ++waiters; };
+  EXPECT_TRUE(is_page(file.pin(1), 1));
+  second.join();
+  EXPECT_EQ(tap.requests().size(), 1);
+}
+
 TEST_P(EveryMethod, Invariant1_OverlappingStreamsReadEachBlockOnce) {
   open(2048, 500);
   on_threads(4, [&](std::size_t seed) {

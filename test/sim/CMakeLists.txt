@@ -41,7 +41,7 @@ add_library(simulation STATIC EXCLUDE_FROM_ALL
   step_log.cpp
   structure_check.cpp
   timed_disk.cpp)
-target_link_libraries(simulation PUBLIC simulation_flags PRIVATE $<TARGET_NAME_IF_EXISTS:Boost::headers>)
+target_link_libraries(simulation PUBLIC simulation_flags)
 
 add_executable(pageio-sim EXCLUDE_FROM_ALL main.cpp)
 target_link_libraries(pageio-sim PRIVATE simulation)
@@ -50,7 +50,6 @@ target_link_libraries(pageio-sim PRIVATE simulation)
 if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
   add_executable(sim-tests scaling_test.cpp scheduler_test.cpp waiting_asio_test.cpp waiting_test.cpp
     writing_test.cpp)
-  target_link_libraries(sim-tests PRIVATE simulation GTest::gtest_main GTest::gmock
-    $<TARGET_NAME_IF_EXISTS:Boost::headers>)
+  target_link_libraries(sim-tests PRIVATE simulation GTest::gtest_main GTest::gmock)
   gtest_discover_tests(sim-tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 60)
 endif()

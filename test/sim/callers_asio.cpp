@@ -1,4 +1,4 @@
-// The members of Callers that use Asio.
+// The members of Callers that await pages.
 #include "sim/callers.hpp"
 #include "sim/event_loop.hpp"
 #include "sim/scenarios.hpp"
@@ -15,11 +15,11 @@ void Callers::use_pages_asynchronously() {
     for (std::uint64_t count = 1 + prng().below(4); count > 0; --count) {
       const std::uint64_t choice = prng().below(16);
       if (choice == 0) {
-        async_checkpoint(history_.pool(), loop.token([] {}));
+        loop.checkpoint(history_.pool(), [] {});
       } else if (choice < 8 && table == 0) {
-        async_write(file, any_block(table), loop.token(change));
+        loop.write(file, any_block(table), change);
       } else {
-        async_read(file, any_block(table), loop.token(verify));
+        loop.read(file, any_block(table), verify);
       }
     }
   });
@@ -48,7 +48,7 @@ void Callers::scan_asynchronously() {
 
   while (!has_ended) {
     const std::uint64_t choice = prng().below(24);
-    if (choice == 0) return;  // A helper may still be in the stream.
+    if (choice == 0) return;  // A helper may still be in its callback.
     if (choice == 1) {
       stream.reset();
       awaited = {blocks.begin(), blocks.end()};
@@ -57,7 +57,7 @@ void Callers::scan_asynchronously() {
       Result<Pin> pin = stream.next().value_or(Pin());
       pin ? take(*std::move(pin)) : note_failure(pin.error().code());
     } else {
-      async_next(stream, loop.token(take));
+      loop.next(stream, take);
       for (const std::error_code code : loop.cancel_some_and_run()) note_failure(code);
     }
   }

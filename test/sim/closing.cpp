@@ -90,7 +90,7 @@ class ClosingFile {
       if (const Result<void> flushed = file_.flush(); !flushed) judge(flushed.error().code());
     } else if (choice < 3) {
       EventLoop loop;
-      async_write(file_, block, loop.token([&](WriteGuard page) { change(std::move(page)); }));
+      loop.write(file_, block, [&](WriteGuard page) { change(std::move(page)); });
       for (const std::error_code code : loop.run()) judge(code);
     } else {
       Result<WriteGuard> page = file_.write(block);
@@ -109,7 +109,7 @@ class ClosingFile {
       pin ? look(*std::move(pin)) : judge(pin.error().code());
     } else {
       EventLoop loop;
-      async_next(stream, loop.token(look));
+      loop.next(stream, look);
       for (const std::error_code code : loop.run()) judge(code);
     }
   }

@@ -1,86 +1,81 @@
-// Runs Asio's handlers under the scheduler.
+// One thread's event loop, on a CompletionQueue.
 #pragma once
 
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/bind_executor.hpp>
-#include <boost/asio/cancellation_signal.hpp>
+#include <pageio/completion_queue.hpp>
 
-#include <pageio/asio.hpp>
+#include <array>
+#include <functional>
+#include <map>
+#include <vector>
 
-#include <deque>
-
+#include "os/event.hpp"
 #include "os/primitives.hpp"
 #include "sim/scheduler.hpp"
 
 namespace pageio::sim {
 
-namespace asio = boost::asio;
-
-// One thread's event loop. An io_context would wait in the kernel, out of the scheduler's sight.
-class EventLoop : public asio::execution_context {
+// Each operation calls `use` with its page, or adds to the errors that `run` returns.
+class EventLoop {
  public:
-  struct Executor {
-    [[nodiscard]] asio::execution_context& query(asio::execution::context_t /*tag*/) const {
-      return *loop;
-    }
-    static constexpr auto query(asio::execution::blocking_t /*tag*/) {
-      return asio::execution::blocking_t::never;
-    }
-    template <class Call>
-    void execute(Call call) const {
-      loop->calls_.emplace_back([own = std::make_shared<Call>(std::move(call))] { (*own)(); });
-      wake_all(loop);
-    }
-    bool operator==(const Executor&) const noexcept = default;
-
-    EventLoop* loop;
-  };
-
-  // A completion token that calls `use` with the page, or adds to the errors that `run` returns.
-  template <class Use>
-  auto token(Use use) {
-    ++pending_;
-    auto handler = [this, use](boost::system::error_code code, auto... page) {
-      --pending_;
-      if (!code) use(std::move(page)...);
-      if (code && !(has_cancelled_ && code == asio::error::operation_aborted)) {
-        errors_.push_back(code.category() == boost::system::system_category()
-                              ? std::error_code(code.value(), std::generic_category())
-                              : std::error_code(code));
-      }
-    };
-    return asio::bind_cancellation_slot(signals_.emplace_back().slot(),
-                                        asio::bind_executor(Executor{this}, handler));
+  void read(const File& file, BlockNumber block, auto use) {
+    add(queue_.read(file, block, ++tag_), use);
+  }
+  void write(const File& file, BlockNumber block, auto use) {
+    add(queue_.write(file, block, ++tag_), use);
+  }
+  void next(ReadStream& stream, auto use) { add(queue_.next(stream, ++tag_), use); }
+  void checkpoint(const BufferPool& pool, auto use) {
+    add(queue_.checkpoint(pool, {}, ++tag_), use);
   }
 
-  // Cancels some of the operations, each at a random moment, and runs all the handlers.
+  // Cancels some of the operations, each at a random moment, and runs the others.
   std::vector<std::error_code> cancel_some_and_run() {
-    for (asio::cancellation_signal& signal : signals_) {
-      if (prng().below(4) != 0) continue;
+    for (std::uint64_t tag = 1; tag <= tag_; ++tag) {
+      if (!pending_.contains(tag) || prng().below(4) != 0) continue;
       os::sleep_for(random_time(std::chrono::nanoseconds(50), std::chrono::microseconds(500)));
-      has_cancelled_ = true;
-      signal.emit(asio::cancellation_type::terminal);
+      if (prng().coin()) collect_what_is_ready();
+      pending_.erase(tag);
     }
     return run();
   }
 
   std::vector<std::error_code> run() {
-    for (; pending_ > 0; calls_.pop_front()) {
-      step(Step::wait, this);
-      while (calls_.empty()) block(this);
-      calls_.front()();
+    while (!pending_.empty()) {
+      pollfd watched{.fd = queue_.descriptor(), .events = 0, .revents = 0};
+      os::wait_readable(std::span(&watched, 1), {});
+      collect_what_is_ready();
     }
-    signals_.clear();
-    has_cancelled_ = false;
     return std::exchange(errors_, {});
   }
 
  private:
-  std::deque<std::function<void()>> calls_;
-  std::deque<asio::cancellation_signal> signals_;
+  template <class T, class Use>
+  void add(Pending<T> started, Use use) {
+    pending_[tag_] = [this, use, own = std::make_shared<Pending<T>>(std::move(started))] {
+      std::optional<Result<T>> result = own->collect();
+      if (!result) return false;
+      if (!*result) {
+        errors_.push_back(result->error().code());
+      } else if constexpr (std::same_as<T, void>) {
+        use();
+      } else {
+        use(std::move(**result));
+      }
+      return true;
+    };
+  }
+
+  void collect_what_is_ready() {
+    std::array<std::uint64_t, 8> tags{};
+    for (const std::uint64_t tag : std::span(tags).first(queue_.ready(tags))) {
+      if (pending_.at(tag)()) pending_.erase(tag);
+    }
+  }
+
+  const CompletionQueue queue_ = CompletionQueue::open().value();
+  std::uint64_t tag_ = 0;
+  std::map<std::uint64_t, std::function<bool()>> pending_;  // Each says whether it has ended.
   std::vector<std::error_code> errors_;
-  std::size_t pending_ = 0;
-  bool has_cancelled_ = false;
 };
 
 }  // namespace pageio::sim

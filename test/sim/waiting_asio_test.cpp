@@ -1,6 +1,8 @@
 // No asynchronous operation waits for somebody else's work, and waiting costs little.
 #include <gmock/gmock.h>
 
+#include <deque>
+
 #include "sim/event_loop.hpp"
 #include "sim/slow_pool.hpp"
 
@@ -19,7 +21,7 @@ TEST(WaitingAsynchronously, AStallDoesNotMakeAThreadForEachRead) {
     }
     EventLoop loop;
     for (BlockNumber block = 0; block < 200; ++block) {
-      async_read(rig.read, block, loop.token(drop));
+      loop.read(rig.read, block, drop);
       os::sleep_for(5ms);
     }
     EXPECT_THAT(loop.run(), IsEmpty());
@@ -32,7 +34,7 @@ TEST(WaitingAsynchronously, WorkGrowsNoFasterThanTheNumberWhoWaitForALatch) {
     const auto queue_up = [&](SlowPool& rig) {
       EventLoop loop;
       WriteGuard held = rig.written.write(0).value();
-      for (int i = 0; i < writers; ++i) async_write(rig.written, 0, loop.token(drop));
+      for (int i = 0; i < writers; ++i) loop.write(rig.written, 0, drop);
       held.release();
       EXPECT_THAT(loop.run(), IsEmpty());
     };
@@ -51,15 +53,15 @@ TEST(WaitingAsynchronously, APageDoesNotQueueBehindCallbacksOrCheckpoints) {
     EventLoop loop;
     std::deque<ReadStream> streams;
     for (int i = 0; i < 40; ++i) {
-      async_next(streams.emplace_back(rig.read.stream(slow_callback).value()), loop.token(drop));
-      async_checkpoint(rig.pool, loop.token(drop));
+      loop.next(streams.emplace_back(rig.read.stream(slow_callback).value()), drop);
+      loop.checkpoint(rig.pool, drop);
     }
     const Clock::time_point start = Clock::now();
     const auto is_prompt = [&](auto /*page*/) { EXPECT_LT(Clock::now() - start, a_moment); };
     ReadGuard held = rig.written.read(1).value();
-    async_write(rig.written, 1, loop.token(is_prompt));
-    async_read(rig.read, 3, loop.token(is_prompt));
-    async_next(streams.emplace_back(rig.read.stream({7, 8}).value()), loop.token(is_prompt));
+    loop.write(rig.written, 1, is_prompt);
+    loop.read(rig.read, 3, is_prompt);
+    loop.next(streams.emplace_back(rig.read.stream({7, 8}).value()), is_prompt);
     held.release();
     EXPECT_THAT(loop.run(), IsEmpty());
   };
@@ -82,9 +84,9 @@ std::vector<std::error_code> errors_with_callers_pins(SlowPool& rig, BlockNumber
     if (block < 3) (void)rig.read.pin(block);
     if (block % 5 == 4) {
       ReadStream& stream = streams.emplace_back(rig.read.stream({block, block + 100}).value());
-      async_next(stream, loop.token(check));
+      loop.next(stream, check);
     } else {
-      async_read(rig.read, block, loop.token(check));
+      loop.read(rig.read, block, check);
     }
   }
   os::sleep_for(a_moment / 10);
@@ -105,7 +107,7 @@ TEST(WaitingAsynchronously, PendingHitsLeaveFramesToBlockingCalls) {
   for_many_seeds([](SlowPool& rig) {
     for (BlockNumber block = 0; block < 64; ++block) rig.read.pin(block).value();
     EventLoop loop;
-    for (BlockNumber block = 0; block < 64; ++block) async_read(rig.read, block, loop.token(drop));
+    for (BlockNumber block = 0; block < 64; ++block) loop.read(rig.read, block, drop);
     os::sleep_for(a_moment);
     EXPECT_TRUE(rig.read.pin(300));
     EXPECT_THAT(loop.run(), IsEmpty());
@@ -118,11 +120,11 @@ TEST(WaitingAsynchronously, AParkedMissGoesOnWhenCallersLetGoAlthoughAnotherLoop
     for (BlockNumber block = 0; block < 64; ++block) pins.push_back(rig.read.pin(block).value());
     EventLoop idle;
     EventLoop loop;
-    async_read(rig.read, 0, idle.token(drop));
-    async_read(rig.read, 100, loop.token(drop));
+    idle.read(rig.read, 0, drop);
+    loop.read(rig.read, 100, drop);
     os::sleep_for(a_moment / 10);
     pins.clear();
-    async_read(rig.read, 101, loop.token(drop));
+    loop.read(rig.read, 101, drop);
     EXPECT_THAT(loop.run(), IsEmpty());
     EXPECT_THAT(idle.run(), IsEmpty());
   });

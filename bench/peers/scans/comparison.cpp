@@ -15,6 +15,7 @@
 #include "aiobench/workloads/common/page_contents.hpp"
 #include "aiobench/workloads/registry.hpp"
 #include "peers/fio.hpp"
+#include "peers/scans/c_lookups.hpp"
 #include "peers/scans/plain_loops.hpp"
 #include "peers/targets.hpp"
 #include "peers/threads/fixtures.hpp"
@@ -160,6 +161,16 @@ pageio::BufferPool open_ring_pool() {
       .value();
 }
 
+// It fills as much memory as a pool does. fio reads into the same few buffers again and again.
+Trial bare_ring(const std::filesystem::path& path, const BlockList& blocks, std::size_t block_bytes,
+                std::span<std::byte> memory) {
+  return [=, &path, &blocks](std::uint64_t) {
+    return cost_of(
+        [&] { BareRing(path, IORING_SETUP_COOP_TASKRUN).read(blocks, block_bytes, memory); },
+        static_cast<double>(blocks.size()));
+  };
+}
+
 // A quarter of the pages of 4 KiB. No two are neighbours, so nobody can merge them.
 Rows time_direct(ScanBench& bench) {
   const std::filesystem::path& path = bench.data().path;
@@ -175,24 +186,24 @@ Rows time_direct(ScanBench& bench) {
   const auto stream = [&] {
     read_a_word_of_each(file.stream(blocks, {.max_gap_bytes = 0}).value());
   };
-  const auto bare_ring = [&](unsigned flags) -> Trial {
-    return [&, flags](std::uint64_t) {
-      return cost_of([&] { BareRing(path, flags).read(blocks, small_page_bytes, memory.bytes()); },
-                     pages);
-    };
+  std::vector<Cost> of_consumer;
+  const auto timed_stream = [&](std::uint64_t) {
+    file.drop_clean_pages().value();
+    const Seconds before = cpu_time(CLOCK_THREAD_CPUTIME_ID);
+    const Cost cost = cost_of(stream, pages);
+    of_consumer.push_back(
+        {cost.wall_ns, Cost::of({}, cpu_time(CLOCK_THREAD_CPUTIME_ID) - before, pages).cpu_ns});
+    return cost;
   };
-  std::vector<Trial> trials{[&](std::uint64_t) {
-                              file.drop_clean_pages().value();
-                              return cost_of(stream, pages);
-                            },
-                            bare_ring(0), bare_ring(IORING_SETUP_COOP_TASKRUN)};
+  std::vector<Trial> trials{timed_stream,
+                            bare_ring(path, blocks, small_page_bytes, memory.bytes())};
   bench.add_fio(trials, blocks, small_page_bytes);
   const std::string heading = "A cold direct random stream of 4 KiB pages, under io_uring";
   const std::vector<Cost> costs = bench.medians(heading, trials);
-  return {{heading, "speed, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.95},
+  return {{heading, "speed, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.97},
           {heading, "speed, of a bare ring's", costs[0], costs[1], Ratio::rate},
           {heading, "CPU, of a bare ring's", costs[0], costs[1], Ratio::cpu, 1.2},
-          {heading, "the same, COOP_TASKRUN", costs[0], costs[2], Ratio::cpu}};
+          {heading, "consumer's share of CPU", median_of(of_consumer), costs[0], Ratio::cpu, 0.2}};
 }
 
 // Each batch ends before the next begins, as the steps of a graph search do.
@@ -288,12 +299,22 @@ Rows time_lookups(ScanBench& bench) {
   config.blocks = static_cast<std::uint32_t>(pages / 2);
   BlockList blocks = sample_blocks(config.blocks, pages, /*seed=*/1);
   shuffle(blocks, /*seed=*/1);
-  std::vector<Trial> trials{bench.workload(config)};
+  const std::filesystem::path& path = bench.data().path;
+  const auto through_c = [&](std::uint64_t) {
+    return time_c_lookups(path, blocks, static_cast<std::uint32_t>(config.block_bytes),
+                          config.clients);
+  };
+  const MappedPages memory(blocks.size() * config.block_bytes / small_page_bytes);
+  std::vector<Trial> trials{bench.workload(config), through_c,
+                            bare_ring(path, blocks, config.block_bytes, memory.bytes())};
   bench.add_fio(trials, blocks, config.block_bytes);
   const std::string heading =
-      "256 Asio look-ups on one thread, cold and direct; only pageio verifies";
+      "The speed of 256 look-ups on one thread, cold and direct; only pageio verifies";
   const std::vector<Cost> costs = bench.medians(heading, trials);
-  return {{heading, "speed, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.9}};
+  return {{heading, "Asio, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.95},
+          {heading, "C, of fio's best", costs[1], best_of_fio(costs), Ratio::rate, 0.95},
+          {heading, "Asio, of a bare ring's", costs[0], costs[2], Ratio::rate},
+          {heading, "C, of a bare ring's", costs[1], costs[2], Ratio::rate}};
 }
 
 Rows time_tapes(ScanBench& bench) {

@@ -1,252 +1,297 @@
-// Carries an operation's outcome to an Asio handler. It is no part of the API.
+// Joins a CompletionQueue to an Asio loop. It is no part of the API.
+//
+// An operation that must wait does so on a timer that never expires. Each execution context has one
+// queue, whose descriptor it waits for, and cancels the timers of the tags that come. So Asio does
+// its own part in everything: executors, allocators, cancellation, work and the context's end. No
+// thread of the pool ever touches the context.
 #pragma once
 
-#include <boost/asio/associated_allocator.hpp>
-#include <boost/asio/associated_cancellation_slot.hpp>
+#include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/associated_executor.hpp>
-#include <boost/asio/async_result.hpp>
-#include <boost/asio/bind_allocator.hpp>
-#include <boost/asio/error.hpp>
-#include <boost/asio/execution.hpp>
-#include <boost/asio/execution_context.hpp>
-#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/bind_executor.hpp>
+#include <boost/asio/compose.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/system_executor.hpp>
-#include <boost/intrusive/list.hpp>
 
-#include <pageio/detail/async.hpp>
+#include <pageio/completion_queue.hpp>
 
-#include <chrono>
+#include <array>
+#include <bit>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <thread>
-#include <tuple>
 #include <utility>
 
 namespace pageio::detail {
 
-inline boost::system::error_code to_boost(std::error_code code) {
-  if (code == std::errc::operation_canceled) return boost::asio::error::operation_aborted;
-  if (code.category() != std::generic_category()) return code;
-  return {code.value(), boost::system::system_category()};
-}
-
-// A plain callback runs on Asio's system threads. That was the default before Boost 1.90. Since
-// then the default runs a handler inline, which here would be inside a call of the library's.
-template <class Handler>
-using ExecutorOf = boost::asio::associated_executor_t<Handler, boost::asio::system_executor>;
-
-template <class Handler>
-ExecutorOf<Handler> executor_of(const Handler& handler) {
-  return boost::asio::get_associated_executor(handler, boost::asio::system_executor());
-}
-
-// What a handler is called with. `Handle` is a pin or a guard, or there is none. This owns the
-// page, so a call that is destroyed without running lets go of it.
-template <class... Handle>
-class Outcome {
+class QueueService final : public boost::asio::execution_context::service {
  public:
-  Outcome() = default;
-  Outcome(const Delivery& delivery, Transit transit)
-      : transit_(std::move(transit)),
-        code_(delivery ? boost::system::error_code() : to_boost(delivery.error().code())),
-        page_(Handle(delivery.value_or(PageRef()))...) {}
-
-  template <class Handler>
-  void give_to(Handler handler) {
-    std::apply(
-        [&](Handle&... page) {
-          if (!(adopt_on_this_thread(page) && ...)) code_ = to_boost(make_error_code(Errc::closed));
-          std::move(handler)(code_, std::move(page)...);
-        },
-        page_);
-  }
-
- private:
-  Transit transit_;  // It ends after the page has gone.
-  boost::system::error_code code_;
-  std::tuple<Handle...> page_;
-};
-
-// A handler that waits for an operation.
-class Waiting : public Receiver, public boost::intrusive::list_base_hook<> {
- public:
-  virtual void destroy() noexcept = 0;
-
-  std::shared_ptr<Operation> operation;
-
- protected:
-  ~Waiting() = default;
-};
-
-// The handlers that wait in one execution context. If that ends first, they are destroyed with it.
-class WaitingService final : public boost::asio::execution_context::service {
- public:
-  using key_type = WaitingService;
+  using key_type = QueueService;
   static inline boost::asio::execution_context::id id;
 
-  explicit WaitingService(boost::asio::execution_context& context) : service(context) {}
+  // An operation's tag is the address of its Sleeper. The service's mutex guards the members.
+  struct Sleeper {
+    std::optional<boost::asio::steady_timer> timer;
+    bool is_asleep = false;
+    bool is_due = false;  // Its tag has come since it last slept.
+  };
 
-  void add(Waiting& waiting) {
+  explicit QueueService(boost::asio::execution_context& context) : service(context) {}
+
+  // It is opened at its first use, and again in a forked child.
+  Result<const CompletionQueue*> queue() {
     const std::scoped_lock lock(mutex_);
-    list_.push_back(waiting);
+    if (queue_.descriptor() >= 0) return &queue_;
+    Result<CompletionQueue> opened = CompletionQueue::open();
+    if (!opened) return opened.error();
+    return &(queue_ = *std::move(opened));
   }
 
-  // Removes `waiting` and calls `post()`, unless the context is ending. It cannot end meanwhile.
-  // If that returns false, the handler stays until the context ends. It must not be destroyed here,
-  // under the operation's locks, because it may own the stream or the pool.
-  template <class Post>
-  void finish(Waiting& waiting, Post post) {
+  // Has `handler` called when the sleeper's tag comes. False, and it is not taken, if it has come.
+  template <class Handler>
+  bool sleep(Sleeper& sleeper, const boost::asio::any_io_executor& loop, Handler&& handler) {
+    std::unique_lock lock(mutex_);
+    if (std::exchange(sleeper.is_due, false)) return false;
+    if (!sleeper.timer) sleeper.timer.emplace(loop, boost::asio::steady_timer::time_point::max());
+    if (!descriptor_) {
+      descriptor_.reset(new boost::asio::posix::stream_descriptor(loop));
+      descriptor_->assign(queue_.descriptor());
+    }
+    listen();
+    if (!std::exchange(sleeper.is_asleep, true)) ++asleep_;
+    sleeper.timer->async_wait(std::forward<Handler>(handler));
+    return true;
+  }
+
+  // After the operation's end. A loop with no sleeper left must be free to return.
+  void forget(Sleeper& sleeper) {
     const std::scoped_lock lock(mutex_);
-    if (ending_) return;
-    list_.erase(list_.iterator_to(waiting));
-    if (!post()) list_.push_back(waiting);
+    if (sleeper.is_asleep) --asleep_;
+    if (asleep_ == 0) stop_listening();
   }
 
  private:
-  void shutdown() override {
-    {
-      const std::scoped_lock lock(mutex_);
-      ending_ = true;
+  struct Release {
+    void operator()(boost::asio::posix::stream_descriptor* lent) const {
+      if (lent->is_open()) lent->release();
+      delete lent;
     }
-    for (Waiting& waiting : list_) waiting.operation->cancel();
-    list_.clear_and_dispose([](Waiting* waiting) { waiting->destroy(); });
+  };
+
+  void shutdown() override {
+    const std::scoped_lock lock(mutex_);
+    stop_listening();
   }
 
-  std::mutex mutex_;
-  boost::intrusive::list<Waiting> list_;
-  bool ending_ = false;
+  void stop_listening() {
+    descriptor_.reset();
+    is_listening_ = false;
+  }
+
+  // The descriptor's executor may be a strand, for which the others should not wait.
+  void listen() {
+    if (is_listening_) return;
+    descriptor_->async_wait(boost::asio::posix::stream_descriptor::wait_read,
+                            boost::asio::bind_executor(boost::asio::system_executor(),
+                                                       [this](boost::system::error_code code) {
+                                                         if (!code) wake_sleepers();
+                                                       }));
+    is_listening_ = true;
+  }
+
+  void wake_sleepers() {
+    const std::scoped_lock lock(mutex_);
+    is_listening_ = false;
+    std::array<std::uint64_t, 256> tags;
+    for (const std::uint64_t tag : std::span(tags).first(queue_.ready(tags))) {
+      Sleeper& sleeper = *std::bit_cast<Sleeper*>(static_cast<std::uintptr_t>(tag));
+      sleeper.is_due = !std::exchange(sleeper.is_asleep, false);
+      if (sleeper.is_due || !sleeper.timer) continue;
+      --asleep_;
+      sleeper.timer->cancel();
+    }
+    if (asleep_ > 0) listen();
+  }
+
+  std::recursive_mutex mutex_;  // A wait that cannot start destroys its operation under it.
+  CompletionQueue queue_;
+  std::unique_ptr<boost::asio::posix::stream_descriptor, Release> descriptor_;
+  std::size_t asleep_ = 0;
+  bool is_listening_ = false;
 };
 
-template <class Executor>
-boost::asio::execution_context& context_of(const Executor& executor) {
-  if constexpr (requires { boost::asio::query(executor, boost::asio::execution::context); }) {
-    return boost::asio::query(executor, boost::asio::execution::context);
-  } else if constexpr (requires { executor.context(); }) {  // Such as io_context::strand.
-    return executor.context();
-  } else {  // Such as use_future's, which belongs to no context.
-    return boost::asio::query(boost::asio::system_executor(), boost::asio::execution::context);
+// The body of a composed operation, which completes with `Result<T>` or `(error_code, T)`.
+template <class T, bool WithResult>
+class Awaiting {
+ public:
+  template <class Start>
+  Awaiting(const boost::asio::any_io_executor& loop, Start& start)
+      : state_(std::make_unique<State>(loop)) {
+    const Result<const CompletionQueue*> queue = state_->service.queue();
+    if (queue) {
+      state_->pending = start(**queue, std::bit_cast<std::uintptr_t>(&state_->sleeper));
+    } else {
+      state_->failure = queue.error();
+    }
+  }
+
+  // Even a hit goes through the loop once, and its page is pinned on the handler's executor.
+  template <class Self>
+  void operator()(Self& self, boost::system::error_code /*woken*/ = {}) {
+    State& state = *state_;
+    if (!std::exchange(state.has_been_posted, true)) {
+      self.reset_cancellation_state(boost::asio::enable_total_cancellation());
+      post(self, state.loop);
+      return;
+    }
+    if (self.cancelled() != boost::asio::cancellation_type::none) state.pending.cancel();
+    std::optional<Result<T>> result = state.failure ? *state.failure : state.pending.collect();
+    if (result) {
+      state_.reset();
+      complete(self, *std::move(result));
+    } else if (!state.service.sleep(state.sleeper, state.loop, std::move(self))) {
+      post(self, state.loop);  // NOLINT(bugprone-use-after-move)
+    }
+  }
+
+ private:
+  struct State {
+    explicit State(const boost::asio::any_io_executor& its_loop)
+        : loop(its_loop),
+          service(boost::asio::use_service<QueueService>(
+              boost::asio::query(loop, boost::asio::execution::context))) {}
+    State(const State&) = delete;
+    State& operator=(const State&) = delete;
+    ~State() {
+      pending.cancel();  // First, so that its tag cannot come any more.
+      service.forget(sleeper);
+    }
+
+    const boost::asio::any_io_executor loop;
+    QueueService& service;
+    QueueService::Sleeper sleeper;
+    Pending<T> pending;
+    std::optional<Error> failure;
+    bool has_been_posted = false;
+  };
+
+  // A type-erased handler's executor may run it at once, so that goes by way of the loop.
+  template <class Self>
+  static void post(Self& self, const boost::asio::any_io_executor& loop) {
+    using Executor = boost::asio::associated_executor_t<Self>;
+    if constexpr (boost::asio::is_executor<Executor>::value ||
+                  boost::asio::can_require<Executor,
+                                           boost::asio::execution::blocking_t::never_t>::value) {
+      boost::asio::post(std::move(self));
+    } else {
+      boost::asio::post(loop, std::move(self));
+    }
+  }
+
+  static boost::system::error_code code_of(const Result<T>& result) {
+    if (result) return {};
+    const std::error_code code = result.error().code();
+    if (code.category() != std::generic_category()) return code;
+    return {code.value(), boost::system::system_category()};
+  }
+
+  template <class Self>
+  static void complete(Self& self, Result<T> result) {
+    const boost::system::error_code code = code_of(result);
+    if constexpr (WithResult) {
+      self.complete(std::move(result));
+    } else if constexpr (std::same_as<T, void>) {
+      self.complete(code);
+    } else {
+      self.complete(code, std::move(result).value_or(T()));
+    }
+  }
+
+  std::unique_ptr<State> state_;
+};
+
+// Stands for the loop, where the caller has named none.
+struct HandlersLoop {};
+
+template <class T>
+concept Loop =
+    std::same_as<T, HandlersLoop> || std::convertible_to<T, boost::asio::any_io_executor>;
+
+template <class Handler>
+concept HasExecutor =
+    !std::same_as<boost::asio::associated_executor_t<Handler, HandlersLoop>, HandlersLoop>;
+
+template <class Token, class Signature>
+concept IsCallback =
+    std::same_as<Token,
+                 typename boost::asio::async_result<Token, Signature>::completion_handler_type>;
+
+// A plain callback would run on some other thread, beside the loop's own handlers.
+template <class Token, class... Arguments>
+concept NamesItsLoop =
+    boost::asio::completion_token_for<Token, void(Arguments...)> &&
+    (HasExecutor<std::decay_t<Token>> || !IsCallback<std::decay_t<Token>, void(Arguments...)>);
+
+template <class Handler>
+boost::asio::any_io_executor loop_of(const Handler& handler) {
+  static_assert(HasExecutor<Handler>,
+                "the handler has no executor: give the loop's as the first argument");
+  const auto executor = boost::asio::get_associated_executor(handler);
+  if constexpr (std::convertible_to<decltype(executor), boost::asio::any_io_executor>) {
+    return executor;
+  } else if constexpr (requires { executor.context().get_executor(); }) {  // io_context::strand.
+    return executor.context().get_executor();
+  } else {  // Such as use_future's. The wait is then on Asio's system threads, but not the handler.
+    return boost::asio::system_executor();
   }
 }
 
-template <class Handler, class... Handle>
-class WaitingHandler final : public Waiting {
- public:
-  explicit WaitingHandler(Handler handler) : handler_(std::move(handler)) {}
-
-  static void start(Handler handler, const std::shared_ptr<Operation>& started) {
-    Allocator allocator(boost::asio::get_associated_allocator(handler));
-    auto slot = boost::asio::get_associated_cancellation_slot(handler);
-    if (slot.is_connected()) {
-      slot.assign([weak = std::weak_ptr(started)](boost::asio::cancellation_type type) {
-        const std::shared_ptr<Operation> pending = weak.lock();
-        if (pending && type != boost::asio::cancellation_type::none) pending->cancel();
-      });
+template <class T, bool WithResult, class Signature, class Loop, class Start>
+struct Initiation {
+  // For the timer of `cancel_after`.
+  using executor_type = boost::asio::any_io_executor;
+  [[nodiscard]] executor_type get_executor() const noexcept {
+    if constexpr (std::same_as<Loop, HandlersLoop>) {
+      return boost::asio::system_executor();
+    } else {
+      return loop;
     }
-    const auto deallocate = [&](WaitingHandler* room) { Traits::deallocate(allocator, room, 1); };
-    std::unique_ptr<WaitingHandler, decltype(deallocate)> room(Traits::allocate(allocator, 1),
-                                                               deallocate);
-    std::construct_at(room.get(), std::move(handler));
-    WaitingHandler* self = room.release();
-    self->operation = started;
-    self->service_.add(*self);
-    started->start(*self);
   }
 
-  // NOLINTNEXTLINE(bugprone-exception-escape): only locking can throw, and it never does.
-  void receive(const Delivery& delivery, Transit transit) noexcept override {
-    // If the handler cannot be posted, the page goes first and then the executor's work.
-    std::optional<decltype(work_)> given_up_work;
-    Outcome<Handle...> outcome(delivery, std::move(transit));
-    service_.finish(*this, [&] {
-      outcome_ = std::move(outcome);
-      // Posting takes memory, and nobody could be told that there is none. So it is tried for a
-      // while. After that the handler is never called, as if its context had stopped.
-      for (int attempt = 0; attempt < max_post_attempts; ++attempt) {
-        if (try_to_post()) return true;
-        std::this_thread::sleep_for(post_pause);
-      }
-      outcome = std::move(outcome_);  // Its end may deliver others, which needs the mutex.
-      given_up_work.emplace(std::move(work_));
-      return false;
-    });
-  }
-
-  void destroy() noexcept override { release(); }
-
- private:
-  using Traits = typename std::allocator_traits<
-      boost::asio::associated_allocator_t<Handler>>::template rebind_traits<WaitingHandler>;
-  using Allocator = typename Traits::allocator_type;
-
-  static constexpr int max_post_attempts = 100;
-  static constexpr std::chrono::milliseconds post_pause{10};
-
-  // The handler that this thread is posting. A call that is dropped meanwhile hands it back.
-  static inline thread_local WaitingHandler* being_posted = nullptr;
-
-  struct Destroy {
-    void operator()(WaitingHandler* self) const noexcept {
-      if (self == being_posted) {
-        being_posted = nullptr;
-      } else {
-        self->destroy();
-      }
+  template <class Handler>
+  void operator()(Handler handler) const {
+    executor_type executor;
+    if constexpr (std::same_as<Loop, HandlersLoop>) {
+      executor = loop_of(handler);
+    } else {
+      executor = loop;
     }
-  };
-
-  // The handler stays where it is. A copy on this thread could be the last owner of something.
-  bool try_to_post() noexcept {
-    WaitingHandler* const outer = std::exchange(being_posted, this);
-    try {
-      auto call = [self = std::unique_ptr<WaitingHandler, Destroy>(this)]() mutable {
-        Outcome<Handle...> outcome = std::move(self->outcome_);
-        outcome.give_to(self.release()->release());
-      };
-      boost::asio::post(work_.get_executor(),
-                        boost::asio::bind_allocator(boost::asio::get_associated_allocator(handler_),
-                                                    std::move(call)));
-    } catch (...) {  // NOLINT(bugprone-empty-catch): the call has handed the handler back.
-    }
-    return std::exchange(being_posted, outer) != nullptr;
+    boost::asio::async_compose<Handler, Signature>(Awaiting<T, WithResult>(executor, start),
+                                                   handler, executor);
   }
 
-  // Asio wants the memory freed before the handler runs, and the handler may own that memory.
-  Handler release() {
-    Handler handler = std::move(handler_);
-    Allocator allocator(boost::asio::get_associated_allocator(handler));
-    std::destroy_at(this);
-    Traits::deallocate(allocator, this, 1);
-    return handler;
-  }
-
-  Handler handler_;
-  Outcome<Handle...> outcome_;
-  boost::asio::executor_work_guard<ExecutorOf<Handler>> work_{executor_of(handler_)};
-  WaitingService& service_ =
-      boost::asio::use_service<WaitingService>(context_of(work_.get_executor()));
+  Loop loop;
+  mutable Start start;
 };
 
-template <class... Handle, class Token, class MakeAttempt>
-auto initiate(Token&& token, MakeAttempt make_attempt) {
-  const auto initiation = [make_attempt]<class Handler>(Handler handler) {
-    Attempt attempt = make_attempt();
-    if (attempt.outcome) {
-      const auto executor = executor_of(handler);
-      const auto allocator = boost::asio::get_associated_allocator(handler);
-      auto call = [own = std::move(handler),
-                   outcome =
-                       Outcome<Handle...>(*attempt.outcome, std::move(attempt.transit))]() mutable {
-        outcome.give_to(std::move(own));
-      };
-      boost::asio::post(executor, boost::asio::bind_allocator(allocator, std::move(call)));
-    } else {
-      WaitingHandler<Handler, Handle...>::start(std::move(handler), attempt.operation);
-    }
-  };
-  return boost::asio::async_initiate<Token, void(boost::system::error_code, Handle...)>(initiation,
-                                                                                        token);
+template <bool WithResult = false, class Loop, class Token, class Start>
+auto initiate(const Loop& loop, Token&& token, Start start) {
+  using T = std::invoke_result_t<Start&, const CompletionQueue&, std::uint64_t>::value_type;
+  using Code = boost::system::error_code;
+  using Page = std::conditional_t<std::same_as<T, void>, Pin, T>;
+  using Signature =
+      std::conditional_t<WithResult, void(Result<T>),
+                         std::conditional_t<std::same_as<T, void>, void(Code), void(Code, Page)>>;
+  if constexpr (std::same_as<Loop, HandlersLoop> &&
+                std::same_as<std::decay_t<Token>, boost::asio::detached_t>) {
+    return initiate<WithResult>(boost::asio::system_executor(), token, std::move(start));
+  } else {
+    return boost::asio::async_initiate<Token, Signature>(
+        Initiation<T, WithResult, Signature, Loop, Start>{loop, std::move(start)}, token);
+  }
 }
 
 }  // namespace pageio::detail

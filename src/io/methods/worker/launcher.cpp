@@ -11,6 +11,9 @@
 #include "workers/protocol.hpp"
 #include "workers/worker_loop.hpp"
 
+// The program has it, if it was built against an installed tree: see pageio/detail/installed.h.
+[[gnu::weak, gnu::visibility("hidden")]] extern const char* pageio_detail_header;
+
 namespace pageio::detail {
 namespace {
 
@@ -29,7 +32,7 @@ std::vector<std::string> places_to_look(const IoOptions& options) {
     add(library, "pageio-worker");
     add(library, PAGEIO_WORKER_FROM_LIBRARY);
   }
-  add(options.origin.header, PAGEIO_WORKER_FROM_HEADERS);
+  if (&pageio_detail_header != nullptr) add(pageio_detail_header, PAGEIO_WORKER_FROM_HEADERS);
   add({}, PAGEIO_BUILT_WORKER_PATH);
   return places;
 }
