@@ -56,7 +56,7 @@ target_compile_definitions(library-tests PRIVATE
 add_dependencies(library-tests example-guide)
 
 add_tests(write-tests
-  async/queue_test.cpp
+  await/queue_test.cpp
   buffer/latch_test.cpp
   buffer/optimistic_read_test.cpp
   buffer/page_change_test.cpp
@@ -101,9 +101,9 @@ add_tests(fault-tests
 target_link_libraries(fault-tests PRIVATE kv_store pageio::testing)
 
 add_tests(asio-tests
-  async/asio_test.cpp
-  async/loop_test.cpp
-  async/out_of_memory_test.cpp
+  await/asio_test.cpp
+  await/loop_test.cpp
+  await/out_of_memory_test.cpp
   examples/page_server_test.cpp
   support/allocations.cpp)
 target_link_libraries(asio-tests PRIVATE pageio::asio)

@@ -5,7 +5,7 @@
 
 #include <random>
 
-#include "async/gate.hpp"
+#include "await/gate.hpp"
 
 namespace pageio::test {
 namespace {

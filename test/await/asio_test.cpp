@@ -12,7 +12,7 @@
 
 #include <memory_resource>
 
-#include "async/gate.hpp"
+#include "await/gate.hpp"
 
 namespace pageio::test {
 namespace {

@@ -1,5 +1,5 @@
 // Asynchronous operations that run out of memory end with an error, and hold up no later one.
-#include "async/gate.hpp"
+#include "await/gate.hpp"
 #include "support/allocation_sweep.hpp"
 #include "support/awaiting.hpp"
 
