@@ -64,7 +64,7 @@ class CheckpointOperation final : public Operation {
   os::Mutex mutex_{os::LockRank::checkpoint_progress};
   std::function<void(const CheckpointProgress&)> on_progress_ GUARDED_BY(mutex_);
   std::stop_source stop_;
-  const std::stop_callback<Stop> callers_stop_;
+  const os::StopCallback<Stop> callers_stop_;
   const CheckpointOptions options_;
   bool has_started_ = false;
   Result<void> outcome_;

@@ -58,7 +58,8 @@ FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless,
 }
 
 bool wait_for_writer(Frame& frame, const std::stop_token& stop) noexcept {
-  const std::stop_callback on_stop(stop, [&] { frame.word().end_sleep(); });
+  const auto wake = [&] { frame.word().end_sleep(); };
+  const os::StopCallback<decltype(wake)> on_stop(stop, wake);
   for (FrameState word = frame.word().load(); state::has_any(word, state::exclusive);
        word = frame.word().load()) {
     const bool has_announced = frame.word().try_announce_sleep(word);

@@ -9,6 +9,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <stop_token>
 #include <thread>
 
 #include "os/lock_order.hpp"
@@ -23,6 +24,8 @@ template <class T>
 using Atomic = std::atomic<T>;
 using Clock = std::chrono::steady_clock;
 using Thread = std::thread;
+template <class Function>
+using StopCallback = std::stop_callback<Function>;
 using std::this_thread::sleep_for;    // NOLINT(misc-unused-using-decls)
 using std::this_thread::sleep_until;  // NOLINT(misc-unused-using-decls)
 using std::this_thread::yield;        // NOLINT(misc-unused-using-decls)

@@ -66,7 +66,7 @@ class Pacer {
   const os::Clock::time_point start_ = os::Clock::now();
   Seconds earned_at_{};  // When the rate allows all that has been written.
   os::Atomic<std::uint32_t> stopped_{0};
-  const std::stop_callback<Wake> on_stop_;
+  const os::StopCallback<Wake> on_stop_;
 };
 
 }  // namespace pageio::detail

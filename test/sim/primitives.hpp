@@ -224,4 +224,25 @@ inline constexpr int spin_turns = 2;
 
 inline std::uint32_t thread_number() noexcept { return sim::current_thread(); }
 
+// The real destructor would wait in the kernel for a call that is running.
+template <class Function>
+class StopCallback {
+ public:
+  StopCallback(const std::stop_token& stop, Function function)
+      : real_(stop, [this, function] {
+          is_running_ = true;
+          function();
+          is_running_ = false;
+        }) {}
+  StopCallback(const StopCallback&) = delete;
+  StopCallback& operator=(const StopCallback&) = delete;
+  ~StopCallback() {
+    while (is_running_) yield();
+  }
+
+ private:
+  bool is_running_ = false;
+  std::stop_callback<std::function<void()>> real_;
+};
+
 }  // namespace pageio::os
