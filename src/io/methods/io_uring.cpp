@@ -154,7 +154,8 @@ class IoUringMethod final : public QueuedMethod {
       const os::Clock::time_point now = os::Clock::now();
       if (!ring.has_work()) {
         rested = {};
-        while (!ring.has_work() && os::Clock::now() < now + ring_idle_spin) os::cpu_relax();
+        while (!ring.has_work() && !ring.is_deep() && os::Clock::now() < now + ring_idle_spin)
+          os::cpu_relax();
         self.is_asleep = !ring.has_work();
       } else if (rested == os::Clock::time_point()) {
         rested = now;

@@ -21,6 +21,7 @@ constexpr std::uint64_t wake_up_entry = max_io_requests;
 Result<void> Ring::open() {
   constexpr const char* operation = "set up io_uring";
   constexpr unsigned needed = IORING_FEAT_SUBMIT_STABLE | IORING_FEAT_RSRC_TAGS;  // Linux 5.13.
+  buffers_ = std::make_unique<BounceBuffers>(context_);
   io_uring made{};
   const auto set_up = [&](unsigned flags) {
     io_uring_params params{};
@@ -68,10 +69,14 @@ Ring::~Ring() {
   io_uring_queue_exit(&ring_);
 }
 
-bool Ring::has_work() const {
-  return queue_.backlog() > 0 || io_uring_cq_ready(&ring_) > 0 ||
+bool Ring::has_completions() const {
+  return io_uring_cq_ready(&ring_) > 0 ||
          (IO_URING_READ_ONCE(*ring_.sq.kflags) & IORING_SQ_TASKRUN) != 0;
 }
+
+// Telling the device costs about as much for one request as for a batch, so while it has plenty to
+// do, a batch may fill.
+bool Ring::has_a_batch() const { return queue_.backlog() >= (is_deep() ? batch_requests : 1); }
 
 std::uint32_t Ring::turn(bool wait) {
   if (!std::exchange(hears_wake_ups_, true)) {
@@ -80,7 +85,8 @@ std::uint32_t Ring::turn(bool wait) {
     io_uring_sqe_set_data64(entry, wake_up_entry);
   }
   std::span<iovec> room = vectors_;
-  for (std::uint32_t count = 0; count < batch_requests; ++count) {
+  const std::uint32_t most = has_a_batch() || !has_completions() ? batch_requests : 0;
+  for (std::uint32_t count = 0; count < most; ++count) {
     const std::optional<std::uint32_t> slot = queue_.claim(/*worker=*/0);
     if (!slot) break;
     prepare(queue_.request(*slot), room);
@@ -99,6 +105,8 @@ void Ring::prepare(const IoRequest& request, std::span<iovec>& room) {
   const bool reading = request.operation == IoOperation::read;
   const std::span<iovec> vectors = to_iovecs(request.segments, context_.memory, room);
   room = room.subspan(vectors.size());
+  if (std::byte* buffer = buffers_->take(request)) vectors[0].iov_base = buffer;
+  ++in_flight_;
   if (vectors.size() == 1) {
     io_uring_prep_rw(reading ? IORING_OP_READ : IORING_OP_WRITE, entry, descriptor,
                      vectors[0].iov_base, static_cast<unsigned>(vectors[0].iov_len),
@@ -139,7 +147,10 @@ void Ring::finish(std::uint64_t user_data, int result, bool is_last) {
   }
   const auto slot = static_cast<std::uint32_t>(user_data);
   const IoRequest request = queue_.request(slot);
-  queue_.finish(slot, verified(request, make_completion(request.id, result), context_.memory));
+  const IoCompletion completion = make_completion(request.id, result);
+  buffers_->finish(request, completion.bytes);
+  --in_flight_;
+  queue_.finish(slot, verified(request, completion, context_.memory));
 }
 
 }  // namespace pageio::detail

@@ -14,8 +14,10 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <span>
 
+#include "io/methods/bounce_buffers.hpp"
 #include "os/event.hpp"
 #include "workers/work_queue.hpp"
 
@@ -33,16 +35,21 @@ class Ring {
 
   Result<void> open();  // Fails with an errno.
 
-  // Whether `turn` would find anything to do.
-  [[nodiscard]] bool has_work() const;
+  // Whether the device has so much to do that a moment's delay costs nothing.
+  [[nodiscard]] bool is_deep() const { return in_flight_ >= 4 * batch_requests; }
+
+  // Whether a turn is worth taking now.
+  [[nodiscard]] bool has_work() const { return has_a_batch() || has_completions(); }
 
   // Submits a batch from the queue, and finishes the requests that are complete. Returns how many
   // those were. With `wait` it first sleeps until there is one, unless it had anything to submit.
   std::uint32_t turn(bool wait);
 
  private:
-  static constexpr std::uint32_t batch_requests = 8;
+  static constexpr std::uint32_t batch_requests = 16;
 
+  [[nodiscard]] bool has_completions() const;
+  [[nodiscard]] bool has_a_batch() const;
   void prepare(const IoRequest& request, std::span<iovec>& room);
   std::uint32_t take_back_refused();
   std::uint32_t reap();
@@ -51,6 +58,8 @@ class Ring {
   const MethodContext& context_;
   const wire::WorkQueue& queue_;
   const os::EventFd& wake_up_;
+  std::unique_ptr<BounceBuffers> buffers_;
+  std::uint32_t in_flight_ = 0;
   io_uring ring_{};
   os::Descriptor descriptor_;
   bool hears_wake_ups_ = false;
