@@ -44,7 +44,7 @@ int main(int argc, char** argv) {
     pageio_page_release(&page);
   }
 
-  check(pageio_pool_close(pool));  // This writes the pages. Freeing never does.
+  check(pageio_pool_close(pool));  // Freeing would write too, but could report no failure.
   pageio_stream_free(stream);
   pageio_file_free(file);
   pageio_pool_free(pool);
