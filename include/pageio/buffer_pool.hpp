@@ -40,8 +40,8 @@ struct PoolOptions {
   bool huge_pages = true;  // Uses them where the system gives them.
   LogHook flush_log{};     // For engines that give WriteGuard::mark_dirty an LSN.
 
-  // A thread that writes dirty pages ahead of their eviction. Without it, the callers who need
-  // frames start those writes.
+  // A thread of the pool's writes dirty pages ahead of their eviction. Without it, the callers who
+  // need frames start those writes.
   bool background_writer = false;
 
   // Puts the pages in the process's core dumps, which then have the size of the whole pool.

@@ -2,9 +2,8 @@
 //
 // All are move-only, may be empty, can be released on any thread, and may outlive their file and
 // their pool. One handle is for one thread at a time. Latches are not recursive: a thread that
-// latches a page twice may wait for ever. Errc::page_held goes by the thread that took a latch, so
-// after a guard has been handed to another thread, the first still gets page_held, and a checkpoint
-// on the second waits for ever.
+// latches a page twice may wait for ever. A call that meets a latch that was taken on its own thread
+// waits a second, in case the guard has moved, and then fails with Errc::page_held.
 #pragma once
 
 #include <pageio/result.hpp>

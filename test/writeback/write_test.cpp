@@ -280,7 +280,7 @@ TEST_F(Writing, AThreadWhoseLatchACheckpointAwaitsCanCloseAnotherFile) {
   WriteGuard held = file.write(1).value();
   held.mark_dirty();
   const std::jthread checkpointer([&] { EXPECT_TRUE(pool.checkpoint()); });
-  wait_until([&] { return tap.in_flight() > 0; });  // It gives up its write buffer before it waits.
+  wait_until([&] { return tap.in_flight() > 0; });  // It gives up its staged pages before it waits.
   add_to_counter(other.write(0).value());
   EXPECT_TRUE(other.close());
   held.release();
