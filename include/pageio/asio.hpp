@@ -19,7 +19,7 @@ namespace pageio {
 
 // Completes with (error_code, Pin).
 template <class Token>
-auto async_pin(detail::Loop auto loop, const File& file, BlockNumber block, Token&& token) {
+auto async_pin(const detail::Loop auto& loop, const File& file, BlockNumber block, Token&& token) {
   return detail::initiate(loop, std::forward<Token>(token), [&file, block](auto& queue, auto tag) {
     return queue.pin(file, block, tag);
   });
@@ -27,7 +27,7 @@ auto async_pin(detail::Loop auto loop, const File& file, BlockNumber block, Toke
 
 // Completes with (error_code, ReadGuard).
 template <class Token>
-auto async_read(detail::Loop auto loop, const File& file, BlockNumber block, Token&& token) {
+auto async_read(const detail::Loop auto& loop, const File& file, BlockNumber block, Token&& token) {
   return detail::initiate(loop, std::forward<Token>(token), [&file, block](auto& queue, auto tag) {
     return queue.read(file, block, tag);
   });
@@ -35,7 +35,8 @@ auto async_read(detail::Loop auto loop, const File& file, BlockNumber block, Tok
 
 // Completes with (error_code, WriteGuard).
 template <class Token>
-auto async_write(detail::Loop auto loop, const File& file, BlockNumber block, Token&& token) {
+auto async_write(const detail::Loop auto& loop, const File& file, BlockNumber block,
+                 Token&& token) {
   return detail::initiate(loop, std::forward<Token>(token), [&file, block](auto& queue, auto tag) {
     return queue.write(file, block, tag);
   });
@@ -43,15 +44,15 @@ auto async_write(detail::Loop auto loop, const File& file, BlockNumber block, To
 
 // Completes with (error_code, Pin); at the end, with no error and an empty pin.
 template <class Token>
-auto async_next(detail::Loop auto loop, ReadStream& stream, Token&& token) {
+auto async_next(const detail::Loop auto& loop, ReadStream& stream, Token&& token) {
   return detail::initiate(loop, std::forward<Token>(token),
                           [&stream](auto& queue, auto tag) { return queue.next(stream, tag); });
 }
 
 // Completes with (error_code).
 template <class Token>
-auto async_checkpoint(detail::Loop auto loop, const BufferPool& pool, CheckpointOptions options,
-                      Token&& token) {
+auto async_checkpoint(const detail::Loop auto& loop, const BufferPool& pool,
+                      CheckpointOptions options, Token&& token) {
   return detail::initiate(loop, std::forward<Token>(token),
                           [&pool, own = std::move(options)](auto& queue, auto tag) {
                             return queue.checkpoint(pool, own, tag);
@@ -61,7 +62,7 @@ auto async_checkpoint(detail::Loop auto loop, const BufferPool& pool, Checkpoint
 // Any operation, with its whole error. `start(queue, tag)` returns a Pending<T>, and this completes
 // with (Result<T>).
 template <class Start, class Token>
-auto async_collect(detail::Loop auto loop, Start start, Token&& token) {
+auto async_collect(const detail::Loop auto& loop, Start start, Token&& token) {
   return detail::initiate</*WithResult=*/true>(loop, std::forward<Token>(token), std::move(start));
 }
 

@@ -34,7 +34,7 @@ struct CheckpointOptions {
 
   // Runs on the calling thread, which then holds no lock: at the start, after each slice of writes,
   // and before and after the syncs. An exception ends the checkpoint as a stop would, and is passed
-  // on.
+  // on. If the checkpoint is awaited, see CompletionQueue::checkpoint.
   std::function<void(const CheckpointProgress&)> on_progress{};
 };
 

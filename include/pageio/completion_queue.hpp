@@ -51,8 +51,9 @@ class [[nodiscard]] Pending {
   explicit operator bool() const noexcept { return operation_ != nullptr; }
 
   // The result that the blocking call would give, or nothing if the operation must wait on. A page
-  // is pinned here and no earlier. You may call it before the tag has come, to take a hit at once.
-  // An empty handle gives operation_canceled.
+  // is pinned and latched only here, and stays pinned while the operation waits for its latch. You
+  // may call it before the tag has come, to take a hit at once. An empty handle gives
+  // operation_canceled.
   [[nodiscard]] std::optional<Result<T>> collect() {
     std::optional<Result<detail::PageRef>> outcome = detail::collect(operation_);
     if (!outcome) return std::nullopt;
@@ -90,7 +91,8 @@ class PAGEIO_API CompletionQueue {
   // Fills in tags, the oldest first, and returns their number. Once that is less than there is room
   // for, the descriptor becomes readable anew for the next tag, as an edge-triggered loop needs.
   //
-  // Collect or cancel each of these operations. When frames are short, others wait for that.
+  // Collect or cancel each of these operations. Others may be in line behind it, for a frame or a
+  // latch.
   std::size_t ready(std::span<std::uint64_t> tags) const noexcept;
 
   // Each of these starts the blocking call of the same name, and throws only std::bad_alloc. Every
@@ -111,6 +113,7 @@ class PAGEIO_API CompletionQueue {
 
   // These wait for exclusive latches on dirty pages, whoever has them. `on_progress` runs on a
   // thread of the pool's. Cancelling waits for a call of it that is running, so it must not cancel.
+  // If it throws, the result is callback_failed.
   Pending<void> flush(const File& file, std::uint64_t tag) const;
   Pending<void> checkpoint(const BufferPool& pool, CheckpointOptions options,
                            std::uint64_t tag) const;

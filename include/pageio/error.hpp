@@ -47,7 +47,7 @@ enum class Errc {
   log_failed,             // The log could not be made durable as far as a page needs.
   size_cap_reached,       // The tapes need more than TapeSetOptions::max_file_bytes.
   budget_too_small,       // More tapes are in use than TapeSetOptions::memory_bytes has blocks.
-  callback_failed,        // A stream's callback threw, on a thread of the library's.
+  callback_failed,        // A callback threw on a thread of the library's, or exited it.
   file_grew,              // Something else lengthened the file after it was opened.
   page_changed,           // The page is no longer as an OptimisticRead saw it.
   file_deleted,           // The file was deleted or replaced while it had changes to make durable.

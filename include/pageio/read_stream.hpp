@@ -93,10 +93,11 @@ class NextBlock {
 
 // Any callable that returns what NextBlock converts from; it may be move-only.
 //
-// It runs only inside ReadStream::next, on that thread, some blocks ahead of the results. It may
-// read pages, but must not use its own stream. An error is delivered in its turn, and only then is
-// the callback asked again. After the end it is not asked again before a `reset`. An exception
-// comes in its turn too: `next` throws it after the pages that were supplied before it.
+// Unless a step is awaited, it runs only inside ReadStream::next, on that thread. It is some blocks
+// ahead of the results. It may read pages, but must not use its own stream. An error is delivered
+// in its turn, and only then is the callback asked again. After the end it is not asked again
+// before a `reset`. An exception comes in its turn too: `next` throws it after the pages that were
+// supplied before it.
 class BlockCallback {
  public:
   template <class F>

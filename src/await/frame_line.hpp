@@ -44,7 +44,8 @@ class FrameLine {
     const bool had_frame = std::exchange(place.has_frame, has_frame);
     with_frames_ = with_frames_ + (has_frame ? 1 : 0) - (had_frame ? 1 : 0);
     waiting_.erase(place);
-    if (!was_first && !(first_waits_ && had_frame && !has_frame)) return;
+    const bool ends_wait = first_waits_ && had_frame && !has_frame;
+    if (!was_first && !ends_wait) return;
     first_waits_ = false;
     if (Place* next = waiting_.front()) next->operation.announce();
   }

@@ -116,7 +116,7 @@ std::shared_ptr<Operation> failed_operation(Ticket ticket, Error failure);
 std::shared_ptr<Operation> page_operation(Ticket ticket, const File& file, BlockNumber block,
                                           Hold hold);
 std::shared_ptr<Operation> latch_operation(Ticket ticket, Pin page, Hold hold);
-std::shared_ptr<Operation> stream_operation(Ticket ticket, ReadStream& stream);
+std::shared_ptr<Operation> stream_operation(Ticket ticket, ReadStream& handle);
 std::shared_ptr<Operation> flush_operation(Ticket ticket, const File& file);
 std::shared_ptr<Operation> checkpoint_operation(Ticket ticket, const BufferPool& pool,
                                                 CheckpointOptions options);

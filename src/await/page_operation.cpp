@@ -83,25 +83,15 @@ Result<PageOperation::Next> PageOperation::start_read() {
 
 // An overwrite of a page that was absent is awaited in the latch's queue too, even for a pin.
 bool PageOperation::take_latch() {
-  if (is_queued_for_latch_ && leave_latch_queue()) return true;
   Frame& frame = *page_.frame;
-  if (hold() == Hold::pin ? frame.word().has_any(state::valid) : frame.word().try_latch(hold()))
-    return true;
-  is_queued_for_latch_ = !page_.store->waiters().latch_or_queue(frame, *this);
+  LatchWaiters& waiters = page_.store->waiters();
+  if (is_queued_for_latch_) {
+    is_queued_for_latch_ = !waiters.try_in_turn(frame, *this);
+  } else if (hold() == Hold::pin ? !frame.word().has_any(state::valid)
+                                 : !frame.word().try_latch(hold())) {
+    is_queued_for_latch_ = !waiters.latch_or_queue(frame, *this);
+  }
   return !is_queued_for_latch_;
-}
-
-void PageOperation::wake() noexcept {
-  announce();
-  was_handed_latch_ = true;
-}
-
-// True if it has the latch. Whoever handed that over may still be announcing us.
-bool PageOperation::leave_latch_queue() {
-  is_queued_for_latch_ = false;
-  if (page_.store->waiters().withdraw(*page_.frame, *this)) return false;
-  while (!was_handed_latch_.exchange(false)) os::yield();
-  return true;
 }
 
 Result<PageRef> PageOperation::hand_over() {
@@ -121,8 +111,8 @@ void PageOperation::withdraw() noexcept {
   if (pool_) pool_->io().unwatch(*this);
   leave_line();
   if (page_.frame == nullptr) return;
-  const Hold held = is_queued_for_latch_ && leave_latch_queue() ? hold() : Hold::pin;
-  release(*std::exchange(page_.frame, nullptr), *page_.store, held);
+  if (is_queued_for_latch_) page_.store->waiters().withdraw(*page_.frame, *this);
+  release(*std::exchange(page_.frame, nullptr), *page_.store, Hold::pin);
 }
 
 namespace {

@@ -27,7 +27,7 @@ class PageOperation : public Operation, private IoWatcher, private LatchWaiter {
   // `pool` is null only for a page that is pinned already.
   PageOperation(Ticket ticket, std::shared_ptr<Pool> pool, Hold hold, Pin page = {})
       : Operation(std::move(ticket)),
-        LatchWaiter(hold, /*insists=*/true),
+        LatchWaiter(hold, Kind::awaited),
         pool_(std::move(pool)),
         page_(take_page(page)) {}
 
@@ -54,12 +54,11 @@ class PageOperation : public Operation, private IoWatcher, private LatchWaiter {
   Result<Next> watch(IoWaitRef read);
   Result<Next> start_read();
   bool take_latch();
-  bool leave_latch_queue();
   Result<PageRef> hand_over();
   void leave_line();
 
   void request_stepped() noexcept override { announce(); }
-  void wake() noexcept override;
+  void wake() noexcept override { announce(); }
 
   std::shared_ptr<FrameLine> line_;  // From its first miss on.
   FrameLine::Place place_{*this};
@@ -67,7 +66,6 @@ class PageOperation : public Operation, private IoWatcher, private LatchWaiter {
 
   PageRef page_;  // Once it is pinned.
   bool is_queued_for_latch_ = false;
-  os::Atomic<bool> was_handed_latch_{false};
 };
 
 }  // namespace pageio::detail

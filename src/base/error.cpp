@@ -32,7 +32,7 @@ const char* detail::describe(Errc code) noexcept {
     case Errc::log_failed: return "the log could not be made durable";
     case Errc::size_cap_reached: return "the tapes' file has reached its cap";
     case Errc::budget_too_small: return "the memory budget is too small for the tapes";
-    case Errc::callback_failed: return "the stream's callback threw";
+    case Errc::callback_failed: return "a callback threw, or exited its thread";
     case Errc::file_grew:
       return "another program has lengthened the file: close it and open it again";
     case Errc::page_changed: return "the page has changed: read it again";

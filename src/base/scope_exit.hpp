@@ -11,7 +11,7 @@ class ScopeExit {
   explicit ScopeExit(Function function) : function_(std::move(function)) {}
   ScopeExit(const ScopeExit&) = delete;
   ScopeExit& operator=(const ScopeExit&) = delete;
-  ~ScopeExit() { function_(); }
+  ~ScopeExit() { function_(); }  // NOLINT(bugprone-exception-escape): it must not throw.
 
  private:
   Function function_;

@@ -220,6 +220,9 @@ class FrameWord {
 
   // The latch, whose protocol is in latch.hpp. `hold` is shared or exclusive.
 
+  static constexpr FrameState conflicts_with(Hold hold) {
+    return state::exclusive | (hold == Hold::exclusive ? state::sharers : 0);
+  }
   // For one who is not in the queue.
   bool try_latch(Hold hold) { return try_latch_unless(hold, obstacles_to(hold)); }
   // For the front of the queue.
@@ -312,10 +315,6 @@ class FrameWord {
   static constexpr bool contains(FrameState word, FrameState part) {
     return part == state::one_sharer ? state::has_any(word, state::sharers)
                                      : state::has_all(word, part);
-  }
-
-  static constexpr FrameState conflicts_with(Hold hold) {
-    return state::exclusive | (hold == Hold::exclusive ? state::sharers : 0);
   }
 
   static constexpr FrameState obstacles_to(Hold hold) {

@@ -82,9 +82,9 @@ void LatchWaiters::wait_for_latch(Frame& frame, Hold hold) noexcept {
     if (try_latch(frame, hold)) return;
   }
   const bool is_writer = hold == Hold::exclusive;
-  if (SleepingThread self(hold, /*insists=*/!is_writer); !latch_or_queue(frame, self)) {
+  if (SleepingThread self(hold, LatchWaiter::Kind::thread); !latch_or_queue(frame, self)) {
     self.sleep();
-    if (!self.insists_ && !latch_or_insist(frame, self)) self.sleep();
+    if (self.can_be_passed_ && !try_in_turn(frame, self)) self.sleep();
   }
   if (is_writer) own_latch(frame);
 }
@@ -97,46 +97,53 @@ bool LatchWaiters::latch_or_queue(Frame& frame, LatchWaiter& waiter) noexcept {
   return false;
 }
 
-bool LatchWaiters::latch_or_insist(Frame& frame, LatchWaiter& front) noexcept {
-  const os::Lock lock(mutex_of(frame));
-  const bool has_latch = frame.word().try_latch_in_turn(front.hold_);
-  if (has_latch) dequeue(frame, front);
-  front.insists_ = true;
+bool LatchWaiters::try_in_turn(Frame& frame, LatchWaiter& waiter) noexcept {
+  os::Lock lock(mutex_of(frame));
+  const bool has_latch =
+      frame.first_waiter == &waiter && frame.word().try_latch_in_turn(waiter.hold_);
+  if (has_latch) dequeue(frame, waiter);
+  waiter.can_be_passed_ = waiter.is_about_to_try_ = false;
   describe_queue(frame);
+  lock.unlock();
+  if (has_latch && waiter.hold_ != Hold::exclusive) serve(frame);  // Readers may follow it.
   return has_latch;
 }
 
-bool LatchWaiters::withdraw(Frame& frame, LatchWaiter& waiter) noexcept {
+void LatchWaiters::withdraw(Frame& frame, LatchWaiter& waiter) noexcept {
   os::Lock lock(mutex_of(frame));
-  if (waiter.previous_ == nullptr) return false;
   dequeue(frame, waiter);
+  waiter.is_about_to_try_ = false;
   lock.unlock();
-  serve(frame);  // It may have held up readers.
-  return true;
+  serve(frame);  // It may have held up others.
 }
 
 void LatchWaiters::serve(Frame& frame) noexcept {
-  LatchWaiter* holders = nullptr;  // A chain through `next_`.
-  LatchWaiter** end = &holders;
+  using enum LatchWaiter::Kind;
+  LatchWaiter* woken = nullptr;  // A chain through `next_`.
+  LatchWaiter** end = &woken;
   os::Lock lock(mutex_of(frame));
   LatchWaiter* front = frame.first_waiter;
-  for (; front != nullptr && front->insists_ && frame.word().try_latch_in_turn(front->hold_);
+  for (; front != nullptr && front->kind_ == thread && !front->can_be_passed_ &&
+         frame.word().try_latch_in_turn(front->hold_);
        front = frame.first_waiter) {
     dequeue(frame, *front);
     *std::exchange(end, &front->next_) = front;
   }
-  bool may_try = false;
-  if (holders == nullptr && front != nullptr && !front->insists_ && !front->is_about_to_try_) {
+  bool thread_may_try = false;
+  if (front != nullptr && !front->is_about_to_try_ &&
+      (front->kind_ == awaited || (woken == nullptr && front->can_be_passed_))) {
     // If a running writer has come first already, there is no need to wake it to find that out.
     const FrameState word = frame.word().load();
-    front->insists_ = state::has_any(word, state::exclusive);
-    may_try = !state::has_any(word, state::exclusive | state::sharers);
-    front->is_about_to_try_ = may_try;
+    if (state::has_any(word, state::exclusive)) front->can_be_passed_ = false;
+    front->is_about_to_try_ = !state::has_any(word, FrameWord::conflicts_with(front->hold_));
+    thread_may_try = front->is_about_to_try_ && front->kind_ == thread;
+    // Under the mutex, because an operation can be cancelled at any moment.
+    if (front->is_about_to_try_ && front->kind_ == awaited) front->wake();
   }
   describe_queue(frame);
   lock.unlock();
-  if (may_try) front->wake();
-  while (holders != nullptr) std::exchange(holders, holders->next_)->wake();
+  if (thread_may_try) front->wake();
+  while (woken != nullptr) std::exchange(woken, woken->next_)->wake();
 }
 
 os::Mutex& LatchWaiters::mutex_of(const Frame& frame) {
@@ -164,7 +171,8 @@ void LatchWaiters::dequeue(Frame& frame, LatchWaiter& waiter) {
 void LatchWaiters::describe_queue(Frame& frame) {
   using namespace state;
   const LatchWaiter* front = frame.first_waiter;
-  frame.word().describe_queue(front == nullptr ? 0 : queued | (front->insists_ ? hand_over : 0));
+  frame.word().describe_queue(front == nullptr ? 0
+                                               : queued | (front->can_be_passed_ ? 0 : hand_over));
 }
 
 }  // namespace pageio::detail

@@ -8,7 +8,11 @@
 // Handing the latch to a thread that has yet to get a CPU makes the running threads queue up behind
 // it, and such a convoy can last. Two things work against that. A thread yields its CPU a few times
 // before it joins the queue. And a writer's thread is at first only woken to try, so that a running
-// writer may go before it. If it loses, it insists on a hand-over.
+// writer may go before it. If it loses, it cannot be passed again.
+//
+// An event loop may have stopped. If one of its operations were handed the latch, no checkpoint or
+// destructor could write the page. So it is only woken, keeps its place, and takes the latch
+// itself.
 //
 // A waiter sets `queued` in the same compare-and-swap in which it finds the latch taken, and joins
 // the queue under the same hold of its mutex. That prevents a lost wake-up, in which the holder
@@ -55,7 +59,10 @@ bool is_held_by_this_thread(Frame& frame, FrameState unless = 0) noexcept;
 // A place in a latch's queue. It has a pin on the frame.
 class LatchWaiter {
  public:
-  LatchWaiter(Hold hold, bool insists) : hold_(hold), insists_(insists) {}
+  enum class Kind : std::uint8_t { thread, awaited };
+
+  LatchWaiter(Hold hold, Kind kind)
+      : hold_(hold), kind_(kind), can_be_passed_(kind == Kind::thread && hold == Hold::exclusive) {}
 
  protected:
   ~LatchWaiter() = default;
@@ -65,12 +72,14 @@ class LatchWaiter {
  private:
   friend class LatchWaiters;
 
-  // If it insists, it has left the queue and has the latch. Else it must try. It must not block.
+  // A thread that cannot be passed has left the queue and has the latch. Any other waiter must call
+  // `try_in_turn`. It must not block.
   virtual void wake() noexcept = 0;
 
   const Hold hold_;
+  const Kind kind_;
   // The rest is guarded by the queue's mutex.
-  bool insists_;
+  bool can_be_passed_;
   bool is_about_to_try_ = false;
   // The queue is a ring. `previous_` is null outside it.
   LatchWaiter* previous_ = nullptr;
@@ -97,8 +106,11 @@ class LatchWaiters {
   // Takes the latch; or returns false, and wakes the waiter when its turn has come.
   bool latch_or_queue(Frame& frame, LatchWaiter& waiter) noexcept;
 
-  // For a waiter that no longer wants the latch. False if it is too late: it has been served.
-  bool withdraw(Frame& frame, LatchWaiter& waiter) noexcept;
+  // Takes the latch and leaves the queue; or returns false, and the waiter will be woken.
+  bool try_in_turn(Frame& frame, LatchWaiter& waiter) noexcept;
+
+  // For an awaited operation that no longer wants the latch. It is not woken afterwards.
+  void withdraw(Frame& frame, LatchWaiter& waiter) noexcept;
 
  private:
   struct alignas(os::cache_line_bytes) Stripe {
@@ -106,7 +118,6 @@ class LatchWaiters {
   };
 
   void wait_for_latch(Frame& frame, Hold hold) noexcept;
-  bool latch_or_insist(Frame& frame, LatchWaiter& front) noexcept;
   void serve(Frame& frame) noexcept;
   os::Mutex& mutex_of(const Frame& frame);
   // These need that mutex.

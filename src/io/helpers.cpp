@@ -74,7 +74,7 @@ class Helpers::Shared : public std::enable_shared_from_this<Shared> {
       (void)start_thread_if_needed();  // A task may have exited this one.
     });
     for (bool stays = true;;) {
-      const auto next =
+      auto* const next =
           std::ranges::find_if(queues_, [](auto& each) { return each.runnable() > 0; });
       if (next != queues_.end()) {
         run_first_of(*next);
@@ -105,7 +105,7 @@ class Helpers::Shared : public std::enable_shared_from_this<Shared> {
   os::Mutex mutex_{os::LockRank::helpers};
   os::CondVar changed_;
   os::CondVar task_ended_;
-  std::array<Queue, 4> queues_ GUARDED_BY(mutex_){{{32}, {8}, {16}, {8}}};  // By Work.
+  std::array<Queue, 5> queues_ GUARDED_BY(mutex_){{{32}, {32}, {8}, {16}, {64}}};  // By Work.
   std::size_t free_threads_ GUARDED_BY(mutex_) = 0;
   bool is_ending_ GUARDED_BY(mutex_) = false;
 };

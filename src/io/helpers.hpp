@@ -18,6 +18,7 @@ class Helpers {
  public:
   enum class Work : std::uint8_t {
     request,     // Waits for a request that ends only if a thread does so.
+    sync,        // The same for a checkpoint's syncs.
     eviction,    // Writes dirty victims, and so may run the log hook.
     callback,    // Asks a stream's callback for blocks.
     checkpoint,  // Or a flush.
@@ -31,7 +32,7 @@ class Helpers {
   // The task must not throw, but it may exit its thread. Fails with: closed, out_of_memory, or the
   // errno with which no thread could be started.
   template <class Task>
-  Result<void> add(Work kind, Task task) noexcept try {
+  Result<void> add(Work kind, Task task) try {
     return add_task(kind, std::move(task));
   } catch (const std::bad_alloc&) {
     return Error(Errc::out_of_memory);

@@ -218,7 +218,7 @@ Result<bool> Io::watch(IoWaitRef wait_ref, IoWatcher& watcher) {
     slot.watchers.push_back(watcher);
   }
   if (goes_on_alone(wait_ref)) return true;
-  if (auto given = give_to_a_helper(wait_ref); !given) return given.error();
+  if (auto given = give_to_a_helper(wait_ref, Helpers::Work::request); !given) return given.error();
   return true;
 }
 
@@ -251,11 +251,11 @@ bool Io::carry_out_a_write() {
 }
 
 // Many watchers of one slow request must not take a thread each.
-Result<void> Io::give_to_a_helper(IoWaitRef wait_ref) {
+Result<void> Io::give_to_a_helper(IoWaitRef wait_ref, Helpers::Work kind) {
   Slot& slot = slots_[wait_ref.slot];
   const os::Lock lock(watch_lock(wait_ref.slot));
   if (slot.helped == wait_ref.generation || is_finished(wait_ref)) return {};
-  Result<void> added = helpers_.add(Helpers::Work::request, [this, wait_ref] { wait(wait_ref); });
+  Result<void> added = helpers_.add(kind, [this, wait_ref] { wait(wait_ref); });
   if (added) slot.helped = wait_ref.generation;
   return added;
 }
@@ -353,14 +353,14 @@ void Io::shutdown() {
     os::yield();
   }
   helpers_.finish(Helpers::Work::request);
+  helpers_.finish(Helpers::Work::sync);
   method_.end();
 }
 
 Io::Slot* Io::try_acquire(FreeSet::Part part, std::uint32_t gap_pages) {
   Slot* slot = nullptr;
-  if (free_slots_.take(1, part, [&](std::uint32_t index) { slot = &slots_[index]; }) == 0) {
-    return nullptr;
-  }
+  free_slots_.take(1, part, [&](std::uint32_t index) { slot = &slots_[index]; });
+  if (slot == nullptr) return nullptr;
   if (closed_) {
     free_slots_.give_back(index_of(*slot));
     return nullptr;
@@ -392,7 +392,7 @@ os::Clock::time_point Io::submit_first(std::span<const IoRequest> requests) {
                             traits_.needs_threads_to_overlap_syncs;
   const IoWaitRef sync{.slot = first.id.slot, .generation = slots_[first.id.slot].generation};
   submit(requests);
-  if (needs_helper) (void)give_to_a_helper(sync);
+  if (needs_helper) (void)give_to_a_helper(sync, Helpers::Work::sync);
   return now;
 }
 

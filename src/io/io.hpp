@@ -151,7 +151,8 @@ class Io {
   // When it returns, the watcher is not being woken, and will not be.
   void unwatch(IoWatcher& watcher);
 
-  // Unless `is_done()`, these block until the given read or any other, or any write, takes a step.
+  // Unless `is_done()`, these block until the given read, or any write, takes a step. Another read
+  // that is completed meanwhile ends the first wait too.
   template <class IsDone>
   void wait_for_any_read(IoWaitRef read, IsDone is_done) {
     bool needs_us = false;
@@ -307,7 +308,7 @@ class Io {
   // it.
   bool goes_on_alone(IoWaitRef wait_ref);
   std::optional<IoWaitRef> oldest_write_that_needs_a_thread();
-  Result<void> give_to_a_helper(IoWaitRef wait_ref);
+  Result<void> give_to_a_helper(IoWaitRef wait_ref, Helpers::Work kind);
   os::Mutex& watch_lock(std::uint32_t slot) {
     return watch_locks_[slot % watch_locks_.size()].mutex;
   }

@@ -52,7 +52,7 @@ Result<Frame*> PageLoader::pin(OpenFile& file, BlockNumber block, PinStats& pin_
 Result<void> PageLoader::judge_failure(const OpenFile& file, Frame& frame, PinStats& pin_stats) {
   const Pin unpin(store_.reference(frame, frame.block));
   if (frame.io_error.load() == IoError::cancelled()) {
-    pin_stats.read_ahead = false;
+    pin_stats.read_ahead = pin_stats.started_read = false;
     return {};
   }
   const bool is_ours = pin_stats.started_read || pin_stats.read_ahead;

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "base/errors.hpp"
+#include "base/scope_exit.hpp"
 #include "pool/pool.hpp"
 
 namespace pageio::detail {
@@ -37,14 +38,18 @@ Result<void> Pool::resize(std::size_t pool_bytes) {
 
   loader_.budget().set_frames(frames);  // First, so that look-ahead makes way.
   store_->shrink() = FrameStore::Shrink::under_way;
+  bool has_shrunk = false;
+  const ScopeExit end([&] {
+    if (!has_shrunk) {
+      // If the memory cannot be taken at once, it comes back as the frames are used.
+      (void)or_out_of_memory([&] { return store_->memory().grow_to(old_frames * page_bytes); });
+      store_->grow_to(old_frames);
+      loader_.budget().set_frames(old_frames);
+    }
+    store_->shrink() = FrameStore::Shrink::none;
+  });
   Result<void> shrunk = or_out_of_memory([&] { return shrink_to(frames); });
-  if (!shrunk) {
-    // If the memory cannot be taken at once, it comes back as the frames are used.
-    (void)or_out_of_memory([&] { return store_->memory().grow_to(old_frames * page_bytes); });
-    store_->grow_to(old_frames);
-    loader_.budget().set_frames(old_frames);
-  }
-  store_->shrink() = FrameStore::Shrink::none;
+  has_shrunk = shrunk.has_value();
   return shrunk;
 }
 
@@ -115,11 +120,11 @@ Result<void> Pool::remove_last_frame() {
 std::optional<Result<void>> Pool::write_and_remove(FrameSnapshot page) {
   FrameWord word = page.frame->word();
   if (!word.try_begin_draining()) return std::nullopt;
+  const ScopeExit end([&] { word.end_draining(); });
   write_back_.wait_for_io(*page.frame);  // An earlier write may lack the latest changes.
   write_back_.start_writes(std::span(&page, 1));
   write_back_.wait_for_io(*page.frame);
   const bool is_removed = store_->remove_last_frame().status == AllocStatus::ok;
-  word.end_draining();
   Result<void> outcome = is_removed ? Result<void>() : write_back_.outcome_of_last_write(page);
   return is_removed || !outcome ? std::optional(std::move(outcome)) : std::nullopt;
 }

@@ -31,6 +31,11 @@ WriteBatch::~WriteBatch() {
   if (count_ > 0) staging_.refuse(places(), Errc::log_failed);
 }
 
+Staging::Place WriteBatch::room() const {
+  PAGEIO_CHECK(room_);
+  return *room_;
+}
+
 bool WriteBatch::continues_run(const FrameSnapshot& page) const {
   if (count_ == 0) return false;
   const FrameSnapshot& last = staging_.page_in(places().back());
@@ -67,20 +72,20 @@ void WriteBatch::prepare(const FrameSnapshot& page) {
 
 bool WriteBatch::try_add(const FrameSnapshot& page, FrameState seen) {
   if (!page.frame->word().try_share_for_write(seen)) return false;
-  const std::optional<Lsn> newest_lsn =
-      copy_for_writing(store_, page, staging_.bytes_of(room_.value()));
+  const std::optional<Lsn> newest_lsn = copy_for_writing(store_, page, staging_.bytes_of(room()));
   if (newest_lsn) take_copy(page, *newest_lsn);
   return newest_lsn.has_value();
 }
 
 void WriteBatch::add(const FrameSnapshot& page, std::span<const std::byte> copy, Lsn newest_lsn) {
   prepare(page);
-  std::ranges::copy(copy, staging_.bytes_of(room_.value()).begin());
+  std::ranges::copy(copy, staging_.bytes_of(room()).begin());
   take_copy(page, newest_lsn);
 }
 
 void WriteBatch::take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
-  const Staging::Place place = std::exchange(room_, std::nullopt).value();
+  const Staging::Place place = room();
+  room_.reset();
   staging_.fill(place, page, share_of(page));
   // A page that is bound to be refused must not take the rest of its batch with it.
   const bool is_covered = may_ask_log_ || newest_lsn <= store_.log().durable();

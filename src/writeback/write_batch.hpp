@@ -55,6 +55,7 @@ class WriteBatch {
   using Places = std::span<const Staging::Place>;
 
   [[nodiscard]] Places places() const { return std::span(places_).first(count_); }
+  [[nodiscard]] Staging::Place room() const;
   [[nodiscard]] bool continues_run(const FrameSnapshot& page) const;
   [[nodiscard]] std::uint32_t share_of(const FrameSnapshot& page) const;
   void take_copy(const FrameSnapshot& page, Lsn newest_lsn);

@@ -111,9 +111,9 @@ TEST_F(Queue, EachCallCanBeMadeOnAnotherThread) {
   std::jthread([&] { EXPECT_FALSE(pending.collect()); }).join();
   std::jthread([&] { held.release(); }).join();
   std::jthread([&] { EXPECT_EQ(next_tag(queue), 77); }).join();
-  std::jthread([&] { held = pending.collect().value().value(); }).join();
+  std::jthread([&] { held = result_of(pending).value(); }).join();
   EXPECT_FALSE(pending);
-  EXPECT_EQ(code_of(pending.collect().value()), std::errc::operation_canceled);
+  EXPECT_EQ(code_of(result_of(pending)), std::errc::operation_canceled);
   add_to_counter(std::move(held));
   EXPECT_TRUE(file.close());
 }
@@ -125,7 +125,7 @@ TEST_F(Queue, CancellingAtAnyStageLeavesNothingHeldAndNoTag) {
     if (stage > 1) {
       EXPECT_FALSE(pending.collect());  // It is in the latch's queue.
     }
-    if (stage > 2) held.release();  // It has been handed the latch.
+    if (stage > 2) held.release();  // Its turn has come.
     pending.cancel();
     held.release();
     EXPECT_TRUE(file.drop_clean_pages());
@@ -133,6 +133,45 @@ TEST_F(Queue, CancellingAtAnyStageLeavesNothingHeldAndNoTag) {
     EXPECT_EQ(queue.ready(tag), 0);
     EXPECT_FALSE(is_readable(queue));
   }
+}
+
+// As when a loop is stopped, and the pool goes before it.
+TEST_F(Queue, AWriterThatIsNeverCollectedKeepsNoChangeFromTheDisk) {
+  const std::array before{stored_counter(path, 0), stored_counter(path, 1)};
+  std::vector<Pending<WriteGuard>> waiting;
+  for (const BlockNumber block : ascending(0, 2)) {
+    WriteGuard held = file.write(block).value();
+    EXPECT_FALSE(waiting.emplace_back(queue.write(file, block, 0)).collect());
+    add_to_counter(std::move(held));
+    if (block == 0) pool.checkpoint().value();
+  }
+  EXPECT_EQ(stored_counter(path, 0), before[0] + 1);
+  pool = {};
+  EXPECT_EQ(stored_counter(path, 1), before[1] + 1);
+  for (auto& pending : waiting) EXPECT_EQ(code_of(result_of(pending)), Errc::closed);
+}
+
+TEST_F(Queue, OperationsGetALatchInTurnAndOnlyTheNextIsWoken) {
+  WriteGuard held = file.write(1).value();
+  std::vector<Pending<WriteGuard>> waiting;
+  for (const std::uint64_t tag : ascending(0, 5))
+    EXPECT_FALSE(waiting.emplace_back(queue.write(file, 1, tag)).collect());
+  std::array<std::uint64_t, 5> tags{};
+  for (const std::uint64_t tag : ascending(0, 5)) {
+    held.release();
+    ASSERT_EQ(queue.ready(tags), 1);
+    EXPECT_EQ(tags[0], tag);
+    held = result_of(waiting[tag]).value();
+  }
+}
+
+TEST_F(Queue, APageIsReadAgainIfAnAbandonedOverwriteTookItsPlace) {
+  Pending<ReadGuard> pending = queue.read(file, 3, 0);
+  next_tag(queue);
+  file.drop_clean_pages().value();
+  file.overwrite(3).value().abandon().value();
+  std::optional<Result<ReadGuard>> page = pending.collect();
+  EXPECT_TRUE(is_page((page ? *std::move(page) : await(queue, std::move(pending))).value(), 3));
 }
 
 TEST_F(Queue, AStopEndsACheckpointThatWaitsForALatch) {
@@ -152,7 +191,7 @@ TEST_F(Queue, AnotherUseOfItsStreamEndsAnOperation) {
   ReadStream stream = file.stream({5, 6, 7}).value();
   Pending<Pin> first = queue.next(stream, 1);
   Pending<Pin> second = queue.next(stream, 2);
-  EXPECT_EQ(code_of(first.collect().value()), std::errc::operation_canceled);
+  EXPECT_EQ(code_of(result_of(first)), std::errc::operation_canceled);
   EXPECT_TRUE(is_page(next_of(stream), 5));
   EXPECT_EQ(code_of(await(queue, std::move(second))), std::errc::operation_canceled);
   Pending<Pin> third = queue.next(stream, 3);
@@ -166,14 +205,14 @@ TEST_F(Queue, AnOperationOutlivesItsQueueAndItsPool) {
   queue = {};
   file = {};
   pool = {};
-  EXPECT_EQ(code_of(pending.collect().value()), Errc::closed);
+  EXPECT_EQ(code_of(result_of(pending)), Errc::closed);
 }
 
 TEST_F(Queue, AForkedChildCannotUseItsParents) {
   Pending<Pin> pending = queue.pin(file, 1, 0);
   in_own_process([&] {
     EXPECT_EQ(queue.descriptor(), -1);
-    EXPECT_EQ(code_of(pending.collect().value()), Errc::wrong_process);
+    EXPECT_EQ(code_of(result_of(pending)), Errc::wrong_process);
     const CompletionQueue own = CompletionQueue::open().value();
     EXPECT_EQ(code_of(await(own, own.pin(file, 1, 0))), Errc::wrong_process);
   });

@@ -126,19 +126,20 @@ TEST_F(HostThreads, MayExitInsideAnyCallbackWhoeverRunsIt) {
     if (exits) ::pthread_exit(nullptr);
   };
   pool_options.flush_log = [&](Lsn lsn) { return maybe_exit(), lsn; };
-  open(16, 40);
-  for (const BlockNumber block : ascending(0, 16)) file.write(block).value().mark_dirty(block + 1);
+  open(32, 40);
+  for (const BlockNumber block : ascending(0, 32)) file.write(block).value().mark_dirty(block + 1);
   const CheckpointOptions with_progress{.on_progress = [&](const auto& /*now*/) { maybe_exit(); }};
   ReadStream stream = file.stream([&] { return maybe_exit(), BlockNumber{0}; }).value();
 
-  EXPECT_FALSE(returns_on_a_thread([&] { (void)file.pin(30); }));
+  EXPECT_FALSE(returns_on_a_thread([&] { (void)file.pin(35); }));
+  EXPECT_FALSE(returns_on_a_thread([&] { (void)pool.resize(16 * page_size); }));
   EXPECT_FALSE(returns_on_a_thread([&] { (void)pool.checkpoint(); }));
   EXPECT_FALSE(returns_on_a_thread([&] { (void)pool.checkpoint(with_progress); }));
   EXPECT_FALSE(returns_on_a_thread([&] { (void)stream.next(); }));
   EXPECT_EQ(code_of(next_of(stream)), Errc::callback_failed);
 
   const CompletionQueue queue = CompletionQueue::open().value();
-  EXPECT_EQ(code_of(await(queue, queue.pin(file, 30, 0))), Errc::callback_failed);
+  EXPECT_EQ(code_of(await(queue, queue.pin(file, 35, 0))), Errc::callback_failed);
   EXPECT_EQ(code_of(await(queue, queue.flush(file, 0))), Errc::callback_failed);
   EXPECT_EQ(code_of(await(queue, queue.checkpoint(pool, with_progress, 0))), Errc::callback_failed);
   EXPECT_EQ(code_of(await(queue, queue.next(stream, 0))), Errc::callback_failed);
@@ -147,8 +148,10 @@ TEST_F(HostThreads, MayExitInsideAnyCallbackWhoeverRunsIt) {
   exits = false;
   EXPECT_TRUE(await(queue, queue.next(stream, 0)));
   EXPECT_TRUE(await(queue, queue.checkpoint(pool, {}, 0)));
-  EXPECT_EQ(pool.stats().io.bytes_written, 16 * page_size);
-  EXPECT_TRUE(can_pin_every_frame());
+  EXPECT_EQ(pool.stats().io.bytes_written, 32 * page_size);
+  std::vector<Pin> pins;
+  for (const BlockNumber block : ascending(0, 32)) pins.push_back(file.pin(block).value());
+  EXPECT_EQ(code_of(file.pin(35)), Errc::pool_exhausted);
 }
 
 // As with a goroutine: this thread took the latch, and another releases it.

@@ -6,6 +6,7 @@
 #include <pageio/completion_queue.hpp>
 
 #include <array>
+#include <stdexcept>
 
 namespace pageio::test {
 
@@ -19,6 +20,14 @@ inline std::uint64_t next_tag(const CompletionQueue& queue) {
   while (!is_readable(queue, -1) || queue.ready(tag) == 0) {
   }
   return tag[0];
+}
+
+// For an operation that must be over.
+template <class T>
+Result<T> result_of(Pending<T>& pending) {
+  std::optional<Result<T>> result = pending.collect();
+  if (!result) throw std::logic_error("the operation is still pending");
+  return *std::move(result);
 }
 
 // For the queue's only operation.

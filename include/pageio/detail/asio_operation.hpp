@@ -45,6 +45,7 @@ class QueueService final : public boost::asio::execution_context::service {
   Result<const CompletionQueue*> queue() {
     const std::scoped_lock lock(mutex_);
     if (queue_.descriptor() >= 0) return &queue_;
+    stop_listening();
     Result<CompletionQueue> opened = CompletionQueue::open();
     if (!opened) return opened.error();
     return &(queue_ = *std::move(opened));
@@ -151,7 +152,7 @@ class Awaiting {
     std::optional<Result<T>> result = state.failure ? *state.failure : state.pending.collect();
     if (result) {
       state_.reset();
-      complete(self, *std::move(result));
+      complete(self, *result);
     } else if (!state.service.sleep(state.sleeper, state.loop, std::move(self))) {
       post(self, state.loop);  // NOLINT(bugprone-use-after-move)
     }
@@ -159,8 +160,8 @@ class Awaiting {
 
  private:
   struct State {
-    explicit State(const boost::asio::any_io_executor& its_loop)
-        : loop(its_loop),
+    explicit State(boost::asio::any_io_executor its_loop)
+        : loop(std::move(its_loop)),
           service(boost::asio::use_service<QueueService>(
               boost::asio::query(loop, boost::asio::execution::context))) {}
     State(const State&) = delete;
@@ -199,7 +200,7 @@ class Awaiting {
   }
 
   template <class Self>
-  static void complete(Self& self, Result<T> result) {
+  static void complete(Self& self, Result<T>& result) {
     const boost::system::error_code code = code_of(result);
     if constexpr (WithResult) {
       self.complete(std::move(result));
@@ -239,7 +240,7 @@ template <class Handler>
 boost::asio::any_io_executor loop_of(const Handler& handler) {
   static_assert(HasExecutor<Handler>,
                 "the handler has no executor: give the loop's as the first argument");
-  const auto executor = boost::asio::get_associated_executor(handler);
+  auto executor = boost::asio::get_associated_executor(handler);
   if constexpr (std::convertible_to<decltype(executor), boost::asio::any_io_executor>) {
     return executor;
   } else if constexpr (requires { executor.context().get_executor(); }) {  // io_context::strand.

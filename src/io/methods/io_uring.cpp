@@ -20,6 +20,8 @@ namespace {
 // Less than it costs to sleep and be woken.
 constexpr auto ring_idle_spin = std::chrono::microseconds(20);
 constexpr auto long_without_rest = std::chrono::milliseconds(2);
+// Each try to start a ring costs many times what a request does.
+constexpr auto pause_after_failure = std::chrono::seconds(1);
 
 class IoUringMethod final : public QueuedMethod {
  public:
@@ -124,7 +126,10 @@ class IoUringMethod final : public QueuedMethod {
   bool has_started(std::uint32_t index) {
     if (started_ > index) return true;
     const os::Lock lock(mutex_);
-    if (started_ == index && !is_ending_ && start_ring(index)) ++started_;
+    if (started_ == index && !is_ending_ && os::Clock::now() >= next_start_) {
+      if (start_ring(index)) return ++started_ > index;
+      next_start_ = os::Clock::now() + pause_after_failure;
+    }
     return started_ > index;
   }
 
@@ -175,6 +180,7 @@ class IoUringMethod final : public QueuedMethod {
   os::Atomic<bool> is_ending_{false};
 
   os::Mutex mutex_{os::LockRank::inside_method};  // It is held while a ring starts.
+  os::Clock::time_point next_start_ GUARDED_BY(mutex_);
   os::Atomic<bool> has_tried_to_open_{false};
   Result<void> opened_;
 };

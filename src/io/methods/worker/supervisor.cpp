@@ -162,8 +162,9 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
   const auto number = static_cast<int>(message.value);
   switch (message.kind) {
     case wire::Kind::hello:
-      if (auto welcomed = or_out_of_memory(
-              [&] { return launcher_.welcome(*member.worker, index, message.value, rights_); });
+      if (auto welcomed = or_out_of_memory([&]() REQUIRES(mutex_) {
+            return launcher_.welcome(*member.worker, index, message.value, rights_);
+          });
           !welcomed) {
         reject(member, welcomed.error());
       }

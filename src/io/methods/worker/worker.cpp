@@ -123,9 +123,9 @@ class WorkerMethod final : public QueuedMethod {
       return os::start_thread("pageio-collect",
                               [this, seen = queue_.watched_ends().load()] { announce_from(seen); });
     });
-    if (thread) announcer_ = *std::move(thread);
-    has_announcer_ = thread.has_value();
-    return thread.has_value();
+    if (!thread) return false;
+    announcer_ = *std::move(thread);
+    return has_announcer_ = true;
   }
 
   void announce_from(std::uint32_t seen) {
