@@ -183,8 +183,11 @@ TEST_F(HostThreads, WorkerProcessesFollowTheHostsUserAndItsDumpableFlag) {
                                               const std::string& user) {
       const std::vector<int> old = pool.stats().workers.process_ids;
       change();
-      wait_until(
-          [&] { return std::ranges::none_of(old, is_alive) && pool.stats().workers.running == 2; });
+      wait_until([&] {
+        const std::vector<int> now = pool.stats().workers.process_ids;
+        return now.size() == 2 && std::ranges::find_first_of(now, old) == now.end();
+      });
+      EXPECT_TRUE(std::ranges::none_of(old, is_alive));
       for (const int id : pool.stats().workers.process_ids)
         EXPECT_THAT(read_text("/proc/" + std::to_string(id) + "/status"),
                     HasSubstr("Uid:\t" + user + "\t"));
