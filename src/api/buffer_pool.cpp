@@ -9,6 +9,16 @@
 #include "pool/pool.hpp"
 
 namespace pageio {
+namespace {
+
+template <class Open>
+Result<File> handle_for(const std::shared_ptr<detail::Pool>& pool, Open open) {
+  auto file = detail::blocking(pool, [&] { return detail::or_out_of_memory(open); });
+  if (!file) return file.error();
+  return detail::FileAccess::handle(pool, *std::move(file));
+}
+
+}  // namespace
 
 Result<BufferPool> BufferPool::open(const PoolOptions& options) {
   const os::NoCancellation no_cancellation;
@@ -32,21 +42,13 @@ BufferPool::~BufferPool() {
 
 Result<File> BufferPool::open_file(const std::filesystem::path& path,
                                    const FileOptions& options) const {
-  if (!pool_) return Error(Errc::closed);
-  const os::NoCancellation no_cancellation;
-  auto file = detail::or_out_of_memory([&] { return pool_->open_file(path, options); });
-  if (!file) return file.error();
-  return detail::FileAccess::handle(pool_, *std::move(file));
+  return handle_for(pool_, [&] { return pool_->open_file(path, options); });
 }
 
 Result<File> BufferPool::open_descriptor(int descriptor, const FileOptions& options) const {
-  if (!pool_) return Error(Errc::closed);
   if (descriptor < 0) return Error(detail::errno_code(EBADF), {.operation = "open a descriptor"});
-  const os::NoCancellation no_cancellation;
-  auto file = detail::or_out_of_memory(
-      [&] { return pool_->open_file(os::path_of(descriptor), options, descriptor); });
-  if (!file) return file.error();
-  return detail::FileAccess::handle(pool_, *std::move(file));
+  return handle_for(pool_,
+                    [&] { return pool_->open_file(os::path_of(descriptor), options, descriptor); });
 }
 
 Result<void> BufferPool::checkpoint(const CheckpointOptions& options) const {

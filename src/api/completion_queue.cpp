@@ -14,7 +14,6 @@ using detail::Hold;
 using detail::Operation;
 using detail::ReadyList;
 
-// An operation without a list cannot be announced, and is collected at once.
 template <class T, class Make, class... Arguments>
 Pending<T> start(const std::shared_ptr<ReadyList>& list, std::uint64_t tag, Make make,
                  Arguments&&... arguments) {
@@ -38,8 +37,8 @@ std::optional<Result<detail::PageRef>> detail::collect(std::shared_ptr<Operation
 
 void detail::cancel(std::shared_ptr<Operation>& operation) noexcept {
   if (operation->list().in_forked_child()) {
-    std::construct_at(
-        &operation);  // Its locks may belong to threads that do not exist, so it leaks.
+    // Its locks may belong to threads that do not exist, so it leaks.
+    std::construct_at(&operation);
     return;
   }
   const os::NoCancellation no_cancellation;

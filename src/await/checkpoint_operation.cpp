@@ -74,7 +74,7 @@ std::shared_ptr<Operation> in_pool(Ticket ticket, const std::shared_ptr<Pool>& p
                                    std::shared_ptr<OpenFile> file, CheckpointOptions options) {
   const Result<void> open =
       pool ? pool->check_open(file ? "flush" : "checkpoint") : Error(Errc::closed);
-  if (!open) return failed_operation(std::move(ticket), open.error());
+  if (!open) return finished_operation(std::move(ticket), open.error());
   return std::make_shared<CheckpointOperation>(std::move(ticket), pool, std::move(file),
                                                std::move(options));
 }

@@ -5,21 +5,21 @@
 namespace pageio::detail {
 namespace {
 
-class FailedOperation final : public Operation {
+class FinishedOperation final : public Operation {
  public:
-  FailedOperation(Ticket ticket, Error failure)
-      : Operation(std::move(ticket)), failure_(std::move(failure)) {}
+  FinishedOperation(Ticket ticket, Result<PageRef> outcome)
+      : Operation(std::move(ticket)), outcome_(std::move(outcome)) {}
 
  private:
-  Step step(When /*when*/) override { return failure_; }
+  Step step(When /*when*/) override { return outcome_; }
 
-  const Error failure_;
+  const Result<PageRef> outcome_;
 };
 
 }  // namespace
 
-std::shared_ptr<Operation> failed_operation(Ticket ticket, Error failure) {
-  return std::make_shared<FailedOperation>(std::move(ticket), std::move(failure));
+std::shared_ptr<Operation> finished_operation(Ticket ticket, Result<PageRef> outcome) {
+  return std::make_shared<FinishedOperation>(std::move(ticket), std::move(outcome));
 }
 
 void Operation::start() {

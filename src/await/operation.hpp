@@ -112,7 +112,7 @@ class ReadyList {
 };
 
 // These make operations that have not started.
-std::shared_ptr<Operation> failed_operation(Ticket ticket, Error failure);
+std::shared_ptr<Operation> finished_operation(Ticket ticket, Result<PageRef> outcome);
 std::shared_ptr<Operation> page_operation(Ticket ticket, const File& file, BlockNumber block,
                                           Hold hold);
 std::shared_ptr<Operation> latch_operation(Ticket ticket, Pin page, Hold hold);

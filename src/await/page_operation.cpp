@@ -135,11 +135,11 @@ class FileOperation final : public PageOperation {
 std::shared_ptr<Operation> page_operation(Ticket ticket, const File& file, BlockNumber block,
                                           Hold hold) {
   const std::shared_ptr<OpenFile>& core = FileAccess::of(file);
-  if (!core) return failed_operation(std::move(ticket), Error(Errc::closed));
+  if (!core) return finished_operation(std::move(ticket), Error(Errc::closed));
   if (auto open = core->check_open("read", block); !open)
-    return failed_operation(std::move(ticket), open.error());
+    return finished_operation(std::move(ticket), open.error());
   if (hold == Hold::exclusive && !core->writable)
-    return failed_operation(std::move(ticket), core->error(Errc::read_only, "write", block));
+    return finished_operation(std::move(ticket), core->error(Errc::read_only, "write", block));
   auto operation =
       std::make_shared<FileOperation>(std::move(ticket), FileAccess::pool_of(file), hold);
   operation->aim_at(core, block);
@@ -150,8 +150,8 @@ std::shared_ptr<Operation> latch_operation(Ticket ticket, Pin page, Hold hold) {
   const PageRef held = take_page(page);
   page = Pin(held);
   const auto refuse = [&](Errc code) {
-    return failed_operation(std::move(ticket),
-                            Error(code, {.operation = "latch", .block = held.block}));
+    return finished_operation(std::move(ticket),
+                              Error(code, {.operation = "latch", .block = held.block}));
   };
   if (held.frame == nullptr) return refuse(Errc::invalid_argument);
   if (held.store->in_forked_child()) return refuse(Errc::wrong_process);

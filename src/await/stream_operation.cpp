@@ -104,21 +104,13 @@ class StreamOperation final : public PageOperation {
   Entry* entry_ = nullptr;  // The one that it is to give.
 };
 
-class EndedStream final : public Operation {
- public:
-  using Operation::Operation;
-
- private:
-  Step step(When /*when*/) override { return PageRef(); }
-};
-
 }  // namespace
 
 std::shared_ptr<Operation> stream_operation(Ticket ticket, ReadStream& handle) {
   Stream* stream = StreamAccess::of(handle).get();
-  if (stream == nullptr) return std::make_shared<EndedStream>(std::move(ticket));
+  if (stream == nullptr) return finished_operation(std::move(ticket), PageRef());
   if (stream->pool()->in_forked_child())
-    return failed_operation(std::move(ticket), Error(Errc::wrong_process));
+    return finished_operation(std::move(ticket), Error(Errc::wrong_process));
   if (!stream->borrower) stream->borrower = std::make_shared<StreamLink>(*stream);
   return std::make_shared<StreamOperation>(std::move(ticket), stream->pool(),
                                            std::static_pointer_cast<StreamLink>(stream->borrower));

@@ -12,6 +12,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/scope_exit.hpp"
 #include "os/shard.hpp"
 
 namespace pageio::detail {
@@ -28,7 +29,9 @@ class MethodOwner {
   // The result of `use(method)`, or a default value once the method has ended.
   template <class Use>
   auto call(Use use) const -> decltype(use(std::declval<IoMethod&>())) {
-    const Counted counted(shards_[os::thread_shard()].calls);
+    os::Atomic<std::uint32_t>& calls = shards_[os::thread_shard()].calls;
+    ++calls;
+    const ScopeExit leave([&] { --calls; });
     if (ended_) return decltype(use(*method_))();
     return use(*method_);
   }
@@ -46,17 +49,6 @@ class MethodOwner {
  private:
   struct alignas(os::cache_line_bytes) Shard {
     os::Atomic<std::uint32_t> calls{0};
-  };
-
-  class Counted {
-   public:
-    explicit Counted(os::Atomic<std::uint32_t>& calls) : calls_(calls) { ++calls_; }
-    Counted(const Counted&) = delete;
-    Counted& operator=(const Counted&) = delete;
-    ~Counted() { --calls_; }
-
-   private:
-    os::Atomic<std::uint32_t>& calls_;
   };
 
   std::unique_ptr<IoMethod> method_;

@@ -117,8 +117,8 @@ class Supervisor {
   // How many workers have ended since a new one last did any work. Those that started together
   // count once.
   std::uint32_t failures_ GUARDED_BY(mutex_) = 0;
-  bool failure_dooms_requests_ GUARDED_BY(mutex_) =
-      false;  // The last of them was started for some.
+  // The last of them was started because requests were waiting.
+  bool failure_dooms_requests_ GUARDED_BY(mutex_) = false;
   std::uint64_t claims_at_inspection_ GUARDED_BY(mutex_) = 0;
   Clock::time_point next_inspection_ GUARDED_BY(mutex_);
   Clock::time_point last_failure_ GUARDED_BY(mutex_);
