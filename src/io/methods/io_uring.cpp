@@ -159,7 +159,7 @@ class IoUringMethod final : public QueuedMethod {
       const os::Clock::time_point now = os::Clock::now();
       if (!ring.has_work()) {
         rested = {};
-        while (!ring.has_work() && !ring.is_deep() && os::Clock::now() < now + ring_idle_spin)
+        while (!ring.has_work() && ring.should_spin() && os::Clock::now() < now + ring_idle_spin)
           os::cpu_relax();
         self.is_asleep = !ring.has_work();
       } else if (rested == os::Clock::time_point()) {

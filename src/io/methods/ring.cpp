@@ -107,6 +107,7 @@ void Ring::prepare(const IoRequest& request, std::span<iovec>& room) {
   room = room.subspan(vectors.size());
   if (std::byte* buffer = buffers_->take(request)) vectors[0].iov_base = buffer;
   ++in_flight_;
+  if (!request.file.direct) ++buffered_in_flight_;
   if (vectors.size() == 1) {
     io_uring_prep_rw(reading ? IORING_OP_READ : IORING_OP_WRITE, entry, descriptor,
                      vectors[0].iov_base, static_cast<unsigned>(vectors[0].iov_len),
@@ -150,6 +151,7 @@ void Ring::finish(std::uint64_t user_data, int result, bool is_last) {
   const IoCompletion completion = make_completion(request.id, result);
   buffers_->finish(request, completion.bytes);
   --in_flight_;
+  if (!request.file.direct) --buffered_in_flight_;
   queue_.finish(slot, verified(request, completion, context_.memory));
 }
 

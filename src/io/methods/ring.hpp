@@ -35,8 +35,9 @@ class Ring {
 
   Result<void> open();  // Fails with an errno.
 
-  // Whether the device has so much to do that a moment's delay costs nothing.
-  [[nodiscard]] bool is_deep() const { return in_flight_ >= 4 * batch_requests; }
+  // Whether spinning for work pays. It does not if the device has plenty to do. And a buffered
+  // request may be with one of the kernel's threads, which then needs this CPU.
+  [[nodiscard]] bool should_spin() const { return !is_deep() && buffered_in_flight_ == 0; }
 
   // Whether a turn is worth taking now.
   [[nodiscard]] bool has_work() const { return has_a_batch() || has_completions(); }
@@ -48,6 +49,7 @@ class Ring {
  private:
   static constexpr std::uint32_t batch_requests = 16;
 
+  [[nodiscard]] bool is_deep() const { return in_flight_ >= 4 * batch_requests; }
   [[nodiscard]] bool has_completions() const;
   [[nodiscard]] bool has_a_batch() const;
   void prepare(const IoRequest& request, std::span<iovec>& room);
@@ -60,6 +62,7 @@ class Ring {
   const os::EventFd& wake_up_;
   std::unique_ptr<BounceBuffers> buffers_;
   std::uint32_t in_flight_ = 0;
+  std::uint32_t buffered_in_flight_ = 0;
   io_uring ring_{};
   os::Descriptor descriptor_;
   bool hears_wake_ups_ = false;
