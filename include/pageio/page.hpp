@@ -2,8 +2,8 @@
 //
 // All are move-only, may be empty, can be released on any thread, and may outlive their file and
 // their pool. One handle is for one thread at a time. Latches are not recursive: a thread that
-// latches a page twice may wait for ever. A call that meets a latch that was taken on its own thread
-// waits a second, in case the guard has moved, and then fails with Errc::page_held.
+// latches a page twice may wait for ever. A call that meets a latch that was taken on its own
+// thread waits a second, in case the guard has moved, and then fails with Errc::page_held.
 #pragma once
 
 #include <pageio/result.hpp>

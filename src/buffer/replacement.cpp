@@ -46,8 +46,8 @@ Replacement::Replacement(const Context& context, std::uint32_t partition, std::u
   set_size(size);
 }
 
-// With several partitions, each gets a chunk of new pages at a time, and a batch of writes is filled
-// from several of them.
+// With several partitions, each gets a chunk of new pages at a time, and a batch of writes is
+// filled from several of them.
 void Replacement::set_size(std::uint32_t size) {
   const bool is_alone = partitioning_.count() == 1;
   const bool grows = std::exchange(size_, size) < size;
