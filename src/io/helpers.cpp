@@ -53,7 +53,8 @@ class Helpers::Shared : public std::enable_shared_from_this<Shared> {
     std::list<std::function<void()>> tasks{};
   };
 
-  Result<void> start_thread_if_needed() REQUIRES(mutex_) {
+  // NOLINTNEXTLINE(bugprone-exception-escape): the Result is checked before it is read.
+  Result<void> start_thread_if_needed() noexcept REQUIRES(mutex_) {
     std::size_t runnable = 0;
     for (const Queue& queue : queues_) runnable += queue.runnable();
     if (runnable <= free_threads_) return {};

@@ -107,7 +107,7 @@ void WriteBatch::take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
 }
 
 void WriteBatch::submit() {
-  if (room_) staging_.give_back(*std::exchange(room_, std::nullopt));
+  if (const auto unused = std::exchange(room_, std::nullopt)) staging_.give_back(*unused);
   if (count_ == 0) return;
   const bool is_covered = log_.make_durable(std::exchange(newest_lsn_, 0));
   const Places all = places();

@@ -92,7 +92,7 @@ class Scheduler {
     }
 
     if (now >= next_deadline_) wake_the_overdue();
-    if (policy_.pauses_at(self.place)) {
+    if (options_.pauses && policy_.pauses_at(self.place)) {
       block(nullptr, now + random_time(1us, 1ms));
     } else if (policy_.switches()) {
       give_way();

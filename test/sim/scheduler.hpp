@@ -37,6 +37,8 @@ struct Options {
   // The run fails as a livelock if it takes this many steps without a call of `note_progress`.
   std::uint64_t max_steps_without_progress = 3'000'000;
 
+  bool pauses = true;  // Whether threads are held up at random, which spoils a measured pace.
+
   // Runs before a failure ends the process, which runs no destructors.
   std::function<void()> clean_up = [] {};
 };

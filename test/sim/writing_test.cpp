@@ -44,10 +44,10 @@ struct TimedFiles {
   std::vector<File> files;
 };
 
-void for_a_few_seeds(const std::function<void()>& body) {
+void for_a_few_seeds(const std::function<void()>& body, bool pauses = true) {
   for (std::uint64_t seed = 1; seed <= 4; ++seed) {
     SCOPED_TRACE(seed);
-    run({.seed = seed, .max_idle = 100 * slow}, body);
+    run({.seed = seed, .max_idle = 100 * slow, .pauses = pauses}, body);
   }
 }
 
@@ -59,22 +59,25 @@ Clock::duration time_of(const std::function<void()>& work) {
 
 TEST(Pacing, ACheckpointKeepsWithin15PercentOfItsRateThroughoutOnFastAndSlowDevices) {
   for (const Clock::duration latency : {Clock::duration(100us), Clock::duration(20ms)}) {
-    for_a_few_seeds([&] {
-      constexpr double rate = 200 << 10;
-      const TimedFiles rig(1024, 1, latency, latency);
-      rig.change(0, 1000);
-      const Clock::time_point start = Clock::now();
-      const auto check = [&](const CheckpointProgress& now) {
-        note_progress();
-        if (now.pages_done < 200) return;
-        const std::chrono::duration<double> taken = Clock::now() - start;
-        EXPECT_NEAR(static_cast<double>(now.bytes_written) / taken.count(), rate, 0.15 * rate);
-      };
-      rig.pool
-          .checkpoint({.bytes_per_second = static_cast<std::uint64_t>(rate), .on_progress = check})
-          .value();
-      EXPECT_EQ(rig.pool.stats().io.writes, 1000);
-    });
+    for_a_few_seeds(
+        [&] {
+          constexpr double rate = 200 << 10;
+          const TimedFiles rig(1024, 1, latency, latency);
+          rig.change(0, 1000);
+          const Clock::time_point start = Clock::now();
+          const auto check = [&](const CheckpointProgress& now) {
+            note_progress();
+            if (now.pages_done < 200) return;
+            const std::chrono::duration<double> taken = Clock::now() - start;
+            EXPECT_NEAR(static_cast<double>(now.bytes_written) / taken.count(), rate, 0.15 * rate);
+          };
+          rig.pool
+              .checkpoint(
+                  {.bytes_per_second = static_cast<std::uint64_t>(rate), .on_progress = check})
+              .value();
+          EXPECT_EQ(rig.pool.stats().io.writes, 1000);
+        },
+        /*pauses=*/false);
   }
 }
 

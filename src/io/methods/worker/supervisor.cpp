@@ -162,7 +162,8 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
   const auto number = static_cast<int>(message.value);
   switch (message.kind) {
     case wire::Kind::hello:
-      if (auto welcomed = or_out_of_memory([&]() REQUIRES(mutex_) {
+      if (auto welcomed = or_out_of_memory([&] {
+            mutex_.assert_held();
             return launcher_.welcome(*member.worker, index, message.value, rights_);
           });
           !welcomed) {
