@@ -12,7 +12,7 @@ constexpr std::uint64_t max_window_bytes = std::uint64_t{4} << 20;
 // Each page may need a request of its own, and the pool has only so many.
 constexpr std::uint64_t max_window_requests = 1024;
 
-// All prefetches together may have a quarter of the pool, and a query can have several runs.
+// A prefetched page is kept only until half a pool has come in, and a query can have several runs.
 std::size_t max_window_pages(const Pool& pool) {
   const std::uint64_t bytes = std::min(max_window_bytes, pool.settings().pool_bytes / 16);
   return std::min(bytes / pool.layout().page_bytes, max_window_requests);

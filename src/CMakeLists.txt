@@ -93,13 +93,12 @@ add_library(pageio
   io/transfer.cpp
   os/process.cpp
   os/thread_counter.cpp
-  pool/look_ahead_budget.cpp
   pool/page_loader.cpp
   pool/pool.cpp
   pool/pool_checkpoint.cpp
   pool/pool_files.cpp
   pool/pool_resize.cpp
-  pool/prefetcher.cpp
+  pool/prefetch.cpp
   stream/read_plan.cpp
   stream/source.cpp
   stream/stream.cpp

@@ -91,9 +91,8 @@ class PAGEIO_API File {
 
   // Starts the reads of those blocks that are absent, sorted and merged, and returns how many pages
   // that was. It is a hint, and waits for no read, write or frame. It passes over blocks past the
-  // end, and leaves out what does not fit in the look-ahead budget, which is at most a quarter of
-  // the pool; the first blocks are preferred. A read that fails is tried again by `pin`. Fails
-  // with: invalid_argument.
+  // end, and leaves out what is beyond a quarter of the pool; the first blocks are preferred. A
+  // read that fails is tried again by `pin`. Fails with: invalid_argument.
   Result<std::size_t> prefetch(BlockRange range) const;
   Result<std::size_t> prefetch(std::span<const BlockNumber> blocks) const;
   Result<std::size_t> prefetch(std::initializer_list<BlockNumber> blocks) const {

@@ -41,7 +41,6 @@ template <class Handle>
   if (frame || pin_stats.started_read) {
     file->counters.add(pin_stats.started_read ? Counters::misses : Counters::hits);
   }
-  if (pin_stats.started_read) pool->prefetcher().note_miss(*file, block);
   if (!frame) return frame.error();
   return Pin(pool->store().reference(**frame, block));
 }
@@ -50,8 +49,15 @@ template <class Blocks>
 Result<std::size_t> prefetch_blocks(Pool* pool, OpenFile* file, const Blocks& blocks) {
   if (file == nullptr) return Error(Errc::closed);
   if (auto open = file->check_open("prefetch"); !open) return open.error();
+  std::vector<BlockNumber> missing;
+  for (const BlockNumber block : blocks) {
+    if (missing.size() >= pool->loader().look_ahead_limit()) break;
+    const detail::FrameState word = detail::FrameStore::peek(*file, block);
+    if ((word & (state::mapped | state::failed)) != state::mapped && block < file->zeros_from)
+      missing.push_back(block);
+  }
   const os::NoCancellation no_cancellation;
-  return pool->prefetcher().prefetch(*file, blocks);
+  return missing.empty() ? 0 : detail::prefetch(*pool, *file, std::move(missing));
 }
 
 }  // namespace

@@ -24,10 +24,11 @@ Result<PageOperation::Next> PageOperation::pin(When when) {
   if (!made_room_) return made_room_.error();
   if (auto open = file_->check_open("read", block_); !open) return open.error();
   FrameStore& store = pool_->store();
+  may_have_reserved_ = true;
   if (const std::optional<IoWaitRef> read = store.read_under_way(*file_, block_))
     return watch(*read);
   if (when == When::at_start) {
-    return store.reserve_for_stream(*file_, block_) ? Next::go_on : start_read();
+    return store.reserve(*file_, block_, Reservation::of_operation) ? Next::go_on : start_read();
   }
 
   // The failure of a read that we neither started nor waited for is not ours.
@@ -36,6 +37,7 @@ Result<PageOperation::Next> PageOperation::pin(When when) {
       store.try_pin(*file_, block_, 0, state::reading | (is_our_read ? 0 : state::failed),
                     Hold::pin, is_new_visit_ && !pin_stats_.started_read);
   if (frame == nullptr) return start_read();
+  may_have_reserved_ = false;
   leave_line();
   if (frame->word().has_any(state::failed)) {
     if (auto retry = pool_->loader().judge_failure(*file_, *frame, pin_stats_); !retry)
@@ -110,6 +112,7 @@ void PageOperation::leave_line() {
 void PageOperation::withdraw() noexcept {
   if (pool_) pool_->io().unwatch(*this);
   leave_line();
+  if (may_have_reserved_) FrameStore::end_reservation(*file_, block_);
   if (page_.frame == nullptr) return;
   if (is_queued_for_latch_) page_.store->waiters().withdraw(*page_.frame, *this);
   release(*std::exchange(page_.frame, nullptr), *page_.store, Hold::pin);

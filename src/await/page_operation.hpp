@@ -63,6 +63,7 @@ class PageOperation : public Operation, private IoWatcher, private LatchWaiter {
   std::shared_ptr<FrameLine> line_;  // From its first miss on.
   FrameLine::Place place_{*this};
   Result<void> made_room_;
+  bool may_have_reserved_ = false;
 
   PageRef page_;  // Once it is pinned.
   bool is_queued_for_latch_ = false;

@@ -31,7 +31,7 @@ struct alignas(FrameHead::descriptor_bytes) Frame : FrameHead {
   std::uint8_t queue;              // Replacement's.
   bool has_image;   // In the log, since the last copy for writing. Guarded by the latch.
   bool has_change;  // Its PageChange is following the present guard. Guarded by the latch.
-  os::Atomic<std::uint8_t> reserved_in;  // While `reserved_by_stream`: see ReservationEpoch.
+  os::Atomic<std::uint8_t> reservation;  // While `reserved`: see ReservationClock.
   LatchWaiter* first_waiter;             // LatchWaiters'.
 };
 

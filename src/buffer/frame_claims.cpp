@@ -13,7 +13,7 @@ constexpr int max_passed_over = 4;
 
 }  // namespace
 
-FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber> blocks,
+FrameStore::Claim FrameStore::claim(Io& io, OpenFile& file, std::span<const BlockNumber> blocks,
                                     FillMode mode, IoWaitRef wait_ref, std::span<Frame*> out,
                                     Search search) {
   for (const BlockNumber block : blocks.subspan(1)) prefetch_for_claim(file, block);
@@ -22,7 +22,7 @@ FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber>
     Frame* present = PageTable::find(file, blocks[i]);
     const FrameState word = present != nullptr ? present->word().load() : 0;
     if (!has_any(word, mapped) || drop_if_failed(file, blocks[i])) continue;
-    if (has_any(word, draining) && mode != FillMode::read_ahead)
+    if (has_any(word, draining) && !is_ahead(mode))
       return {.status = AllocStatus::draining, .victim = {nullptr, 0, 0, present}};
     blocks = blocks.first(i);
   }
@@ -31,6 +31,13 @@ FrameStore::Claim FrameStore::claim(OpenFile& file, std::span<const BlockNumber>
   Claim claim;
   for (std::uint32_t tried = 0; claim.count < blocks.size() && tried < partition_count();) {
     if (claim_chunk(request, claim)) continue;
+    if (claim.status == AllocStatus::stale_read) {
+      // A read that nobody waits for may never end: under `sync` it would not even begin.
+      if (!io.cancel(*claim.stale_read)) io.poll();
+      if (io.is_finished(*claim.stale_read)) claim.stale_read.reset();
+      if (claim.stale_read && is_ahead(mode)) break;  // Look-ahead has outrun the device.
+      continue;
+    }
     if (claim.status != AllocStatus::busy) break;
     ++tried;
   }
@@ -87,9 +94,10 @@ bool FrameStore::claim_chunk(const Request& request, Claim& claim) {
       with_room_.set(partition.number, false);
       if (with_room_.members() != 0) break;
     }
-    goes_on =
-        give(partition, partition.replacement.take(writes_end_alone_ ? &request.file : nullptr),
-             request, claim);
+    goes_on = give(partition,
+                   partition.replacement.take(writes_end_alone_ ? &request.file : nullptr,
+                                              claim.stale_read.has_value()),
+                   request, claim);
   }
   publish(partition);
   if (position < end) partition.replacement.prefetch();
@@ -112,6 +120,8 @@ bool FrameStore::give(Partition& partition, const Victim& victim, const Request&
   claim.status = victim.status;
   if (victim.status != AllocStatus::ok) {
     if (victim.status == AllocStatus::dirty) claim.victim = snapshot(victim.frame);
+    if (victim.status == AllocStatus::stale_read)
+      claim.stale_read = frames_[victim.frame].wait_ref.load();
     return false;
   }
   Frame& frame = frames_[victim.frame];
@@ -137,7 +147,9 @@ bool FrameStore::give(Partition& partition, const Victim& victim, const Request&
     frame.block.store(block, std::memory_order_relaxed);
     frame.io_error.store({}, std::memory_order_relaxed);
     if (by_reading) frame.wait_ref.store(request.wait_ref, std::memory_order_relaxed);
-    if (request.mode == FillMode::read_ahead) reservation_epoch_.stamp(frame);
+    if (is_ahead(request.mode))
+      clock_.stamp(frame, request.mode == FillMode::prefetch ? Reservation::of_prefetch
+                                                             : Reservation::of_stream);
     frame.raise_version();
     frame.word().map(request.mode, file.writable);
     order_page_bytes(std::memory_order_release);
@@ -215,7 +227,7 @@ bool FrameStore::try_claim_frame(FrameId id, const Request& request, Claim& clai
     claim.status = AllocStatus::busy;
     return false;
   }
-  give(partition, replacement.has_room() ? replacement.take(nullptr) : replacement.evict(id),
+  give(partition, replacement.has_room() ? replacement.take(nullptr, true) : replacement.evict(id),
        request, claim);
   publish(partition);
   return claim.status == AllocStatus::ok;

@@ -31,7 +31,8 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
   const Replacement::Context context{.frames = frames_.items(),
                                      .links = queue_links_.items(),
                                      .ghosts = ghosts_,
-                                     .epoch = reservation_epoch_,
+                                     .clock = clock_,
+                                     .frame_count = frame_count_,
                                      .write_shares = write_shares_,
                                      .partitioning = partitioning_};
   for (std::uint32_t number = 0; number < partition_count(); ++number) {
@@ -105,14 +106,14 @@ void release(Frame& frame, FrameStore& store, Hold hold) noexcept {
     store.orphan_released();
 }
 
-bool FrameStore::reserve_for_stream(const OpenFile& file, BlockNumber block) const {
+bool FrameStore::reserve(const OpenFile& file, BlockNumber block, Reservation kind) const {
   Frame* frame = PageTable::find(file, block);
   if (frame == nullptr) return false;
   FrameState word = frame->word().load(std::memory_order_acquire);
   do {
     if ((word & (mapped | failed)) != mapped || !frame->holds(file, block)) return false;
   } while (!frame->word().try_reserve(word));
-  reservation_epoch_.stamp(*frame);
+  clock_.stamp(*frame, kind);
   return true;
 }
 
@@ -125,7 +126,8 @@ std::optional<IoWaitRef> FrameStore::read_under_way(const OpenFile& file, BlockN
   };
   if (frame == nullptr || !is_being_read()) return std::nullopt;
   const IoWaitRef read = frame->wait_ref;
-  return reserve_for_stream(file, block) && is_being_read() ? std::optional(read) : std::nullopt;
+  return reserve(file, block, Reservation::of_operation) && is_being_read() ? std::optional(read)
+                                                                            : std::nullopt;
 }
 
 void FrameStore::end_reservation(const OpenFile& file, BlockNumber block) {

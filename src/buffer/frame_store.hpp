@@ -60,7 +60,7 @@ inline void sort_by_place(std::span<FrameSnapshot> pages) {
                     [](const FrameSnapshot& page) { return std::pair(page.file_id, page.block); });
 }
 
-// How far a claim looks. The last frames are those that streams have reserved, and hot ones.
+// How far a claim looks. The last frames are those that are reserved, and hot ones.
 enum class Search : std::uint8_t { usual, to_the_last_frame };
 
 struct LsnRange {
@@ -84,7 +84,7 @@ class FrameStore {
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] LatchWaiters& waiters() { return waiters_; }
   [[nodiscard]] LogState& log() { return log_; }
-  [[nodiscard]] ReservationEpoch& reservation_epoch() { return reservation_epoch_; }
+  [[nodiscard]] const ReservationClock& clock() const { return clock_; }
   [[nodiscard]] WriteShares& write_shares() { return write_shares_; }
   [[nodiscard]] PageMemory& memory() const { return *memory_; }
   [[nodiscard]] std::uint32_t frame_count() const { return frame_count_; }
@@ -134,10 +134,10 @@ class FrameStore {
 
   // Spares the block's frame until its next pin, or until that lapses. False if the block must be
   // read.
-  bool reserve_for_stream(const OpenFile& file, BlockNumber block) const;
+  bool reserve(const OpenFile& file, BlockNumber block, Reservation kind) const;
   static void end_reservation(const OpenFile& file, BlockNumber block);
 
-  // The request that is reading the block, if there is one. It reserves the frame too.
+  // The request that is reading the block, if there is one. It reserves the frame for an operation.
   [[nodiscard]] std::optional<IoWaitRef> read_under_way(const OpenFile& file,
                                                         BlockNumber block) const;
 
@@ -154,13 +154,14 @@ class FrameStore {
     // For `dirty` and `unwritable`. For `draining` it has the frame, and for `busy` perhaps one
     // that is being read.
     FrameSnapshot victim{};
-    bool is_last_resort = false;  // There is no other victim.
+    bool is_last_resort = false;            // There is no other victim.
+    std::optional<IoWaitRef> stale_read{};  // One that it met, and could not end.
   };
 
   // Gives frames to the blocks, from the first on, and pins them unless they are read ahead. For
   // the two modes that read, they are marked as being read by `wait_ref`. For the others they are
   // latched exclusively, and the caller must fill them.
-  Claim claim(OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
+  Claim claim(Io& io, OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
               IoWaitRef wait_ref, std::span<Frame*> out, Search search);
 
   // Dirty victims, which the caller is to write: first those beside `needed`, if there is one.
@@ -317,7 +318,7 @@ class FrameStore {
 
   LogState log_;
   Ghosts ghosts_;
-  ReservationEpoch reservation_epoch_;
+  ReservationClock clock_;
   alignas(os::cache_line_bytes) WriteShares write_shares_{batch_pages()};
   bool writes_end_alone_ = false;
   alignas(os::cache_line_bytes) PartitionSet with_room_;

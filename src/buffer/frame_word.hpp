@@ -92,8 +92,8 @@ inline constexpr FrameState failed = FrameState{1} << 56;
 inline constexpr FrameState dirty = FrameState{1} << 57;
 // The page was read ahead, and has not been pinned since.
 inline constexpr FrameState prefetched = FrameState{1} << 58;
-// A stream is coming for the page, so replacement takes it only as a last resort.
-inline constexpr FrameState reserved_by_stream = FrameState{1} << 59;
+// Somebody is coming for the page, so replacement takes it only as a last resort.
+inline constexpr FrameState reserved = FrameState{1} << 59;
 // Replacement set this while the frame was pinned, and the first pin after a moment without any
 // clears it. So a frame that has both this and a pin has been pinned ever since.
 inline constexpr FrameState continuously_pinned = FrameState{1} << 60;
@@ -118,13 +118,15 @@ constexpr bool has_any(FrameState word, FrameState flags) { return (word & flags
 enum class FillMode : std::uint8_t {
   read_now,
   read_ahead,
+  prefetch,   // The same, for no stream.
   zeros,      // Only if the block has never been written.
   overwrite,  // The caller will fill all of it, and it is not valid until then.
 };
 
-constexpr bool is_by_reading(FillMode mode) {
-  return mode == FillMode::read_now || mode == FillMode::read_ahead;
+constexpr bool is_ahead(FillMode mode) {
+  return mode == FillMode::read_ahead || mode == FillMode::prefetch;
 }
+constexpr bool is_by_reading(FillMode mode) { return mode == FillMode::read_now || is_ahead(mode); }
 
 struct [[nodiscard]] Wake {
   bool sleepers = false;  // The transition has cleared that flag.
@@ -148,11 +150,10 @@ class FrameWord {
   void map(FillMode mode, bool is_writable) {
     using namespace state;
     PAGEIO_CHECK(!state::has_any(load(std::memory_order_relaxed), held | mapped | dirty));
-    word_.store(mapped | (is_writable ? writable : 0) |
-                    (mode == FillMode::read_ahead ? prefetched | reserved_by_stream : one_pin) |
-                    (is_by_reading(mode) ? reading : exclusive) |
-                    (mode == FillMode::zeros ? valid : 0),
-                std::memory_order_release);
+    word_.store(
+        mapped | (is_writable ? writable : 0) | (is_ahead(mode) ? prefetched | reserved : one_pin) |
+            (is_by_reading(mode) ? reading : exclusive) | (mode == FillMode::zeros ? valid : 0),
+        std::memory_order_release);
   }
   bool try_take(FrameState seen) {
     PAGEIO_CHECK(!state::has_any(seen, state::held));
@@ -160,7 +161,7 @@ class FrameWord {
   }
   bool try_unmap(FrameState seen) {
     PAGEIO_CHECK((seen & (state::mapped | state::reading | state::writing)) == state::mapped);
-    return word_.compare_exchange_strong(seen, seen & ~(state::mapped | state::reserved_by_stream));
+    return word_.compare_exchange_strong(seen, seen & ~(state::mapped | state::reserved));
   }
   void end_read(bool succeeded) {
     using namespace state;
@@ -176,7 +177,7 @@ class FrameWord {
     const bool is_reuse =
         is_new_visit && !state::has_any(seen, prefetched) && !state::has_all(seen, reuses);
     const FrameState ended =
-        prefetched | reserved_by_stream | (state::has_any(seen, pins) ? 0 : continuously_pinned);
+        prefetched | reserved | (state::has_any(seen, pins) ? 0 : continuously_pinned);
     return word_.compare_exchange_weak(
         seen, (seen & ~ended) + one_pin + (is_reuse ? one_reuse : 0) + latch_of(hold));
   }
@@ -191,10 +192,10 @@ class FrameWord {
   // Replacement.
 
   bool try_reserve(FrameState& seen) {
-    return state::has_any(seen, state::reserved_by_stream) ||
-           word_.compare_exchange_weak(seen, seen | state::reserved_by_stream);
+    return state::has_any(seen, state::reserved) ||
+           word_.compare_exchange_weak(seen, seen | state::reserved);
   }
-  void end_reservation() { word_.fetch_and(~state::reserved_by_stream); }
+  void end_reservation() { word_.fetch_and(~state::reserved); }
   void forget_reuses() { word_.fetch_and(~state::reuses); }
   // The count must not be 0. Other threads only add to it.
   void spend_reuse() {

@@ -38,7 +38,8 @@ bool was_reused(FrameState word) { return has_all(word, mapped | valid) && has_a
 Replacement::Replacement(const Context& context, std::uint32_t partition, std::uint32_t size)
     : frames_(context.frames),
       ghosts_(context.ghosts),
-      epoch_(context.epoch),
+      clock_(context.clock),
+      frame_count_(context.frame_count),
       write_shares_(context.write_shares),
       partitioning_(context.partitioning),
       partition_(partition) {
@@ -67,13 +68,14 @@ Victim Replacement::take_last() {
   return {AllocStatus::ok, id};
 }
 
-Victim Replacement::take(const OpenFile* for_file) {
+Victim Replacement::take(const OpenFile* for_file, bool spares_stale_reads) {
   if (!queues_[empty].empty()) return {AllocStatus::ok, queues_[empty].pop_front()};
   if (touched_ < size_)
     return {AllocStatus::ok, partitioning_.nth_frame_of(partition_, touched_++)};
 
   steps_ = 0;
   claimant_ = for_file;
+  spares_stale_reads_ = spares_stale_reads;
   if (const FrameId id = revisit_unwritable();
       id != no_index && must_be_written(frames_[id].word().load())) {
     return {AllocStatus::dirty, id};
@@ -96,6 +98,8 @@ Victim Replacement::take(const OpenFile* for_file) {
       move(id, probation);  // Which makes room to set the next dirty victim aside.
       continue;
     }
+    if (!spares_stale_reads && frames_[id].word().has_any(reading))
+      return {AllocStatus::stale_read, id};
     ++choice;
     if (const Victim victim = evict(id); victim.status != AllocStatus::busy) return victim;
   }
@@ -131,13 +135,17 @@ void Replacement::prefetch_for_eviction(FrameId id) const {
 
 FrameId Replacement::next_victim() {
   FrameId id = no_index;
+  if (short_of_frames_for_ > 0) --short_of_frames_for_;
   if (spare_probation_for_ > 0) {
     --spare_probation_for_;
   } else {
     id = sweep_probation(probation_target_);
     // Deep look-ahead can fill the whole queue. Do not walk it again for every page.
     if (id == no_index && queues_[probation].size() > probation_target_) {
-      spare_probation_for_ = std::min(queues_[probation].size(), max_steps) / 8;
+      const std::uint32_t size = queues_[probation].size();
+      if (size > size_ / 2 && std::exchange(short_of_frames_for_, size / 8) == 0)
+        id = sweep_probation(0);
+      if (id == no_index) spare_probation_for_ = std::min(size, max_steps) / 8;
     }
   }
   if (id == no_index) id = sweep_main();
@@ -163,8 +171,10 @@ bool Replacement::is_spared(FrameId id, FrameState word) const {
             : !write_shares_.has_room_for_a_batch(file.id, file.identity().first))
       return true;
   }
-  return has_any(word, held & ~writing) ||
-         (has_any(word, reserved_by_stream) && !epoch_.has_lapsed(frames_[id]));
+  if (has_any(word, reserved) && !clock_.has_lapsed(frames_[id], short_of_frames_for_ > 0))
+    return true;
+  if (has_all(word, reading | prefetched)) return spares_stale_reads_;
+  return has_any(word, held & ~writing);
 }
 
 std::uint32_t Replacement::steps_allowed() const {
@@ -297,6 +307,8 @@ bool Replacement::try_take(FrameId id, FrameState seen) {
 }
 
 void Replacement::admit(FrameId id, std::uint64_t hash) {
+  if (++unreported_ >= std::min(frame_count_.load(std::memory_order_relaxed) / 16, 32U))
+    clock_.note_admitted(std::exchange(unreported_, 0), frame_count_);
   if (const auto back = ghosts_.take(hash)) {
     // A slightly longer queue would have kept it.
     if (back->age < share(near_miss_percent)) {

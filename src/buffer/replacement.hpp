@@ -23,7 +23,7 @@
 #include "buffer/frame.hpp"
 #include "buffer/ghosts.hpp"
 #include "buffer/partitioning.hpp"
-#include "buffer/reservation_epoch.hpp"
+#include "buffer/reservation_clock.hpp"
 #include "buffer/write_shares.hpp"
 
 namespace pageio::detail {
@@ -32,6 +32,7 @@ enum class AllocStatus : std::uint8_t {
   ok,
   dirty,       // The next victim must be written first, or is being written.
   unwritable,  // Every frame is pinned, or holds a page whose last write failed.
+  stale_read,  // The next victim is being read ahead, and nobody has come for it in time.
   busy,        // No frame can be had until some read ends.
   exhausted,   // Callers have pinned every frame.
   draining,    // A shrink is writing the block's present frame, in order to evict it.
@@ -41,7 +42,7 @@ enum class AllocStatus : std::uint8_t {
 
 struct Victim {
   AllocStatus status = AllocStatus::busy;
-  FrameId frame = no_index;  // For `ok`, `dirty` and `unwritable`.
+  FrameId frame = no_index;  // For `ok`, `dirty`, `unwritable` and `stale_read`.
   FrameState was = 0;        // Its word, for `ok`.
 };
 
@@ -53,7 +54,8 @@ class Replacement {
     std::span<Frame> frames;
     std::span<Link> links;
     Ghosts& ghosts;
-    const ReservationEpoch& epoch;
+    ReservationClock& clock;
+    const os::Atomic<std::uint32_t>& frame_count;
     const WriteShares& write_shares;
     Partitioning partitioning;
   };
@@ -70,9 +72,9 @@ class Replacement {
   // Whether a frame can be had without an eviction.
   [[nodiscard]] bool has_room() const { return !queues_[empty].empty() || touched_ < size_; }
 
-  // Takes a frame out of the queues and sets its word to 0. Spares frames that streams have
+  // Takes a frame out of the queues and sets its word to 0. Spares frames that are
   // reserved, and with `for_file`, the pages of other files whose writes it would have to wait for.
-  Victim take(const OpenFile* for_file);
+  Victim take(const OpenFile* for_file, bool spares_stale_reads);
 
   // Fetches the cache lines that the next `take` and `admit` are likely to write. Another core may
   // have them, and they can arrive while this one reads its page.
@@ -143,7 +145,8 @@ class Replacement {
 
   const std::span<Frame> frames_;
   Ghosts& ghosts_;
-  const ReservationEpoch& epoch_;
+  ReservationClock& clock_;
+  const os::Atomic<std::uint32_t>& frame_count_;
   const WriteShares& write_shares_;
   const Partitioning partitioning_;
   const std::uint32_t partition_;
@@ -154,12 +157,15 @@ class Replacement {
   std::uint32_t write_batch_ = 0;
   std::uint32_t probation_target_ = 0;
   std::uint32_t spare_probation_for_ = 0;  // Victims, after a sweep found it all in use.
+  std::uint32_t short_of_frames_for_ = 0;  // The same, if it had half of the frames too.
   FrameId retried_ = no_index;  // The first of the unwritable pages that are being tried again.
   std::uint32_t retry_interval_ = 0;
   std::uint32_t victims_since_retry_ = 0;
   std::uint32_t touched_ = 0;
-  const OpenFile* claimant_ = nullptr;  // As `take` was told.
-  std::uint32_t steps_ = 0;             // That the sweeps have taken for the present victim.
+  std::uint32_t unreported_ = 0;  // Pages that have come in, and that the clock has yet to count.
+  const OpenFile* claimant_ = nullptr;  // These two are as `take` was told.
+  bool spares_stale_reads_ = false;
+  std::uint32_t steps_ = 0;  // That the sweeps have taken for the present victim.
 };
 
 // Whether the frame holds a page that cannot be evicted before a write has ended.

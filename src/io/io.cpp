@@ -101,7 +101,8 @@ bool Io::for_each_submitted(Visit visit) const {
                          .file_id = slot.file_id,
                          .offset = slot.offset,
                          .bytes = slot.bytes,
-                         .operation = slot.operation};
+                         .operation = slot.operation,
+                         .awaited = slot.awaited};
     if (seen.time == Clock::time_point() || is_finished(seen.wait_ref)) {
       all_were_submitted = false;
     } else {
@@ -280,28 +281,30 @@ bool Io::finish_oldest_transfer() {
   return transfer.has_value();
 }
 
+// Calls `visit(wait_ref)` for the oldest of the wanted requests, and those that came with it.
+template <class IsWanted, class Visit>
+bool Io::for_oldest_batch(IsWanted is_wanted, Visit visit) {
+  const std::optional<Submitted> first = oldest(is_wanted);
+  for_each_submitted([&](const Submitted& request) {
+    if (first && request.time <= first->time && is_wanted(request)) visit(request.wait_ref);
+  });
+  return first.has_value();
+}
+
 bool Io::finish_oldest_writes_of(std::uint64_t file_id) {
   const auto is_its_write = [&](const Submitted& request) {
     return request.file_id == file_id && request.operation == IoOperation::write;
   };
-  const std::optional<Submitted> first = oldest(is_its_write);
-  if (!first) return false;
-  for_each_submitted([&](const Submitted& request) {
-    if (is_its_write(request) && request.time <= first->time) wait(request.wait_ref);
-  });
-  return true;
+  return for_oldest_batch(is_its_write, [&](IoWaitRef write) { wait(write); });
 }
 
-void Io::finish_reads_down_to(std::uint64_t bytes) {
-  for (;;) {
-    std::uint64_t total = 0;
-    const auto read = oldest([&](const Submitted& request) {
-      if (request.operation == IoOperation::read) total += request.bytes;
-      return request.operation == IoOperation::read;
-    });
-    if (!read || total <= bytes) return;
-    wait(read->wait_ref);
-  }
+bool Io::cancel_oldest_reads(Clock::time_point time) {
+  const auto is_optional = [&](const Submitted& request) {
+    return request.operation == IoOperation::read && !request.awaited && request.time < time;
+  };
+  bool has_cancelled = false;
+  for_oldest_batch(is_optional, [&](IoWaitRef read) { has_cancelled |= cancel(read); });
+  return has_cancelled;
 }
 
 void Io::cancel_reads_of(std::uint64_t file_id) {
@@ -384,6 +387,7 @@ os::Clock::time_point Io::submit_first(std::span<const IoRequest> requests) {
     slot.offset.store(request.offset, std::memory_order_release);
     slot.bytes.store(static_cast<std::uint32_t>(request.bytes), std::memory_order_release);
     slot.operation.store(request.operation, std::memory_order_release);
+    slot.awaited.store(request.awaited, std::memory_order_release);
     slot.submitted.store(now, std::memory_order_release);
   }
   // If there is no helper for a sync, whoever waits for it carries it out.

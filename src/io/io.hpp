@@ -183,8 +183,9 @@ class Io {
   // none.
   bool finish_oldest_writes_of(std::uint64_t file_id);
 
-  // Waits for the oldest reads, until those that are left have no more than `bytes`.
-  void finish_reads_down_to(std::uint64_t bytes);
+  // Tries to cancel the oldest batch of reads that were not submitted to be waited for at once, if
+  // that is from before `time`. False if it cancelled none.
+  bool cancel_oldest_reads(os::Clock::time_point time);
 
   // Tries to cancel each of the file's reads.
   void cancel_reads_of(std::uint64_t file_id);
@@ -267,6 +268,7 @@ class Io {
     os::Atomic<std::uint64_t> offset;
     os::Atomic<std::uint32_t> bytes;
     os::Atomic<IoOperation> operation;
+    os::Atomic<bool> awaited;
 
     Transfer transfer;
   };
@@ -279,6 +281,7 @@ class Io {
     std::uint64_t offset;
     std::uint32_t bytes;  // 0 for a sync or a resize.
     IoOperation operation;
+    bool awaited;
   };
 
   Io(std::span<std::byte> memory, std::uint32_t slots, GapArea gaps);
@@ -288,6 +291,8 @@ class Io {
   bool for_each_submitted(Visit visit) const;
   template <class IsWanted>
   std::optional<Submitted> oldest(IsWanted is_wanted) const;
+  template <class IsWanted, class Visit>
+  bool for_oldest_batch(IsWanted is_wanted, Visit visit);
 
   // A slot with up to `gap_pages` gap pages; null if none is free or `closed_`.
   Slot* try_acquire(FreeSet::Part part, std::uint32_t gap_pages);

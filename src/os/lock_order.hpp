@@ -37,12 +37,8 @@ enum class LockRank : std::uint8_t {
   tape,
   tape_file,
 
-  // This one is held while reads are cancelled, which completes them.
-  prefetcher,
-
   // These are held for a moment. A thread that completes a request may need any of them.
   torn_blocks,
-  look_ahead_budget,
   last_resort,
   partition,
   file_table,

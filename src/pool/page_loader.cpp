@@ -130,7 +130,7 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
   }
   Frame* frame = nullptr;
   const FrameStore::Claim claim =
-      store_.claim(file, std::span(&block, 1), FillMode::read_now, batch.wait_ref(),
+      store_.claim(io_, file, std::span(&block, 1), FillMode::read_now, batch.wait_ref(),
                    std::span(&frame, 1), Search::to_the_last_frame);
   if (frame == nullptr) {
     batch.cancel();
@@ -146,7 +146,7 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
 Result<Frame*> PageLoader::claim_blank(OpenFile& file, BlockNumber block, FillMode mode) {
   write_back_.start_due_writes(file);
   Frame* frame = nullptr;
-  const FrameStore::Claim claim = store_.claim(file, std::span(&block, 1), mode, {},
+  const FrameStore::Claim claim = store_.claim(io_, file, std::span(&block, 1), mode, {},
                                                std::span(&frame, 1), Search::to_the_last_frame);
   if (frame != nullptr) return frame;
   if (auto made = make_room(file, block, claim); !made) return made.error();
@@ -167,8 +167,8 @@ FrameStore::Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Sear
   if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this))
     return {.status = AllocStatus::no_slot};
   Frame* frame = nullptr;
-  const FrameStore::Claim claim = store_.claim(file, std::span(&block, 1), mode, batch.wait_ref(),
-                                               std::span(&frame, 1), search);
+  const FrameStore::Claim claim = store_.claim(io_, file, std::span(&block, 1), mode,
+                                               batch.wait_ref(), std::span(&frame, 1), search);
   if (frame != nullptr && mode == FillMode::read_now) {
     batch.add_page(store_.offset_of(*frame));
     batch.commit();
@@ -178,7 +178,7 @@ FrameStore::Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Sear
     if (frame == nullptr) return claim;
     fill_with_zeros(*frame);
   }
-  store_.reserve_for_stream(file, block);
+  store_.reserve(file, block, Reservation::of_operation);
   release(*frame, store_, Hold::pin);
   return claim;
 }
@@ -186,7 +186,8 @@ FrameStore::Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Sear
 Result<void> PageLoader::make_room(OpenFile& file, BlockNumber block,
                                    const FrameStore::Claim& claim) {
   switch (claim.status) {
-    case AllocStatus::ok: break;
+    case AllocStatus::ok:
+    case AllocStatus::stale_read: break;
     case AllocStatus::dirty:  // If the write fails, the next claim passes over that page.
       write_back_.clean(claim, file);
       break;
@@ -214,12 +215,6 @@ Result<void> PageLoader::make_room(OpenFile& file, BlockNumber block,
 PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
                                            std::span<const BlockNumber> blocks,
                                            std::span<Frame*> frames, SequentialRun& run) {
-  // Streams keep to the budget, but one that was abandoned may leave its reads behind.
-  if (batch.may_block() && budget_.must_count_reads()) {
-    batch.submit();
-    io_.finish_reads_down_to(std::uint64_t{budget_.total()} * store_.page_bytes());
-  }
-
   if (!batch.may_block()) {
     write_back_.start_due_writes_on_a_helper();
   } else if (store_.writes_due()) {
@@ -228,18 +223,22 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
   }
 
   for (;;) {
-    const std::optional<Attempt> attempt = try_read_ahead(batch, file, blocks, frames, run);
+    const std::optional<Attempt> attempt =
+        try_read_ahead(batch, FillMode::read_ahead, file, blocks, frames, run);
     if (!attempt) return {.no_room = true};
     const FrameStore::Claim& claim = attempt->claim;
     if (claim.count > 0) return {.pages = claim.count, .wait_ref = attempt->wait_ref};
     if (claim.status == AllocStatus::ok) return {};
-    if (claim.status != AllocStatus::dirty || !batch.may_block()) return {.no_room = true};
+    const bool needs_us = claim.stale_read && !io_.traits().completes_without_wait;
+    if (!batch.may_block() || (claim.status != AllocStatus::dirty && !needs_us))
+      return {.no_room = true};
     batch.submit();
-    write_back_.clean(claim, file);
+    claim.stale_read ? io_.wait(*claim.stale_read) : void(write_back_.clean(claim, file));
   }
 }
 
-std::optional<PageLoader::Attempt> PageLoader::try_read_ahead(Batch& batch, OpenFile& file,
+std::optional<PageLoader::Attempt> PageLoader::try_read_ahead(Batch& batch, FillMode mode,
+                                                              OpenFile& file,
                                                               std::span<const BlockNumber> blocks,
                                                               std::span<Frame*> frames,
                                                               SequentialRun& run) {
@@ -252,7 +251,7 @@ std::optional<PageLoader::Attempt> PageLoader::try_read_ahead(Batch& batch, Open
   }
   const IoWaitRef wait_ref = batch.wait_ref();
   const FrameStore::Claim claim =
-      store_.claim(file, blocks, FillMode::read_ahead, wait_ref, frames, Search::usual);
+      store_.claim(io_, file, blocks, mode, wait_ref, frames, Search::usual);
   for (std::uint32_t i = 0; i < claim.count; ++i) {
     for (BlockNumber gap = i == 0 ? blocks[0] : blocks[i - 1] + 1; gap < blocks[i]; ++gap) {
       batch.add_gap();
@@ -261,10 +260,6 @@ std::optional<PageLoader::Attempt> PageLoader::try_read_ahead(Batch& batch, Open
   }
   claim.count > 0 ? batch.commit(run) : batch.cancel();
   return Attempt{claim, wait_ref};
-}
-
-void PageLoader::abandon_read(IoWaitRef wait_ref) noexcept {
-  if (!io_.cancel(wait_ref)) budget_.note_abandoned(1);
 }
 
 void PageLoader::finished(const Transfer& transfer) noexcept {

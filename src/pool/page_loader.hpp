@@ -12,7 +12,6 @@
 #include "buffer/frame_store.hpp"
 #include "file/open_file.hpp"
 #include "io/batch.hpp"
-#include "pool/look_ahead_budget.hpp"
 #include "writeback/write_back.hpp"
 
 namespace pageio::detail {
@@ -29,12 +28,10 @@ struct PinStats {
 class PageLoader final : private IoClient {
  public:
   PageLoader(FrameStore& store, Io& io, WriteBack& write_back)
-      : store_(store),
-        io_(io),
-        write_back_(write_back),
-        budget_(store.frame_count(), io.slot_count(), store.reservation_epoch()) {}
+      : store_(store), io_(io), write_back_(write_back) {}
 
-  [[nodiscard]] LookAheadBudget& budget() { return budget_; }
+  // The most pages that one stream or one prefetch may read ahead.
+  [[nodiscard]] std::uint32_t look_ahead_limit() const { return store_.frame_count() / 4; }
 
   // As File::pin.
   Result<Frame*> pin(OpenFile& file, BlockNumber block, PinStats& pin_stats);
@@ -79,13 +76,11 @@ class PageLoader final : private IoClient {
   };
 
   // The same, but it writes no victim, and so blocks only for a slot. Nothing if it got none.
-  std::optional<Attempt> try_read_ahead(Batch& batch, OpenFile& file,
+  std::optional<Attempt> try_read_ahead(Batch& batch, FillMode mode, OpenFile& file,
                                         std::span<const BlockNumber> blocks,
                                         std::span<Frame*> frames, SequentialRun& run);
 
-  // For each page of such a read that is no longer wanted. It cancels the read if that has not
-  // begun. Whoever else wants its pages then reads them again.
-  void abandon_read(IoWaitRef wait_ref) noexcept;
+  os::Atomic<std::uint32_t> streams_looking_ahead{0};  // They share frames and slots.
 
  private:
   void finished(const Transfer& transfer) noexcept override;
@@ -102,7 +97,6 @@ class PageLoader final : private IoClient {
   FrameStore& store_;
   Io& io_;
   WriteBack& write_back_;
-  LookAheadBudget budget_;
 };
 
 }  // namespace pageio::detail

@@ -20,7 +20,6 @@
 #include "io/io.hpp"
 #include "os/fork.hpp"
 #include "pool/page_loader.hpp"
-#include "pool/prefetcher.hpp"
 #include "writeback/write_back.hpp"
 
 namespace pageio::detail {
@@ -33,7 +32,6 @@ class Pool {
   [[nodiscard]] FrameStore& store() const { return *store_; }
   [[nodiscard]] Io& io() { return io_; }
   [[nodiscard]] PageLoader& loader() { return loader_; }
-  [[nodiscard]] Prefetcher& prefetcher() { return prefetcher_; }
   [[nodiscard]] FileTable& files() { return files_; }
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] EffectiveSettings effective() const;
@@ -104,11 +102,14 @@ class Pool {
   EffectiveSettings effective_ = io_.settings();
   WriteBack write_back_;
   PageLoader loader_{*store_, io_, write_back_};
-  Prefetcher prefetcher_{*store_, io_, loader_};
   FileContext file_context_{io_, store_->index()};
   FileTable files_;
   os::Mutex resize_mutex_{os::LockRank::pool_resize};
 };
+
+// Starts the reads of absent pages, and returns their number. It stops where a stream would wait:
+// for a slot, or for the write of a dirty victim.
+std::size_t prefetch(Pool& pool, OpenFile& file, std::vector<BlockNumber> missing);
 
 // How the library gets at a handle's pool.
 struct PoolAccess {

@@ -36,7 +36,6 @@ Result<void> Pool::resize(std::size_t pool_bytes) {
   if (frames == old_frames) return {};
   if (frames > old_frames) return or_out_of_memory([&] { return grow_to(frames); });
 
-  loader_.budget().set_frames(frames);  // First, so that look-ahead makes way.
   store_->shrink() = FrameStore::Shrink::under_way;
   bool has_shrunk = false;
   const ScopeExit end([&] {
@@ -44,7 +43,6 @@ Result<void> Pool::resize(std::size_t pool_bytes) {
       // If the memory cannot be taken at once, it comes back as the frames are used.
       (void)or_out_of_memory([&] { return store_->memory().grow_to(old_frames * page_bytes); });
       store_->grow_to(old_frames);
-      loader_.budget().set_frames(old_frames);
     }
     store_->shrink() = FrameStore::Shrink::none;
   });
@@ -61,7 +59,6 @@ Result<void> Pool::grow_to(std::uint32_t frames) {
     return grown;
   }
   store_->grow_to(frames);
-  loader_.budget().set_frames(frames);
   return {};
 }
 

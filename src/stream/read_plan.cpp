@@ -39,7 +39,8 @@ void ReadPlan::find_misses(Position first, Position end) {
     const Entry& entry = window_[position];
     OpenFile& file = *entry.file;
     if (entry.stage == Entry::Stage::delivered ||
-        pool_.store().reserve_for_stream(file, entry.block) || entry.block >= file.zeros_from) {
+        pool_.store().reserve(file, entry.block, Reservation::of_stream) ||
+        entry.block >= file.zeros_from) {
       continue;
     }
     misses_.push_back({.file = &file, .block = entry.block, .position = position});

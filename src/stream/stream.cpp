@@ -16,9 +16,6 @@ constexpr std::uint64_t max_window_bytes = std::uint64_t{32} << 20;
 // Shorter windows belong to scans that may be about to stop, for which gaps would be waste.
 constexpr std::uint32_t min_window_for_gaps = 32;
 
-// A stream ends the budget's epoch when it has taken so many steps in it with too little.
-constexpr std::uint32_t max_short_steps = 16;
-
 // A window of so many merged reads keeps a device busy.
 constexpr std::uint32_t enough_merged_reads = 8;
 
@@ -30,7 +27,7 @@ std::uint32_t window_capacity(const StreamOptions& options, Pool& pool, const So
   if (options.io_concurrency == 0) return 1;
   const std::uint64_t useful = std::max(max_window_bytes / pool.store().page_bytes(),
                                         std::uint64_t{2} * options.io_concurrency);
-  const std::uint64_t allowed = pool.loader().budget().total();
+  const std::uint64_t allowed = pool.loader().look_ahead_limit();
   // One more than there are blocks, so that the end is seen together with the last.
   const std::uint64_t needed = std::min(source.max_blocks(), allowed) + 1;
   return static_cast<std::uint32_t>(std::min({useful, allowed, needed}));
@@ -42,13 +39,14 @@ Stream::Stream(std::shared_ptr<Pool> pool, std::unique_ptr<Source> source,
                const StreamOptions& options)
     : pool_(std::move(pool)),
       store_(pool_->store()),
-      budget_(pool_->loader().budget()),
       source_(std::move(source)),
       ordered_(options.ordered),
       max_reads_(options.io_concurrency),
       merge_(MergeLimits::of(options, store_.page_bytes())),
       capacity_(window_capacity(options, *pool_, *source_)),
-      distance_(capacity_, merge_.combine_pages, options.all_needed) {}
+      distance_(capacity_, merge_.combine_pages, options.all_needed) {
+  set_looking_ahead(options.all_needed);  // So that streams which start together share alike.
+}
 
 std::optional<Result<Pin>> Stream::next() {
   if (pool_->in_forked_child()) [[unlikely]] {
@@ -78,8 +76,7 @@ inline Pin Stream::try_without_window() {
 
 std::optional<Result<Pin>> Stream::next_through_window() {
   const os::NoCancellation no_cancellation;
-  if (epoch_ != store_.reservation_epoch().now()) [[unlikely]]
-    enter_epoch();
+  catch_up();
   if (window_.empty() || window_.head() == unplanned_ || window_.front().stage == Stage::planned) {
     look_ahead();
     if (window_.empty()) return end_or_failure();
@@ -94,7 +91,7 @@ std::optional<Result<Pin>> Stream::next_through_window() {
 }
 
 bool Stream::look_ahead_without_blocking() {
-  if (epoch_ != store_.reservation_epoch().now()) enter_epoch();
+  catch_up();
   if (!look_ahead(Batch::Need::optional)) return false;
   if (window_.empty() || distance_.blocks() > 1 || has_arrived(window_.front())) return true;
   distance_.on_read(/*waited=*/true);  // As in `try_without_window`.
@@ -123,27 +120,32 @@ void Stream::note_awaited(Entry& entry, const PinStats& pin_stats, bool has_wait
   retire(entry);
 }
 
-// Renews the grant and the reservations. If they have lapsed, the pages may be gone, and reading
-// them one by one would be slow. So the window is then planned again, and grows as a new one does.
-void Stream::enter_epoch() {
-  const std::uint32_t before = std::exchange(epoch_, store_.reservation_epoch().now());
-  const bool has_lapsed = ReservationEpoch::has_lapsed(before, epoch_);
-  short_steps_ = 0;
-  budget_.adjust(grant_, has_lapsed ? 0 : grant_.frames);
-  if (unplanned_ == window_.head()) return;
-  for (Position position = window_.head(); position < unplanned_; ++position) {
-    Entry& entry = window_[position];
-    if (has_lapsed) {
-      entry.leads = false;
-    } else if (entry.stage != Stage::delivered) {
-      store_.reserve_for_stream(*entry.file, entry.block);
-    }
-  }
-  if (!has_lapsed) return;
+// If the next page has gone, the others are likely to have too, and reading them one by one would
+// be slow. So the window is then planned again, and shorter.
+void Stream::catch_up() {
+  const std::uint32_t now = store_.clock().now();
+  pace_ >>= std::min(now - std::exchange(tick_, now), 63U);
+  if (window_.head() == unplanned_) return;
+  const Entry& next = window_.front();
+  if (next.frame == nullptr) return;
+  const bool has_gone = !next.frame->word().has_any(state::mapped) ||
+                        !next.frame->holds(*next.file, next.block) ||
+                        next.frame->io_error.load() == IoError::cancelled();
+  if (!has_gone) return;
   plan_.clear();
+  for (; unplanned_ > window_.head(); --unplanned_) {
+    Entry& entry = window_[unplanned_ - 1];
+    entry.leads = false;
+    entry.frame = nullptr;
+  }
   reads_in_flight_ = 0;
-  unplanned_ = window_.head();
-  distance_.on_reset(/*left_reads=*/true);
+  distance_.back_off();
+}
+
+void Stream::set_looking_ahead(bool is_looking_ahead) {
+  if (std::exchange(is_looking_ahead_, is_looking_ahead) == is_looking_ahead) return;
+  os::Atomic<std::uint32_t>& streams = pool_->loader().streams_looking_ahead;
+  is_looking_ahead ? ++streams : --streams;
 }
 
 void Stream::retire(Entry& entry) {
@@ -151,7 +153,7 @@ void Stream::retire(Entry& entry) {
   while (!window_.empty() && window_.front().stage == Stage::delivered) window_.pop();
   unplanned_ = std::max(unplanned_, window_.head());
   if (window_.empty()) {
-    budget_.adjust(grant_, 0);
+    set_looking_ahead(false);
   } else if (const Frame* next = window_.front().frame) {
     // They arrive in the CPU's cache while the consumer works.
     os::prefetch_for_write(next);
@@ -160,7 +162,7 @@ void Stream::retire(Entry& entry) {
 }
 
 std::optional<Result<Pin>> Stream::end_or_failure() {
-  budget_.adjust(grant_, 0);
+  set_looking_ahead(false);
   if (source_exception_) std::rethrow_exception(std::exchange(source_exception_, nullptr));
   if (!source_failure_) return std::nullopt;
   Error failure = *std::move(source_failure_);
@@ -197,8 +199,8 @@ bool Stream::look_ahead(Batch::Need need) {
     }
     const Position first = std::exchange(unplanned_, std::min(wanted_end_, window_.tail()));
     if (first == unplanned_) break;
-    count_step(limit);
     if (limit == 1) break;
+    set_looking_ahead(true);
     plan_.make(first, unplanned_,
                {.combine_pages = merge_.combine_pages,
                 .gap_pages = limit >= min_window_for_gaps ? merge_.gap_pages : 0});
@@ -216,28 +218,28 @@ std::uint32_t Stream::next_step(std::uint32_t limit) const {
   return unplanned_ + step > window_.head() + limit ? 0 : step;
 }
 
-// How long the window may be now. Brings the grant into line.
-std::uint32_t Stream::window_limit() {
-  std::uint32_t wanted = std::min(distance_.blocks(), fair_share());
-  if (wanted == 1) wanted = 0;  // The page in hand is demand, not look-ahead.
-  const auto planned = static_cast<std::uint32_t>(unplanned_ - window_.head());
-  budget_.adjust(grant_, std::max(wanted, std::min(planned, grant_.frames)));
-  return std::max(std::min(wanted, grant_.frames), 1U);
+// An equal share, which leaves one for a newcomer.
+std::uint32_t Stream::share_of(std::uint32_t total) const {
+  const std::uint32_t streams =
+      pool_->loader().streams_looking_ahead.load(std::memory_order_relaxed);
+  return total / (streams + (is_looking_ahead_ ? 1 : 2));
 }
 
-std::uint32_t Stream::fair_share() const {
-  return budget_.fair_share(grant_, enough_merged_reads * merge_.combine_pages);
+// Streams share half of the frames. But idle ones count too, and would leave a busy one nothing. So
+// it may also have what it consumes in about two ticks, which is at most a quarter for all
+// together.
+std::uint32_t Stream::window_limit() const {
+  const std::uint32_t frames = store_.frame_count();
+  const auto earned = static_cast<std::uint32_t>(
+      std::min<std::uint64_t>({pace_, enough_merged_reads * merge_.combine_pages, frames / 16}));
+  return std::min(distance_.blocks(), std::max({share_of(frames / 2), earned, 1U}));
 }
 
-// A step is short if others have left the stream under half of its share, or too little for reads
-// to merge in full.
-void Stream::count_step(std::uint32_t limit) {
-  const std::uint32_t for_merging = std::min(2 * merge_.combine_pages, budget_.total() / 2);
-  const std::uint32_t due = std::min(distance_.blocks(), std::max(fair_share(), for_merging));
-  if (2 * limit < due && ++short_steps_ == max_short_steps) budget_.end_epoch(epoch_);
+// Streams that ran out of slots would queue up behind each other's oldest request.
+std::uint32_t Stream::depth() const {
+  const std::uint32_t slots = pool_->io().slot_count();
+  return std::min(max_reads_, std::max({share_of(slots), slots / 32, 1U}));
 }
-
-std::uint32_t Stream::depth() const { return std::min(max_reads_, budget_.fair_share_of_slots()); }
 
 // Once the consumer needs one, or there is room for a batch. The plan must not be empty.
 bool Stream::reads_are_due() const {
@@ -343,6 +345,7 @@ void Stream::count_page(const Entry& entry, bool hit) {
   entry.file->counters.add(hit ? Counters::hits : Counters::misses);
   ++(hit ? stats_.hits : stats_.misses);
   distance_.on_page(hit);
+  ++pace_;
 }
 
 void Stream::reset() noexcept {
@@ -354,12 +357,11 @@ void Stream::reset() noexcept {
     const Entry& entry = window_[position];
     if (entry.stage == Stage::started && !pool_->in_forked_child()) {
       left_reads = true;
-      pool_->loader().abandon_read(entry.wait_ref);
+      pool_->io().cancel(entry.wait_ref);  // Whoever else wants its pages reads them again.
     }
     FrameStore::end_reservation(*entry.file, entry.block);
   }
-  // In a forked child, the budget's mutex may be held by a thread that does not exist.
-  if (!pool_->in_forked_child()) budget_.adjust(grant_, 0);
+  set_looking_ahead(false);
   distance_.on_reset(left_reads);
   window_.clear();
   unplanned_ = search_from_ = 0;

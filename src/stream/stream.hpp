@@ -65,9 +65,10 @@ class Stream {
 
  private:
   std::optional<Result<Pin>> next_through_window();
-  void enter_epoch();
-  void count_step(std::uint32_t limit);
-  [[nodiscard]] std::uint32_t fair_share() const;
+  void catch_up();
+  [[nodiscard]] std::uint32_t share_of(std::uint32_t total) const;
+  [[nodiscard]] std::uint32_t window_limit() const;
+  void set_looking_ahead(bool is_looking_ahead);
   [[nodiscard]] bool can_pull() const {
     return !source_ended_ && !source_failure_ && !source_exception_;
   }
@@ -78,7 +79,6 @@ class Stream {
   [[nodiscard]] std::uint32_t depth() const;
   [[nodiscard]] bool reads_are_due() const;
   bool look_ahead(Batch::Need need = Batch::Need::background);
-  std::uint32_t window_limit();
   void start_reads(Batch::Need need);
   [[nodiscard]] bool has_arrived(const Entry& entry) const;
   Entry* find_arrival();
@@ -92,7 +92,6 @@ class Stream {
 
   const std::shared_ptr<Pool> pool_;
   FrameStore& store_;
-  LookAheadBudget& budget_;
   const std::unique_ptr<Source> source_;
   const bool ordered_;
   const std::uint32_t max_reads_;
@@ -106,10 +105,10 @@ class Stream {
   Position search_from_ = 0;  // Where `first_to_arrive` goes on.
   std::pair<std::uint64_t, BlockNumber> last_page_;  // By its file's id, which is never 0.
   std::uint32_t reads_in_flight_ = 0;
-  LookAheadBudget::Grant grant_;
-  std::uint32_t epoch_ = 0;        // In which the window's frames were reserved.
-  std::uint32_t short_steps_ = 0;  // Taken in that epoch with much less than a fair share.
-  Position wanted_end_ = 0;        // Of the blocks that `ask_source` is to get.
+  bool is_looking_ahead_ = false;
+  std::uint32_t tick_ = 0;   // Of the ReservationClock.
+  std::uint64_t pace_ = 0;   // The pages consumed, halved at each tick.
+  Position wanted_end_ = 0;  // Of the blocks that `ask_source` is to get.
   bool source_ended_ = false;
   bool told_of_fork_ = false;
   // One of these is due after all that is in the window.

@@ -50,6 +50,21 @@ TEST_P(EveryMethod, FarMoreAwaitedReadsThanFramesReadEachPageOnce) {
   EXPECT_LT(tags_seen, 5 * pages);
 }
 
+TEST_P(EveryMethod, APageThatWaitsToBeCollectedOutlastsOtherMissesUntilItIsCancelled) {
+  open(32, 600);
+  const CompletionQueue queue = CompletionQueue::open().value();
+  for (BlockNumber block = 2; block < 100; ++block) file.pin(block).value();
+  Pending<Pin> kept = queue.pin(file, 0, 0);
+  Pending<Pin> cancelled = queue.pin(file, 1, 1);
+  wait_until([&] { return file.requests_in_flight().empty(); });
+  cancelled.cancel();
+  for (BlockNumber block = 100; block < 600; ++block) file.pin(block).value();
+  EXPECT_FALSE(file.try_pin(1));
+  const std::uint64_t reads = file.stats().io.reads;
+  EXPECT_TRUE(is_page(await(queue, std::move(kept)), 0));
+  EXPECT_EQ(file.stats().io.reads, reads);
+}
+
 TEST_P(EveryMethod, AwaitedChangesAreStoredThroughEvictionsAFlushAndACheckpoint) {
   file_options.mode = OpenMode::create;
   open(16, 0);

@@ -110,10 +110,18 @@ TEST_F(Prefetching, ReadsThatNobodyCameForMakeWayForNewOnes) {
     open(64, 2000);
     for (BlockNumber first = 0; first < 2000; first += 20) {
       ASSERT_EQ(file.prefetch(ascending(first, first + 20, 4)).value(), 5U);
-      ASSERT_LE(file.requests_in_flight().size(), 16U);
     }
     visit({0, 1996});
     EXPECT_EQ(file.stats().cache.misses, 1U);
+  }
+}
+
+TEST_P(EveryMethod, Invariant7_PrefetchesThatNobodyCameForSpareTheHotPages) {
+  open(512, 4000);
+  for (int round = 0; round < 3; ++round) EXPECT_TRUE(scans(ascending(0, 64)));
+  for (BlockNumber first = 1000; first < 4000; first += 10) {
+    file.prefetch(BlockRange::between(first, first + 10)).value();
+    for (BlockNumber hot = 0; hot < 64; ++hot) ASSERT_TRUE(file.try_pin(hot)) << first;
   }
 }
 
@@ -123,9 +131,9 @@ TEST_F(Prefetching, PagesOutlastOtherMissesButNotForEver) {
   visit(ascending(3000, 4000));
   ASSERT_EQ(file.prefetch(BlockRange::between(0, 128)).value(), 128U);
   visit({0, 32, 64, 96});  // Which carries out the four reads.
-  visit(ascending(1000, 1200));
+  visit(ascending(1000, 1100));
   EXPECT_EQ(file.stats().cache.look_ahead_wasted, 0U);
-  visit(ascending(1200, 3000));
+  visit(ascending(1100, 3000));
   EXPECT_EQ(file.stats().cache.look_ahead_wasted, 124U);
 }
 

@@ -129,6 +129,26 @@ TEST_F(LookAhead, PausedStreamsLoseTheirShareAndGetItBackWhenTheyGoOn) {
   EXPECT_TRUE(gives(paused[15], ascending(3950, 8000)));
 }
 
+// As threads do that wait for a CPU, and as the inputs of a merge do.
+TEST_F(LookAhead, StreamsThatTakeTurnsAtUnequalSpeedsWasteLittle) {
+  constexpr BlockNumber pages = 16384;
+  path = dir / "long";
+  for (const BlockNumber count : {2U, 8U, 64U}) {
+    pool = {};
+    open(1024, pages);
+    std::vector<ReadStream> streams;
+    for (BlockNumber first = 0; first < pages; first += pages / count)
+      streams.push_back(
+          file.stream(BlockRange::between(first, first + (pages / count)), sixteen).value());
+    for (BlockNumber left = pages, turn = 0; left > 0; ++turn) {
+      const BlockNumber index = turn % count;
+      for (int step = 0; step < 1 << (index % 7) && streams[index].next(); ++step) --left;
+    }
+    EXPECT_LE(file.stats().cache.look_ahead_wasted, pages / 10) << count;
+    EXPECT_LE(file.stats().io.reads, pages / 4) << count;
+  }
+}
+
 TEST_F(Rig, ReadsThatAreAbandonedBeforeTheyBeginAreNotCarriedOut) {
   open(512, 2000);
   ReadStream stream = file.stream(shuffled(ascending(0, 2000), 1)).value();

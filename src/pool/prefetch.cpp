@@ -1,0 +1,37 @@
+// Reads pages ahead for a caller who has no stream.
+#include <algorithm>
+#include <array>
+
+#include "pool/merge_rule.hpp"
+#include "pool/pool.hpp"
+
+namespace pageio::detail {
+
+std::size_t prefetch(Pool& pool, OpenFile& file, std::vector<BlockNumber> missing) {
+  Io& io = pool.io();
+  io.poll();  // Reads that have ended keep their slots until somebody takes their completions.
+  std::ranges::sort(missing);
+  missing.erase(std::ranges::unique(missing).begin(), missing.end());
+
+  const os::Clock::time_point start = os::Clock::now();
+  MergeRule rule(io, MergeLimits::of({}, pool.store().page_bytes()));
+  SequentialRun run;
+  Batch batch(io, Batch::Need::optional);
+  std::size_t started = 0;
+  for (std::span<const BlockNumber> blocks = missing; !blocks.empty();) {
+    std::size_t count = 1;
+    while (count < blocks.size() && rule.goes_on(file, blocks[0], blocks[count - 1], blocks[count]))
+      ++count;
+    std::array<Frame*, max_request_pages> frames;
+    const auto attempt = pool.loader().try_read_ahead(batch, FillMode::prefetch, file,
+                                                      blocks.first(count), frames, run);
+    // Under `sync`, reads that nobody came for would keep their slots until none was left.
+    if (!attempt && io.cancel_oldest_reads(start)) continue;
+    if (!attempt || (attempt->claim.count == 0 && attempt->claim.status != AllocStatus::ok)) break;
+    started += attempt->claim.count;
+    blocks = blocks.subspan(std::max(attempt->claim.count, 1U));
+  }
+  return started;
+}
+
+}  // namespace pageio::detail
