@@ -56,10 +56,10 @@ add_library(pageio
   await/operation.cpp
   await/page_operation.cpp
   await/stream_operation.cpp
-  buffer/frame_claims.cpp
+  buffer/file_pages.cpp
+  buffer/frame_allocator.cpp
   buffer/frame_resize.cpp
   buffer/frame_store.cpp
-  buffer/frame_walks.cpp
   buffer/latch.cpp
   buffer/page_change.cpp
   buffer/page_memory.cpp
@@ -78,7 +78,6 @@ add_library(pageio
   file/double_write/repair.cpp
   file/file_table.cpp
   file/open_file.cpp
-  file/sync_files.cpp
   io/batch.cpp
   io/counters.cpp
   io/helpers.cpp
@@ -93,12 +92,12 @@ add_library(pageio
   io/transfer.cpp
   os/process.cpp
   os/thread_counter.cpp
+  pool/checkpoint.cpp
   pool/page_loader.cpp
   pool/pool.cpp
-  pool/pool_checkpoint.cpp
   pool/pool_files.cpp
-  pool/pool_resize.cpp
   pool/prefetch.cpp
+  pool/resize.cpp
   stream/read_plan.cpp
   stream/source.cpp
   stream/stream.cpp

@@ -52,11 +52,13 @@ Result<File> BufferPool::open_descriptor(int descriptor, const FileOptions& opti
 }
 
 Result<void> BufferPool::checkpoint(const CheckpointOptions& options) const {
-  return detail::blocking(pool_, [&] { return pool_->checkpoint(options); });
+  const Result<void> outcome =
+      detail::blocking(pool_, [&] { return take_checkpoint(*pool_, options); });
+  return outcome ? pool_->files().take_untold_failure() : outcome;
 }
 
 void BufferPool::note_log_durable(Lsn lsn) const noexcept {
-  if (pool_) pool_->note_log_durable(lsn);
+  if (pool_) pool_->store().log().note_durable(lsn);
 }
 
 Result<void> BufferPool::forget_copies(const std::filesystem::path& path) const {
@@ -64,7 +66,7 @@ Result<void> BufferPool::forget_copies(const std::filesystem::path& path) const 
 }
 
 Result<void> BufferPool::resize(std::size_t pool_bytes) const {
-  return detail::blocking(pool_, [&] { return pool_->resize(pool_bytes); });
+  return detail::blocking(pool_, [&] { return detail::resize(*pool_, pool_bytes); });
 }
 
 Result<void> BufferPool::set_io_workers(std::optional<std::uint32_t> count) const {

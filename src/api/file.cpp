@@ -138,7 +138,7 @@ Result<WriteGuard> File::overwrite(BlockNumber block) const {
   WriteGuard page(pool_->store().reference(*latched->frame, block));
   return detail::or_out_of_memory([&]() -> Result<WriteGuard> {
     if (begin_overwrite(pool_->store(), *latched->frame, latched->undo)) return std::move(page);
-    return file_->error(file_->closed ? Errc::closed : Errc::out_of_range, "overwrite", block);
+    return file_->error(file_->is_closed() ? Errc::closed : Errc::out_of_range, "overwrite", block);
   });
 }
 
@@ -155,11 +155,11 @@ Result<void> File::truncate(std::uint64_t pages, std::optional<Lsn> record_end) 
 }
 
 Result<void> File::write_back() const {
-  return detail::blocking(file_, [&] { return pool_->write_back(*file_); });
+  return detail::blocking(file_, [&] { return pool_->flush(*file_, Pool::Sync::no); });
 }
 
 Result<void> File::flush() const {
-  return detail::blocking(file_, [&] { return pool_->flush(*file_); });
+  return detail::blocking(file_, [&] { return pool_->flush(*file_, Pool::Sync::yes); });
 }
 
 Result<void> File::drop_clean_pages() const {

@@ -41,9 +41,9 @@ class CheckpointOperation final : public Operation {
   }
 
   Result<void> run() {
-    if (file_) return pool_->flush(*file_, options_.stop_token);
+    if (file_) return pool_->flush(*file_, Pool::Sync::yes, options_.stop_token);
     return or_what_it_threw(Errc::callback_failed, "checkpoint", "on_progress", [&] {
-      return or_out_of_memory([&] { return pool_->make_changes_durable(options_); });
+      return or_out_of_memory([&] { return take_checkpoint(*pool_, options_); });
     });
   }
 

@@ -68,7 +68,7 @@ Result<PageOperation::Next> PageOperation::start_read() {
   if (place_.has_frame) leave_line();  // The page went before it was collected.
   if (!line_->join(place_)) return Next::wait;
 
-  FrameStore::Claim claim = loader.start_read(*file_, block_, Search::usual, pin_stats_);
+  Claim claim = loader.start_read(*file_, block_, Search::usual, pin_stats_);
   if (claim.status == AllocStatus::busy || claim.status == AllocStatus::no_slot) {
     if (line_->wait_for_a_frame()) return Next::wait;
     claim = loader.start_read(*file_, block_, Search::to_the_last_frame, pin_stats_);

@@ -24,7 +24,7 @@ void FrameStore::grow_to(std::uint32_t frames) {
   size_write_batches();
 }
 
-FrameStore::Claim FrameStore::remove_last_frame() {
+Claim FrameStore::remove_last_frame() {
   const FrameId id = frame_count_ - 1;
   Partition& partition = partition_of(id);
   os::Lock lock(partition.mutex);

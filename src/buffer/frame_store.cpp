@@ -46,9 +46,6 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
         std::make_unique<Partition>(context, lists, number, partitioning_.size_of(number, frames)));
     with_room_.set(number, true);
   }
-  for (std::uint32_t shard = 0; shard < os::shard_count; ++shard) {
-    cursors_[shard].position = shard * Partitioning::chunk_frames;
-  }
   size_write_batches();
 }
 
@@ -207,6 +204,42 @@ FrameSnapshot FrameStore::snapshot(FrameId id) const {
           .block = frame.block,
           .frame = &frame,
           .device = file->identity().first};
+}
+
+bool FrameStore::map(Partition& partition, const Victim& victim, OpenFile& file, BlockNumber block,
+                     FillMode mode, IoWaitRef wait_ref) {
+  Frame& frame = frames_[victim.frame];
+  const OpenFile* old_file = has_any(victim.was, mapped) ? frame.file.load() : nullptr;
+  evict(partition, victim);
+
+  const bool by_reading = is_by_reading(mode);
+  {
+    // `zeros_from` is read under the bucket's lock, once the block is known to be absent. Any
+    // earlier, and another thread could make the page, write it and have it evicted in between. Its
+    // contents would then be replaced by zeros.
+    PageTable::Bucket bucket(table_, file, block);
+    if (bucket.find() != nullptr || block >= file.block_count ||
+        (mode != FillMode::overwrite && by_reading != (block < file.zeros_from))) {
+      partition.replacement.free(victim.frame);
+      relist(partition, victim.frame, old_file, nullptr);
+      return false;
+    }
+    frame.has_image = false;
+    frame.file.store(&file, std::memory_order_relaxed);
+    frame.block.store(block, std::memory_order_relaxed);
+    frame.io_error.store({}, std::memory_order_relaxed);
+    if (by_reading) frame.wait_ref.store(wait_ref, std::memory_order_relaxed);
+    if (is_ahead(mode))
+      clock_.stamp(frame,
+                   mode == FillMode::prefetch ? Reservation::of_prefetch : Reservation::of_stream);
+    frame.raise_version();
+    frame.word().map(mode, file.writable);
+    order_page_bytes(std::memory_order_release);
+    bucket.insert(victim.frame);
+  }
+  relist(partition, victim.frame, old_file, &file);
+  partition.replacement.admit(victim.frame, file.index.hash(block));
+  return true;
 }
 
 // A frame that somebody holds stays in its queue, to be reused when they have let go.

@@ -8,18 +8,14 @@
 // I/O nor for longer in a larger pool. Any page can live in any partition. Two threads that miss
 // the same block in different partitions meet at the lock of its bucket in the page table.
 //
-// frame_claims.cpp has the members that give frames to pages, frame_walks.cpp those that go through
-// a file's pages, and frame_resize.cpp those that change the number of frames.
+// FrameAllocator finds frames for pages, and FilePages goes through those of a file.
 #pragma once
 
 #include <pageio/page.hpp>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdint>
-#include <functional>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -37,9 +33,6 @@
 #include "os/memory.hpp"
 
 namespace pageio::detail {
-
-// For a range of blocks that goes on to the end of any file.
-inline constexpr BlockNumber no_end = std::numeric_limits<BlockNumber>::max();
 
 // A page as it was seen. By now the frame may hold another.
 struct FrameSnapshot {
@@ -60,12 +53,15 @@ inline void sort_by_place(std::span<FrameSnapshot> pages) {
                     [](const FrameSnapshot& page) { return std::pair(page.file_id, page.block); });
 }
 
-// How far a claim looks. The last frames are those that are reserved, and hot ones.
-enum class Search : std::uint8_t { usual, to_the_last_frame };
-
-struct LsnRange {
-  Lsn oldest = no_lsn;
-  Lsn newest = 0;
+struct Claim {
+  std::uint32_t count = 0;
+  // Why it stopped early. `ok`: the next block or its file is not as the caller thought.
+  AllocStatus status = AllocStatus::ok;
+  // For `dirty` and `unwritable`. For `draining` it has the frame, and for `busy` perhaps one
+  // that is being read.
+  FrameSnapshot victim{};
+  bool is_last_resort = false;            // There is no other victim.
+  std::optional<IoWaitRef> stale_read{};  // One that it met, and could not end.
 };
 
 // Thread-safe.
@@ -95,9 +91,6 @@ class FrameStore {
   [[nodiscard]] std::uint32_t batch_pages() const {
     return std::min<std::uint32_t>(PageMemory::batch_bytes >> page_shift_, max_request_pages);
   }
-
-  // Call it before any frame is claimed, if MethodTraits::completes_without_wait holds.
-  void note_that_writes_end_alone() { writes_end_alone_ = true; }
 
   // What a file needs to know, in order to find its pages.
   [[nodiscard]] PageIndex index();
@@ -147,23 +140,6 @@ class FrameStore {
     ghosts_.prefetch(file.index.hash(block));
   }
 
-  struct Claim {
-    std::uint32_t count = 0;
-    // Why it stopped early. `ok`: the next block or its file is not as the caller thought.
-    AllocStatus status = AllocStatus::ok;
-    // For `dirty` and `unwritable`. For `draining` it has the frame, and for `busy` perhaps one
-    // that is being read.
-    FrameSnapshot victim{};
-    bool is_last_resort = false;            // There is no other victim.
-    std::optional<IoWaitRef> stale_read{};  // One that it met, and could not end.
-  };
-
-  // Gives frames to the blocks, from the first on, and pins them unless they are read ahead. For
-  // the two modes that read, they are marked as being read by `wait_ref`. For the others they are
-  // latched exclusively, and the caller must fill them.
-  Claim claim(Io& io, OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
-              IoWaitRef wait_ref, std::span<Frame*> out, Search search);
-
   // Dirty victims, which the caller is to write: first those beside `needed`, if there is one.
   // It leaves those that have a change after `up_to`. Returns their number.
   std::size_t victims_to_write(std::span<FrameSnapshot> out, const Frame* needed, Lsn up_to);
@@ -190,28 +166,8 @@ class FrameStore {
     if (page.is_in(page.frame->word().load())) visit();
   }
 
-  // These three concern the file's pages that are dirty or being written, and cost only as much.
-  [[nodiscard]] LsnRange lsns_of(const OpenFile& file);
-  // With an LSN, only those whose oldest change is no later.
-  void add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages, Lsn up_to = no_lsn);
-  // The same without allocating. It calls `visit` for a few at a time, and holds no lock then.
-  void for_dirty_pages(const OpenFile& file, Lsn up_to,
-                       const std::function<void(std::span<FrameSnapshot>)>& visit);
-
-  // One of the file's pages from `first` on that is pinned.
-  [[nodiscard]] std::optional<BlockNumber> pinned_page(const OpenFile& file, BlockNumber first = 0);
   // It looks at every frame, so it is for the pool's end.
   [[nodiscard]] bool has_pins();
-
-  // These drop pages, and return the frame of one that had to stay, or null.
-
-  // Those that are clean and not in use.
-  Frame* drop_clean(OpenFile& file);
-  // The same, and closes the file if none is left. One thread at a time may call it for a file.
-  Frame* drop_clean_and_close(OpenFile& file);
-  // Those from `first` up to `end` that are not under I/O. The caller has closed or shortened the
-  // file, so that they cannot come back.
-  Frame* drop_range(OpenFile& file, BlockNumber first, BlockNumber end);
 
   // While a shrink is under way, a caller who finds every frame pinned waits, and asks for the
   // frames back. The shrink may be bound to fail, and must not take others with it.
@@ -230,10 +186,7 @@ class FrameStore {
   // The last pin on a frame marked `orphan` has gone.
   void orphan_released() noexcept;
 
- private:
-  friend class StructureCheck;  // In test/sim.
-
-  class Walk;
+  // The rest is for FrameAllocator and FilePages.
 
   struct alignas(os::cache_line_bytes) Partition {
     Partition(const Replacement::Context& context, const FileLists::Memory& lists,
@@ -246,43 +199,34 @@ class FrameStore {
     FileLists files GUARDED_BY(mutex);
   };
 
-  // Counts the frames that some threads have claimed, as if they had been numbered in that order.
-  // So each thread goes round the partitions, a chunk at a time, and they all age alike.
-  struct alignas(os::cache_line_bytes) ClaimCursor {
-    os::Atomic<FrameId> position{0};
-  };
-
-  struct Request {
-    OpenFile& file;
-    std::span<const BlockNumber> blocks;
-    FillMode mode;
-    IoWaitRef wait_ref;
-    std::span<Frame*> out;
-  };
-
+  [[nodiscard]] std::span<Frame> frames() const { return frames_.items(); }
   [[nodiscard]] FrameId id_of(const Frame& frame) const {
-    return static_cast<FrameId>(&frame - frames_.items().data());
+    return static_cast<FrameId>(&frame - frames().data());
   }
-  Partition& partition_of(FrameId id) { return *partitions_[partitioning_.partition_of(id)]; }
-  // The frames up to the last that has ever been used.
-  [[nodiscard]] std::span<Frame> touched_frames();
+  [[nodiscard]] const Partitioning& partitioning() const { return partitioning_; }
+  Partition& partition(std::uint32_t number) { return *partitions_[number]; }
+  Partition& partition_of(FrameId id) { return partition(partitioning_.partition_of(id)); }
+  [[nodiscard]] std::uint64_t partitions_with_room() const { return with_room_.members(); }
+  // It takes the bucket's lock, and so misses no page.
+  [[nodiscard]] Frame* find(const OpenFile& file, BlockNumber block) const {
+    return PageTable::Bucket(table_, file, block).find();
+  }
   // The frame must be mapped, and the caller must have its partition's mutex.
   [[nodiscard]] FrameSnapshot snapshot(FrameId id) const;
 
-  bool drop_if_failed(const OpenFile& file, BlockNumber block);
-  Partition& lock_a_partition(std::uint32_t first) NO_THREAD_SAFETY_ANALYSIS;
-  bool claim_chunk(const Request& request, Claim& claim);
-  static bool may_claim(const Request& request, Claim& claim);
-  bool give(Partition& partition, const Victim& victim, const Request& request, Claim& claim)
-      REQUIRES(partition.mutex);
-  void claim_as_last_resort(const Request& request, Claim& claim);
-  bool try_claim_frame(FrameId id, const Request& request, Claim& claim);
-  void choose_unwritable(Claim& claim) REQUIRES(last_resort_mutex_);
-
-  template <class Visit>
-  void for_each_page(const OpenFile& file, BlockNumber first, BlockNumber end, Visit visit);
-  Frame* drop(OpenFile& file, BlockNumber first, BlockNumber end, FrameState obstacles);
+  // Gives the frame of a victim that has been taken to the block. False if the block is not as the
+  // caller thought, and the frame is then free. `publish` must follow.
+  bool map(Partition& partition, const Victim& victim, OpenFile& file, BlockNumber block,
+           FillMode mode, IoWaitRef wait_ref) REQUIRES(partition.mutex);
   bool try_drop(Partition& partition, FrameId id, FrameState obstacles) REQUIRES(partition.mutex);
+  // Brings the two sets of partitions up to date, after a change in this one's queues.
+  void publish(Partition& partition) REQUIRES(partition.mutex);
+
+ private:
+  friend class StructureCheck;  // In test/sim.
+
+  // The frames up to the last that has ever been used.
+  [[nodiscard]] std::span<Frame> touched_frames();
   void unmap(Partition& partition, FrameId id, FrameState was) REQUIRES(partition.mutex);
   // Moves the frame from one file's list of all its frames to another's. Either may be null.
   static void relist(Partition& partition, FrameId id, const OpenFile* from, const OpenFile* to)
@@ -291,8 +235,6 @@ class FrameStore {
       REQUIRES(partition.mutex);
   void evict(Partition& partition, const Victim& victim) REQUIRES(partition.mutex);
   void size_write_batches();
-  // Brings the two sets of partitions up to date, after a change in this one's queues.
-  void publish(Partition& partition) REQUIRES(partition.mutex);
 
   std::unique_ptr<PageMemory> memory_;
   std::byte* pages_;
@@ -320,15 +262,11 @@ class FrameStore {
   Ghosts ghosts_;
   ReservationClock clock_;
   alignas(os::cache_line_bytes) WriteShares write_shares_{batch_pages()};
-  bool writes_end_alone_ = false;
   alignas(os::cache_line_bytes) PartitionSet with_room_;
   alignas(os::cache_line_bytes) PartitionSet with_writes_due_;
-  std::array<ClaimCursor, os::shard_count> cursors_;
   LatchWaiters waiters_;
   os::Atomic<std::uint32_t> next_to_write_{0};  // A partition.
-  os::Mutex last_resort_mutex_{os::LockRank::last_resort};
-  std::uint32_t next_unwritable_ GUARDED_BY(last_resort_mutex_) = 0;  // Counts partitions.
-  os::Atomic<std::uint32_t> orphans_{1};                              // The owner counts as one.
+  os::Atomic<std::uint32_t> orphans_{1};        // The owner counts as one.
 };
 
 [[gnu::always_inline]] inline Frame* FrameStore::try_pin(const OpenFile& file, BlockNumber block,

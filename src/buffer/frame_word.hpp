@@ -18,7 +18,7 @@
 //
 // | Transition          | Who may make it                                                        |
 // |---------------------|------------------------------------------------------------------------|
-// | map                 | FrameStore::claim, under the partition's mutex, when the word is 0.    |
+// | map                 | FrameStore::map, under the partition's mutex, when the word is 0.      |
 // | try_take, try_unmap | FrameStore and Replacement, under the partition's mutex.               |
 // | end_read            | The thread that completes the frame's read.                            |
 // | try_pin             | Any thread. It must check the frame's tag before and afterwards.       |

@@ -92,7 +92,7 @@ std::vector<LostChanges> FileTable::lost_changes() const {
   all.reserve(losses_.size());
   for (const auto& file : losses_) all.push_back({file->id, file->path(), file->oldest_lsn()});
   for (const auto& file : files_) {
-    if (const Lsn lost = file->lost.get(); lost != no_lsn && !file->closed)
+    if (const Lsn lost = file->lost.get(); lost != no_lsn && !file->is_closed())
       all.push_back({file->id, file->path(), lost});
   }
   std::ranges::sort(all, {}, &LostChanges::id);
@@ -115,7 +115,7 @@ Result<void> FileTable::close() {
 
 Result<void> FileTable::close_if_empty() {
   const os::Lock lock(mutex_);
-  const auto is_open = [](const auto& file) { return !file->closed; };
+  const auto is_open = [](const auto& file) { return !file->is_closed(); };
   if (std::ranges::none_of(files_, is_open)) return close_locked();
   return explained(Errc::busy, "close", "cannot close: another thread is opening files");
 }

@@ -199,7 +199,7 @@ os::Descriptor OpenFile::release() {
 
 Result<void> OpenFile::check_open(const char* operation, std::optional<BlockNumber> block) const {
   if (process_.in_forked_child()) return error(Errc::wrong_process, operation, block);
-  if (closed) return error(Errc::closed, operation, block);
+  if (is_closed()) return error(Errc::closed, operation, block);
   return {};
 }
 
@@ -214,7 +214,7 @@ FileStats OpenFile::stats() const {
 }
 
 Result<void> OpenFile::check_can_resize(const char* operation) const {
-  if (closed) return error(Errc::closed, operation);
+  if (is_closed()) return error(Errc::closed, operation);
   if (!writable) return error(Errc::read_only, operation);
   return {};
 }
@@ -397,7 +397,7 @@ Error OpenFile::sync_failure(IoError io_error, const char* operation) {
 }
 
 void OpenFile::note_dropped_page(Lsn oldest, IoError cause) noexcept {
-  const bool is_lost = closed;
+  const bool is_lost = is_closed();
   (is_lost ? lost : unsynced).lower_to(oldest);
   if (is_lost && cause) cause_of_loss_ = cause;
 }

@@ -74,6 +74,16 @@ class OpenFile final : private IoClient {
     return (block_count << page_shift_) + partial_bytes_;
   }
 
+  // The holder of `closing_mutex` changes the state. Only an open file gets frames.
+  enum class State : std::uint8_t { open, closing, closed };
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] bool is_closed() const { return state_ == State::closed; }
+  void set_state(State next) REQUIRES(closing_mutex) {
+    PAGEIO_CHECK(state_.exchange(next) != State::closed || next == State::closed);
+    state_.notify_all();
+  }
+  void wait_while_closing() const { state_.wait(State::closing); }
+
   // Fails with: closed, wrong_process.
   Result<void> check_open(const char* operation, std::optional<BlockNumber> block = {}) const;
 
@@ -138,8 +148,6 @@ class OpenFile final : private IoClient {
   const bool writable;
   mutable FileCounters counters;
   const PageIndex index;
-  os::Atomic<bool> closed{false};
-  os::Atomic<bool> closing{false};      // It gets no frames until that succeeds or fails.
   os::Atomic<bool> sync_failed{false};  // What the file holds may be stale.
   os::Atomic<BlockNumber> block_count{0};
   os::Atomic<BlockNumber> zeros_from{0};  // Later blocks have never been written.
@@ -176,6 +184,7 @@ class OpenFile final : private IoClient {
   const os::ProcessMark process_;
   const std::string path_;
   mutable os::Atomic<const std::filesystem::path*> parsed_path_{nullptr};
+  os::Atomic<State> state_{State::open};
   const OpenMode mode_;
   const int page_shift_;
   IoTarget target_;

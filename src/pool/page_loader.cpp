@@ -129,9 +129,9 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
     return file.error(Errc::closed, read_page, block);
   }
   Frame* frame = nullptr;
-  const FrameStore::Claim claim =
-      store_.claim(io_, file, std::span(&block, 1), FillMode::read_now, batch.wait_ref(),
-                   std::span(&frame, 1), Search::to_the_last_frame);
+  const Claim claim =
+      allocator_.claim(file, std::span(&block, 1), FillMode::read_now, batch.wait_ref(),
+                       std::span(&frame, 1), Search::to_the_last_frame);
   if (frame == nullptr) {
     batch.cancel();
     if (auto made = make_room(file, block, claim); !made) return made.error();
@@ -146,8 +146,8 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
 Result<Frame*> PageLoader::claim_blank(OpenFile& file, BlockNumber block, FillMode mode) {
   write_back_.start_due_writes(file);
   Frame* frame = nullptr;
-  const FrameStore::Claim claim = store_.claim(io_, file, std::span(&block, 1), mode, {},
-                                               std::span(&frame, 1), Search::to_the_last_frame);
+  const Claim claim = allocator_.claim(file, std::span(&block, 1), mode, {}, std::span(&frame, 1),
+                                       Search::to_the_last_frame);
   if (frame != nullptr) return frame;
   if (auto made = make_room(file, block, claim); !made) return made.error();
   return look_again;
@@ -159,16 +159,16 @@ void PageLoader::fill_with_zeros(Frame& frame) {
   store_.waiters().unlatch(frame, Hold::exclusive);
 }
 
-FrameStore::Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Search search,
-                                         PinStats& pin_stats) {
+Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Search search,
+                             PinStats& pin_stats) {
   write_back_.start_due_writes_on_a_helper();
   const FillMode mode = block < file.zeros_from ? FillMode::read_now : FillMode::zeros;
   Batch batch(io_, search == Search::usual ? Batch::Need::optional : Batch::Need::urgent);
   if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this))
     return {.status = AllocStatus::no_slot};
   Frame* frame = nullptr;
-  const FrameStore::Claim claim = store_.claim(io_, file, std::span(&block, 1), mode,
-                                               batch.wait_ref(), std::span(&frame, 1), search);
+  const Claim claim = allocator_.claim(file, std::span(&block, 1), mode, batch.wait_ref(),
+                                       std::span(&frame, 1), search);
   if (frame != nullptr && mode == FillMode::read_now) {
     batch.add_page(store_.offset_of(*frame));
     batch.commit();
@@ -183,8 +183,7 @@ FrameStore::Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Sear
   return claim;
 }
 
-Result<void> PageLoader::make_room(OpenFile& file, BlockNumber block,
-                                   const FrameStore::Claim& claim) {
+Result<void> PageLoader::make_room(OpenFile& file, BlockNumber block, const Claim& claim) {
   switch (claim.status) {
     case AllocStatus::ok:
     case AllocStatus::stale_read: break;
@@ -206,7 +205,7 @@ Result<void> PageLoader::make_room(OpenFile& file, BlockNumber block,
           batch.begin(IoOperation::read, file.target(), 0, *this))
         batch.cancel();
       break;
-    case AllocStatus::closing: file.closing.wait(true); break;
+    case AllocStatus::closing: file.wait_while_closing(); break;
     case AllocStatus::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
   }
   return {};
@@ -226,7 +225,7 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
     const std::optional<Attempt> attempt =
         try_read_ahead(batch, FillMode::read_ahead, file, blocks, frames, run);
     if (!attempt) return {.no_room = true};
-    const FrameStore::Claim& claim = attempt->claim;
+    const Claim& claim = attempt->claim;
     if (claim.count > 0) return {.pages = claim.count, .wait_ref = attempt->wait_ref};
     if (claim.status == AllocStatus::ok) return {};
     const bool needs_us = claim.stale_read && !io_.traits().completes_without_wait;
@@ -250,8 +249,7 @@ std::optional<PageLoader::Attempt> PageLoader::try_read_ahead(Batch& batch, Fill
     blocks = blocks.first(blocks.size() - 1);
   }
   const IoWaitRef wait_ref = batch.wait_ref();
-  const FrameStore::Claim claim =
-      store_.claim(io_, file, blocks, mode, wait_ref, frames, Search::usual);
+  const Claim claim = allocator_.claim(file, blocks, mode, wait_ref, frames, Search::usual);
   for (std::uint32_t i = 0; i < claim.count; ++i) {
     for (BlockNumber gap = i == 0 ? blocks[0] : blocks[i - 1] + 1; gap < blocks[i]; ++gap) {
       batch.add_gap();

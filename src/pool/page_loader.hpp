@@ -9,7 +9,7 @@
 #include <optional>
 #include <span>
 
-#include "buffer/frame_store.hpp"
+#include "buffer/frame_allocator.hpp"
 #include "file/open_file.hpp"
 #include "io/batch.hpp"
 #include "writeback/write_back.hpp"
@@ -42,10 +42,9 @@ class PageLoader final : private IoClient {
   Result<void> check_can_claim(const OpenFile& file, BlockNumber block,
                                const char* operation) const;
   // Gives an absent block a frame, which is reserved and not pinned, and submits its read.
-  FrameStore::Claim start_read(OpenFile& file, BlockNumber block, Search search,
-                               PinStats& pin_stats);
+  Claim start_read(OpenFile& file, BlockNumber block, Search search, PinStats& pin_stats);
   // Waits for what kept a claim from getting a frame.
-  Result<void> make_room(OpenFile& file, BlockNumber block, const FrameStore::Claim& claim);
+  Result<void> make_room(OpenFile& file, BlockNumber block, const Claim& claim);
   // For a pinned frame whose read has failed. It takes the pin, and succeeds if the page is to be
   // read again.
   Result<void> judge_failure(const OpenFile& file, Frame& frame, PinStats& pin_stats);
@@ -71,7 +70,7 @@ class PageLoader final : private IoClient {
                      std::span<Frame*> frames, SequentialRun& run);
 
   struct Attempt {
-    FrameStore::Claim claim;
+    Claim claim;
     IoWaitRef wait_ref;
   };
 
@@ -97,6 +96,7 @@ class PageLoader final : private IoClient {
   FrameStore& store_;
   Io& io_;
   WriteBack& write_back_;
+  FrameAllocator allocator_{store_, io_};
 };
 
 }  // namespace pageio::detail

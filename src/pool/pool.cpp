@@ -65,7 +65,6 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
 
 Pool::Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& options)
     : store_(std::move(store)), own_io_(std::move(io)), write_back_(*store_, io_, options) {
-  if (io_.traits().completes_without_wait) store_->note_that_writes_end_alone();
   effective_.huge_pages = store_->memory().has_huge_pages();
   add_reason(store_->memory().why_no_huge_pages());
 }
@@ -120,7 +119,7 @@ std::optional<Lsn> Pool::oldest_dirty_lsn() {
   file_context_.changed_files.for_each([&](std::uint64_t id) {
     const std::shared_ptr<OpenFile> file = files_.find(id);
     if (!file) return;
-    oldest = std::min(oldest, store_->lsns_of(*file).oldest);
+    oldest = std::min(oldest, pages_of(*file).lsns().oldest);
     oldest = std::min(oldest, file->oldest_lsn());
   });
   oldest = std::min(oldest, files_.oldest_lost_lsn());
@@ -131,19 +130,20 @@ Result<void> Pool::close() {
   constexpr const char* operation = "close";
   if (auto open = check_open(operation); !open) return open;
   // All that is likely to fail comes first, while every file is still open.
-  std::vector<FrameSnapshot> pages = dirty_pages_of(files_.files());
-  if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
+  auto pages = pages_to_write(files_.files(), operation);
+  if (!pages) return pages.error();
   for (const auto& file : files_.files()) {
     auto unpinned = check_not_pinned(*file, operation);
-    if (!unpinned && !file->closed) return unpinned;
+    if (!unpinned && !file->is_closed()) return unpinned;
   }
-  if (auto written = write_back_.write_all(pages); !written) return written;
+  if (auto written = write_back_.write_all(*pages); !written) return written;
 
   // A failed sync closes its file, so this is the only chance to tell of it.
   Result<void> outcome;
   for (const auto& file : files_.files()) {
     Result<void> closed = close_file(*file);
-    if (!closed && closed.error().code() == Errc::closed && file->closed) closed = file->sync();
+    if (!closed && closed.error().code() == Errc::closed && file->is_closed())
+      closed = file->sync();
     keep_first_failure(outcome, std::move(closed));
   }
   Result<void> closed = files_.close_if_empty();
@@ -175,7 +175,7 @@ Result<void> Pool::erase_retired_copies(bool only_for_closed_files) const {
 }
 
 void Pool::end(void (Pool::*close_one)(OpenFile&)) {
-  const os::Lock no_resize(resize_mutex_);
+  const os::Lock no_resize(resize_mutex);
   write_back_.stop_helpers();
   while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) (this->*close_one)(*file);
   os::close_kept_descriptors();
@@ -193,9 +193,11 @@ FileTable::Files Pool::changed_files() {
   return files;
 }
 
-std::vector<FrameSnapshot> Pool::dirty_pages_of(const FileTable::Files& files, Lsn up_to) {
+Result<std::vector<FrameSnapshot>> Pool::pages_to_write(const FileTable::Files& files,
+                                                        const char* operation, Lsn up_to) {
   std::vector<FrameSnapshot> pages;
-  for (const auto& file : files) store_->add_dirty_pages(*file, pages, up_to);
+  for (const auto& file : files) pages_of(*file).add_dirty_to(pages, up_to);
+  if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched.error();
   return pages;
 }
 

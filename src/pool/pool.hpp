@@ -15,7 +15,7 @@
 #include <optional>
 #include <vector>
 
-#include "buffer/frame_store.hpp"
+#include "buffer/file_pages.hpp"
 #include "file/file_table.hpp"
 #include "io/io.hpp"
 #include "os/fork.hpp"
@@ -32,6 +32,7 @@ class Pool {
   [[nodiscard]] FrameStore& store() const { return *store_; }
   [[nodiscard]] Io& io() { return io_; }
   [[nodiscard]] PageLoader& loader() { return loader_; }
+  [[nodiscard]] WriteBack& write_back() { return write_back_; }
   [[nodiscard]] FileTable& files() { return files_; }
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] EffectiveSettings effective() const;
@@ -42,8 +43,8 @@ class Pool {
   // `borrowed` is a descriptor that the caller keeps, or -1 to open `path`.
   Result<std::shared_ptr<OpenFile>> open_file(const std::filesystem::path& path,
                                               const FileOptions& options, int borrowed = -1);
-  Result<void> write_back(OpenFile& file);
-  Result<void> flush(OpenFile& file, const std::stop_token& stop = {});
+  enum class Sync : std::uint8_t { no, yes };  // File::write_back, or File::flush.
+  Result<void> flush(OpenFile& file, Sync sync, const std::stop_token& stop = {});
   Result<void> drop_clean_pages(OpenFile& file);
   Result<void> truncate(OpenFile& file, std::uint64_t pages, std::optional<Lsn> record_end);
   Result<void> close_file(OpenFile& file);
@@ -52,11 +53,6 @@ class Pool {
   void close_file_unattended(OpenFile& file);
 
   Result<void> forget_copies(const std::filesystem::path& path) const;
-  Result<void> resize(std::size_t pool_bytes);
-  Result<void> checkpoint(const CheckpointOptions& options);
-  // The same, but it leaves changes_lost to FileTable::take_untold_failure.
-  Result<void> make_changes_durable(const CheckpointOptions& options);
-  void note_log_durable(Lsn lsn) noexcept { store_->log().note_durable(lsn); }
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn();
   [[nodiscard]] PoolStats stats() const;
   // Those of one file, or of all.
@@ -65,18 +61,22 @@ class Pool {
   Result<void> discard();
   void close_unattended();
 
+  FileTable::Files changed_files();  // In the order of their opening.
+  // The dirty pages that a call must write. With an LSN, only those whose oldest change is no
+  // later. Fails with: page_held.
+  Result<std::vector<FrameSnapshot>> pages_to_write(const FileTable::Files& files,
+                                                    const char* operation, Lsn up_to = no_lsn);
+
+  os::Mutex resize_mutex{os::LockRank::pool_resize};
+
  private:
   Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& options);
 
-  FileTable::Files changed_files();  // In the order of their opening.
-  std::vector<FrameSnapshot> dirty_pages_of(const OpenFile& file);
-  std::vector<FrameSnapshot> dirty_pages_of(const FileTable::Files& files, Lsn up_to = no_lsn);
-  Result<void> check_latches(std::vector<FrameSnapshot>& dirty_pages, const char* operation);
   Result<void> flush_log_before_truncation(OpenFile& file, std::optional<Lsn> record_end)
       REQUIRES(file.resize_mutex);
   Result<void> check_not_pinned(const OpenFile& file, const char* operation, BlockNumber first = 0);
-  Result<void> write_in_slices(std::span<FrameSnapshot> pages, const CheckpointOptions& options,
-                               CheckpointProgress& progress);
+  [[nodiscard]] FilePages pages_of(const OpenFile& file) const { return {*store_, file}; }
+  Result<void> check_latches(std::vector<FrameSnapshot>& dirty_pages, const char* operation);
   bool wait_if_left(OpenFile& file, Frame* left);
   void drop_pages(OpenFile& file) REQUIRES(file.closing_mutex);
   Result<void> open_double_write(const PoolOptions& options);
@@ -89,12 +89,6 @@ class Pool {
   // Closes the files that are left with `close_one`, and then ends the pool.
   void end(void (Pool::*close_one)(OpenFile&));
 
-  // The caller of these has `resize_mutex_`.
-  Result<void> grow_to(std::uint32_t frames);
-  Result<void> shrink_to(std::uint32_t frames);
-  Result<void> remove_last_frame();
-  std::optional<Result<void>> write_and_remove(FrameSnapshot page);
-
   const FrameStore::Owner store_;
   const os::ProcessMark process_;
   const std::unique_ptr<Io> own_io_;
@@ -104,8 +98,11 @@ class Pool {
   PageLoader loader_{*store_, io_, write_back_};
   FileContext file_context_{io_, store_->index()};
   FileTable files_;
-  os::Mutex resize_mutex_{os::LockRank::pool_resize};
 };
+
+// As BufferPool's, but a checkpoint leaves changes_lost to FileTable::take_untold_failure.
+Result<void> take_checkpoint(Pool& pool, const CheckpointOptions& options);
+Result<void> resize(Pool& pool, std::size_t pool_bytes);
 
 // Starts the reads of absent pages, and returns their number. It stops where a stream would wait:
 // for a slot, or for the write of a dirty victim.

@@ -20,32 +20,23 @@ Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& p
   return file;
 }
 
-Result<void> Pool::write_back(OpenFile& file) {
-  constexpr const char* operation = "write back";
+Result<void> Pool::flush(OpenFile& file, Sync sync, const std::stop_token& stop) {
+  const char* operation = sync == Sync::yes ? "flush" : "write back";
   if (auto open = file.check_open(operation); !open) return open;
-  std::vector<FrameSnapshot> pages = dirty_pages_of(file);
-  if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
-  Result<void> outcome = write_back_.write_all(pages);
-  keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
-  return outcome;
-}
-
-Result<void> Pool::flush(OpenFile& file, const std::stop_token& stop) {
-  constexpr const char* operation = "flush";
-  if (auto open = file.check_open(operation); !open) return open;
-  std::vector<FrameSnapshot> pages = dirty_pages_of(file);
+  std::vector<FrameSnapshot> pages;
+  pages_of(file).add_dirty_to(pages);
   if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
   Result<void> outcome = write_back_.write_all(pages, stop);
-  keep_first_failure(outcome, file.sync());
+  if (sync == Sync::yes) keep_first_failure(outcome, file.sync());
   keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
-  if (outcome) files_.end_recovery(file);
+  if (outcome && sync == Sync::yes) files_.end_recovery(file);
   return outcome;
 }
 
 Result<void> Pool::drop_clean_pages(OpenFile& file) {
   if (auto unpinned = check_not_pinned(file, "drop the pages"); !unpinned) return unpinned;
   io_.cancel_reads_of(file.id);
-  if (wait_if_left(file, store_->drop_clean(file))) store_->drop_clean(file);
+  if (wait_if_left(file, pages_of(file).drop_clean())) pages_of(file).drop_clean();
   return {};
 }
 
@@ -58,7 +49,7 @@ Result<void> Pool::truncate(OpenFile& file, std::uint64_t pages, std::optional<L
   if (auto flushed = flush_log_before_truncation(file, record_end); !flushed) return flushed;
   if (auto unpinned = check_not_pinned(file, operation, pages); !unpinned) return unpinned;
   file.block_count = pages;
-  while (wait_if_left(file, store_->drop_range(file, pages, old_count))) {
+  while (wait_if_left(file, pages_of(file).drop(pages, old_count))) {
   }
   return file.finish_truncation(old_count);
 }
@@ -74,7 +65,7 @@ Result<void> Pool::flush_log_before_truncation(OpenFile& file, std::optional<Lsn
   }
   if (log.durable() == no_lsn) return {};
   Lsn newest = record_end.value_or(0);
-  for (const auto& each : changed_files()) newest = std::max(newest, store_->lsns_of(*each).newest);
+  for (const auto& each : changed_files()) newest = std::max(newest, pages_of(*each).lsns().newest);
   if (write_back_.log().make_durable(newest)) return {};
   return write_back_.log().last_failure();
 }
@@ -83,7 +74,8 @@ Result<void> Pool::close_file(OpenFile& file) {
   constexpr const char* operation = "close";
   if (auto open = file.check_open(operation); !open) return open;
   for (int round = 0; round < max_close_rounds; ++round) {
-    std::vector<FrameSnapshot> pages = dirty_pages_of(file);
+    std::vector<FrameSnapshot> pages;
+    pages_of(file).add_dirty_to(pages);
     if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
     if (auto unpinned = check_not_pinned(file, operation); !unpinned) return unpinned;
     Result<void> written = write_back_.write_all(pages);
@@ -96,9 +88,12 @@ Result<void> Pool::close_file(OpenFile& file) {
 
     const os::Lock closing(file.closing_mutex);
     // Its pages may have been dropped meanwhile.
-    if (file.closed) return file.error(Errc::closed, operation);
+    if (file.is_closed()) return file.error(Errc::closed, operation);
     io_.cancel_reads_of(file.id);
-    if (!wait_if_left(file, store_->drop_clean_and_close(file))) {
+    file.set_state(OpenFile::State::closing);  // Else pages could come back behind the walk.
+    Frame* left = pages_of(file).drop_clean();
+    file.set_state(left == nullptr ? OpenFile::State::closed : OpenFile::State::open);
+    if (!wait_if_left(file, left)) {
       Result<void> synced = or_out_of_memory([&] { return file.sync(); });
       if (synced) files_.end_recovery(file);
       if (!synced) file.sync_failed = true;  // It is too late for another try.
@@ -120,7 +115,7 @@ Result<void> Pool::discard_file(OpenFile& file) {
 
 void Pool::close_file_unattended(OpenFile& file) {
   const os::Lock closing(file.closing_mutex);
-  if (file.closed) return;  // Whoever closed it had the mutex until it was removed.
+  if (file.is_closed()) return;  // Whoever closed it had the mutex until it was removed.
   write_unattended(file);
   drop_pages(file);
   const Result<void> synced = or_out_of_memory([&] { return file.sync(); });
@@ -131,11 +126,12 @@ void Pool::close_file_unattended(OpenFile& file) {
 
 // Sorting all the pages merges more writes, but a destructor must get by without memory.
 void Pool::write_unattended(const OpenFile& file) try {
-  std::vector<FrameSnapshot> pages = dirty_pages_of(file);
+  std::vector<FrameSnapshot> pages;
+  pages_of(file).add_dirty_to(pages);
   write_back_.write_unattended(pages);
 } catch (const std::bad_alloc&) {
-  store_->for_dirty_pages(
-      file, no_lsn, [this](std::span<FrameSnapshot> few) { write_back_.write_unattended(few); });
+  pages_of(file).for_dirty(
+      no_lsn, [this](std::span<FrameSnapshot> few) { write_back_.write_unattended(few); });
 }
 
 // If the copies cannot be erased, the pool's close tries again, and tells of that.
@@ -151,9 +147,9 @@ void Pool::abandon_file(OpenFile& file) {
 }
 
 void Pool::drop_pages(OpenFile& file) {
-  file.closed = true;
+  file.set_state(OpenFile::State::closed);
   io_.cancel_reads_of(file.id);
-  while (wait_if_left(file, store_->drop_range(file, 0, no_end))) {
+  while (wait_if_left(file, pages_of(file).drop(0, no_end))) {
   }
 }
 
@@ -164,16 +160,10 @@ Result<void> Pool::forget_copies(const std::filesystem::path& path) const {
   return explained(Errc::invalid_argument, operation, "the pool has no double_write_path");
 }
 
-std::vector<FrameSnapshot> Pool::dirty_pages_of(const OpenFile& file) {
-  std::vector<FrameSnapshot> pages;
-  store_->add_dirty_pages(file, pages);
-  return pages;
-}
-
 Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation,
                                     BlockNumber first) {
   if (auto open = file.check_open(operation); !open) return open;
-  const std::optional<BlockNumber> pinned = store_->pinned_page(file, first);
+  const std::optional<BlockNumber> pinned = pages_of(file).find_pinned(first);
   return pinned ? file.error(Errc::busy, operation, pinned) : Result<void>();
 }
 

@@ -68,7 +68,7 @@ void WriteBack::stop_helpers() {
   io_.helpers().finish(Helpers::Work::eviction);
 }
 
-bool WriteBack::clean(const FrameStore::Claim& claim, const OpenFile& for_file) {
+bool WriteBack::clean(const Claim& claim, const OpenFile& for_file) {
   const FrameSnapshot& victim = claim.victim;
   const auto is_being_written = [&] { return victim.frame->word().has_any(writing); };
   WriteBatch batch = new_batch();
@@ -115,8 +115,7 @@ bool WriteBack::try_to_write(WriteBatch& batch, std::span<FrameSnapshot> pages, 
 // Pages that need no flush of the log go first, and alone. They may free enough frames, and
 // meanwhile the engine's next commit may cover the others. True if it started the write of
 // `needed`.
-bool WriteBack::write_victims(WriteBatch& batch, std::uint64_t for_file,
-                              const FrameStore::Claim* claim) {
+bool WriteBack::write_victims(WriteBatch& batch, std::uint64_t for_file, const Claim* claim) {
   std::array<FrameSnapshot, max_request_pages + 1> room;
   const auto victims = std::span(room).first(store_.batch_pages());
   const Frame* frame = claim != nullptr ? claim->victim.frame : nullptr;

@@ -33,7 +33,7 @@ class WriteBack {
   bool start_due_writes_on_a_helper();
 
   // Writes a dirty victim, unless that is under way. True if it also waited for that write.
-  bool clean(const FrameStore::Claim& claim, const OpenFile& for_file);
+  bool clean(const Claim& claim, const OpenFile& for_file);
 
   // Starts the writes of those of the pages that nobody has latched exclusively. It sorts them.
   void start_writes(std::span<FrameSnapshot> pages);
@@ -60,7 +60,7 @@ class WriteBack {
   [[nodiscard]] bool waits_for(const FrameSnapshot& page, std::uint64_t for_file) const {
     return page.file_id == for_file || !io_.traits().completes_without_wait;
   }
-  bool write_victims(WriteBatch& batch, std::uint64_t for_file, const FrameStore::Claim* claim);
+  bool write_victims(WriteBatch& batch, std::uint64_t for_file, const Claim* claim);
   template <class MayWait>
   bool try_to_write(WriteBatch& batch, std::span<FrameSnapshot> pages, const Frame* needed,
                     MayWait may_wait);

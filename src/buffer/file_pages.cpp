@@ -1,9 +1,8 @@
-// The members of FrameStore that go through a file's pages.
+#include "buffer/file_pages.hpp"
+
 #include <algorithm>
 #include <array>
 #include <utility>
-
-#include "buffer/frame_store.hpp"
 
 namespace pageio::detail {
 
@@ -12,7 +11,7 @@ using namespace state;
 // Goes through one kind of a file's lists, in slices. It takes the partitions in turn, so that
 // those who wait for one's mutex get it between two slices. It meets every frame that is in a list
 // from the walk's start to its end, and perhaps others.
-class FrameStore::Walk {
+class FilePages::Walk {
  public:
   static constexpr std::size_t slice_frames = 64;
 
@@ -24,7 +23,7 @@ class FrameStore::Walk {
   ~Walk() {
     for (std::uint64_t open = begun_ & unfinished_; open != 0; open &= open - 1) {
       const std::uint32_t number = PartitionSet::first_from(0, open);
-      Partition& partition = *store_.partitions_[number];
+      Partition& partition = store_.partition(number);
       const os::Lock lock(partition.mutex);
       if (IndexList* list = list_in(partition)) list->remove(bookmarks_[number]);
     }
@@ -38,7 +37,7 @@ class FrameStore::Walk {
     const std::uint32_t number = PartitionSet::first_from(next_, unfinished_);
     const std::uint64_t bit = std::uint64_t{1} << number;
     next_ = number + 1;
-    Partition& partition = *store_.partitions_[number];
+    Partition& partition = store_.partition(number);
     IndexList::Bookmark& bookmark = bookmarks_[number];
 
     const os::Lock lock(partition.mutex);
@@ -71,37 +70,36 @@ class FrameStore::Walk {
   std::array<IndexList::Bookmark, max_partitions> bookmarks_;
 };
 
-LsnRange FrameStore::lsns_of(const OpenFile& file) {
+LsnRange FilePages::lsns() {
   LsnRange range;
-  const bool latches_note_lsns = log_.is_in_use();
-  Walk walk(*this, file, &FileLists::Lists::dirty, file.with_dirty.members());
+  const bool latches_note_lsns = store_.log().is_in_use();
+  Walk walk(store_, file_, &FileLists::Lists::dirty, file_.with_dirty.members());
   while (!walk.has_ended()) {
     walk.next_slice([&](Partition& /*partition*/, FrameId id) {
-      const PageLsns& lsns = changes_[id].lsns;
+      const PageLsns& lsns = store_.lsns_of(store_.frames()[id]);
       range = {std::min(range.oldest, lsns.oldest()), std::max(range.newest, lsns.newest.load())};
       // Its holder may have appended the engine's first record.
-      if (!latches_note_lsns && frames_[id].word().has_any(exclusive)) range.oldest = 0;
+      if (!latches_note_lsns && store_.frames()[id].word().has_any(exclusive)) range.oldest = 0;
     });
   }
   return range;
 }
 
-void FrameStore::for_dirty_pages(const OpenFile& file, Lsn up_to,
-                                 const std::function<void(std::span<FrameSnapshot>)>& visit) {
+void FilePages::for_dirty(Lsn up_to, const std::function<void(std::span<FrameSnapshot>)>& visit) {
   std::array<FrameSnapshot, Walk::slice_frames> slice;
-  Walk walk(*this, file, &FileLists::Lists::dirty, file.with_dirty.members());
+  Walk walk(store_, file_, &FileLists::Lists::dirty, file_.with_dirty.members());
   while (!walk.has_ended()) {
     std::size_t count = 0;
     walk.next_slice([&](Partition& /*partition*/, FrameId id) {
-      if (changes_[id].lsns.oldest() <= up_to) slice[count++] = snapshot(id);
+      if (store_.lsns_of(store_.frames()[id]).oldest() <= up_to)
+        slice[count++] = store_.snapshot(id);
     });
     visit(std::span(slice).first(count));
   }
 }
 
-void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot>& pages,
-                                 Lsn up_to) {
-  for_dirty_pages(file, up_to, [&](std::span<FrameSnapshot> slice) {
+void FilePages::add_dirty_to(std::vector<FrameSnapshot>& pages, Lsn up_to) {
+  for_dirty(up_to, [&](std::span<FrameSnapshot> slice) {
     pages.insert(pages.end(), slice.begin(), slice.end());
   });
 }
@@ -114,70 +112,52 @@ void FrameStore::add_dirty_pages(const OpenFile& file, std::vector<FrameSnapshot
 // filled, they are then reused in their old order, and a merged read gets neighbouring memory. In
 // the reverse order each page would be a segment of its own, which can slow a device by a third.
 template <class Visit>
-void FrameStore::for_each_page(const OpenFile& file, BlockNumber first, BlockNumber end,
-                               Visit visit) {
+void FilePages::for_each(BlockNumber first, BlockNumber end, Visit visit) {
   std::uint64_t pages_in_pool = 0;
   std::uint64_t with_pages = 0;
-  for (const auto& partition : partitions_) {
-    const os::Lock lock(partition->mutex);
-    if (const FileLists::Lists* lists = partition->files.find(file.id)) {
+  for (std::uint32_t number = 0; number < store_.partition_count(); ++number) {
+    Partition& partition = store_.partition(number);
+    const os::Lock lock(partition.mutex);
+    if (const FileLists::Lists* lists = partition.files.find(file_.id)) {
       pages_in_pool += lists->all.size();
-      with_pages |= std::uint64_t{1} << partition->number;
+      with_pages |= std::uint64_t{1} << number;
     }
   }
 
   if (end - first < pages_in_pool) {
     for (BlockNumber block = end; block-- > first;) {
-      const Frame* frame = PageTable::Bucket(table_, file, block).find();
+      const Frame* frame = store_.find(file_, block);
       if (frame == nullptr) continue;
-      Partition& partition = partition_of(id_of(*frame));
+      Partition& partition = store_.partition_of(store_.id_of(*frame));
       const os::Lock lock(partition.mutex);
-      if (frame->word().has_any(mapped) && frame->holds(file, block))
-        visit(partition, id_of(*frame));
+      if (frame->word().has_any(mapped) && frame->holds(file_, block))
+        visit(partition, store_.id_of(*frame));
     }
     return;
   }
-  for (Walk walk(*this, file, &FileLists::Lists::all, with_pages); !walk.has_ended();) {
+  for (Walk walk(store_, file_, &FileLists::Lists::all, with_pages); !walk.has_ended();) {
     walk.next_slice([&](Partition& partition, FrameId id) {
-      if (frames_[id].block >= first) visit(partition, id);
+      if (store_.frames()[id].block >= first) visit(partition, id);
     });
   }
 }
 
-std::optional<BlockNumber> FrameStore::pinned_page(const OpenFile& file, BlockNumber first) {
+std::optional<BlockNumber> FilePages::find_pinned(BlockNumber first) {
   std::optional<BlockNumber> pinned;
-  const BlockNumber end = first == 0 ? no_end : file.block_count.load();
-  for_each_page(file, first, end, [&](Partition& /*partition*/, FrameId id) {
-    if (frames_[id].word().has_any(pins)) pinned = frames_[id].block;
+  const BlockNumber end = first == 0 ? no_end : file_.block_count.load();
+  for_each(first, end, [&](Partition& /*partition*/, FrameId id) {
+    if (store_.frames()[id].word().has_any(pins)) pinned = store_.frames()[id].block;
   });
   return pinned;
 }
 
-Frame* FrameStore::drop(OpenFile& file, BlockNumber first, BlockNumber end, FrameState obstacles) {
+Frame* FilePages::drop(BlockNumber first, BlockNumber end, FrameState obstacles) {
   Frame* left = nullptr;
-  for_each_page(file, first, end, [&](Partition& partition, FrameId id) {
+  for_each(first, end, [&](Partition& partition, FrameId id) {
     partition.mutex.assert_held();
-    if (!try_drop(partition, id, obstacles)) left = &frames_[id];
+    if (!store_.try_drop(partition, id, obstacles)) left = &store_.frames()[id];
   });
   return left;
-}
-
-Frame* FrameStore::drop_clean(OpenFile& file) {
-  return drop(file, 0, no_end, reading | writing | pins | dirty);
-}
-
-// Without `closing`, pages could come back behind the walk.
-Frame* FrameStore::drop_clean_and_close(OpenFile& file) {
-  file.closing = true;
-  Frame* left = drop_clean(file);
-  if (left == nullptr) file.closed = true;
-  file.closing = false;
-  file.closing.notify_all();
-  return left;
-}
-
-Frame* FrameStore::drop_range(OpenFile& file, BlockNumber first, BlockNumber end) {
-  return drop(file, first, end, reading | writing);
 }
 
 }  // namespace pageio::detail
