@@ -3,6 +3,13 @@
 namespace pageio::detail {
 
 Operation::Step PageOperation::step(When when) {
+  Step outcome = get_page(when);
+  if (file_ && outcome && when == When::at_collection && (*outcome || pin_stats_.started_read))
+    file_->counters.add(pin_stats_.started_read ? Counters::misses : Counters::hits);
+  return outcome;
+}
+
+Operation::Step PageOperation::get_page(When when) {
   for (;;) {
     while (page_.frame == nullptr) {
       const Result<Next> next = pin(when);
@@ -118,23 +125,6 @@ void PageOperation::withdraw() noexcept {
   release(*std::exchange(page_.frame, nullptr), *page_.store, Hold::pin);
 }
 
-namespace {
-
-class FileOperation final : public PageOperation {
- public:
-  using PageOperation::PageOperation;
-
- private:
-  Step step(When when) override {
-    Step outcome = PageOperation::step(when);
-    if (outcome && when == When::at_collection && (*outcome || pin_stats_.started_read))
-      file_->counters.add(pin_stats_.started_read ? Counters::misses : Counters::hits);
-    return outcome;
-  }
-};
-
-}  // namespace
-
 std::shared_ptr<Operation> page_operation(Ticket ticket, const File& file, BlockNumber block,
                                           Hold hold) {
   const std::shared_ptr<OpenFile>& core = FileAccess::of(file);
@@ -144,7 +134,7 @@ std::shared_ptr<Operation> page_operation(Ticket ticket, const File& file, Block
   if (hold == Hold::exclusive && !core->writable)
     return finished_operation(std::move(ticket), core->error(Errc::read_only, "write", block));
   auto operation =
-      std::make_shared<FileOperation>(std::move(ticket), FileAccess::pool_of(file), hold);
+      std::make_shared<PageOperation>(std::move(ticket), FileAccess::pool_of(file), hold);
   operation->aim_at(core, block);
   return operation;
 }

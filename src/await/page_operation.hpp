@@ -38,6 +38,7 @@ class PageOperation : public Operation, private IoWatcher, private LatchWaiter {
 
  protected:
   Step step(When when) override;
+  Step get_page(When when);  // The same, without counting a hit or a miss.
   void withdraw() noexcept override;
 
   const std::shared_ptr<Pool> pool_;

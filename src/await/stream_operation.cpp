@@ -78,7 +78,7 @@ class StreamOperation final : public PageOperation {
       is_new_visit_ = stream.is_new_visit(*entry_);
     }
 
-    Step outcome = PageOperation::step(when);
+    Step outcome = get_page(when);
     if (!outcome || when == When::at_start) return outcome;
     if (*outcome) (*outcome)->tag = entry_->tag;
     stream.note_awaited(*entry_, pin_stats_, has_waited_);

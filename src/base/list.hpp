@@ -12,17 +12,21 @@ struct ListLink {
   bool is_listed = false;
 };
 
-// First in, first out. All-zero bytes are an empty list. Not thread-safe.
+// All-zero bytes are an empty list. Not thread-safe.
 template <class T, ListLink<T> T::* Link>
 class List {
  public:
   [[nodiscard]] T* front() const { return front_; }  // Null if the list is empty.
 
-  void push_back(T& member) {
+  void push_back(T& member) { insert_after(back_, member); }
+
+  // At the front, if `previous` is null.
+  void insert_after(T* previous, T& member) {
     PAGEIO_CHECK(!(member.*Link).is_listed);
-    member.*Link = {.previous = back_, .is_listed = true};
-    (back_ != nullptr ? (back_->*Link).next : front_) = &member;
-    back_ = &member;
+    T*& next = previous != nullptr ? (previous->*Link).next : front_;
+    member.*Link = {.previous = previous, .next = next, .is_listed = true};
+    (next != nullptr ? (next->*Link).previous : back_) = &member;
+    next = &member;
   }
 
   // False if the member was in no list.

@@ -16,8 +16,9 @@ constexpr Position lookups_ahead = 8;
 ReadPlan::ReadPlan(Pool& pool, Window& window, std::uint32_t capacity, const Source& source)
     : pool_(pool),
       window_(window),
-      sequential_run_(source.is_range() && source.max_blocks() >= SequentialRun::long_run_bytes /
-                                                                      pool.store().page_bytes()) {
+      sequential_run_(source.kind == Source::Kind::range &&
+                      source.max_blocks >=
+                          SequentialRun::long_run_bytes / pool.store().page_bytes()) {
   misses_.reserve(capacity);
   runs_.reserve(capacity);
   by_position_.reserve(capacity);

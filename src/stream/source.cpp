@@ -13,45 +13,25 @@ namespace {
 template <class Fill>
 class Sequence final : public Source {
  public:
-  Sequence(std::uint64_t count, Fill fill) : count_(count), fill_(std::move(fill)) {}
+  Sequence(Kind its_kind, std::uint64_t count, Fill fill)
+      : Source(its_kind, count), fill_(std::move(fill)) {}
 
   bool next(Entry& entry, std::optional<Error>& /*failure*/) override {
-    if (next_ == count_) return false;
+    if (next_ == max_blocks) return false;
     fill_(next_++, entry);
     return true;
   }
   void rewind() noexcept override { next_ = 0; }
-  [[nodiscard]] std::uint64_t max_blocks() const override { return count_; }
 
  private:
-  std::uint64_t count_;
   std::uint64_t next_ = 0;
   Fill fill_;
 };
 
 template <class Fill>
-std::unique_ptr<Source> sequence(std::uint64_t count, Fill fill) {
-  return std::make_unique<Sequence<Fill>>(count, std::move(fill));
+std::unique_ptr<Source> sequence(Source::Kind kind, std::uint64_t count, Fill fill) {
+  return std::make_unique<Sequence<Fill>>(kind, count, std::move(fill));
 }
-
-class Range final : public Source {
- public:
-  Range(std::shared_ptr<OpenFile> file, BlockRange range) : file_(std::move(file)), range_(range) {}
-
-  bool next(Entry& entry, std::optional<Error>& /*failure*/) override {
-    if (next_ == range_.end()) return false;
-    entry.set(file_, next_++, 0);
-    return true;
-  }
-  void rewind() noexcept override { next_ = range_.first(); }
-  [[nodiscard]] bool is_range() const override { return true; }
-  [[nodiscard]] std::uint64_t max_blocks() const override { return range_.end() - range_.first(); }
-
- private:
-  std::shared_ptr<OpenFile> file_;
-  BlockRange range_;
-  BlockNumber next_ = range_.first();
-};
 
 std::optional<Error> resolve(const Pool& pool, const std::shared_ptr<OpenFile>& usual,
                              const StreamItem& item, Entry& entry) {
@@ -68,7 +48,10 @@ std::optional<Error> resolve(const Pool& pool, const std::shared_ptr<OpenFile>& 
 class Callback final : public Source {
  public:
   Callback(const Pool& pool, std::shared_ptr<OpenFile> file, BlockCallback callback)
-      : pool_(pool), file_(std::move(file)), callback_(std::move(callback)) {}
+      : Source(Kind::callback, std::numeric_limits<std::uint64_t>::max()),
+        pool_(pool),
+        file_(std::move(file)),
+        callback_(std::move(callback)) {}
 
   bool next(Entry& entry, std::optional<Error>& failure) override {
     const auto next = StreamAccess::call(callback_);
@@ -79,10 +62,6 @@ class Callback final : public Source {
     return !failure;
   }
   void rewind() noexcept override {}
-  [[nodiscard]] bool may_block() const override { return true; }
-  [[nodiscard]] std::uint64_t max_blocks() const override {
-    return std::numeric_limits<std::uint64_t>::max();
-  }
 
  private:
   const Pool& pool_;
@@ -99,14 +78,18 @@ Result<void> check_range(BlockRange range, const char* operation) {
 }
 
 std::unique_ptr<Source> range_source(std::shared_ptr<OpenFile> file, BlockRange range) {
-  return std::make_unique<Range>(std::move(file), range);
+  return sequence(Source::Kind::range, range.end() - range.first(),
+                  [owner = std::move(file), range](std::uint64_t n, Entry& entry) {
+                    entry.set(owner, range.first() + n, 0);
+                  });
 }
 
 std::unique_ptr<Source> list_source(std::shared_ptr<OpenFile> file,
                                     std::vector<BlockNumber> blocks) {
   const std::size_t count = blocks.size();
-  return sequence(count, [owner = std::move(file), list = std::move(blocks)](
-                             std::uint64_t n, Entry& entry) { entry.set(owner, list[n], 0); });
+  return sequence(Source::Kind::list, count,
+                  [owner = std::move(file), list = std::move(blocks)](
+                      std::uint64_t n, Entry& entry) { entry.set(owner, list[n], 0); });
 }
 
 Result<std::unique_ptr<Source>> item_source(const Pool& pool, std::span<const StreamItem> items) {
@@ -114,9 +97,10 @@ Result<std::unique_ptr<Source>> item_source(const Pool& pool, std::span<const St
   for (std::size_t i = 0; i < items.size(); ++i) {
     if (auto failure = resolve(pool, nullptr, items[i], entries[i])) return *std::move(failure);
   }
-  return sequence(items.size(), [list = std::move(entries)](std::uint64_t n, Entry& entry) {
-    entry.set(list[n].file, list[n].block, list[n].tag);
-  });
+  return sequence(Source::Kind::list, items.size(),
+                  [list = std::move(entries)](std::uint64_t n, Entry& entry) {
+                    entry.set(list[n].file, list[n].block, list[n].tag);
+                  });
 }
 
 std::unique_ptr<Source> callback_source(const Pool& pool, std::shared_ptr<OpenFile> file,

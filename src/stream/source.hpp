@@ -25,20 +25,17 @@ struct StreamAccess {
 
 class Source {
  public:
+  enum class Kind : std::uint8_t { range, list, callback };
+
+  Source(Kind its_kind, std::uint64_t most) : kind(its_kind), max_blocks(most) {}
   virtual ~Source() = default;
 
   // Sets `entry` to the next block. False at the end, or with `failure` set.
   virtual bool next(Entry& entry, std::optional<Error>& failure) = 0;
   virtual void rewind() noexcept = 0;
 
-  // Whether `next` runs the caller's code.
-  [[nodiscard]] virtual bool may_block() const { return false; }
-
-  // Whether its blocks are known to be consecutive.
-  [[nodiscard]] virtual bool is_range() const { return false; }
-
-  // A bound on the blocks of one run.
-  [[nodiscard]] virtual std::uint64_t max_blocks() const = 0;
+  const Kind kind;
+  const std::uint64_t max_blocks;  // A bound on those of one run.
 };
 
 // Fails with: invalid_argument.

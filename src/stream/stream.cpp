@@ -29,7 +29,7 @@ std::uint32_t window_capacity(const StreamOptions& options, Pool& pool, const So
                                         std::uint64_t{2} * options.io_concurrency);
   const std::uint64_t allowed = pool.loader().look_ahead_limit();
   // One more than there are blocks, so that the end is seen together with the last.
-  const std::uint64_t needed = std::min(source.max_blocks(), allowed) + 1;
+  const std::uint64_t needed = std::min(source.max_blocks, allowed) + 1;
   return static_cast<std::uint32_t>(std::min({useful, allowed, needed}));
 }
 
@@ -192,8 +192,8 @@ bool Stream::look_ahead(Batch::Need need) {
     const std::uint32_t limit = window_limit();
     wanted_end_ = unplanned_ + next_step(limit);
     if (wanted_end_ == unplanned_) break;
-    if (need == Batch::Need::optional && source_->may_block() && window_.tail() < wanted_end_ &&
-        can_pull())
+    if (need == Batch::Need::optional && source_->kind == Source::Kind::callback &&
+        window_.tail() < wanted_end_ && can_pull())
       return false;
     while (ask_source()) {
     }
