@@ -84,7 +84,6 @@ add_library(pageio
   io/io.cpp
   io/latency_histogram.cpp
   io/methods/cache_guess.cpp
-  io/methods/sync.cpp
   io/methods/worker/launcher.cpp
   io/methods/worker/supervisor.cpp
   io/methods/worker/worker.cpp

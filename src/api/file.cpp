@@ -143,11 +143,13 @@ Result<WriteGuard> File::overwrite(BlockNumber block) const {
 }
 
 Result<BlockNumber> File::extend(std::uint64_t pages) const {
-  return detail::blocking(file_, [&] { return file_->extend(pages); });
+  return detail::blocking(file_, [&] { return file_->extend(pages, /*is_total=*/false); });
 }
 
 Result<void> File::grow_to(std::uint64_t pages) const {
-  return detail::blocking(file_, [&] { return file_->grow_to(pages); });
+  const auto first =
+      detail::blocking(file_, [&] { return file_->extend(pages, /*is_total=*/true); });
+  return first ? Result<void>() : first.error();
 }
 
 Result<void> File::truncate(std::uint64_t pages, std::optional<Lsn> record_end) const {

@@ -16,18 +16,13 @@ class CheckpointOperation final : public Operation {
         pool_(std::move(pool)),
         file_(std::move(file)),
         on_progress_(std::move(options.on_progress)),
-        callers_stop_(options.stop_token, Stop{stop_}),
+        callers_stop_(options.stop_token, [this] { stop_.request_stop(); }),
         options_{.bytes_per_second = options.bytes_per_second,
                  .up_to_lsn = options.up_to_lsn,
                  .stop_token = stop_.get_token(),
                  .on_progress = [this](const CheckpointProgress& now) { report(now); }} {}
 
  private:
-  struct Stop {
-    void operator()() const noexcept { source.request_stop(); }
-    std::stop_source& source;
-  };
-
   Step step(When /*when*/) override {
     if (!has_started_) {
       const Result<void> started = run_on_a_helper(pool_->io().helpers(), Helpers::Work::checkpoint,
@@ -64,7 +59,7 @@ class CheckpointOperation final : public Operation {
   os::Mutex mutex_{os::LockRank::checkpoint_progress};
   std::function<void(const CheckpointProgress&)> on_progress_ GUARDED_BY(mutex_);
   std::stop_source stop_;
-  const os::StopCallback<Stop> callers_stop_;
+  const os::StopCallback<std::function<void()>> callers_stop_;
   const CheckpointOptions options_;
   bool has_started_ = false;
   Result<void> outcome_;

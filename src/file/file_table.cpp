@@ -23,8 +23,11 @@ Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file, const FileOp
     const Result<os::FileIdentity> identity = file->open(options);
     if (!identity) return identity.error();
     if (!claim(*identity)) return file->error(Errc::already_open, "open");
-    Result<void> started = file->start(options);  // It may wait.
-    return started ? enter(file) : started;
+    if (auto started = file->start(options); !started) return started;  // It may wait.
+    const os::Lock lock(mutex_);
+    if (closed_) return Error(Errc::closed);
+    files_.insert(file);
+    return {};
   });
   if (opened) return opened;
   file->undo_creation(opened.error());  // While it has the lock.
@@ -35,13 +38,6 @@ Result<void> FileTable::open(const std::shared_ptr<OpenFile>& file, const FileOp
   const os::Lock lock(mutex_);
   identities_.erase(*claimed);
   return opened;
-}
-
-Result<void> FileTable::enter(const std::shared_ptr<OpenFile>& file) {
-  const os::Lock lock(mutex_);
-  if (closed_) return Error(Errc::closed);
-  files_.insert(file);
-  return {};
 }
 
 void FileTable::remove(OpenFile& file, bool changes_matter, std::error_code untold) {
@@ -108,19 +104,10 @@ bool FileTable::release_lost_changes(std::uint64_t id) {
   return std::erase_if(losses_, [&](const auto& file) { return file->id == id; }) > 0;
 }
 
-Result<void> FileTable::close() {
+Result<void> FileTable::close(bool only_if_empty) {
   const os::Lock lock(mutex_);
-  return close_locked();
-}
-
-Result<void> FileTable::close_if_empty() {
-  const os::Lock lock(mutex_);
-  const auto is_open = [](const auto& file) { return !file->is_closed(); };
-  if (std::ranges::none_of(files_, is_open)) return close_locked();
-  return explained(Errc::busy, "close", "cannot close: another thread is opening files");
-}
-
-Result<void> FileTable::close_locked() {
+  if (only_if_empty && !std::ranges::all_of(files_, &OpenFile::is_closed))
+    return explained(Errc::busy, "close", "cannot close: another thread is opening files");
   if (closed_.exchange(true)) return Error(Errc::closed);
   return {};
 }

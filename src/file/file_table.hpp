@@ -38,9 +38,8 @@ class FileTable {
   [[nodiscard]] std::vector<LostChanges> lost_changes() const;
   bool release_lost_changes(std::uint64_t id);  // False if there are none with that id.
 
-  // These two refuse all later files. They fail with: closed, busy if a file is open.
-  Result<void> close();
-  Result<void> close_if_empty();
+  // Refuses all later files. Fails with: closed, busy if a file is open and must not be.
+  Result<void> close(bool only_if_empty = false);
   [[nodiscard]] bool is_closed() const { return closed_; }
 
   [[nodiscard]] Files files() const;  // In the order of their opening.
@@ -68,9 +67,6 @@ class FileTable {
     static auto key(const auto& itself) { return itself; }
     bool operator()(const auto& a, const auto& b) const { return key(a) < key(b); }
   };
-
-  Result<void> enter(const std::shared_ptr<OpenFile>& file);
-  Result<void> close_locked() REQUIRES(mutex_);
 
   mutable os::Mutex mutex_{os::LockRank::file_table};
   os::Atomic<bool> closed_{false};

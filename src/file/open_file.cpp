@@ -104,14 +104,10 @@ Result<void> OpenFile::start(const FileOptions& options) {
     lock_ = *lock;
   }
   const int descriptor = target_.file.descriptor = descriptor_.get();
-  if (target_.file.direct) {
-    has_set_direct_io_ = !os::has_direct_io(descriptor);
-    auto alignment = os::enable_direct_io(descriptor, path_, target_.page_bytes);
-    if (!alignment) return alignment.error();
-    target_.alignment_bytes = *alignment;
-  } else {
-    os::widen_read_ahead(descriptor);
-  }
+  has_set_direct_io_ = target_.file.direct && !os::has_direct_io(descriptor);
+  const auto alignment = os::set_up_io(descriptor, path_, target_.file.direct, target_.page_bytes);
+  if (!alignment) return alignment.error();
+  target_.alignment_bytes = *alignment;
   auto status = os::file_status(descriptor, path_);  // The last writer may have changed the size.
   if (!status) return status.error();
   // The writer that we waited for has deleted it, so nobody would ever find our changes.
@@ -213,41 +209,28 @@ FileStats OpenFile::stats() const {
   return {.io = counters.of_pool.io_stats_of(counters), .cache = counters.cache_stats()};
 }
 
-Result<void> OpenFile::check_can_resize(const char* operation) const {
-  if (is_closed()) return error(Errc::closed, operation);
-  if (!writable) return error(Errc::read_only, operation);
-  return {};
-}
-
-Result<BlockNumber> OpenFile::extend(std::uint64_t pages) {
-  // In a forked child the mutex may be held by a thread that does not exist.
-  if (auto open = check_open("extend"); !open) return open.error();
-  const os::Lock lock(resize_mutex);
-  if (auto possible = check_can_resize("extend"); !possible) return possible.error();
-  const BlockNumber first = block_count;
-  if (auto added = add_pages(pages); !added) return added.error();
-  return first;
-}
-
-Result<void> OpenFile::grow_to(std::uint64_t pages) {
-  if (auto open = check_open("extend"); !open) return open.error();
-  const os::Lock lock(resize_mutex);
-  if (auto possible = check_can_resize("extend"); !possible) return possible.error();
-  return pages > block_count ? add_pages(pages - block_count) : Result<void>();
-}
-
-Result<void> OpenFile::add_pages(std::uint64_t pages) {
+Result<BlockNumber> OpenFile::extend(std::uint64_t pages, bool is_total) {
   constexpr const char* operation = "extend";
+  // In a forked child the mutex may be held by a thread that does not exist.
+  if (auto open = check_open(operation); !open) return open.error();
+  const os::Lock lock(resize_mutex);
+  if (auto possible = check_can_resize(operation); !possible) return possible.error();
   const BlockNumber first = block_count;
+  if (is_total && pages <= first) return first;
+  if (is_total) pages -= first;
   if (partial_bytes_ != 0) return error(Errc::partial_page, operation, first);
   constexpr std::uint64_t max_file_bytes = std::numeric_limits<std::int64_t>::max();
   if (pages > (max_file_bytes >> page_shift_) - first) return error(errno_code(EFBIG), operation);
-  if (pages == 0) return {};
+  if (pages == 0) return first;
   // Else old pages would come back in place of zeros.
-  if (auto cut = cut_on_disk(); !cut) return cut;
-  if (auto resized = resize(first + pages, operation); !resized) return resized;
+  if (auto cut = cut_on_disk(); !cut) return cut.error();
+  if (auto resized = resize(first + pages, operation); !resized) return resized.error();
   block_count = first + pages;
-  return {};
+  return first;
+}
+
+Result<void> OpenFile::check_can_resize(const char* operation) const {
+  return writable || is_closed() ? check_open(operation) : error(Errc::read_only, operation);
 }
 
 Result<void> OpenFile::check_can_truncate(std::uint64_t pages) {

@@ -90,9 +90,7 @@ class OpenFile final : private IoClient {
   [[nodiscard]] Error error(std::error_code code, const char* operation,
                             std::optional<BlockNumber> block = {}, std::string detail = {}) const;
 
-  // As File's.
-  Result<BlockNumber> extend(std::uint64_t pages);
-  Result<void> grow_to(std::uint64_t pages);
+  Result<BlockNumber> extend(std::uint64_t pages, bool is_total);  // File::extend, or grow_to.
   [[nodiscard]] FileStats stats() const;
 
   // The steps of a truncation. Between them the pool lowers `block_count` from `old_count`, and
@@ -176,7 +174,6 @@ class OpenFile final : private IoClient {
   Error sync_failure(IoError io_error, const char* operation) REQUIRES(sync_mutex_);
 
   Result<void> check_can_resize(const char* operation) const;
-  Result<void> add_pages(std::uint64_t pages) REQUIRES(resize_mutex);
   Result<void> cut_on_disk() REQUIRES(resize_mutex);
   Result<void> resize(std::uint64_t pages, const char* operation) REQUIRES(resize_mutex);
 

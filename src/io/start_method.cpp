@@ -5,6 +5,7 @@
 
 #include "base/errors.hpp"
 #include "io/methods/methods.hpp"
+#include "io/methods/sync.hpp"
 
 namespace pageio {
 namespace detail {
@@ -29,7 +30,7 @@ Result<std::unique_ptr<IoMethod>> start(Candidate candidate, IoOptions options,
   options.worker_threads = candidate.worker_threads;
   if (candidate.kind == Method::io_uring) return make_io_uring_method(context);
   if (candidate.kind == Method::worker) return make_worker_method(options, context);
-  return make_sync_method(context);
+  return std::make_unique<SyncMethod>(context);
 }
 
 Result<StartedMethod> start_built_in(const IoOptions& options, const MethodContext& context) {
@@ -86,6 +87,10 @@ std::string_view to_string(Method method) noexcept {
     case Method::custom: break;
   }
   return "custom";
+}
+
+IoCompletion perform(const IoRequest& request, std::span<std::byte> memory) noexcept {
+  return detail::execute(request, memory);
 }
 
 Result<void> IoMethod::set_io_workers(std::optional<std::uint32_t> /*count*/) {

@@ -261,8 +261,12 @@ bool is_open_for_writing(int descriptor) noexcept {
   return (::fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_RDONLY;
 }
 
-Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::path& path,
-                                       std::uint32_t page_bytes) {
+Result<std::uint32_t> set_up_io(int descriptor, const std::filesystem::path& path, bool direct,
+                                std::uint32_t page_bytes) {
+  if (!direct) {
+    ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
+    return 1U;
+  }
   if (!change_flags(descriptor, O_DIRECT, 0)) {
     if (errno != EINVAL) return system_error(errno, "open", path);
     return open_error(Errc::direct_io_unsupported, path);
@@ -291,10 +295,6 @@ bool has_direct_io(int descriptor) noexcept {
   return (::fcntl(descriptor, F_GETFL) & O_DIRECT) != 0;
 }
 void disable_direct_io(int descriptor) noexcept { change_flags(descriptor, 0, O_DIRECT); }
-
-void widen_read_ahead(int descriptor) noexcept {
-  ::posix_fadvise(descriptor, 0, 0, POSIX_FADV_SEQUENTIAL);
-}
 
 void start_writeback(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept {
   ::sync_file_range(descriptor, static_cast<off_t>(offset), static_cast<off_t>(bytes),

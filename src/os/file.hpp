@@ -77,15 +77,13 @@ std::uint32_t inode_generation(int descriptor) noexcept;
 
 bool is_open_for_writing(int descriptor) noexcept;
 
-// Turns direct I/O on, if it works for pages of `page_bytes`. Returns the alignment that it needs.
-Result<std::uint32_t> enable_direct_io(int descriptor, const std::filesystem::path& path,
-                                       std::uint32_t page_bytes);
+// Turns direct I/O on, if it works for pages of `page_bytes`, and returns the alignment that it
+// needs. Or else doubles the kernel's read-ahead, which follows only sequential reads.
+Result<std::uint32_t> set_up_io(int descriptor, const std::filesystem::path& path, bool direct,
+                                std::uint32_t page_bytes);
 
 bool has_direct_io(int descriptor) noexcept;
 void disable_direct_io(int descriptor) noexcept;
-
-// Doubles the kernel's read-ahead for this descriptor. That follows only sequential reads.
-void widen_read_ahead(int descriptor) noexcept;
 
 // Has the kernel begin to write a range's dirty pages to the device. It does not wait for that, and
 // so leaves any failure for the next sync to report.

@@ -125,19 +125,13 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
   store_.prefetch_for_claim(file, block);
   write_back_.start_due_writes(file);
   Batch batch(io_, Batch::Need::demand);
-  if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this)) {
-    return file.error(Errc::closed, read_page, block);
-  }
   Frame* frame = nullptr;
-  const Claim claim =
-      allocator_.claim(file, std::span(&block, 1), FillMode::read_now, batch.wait_ref(),
-                       std::span(&frame, 1), Search::to_the_last_frame);
+  const Claim claim = begin_read(batch, file, std::span(&block, 1), FillMode::read_now,
+                                 std::span(&frame, 1), Search::to_the_last_frame);
   if (frame == nullptr) {
-    batch.cancel();
     if (auto made = make_room(file, block, claim); !made) return made.error();
     return look_again;
   }
-  batch.add_page(store_.offset_of(*frame));
   pin_stats.started_read = true;
   pin_stats.waited += batch.commit_and_wait();
   return frame;
@@ -162,22 +156,16 @@ void PageLoader::fill_with_zeros(Frame& frame) {
 Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Search search,
                              PinStats& pin_stats) {
   write_back_.start_due_writes_on_a_helper();
-  const FillMode mode = block < file.zeros_from ? FillMode::read_now : FillMode::zeros;
   Batch batch(io_, search == Search::usual ? Batch::Need::optional : Batch::Need::urgent);
-  if (!batch.begin(IoOperation::read, file.target(), block * store_.page_bytes(), *this))
-    return {.status = AllocStatus::no_slot};
   Frame* frame = nullptr;
-  const Claim claim = allocator_.claim(file, std::span(&block, 1), mode, batch.wait_ref(),
-                                       std::span(&frame, 1), search);
-  if (frame != nullptr && mode == FillMode::read_now) {
-    batch.add_page(store_.offset_of(*frame));
-    batch.commit();
-    pin_stats.started_read = true;
-  } else {
-    batch.cancel();
-    if (frame == nullptr) return claim;
-    fill_with_zeros(*frame);
-  }
+  const std::span blocks(&block, 1);
+  const bool is_new = block >= file.zeros_from;
+  const Claim claim =
+      is_new ? allocator_.claim(file, blocks, FillMode::zeros, {}, {&frame, 1}, search)
+             : begin_read(batch, file, blocks, FillMode::read_now, {&frame, 1}, search);
+  if (frame == nullptr) return claim;
+  is_new ? fill_with_zeros(*frame) : batch.commit();
+  pin_stats.started_read |= !is_new;
   store_.reserve(file, block, Reservation::of_operation);
   release(*frame, store_, Hold::pin);
   return claim;
@@ -211,9 +199,8 @@ Result<void> PageLoader::make_room(OpenFile& file, BlockNumber block, const Clai
   return {};
 }
 
-PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
-                                           std::span<const BlockNumber> blocks,
-                                           std::span<Frame*> frames, SequentialRun& run) {
+Claim PageLoader::begin_read_ahead(Batch& batch, OpenFile& file,
+                                   std::span<const BlockNumber> blocks, std::span<Frame*> frames) {
   if (!batch.may_block()) {
     write_back_.start_due_writes_on_a_helper();
   } else if (store_.writes_due()) {
@@ -222,42 +209,33 @@ PageLoader::Started PageLoader::read_ahead(Batch& batch, OpenFile& file,
   }
 
   for (;;) {
-    const std::optional<Attempt> attempt =
-        try_read_ahead(batch, FillMode::read_ahead, file, blocks, frames, run);
-    if (!attempt) return {.no_room = true};
-    const Claim& claim = attempt->claim;
-    if (claim.count > 0) return {.pages = claim.count, .wait_ref = attempt->wait_ref};
-    if (claim.status == AllocStatus::ok) return {};
-    const bool needs_us = claim.stale_read && !io_.traits().completes_without_wait;
-    if (!batch.may_block() || (claim.status != AllocStatus::dirty && !needs_us))
-      return {.no_room = true};
+    const Claim claim = begin_read(batch, file, blocks, FillMode::read_ahead, frames);
+    const bool needs_us = claim.status == AllocStatus::dirty ||
+                          (claim.stale_read && !io_.traits().completes_without_wait);
+    if (claim.count > 0 || !needs_us || !batch.may_block()) return claim;
     batch.submit();
     claim.stale_read ? io_.wait(*claim.stale_read) : void(write_back_.clean(claim, file));
   }
 }
 
-std::optional<PageLoader::Attempt> PageLoader::try_read_ahead(Batch& batch, FillMode mode,
-                                                              OpenFile& file,
-                                                              std::span<const BlockNumber> blocks,
-                                                              std::span<Frame*> frames,
-                                                              SequentialRun& run) {
+Claim PageLoader::begin_read(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks,
+                             FillMode mode, std::span<Frame*> frames, Search search) {
   if (!batch.begin(IoOperation::read, file.target(), blocks[0] * store_.page_bytes(), *this,
                    gap_pages_before(blocks, blocks.size() - 1))) {
-    return std::nullopt;
+    return {.status = AllocStatus::no_slot};
   }
   while (gap_pages_before(blocks, blocks.size() - 1) > batch.gap_pages()) {
     blocks = blocks.first(blocks.size() - 1);
   }
-  const IoWaitRef wait_ref = batch.wait_ref();
-  const Claim claim = allocator_.claim(file, blocks, mode, wait_ref, frames, Search::usual);
+  const Claim claim = allocator_.claim(file, blocks, mode, batch.wait_ref(), frames, search);
   for (std::uint32_t i = 0; i < claim.count; ++i) {
     for (BlockNumber gap = i == 0 ? blocks[0] : blocks[i - 1] + 1; gap < blocks[i]; ++gap) {
       batch.add_gap();
     }
     batch.add_page(store_.offset_of(*frames[i]));
   }
-  claim.count > 0 ? batch.commit(run) : batch.cancel();
-  return Attempt{claim, wait_ref};
+  if (claim.count == 0) batch.cancel();
+  return claim;
 }
 
 void PageLoader::finished(const Transfer& transfer) noexcept {

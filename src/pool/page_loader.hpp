@@ -57,27 +57,15 @@ class PageLoader final : private IoClient {
   // Pins the page and latches it exclusively, without reading it. `begin_overwrite` must follow.
   Result<Overwritten> latch_to_overwrite(OpenFile& file, BlockNumber block);
 
-  struct Started {
-    std::uint32_t pages = 0;  // If 0, the first block needs no read, or there is `no_room`.
-    bool no_room = false;
-    IoWaitRef wait_ref{};
-  };
+  // Opens a request in `batch`, for as many of `blocks` as get frames from the first on. The caller
+  // must commit it, unless that is none. They ascend, and span at most max_request_pages; what lies
+  // between them is read and dropped. It writes no victim, and so blocks only for a slot.
+  Claim begin_read(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
+                   std::span<Frame*> frames, Search search = Search::usual);
 
-  // Adds one request to `batch`, for as many of `blocks` as it can from the first on. They ascend,
-  // and span at most max_request_pages; what lies between them is read and dropped. `frames` gets
-  // their frames, which are not pinned. It blocks only if the batch may.
-  Started read_ahead(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks,
-                     std::span<Frame*> frames, SequentialRun& run);
-
-  struct Attempt {
-    Claim claim;
-    IoWaitRef wait_ref;
-  };
-
-  // The same, but it writes no victim, and so blocks only for a slot. Nothing if it got none.
-  std::optional<Attempt> try_read_ahead(Batch& batch, FillMode mode, OpenFile& file,
-                                        std::span<const BlockNumber> blocks,
-                                        std::span<Frame*> frames, SequentialRun& run);
+  // The same for a stream. It also writes victims, if the batch may block.
+  Claim begin_read_ahead(Batch& batch, OpenFile& file, std::span<const BlockNumber> blocks,
+                         std::span<Frame*> frames);
 
   os::Atomic<std::uint32_t> streams_looking_ahead{0};  // They share frames and slots.
 

@@ -146,7 +146,7 @@ Result<void> Pool::close() {
       closed = file->sync();
     keep_first_failure(outcome, std::move(closed));
   }
-  Result<void> closed = files_.close_if_empty();
+  Result<void> closed = files_.close(/*only_if_empty=*/true);
   if (closed) {
     keep_first_failure(outcome, erase_retired_copies(/*only_for_closed_files=*/false));
     end(&Pool::abandon_file);

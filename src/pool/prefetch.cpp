@@ -23,13 +23,14 @@ std::size_t prefetch(Pool& pool, OpenFile& file, std::vector<BlockNumber> missin
     while (count < blocks.size() && rule.goes_on(file, blocks[0], blocks[count - 1], blocks[count]))
       ++count;
     std::array<Frame*, max_request_pages> frames;
-    const auto attempt = pool.loader().try_read_ahead(batch, FillMode::prefetch, file,
-                                                      blocks.first(count), frames, run);
+    const Claim claim =
+        pool.loader().begin_read(batch, file, blocks.first(count), FillMode::prefetch, frames);
+    if (claim.count > 0) batch.commit(run);
     // Under `sync`, reads that nobody came for would keep their slots until none was left.
-    if (!attempt && io.cancel_oldest_reads(start)) continue;
-    if (!attempt || (attempt->claim.count == 0 && attempt->claim.status != AllocStatus::ok)) break;
-    started += attempt->claim.count;
-    blocks = blocks.subspan(std::max(attempt->claim.count, 1U));
+    if (claim.status == AllocStatus::no_slot && io.cancel_oldest_reads(start)) continue;
+    if (claim.count == 0 && claim.status != AllocStatus::ok) break;
+    started += claim.count;
+    blocks = blocks.subspan(std::max(claim.count, 1U));
   }
   return started;
 }

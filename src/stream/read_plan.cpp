@@ -93,18 +93,19 @@ ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
   std::array<BlockNumber, max_request_pages> blocks;
   for (std::uint32_t i = run.begin; i < run.end; ++i) blocks[i - run.begin] = misses_[i].block;
   std::array<Frame*, max_request_pages> frames;
-  const PageLoader::Started started = pool_.loader().read_ahead(
-      batch, *misses_[run.begin].file, std::span(blocks).first(run.end - run.begin), frames,
-      sequential_run_);
-  if (started.no_room) return Progress::no_room;
+  const Claim claim = pool_.loader().begin_read_ahead(
+      batch, *misses_[run.begin].file, std::span(blocks).first(run.end - run.begin), frames);
+  if (claim.count == 0 && claim.status != AllocStatus::ok) return Progress::no_room;
 
-  const std::uint32_t end = run.begin + std::max(started.pages, 1U);
-  for (std::uint32_t i = run.begin; i < end; ++i) {
-    Entry& entry = window_[misses_[i].position];
-    entry.stage = started.pages > 0 ? Entry::Stage::started : Entry::Stage::passive;
-    entry.wait_ref = started.wait_ref;
-    entry.frame = started.pages > 0 ? frames[i - run.begin] : nullptr;
+  if (claim.count == 0) window_[misses_[run.begin].position].stage = Entry::Stage::passive;
+  for (std::uint32_t i = 0; i < claim.count; ++i) {
+    Entry& entry = window_[misses_[run.begin + i].position];
+    entry.stage = Entry::Stage::started;
+    entry.wait_ref = batch.wait_ref();
+    entry.frame = frames[i];
   }
+  if (claim.count > 0) batch.commit(sequential_run_);
+  const std::uint32_t end = run.begin + std::max(claim.count, 1U);
   runs_.pop_back();
   if (end < run.end) {
     const Run rest = run_of(end, run.end);
@@ -112,7 +113,7 @@ ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
         std::ranges::upper_bound(runs_, rest.first_needed, std::greater(), &Run::first_needed),
         rest);
   }
-  if (started.pages == 0) return Progress::skipped_a_block;
+  if (claim.count == 0) return Progress::skipped_a_block;
   window_[end < run.end ? run_of(run.begin, end).first_needed : run.first_needed].leads = true;
   return Progress::started_a_read;
 }

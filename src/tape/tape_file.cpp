@@ -32,14 +32,10 @@ Result<void> TapeFile::open() {
   auto descriptor = os::open_unnamed_file(options_.directory);
   if (!descriptor) return descriptor.error();
   target_.file.descriptor = descriptor->get();
-  if (options_.direct) {
-    auto alignment =
-        os::enable_direct_io(descriptor->get(), options_.directory, target_.page_bytes);
-    if (!alignment) return alignment.error();
-    target_.alignment_bytes = *alignment;
-  } else {
-    os::widen_read_ahead(descriptor->get());
-  }
+  const auto alignment =
+      os::set_up_io(descriptor->get(), options_.directory, options_.direct, target_.page_bytes);
+  if (!alignment) return alignment.error();
+  target_.alignment_bytes = *alignment;
   Result<void> attached = io_.attach(target_.file, options_.directory);
   if (attached) descriptor_ = *std::move(descriptor);
   return attached;

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <stop_token>
 
 #include "os/futex.hpp"
@@ -21,7 +22,10 @@ class Pacer {
   Pacer(std::uint64_t bytes_per_second, std::uint64_t page_bytes, const std::stop_token& stop)
       : pages_per_second_(static_cast<double>(bytes_per_second) / static_cast<double>(page_bytes)),
         max_pages_(max_slice_bytes / page_bytes),
-        on_stop_(stop, Wake{stopped_}) {}
+        on_stop_(stop, [this] {
+          stopped_ = 1;
+          os::futex_wake_all(stopped_, os::Scope::process);
+        }) {}
 
   // Sleeps until the pages that were written have been earned, and gives the size of the next
   // slice. 0 after a stop.
@@ -51,14 +55,6 @@ class Pacer {
   static constexpr Seconds min_slice_time{0.002};
   static constexpr Seconds max_arrears{0.1};
 
-  struct Wake {
-    void operator()() const noexcept {
-      word = 1;
-      os::futex_wake_all(word, os::Scope::process);
-    }
-    os::Atomic<std::uint32_t>& word;
-  };
-
   [[nodiscard]] Seconds elapsed() const { return os::Clock::now() - start_; }
 
   const double pages_per_second_;
@@ -66,7 +62,7 @@ class Pacer {
   const os::Clock::time_point start_ = os::Clock::now();
   Seconds earned_at_{};  // When the rate allows all that has been written.
   os::Atomic<std::uint32_t> stopped_{0};
-  const os::StopCallback<Wake> on_stop_;
+  const os::StopCallback<std::function<void()>> on_stop_;
 };
 
 }  // namespace pageio::detail

@@ -117,7 +117,7 @@ Result<void> RecordFile::open_and_lock() {
   // It is read only after a crash, so the page cache would be a detour. An earlier pool may have
   // had pages of any size.
   const Result<std::uint32_t> alignment =
-      os::enable_direct_io(descriptor_.get(), path_, min_page_bytes);
+      os::set_up_io(descriptor_.get(), path_, /*direct=*/true, min_page_bytes);
   if (!alignment) os::disable_direct_io(descriptor_.get());
   target_ = {.file = {.id = io_.new_file_id(),
                       .descriptor = descriptor_.get(),

@@ -56,7 +56,7 @@ class IoUringMethod final : public QueuedMethod {
     const bool has_spare_cpu = !requests[0].awaited && spare_cpus() > 0;
     for (const IoRequest& request : requests) {
       if (stays_with_caller(request)) {
-        deferred_.add(request);
+        defer(request);
       } else if (!read_from_page_cache(request, has_spare_cpu)) {
         send(request);
       }
@@ -102,8 +102,7 @@ class IoUringMethod final : public QueuedMethod {
   // Without a thread or a descriptor for a ring, it does as `sync` does.
   void send(const IoRequest& request) {
     if (!has_started(0)) {
-      if (is_buffered_read(request) && !request.sequential) advise(request);
-      deferred_.add(request);
+      SyncMethod::submit(std::span(&request, 1));
       return;
     }
     prepare(request);

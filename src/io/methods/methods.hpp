@@ -1,4 +1,4 @@
-// The built-in methods. One that cannot start says why, and what to do.
+// The built-in methods that can fail to start. They then say why, and what to do.
 #pragma once
 
 #include <pageio/io_method.hpp>
@@ -6,8 +6,6 @@
 #include <memory>
 
 namespace pageio::detail {
-
-std::unique_ptr<IoMethod> make_sync_method(const MethodContext& context);
 
 Result<std::unique_ptr<IoMethod>> make_worker_method(const IoOptions& options,
                                                      const MethodContext& context);

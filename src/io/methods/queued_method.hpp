@@ -8,16 +8,14 @@
 #include <utility>
 
 #include "io/methods/active_threads.hpp"
-#include "io/methods/cache_guess.hpp"
-#include "io/methods/deferred.hpp"
-#include "io/methods/pending_set.hpp"
+#include "io/methods/sync.hpp"
 #include "os/lock.hpp"
 #include "os/thread.hpp"
 #include "workers/work_queue.hpp"
 
 namespace pageio::detail {
 
-class QueuedMethod : public IoMethod {
+class QueuedMethod : public SyncMethod {
  public:
   std::size_t poll(std::span<IoCompletion> out) final {
     std::size_t count = 0;
@@ -38,12 +36,12 @@ class QueuedMethod : public IoMethod {
         return 1;
       }
     }
-    return deferred_.run(id, out[0]) ? 1 : 0;
+    return SyncMethod::wait(id, out);
   }
 
   // If `poll` takes the completion first, its ECANCELED only has the read tried again.
   bool cancel(RequestId id) final {
-    return deferred_.cancel(id) ||
+    return SyncMethod::cancel(id) ||
            (queue_.withdraw(id, [&] { return pending_.contains(id); }) && pending_.take(id));
   }
 
@@ -57,18 +55,12 @@ class QueuedMethod : public IoMethod {
     return {.completes_without_wait = true, .needs_threads_to_overlap_syncs = true};
   }
 
-  [[nodiscard]] bool allows_releasing_memory() const final { return true; }
-
-  [[nodiscard]] bool reads_reach_device(const IoFile& file) const final {
-    return guess_.reads_reach_device(file);
-  }
-
  protected:
   // Up to this size, a read from the page cache costs the caller less than handing it over.
   static constexpr std::uint64_t small_read_bytes = std::uint64_t{16} << 10;
 
-  QueuedMethod(MethodContext context, os::SharedMemory queue_memory)
-      : context_(std::move(context)), queue_memory_(std::move(queue_memory)) {}
+  QueuedMethod(const MethodContext& context, os::SharedMemory queue_memory)
+      : SyncMethod(context), queue_memory_(std::move(queue_memory)) {}
 
   // Either `push` or WorkQueue::finish must follow.
   void prepare(const IoRequest& request) {
@@ -89,12 +81,9 @@ class QueuedMethod : public IoMethod {
   // Sees to it that a queued request is announced if it finishes after this call.
   virtual bool arrange_announcement(RequestId id) = 0;
 
-  const MethodContext context_;
   const std::uint32_t cpus_ = os::usable_cpus();
   const os::SharedMemory queue_memory_;
   const wire::WorkQueue queue_{queue_memory_.mapping.bytes()};
-  CacheGuess guess_;
-  DeferredRequests deferred_{context_, guess_};
   PendingSet pending_{context_.max_requests};
 
  private:

@@ -8,8 +8,10 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "os/channel.hpp"
 #include "os/limits.hpp"
 #include "os/thread.hpp"
+#include "workers/protocol.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -62,13 +64,13 @@ void Supervisor::set_count(std::optional<std::uint32_t> count) {
 
 void Supervisor::share_file(const IoFile& file) {
   const os::Lock lock(mutex_);
-  files_.add(file);
+  files_[file.id] = {.descriptor = file.descriptor};
 }
 
 void Supervisor::withdraw_file(const IoFile& file) {
   const wire::Message order{.kind = wire::Kind::close_file, .value = file.id};
   const os::Lock lock(mutex_);
-  const SharedFiles::Holders holders = files_.holders(file.id);
+  const auto& holders = files_.at(file.id).holders;
   for (const auto& [index, member] : members_) {
     if (holders[index] && os::send_message(member.worker->channel.get(), order) != 0) {
       member.worker->process->kill();
@@ -76,9 +78,9 @@ void Supervisor::withdraw_file(const IoFile& file) {
   }
   // A worker that has been stopped never answers. An inspection finds it, and it is then killed.
   ++files_closing_;
-  while (files_.holders(file.id).any()) file_closed_.wait(mutex_);
+  while (holders.any()) file_closed_.wait(mutex_);
   --files_closing_;
-  files_.remove(file.id);
+  files_.erase(file.id);
 }
 
 void Supervisor::report_backlog(std::uint32_t useful) {
@@ -160,6 +162,7 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
   wire::Message message;
   if (!os::receive_message(channel, message)) message = {};
   const auto number = static_cast<int>(message.value);
+  const auto file = files_.find(message.value);
   switch (message.kind) {
     case wire::Kind::hello:
       if (auto welcomed = or_out_of_memory([&] {
@@ -180,10 +183,15 @@ void Supervisor::read_message(std::uint32_t index, Member& member) {
                          [&] { return os::mapping_error(number, "map the pool in a worker"); }));
       return;
     case wire::Kind::want_file:
-      if (files_.send(message.value, index, channel)) return;
+      message.kind = wire::Kind::file;
+      if (file != files_.end()) {
+        file->second.holders[index] = true;
+        if (os::send_message(channel, message, file->second.descriptor) == 0) return;
+      }
+      if (os::send_message(channel, message) == 0) return;
       break;
     case wire::Kind::file_closed:
-      files_.note_closed(message.value, index);
+      if (file != files_.end()) file->second.holders[index] = false;
       file_closed_.notify_all();
       return;
     default: break;
@@ -209,7 +217,7 @@ void Supervisor::reap(std::uint32_t index) {
     ++totals_.replaced;
   }
   members_.erase(index);
-  files_.note_death(index);
+  for (auto& [id, file] : files_) file.holders[index] = false;
   file_closed_.notify_all();
   queue_.workers().remove(index);
   queue_.recover(index, ECANCELED);

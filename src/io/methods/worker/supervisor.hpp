@@ -16,6 +16,7 @@
 
 #include <pageio/io_method.hpp>
 
+#include <bitset>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -23,7 +24,6 @@
 #include <optional>
 
 #include "io/methods/worker/launcher.hpp"
-#include "io/methods/worker/shared_files.hpp"
 #include "os/event.hpp"
 #include "os/lock.hpp"
 #include "workers/work_queue.hpp"
@@ -77,6 +77,11 @@ class Supervisor {
   };
   using Members = std::map<std::uint32_t, Member>;  // By the worker's index.
 
+  struct SharedFile {
+    int descriptor = -1;
+    std::bitset<max_io_workers> holders{};  // The workers that may have a copy of it.
+  };
+
   void run();
   void reconcile() REQUIRES(mutex_);
   void wait_for_events() REQUIRES(mutex_);
@@ -108,7 +113,7 @@ class Supervisor {
   mutable os::Mutex mutex_{os::LockRank::inside_method};  // Guards what follows.
   os::CondVar file_closed_;                               // By a worker, or by its death.
   os::CondVar first_start_ended_;
-  SharedFiles files_ GUARDED_BY(mutex_);
+  std::map<std::uint64_t, SharedFile> files_ GUARDED_BY(mutex_);  // By their ids.
   Members members_ GUARDED_BY(mutex_);
   std::optional<std::uint32_t> fixed_count_ GUARDED_BY(mutex_);
   std::uint32_t target_ GUARDED_BY(mutex_) = min_auto_workers;

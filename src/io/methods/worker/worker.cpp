@@ -44,14 +44,14 @@ class WorkerMethod final : public QueuedMethod {
 
   void submit(std::span<const IoRequest> requests) override {
     if (requests.size() == 1 && stays_with_caller(requests[0])) {
-      deferred_.add(requests[0]);
+      defer(requests[0]);
       return;
     }
     const std::uint32_t spare = spare_cpus();
     bool has_pushed = false;
     for (const IoRequest& request : requests) {
       if (route(request, spare) == Route::caller) {
-        deferred_.add(request);
+        defer(request);
       } else {
         prepare(request);
         push(request);
@@ -87,8 +87,7 @@ class WorkerMethod final : public QueuedMethod {
     const bool has_no_advice = always_offload_ || !is_buffered_read(request);
     if (depth_needs_workers_ != has_no_advice) depth_needs_workers_ = has_no_advice;
     if (has_no_advice) return Route::workers;
-    const bool cold = !request.sequential && guess_.expect_miss(request);
-    if (cold) advise(request);
+    const bool cold = advise_if_cold(request);
     if (spare_cpus == 0) return Route::caller;
     return cold || request.bytes > small_read_bytes ? Route::workers : Route::caller;
   }
