@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 
@@ -130,8 +131,9 @@ std::uint32_t Ring::take_back_refused() {
   return refused;
 }
 
+// A device may report all its requests at once, and would be idle while we verified them all.
 std::uint32_t Ring::reap() {
-  const unsigned ready = io_uring_cq_ready(&ring_);
+  const unsigned ready = std::min(io_uring_cq_ready(&ring_), batch_requests);
   io_uring_cqe* entry = nullptr;
   for (unsigned count = 0; count < ready && io_uring_peek_cqe(&ring_, &entry) == 0; ++count) {
     finish(entry->user_data, entry->res, (entry->flags & IORING_CQE_F_MORE) == 0);
