@@ -12,12 +12,12 @@ constexpr bool is_sleeping(std::uint32_t activity) { return activity >= word(Act
 
 }  // namespace
 
-WorkerTable::Wake WorkerTable::wake_one() {
-  if (!has_free_permit()) return Wake::enough_running;
+bool WorkerTable::wake_one() {
+  if (!has_free_permit()) return true;
   for (std::uint32_t worker = 0; worker < used_; ++worker) {
-    if (wake(worker)) return Wake::woke_one;
+    if (wake(worker)) return true;
   }
-  return Wake::none_asleep;
+  return false;
 }
 
 void WorkerTable::set_spare_cpus(std::uint32_t count) {

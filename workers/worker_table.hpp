@@ -31,10 +31,9 @@ enum class Activity : std::uint32_t {
 // Starts as zeroed memory. Thread-safe.
 class WorkerTable {
  public:
-  enum class Wake : std::uint8_t { enough_running, woke_one, none_asleep };
-
   // Wakes the lowest sleeper if there is a run permit, so that the highest become idle and can go.
-  Wake wake_one();
+  // False if there is a permit and no sleeper.
+  bool wake_one();
 
   // For the host.
   void set_spare_cpus(std::uint32_t count);

@@ -46,27 +46,19 @@ void own_latch(Frame& frame) noexcept {
 }
 
 FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless,
-                            std::optional<os::Clock::time_point> deadline) noexcept {
+                            std::optional<os::Clock::time_point> deadline,
+                            const std::stop_token& stop) noexcept {
+  const auto wake = [&] { frame.word().end_sleep(); };
+  const os::StopCallback<decltype(wake)> on_stop(stop, wake);
   for (;;) {
     FrameState word = frame.word().load();
     if (!state::has_any(word, flags) || state::has_any(word, unless)) return word;
     std::optional<std::chrono::nanoseconds> left;
     if (deadline) left = *deadline - os::Clock::now();
-    if (left && left->count() <= 0) return word;
-    if (frame.word().try_announce_sleep(word)) frame.word().sleep(word, left);
-  }
-}
-
-bool wait_for_writer(Frame& frame, const std::stop_token& stop) noexcept {
-  const auto wake = [&] { frame.word().end_sleep(); };
-  const os::StopCallback<decltype(wake)> on_stop(stop, wake);
-  for (FrameState word = frame.word().load(); state::has_any(word, state::exclusive);
-       word = frame.word().load()) {
     const bool has_announced = frame.word().try_announce_sleep(word);
-    if (stop.stop_requested()) return false;
-    if (has_announced) frame.word().sleep(word);
+    if (stop.stop_requested() || (left && left->count() <= 0)) return word;
+    if (has_announced) frame.word().sleep(word, left);
   }
-  return true;
 }
 
 bool is_held_by_this_thread(Frame& frame, FrameState unless) noexcept {

@@ -43,13 +43,11 @@ inline void disown_latch(Frame& frame) noexcept {
   frame.raise_version();
 }
 
-// Sleeps until the word has none of `flags` or one of `unless`, or until the deadline, and returns
-// it. It looks again whenever `exclusive`, `staged` or `draining` goes.
+// Sleeps until the word has none of `flags` or one of `unless`, or until the deadline or a stop,
+// and returns it. It looks again whenever `exclusive`, `staged` or `draining` goes.
 FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless = 0,
-                            std::optional<os::Clock::time_point> deadline = {}) noexcept;
-
-// The same for `exclusive`. False if a stop came first.
-bool wait_for_writer(Frame& frame, const std::stop_token& stop) noexcept;
+                            std::optional<os::Clock::time_point> deadline = {},
+                            const std::stop_token& stop = {}) noexcept;
 
 // Whether the calling thread took the exclusive latch, which has then not been released for a
 // second. A guard can move to another thread unseen, as a goroutine does, so only time can tell.

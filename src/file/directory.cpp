@@ -21,7 +21,7 @@ Result<IoError> Directory::sync(Names& names, Io& io, IoTarget target) {
   target.file.descriptor = descriptor_.get();
   if (auto attached = io.attach(target.file, path_); !attached) return attached.error();
   take_waiting_names();  // They are `names`. A file that is opened from here on needs another sync.
-  const IoError io_error = io.sync(target);
+  const IoError io_error = io.run(IoOperation::sync, target);
   io.detach(target.file);
   // Some network and FUSE file systems cannot sync a directory, and say EINVAL.
   names = {.is_synced = true,

@@ -264,7 +264,7 @@ Result<void> OpenFile::cut_on_disk() {
 Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
   note_change();  // It may come first, because the file leaves that list only under our mutex.
   if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
-  const IoError io_error = context_.io.resize(target_, pages << page_shift_);
+  const IoError io_error = context_.io.run(IoOperation::resize, target_, pages << page_shift_);
   needs_sync_ = true;
   size_is_durable_ = false;
   if (io_error) {

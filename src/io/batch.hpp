@@ -37,6 +37,8 @@ class Batch {
   [[nodiscard]] bool begin(IoOperation operation, const IoTarget& target, std::uint64_t offset,
                            IoClient& client, std::uint32_t gap_pages = 0);
 
+  [[nodiscard]] bool is_open() const { return open_ != nullptr; }
+
   // These concern the open request.
   [[nodiscard]] IoWaitRef wait_ref() const;
   [[nodiscard]] std::uint32_t gap_pages() const { return open_->gap_count; }

@@ -140,19 +140,12 @@ std::vector<Io::InFlight> Io::in_flight() const {
   return requests;
 }
 
-IoError Io::resize(const IoTarget& target, std::uint64_t bytes) {
-  AwaitedRequest request;
-  Batch batch(*this);
-  if (!batch.begin(IoOperation::resize, target, bytes, request)) return Errc::closed;
-  batch.commit_and_wait();
-  return request.io_error;
-}
-
-IoError Io::sync(const IoTarget& target, bool data_only, os::Atomic<bool>* failure_flag) {
+IoError Io::run(IoOperation operation, const IoTarget& target, std::uint64_t offset, bool data_only,
+                os::Atomic<bool>* failure_flag) {
   AwaitedRequest request;
   request.failure_flag = failure_flag;
   Batch batch(*this);
-  if (!batch.begin(IoOperation::sync, target, 0, request)) return Errc::closed;
+  if (!batch.begin(operation, target, offset, request)) return Errc::closed;
   if (data_only) batch.mark_data_only();
   batch.commit_and_wait();
   return request.io_error;

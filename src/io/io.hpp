@@ -125,11 +125,10 @@ class Io {
   Result<void> attach(const IoFile& file, const std::filesystem::path& path);
   void detach(const IoFile& file);
 
-  // These two wait for their request. A failed sync sets the flag before later completions are
-  // seen.
-  IoError resize(const IoTarget& target, std::uint64_t bytes);
-  IoError sync(const IoTarget& target, bool data_only = false,
-               os::Atomic<bool>* failure_flag = nullptr);
+  // Makes a sync or a resize, and waits for it. A failure sets the flag before later completions
+  // are seen.
+  IoError run(IoOperation operation, const IoTarget& target, std::uint64_t offset = 0,
+              bool data_only = false, os::Atomic<bool>* failure_flag = nullptr);
 
   // Finishes the requests that are ready, without blocking. False if there were none.
   bool poll();

@@ -90,12 +90,16 @@ Result<PageLoader::Overwritten> PageLoader::latch_to_overwrite(OpenFile& file, B
     }
     if (auto possible = check_can_claim(file, block, operation); !possible) return possible.error();
     const bool is_new = block >= file.zeros_from;
-    const Result<Frame*> claimed =
-        claim_blank(file, block, is_new ? FillMode::zeros : FillMode::overwrite);
-    if (!claimed) return claimed.error();
-    if (*claimed == look_again) continue;
-    own_latch(**claimed);
-    return Overwritten{*claimed, is_new ? PageChange::Undo::to_zeros : PageChange::Undo::from_file};
+    write_back_.start_due_writes(file);
+    Frame* frame = nullptr;
+    const Claim claim =
+        allocator_.claim(file, {&block, 1}, is_new ? FillMode::zeros : FillMode::overwrite, {},
+                         {&frame, 1}, Search::to_the_last_frame);
+    if (frame != nullptr) {
+      own_latch(*frame);
+      return Overwritten{frame, is_new ? PageChange::Undo::to_zeros : PageChange::Undo::from_file};
+    }
+    if (auto made = make_room(file, block, claim); !made) return made.error();
   }
 }
 
@@ -116,41 +120,34 @@ Result<void> PageLoader::check_can_claim(const OpenFile& file, BlockNumber block
 
 Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats) {
   if (auto possible = check_can_claim(file, block, read_page); !possible) return possible.error();
-  if (block >= file.zeros_from) {
-    Result<Frame*> claimed = claim_blank(file, block, FillMode::zeros);
-    if (claimed && *claimed != look_again) fill_with_zeros(**claimed);
-    return claimed;
-  }
-
   store_.prefetch_for_claim(file, block);
   write_back_.start_due_writes(file);
   Batch batch(io_, Batch::Need::demand);
   Frame* frame = nullptr;
-  const Claim claim = begin_read(batch, file, std::span(&block, 1), FillMode::read_now,
-                                 std::span(&frame, 1), Search::to_the_last_frame);
+  const Claim claim = begin_load(batch, file, block, frame, Search::to_the_last_frame);
   if (frame == nullptr) {
-    if (auto made = make_room(file, block, claim); !made) return made.error();
-    return look_again;
+    const Result<void> made = make_room(file, block, claim);
+    return made ? Result<Frame*>(look_again) : made.error();
   }
-  pin_stats.started_read = true;
-  pin_stats.waited += batch.commit_and_wait();
+  if (batch.is_open()) {
+    pin_stats.started_read = true;
+    pin_stats.waited += batch.commit_and_wait();
+  }
   return frame;
 }
 
-Result<Frame*> PageLoader::claim_blank(OpenFile& file, BlockNumber block, FillMode mode) {
-  write_back_.start_due_writes(file);
-  Frame* frame = nullptr;
-  const Claim claim = allocator_.claim(file, std::span(&block, 1), mode, {}, std::span(&frame, 1),
-                                       Search::to_the_last_frame);
-  if (frame != nullptr) return frame;
-  if (auto made = make_room(file, block, claim); !made) return made.error();
-  return look_again;
-}
-
-void PageLoader::fill_with_zeros(Frame& frame) {
-  std::ranges::fill(store_.bytes_of(frame), std::byte{0});
-  disown_latch(frame);
-  store_.waiters().unlatch(frame, Hold::exclusive);
+// The frame comes pinned. A page that has never been written needs no request.
+Claim PageLoader::begin_load(Batch& batch, OpenFile& file, BlockNumber block, Frame*& frame,
+                             Search search) {
+  const std::span blocks(&block, 1);
+  if (block < file.zeros_from)
+    return begin_read(batch, file, blocks, FillMode::read_now, {&frame, 1}, search);
+  const Claim claim = allocator_.claim(file, blocks, FillMode::zeros, {}, {&frame, 1}, search);
+  if (frame == nullptr) return claim;
+  std::ranges::fill(store_.bytes_of(*frame), std::byte{0});
+  disown_latch(*frame);
+  store_.waiters().unlatch(*frame, Hold::exclusive);
+  return claim;
 }
 
 Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Search search,
@@ -158,14 +155,10 @@ Claim PageLoader::start_read(OpenFile& file, BlockNumber block, Search search,
   write_back_.start_due_writes_on_a_helper();
   Batch batch(io_, search == Search::usual ? Batch::Need::optional : Batch::Need::urgent);
   Frame* frame = nullptr;
-  const std::span blocks(&block, 1);
-  const bool is_new = block >= file.zeros_from;
-  const Claim claim =
-      is_new ? allocator_.claim(file, blocks, FillMode::zeros, {}, {&frame, 1}, search)
-             : begin_read(batch, file, blocks, FillMode::read_now, {&frame, 1}, search);
+  const Claim claim = begin_load(batch, file, block, frame, search);
   if (frame == nullptr) return claim;
-  is_new ? fill_with_zeros(*frame) : batch.commit();
-  pin_stats.started_read |= !is_new;
+  pin_stats.started_read |= batch.is_open();
+  if (batch.is_open()) batch.commit();
   store_.reserve(file, block, Reservation::of_operation);
   release(*frame, store_, Hold::pin);
   return claim;

@@ -71,12 +71,11 @@ class PageLoader final : private IoClient {
 
  private:
   void finished(const Transfer& transfer) noexcept override;
-  // What `pin_absent` and `claim_blank` give if the block or the pool has changed meanwhile.
+  // What `pin_absent` gives if the block or the pool has changed meanwhile.
   static constexpr Frame* look_again = nullptr;
 
   Result<Frame*> pin_absent(OpenFile& file, BlockNumber block, PinStats& pin_stats);
-  Result<Frame*> claim_blank(OpenFile& file, BlockNumber block, FillMode mode);
-  void fill_with_zeros(Frame& frame);
+  Claim begin_load(Batch& batch, OpenFile& file, BlockNumber block, Frame*& frame, Search search);
   Result<void> wait_for_overwrite(const OpenFile& file, Frame& frame, const char* operation);
 
   [[nodiscard]] Error read_error(const OpenFile& file, const Frame& frame) const;

@@ -67,7 +67,7 @@ Result<void> TapeFile::allocate(BlockMap& map, std::uint64_t needed, std::uint64
 
 Result<void> TapeFile::grow_to(std::uint64_t blocks) {
   if (blocks <= blocks_.size()) return {};
-  const IoError io_error = io_.resize(target_, blocks * target_.page_bytes);
+  const IoError io_error = io_.run(IoOperation::resize, target_, blocks * target_.page_bytes);
   if (io_error) return error(io_error.code(), "extend the tapes' file");
   blocks_.grow_to(blocks);
   peak_blocks_ = std::max(peak_blocks_, blocks);
@@ -85,7 +85,7 @@ void TapeFile::give_back_space() noexcept {
   const std::uint64_t kept = std::max(blocks_.end_of_taken(), kept_bytes / target_.page_bytes);
   if (kept > blocks_.size() / 2) return;
   // If it fails, the file may stay longer than we know, which the next resize mends.
-  io_.resize(target_, kept * target_.page_bytes);
+  io_.run(IoOperation::resize, target_, kept * target_.page_bytes);
   blocks_.shrink_to(kept);
 }
 

@@ -59,10 +59,6 @@ Result<std::shared_ptr<TapeSetImpl>> TapeSetImpl::open(const TapeSetOptions& opt
   return set;
 }
 
-TapeSetImpl::TapeSetImpl(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers,
-                         std::unique_ptr<Io> io)
-    : options_(std::move(options)), buffers_(std::move(buffers)), io_(std::move(io)) {}
-
 std::uint32_t TapeSetImpl::combine_blocks() const {
   if (options_.io_concurrency == 0) return 1;
   return static_cast<std::uint32_t>(std::clamp<std::size_t>(

@@ -37,7 +37,8 @@ class TapeSetImpl {
   [[nodiscard]] TapeSetStats stats() const;
 
  private:
-  TapeSetImpl(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers, std::unique_ptr<Io> io);
+  TapeSetImpl(TapeSetOptions options, std::unique_ptr<TapeBuffers> buffers, std::unique_ptr<Io> io)
+      : options_(std::move(options)), buffers_(std::move(buffers)), io_(std::move(io)) {}
 
   const TapeSetOptions options_;
   const os::ProcessMark process_;

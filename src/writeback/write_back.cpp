@@ -200,7 +200,7 @@ bool WriteBack::start_write(const FrameSnapshot& page, WriteBatch& batch,
   do {
     if (!needs_write(page, word)) return true;
   } while (!frame.word().try_share_for_write(word));
-  if (!wait_for_writer(frame, stop)) {
+  if (has_any(wait_until_clear(frame, exclusive, 0, {}, stop), exclusive)) {
     store_.waiters().unlatch(frame, Hold::shared);
     return false;
   }
@@ -210,15 +210,13 @@ bool WriteBack::start_write(const FrameSnapshot& page, WriteBatch& batch,
   return true;
 }
 
-void WriteBack::wait_for_io(Frame& frame) {
-  if (has_any(wait_until_clear(frame, staged), reading | writing)) io_.wait(frame.wait_ref);
+void WriteBack::wait_for_io(Frame& frame, FrameState kinds) {
+  if (has_any(wait_until_clear(frame, staged), kinds)) io_.wait(frame.wait_ref);
 }
 
 // If the page is still in its frame and has one.
 void WriteBack::wait_for_write(const FrameSnapshot& page) {
-  Frame& frame = *page.frame;
-  if (page.is_in(frame.word().load()) && has_any(wait_until_clear(frame, staged), writing))
-    io_.wait(frame.wait_ref);
+  if (page.is_in(page.frame->word().load())) wait_for_io(*page.frame, writing);
 }
 
 Result<void> WriteBack::outcome_of_last_write(const FrameSnapshot& page) {

@@ -51,7 +51,7 @@ class WriteBack {
   void write_unattended(std::span<FrameSnapshot> pages);
 
   // Waits for the frame's read or write, if it has one.
-  void wait_for_io(Frame& frame);
+  void wait_for_io(Frame& frame, FrameState kinds = state::reading | state::writing);
 
  private:
   WriteBatch new_batch(bool may_ask_log = true) {

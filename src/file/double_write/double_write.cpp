@@ -377,7 +377,7 @@ IoError DoubleWrite::start_chain() {
 IoError DoubleWrite::sync_home(const IoTarget& target, os::Atomic<bool>& sync_failed) {
   if (sync_failed) return Errc::sync_failed;
   io_.finish_transfers_of(target.file.id);
-  const IoError io_error = io_.sync(target, /*data_only=*/false, &sync_failed);
+  const IoError io_error = io_.run(IoOperation::sync, target, 0, /*data_only=*/false, &sync_failed);
   io_.finish_syncs_of(target.file.id);
   if (!sync_failed) return io_error;
   // The kernel marks pages clean that it failed to write. A repair must not take them for stored.

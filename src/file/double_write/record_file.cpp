@@ -327,7 +327,7 @@ IoError RecordFile::grow_to(std::uint64_t bytes) {
 
 IoError RecordFile::resize(std::uint64_t bytes) {
   size_is_durable_ = false;
-  const IoError io_error = io_.resize(target_, bytes);
+  const IoError io_error = io_.run(IoOperation::resize, target_, bytes);
   // A failure may or may not have cut it, and believing it shorter is harmless.
   if (!io_error || bytes < file_bytes_) file_bytes_ = bytes;
   return io_error;
@@ -343,7 +343,7 @@ IoError RecordFile::cut_off_the_rest() {
 
 // A failure can lose only what was written since the last sync, and all that is written again.
 IoError RecordFile::sync() {
-  const IoError io_error = io_.sync(target_, /*data_only=*/size_is_durable_);
+  const IoError io_error = io_.run(IoOperation::sync, target_, 0, /*data_only=*/size_is_durable_);
   size_is_durable_ = !io_error;
   if (std::exchange(superblock_is_written_, false) && !io_error)
     next_superblock_ = 1 - next_superblock_;

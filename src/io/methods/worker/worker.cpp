@@ -2,7 +2,7 @@
 //
 // Handing a request over and being woken for it costs far more than a small read from the page
 // cache, and blocking workers cap the device's queue at their number. Offloading everything
-// therefore has cliffs, and `route` avoids them.
+// therefore has cliffs, and `goes_to_a_worker` avoids them.
 
 #include <utility>
 
@@ -50,7 +50,7 @@ class WorkerMethod final : public QueuedMethod {
     const std::uint32_t spare = spare_cpus();
     bool has_pushed = false;
     for (const IoRequest& request : requests) {
-      if (route(request, spare) == Route::caller) {
+      if (!goes_to_a_worker(request, spare)) {
         defer(request);
       } else {
         prepare(request);
@@ -74,28 +74,25 @@ class WorkerMethod final : public QueuedMethod {
   }
 
  private:
-  enum class Route : std::uint8_t { caller, workers };
-
   // Syncs and resizes always run in the host, where no death can swallow their error.
   [[nodiscard]] bool stays_with_caller(const IoRequest& request) const {
     return request.segments.empty() || (request.awaited && !always_offload_);
   }
 
   // Also gives the advice that keeps the device's queue deep, however few the workers are.
-  Route route(const IoRequest& request, std::uint32_t spare_cpus) {
-    if (stays_with_caller(request)) return Route::caller;
+  bool goes_to_a_worker(const IoRequest& request, std::uint32_t spare_cpus) {
+    if (stays_with_caller(request)) return false;
     const bool has_no_advice = always_offload_ || !is_buffered_read(request);
     if (depth_needs_workers_ != has_no_advice) depth_needs_workers_ = has_no_advice;
-    if (has_no_advice) return Route::workers;
+    if (has_no_advice) return true;
     const bool cold = advise_if_cold(request);
-    if (spare_cpus == 0) return Route::caller;
-    return cold || request.bytes > small_read_bytes ? Route::workers : Route::caller;
+    return spare_cpus > 0 && (cold || request.bytes > small_read_bytes);
   }
 
   // Somebody wants a request to end.
   void call_workers() {
     wire::WorkerTable& workers = queue_.workers();
-    if (queue_.backlog() > 0 && workers.wake_one() == wire::WorkerTable::Wake::none_asleep) {
+    if (queue_.backlog() > 0 && !workers.wake_one()) {
       supervisor_.report_backlog(depth_needs_workers_ ? max_auto_workers : workers.run_permits());
     }
   }
