@@ -52,7 +52,11 @@ std::uint32_t detail::crc32c_of(std::span<const std::byte> bytes) noexcept {
 }
 
 std::uint64_t detail::fingerprint_of(std::span<const std::byte> page) noexcept {
-  return ::crc64_jones_norm(0, reinterpret_cast<const unsigned char*>(page.data()), page.size());
+  const auto* bytes = reinterpret_cast<const unsigned char*>(page.data());
+#ifdef __x86_64__  // ISA-L 2.30 uses PCLMULQDQ wherever it finds SSE 4.2, which ends in SIGILL.
+  if (!__builtin_cpu_supports("pclmul")) return ::crc64_jones_norm_base(0, bytes, page.size());
+#endif
+  return ::crc64_jones_norm(0, bytes, page.size());
 }
 
 std::uint32_t detail::stored_checksum(const Checksum& checksum,
