@@ -2,7 +2,6 @@
 #include <pageio/completion_queue.hpp>
 
 #include <cerrno>
-#include <new>
 
 #include "await/operation.hpp"
 #include "os/cancellation.hpp"

@@ -13,7 +13,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "await/frame_line.hpp"
 #include "await/operation.hpp"

@@ -111,6 +111,8 @@ bool FrameStore::reserve(const OpenFile& file, BlockNumber block, Reservation ki
     if ((word & (mapped | failed)) != mapped || !frame->holds(file, block)) return false;
   } while (!frame->word().try_reserve(word));
   clock_.stamp(*frame, kind);
+  // If the frame has been reused meanwhile, nobody would end that reservation.
+  if (!frame->holds(file, block)) frame->word().end_reservation();
   return true;
 }
 

@@ -48,16 +48,22 @@ void own_latch(Frame& frame) noexcept {
 FrameState wait_until_clear(Frame& frame, FrameState flags, FrameState unless,
                             std::optional<os::Clock::time_point> deadline,
                             const std::stop_token& stop) noexcept {
-  const auto wake = [&] { frame.word().end_sleep(); };
+  // One wake-up can be missed, since another sleeper may put the word back as it was.
+  os::Atomic<bool> may_sleep{false};
+  const auto wake = [&] {
+    for (; may_sleep; os::yield()) frame.word().end_sleep();
+  };
   const os::StopCallback<decltype(wake)> on_stop(stop, wake);
   for (;;) {
     FrameState word = frame.word().load();
     if (!state::has_any(word, flags) || state::has_any(word, unless)) return word;
     std::optional<std::chrono::nanoseconds> left;
     if (deadline) left = *deadline - os::Clock::now();
-    const bool has_announced = frame.word().try_announce_sleep(word);
-    if (stop.stop_requested() || (left && left->count() <= 0)) return word;
-    if (has_announced) frame.word().sleep(word, left);
+    may_sleep = true;
+    const bool gives_up = stop.stop_requested() || (left && left->count() <= 0);
+    if (!gives_up && frame.word().try_announce_sleep(word)) frame.word().sleep(word, left);
+    may_sleep = false;
+    if (gives_up) return word;
   }
 }
 

@@ -171,8 +171,8 @@ bool Replacement::is_spared(FrameId id, FrameState word) const {
             : !write_shares_.has_room_for_a_batch(file.id, file.identity().first))
       return true;
   }
-  if (has_any(word, reserved) && !clock_.has_lapsed(frames_[id], short_of_frames_for_ > 0))
-    return true;
+  const bool is_in_the_way = short_of_frames_for_ > 0 || frames_[id].queue == main;
+  if (has_any(word, reserved) && !clock_.has_lapsed(frames_[id], is_in_the_way)) return true;
   if (has_all(word, reading | prefetched)) return spares_stale_reads_;
   return has_any(word, held & ~writing);
 }

@@ -14,8 +14,8 @@ namespace pageio::detail {
 
 enum class Reservation : std::uint8_t {
   of_prefetch,
-  of_stream,     // It may only be waiting for a CPU, so the lapse counts only if frames are short.
-  of_operation,  // It would start again, perhaps for ever. So this lasts until the operation ends.
+  of_stream,     // It may only be waiting for a CPU, so the lapse counts only if it is in the way.
+  of_operation,  // It would start again, perhaps for ever. So this one does not lapse.
 };
 
 // Thread-safe.
@@ -39,10 +39,10 @@ class alignas(os::cache_line_bytes) ReservationClock {
     if (frame.reservation.load(std::memory_order_relaxed) != stamp)
       frame.reservation.store(stamp, std::memory_order_relaxed);
   }
-  [[nodiscard]] bool has_lapsed(const Frame& frame, bool frames_are_short) const {
+  [[nodiscard]] bool has_lapsed(const Frame& frame, bool is_in_the_way) const {
     const std::uint32_t stamp = frame.reservation.load(std::memory_order_relaxed);
     const auto kind = static_cast<Reservation>(stamp / lap);
-    return (kind == Reservation::of_stream ? frames_are_short : kind == Reservation::of_prefetch) &&
+    return (kind == Reservation::of_stream ? is_in_the_way : kind == Reservation::of_prefetch) &&
            (now() - stamp) % lap > ticks_per_pool / 2;
   }
 

@@ -23,6 +23,7 @@ bool Batch::begin(IoOperation operation, const IoTarget& target, std::uint64_t o
     io_.wait_for_syncs_or_builders(tries++);
   }
   open_->client = &client;
+  open_->is_prefetch.store(need_ == Need::prefetch, std::memory_order_release);
   open_->transfer.start(operation, target, offset);
   next_gap_ = open_->first_gap;
   return true;

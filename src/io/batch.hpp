@@ -20,9 +20,9 @@ class Batch {
   static constexpr std::uint32_t capacity = 64;
   enum class Then : std::uint8_t { carry_on, wait };
 
-  // An eighth of the slots are kept for the pages that callers are waiting for. The first two kinds
-  // take a slot only if one is free, for callers who must not block.
-  enum class Need : std::uint8_t { optional, urgent, background, demand };
+  // An eighth of the slots are kept for the pages that callers are waiting for. The first three
+  // kinds take a slot only if one is free, for callers who must not block.
+  enum class Need : std::uint8_t { prefetch, optional, urgent, background, demand };
 
   explicit Batch(Io& io, Need need = Need::background) : io_(io), need_(need) {}
   Batch(const Batch&) = delete;

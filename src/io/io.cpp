@@ -102,7 +102,7 @@ bool Io::for_each_submitted(Visit visit) const {
                          .offset = slot.offset,
                          .bytes = slot.bytes,
                          .operation = slot.operation,
-                         .awaited = slot.awaited};
+                         .is_prefetch = slot.is_prefetch};
     if (seen.time == Clock::time_point() || is_finished(seen.wait_ref)) {
       all_were_submitted = false;
     } else {
@@ -238,12 +238,6 @@ std::optional<IoWaitRef> Io::oldest_write_that_needs_a_thread() {
   return write ? std::optional(write->wait_ref) : std::nullopt;
 }
 
-bool Io::carry_out_a_write() {
-  const std::optional<IoWaitRef> write = oldest_write_that_needs_a_thread();
-  if (write) wait(*write);
-  return write.has_value();
-}
-
 // Many watchers of one slow request must not take a thread each.
 Result<void> Io::give_to_a_helper(IoWaitRef wait_ref, Helpers::Work kind) {
   Slot& slot = slots_[wait_ref.slot];
@@ -291,9 +285,9 @@ bool Io::finish_oldest_writes_of(std::uint64_t file_id) {
   return for_oldest_batch(is_its_write, [&](IoWaitRef write) { wait(write); });
 }
 
-bool Io::cancel_oldest_reads(Clock::time_point time) {
+bool Io::cancel_oldest_prefetches(Clock::time_point time) {
   const auto is_optional = [&](const Submitted& request) {
-    return request.operation == IoOperation::read && !request.awaited && request.time < time;
+    return request.is_prefetch && request.time < time;
   };
   bool has_cancelled = false;
   for_oldest_batch(is_optional, [&](IoWaitRef read) { has_cancelled |= cancel(read); });
@@ -380,7 +374,6 @@ os::Clock::time_point Io::submit_first(std::span<const IoRequest> requests) {
     slot.offset.store(request.offset, std::memory_order_release);
     slot.bytes.store(static_cast<std::uint32_t>(request.bytes), std::memory_order_release);
     slot.operation.store(request.operation, std::memory_order_release);
-    slot.awaited.store(request.awaited, std::memory_order_release);
     slot.submitted.store(now, std::memory_order_release);
   }
   // If there is no helper for a sync, whoever waits for it carries it out.

@@ -175,16 +175,14 @@ class Io {
   // Waits for the oldest read or write, and never for a sync. False if none has been submitted.
   bool finish_oldest_transfer();
 
-  // Waits for the oldest write that would not end otherwise. False if there is none.
-  bool carry_out_a_write();
+  std::optional<IoWaitRef> oldest_write_that_needs_a_thread();  // In order to end.
 
   // Waits for the file's oldest write, and for those that were submitted with it. False if it has
   // none.
   bool finish_oldest_writes_of(std::uint64_t file_id);
 
-  // Tries to cancel the oldest batch of reads that were not submitted to be waited for at once, if
-  // that is from before `time`. False if it cancelled none.
-  bool cancel_oldest_reads(os::Clock::time_point time);
+  // Tries to cancel the oldest batch of prefetches from before `time`. False if it cancelled none.
+  bool cancel_oldest_prefetches(os::Clock::time_point time);
 
   // Tries to cancel each of the file's reads.
   void cancel_reads_of(std::uint64_t file_id);
@@ -267,7 +265,7 @@ class Io {
     os::Atomic<std::uint64_t> offset;
     os::Atomic<std::uint32_t> bytes;
     os::Atomic<IoOperation> operation;
-    os::Atomic<bool> awaited;
+    os::Atomic<bool> is_prefetch;
 
     Transfer transfer;
   };
@@ -280,7 +278,7 @@ class Io {
     std::uint64_t offset;
     std::uint32_t bytes;  // 0 for a sync or a resize.
     IoOperation operation;
-    bool awaited;
+    bool is_prefetch;
   };
 
   Io(std::span<std::byte> memory, std::uint32_t slots, GapArea gaps);
@@ -311,7 +309,6 @@ class Io {
   // Whether the request has finished, or will take its next step without a thread that waits for
   // it.
   bool goes_on_alone(IoWaitRef wait_ref);
-  std::optional<IoWaitRef> oldest_write_that_needs_a_thread();
   Result<void> give_to_a_helper(IoWaitRef wait_ref, Helpers::Work kind);
   os::Mutex& watch_lock(std::uint32_t slot) {
     return watch_locks_[slot % watch_locks_.size()].mutex;

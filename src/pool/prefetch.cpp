@@ -16,7 +16,7 @@ std::size_t prefetch(Pool& pool, OpenFile& file, std::vector<BlockNumber> missin
   const os::Clock::time_point start = os::Clock::now();
   MergeRule rule(io, MergeLimits::of({}, pool.store().page_bytes()));
   SequentialRun run;
-  Batch batch(io, Batch::Need::optional);
+  Batch batch(io, Batch::Need::prefetch);
   std::size_t started = 0;
   for (std::span<const BlockNumber> blocks = missing; !blocks.empty();) {
     std::size_t count = 1;
@@ -27,7 +27,7 @@ std::size_t prefetch(Pool& pool, OpenFile& file, std::vector<BlockNumber> missin
         pool.loader().begin_read(batch, file, blocks.first(count), FillMode::prefetch, frames);
     if (claim.count > 0) batch.commit(run);
     // Under `sync`, reads that nobody came for would keep their slots until none was left.
-    if (claim.status == AllocStatus::no_slot && io.cancel_oldest_reads(start)) continue;
+    if (claim.status == AllocStatus::no_slot && io.cancel_oldest_prefetches(start)) continue;
     if (claim.count == 0 && claim.status != AllocStatus::ok) break;
     started += claim.count;
     blocks = blocks.subspan(std::max(claim.count, 1U));

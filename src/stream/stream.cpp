@@ -19,10 +19,6 @@ constexpr std::uint32_t min_window_for_gaps = 32;
 // A window of so many merged reads keeps a device busy.
 constexpr std::uint32_t enough_merged_reads = 8;
 
-bool is_exhausted(const auto& result) {
-  return !result && result.error().code() == Errc::pool_exhausted;
-}
-
 std::uint32_t window_capacity(const StreamOptions& options, Pool& pool, const Source& source) {
   if (options.io_concurrency == 0) return 1;
   const std::uint64_t useful = std::max(max_window_bytes / pool.store().page_bytes(),
@@ -316,7 +312,8 @@ Result<Pin> Stream::deliver(Entry& entry) {
     stats_.stall_time += pin_stats.waited;
     distance_.on_read(/*waited=*/true);
   }
-  if (!is_exhausted(frame)) count_page(entry, !pin_stats.read_ahead && !pin_stats.started_read);
+  if (frame || frame.error().code() != Errc::pool_exhausted)
+    count_page(entry, !pin_stats.read_ahead && !pin_stats.started_read);
   if (!frame) return frame.error();
   return Pin(store_.reference(**frame, entry.block, entry.tag));
 }

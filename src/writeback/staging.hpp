@@ -10,7 +10,6 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <vector>
 
 #include "buffer/frame_store.hpp"
 #include "io/batch.hpp"

@@ -57,9 +57,12 @@ void WriteBack::write_behind() {
     if (store_.writes_due()) {
       WriteBatch batch = new_batch();
       write_victims(batch, /*for_file=*/0, nullptr);
-    } else if (io_.traits().completes_without_wait || !io_.carry_out_a_write()) {
-      return;
+      continue;
     }
+    const auto write =
+        io_.traits().completes_without_wait ? std::nullopt : io_.oldest_write_that_needs_a_thread();
+    if (!write) return;
+    io_.wait(*write);
   }
 }
 

@@ -116,6 +116,16 @@ TEST_F(Prefetching, ReadsThatNobodyCameForMakeWayForNewOnes) {
   }
 }
 
+TEST_F(Prefetching, Invariant7_ItTakesNoSlotFromAStream) {
+  io = {.method = Method::sync, .max_requests = 16};
+  open(512, 2000);
+  ReadStream stream = file.stream(ascending(0, 40, 10), {.all_needed = true}).value();
+  next_of(stream).value();
+  ASSERT_EQ(file.requests_in_flight().size(), 3);
+  file.prefetch(ascending(1000, 2000, 10)).value();
+  EXPECT_EQ(file.stats().io.reads_cancelled, 0);
+}
+
 TEST_P(EveryMethod, Invariant7_PrefetchesThatNobodyCameForSpareTheHotPages) {
   open(512, 4000);
   for (int round = 0; round < 3; ++round) EXPECT_TRUE(scans(ascending(0, 64)));

@@ -1,6 +1,5 @@
 #include "file/double_write/double_write.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <utility>

@@ -17,7 +17,6 @@
 #include <pageio/io_method.hpp>
 
 #include <bitset>
-#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
