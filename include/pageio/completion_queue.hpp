@@ -92,7 +92,7 @@ class PAGEIO_API CompletionQueue {
   // for, the descriptor becomes readable anew for the next tag, as an edge-triggered loop needs.
   //
   // Collect or cancel each of these operations. Others may be in line behind it, for a frame or a
-  // latch.
+  // latch. So a thread that has operations to collect must not block for a latch itself.
   std::size_t ready(std::span<std::uint64_t> tags) const noexcept;
 
   // Each of these starts the blocking call of the same name, and throws only std::bad_alloc. Every

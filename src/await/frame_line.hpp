@@ -2,9 +2,9 @@
 //
 // A caller may start far more reads than the pool has frames. If each took a frame by force, they
 // would evict each other's pages before those were collected. So only the first in line claims a
-// frame. If there is none, it waits until an earlier operation has been collected, and takes one by
-// force only when none is left. Each queue has a line of its own, so an idle loop holds up no
-// other.
+// frame. If there is none, or the queue has half of all, it waits until an earlier operation has
+// been collected, and takes one by force only when none is left. Each queue has a line of its own,
+// so an idle loop holds up no other.
 #pragma once
 
 #include <cstdint>
@@ -30,10 +30,10 @@ class FrameLine {
     return waiting_.front() == &place;
   }
 
-  // For the first. False if no operation has a frame; else it is announced when one lets go.
-  bool wait_for_a_frame() {
+  // For the first. False if fewer operations have frames; else it is announced when one lets go.
+  bool wait_if_frames_are_held(std::uint32_t count) {
     const os::Lock lock(mutex_);
-    first_waits_ = with_frames_ > 0;
+    first_waits_ = with_frames_ >= count;
     return first_waits_;
   }
 

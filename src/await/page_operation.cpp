@@ -73,11 +73,12 @@ Result<PageOperation::Next> PageOperation::start_read() {
     return possible.error();
   if (!line_) line_ = list().line_for(pool_);
   if (place_.has_frame) leave_line();  // The page went before it was collected.
-  if (!line_->join(place_)) return Next::wait;
+  if (!line_->join(place_) || line_->wait_if_frames_are_held(pool_->store().frame_count() / 2))
+    return Next::wait;
 
   Claim claim = loader.start_read(*file_, block_, Search::usual, pin_stats_);
   if (claim.status == AllocStatus::busy || claim.status == AllocStatus::no_slot) {
-    if (line_->wait_for_a_frame()) return Next::wait;
+    if (line_->wait_if_frames_are_held(1)) return Next::wait;
     claim = loader.start_read(*file_, block_, Search::to_the_last_frame, pin_stats_);
   }
   if (claim.count > 0) line_->leave(place_, /*has_frame=*/true);

@@ -65,6 +65,16 @@ TEST_P(EveryMethod, APageThatWaitsToBeCollectedOutlastsOtherMissesUntilItIsCance
   EXPECT_EQ(file.stats().io.reads, reads);
 }
 
+TEST_P(EveryMethod, Invariant7_ReadsThatAreNotCollectedLeaveHalfOfThePoolToOthers) {
+  open(64, 600);
+  const CompletionQueue queue = CompletionQueue::open().value();
+  std::vector<Pending<Pin>> reads;
+  for (const BlockNumber block : ascending(100, 600))
+    reads.push_back(queue.pin(file, block, block));
+  for (const BlockNumber block : ascending(0, 32)) file.pin(block).value();
+  for (const BlockNumber block : ascending(0, 32)) EXPECT_TRUE(file.try_pin(block));
+}
+
 TEST_P(EveryMethod, AwaitedChangesAreStoredThroughEvictionsAFlushAndACheckpoint) {
   file_options.mode = OpenMode::create;
   open(16, 0);
