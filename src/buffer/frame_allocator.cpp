@@ -35,13 +35,9 @@ Claim FrameAllocator::claim(OpenFile& file, std::span<const BlockNumber> blocks,
   Claim claim;
   for (std::uint32_t tried = 0; claim.count < blocks.size() && tried < store_.partition_count();) {
     if (claim_chunk(request, claim)) continue;
-    if (claim.status == AllocStatus::stale_read) {
-      // A read that nobody waits for may never end: under `sync` it would not even begin.
-      if (!io_.cancel(*claim.stale_read)) io_.poll();
-      if (io_.is_finished(*claim.stale_read)) claim.stale_read.reset();
-      if (claim.stale_read && is_ahead(mode)) break;  // Look-ahead has outrun the device.
+    // Look-ahead that has outrun the device stops here. A page that is needed passes over the read.
+    if (claim.status == AllocStatus::stale_read && (end_stale_read(claim) || !is_ahead(mode)))
       continue;
-    }
     if (claim.status != AllocStatus::busy) break;
     ++tried;
   }
@@ -52,6 +48,13 @@ Claim FrameAllocator::claim(OpenFile& file, std::span<const BlockNumber> blocks,
   for (const Frame* frame : out.first(claim.count))
     store_.memory().prepare_up_to(store_.offset_of(*frame));
   return claim;
+}
+
+// A read that nobody waits for may never end: under `sync` it would not even begin.
+bool FrameAllocator::end_stale_read(Claim& claim) {
+  if (claim.stale_read && !io_.cancel(*claim.stale_read)) io_.poll();
+  if (claim.stale_read && io_.is_finished(*claim.stale_read)) claim.stale_read.reset();
+  return !claim.stale_read;
 }
 
 // Invariant 5: a failure is not cached. False if the block is present and has not failed.

@@ -38,6 +38,7 @@ class FrameAllocator {
     std::span<Frame*> out;
   };
 
+  bool end_stale_read(Claim& claim);
   bool drop_if_failed(const OpenFile& file, BlockNumber block);
   Partition& lock_a_partition(std::uint32_t first) NO_THREAD_SAFETY_ANALYSIS;
   bool claim_chunk(const Request& request, Claim& claim);

@@ -226,8 +226,8 @@ std::uint32_t Stream::share_of(std::uint32_t total) const {
 // together.
 std::uint32_t Stream::window_limit() const {
   const std::uint32_t frames = store_.frame_count();
-  const auto earned = static_cast<std::uint32_t>(
-      std::min<std::uint64_t>({pace_, enough_merged_reads * merge_.combine_pages, frames / 16}));
+  const auto earned = static_cast<std::uint32_t>(std::min<std::uint64_t>(
+      {pace_, std::uint64_t{enough_merged_reads} * merge_.combine_pages, frames / 16}));
   return std::min(distance_.blocks(), std::max({share_of(frames / 2), earned, 1U}));
 }
 

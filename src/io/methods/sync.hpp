@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <span>
+#include <utility>
 
 #include "io/methods/cache_guess.hpp"
 #include "io/methods/pending_set.hpp"
@@ -16,7 +17,7 @@ namespace pageio::detail {
 
 class SyncMethod : public IoMethod {
  public:
-  explicit SyncMethod(const MethodContext& context) : context_(context) {}
+  explicit SyncMethod(MethodContext context) : context_(std::move(context)) {}
 
   void submit(std::span<const IoRequest> requests) override {
     for (const IoRequest& request : requests) {
