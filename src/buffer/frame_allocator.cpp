@@ -96,17 +96,13 @@ bool FrameAllocator::claim_chunk(const Request& request, Claim& claim) {
   const auto wanted = static_cast<std::uint32_t>(request.blocks.size() - claim.count);
   if (wanted > 1) partition.replacement.prefetch_victims(std::min(wanted, end - position));
 
+  const std::uint64_t others = ~(std::uint64_t{1} << partition.number);
+  const OpenFile* for_file = io_.traits().completes_without_wait ? &request.file : nullptr;
   bool goes_on = may_claim(request, claim);
   for (; goes_on && position < end && claim.count < request.blocks.size(); ++position) {
-    if (!partition.replacement.has_room()) {
-      store_.publish(partition);
-      if (store_.partitions_with_room() != 0) break;
-    }
-    goes_on = give(
-        partition,
-        partition.replacement.take(io_.traits().completes_without_wait ? &request.file : nullptr,
-                                   claim.stale_read.has_value()),
-        request, claim);
+    if (!partition.replacement.has_room() && (store_.partitions_with_room() & others) != 0) break;
+    const Victim victim = partition.replacement.take(for_file, claim.stale_read.has_value());
+    goes_on = give(partition, victim, request, claim);
   }
   store_.publish(partition);
   if (position < end) partition.replacement.prefetch();

@@ -16,7 +16,7 @@ class FrameAllocator {
   FrameAllocator(FrameStore& store, Io& io);
 
   // Gives frames to the blocks, from the first on, and pins them unless they are read ahead. For
-  // the two modes that read, they are marked as being read by `wait_ref`. For the others they are
+  // the modes that read, they are marked as being read by `wait_ref`. For the others they are
   // latched exclusively, and the caller must fill them.
   Claim claim(OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
               IoWaitRef wait_ref, std::span<Frame*> out, Search search);

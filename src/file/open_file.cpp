@@ -230,7 +230,8 @@ Result<BlockNumber> OpenFile::extend(std::uint64_t pages, bool is_total) {
 }
 
 Result<void> OpenFile::check_can_resize(const char* operation) const {
-  return writable || is_closed() ? check_open(operation) : error(Errc::read_only, operation);
+  if (is_closed()) return error(Errc::closed, operation);
+  return writable ? Result<void>() : error(Errc::read_only, operation);
 }
 
 Result<void> OpenFile::check_can_truncate(std::uint64_t pages) {

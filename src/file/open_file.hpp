@@ -79,7 +79,8 @@ class OpenFile final : private IoClient {
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] bool is_closed() const { return state_ == State::closed; }
   void set_state(State next) REQUIRES(closing_mutex) {
-    PAGEIO_CHECK(state_.exchange(next) != State::closed || next == State::closed);
+    const State before = state_.exchange(next);
+    PAGEIO_CHECK(before != State::closed || next == State::closed);
     state_.notify_all();
   }
   void wait_while_closing() const { state_.wait(State::closing); }

@@ -272,10 +272,11 @@ bool Io::finish_oldest_transfer() {
 template <class IsWanted, class Visit>
 bool Io::for_oldest_batch(IsWanted is_wanted, Visit visit) {
   const std::optional<Submitted> first = oldest(is_wanted);
+  if (!first) return false;
   for_each_submitted([&](const Submitted& request) {
-    if (first && request.time <= first->time && is_wanted(request)) visit(request.wait_ref);
+    if (request.time <= first->time && is_wanted(request)) visit(request.wait_ref);
   });
-  return first.has_value();
+  return true;
 }
 
 bool Io::finish_oldest_writes_of(std::uint64_t file_id) {
