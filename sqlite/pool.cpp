@@ -50,6 +50,7 @@ int Pool::open(int descriptor, const Settings& settings) {
   options.mode = PAGEIO_OPEN_READ_WRITE;
   options.direct = settings.direct ? 1 : 0;
   options.no_lock = 1;
+  options.no_repair_torn_pages = 1;  // SQLite's journal has page images.
   pageio_file* file = nullptr;
   int code = pageio_file_open_descriptor(pool, descriptor, &options, &file);
   // It depends on the size of the pages, which a VACUUM can change, so it is no reason to fail.

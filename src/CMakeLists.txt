@@ -71,11 +71,17 @@ add_library(pageio
   c_api/pools.cpp
   file/checksum_record.cpp
   file/directory.cpp
+  file/double_write/chain.cpp
   file/double_write/double_write.cpp
   file/double_write/file_copies.cpp
   file/double_write/format.cpp
+  file/double_write/leftover.cpp
+  file/double_write/pipeline.cpp
+  file/double_write/pipeline_syncs.cpp
+  file/double_write/record.cpp
   file/double_write/record_file.cpp
   file/double_write/repair.cpp
+  file/double_write/shared_file.cpp
   file/file_table.cpp
   file/open_file.cpp
   io/batch.cpp

@@ -65,8 +65,10 @@ add_tests(write-tests
   examples/kv_test.cpp
   file/checksum_record_test.cpp
   file/deleted_test.cpp
+  file/double_write_format_test.cpp
   file/double_write_test.cpp
   file/many_files_test.cpp
+  file/repair_test.cpp
   file/resize_test.cpp
   pool/destructor_test.cpp
   pool/history_test.cpp
@@ -79,7 +81,8 @@ add_tests(write-tests
   writeback/write_test.cpp)
 target_link_libraries(write-tests PRIVATE kv_store pageio::testing)
 target_compile_definitions(write-tests PRIVATE
-  KV="$<TARGET_FILE:kv>" EXTERNAL_SORT="$<TARGET_FILE:external-sort>")
+  KV="$<TARGET_FILE:kv>" EXTERNAL_SORT="$<TARGET_FILE:external-sort>"
+  STORED="${CMAKE_CURRENT_SOURCE_DIR}/compatibility/stored")
 add_dependencies(write-tests kv external-sort)
 
 add_tests(fault-tests

@@ -27,15 +27,13 @@ BlockList scattered_blocks(std::uint64_t pages) {
   return blocks;
 }
 
-// `copies` is the double-write file, if there is to be one. It is kept from round to round, as an
-// engine keeps it.
 Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config config,
-                        const std::filesystem::path& copies) {
+                        bool repairs) {
   config.workload = workload_named("load");
   const AccessPattern pattern = make_pattern(config, {pages, /*seed=*/1});
   config.pool_bytes = config.workload->pool_bytes(config, pattern);
   const auto open = [&] {
-    return Rig::open(config, {.path = scratch.path()}, io_options(config, {}), copies).value();
+    return Rig::open(config, {.path = scratch.path()}, io_options(config, {}), repairs).value();
   };
   Rig rig = open();
   const Measurement load = measure(rig, config, pattern);
@@ -97,13 +95,13 @@ std::vector<Contender> make_writers(const std::filesystem::path& directory, std:
   for (const bool direct : {false, true}) {
     for (const Method method : {Method::sync, Method::worker, Method::io_uring}) {
       const Config config{.method = method, .direct = direct};
-      all.push_back({direct ? Family::pageio_direct : Family::pageio,
-                     fmt::format("pageio, {}{}", to_string(method), direct ? ", direct" : ""),
-                     [=] { return write_with_pageio(ScratchFile(directory), pages, config, {}); }});
-      const auto with_copies = [=] {
-        return write_with_pageio(ScratchFile(directory), pages, config, directory / "copies");
-      };
-      all.push_back({all.back().family, all.back().name + ", double write", with_copies});
+      for (const bool repairs : {false, true}) {
+        all.push_back(
+            {direct ? Family::pageio_direct : Family::pageio,
+             fmt::format("pageio, {}{}{}", to_string(method), direct ? ", direct" : "",
+                         repairs ? "" : ", no repair"),
+             [=] { return write_with_pageio(ScratchFile(directory), pages, config, repairs); }});
+      }
     }
   }
   for (const FioSettings settings : fio_settings) {

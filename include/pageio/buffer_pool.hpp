@@ -51,14 +51,12 @@ struct PoolOptions {
   // grown to costs address space, and up to 48 bytes a page for its hash tables.
   std::size_t max_pool_bytes = 0;
 
-  // Protects pages from being torn: each is durable in this file before it is written to its own,
-  // and opening a file after a crash repairs it. It is created if it is missing, for its owner
-  // alone, and a file of another kind is refused. One pool at a time can have it. Files that are
-  // opened for writing then need checksums. See docs/reference/durability.md.
+  // Where the copies for FileOptions::repair_torn_pages lie, in place of `pageio.copies` in each
+  // file's folder. Give the same path after a crash.
   std::filesystem::path double_write_path{};
 
-  // After so many bytes, the files that were written are synced and the double-write file is
-  // reused.
+  // The room for copies in each such file, rounded down to a power of two. Each time that half of
+  // it is used, the files that were written are synced in the background.
   std::uint64_t double_write_bytes = std::uint64_t{64} << 20;
 };
 
@@ -89,8 +87,7 @@ struct PoolAccess;
 // closed, calls give `wrong_process`, and destructors do nothing.
 class PAGEIO_API BufferPool {
  public:
-  // Fails with: invalid_argument, out_of_memory, method_unavailable, locked if another pool has
-  // the double-write file, or an errno.
+  // Fails with: invalid_argument, out_of_memory, method_unavailable, or an errno.
   static Result<BufferPool> open(const PoolOptions& options = {});
 
   BufferPool() noexcept = default;  // A pool that is closed.
@@ -105,8 +102,8 @@ class PAGEIO_API BufferPool {
   // directory open, until its name is durable. A `create_new` that fails removes its file, unless
   // somebody else has opened that. Fails with: invalid_argument, also for a writer whose checksum
   // is not the file's, not_a_file, already_open, locked, direct_io_unsupported, out_of_memory,
-  // corrupt_page for a file that is only to be read and needs repair from the double-write file, or
-  // an errno.
+  // corrupt_page for a file that is only to be read and has a torn page to repair, or an errno,
+  // also if a writer's copies cannot be kept in the folder.
   Result<File> open_file(const std::filesystem::path& path, const FileOptions& options = {}) const;
 
   // The same for a file that you have open. Keep the descriptor open until the File is closed. The
@@ -148,10 +145,9 @@ class PAGEIO_API BufferPool {
   [[nodiscard]] std::vector<LostChanges> lost_changes() const;
   Result<void> release_lost_changes(std::uint64_t id) const;
 
-  // Durably forgets what the double-write file holds for a file that is not open for writing. Call
-  // it when you delete, restore, replace or otherwise write a file that was not closed, as after a
-  // crash. Fails with: invalid_argument if the pool has no double-write file, already_open, or an
-  // errno.
+  // Durably forgets what a crash has left for a file that is not open for writing. Its pages are
+  // then served as they are, even those that are torn or doubtful. Fails with: already_open,
+  // locked, or an errno.
   Result<void> forget_copies(const std::filesystem::path& path) const;
 
   // Changes the size of a running pool, to at least min_pool_pages pages and at most

@@ -49,6 +49,19 @@ struct FileOptions {
   // A writer is refused if `checksum`, `first_block` or the size of a page is not what the file's
   // pages were written with. This says that you mean to change them, and will rewrite every page.
   bool change_checksum = false;
+
+  // A crash can leave a page half old and half new. So a writer first makes a copy of each page
+  // durable, in the file's folder, and the next opening repairs what was torn. Turn it off if your
+  // log has page images, or if you never overwrite a page. See docs/reference/durability.md.
+  bool repair_torn_pages = true;
+};
+
+// What the opening of a file found after a crash. The blocks ascend.
+struct TornPages {
+  std::vector<BlockNumber> repaired{};
+  // These may be torn, but nothing proved that their copies belong to this file, so they were left
+  // as they are. Reading one fails with corrupt_page, until it is overwritten.
+  std::vector<BlockNumber> doubtful{};
 };
 
 namespace detail {
@@ -160,12 +173,13 @@ class PAGEIO_API File {
   // only be read and discarded. After a failed sync it is closed and needs recovery.
   Result<void> close();
 
-  // Closes without writing. Fails with: busy, if a page was pinned before the call. With a
-  // double-write file it also syncs what was written and retires its copies. If that gives an
-  // errno, the file is closed all the same, and BufferPool::forget_copies can try again.
+  // Closes without writing. Fails with: busy, if a page was pinned before the call. With
+  // `repair_torn_pages` it also syncs what was written, so that the copies can go. If that gives an
+  // errno, the file is closed all the same, and its copies stay.
   Result<void> discard();
 
   // These never wait for I/O, and work on a closed file too.
+  [[nodiscard]] TornPages torn_pages() const;
   [[nodiscard]] FileStats stats() const;
   [[nodiscard]] std::vector<RequestInFlight> requests_in_flight() const;  // The oldest first.
 

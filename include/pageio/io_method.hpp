@@ -44,7 +44,8 @@ struct IoFile {
   std::uint64_t id = 0;  // Never reused within a pool.
   int descriptor = -1;
   bool direct = false;
-  bool reserve_space = true;  // A hint: if false, a resize need not reserve disk space.
+  bool reserve_space = true;       // A hint: if false, a resize need not reserve disk space.
+  bool writes_atomically = false;  // Each write is of one page, and must not be torn.
 };
 
 struct RequestId {
@@ -154,6 +155,13 @@ class PAGEIO_API IoMethod {
 
   // Whether reads of `file` are likely to reach the device, so that fewer, larger ones pay.
   [[nodiscard]] virtual bool reads_reach_device(const IoFile& /*file*/) const { return true; }
+
+  // Whether no crash can tear a write of one such page, if IoFile::writes_atomically asks for that.
+  // The pool then needs no copies. It is asked before `attach`.
+  [[nodiscard]] virtual bool can_write_atomically(const IoFile& /*file*/,
+                                                  std::uint32_t /*page_bytes*/) const {
+    return false;
+  }
 
   // It is asked once.
   [[nodiscard]] virtual MethodTraits traits() const { return {}; }

@@ -125,6 +125,7 @@ typedef struct pageio_file_options {
   uint32_t no_lock;
   uint32_t permissions;
   uint32_t change_checksum;
+  uint64_t no_repair_torn_pages;
 } pageio_file_options;
 
 // For a limit below that is to be 0, since 0 itself stands for the default.
@@ -180,6 +181,7 @@ typedef struct pageio_stats {
   uint64_t write_stalls;
   uint64_t stall_nanoseconds;
   uint64_t unmarked_changes;
+  uint64_t pages_repaired;
 } pageio_stats;
 
 // Handles. A call that makes one sets it to null if it fails. Each must be freed, in any order, and
@@ -237,6 +239,10 @@ int pageio_file_open_descriptor(pageio_pool* pool, int descriptor,
                                 const pageio_file_options* options, pageio_file** file);
 int pageio_file_close(pageio_file* file);
 int pageio_file_discard(pageio_file* file);
+// Calls `visit` for each block of File::torn_pages. One that was not repaired is doubtful.
+int pageio_file_torn_pages(const pageio_file* file,
+                           void (*visit)(void* context, uint64_t block, int was_repaired),
+                           void* context);
 void pageio_file_free(pageio_file* file);
 
 uint64_t pageio_file_block_count(const pageio_file* file);

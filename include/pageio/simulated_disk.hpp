@@ -44,6 +44,9 @@ struct DiskOptions {
   // Sees every request while the power is on. Calls do not overlap. It must not throw, nor use the
   // disk or its pools.
   std::function<void(const DiskOperation&)> observer{};
+
+  // Pages of up to this size can be written atomically, as with RWF_ATOMIC.
+  std::uint32_t atomic_write_bytes = 0;
 };
 
 // An I/O method over real files, which remembers how to undo whatever was not synced. Requests

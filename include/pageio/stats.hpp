@@ -66,6 +66,7 @@ struct CacheStats {
   // Changes to clean pages that caused no write, because the pool uses LSNs and they had no
   // `mark_dirty`. Unless your engine leaves hints unmarked on purpose, each is a bug.
   std::uint64_t unmarked_changes = 0;
+  std::uint64_t pages_repaired = 0;  // Torn ones, when their files were opened.
 };
 
 struct WorkerStats {

@@ -176,6 +176,13 @@ Result<void> File::discard() {
   return detail::blocking(file_, [&] { return pool_->discard_file(*file_); });
 }
 
+TornPages File::torn_pages() const {
+  const detail::FileCopies* found = file_ ? file_->copies() : nullptr;
+  if (found == nullptr) return {};
+  return {.repaired = {found->repaired.begin(), found->repaired.end()},
+          .doubtful = {found->doubtful.begin(), found->doubtful.end()}};
+}
+
 FileStats File::stats() const {
   return file_ && !pool_->in_forked_child() ? file_->stats() : FileStats();
 }

@@ -29,8 +29,10 @@ struct alignas(FrameHead::descriptor_bytes) Frame : FrameHead {
   os::Atomic<IoWaitRef> wait_ref;  // While `reading`, or `writing` and not `staged`.
   os::Atomic<IoError> io_error;    // Of the last read or write to end.
   std::uint8_t queue;              // Replacement's.
-  bool has_image;   // In the log, since the last copy for writing. Guarded by the latch.
-  bool has_change;  // Its PageChange is following the present guard. Guarded by the latch.
+  // The latch guards these three.
+  bool has_image : 1;   // In the log, since the last copy for writing.
+  bool has_change : 1;  // Its PageChange is following the present guard.
+  bool needs_sums : 1;  // Its file has copies, and the stored version has yet to be noted.
   os::Atomic<std::uint8_t> reservation;  // While `reserved`: see ReservationClock.
   LatchWaiter* first_waiter;             // LatchWaiters'.
 };

@@ -16,6 +16,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
       page_shift_(std::countr_zero(page_bytes)),
       frames_(max_frames),
       changes_(max_frames),
+      stored_versions_(max_frames * PageVersion::words_for(page_bytes)),
       queue_links_(max_frames),
       all_links_(max_frames),
       dirty_links_(max_frames),
@@ -227,6 +228,7 @@ bool FrameStore::map(Partition& partition, const Victim& victim, OpenFile& file,
       return false;
     }
     frame.has_image = false;
+    frame.needs_sums = file.pipeline() != nullptr;
     frame.file.store(&file, std::memory_order_relaxed);
     frame.block.store(block, std::memory_order_relaxed);
     frame.io_error.store({}, std::memory_order_relaxed);

@@ -29,6 +29,7 @@
 #include "buffer/page_memory.hpp"
 #include "buffer/page_table.hpp"
 #include "buffer/replacement.hpp"
+#include "checksum/page_version.hpp"
 #include "os/lock.hpp"
 #include "os/memory.hpp"
 
@@ -107,6 +108,11 @@ class FrameStore {
   }
   [[nodiscard]] PageChange& change_of(const Frame& frame) const { return changes_[id_of(frame)]; }
   [[nodiscard]] PageLsns& lsns_of(const Frame& frame) const { return change_of(frame).lsns; }
+  // What its file holds, if that has copies. The first exclusive latch sets it, and then each
+  // write.
+  [[nodiscard]] PageVersion stored_version_of(const Frame& frame) const {
+    return {stored_versions_.items(), id_of(frame), page_bytes()};
+  }
   [[nodiscard]] PageRef reference(Frame& frame, BlockNumber block, std::uint64_t tag = 0) {
     return {.frame = &frame, .store = this, .bytes = bytes_of(frame), .block = block, .tag = tag};
   }
@@ -242,6 +248,7 @@ class FrameStore {
   os::ProcessMark process_;
   os::ZeroedArray<Frame> frames_;
   os::ZeroedArray<PageChange> changes_;
+  os::ZeroedArray<std::uint32_t> stored_versions_;
   os::ZeroedArray<Link> queue_links_;
   os::ZeroedArray<Link> all_links_;
   os::ZeroedArray<Link> dirty_links_;

@@ -32,6 +32,15 @@ bool track_change(FrameStore& store, Frame& frame, FrameState word) {
                                             : store.mark_provisionally_dirty(frame);
 }
 
+// A repair needs to know the version that the next write will replace. Here it is still at hand.
+void note_stored_version(FrameStore& store, Frame& frame, Undo undo) {
+  if (!frame.needs_sums) return;
+  frame.needs_sums = false;
+  const PageVersion stored = store.stored_version_of(frame);
+  if (undo == Undo::none || undo == Undo::from_copy) return stored.set(store.bytes_of(frame));
+  stored.set(undo == Undo::to_zeros ? PageVersion::Kind::zeros : PageVersion::Kind::unknown);
+}
+
 void undo_overwrite(FrameStore& store, Frame& frame, Undo undo, const std::byte* copy) {
   const std::span<std::byte> bytes = store.bytes_of(frame);
   if (undo == Undo::from_copy) std::copy_n(copy, bytes.size(), bytes.begin());
@@ -65,6 +74,7 @@ bool begin_change(FrameStore& store, Frame& frame) noexcept {
     if (!store.log().is_in_use()) return state::has_any(word, state::mapped);
   } else {
     store.change_of(frame).sum = fingerprint_of(store.bytes_of(frame));
+    note_stored_version(store, frame, Undo::none);
   }
   return track_change(store, frame, word);
 }
@@ -76,6 +86,7 @@ bool begin_overwrite(FrameStore& store, Frame& frame, Undo undo) {
     change.copy = new std::byte[bytes.size()];
     std::ranges::copy(bytes, change.copy);
   }
+  note_stored_version(store, frame, undo);
   change.undo = undo;
   change.exceptions = std::uncaught_exceptions();
   std::ranges::fill(bytes, std::byte{0});

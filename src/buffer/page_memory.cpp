@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
-#include "file/double_write/record_file.hpp"
+#include "file/double_write/context.hpp"
 #include "os/limits.hpp"
 
 namespace pageio {
@@ -20,7 +20,8 @@ constexpr std::uint64_t bookkeeping_bytes_per_frame = 216;
 // The scratch space starts at a multiple of this, which aligns it for pages of any size.
 constexpr std::size_t scratch_alignment_bytes = std::size_t{2} << 20;
 constexpr std::size_t scratch_bytes =
-    PageMemory::gap_bytes + (PageMemory::staged_batches * PageMemory::batch_bytes);
+    PageMemory::gap_bytes + (PageMemory::staged_batches * PageMemory::batch_bytes) +
+    (double_write::Context::scratch_count * double_write::Context::scratch_bytes);
 
 std::size_t round_up(std::size_t bytes, std::size_t step) {
   return (bytes + step - 1) / step * step;
@@ -34,7 +35,8 @@ Result<void> PageMemory::check_fits(std::uint64_t frames, std::uint64_t page_byt
   constexpr std::uint64_t fixed_bytes = scratch_alignment_bytes + scratch_bytes;
   const std::uint64_t usable = usable_memory_bytes();
   const std::uint64_t for_frames = usable - std::min(usable, fixed_bytes);
-  if (frames <= for_frames / (page_bytes + bookkeeping_bytes_per_frame)) return {};
+  const std::uint64_t sums_bytes = 4 * PageVersion::words_for(page_bytes);
+  if (frames <= for_frames / (page_bytes + bookkeeping_bytes_per_frame + sums_bytes)) return {};
   return explained(
       Errc::out_of_memory, operation, "a pool of ", (frames * page_bytes) >> 20,
       " MiB, its bookkeeping and up to ", fixed_bytes >> 20, " MiB of buffers exceed ",
@@ -49,9 +51,7 @@ Result<std::unique_ptr<PageMemory>> PageMemory::create(const PoolOptions& option
   const std::size_t frame_bytes = frames * options.page_bytes;
   const std::size_t most_bytes = std::max(frame_bytes, options.max_pool_bytes);
   const std::size_t gap_offset = round_up(most_bytes, scratch_alignment_bytes);
-  const std::size_t extra_bytes =
-      options.double_write_path.empty() ? 0 : double_write::Scratch::bytes;
-  auto shared = os::SharedMemory::create("pageio-pool", gap_offset + scratch_bytes + extra_bytes);
+  auto shared = os::SharedMemory::create("pageio-pool", gap_offset + scratch_bytes);
   if (!shared) return shared.error();
 
   auto memory = std::make_unique<PageMemory>(*std::move(shared), gap_offset, options.prefault);

@@ -37,7 +37,7 @@ class PageMemory {
   [[nodiscard]] std::uint64_t gap_offset() const { return gap_offset_; }
   [[nodiscard]] std::uint64_t staging_offset() const { return gap_offset_ + gap_bytes; }
 
-  // What follows the staging memory, in a pool with a double-write file.
+  // The scratch space of the double-write files.
   [[nodiscard]] std::uint64_t double_write_offset() const {
     return staging_offset() + (staged_batches * batch_bytes);
   }

@@ -87,7 +87,8 @@ void write_stats(const IoStats& io, const CacheStats& cache, pageio_stats* out) 
                          .read_stalls = cache.read_stalls,
                          .write_stalls = cache.write_stalls,
                          .stall_nanoseconds = static_cast<std::uint64_t>(cache.stall_time.count()),
-                         .unmarked_changes = cache.unmarked_changes};
+                         .unmarked_changes = cache.unmarked_changes,
+                         .pages_repaired = cache.pages_repaired};
   std::memset(out, 0, size);
   std::memcpy(out, &all, std::min(size, sizeof all));
 }

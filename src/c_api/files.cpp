@@ -31,7 +31,8 @@ FileOptions file_options_of(const pageio_file_options* options) {
           .lock = given.no_lock == 0,
           .permissions = given.permissions != 0 ? std::filesystem::perms{given.permissions}
                                                 : FileOptions().permissions,
-          .change_checksum = given.change_checksum != 0};
+          .change_checksum = given.change_checksum != 0,
+          .repair_torn_pages = given.no_repair_torn_pages == 0};
 }
 
 template <class T>
@@ -72,6 +73,17 @@ int pageio_file_close(pageio_file* file) {
 
 int pageio_file_discard(pageio_file* file) {
   return guarded([&] { return handle_of(file).discard(); });
+}
+
+int pageio_file_torn_pages(const pageio_file* file,
+                           void (*visit)(void* context, uint64_t block, int was_repaired),
+                           void* context) {
+  return guarded([&] {
+    const pageio::TornPages torn = handle_of(file).torn_pages();
+    for (const uint64_t block : torn.repaired) visit(context, block, 1);
+    for (const uint64_t block : torn.doubtful) visit(context, block, 0);
+    return int{PAGEIO_OK};
+  });
 }
 
 void pageio_file_free(pageio_file* file) { delete file; }

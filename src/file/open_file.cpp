@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/scope_exit.hpp"
 #include "file/checksum_record.hpp"
 
 namespace pageio::detail {
@@ -83,11 +84,6 @@ Result<os::FileIdentity> OpenFile::open(const FileOptions& options) {
                  text("a checksum at offset ", checksum.offset(), " does not fit in a page of ",
                       target_.page_bytes, " bytes"));
   }
-  if (writable && context_.double_write && checksum.algorithm() == Checksum::Algorithm::none) {
-    return error(Errc::invalid_argument, "open", {},
-                 "a pool with double_write_path finds torn pages by their checksums: set "
-                 "FileOptions::checksum");
-  }
   if (auto opened = open_or_check_descriptor(options.permissions); !opened) return opened.error();
   auto status = os::file_status(descriptor_.get(), path_);
   if (!status) return status.error();
@@ -128,27 +124,40 @@ Result<void> OpenFile::start(const FileOptions& options) {
   size_is_durable_ = !writable;
   if (writable) note_change();
 
+  target_.file.writes_atomically =
+      writable && options.repair_torn_pages &&
+      context_.io.can_write_atomically(target_.file, target_.page_bytes);
   Result<void> attached = context_.io.attach(target_.file, path_);
   attached_ = attached.has_value();
-  if (attached && context_.double_write) attached = attach_to_double_write();
+  if (attached && status->has_name) attached = attach_to_double_write(options, *status);
   // Even if the file existed, since whoever made it may have died before syncing anything.
   const bool syncs_name = writable && status->has_name && !descriptor_.is_borrowed();
   return attached && syncs_name ? open_directory(is_lent) : attached;
 }
 
-Result<void> OpenFile::attach_to_double_write() {
-  const Result<FileCopies*> copies =
-      double_write().attach({path_, target_, block_count, writable ? &sync_failed : nullptr});
-  if (!copies) return copies.error();
-  copies_ = *copies;
-  return {};
+// A method that keeps the pages elsewhere gets copies only if the engine has chosen their place.
+Result<void> OpenFile::attach_to_double_write(const FileOptions& options,
+                                              const os::FileStatus& status) {
+  const bool is_plain = context_.io.traits().keeps_pages_in_file;
+  if (!is_plain && !context_.double_write.has_chosen_place()) return {};
+  const auto copies = std::make_shared<FileCopies>(target_, sync_failed);
+  copies->shows_holes = is_plain && !descriptor_.is_borrowed();
+  const ScopeExit keep([&] {
+    pipeline_ = copies->pipeline.get();
+    if (pipeline_ != nullptr || !copies->repaired.empty() || !copies->doubtful.empty())
+      copies_ = copies;
+  });
+  const bool needs_copies =
+      writable && options.repair_torn_pages && !target_.file.writes_atomically;
+  return context_.double_write.attach(copies, path_, status, options, needs_copies);
 }
 
-// After a failed sync they stay, because they are what repairs the file.
-Result<void> OpenFile::discard_copies() {
+// After a failed sync the copies stay, because they are what repairs the file.
+Result<void> OpenFile::sync_copied_pages() {
   const os::Lock lock(sync_mutex_);
-  if (copies_ == nullptr || sync_failed) return {};
-  return check_retired(double_write().discard(*copies_));
+  if (pipeline_ == nullptr || !attached_ || sync_failed) return {};
+  if (auto earlier = wait_for_sync(); !earlier) return earlier;
+  return check_retired(pipeline_->sync_written(*copies_));
 }
 
 Result<void> OpenFile::check_retired(IoError io_error) const {
@@ -183,7 +192,7 @@ os::Descriptor OpenFile::release() {
   if (running_sync_) context_.io.wait(*running_sync_);
   const os::Lock sizing(resize_mutex);
   if (attached_) size_watch_.check();  // So that `needs_recovery` knows of a truncation.
-  if (copies_ != nullptr) double_write().detach(*std::exchange(copies_, nullptr));
+  if (attached_ && pipeline_ != nullptr) pipeline_->detach(*copies_);
   if (std::exchange(attached_, false)) context_.io.detach(target_.file);
   if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
   directory_.reset();
@@ -256,8 +265,8 @@ Result<void> OpenFile::finish_truncation(BlockNumber old_count) {
 Result<void> OpenFile::cut_on_disk() {
   if (!longer_on_disk_) return {};
   Result<void> resized = resize(block_count, "truncate");
-  if (resized && copies_ != nullptr)
-    resized = check_retired(double_write().retire_from(*copies_, block_count));
+  if (resized && pipeline_ != nullptr)
+    resized = check_retired(pipeline_->note_truncation(*copies_, block_count));
   longer_on_disk_ = !resized;
   return resized;
 }
@@ -266,6 +275,7 @@ Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
   note_change();  // It may come first, because the file leaves that list only under our mutex.
   if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
   const IoError io_error = context_.io.run(IoOperation::resize, target_, pages << page_shift_);
+  if (copies_) ++copies_->changes;
   needs_sync_ = true;
   size_is_durable_ = false;
   if (io_error) {
@@ -299,8 +309,7 @@ Result<void> OpenFile::sync() {
 Result<void> OpenFile::start_sync(Batch::Then then) {
   const os::Lock lock(sync_mutex_);
   if (auto earlier = wait_for_sync(); !earlier || !attached_) return earlier;
-  const auto copies_end = copies_ != nullptr ? double_write().before_sync(*copies_)
-                                             : double_write::RecordFile::Position();
+  const std::uint64_t copies_end = pipeline_ != nullptr ? pipeline_->begin_sync(*copies_) : 0;
   bool data_only = false;
   {
     // A truncation that is under way has dropped dirty pages, so the sync must come after it.
@@ -309,7 +318,7 @@ Result<void> OpenFile::start_sync(Batch::Then then) {
         io_error && io_error != IoError(Errc::file_grew))
       return error(io_error.code(), "sync");
     if (auto cut = cut_on_disk(); !cut) return cut;
-    if (copies_ != nullptr) copies_->synced_before = copies_end;
+    copies_end_ = copies_end;
     unsynced.move_to(syncing_);
     // A write sets `needs_sync_` before it hands its LSN to `unsynced`, and we took the LSNs before
     // we look at the flag. So each LSN that `finish_sync` clears belongs to a write that this sync,
@@ -320,6 +329,7 @@ Result<void> OpenFile::start_sync(Batch::Then then) {
     is_syncing_changes_ |= has_changes;
     if (has_changes) has_been_changed = true;
     data_only = std::exchange(size_is_durable_, true);
+    if (pipeline_ != nullptr && copies_->synced_changes == copies_->changes) return {};
   }
   Batch batch(context_.io);
   if (!batch.begin(IoOperation::sync, target_, 0, *this)) return sync_failure(Errc::closed, "sync");
@@ -349,11 +359,12 @@ Result<void> OpenFile::wait_for_sync() {
 Result<void> OpenFile::finish_sync() {
   const os::Lock lock(sync_mutex_);
   if (auto synced = wait_for_sync(); !synced || !attached_) return synced;
+  if (pipeline_ != nullptr) {
+    pipeline_->end_sync(*copies_, copies_end_);
+    if (sync_failed) return error(Errc::sync_failed, "sync");  // The pipeline's was told instead.
+  }
   if (directory_) {
     if (auto synced = sync_directory(); !synced) return synced;
-  }
-  if (copies_ != nullptr) {
-    if (auto retired = check_retired(double_write().after_sync(*copies_)); !retired) return retired;
   }
   if (const IoError io_error = is_syncing_changes_ ? size_watch_.check_name() : IoError())
     return error(io_error.code(), "sync");

@@ -28,13 +28,16 @@
 
 namespace pageio::detail {
 
+using double_write::DoubleWrite;
+using double_write::FileCopies;
+
 // What the files of one pool share. Whoever refers to a file keeps all this alive.
 struct FileContext {
   Io& io;
   const PageIndex index;  // With the members that do not depend on the file.
-  DirectoryTable directories{};
+  DirectoryTable& directories;
+  DoubleWrite& double_write;
   ChangedFiles changed_files{};
-  std::unique_ptr<DoubleWrite> double_write{};  // Null unless the pool has one.
 };
 
 // Thread-safe. It outlives its closing for as long as a handle or a stream refers to it. It never
@@ -102,16 +105,18 @@ class OpenFile final : private IoClient {
   // Call these before a write that ends at `end` starts, and after it has ended. The first can
   // forbid the write.
   IoError before_write(BlockNumber end);
-  void after_write(BlockNumber block, bool succeeded) noexcept {
-    if (copies_ != nullptr) double_write().note_write(*copies_, block, succeeded);
-    needs_sync_ = true;
-  }
+  void after_write() noexcept { needs_sync_ = true; }
 
-  // Null unless its pages are protected from tearing.
-  [[nodiscard]] FileCopies* copies() const { return copies_; }
-  [[nodiscard]] DoubleWrite& double_write() const { return *context_.double_write; }
+  // Null unless it has a pipeline, or its opening found torn pages.
+  [[nodiscard]] FileCopies* copies() const { return copies_.get(); }
+  // Null unless its pages are copied before they are written.
+  [[nodiscard]] double_write::Pipeline* pipeline() const { return pipeline_; }
+  // After its sync, or those of several files.
+  void write_retirements() const {
+    if (pipeline_ != nullptr) pipeline_->write_retirements();
+  }
   // For a file that is being discarded, and has no pages left.
-  Result<void> discard_copies();
+  Result<void> sync_copied_pages();
 
   // Call it after each change that a checkpoint must make durable.
   void note_change() { context_.changed_files.add(as_changed_); }
@@ -170,7 +175,8 @@ class OpenFile final : private IoClient {
   void finished(const Transfer& sync) noexcept override;
   Result<void> wait_for_sync() REQUIRES(sync_mutex_);
   void leave_changed_files_if_durable() REQUIRES(sync_mutex_);
-  Result<void> attach_to_double_write();
+  Result<void> attach_to_double_write(const FileOptions& options, const os::FileStatus& status)
+      REQUIRES(sync_mutex_);
   [[nodiscard]] Result<void> check_retired(IoError io_error) const;
   Error sync_failure(IoError io_error, const char* operation) REQUIRES(sync_mutex_);
 
@@ -186,7 +192,8 @@ class OpenFile final : private IoClient {
   const OpenMode mode_;
   const int page_shift_;
   IoTarget target_;
-  FileCopies* copies_ = nullptr;
+  double_write::Pipeline* pipeline_ = nullptr;  // `copies_` owns it.
+  std::shared_ptr<FileCopies> copies_;
   os::FileIdentity identity_;
   std::uint32_t inode_generation_ = 0;
   os::FileLock lock_ = os::FileLock::none;
@@ -203,6 +210,7 @@ class OpenFile final : private IoClient {
   bool longer_on_disk_ GUARDED_BY(resize_mutex) = false;
   bool size_is_durable_ GUARDED_BY(resize_mutex) = false;    // Or the running sync makes it so.
   bool is_syncing_changes_ GUARDED_BY(sync_mutex_) = false;  // Until they are known to be durable.
+  std::uint64_t copies_end_ GUARDED_BY(sync_mutex_) = 0;  // The records that the last sync covers.
   IoError sync_error_;  // The outcome of `running_sync_`, once that has finished.
   std::optional<IoWaitRef> running_sync_ GUARDED_BY(sync_mutex_);
   os::SmallMutex sync_mutex_{os::LockRank::file_sync};

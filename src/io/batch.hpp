@@ -44,6 +44,7 @@ class Batch {
   [[nodiscard]] std::uint32_t gap_pages() const { return open_->gap_count; }
   void add_page(std::uint64_t memory_offset) { open_->transfer.add_page(memory_offset); }
   void add_gap();
+  void mark_stamped() { open_->transfer.mark_stamped(); }
   void mark_data_only() { open_->transfer.mark_data_only(); }
   void commit();
   void commit(SequentialRun& run);  // For a read that looks ahead.

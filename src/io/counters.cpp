@@ -32,7 +32,8 @@ CacheStats Counters::cache_stats() const {
           .read_stalls = totals[read_stalls],
           .write_stalls = totals[write_stalls],
           .stall_time = std::chrono::nanoseconds(totals[stall_nanoseconds]),
-          .unmarked_changes = totals[unmarked_changes]};
+          .unmarked_changes = totals[unmarked_changes],
+          .pages_repaired = totals[pages_repaired]};
 }
 
 IoStats Counters::io_stats_without_latencies() const {

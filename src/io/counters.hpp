@@ -36,6 +36,7 @@ class Counters {
     write_stalls,
     stall_nanoseconds,
     unmarked_changes,
+    pages_repaired,
     reads,
     bytes_read,
     writes,

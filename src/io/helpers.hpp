@@ -17,6 +17,7 @@ namespace pageio::detail {
 class Helpers {
  public:
   enum class Work : std::uint8_t {
+    copies,      // Serves a double-write file.
     request,     // Waits for a request that ends only if a thread does so.
     sync,        // The same for a checkpoint's syncs.
     eviction,    // Writes dirty victims, and so may run the log hook.

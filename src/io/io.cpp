@@ -69,6 +69,11 @@ bool Io::reads_reach_device(const IoFile& file) const {
   return method_.call([&](IoMethod& method) { return method.reads_reach_device(file); });
 }
 
+bool Io::can_write_atomically(const IoFile& file, std::uint32_t page_bytes) const {
+  return method_.call(
+      [&](IoMethod& method) { return method.can_write_atomically(file, page_bytes); });
+}
+
 WorkerStats Io::worker_stats() const {
   return method_.call([](IoMethod& method) { return method.worker_stats(); });
 }
@@ -339,6 +344,7 @@ void Io::wait_for_syncs_or_builders(std::uint32_t earlier_tries) {
 // A thread takes its slot before it looks at `closed_`, and this sets that before it looks at the
 // slots. So either that thread gives up, or its request is waited for.
 void Io::shutdown() {
+  helpers_.finish(Helpers::Work::copies);
   closed_ = true;
   while (!for_each_submitted([&](const Submitted& request) { wait(request.wait_ref); })) {
     os::yield();

@@ -205,6 +205,7 @@ class Io {
   [[nodiscard]] const EffectiveSettings& settings() const { return settings_; }  // Of the method.
   [[nodiscard]] Helpers& helpers() { return helpers_; }
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const;
+  [[nodiscard]] bool can_write_atomically(const IoFile& file, std::uint32_t page_bytes) const;
   [[nodiscard]] PoolCounters& counters() const { return counters_; }
   [[nodiscard]] std::vector<InFlight> in_flight() const;  // The oldest first.
   [[nodiscard]] WorkerStats worker_stats() const;

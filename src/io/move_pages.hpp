@@ -1,27 +1,49 @@
-// Reads or writes consecutive pages of a file, and waits for that.
+// Reads or writes pages of one file, many requests at a time, and waits for that.
 #pragma once
 
-#include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "io/batch.hpp"
 
 namespace pageio::detail {
 
-// `memory_offset_of(n)` gives the place of the nth page in the shared memory.
-template <class MemoryOffsetOf>
-IoError move_pages(Io& io, IoOperation operation, const IoTarget& target, std::uint64_t offset,
-                   std::size_t pages, MemoryOffsetOf memory_offset_of) {
-  AwaitedRequest outcome;
-  for (std::size_t page = 0; page < pages && !outcome.io_error;) {
+struct PagePlace {
+  std::uint64_t in_file;
+  std::uint64_t in_memory;
+};
+
+// `place_of(n)` gives the PagePlace of the nth page. It does not allocate.
+template <class PlaceOf>
+IoError move_pages(Io& io, IoOperation operation, const IoTarget& target, std::size_t pages,
+                   PlaceOf place_of) {
+  IoError io_error;
+  for (std::size_t page = 0; page < pages && !io_error;) {
+    std::array<AwaitedRequest, Batch::capacity> outcomes;
+    std::array<IoWaitRef, Batch::capacity> requests{};
+    std::size_t count = 0;
     Batch batch(io);
-    if (!batch.begin(operation, target, offset + (page * target.page_bytes), outcome))
-      return Errc::closed;
-    const std::size_t end = std::min<std::size_t>(pages, page + max_request_pages);
-    for (; page < end; ++page) batch.add_page(memory_offset_of(page));
-    batch.commit_and_wait();
+    for (; page < pages && count < requests.size(); ++count) {
+      const std::uint64_t start = place_of(page).in_file;
+      if (!batch.begin(operation, target, start, outcomes[count])) {
+        io_error = Errc::closed;
+        break;
+      }
+      for (std::uint64_t run = 0; page < pages && run < max_request_pages &&
+                                  place_of(page).in_file == start + (run * target.page_bytes);
+           ++run) {
+        batch.add_page(place_of(page++).in_memory);
+      }
+      requests[count] = batch.wait_ref();
+      batch.commit();
+    }
+    batch.submit(Batch::Then::wait);
+    for (std::size_t i = 0; i < count; ++i) {
+      io.wait(requests[i]);
+      if (!io_error) io_error = outcomes[i].io_error;
+    }
   }
-  return outcome.io_error;
+  return io_error;
 }
 
 }  // namespace pageio::detail

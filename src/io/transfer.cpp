@@ -52,8 +52,7 @@ PageChecks Transfer::checks(PageSet pages) const {
 }
 
 void Transfer::stamp(std::span<std::byte> memory) {
-  stamp_pages(checks(wanted_), segments(), memory);
-  stamped_ = true;
+  if (!std::exchange(stamped_, true)) stamp_pages(checks(wanted_), segments(), memory);
 }
 
 IoRequest Transfer::next_request(RequestId id) {

@@ -31,6 +31,11 @@ class IoError {
   explicit IoError(int number) : value_(number) {}
   IoError(Errc code) : value_(-static_cast<int>(code)) {}
 
+  static IoError of(std::error_code code) {
+    const bool is_errno = code.category() == std::generic_category();
+    return IoError(is_errno ? code.value() : -code.value());
+  }
+
   // Of a read that was withdrawn before it began. No caller gets it: the page is read again.
   static IoError cancelled() { return IoError(std::numeric_limits<int>::max()); }
 
@@ -73,6 +78,7 @@ class Transfer {
 
   // Stamps the checksums of a write, which is otherwise left to the method.
   void stamp(std::span<std::byte> memory);
+  void mark_stamped() { stamped_ = true; }
 
   // What remains to be done. The request refers to this object.
   IoRequest next_request(RequestId id);

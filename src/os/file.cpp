@@ -1,5 +1,6 @@
 #include "os/file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <linux/fs.h>
@@ -14,7 +15,9 @@
 #include <bit>
 #include <climits>
 #include <cstdlib>
+#include <memory>
 #include <optional>
+#include <tuple>
 
 #include "base/errors.hpp"
 #include "os/file_io.hpp"
@@ -48,20 +51,42 @@ bool change_flags(int descriptor, int set, int clear) {
   return flags >= 0 && ::fcntl(descriptor, F_SETFL, (flags | set) & ~clear) == 0;
 }
 
-// What direct I/O on the file needs of offsets and of memory: 0 if the file system refuses it, and
-// nothing if it does not say. The fields are read by their place, because a build with the headers
-// of a kernel before 6.1, which lack them, may run on a later one.
-std::optional<std::uint32_t> reported_alignment(int descriptor) {
-  constexpr unsigned statx_dioalign = 0x2000;
-  constexpr std::size_t memory_field = 0x98 / sizeof(std::uint32_t);
+// The numbers from `offset` on in statx's answer, if that has `what`. They are read by their place,
+// because a build with the headers of an old kernel, which lack them, may run on a later one.
+std::optional<std::array<std::uint32_t, 2>> statx_pair(int descriptor, unsigned what,
+                                                       std::size_t offset) {
   struct statx status{};
-  if (::statx(descriptor, "", AT_EMPTY_PATH, statx_dioalign, &status) != 0 ||
-      (status.stx_mask & statx_dioalign) == 0) {
+  if (::statx(descriptor, "", AT_EMPTY_PATH, what, &status) != 0 || (status.stx_mask & what) == 0)
     return std::nullopt;
-  }
   const auto fields = std::bit_cast<std::array<std::uint32_t, sizeof status / 4>>(status);
-  const std::uint32_t of_offsets = fields[memory_field + 1];
-  return of_offsets == 0 ? 0 : std::max(of_offsets, fields[memory_field]);
+  return {{fields[offset / 4], fields[(offset / 4) + 1]}};
+}
+
+// What direct I/O on the file needs of offsets and of memory: 0 if the file system refuses it, and
+// nothing if it does not say.
+std::optional<std::uint32_t> reported_alignment(int descriptor) {
+  const auto needs = statx_pair(descriptor, /*STATX_DIOALIGN*/ 0x2000, 0x98);
+  if (!needs) return std::nullopt;
+  const auto [of_memory, of_offsets] = *needs;
+  return of_offsets == 0 ? 0 : std::max(of_offsets, of_memory);
+}
+
+FileStatus status_of(const struct stat& status) {
+  return {.identity = {status.st_dev, status.st_ino},
+          .bytes = static_cast<std::uint64_t>(status.st_size),
+          .has_name = status.st_nlink > 0,
+          .owner = status.st_uid,
+          .is_private = (status.st_mode & 077) == 0};
+}
+
+Result<Descriptor> open_own(const std::filesystem::path& path, int bits) {
+  const int opened = open_above_standard_streams(path.c_str(), bits | O_CLOEXEC | O_NOFOLLOW, 0600);
+  if (opened < 0 && (errno == ELOOP || errno == EISDIR)) return open_error(Errc::not_a_file, path);
+  Result<Descriptor> file = Descriptor::adopt(opened, "open", path.native());
+  if (!file) return file;
+  if (auto regular = check_is_regular(file->get(), path); !regular) return regular.error();
+  if (!change_flags(file->get(), 0, O_NONBLOCK)) return system_error(errno, "open", path);
+  return file;
 }
 
 // These two are for file systems that do not report their alignment. Each tries a transfer that is
@@ -162,13 +187,66 @@ std::string path_of(int descriptor) {
 
 void remove_name(const std::filesystem::path& path) noexcept { ::unlink(path.c_str()); }
 
-Result<void> make_private(int descriptor, const std::filesystem::path& path) {
-  struct stat status{};
-  if (::fstat(descriptor, &status) != 0) return system_error(errno, "stat", path);
-  if ((status.st_mode & 077) == 0 || ::fchmod(descriptor, status.st_mode & 0700) == 0) return {};
-  // A file system that refuses even the owner gives all its files the same rights.
-  if ((errno == EPERM || errno == EOPNOTSUPP) && status.st_uid == ::geteuid()) return {};
-  return system_error(errno, "make the file private", path);
+Result<Descriptor> open_own_file(const std::filesystem::path& path, bool for_writing) {
+  return open_own(path, for_writing ? O_RDWR : O_RDONLY);
+}
+
+// Where root may not give things away, as on NFS, they stay its own.
+Result<Descriptor> create_private_file(const std::filesystem::path& path,
+                                       std::optional<unsigned> owner) {
+  Result<Descriptor> file = open_own(path, O_RDWR | O_CREAT | O_EXCL);
+  if (file && owner) std::ignore = ::fchown(file->get(), *owner, gid_t(-1));
+  return file;
+}
+
+Result<void> make_folder(const std::filesystem::path& path, std::optional<unsigned> owner) {
+  struct stat parent{};
+  if (::stat(path.parent_path().c_str(), &parent) != 0 || ::mkdir(path.c_str(), 0700) != 0)
+    return errno == EEXIST ? Result<void>() : system_error(errno, "make the folder", path);
+  const int made = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+  if (const Result<Descriptor> folder = Descriptor::adopt(made, "open")) {
+    if (owner) std::ignore = ::fchown(folder->get(), *owner, gid_t(-1));
+    if ((parent.st_mode & 022) != 0) ::fchmod(folder->get(), parent.st_mode & 07777);
+  }
+  return {};
+}
+
+bool remove_name_of(int descriptor, const std::filesystem::path& path,
+                    bool with_empty_folder) noexcept {
+  FileStatus own;
+  struct stat named{};
+  if (read_status(descriptor, own) != 0 || ::lstat(path.c_str(), &named) != 0 ||
+      status_of(named).identity != own.identity || ::unlink(path.c_str()) != 0) {
+    return false;
+  }
+  std::array<char, PATH_MAX> folder{};
+  path.native().copy(folder.data(), folder.size() - 1);
+  if (with_empty_folder) ::rmdir(::dirname(folder.data()));
+  return true;
+}
+
+// It asks first, so that it needs no descriptor to find that there is no folder.
+Result<std::vector<std::filesystem::path>> files_in(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> paths;
+  if (::faccessat(AT_FDCWD, folder.c_str(), R_OK, AT_EACCESS) != 0) return paths;
+  const std::unique_ptr<DIR, int (*)(DIR*)> list(::opendir(folder.c_str()), ::closedir);
+  if (!list && errno != ENOENT && errno != ENOTDIR) return system_error(errno, "list", folder);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no other thread has this list.
+  for (const dirent* entry = nullptr; list && (entry = ::readdir(list.get())) != nullptr;) {
+    if (entry->d_type != DT_DIR) paths.push_back(folder / entry->d_name);
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+Result<std::filesystem::path> resolve(const std::filesystem::path& path, bool may_be_missing) {
+  std::array<char, PATH_MAX> resolved{};
+  if (::realpath(path.c_str(), resolved.data()) != nullptr)
+    return std::filesystem::path(resolved.data());
+  if (errno != ENOENT || !may_be_missing || !path.has_filename())
+    return system_error(errno, "find the directory", path);
+  const auto folder = resolve(path.has_parent_path() ? path.parent_path() : ".", may_be_missing);
+  return folder ? *folder / path.filename() : folder;
 }
 
 // O_TMPFILE would give it no name at all, but most containers and FUSE file systems lack it.
@@ -187,11 +265,8 @@ Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory) {
 }
 
 Result<std::filesystem::path> directory_of(const std::filesystem::path& path) {
-  std::array<char, PATH_MAX> resolved{};
-  if (::realpath(path.c_str(), resolved.data()) == nullptr) {
-    return system_error(errno, "find the directory", path);
-  }
-  return std::filesystem::path(::dirname(resolved.data()));
+  const Result<std::filesystem::path> resolved = resolve(path);
+  return resolved ? resolved->parent_path() : resolved;
 }
 
 Result<Descriptor> open_directory(const std::filesystem::path& path) {
@@ -205,6 +280,12 @@ Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path
   return status;
 }
 
+Result<FileStatus> status_at(const std::filesystem::path& path) {
+  struct stat status{};
+  if (::lstat(path.c_str(), &status) != 0) return system_error(errno, "stat", path);
+  return status_of(status);
+}
+
 Result<FileIdentity> identity_at(const std::filesystem::path& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0) return system_error(errno, "stat", path);
@@ -216,14 +297,15 @@ Result<FileIdentity> identity_at(const std::filesystem::path& path) {
 int read_status(int descriptor, FileStatus& status) noexcept {
   struct statx wanted{};
   struct stat all{};
-  if (::statx(descriptor, "", AT_EMPTY_PATH, STATX_SIZE | STATX_NLINK | STATX_INO, &wanted) == 0) {
+  constexpr unsigned fields = STATX_SIZE | STATX_NLINK | STATX_INO | STATX_UID | STATX_MODE;
+  if (::statx(descriptor, "", AT_EMPTY_PATH, fields, &wanted) == 0) {
     status = {.identity = {makedev(wanted.stx_dev_major, wanted.stx_dev_minor), wanted.stx_ino},
               .bytes = wanted.stx_size,
-              .has_name = wanted.stx_nlink > 0};
+              .has_name = wanted.stx_nlink > 0,
+              .owner = wanted.stx_uid,
+              .is_private = (wanted.stx_mode & 077) == 0};
   } else if (::fstat(descriptor, &all) == 0) {
-    status = {.identity = {all.st_dev, all.st_ino},
-              .bytes = static_cast<std::uint64_t>(all.st_size),
-              .has_name = all.st_nlink > 0};
+    status = status_of(all);
   } else {
     return errno;
   }
@@ -289,6 +371,12 @@ Result<std::uint32_t> set_up_io(int descriptor, const std::filesystem::path& pat
       Errc::direct_io_unsupported, path,
       text("direct I/O needs an alignment of ", *alignment, " bytes here, and pages have ",
            page_bytes, ": use larger pages, or turn it off"));
+}
+
+// One page is one segment, which every such device allows.
+bool has_atomic_writes(int descriptor, std::uint32_t page_bytes) noexcept {
+  const auto units = statx_pair(descriptor, /*STATX_WRITE_ATOMIC*/ 0x10000, 0xa8);
+  return units && (*units)[0] <= page_bytes && page_bytes <= (*units)[1];
 }
 
 bool has_direct_io(int descriptor) noexcept {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "os/descriptor.hpp"
 
@@ -19,6 +20,8 @@ struct FileStatus {
   FileIdentity identity;
   std::uint64_t bytes = 0;
   bool has_name = true;
+  unsigned owner = 0;
+  bool is_private = false;  // Neither its group nor others have any right.
 };
 
 struct OpenFlags {
@@ -47,8 +50,24 @@ std::string path_of(int descriptor);
 
 void remove_name(const std::filesystem::path& path) noexcept;
 
-// Takes away the rights of the group and of others, if the file system has such rights.
-Result<void> make_private(int descriptor, const std::filesystem::path& path);
+// These three are for files that only pageio uses, and follow no link. With `owner`, root gives
+// what it has made to that user.
+Result<Descriptor> open_own_file(const std::filesystem::path& path, bool for_writing);
+Result<Descriptor> create_private_file(const std::filesystem::path& path,
+                                       std::optional<unsigned> owner);
+// Unless it exists. It is private, unless others may write the folder in which it lies.
+Result<void> make_folder(const std::filesystem::path& path, std::optional<unsigned> owner);
+
+// False if `path` is not that file's name any more, or stays. It does not allocate.
+bool remove_name_of(int descriptor, const std::filesystem::path& path,
+                    bool with_empty_folder) noexcept;
+
+// Sorted. There are none in a folder that is missing, or closed to us.
+Result<std::vector<std::filesystem::path>> files_in(const std::filesystem::path& folder);
+
+// The absolute path, without links.
+Result<std::filesystem::path> resolve(const std::filesystem::path& path,
+                                      bool may_be_missing = false);
 
 // A new file in `directory` whose name is removed at once, so it vanishes with its last descriptor.
 Result<Descriptor> open_unnamed_file(const std::filesystem::path& directory);
@@ -58,6 +77,7 @@ Result<std::filesystem::path> directory_of(const std::filesystem::path& path);
 Result<Descriptor> open_directory(const std::filesystem::path& path);
 
 Result<FileStatus> file_status(int descriptor, const std::filesystem::path& path);
+Result<FileStatus> status_at(const std::filesystem::path& path);  // Of a link, its own.
 Result<FileIdentity> identity_at(const std::filesystem::path& path);
 
 // `file_status` without allocating. Returns an errno, or 0.
@@ -81,6 +101,9 @@ bool is_open_for_writing(int descriptor) noexcept;
 // needs. Or else doubles the kernel's read-ahead, which follows only sequential reads.
 Result<std::uint32_t> set_up_io(int descriptor, const std::filesystem::path& path, bool direct,
                                 std::uint32_t page_bytes);
+
+// Whether the device promises not to tear such a page, if it is written directly with RWF_ATOMIC.
+bool has_atomic_writes(int descriptor, std::uint32_t page_bytes) noexcept;
 
 bool has_direct_io(int descriptor) noexcept;
 void disable_direct_io(int descriptor) noexcept;

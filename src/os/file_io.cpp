@@ -30,9 +30,16 @@ std::int64_t read_at(int descriptor, std::span<const iovec> into, std::uint64_t 
 }
 
 std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t offset) noexcept {
+  return write_with(0, descriptor, from, offset);
+}
+
+std::int64_t write_with(int flags, int descriptor, std::span<const iovec> from,
+                        std::uint64_t offset) noexcept {
   if (offset >= file_size_limit()) return -EFBIG;  // The kernel would raise SIGXFSZ too.
-  return or_errno(::pwritev(descriptor, from.data(), static_cast<int>(from.size()),
-                            static_cast<off_t>(offset)));
+  const auto count = static_cast<int>(from.size());
+  const auto place = static_cast<off_t>(offset);
+  return or_errno(flags == 0 ? ::pwritev(descriptor, from.data(), count, place)
+                             : ::pwritev2(descriptor, from.data(), count, place, flags));
 }
 
 std::int64_t sync_file(int descriptor, bool data_only) noexcept {

@@ -10,7 +10,11 @@ namespace pageio::os {
 
 std::int64_t read_at(int descriptor, std::span<const iovec> into, std::uint64_t offset) noexcept;
 
+inline constexpr int atomic_write_flag = 0x40;  // RWF_ATOMIC, which older headers lack.
+
 std::int64_t write_at(int descriptor, std::span<const iovec> from, std::uint64_t offset) noexcept;
+std::int64_t write_with(int flags, int descriptor, std::span<const iovec> from,
+                        std::uint64_t offset) noexcept;
 
 std::int64_t sync_file(int descriptor, bool data_only) noexcept;
 

@@ -43,20 +43,31 @@ std::optional<HeldFlock> flock_of(int descriptor) {
 constexpr off_t last_byte = std::numeric_limits<off_t>::max();
 
 // `command` is one of fcntl's, and `operation` one of flock's. Nothing if the call fails.
-std::optional<struct flock> on_last_byte(int descriptor, int command, int operation) {
-  struct flock last{};
-  last.l_type = F_UNLCK;
-  if (operation != LOCK_UN) last.l_type = operation == LOCK_EX ? F_WRLCK : F_RDLCK;
-  last.l_start = last_byte;
-  last.l_len = 1;
-  return ::fcntl(descriptor, command, &last) == 0 ? std::optional(last) : std::nullopt;
+std::optional<struct flock> on_bytes(int descriptor, int command, int operation,
+                                     off_t first = last_byte, off_t count = 1) {
+  struct flock range{};
+  range.l_type = F_UNLCK;
+  if (operation != LOCK_UN) range.l_type = operation == LOCK_EX ? F_WRLCK : F_RDLCK;
+  range.l_start = first;
+  range.l_len = count;
+  return ::fcntl(descriptor, command, &range) == 0 ? std::optional(range) : std::nullopt;
+}
+
+// `attempt` returns an errno, or 0, and so does this.
+template <class Attempt>
+int with_patience(Attempt attempt) {
+  for (const auto deadline = Clock::now() + lock_patience;; sleep_for(lock_retry_interval)) {
+    const int number = attempt();
+    if (number != EWOULDBLOCK && number != EINTR) return number;
+    if (Clock::now() >= deadline) return EWOULDBLOCK;
+  }
 }
 
 // Returns an errno, or 0.
 int try_lock(int descriptor, FileLock lock, int operation) {
   if (lock == FileLock::flock && ::flock(descriptor, operation | LOCK_NB) != 0) return errno;
-  if (lock == FileLock::last_byte && on_last_byte(descriptor, F_OFD_SETLK, operation)) return 0;
-  const std::optional<struct flock> other = on_last_byte(descriptor, F_OFD_GETLK, operation);
+  if (lock == FileLock::last_byte && on_bytes(descriptor, F_OFD_SETLK, operation)) return 0;
+  const std::optional<struct flock> other = on_bytes(descriptor, F_OFD_GETLK, operation);
   const bool is_taken = other && other->l_type != F_UNLCK;
   // The host's own POSIX lock on the whole file keeps other processes' pools out just as well.
   if (lock == FileLock::last_byte) return is_taken && other->l_pid == ::getpid() ? 0 : EWOULDBLOCK;
@@ -67,26 +78,22 @@ int try_lock(int descriptor, FileLock lock, int operation) {
 
 Result<FileLock> lock_patiently(int descriptor, FileLock lock, const std::filesystem::path& path,
                                 bool for_writing) {
-  const auto deadline = Clock::now() + lock_patience;
-  while (const int number = try_lock(descriptor, lock, for_writing ? LOCK_EX : LOCK_SH)) {
-    // On an open file, nothing else fails unless the file system has no locks, or none left.
-    if (number != EWOULDBLOCK && number != EINTR) {
-      if (!for_writing) return FileLock::none;
-      const std::error_code code = detail::errno_code(number);
-      return lock_error(code, path,
-                        "its file system refuses flock (" + code.message() +
-                            "), so nothing would keep a second writer out: mount it with locks, "
-                            "or use another file system");
-    }
-    if (Clock::now() >= deadline) {
-      return lock_error(Errc::locked, path,
-                        for_writing ? "another writer or a reader has the file open"
-                                    : "a writer has the file open, so a reader could get stale "
-                                      "pages: close it there, or set FileOptions::lock to false");
-    }
-    sleep_for(lock_retry_interval);
+  const int number =
+      with_patience([&] { return try_lock(descriptor, lock, for_writing ? LOCK_EX : LOCK_SH); });
+  if (number == 0) return lock;
+  if (number == EWOULDBLOCK) {
+    return lock_error(Errc::locked, path,
+                      for_writing ? "another writer or a reader has the file open"
+                                  : "a writer has the file open, so a reader could get stale "
+                                    "pages: close it there, or set FileOptions::lock to false");
   }
-  return lock;
+  // On an open file, nothing else fails unless the file system has no locks, or none left.
+  if (!for_writing) return FileLock::none;
+  const std::error_code code = detail::errno_code(number);
+  return lock_error(code, path,
+                    "its file system refuses flock (" + code.message() +
+                        "), so nothing would keep a second writer out: mount it with locks, "
+                        "or use another file system");
 }
 
 // For a process that may not open the file, as after it has dropped its privileges. Of several
@@ -97,7 +104,7 @@ Result<FileLock> lock_hosts_description(int descriptor, const std::optional<Held
     Result<FileLock> lock = lock_patiently(descriptor, FileLock::flock, path, for_writing);
     if (!lock) return lock;
     if (flock_of(descriptor).value_or(HeldFlock()).taker == ::getpid()) {
-      on_last_byte(descriptor, F_OFD_SETLK, for_writing ? LOCK_EX : LOCK_SH);
+      on_bytes(descriptor, F_OFD_SETLK, for_writing ? LOCK_EX : LOCK_SH);
       return FileLock::both;
     }
   }
@@ -133,8 +140,20 @@ Result<FileLock> lock_file(Descriptor& descriptor, const std::filesystem::path& 
 
 void unlock_file(int descriptor, FileLock lock) noexcept {
   if (lock == FileLock::last_byte || lock == FileLock::both)
-    on_last_byte(descriptor, F_OFD_SETLK, LOCK_UN);
+    on_bytes(descriptor, F_OFD_SETLK, LOCK_UN);
   if (lock == FileLock::flock || lock == FileLock::both) ::flock(descriptor, LOCK_UN);
+}
+
+int lock_byte(int descriptor, std::int64_t byte, bool exclusive, bool patiently) noexcept {
+  const auto attempt = [&] {
+    if (on_bytes(descriptor, F_OFD_SETLK, exclusive ? LOCK_EX : LOCK_SH, byte)) return 0;
+    return errno == EACCES ? EWOULDBLOCK : errno;
+  };
+  return patiently ? with_patience(attempt) : attempt();
+}
+
+void unlock_bytes(int descriptor, std::int64_t first, std::int64_t count) noexcept {
+  on_bytes(descriptor, F_OFD_SETLK, LOCK_UN, first, count);
 }
 
 }  // namespace pageio::os

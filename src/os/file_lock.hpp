@@ -32,4 +32,9 @@ Result<FileLock> lock_file(Descriptor& descriptor, const std::filesystem::path& 
                            bool for_writing);
 void unlock_file(int descriptor, FileLock lock) noexcept;
 
+// OFD locks, which also belong to the description. The first returns an errno, or 0; EWOULDBLOCK if
+// another has the byte, `patiently` for a second. A count of 0 means all that follow.
+int lock_byte(int descriptor, std::int64_t byte, bool exclusive, bool patiently) noexcept;
+void unlock_bytes(int descriptor, std::int64_t first, std::int64_t count) noexcept;
+
 }  // namespace pageio::os

@@ -30,6 +30,7 @@ enum class LockRank : std::uint8_t {
   file_closing,
   file_sync,
   file_resize,
+  leftovers,
   double_write,
   directory_sync,
   log_flusher,
@@ -38,7 +39,8 @@ enum class LockRank : std::uint8_t {
   tape_file,
 
   // These are held for a moment. A thread that completes a request may need any of them.
-  torn_blocks,
+  suspect_pages,
+  pipeline_table,
   last_resort,
   partition,
   file_table,

@@ -18,7 +18,7 @@ namespace pageio::os {
 // Thread-safe. It takes no lock, so a fork at any moment leaves it usable.
 class ThreadCounters {
  public:
-  static constexpr std::uint32_t count = 18;
+  static constexpr std::uint32_t count = 19;
   using Totals = std::array<std::uint64_t, count>;
 
   // Gives the calling thread a table, unless it has one. False if there is no memory.

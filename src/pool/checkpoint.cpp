@@ -64,6 +64,8 @@ Result<void> write_in_slices(Pool& pool, std::span<FrameSnapshot> pages,
   return outcome;
 }
 
+}  // namespace
+
 // Several syncs are in flight together. They take request slots, and must leave most to others.
 Result<void> sync_files(Pool& pool, const FileTable::Files& files, const std::stop_token& stop,
                         std::uint64_t& synced) {
@@ -80,8 +82,6 @@ Result<void> sync_files(Pool& pool, const FileTable::Files& files, const std::st
     keep_first_failure(outcome, std::move(next));
   }
 }
-
-}  // namespace
 
 Result<void> take_checkpoint(Pool& pool, const CheckpointOptions& options) {
   constexpr const char* operation = "checkpoint";
@@ -106,6 +106,7 @@ Result<void> take_checkpoint(Pool& pool, const CheckpointOptions& options) {
     progress.files_total = files.size();
     report(options, progress);
     keep_first_failure(outcome, sync_files(pool, files, options.stop_token, progress.files_synced));
+    for (const auto& file : files) file->write_retirements();
     report(options, progress);
   }
   // A file that is being destroyed may have dropped pages that this call should have written. So

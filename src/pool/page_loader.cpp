@@ -20,6 +20,11 @@ std::string hex(std::uint32_t value, const Checksum& checksum) {
               value);
 }
 
+bool is_in_doubt(const OpenFile& file, BlockNumber block) {
+  return file.copies() != nullptr &&
+         file.copies()->suspicion_of(block) == FileCopies::Suspicion::doubt;
+}
+
 // The blocks that are missing between the first and the nth.
 std::uint32_t gap_pages_before(std::span<const BlockNumber> blocks, std::size_t n) {
   return static_cast<std::uint32_t>(blocks[n] - blocks[0] - n);
@@ -235,7 +240,9 @@ void PageLoader::finished(const Transfer& transfer) noexcept {
   transfer.for_each_outcome([&](std::uint64_t offset, IoError io_error) {
     Frame& frame = store_.frame_at(offset);
     // A page whose write was lost has a good checksum. An engine would log changes on top of it.
-    if (frame.file.load()->sync_failed) io_error = Errc::sync_failed;
+    const OpenFile& file = *frame.file;
+    if (file.sync_failed) io_error = Errc::sync_failed;
+    if (!io_error && is_in_doubt(file, frame.block)) io_error = Errc::corrupt_page;
     frame.io_error.store(io_error, std::memory_order_relaxed);
     frame.word().end_read(!io_error);
   });
@@ -245,6 +252,11 @@ Error PageLoader::read_error(const OpenFile& file, const Frame& frame) const {
   const std::error_code code = frame.io_error.load().code();
   const BlockNumber block = frame.block;
   if (code != Errc::corrupt_page) return file.error(code, read_page, block);
+  if (is_in_doubt(file, block)) {
+    return file.error(code, read_page, block,
+                      "a crash may have torn the page, and its copy may be stale: overwrite it, "
+                      "or accept it as it is with BufferPool::forget_copies");
+  }
 
   const IoTarget& target = file.target();
   const std::span<const std::byte> page = store_.bytes_of(frame);

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <limits>
 #include <utility>
 
 #include "base/errors.hpp"
+#include "base/scope_exit.hpp"
 #include "io/start_method.hpp"
 #include "os/kept_descriptors.hpp"
 
@@ -41,6 +43,9 @@ Result<void> validate(const PoolOptions& options) {
 
 Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
   if (auto checked = validate(options); !checked) return checked.error();
+  Result<std::filesystem::path> copies = options.double_write_path;
+  if (!copies->empty()) copies = os::resolve(*copies, /*may_be_missing=*/true);
+  if (!copies) return copies.error();
   auto memory = PageMemory::create(options);
   if (!memory) return memory.error();
   const auto frames_in = [&](std::size_t bytes) {
@@ -56,31 +61,27 @@ Result<std::shared_ptr<Pool>> Pool::open(const PoolOptions& options) {
                 .pages = static_cast<std::uint32_t>(PageMemory::gap_bytes / store->page_bytes()),
                 .page_bytes = store->page_bytes()});
   if (!io) return io.error();
-  auto pool = os::share_in_this_process(new Pool(std::move(store), *std::move(io), options));
-  if (!options.double_write_path.empty()) {
-    if (auto opened = pool->open_double_write(options); !opened) return opened.error();
-  }
-  return pool;
+  return os::share_in_this_process(
+      new Pool(std::move(store), *std::move(io), options, *std::move(copies)));
 }
 
-Pool::Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& options)
-    : store_(std::move(store)), own_io_(std::move(io)), write_back_(*store_, io_, options) {
+Pool::Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& options,
+           std::filesystem::path double_write_path)
+    : store_(std::move(store)),
+      own_io_(std::move(io)),
+      write_back_(*store_, io_, options),
+      copies_{.io = io_,
+              .directories = directories_,
+              .memory = store_->memory().bytes(),
+              .scratch_offset = store_->memory().double_write_offset(),
+              .page_bytes = store_->page_bytes(),
+              .capacity_bytes = options.double_write_bytes,
+              .max_writes = write_back_.staging().place_count(),
+              .start_writes = std::bind_front(&Staging::start_copied, &write_back_.staging())},
+      double_write_(copies_, std::move(double_write_path)) {
   effective_.huge_pages = store_->memory().has_huge_pages();
-  add_reason(store_->memory().why_no_huge_pages());
-}
-
-void Pool::add_reason(const std::string& reason) {
+  const std::string& reason = store_->memory().why_no_huge_pages();
   effective_.reason += (effective_.reason.empty() || reason.empty() ? "" : "; ") + reason;
-}
-
-Result<void> Pool::open_double_write(const PoolOptions& options) {
-  const PageMemory& memory = store_->memory();
-  auto opened = DoubleWrite::open(options, io_, file_context_.directories,
-                                  {memory.bytes(), memory.double_write_offset()});
-  if (!opened) return opened.error();
-  file_context_.double_write = *std::move(opened);
-  add_reason(file_context_.double_write->trouble());
-  return {};
 }
 
 EffectiveSettings Pool::effective() const {
@@ -139,7 +140,11 @@ Result<void> Pool::close() {
   if (auto written = write_back_.write_all(*pages); !written) return written;
 
   // A failed sync closes its file, so this is the only chance to tell of it.
-  Result<void> outcome;
+  // Syncing them all first lets their retirements share a record.
+  std::uint64_t synced = 0;
+  Result<void> outcome = sync_files(*this, changed_files(), {}, synced);
+  if (outcome) copies_.pool = double_write::Context::Pool::closing;
+  const ScopeExit reopen([&] { copies_.pool = double_write::Context::Pool::open; });
   for (const auto& file : files_.files()) {
     Result<void> closed = close_file(*file);
     if (!closed && closed.error().code() == Errc::closed && file->is_closed())
@@ -148,7 +153,6 @@ Result<void> Pool::close() {
   }
   Result<void> closed = files_.close(/*only_if_empty=*/true);
   if (closed) {
-    keep_first_failure(outcome, erase_retired_copies(/*only_for_closed_files=*/false));
     end(&Pool::abandon_file);
     // It goes before any other failure, since no later call could tell of it.
     if (auto told = files_.take_untold_failure(); !told) return told;
@@ -160,18 +164,16 @@ Result<void> Pool::close() {
 Result<void> Pool::discard() {
   if (auto open = check_open("discard"); !open) return open;
   Result<void> closed = files_.close();
-  if (closed) end(&Pool::abandon_file);
-  return closed;
+  if (!closed) return closed;
+  copies_.pool = double_write::Context::Pool::crashing;
+  end(&Pool::abandon_file);
+  return {};
 }
 
 void Pool::close_unattended() {
-  if (!in_forked_child() && files_.close()) end(&Pool::close_file_unattended);
-}
-
-Result<void> Pool::erase_retired_copies(bool only_for_closed_files) const {
-  if (!file_context_.double_write) return {};
-  return or_out_of_memory(
-      [&] { return file_context_.double_write->erase_retired(only_for_closed_files); });
+  if (in_forked_child() || !files_.close()) return;
+  copies_.pool = double_write::Context::Pool::closing;
+  end(&Pool::close_file_unattended);
 }
 
 void Pool::end(void (Pool::*close_one)(OpenFile&)) {
@@ -179,7 +181,6 @@ void Pool::end(void (Pool::*close_one)(OpenFile&)) {
   write_back_.stop_helpers();
   while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) (this->*close_one)(*file);
   os::close_kept_descriptors();
-  if (file_context_.double_write) file_context_.double_write->close();
   io_.shutdown();
   store_->memory().close(/*keep_pages=*/store_->has_pins());
 }

@@ -52,7 +52,7 @@ class Pool {
   // What the destructor of a File does. The pool's next checkpoint or close tells of a failure.
   void close_file_unattended(OpenFile& file);
 
-  Result<void> forget_copies(const std::filesystem::path& path) const;
+  Result<void> forget_copies(const std::filesystem::path& path);
   [[nodiscard]] std::optional<Lsn> oldest_dirty_lsn();
   [[nodiscard]] PoolStats stats() const;
   // Those of one file, or of all.
@@ -70,7 +70,8 @@ class Pool {
   os::Mutex resize_mutex{os::LockRank::pool_resize};
 
  private:
-  Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& options);
+  Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& options,
+       std::filesystem::path double_write_path);
 
   Result<void> flush_log_before_truncation(OpenFile& file, std::optional<Lsn> record_end)
       REQUIRES(file.resize_mutex);
@@ -79,13 +80,9 @@ class Pool {
   Result<void> check_latches(std::vector<FrameSnapshot>& dirty_pages, const char* operation);
   bool wait_if_left(OpenFile& file, Frame* left);
   void drop_pages(OpenFile& file) REQUIRES(file.closing_mutex);
-  Result<void> open_double_write(const PoolOptions& options);
-  void add_reason(const std::string& reason);
   // Drops the file's pages as a crash would, even if they are pinned.
   void abandon_file(OpenFile& file);
   void write_unattended(const OpenFile& file);
-  void remove_file(OpenFile& file, bool changes_matter, std::error_code untold = {});
-  Result<void> erase_retired_copies(bool only_for_closed_files) const;
   // Closes the files that are left with `close_one`, and then ends the pool.
   void end(void (Pool::*close_one)(OpenFile&));
 
@@ -96,12 +93,18 @@ class Pool {
   EffectiveSettings effective_ = io_.settings();
   WriteBack write_back_;
   PageLoader loader_{*store_, io_, write_back_};
-  FileContext file_context_{io_, store_->index()};
+  DirectoryTable directories_;
+  double_write::Context copies_;
+  DoubleWrite double_write_;
+  FileContext file_context_{io_, store_->index(), directories_, double_write_};
   FileTable files_;
 };
 
 // As BufferPool's, but a checkpoint leaves changes_lost to FileTable::take_untold_failure.
 Result<void> take_checkpoint(Pool& pool, const CheckpointOptions& options);
+// Several at once. It counts those that it has come to, and goes on after a failure.
+Result<void> sync_files(Pool& pool, const FileTable::Files& files, const std::stop_token& stop,
+                        std::uint64_t& synced);
 Result<void> resize(Pool& pool, std::size_t pool_bytes);
 
 // Starts the reads of absent pages, and returns their number. It stops where a stream would wait:

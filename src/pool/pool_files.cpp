@@ -27,7 +27,10 @@ Result<void> Pool::flush(OpenFile& file, Sync sync, const std::stop_token& stop)
   pages_of(file).add_dirty_to(pages);
   if (auto unlatched = check_latches(pages, operation); !unlatched) return unlatched;
   Result<void> outcome = write_back_.write_all(pages, stop);
-  if (sync == Sync::yes) keep_first_failure(outcome, file.sync());
+  if (sync == Sync::yes) {
+    keep_first_failure(outcome, file.sync());
+    file.write_retirements();
+  }
   keep_first_failure(outcome, file.check_open(operation));  // Its pages may have been dropped.
   if (outcome && sync == Sync::yes) files_.end_recovery(file);
   return outcome;
@@ -97,7 +100,7 @@ Result<void> Pool::close_file(OpenFile& file) {
       Result<void> synced = or_out_of_memory([&] { return file.sync(); });
       if (synced) files_.end_recovery(file);
       if (!synced) file.sync_failed = true;  // It is too late for another try.
-      remove_file(file, /*changes_matter=*/true);
+      files_.remove(file, /*changes_matter=*/true);
       return synced;
     }
   }
@@ -108,8 +111,8 @@ Result<void> Pool::discard_file(OpenFile& file) {
   if (auto unpinned = check_not_pinned(file, "discard"); !unpinned) return unpinned;
   const os::Lock closing(file.closing_mutex);
   drop_pages(file);
-  Result<void> retired = or_out_of_memory([&] { return file.discard_copies(); });
-  remove_file(file, /*changes_matter=*/false);
+  Result<void> retired = or_out_of_memory([&] { return file.sync_copied_pages(); });
+  files_.remove(file, /*changes_matter=*/false);
   return retired;
 }
 
@@ -121,7 +124,7 @@ void Pool::close_file_unattended(OpenFile& file) {
   const Result<void> synced = or_out_of_memory([&] { return file.sync(); });
   std::error_code failure = synced ? std::error_code() : synced.error().code();
   if (!failure && file.cause_of_loss()) failure = file.cause_of_loss().code();
-  remove_file(file, /*changes_matter=*/true, failure);
+  files_.remove(file, /*changes_matter=*/true, failure);
 }
 
 // Sorting all the pages merges more writes, but a destructor must get by without memory.
@@ -132,12 +135,6 @@ void Pool::write_unattended(const OpenFile& file) try {
 } catch (const std::bad_alloc&) {
   pages_of(file).for_dirty(
       no_lsn, [this](std::span<FrameSnapshot> few) { write_back_.write_unattended(few); });
-}
-
-// If the copies cannot be erased, the pool's close tries again, and tells of that.
-void Pool::remove_file(OpenFile& file, bool changes_matter, std::error_code untold) {
-  files_.remove(file, changes_matter, untold);
-  (void)erase_retired_copies(/*only_for_closed_files=*/true);
 }
 
 void Pool::abandon_file(OpenFile& file) {
@@ -153,11 +150,15 @@ void Pool::drop_pages(OpenFile& file) {
   }
 }
 
-Result<void> Pool::forget_copies(const std::filesystem::path& path) const {
+Result<void> Pool::forget_copies(const std::filesystem::path& path) {
   constexpr const char* operation = "forget the copies";
   if (auto open = check_open(operation); !open) return open;
-  if (file_context_.double_write) return file_context_.double_write->forget(path);
-  return explained(Errc::invalid_argument, operation, "the pool has no double_write_path");
+  const Result<os::FileIdentity> identity = os::identity_at(path);
+  for (const auto& file : files_.files()) {
+    if (identity && file->writable && file->identity() == *identity)
+      return file->error(Errc::already_open, operation);
+  }
+  return double_write_.forget(path);
 }
 
 Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation,

@@ -19,6 +19,10 @@ inline bool is_buffered_read(const IoRequest& request) {
   return request.operation == IoOperation::read && !request.file.direct;
 }
 
+inline int write_flags(const IoRequest& write) {
+  return write.file.writes_atomically ? os::atomic_write_flag : 0;
+}
+
 // `result` is a count of bytes, or minus an errno.
 inline IoCompletion make_completion(RequestId id, std::int64_t result) {
   if (result < 0) return {.id = id, .error = static_cast<int>(-result)};
@@ -40,7 +44,7 @@ inline IoCompletion make_completion(RequestId id, std::int64_t result) {
       break;
     case IoOperation::write:
       stamp_pages(request.checks, request.segments, memory);
-      result = os::write_at(descriptor, vectors, request.offset);
+      result = os::write_with(write_flags(request), descriptor, vectors, request.offset);
       break;
     case IoOperation::sync: result = os::sync_file(descriptor, request.data_only); break;
     case IoOperation::resize:

@@ -33,12 +33,14 @@ Result<void> on_real_files(Work work) try {
 class SimulatedDisk::Device {
  public:
   explicit Device(DiskOptions options)
-      : observer(std::move(options.observer)),
+      : atomic_write_bytes(options.atomic_write_bytes),
+        observer(std::move(options.observer)),
         prng(options.seed),
         volume(std::max(options.sector_bytes, 1U)) {}
 
   void cut_power() REQUIRES(mutex);
 
+  const std::uint32_t atomic_write_bytes;
   os::Mutex mutex{os::LockRank::inside_method};
   std::function<void(const DiskOperation&)> observer GUARDED_BY(mutex);
   detail::Prng prng GUARDED_BY(mutex);
@@ -84,6 +86,7 @@ class SimulatedDisk::Port final : public IoMethod {
       const auto& [path, file] = files_.at(request.file.id);
       SimulatedRequest& added =
           pending_.emplace_back(SimulatedRequest{request, memory_, path, file});
+      if (request.operation == IoOperation::write) file->set_atomic_bytes(atomic_bytes_of(request));
       added.start(device_->volume);
       if (!has_power_) continue;
       const bool grows = request.operation == IoOperation::resize && request.offset > file->size();
@@ -126,6 +129,10 @@ class SimulatedDisk::Port final : public IoMethod {
   }
 
   [[nodiscard]] MethodTraits traits() const override { return {.completes_without_wait = true}; }
+  [[nodiscard]] bool can_write_atomically(const IoFile& /*file*/,
+                                          std::uint32_t page_bytes) const override {
+    return page_bytes <= device_->atomic_write_bytes;
+  }
   [[nodiscard]] bool allows_releasing_memory() const override { return true; }
 
   void lose_power() {
@@ -145,6 +152,13 @@ class SimulatedDisk::Port final : public IoMethod {
     std::filesystem::path path;
     std::shared_ptr<detail::SimulatedFile> file;
   };
+
+  // A device refuses a longer one. Here it is torn, which shows the fault as well.
+  [[nodiscard]] std::uint64_t atomic_bytes_of(const IoRequest& write) const {
+    const bool is_atomic =
+        write.file.writes_atomically && write.bytes <= device_->atomic_write_bytes;
+    return is_atomic ? write.bytes : 0;
+  }
 
   std::vector<SimulatedRequest>::iterator find(RequestId id) REQUIRES(device_->mutex) {
     return std::ranges::find(pending_, id, [](const auto& pending) { return pending.request.id; });

@@ -57,7 +57,7 @@ void SimulatedFile::write_unreliably(std::uint64_t offset, std::span<const std::
   enum Fate : std::uint8_t { kept, lost, torn };
   const std::uint64_t fate = prng.below(3);
   while (!bytes.empty() && offset < size_) {
-    const std::uint64_t room = fate == torn ? sector_bytes_ - (offset % sector_bytes_) : size_;
+    const std::uint64_t room = fate == torn ? sector_bytes() - (offset % sector_bytes()) : size_;
     const auto piece = bytes.first(std::min({bytes.size(), room, size_ - offset}));
     if (fate == kept || (fate == torn && prng.coin())) write(offset, {piece.begin(), piece.end()});
     bytes = bytes.subspan(piece.size());

@@ -1,6 +1,7 @@
 // A real file that stands for the kernel's view of it, and a journal of what the disk may lack.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -22,7 +23,11 @@ class SimulatedFile {
       : descriptor_(std::move(descriptor)), size_(size), sector_bytes_(sector_bytes) {}
 
   [[nodiscard]] std::uint64_t size() const { return size_; }
-  [[nodiscard]] std::uint32_t sector_bytes() const { return sector_bytes_; }
+  // What is not torn: a sector, or a page if the last write was atomic.
+  [[nodiscard]] std::uint64_t sector_bytes() const {
+    return std::max(sector_bytes_, atomic_bytes_);
+  }
+  void set_atomic_bytes(std::uint64_t bytes) { atomic_bytes_ = bytes; }
   [[nodiscard]] bool is_deleted() const;
   [[nodiscard]] Moment now() const { return synced_ + unsynced_.size(); }
   [[nodiscard]] bool is_durable() const { return unsynced_.empty(); }
@@ -58,7 +63,8 @@ class SimulatedFile {
 
   os::Descriptor descriptor_;
   std::uint64_t size_;
-  std::uint32_t sector_bytes_;
+  std::uint64_t sector_bytes_;
+  std::uint64_t atomic_bytes_ = 0;
   Moment synced_ = 0;
   std::deque<Change> unsynced_;
 };

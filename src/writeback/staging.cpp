@@ -1,10 +1,24 @@
 #include "writeback/staging.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "file/open_file.hpp"
+#include "os/limits.hpp"
 
 namespace pageio::detail {
+namespace {
+
+// Takes items from the front of `rest` for as long as `goes_on(previous, next)`, and at most
+// `most`.
+template <class Item, class GoesOn>
+std::span<Item> take_while(std::span<Item>& rest, std::size_t most, GoesOn goes_on) {
+  std::size_t count = 1;
+  while (count < std::min(rest.size(), most) && goes_on(rest[count - 1], rest[count])) ++count;
+  return std::exchange(rest, rest.subspan(count)).first(count);
+}
+
+}  // namespace
 
 Staging::Staging(FrameStore& store, Io& io)
     : store_(store),
@@ -12,8 +26,9 @@ Staging::Staging(FrameStore& store, Io& io)
       request_pages_(
           std::clamp(2 * PageMemory::staged_batches * store.batch_pages() / io.slot_count(), 1U,
                      store.batch_pages())),
-      free_(PageMemory::staged_batches * store.batch_pages()),
-      staged_(std::size_t{PageMemory::staged_batches} * store.batch_pages()) {}
+      free_(place_count()),
+      staged_(place_count()),
+      versions_(place_count() * PageVersion::words_for(store.page_bytes())) {}
 
 std::optional<Staging::Place> Staging::try_take() {
   std::optional<Place> taken;
@@ -38,6 +53,71 @@ FrameSnapshot Staging::empty(Place place) {
   return page;
 }
 
+double_write::PageWrite Staging::page_write(Place place) const {
+  const FrameSnapshot& page = page_in(place);
+  return {page.file->copies(),
+          page.block,
+          place,
+          offset_of(place),
+          store_.stored_version_of(*page.frame),
+          {versions_.items(), place, store_.page_bytes()}};
+}
+
+// A repair compares the very bytes that go to the file, so a page is stamped before it is summed.
+void Staging::write(std::span<const Place> places) {
+  while (!places.empty()) {
+    double_write::Pipeline* const pipeline = page_in(places[0]).file->pipeline();
+    const auto some = take_while(places, places.size(), [&](Place /*previous*/, Place next) {
+      return page_in(next).file->pipeline() == pipeline;
+    });
+    if (pipeline == nullptr) {
+      start_writes(some);
+      continue;
+    }
+    std::array<double_write::PageWrite, max_request_pages> writes;
+    std::ranges::transform(some, writes.begin(), [&](Place place) {
+      const double_write::PageWrite write = page_write(place);
+      const IoTarget& target = write.file->target;
+      target.checksum.stamp(bytes_of(place), target.first_block + write.block);
+      write.staged.set(bytes_of(place));
+      return write;
+    });
+    pipeline->write(std::span(writes).first(some.size()));
+  }
+}
+
+void Staging::start_copied(std::span<const double_write::PageWrite> writes, IoError refusal) {
+  while (!writes.empty()) {
+    std::array<Place, max_request_pages> room;
+    const auto some = take_while(writes, store_.batch_pages(), [](auto&, auto&) { return true; });
+    const auto places = std::span(room).first(some.size());
+    std::ranges::transform(some, places.begin(), &double_write::PageWrite::place);
+    refusal ? refuse(places, refusal) : start_writes(places);
+  }
+}
+
+void Staging::start_writes(std::span<const Place> places) {
+  const BlockNumber block_limit = os::file_size_limit() / store_.page_bytes();
+  Batch batch(io_);
+  while (!places.empty()) {
+    auto of_file = take_while(places, places.size(), [&](Place a, Place b) {
+      return page_in(a).file == page_in(b).file && page_in(a).block < page_in(b).block;
+    });
+    // One look at the file's size, for its last page, serves all of them.
+    const FrameSnapshot last = page_in(of_file.back());
+    const IoError forbidden = last.file->before_write(last.block + 1);
+    const std::size_t most = last.file->target().file.writes_atomically ? 1 : of_file.size();
+    while (!of_file.empty()) {
+      const auto run = take_while(of_file, most, [&](Place a, Place b) {
+        return page_in(a).block + 1 == page_in(b).block;
+      });
+      const IoError io_error =
+          page_in(run.back()).block >= block_limit ? IoError(EFBIG) : forbidden;
+      io_error ? refuse(run, io_error) : start_write(batch, run);
+    }
+  }
+}
+
 void Staging::start_write(Batch& batch, std::span<const Place> run) {
   const FrameSnapshot& first = page_in(run[0]);  // A frame that is `writing` keeps its file open.
   if (!batch.begin(IoOperation::write, first.file->target(), first.block * store_.page_bytes(),
@@ -45,6 +125,7 @@ void Staging::start_write(Batch& batch, std::span<const Place> run) {
     refuse(run, Errc::closed);
     return;
   }
+  if (first.file->pipeline() != nullptr) batch.mark_stamped();
   for (const Place place : run) {
     batch.add_page(offset_of(place));
     Frame& frame = *page_in(place).frame;
@@ -65,9 +146,11 @@ void Staging::refuse(std::span<const Place> places, IoError io_error) {
 
 void Staging::finished(const Transfer& transfer) noexcept {
   transfer.for_each_outcome([&](std::uint64_t offset, IoError io_error) {
-    const FrameSnapshot page =
-        empty(static_cast<Place>((offset - offset_of(0)) / store_.page_bytes()));
-    page.file->after_write(page.block, !io_error);
+    const auto place = static_cast<Place>((offset - offset_of(0)) / store_.page_bytes());
+    if (const OpenFile& file = *page_in(place).file; file.pipeline() != nullptr)
+      file.copies()->note_write(page_write(place), bytes_of(place), !io_error);
+    const FrameSnapshot page = empty(place);
+    page.file->after_write();
     if (!io_error) store_.lsns_of(*page.frame).writing.move_to(page.file->unsynced);
     page.frame->io_error.store(io_error, std::memory_order_release);
     store_.end_write(*page.frame, !io_error);

@@ -27,6 +27,9 @@ class Staging final : private IoClient {
   // request slots to reads.
   [[nodiscard]] std::uint32_t request_pages() const { return request_pages_; }
 
+  [[nodiscard]] std::uint32_t place_count() const {
+    return PageMemory::staged_batches * store_.batch_pages();
+  }
   std::optional<Place> try_take();
   void give_back(Place place);  // One that was not filled.
 
@@ -41,8 +44,10 @@ class Staging final : private IoClient {
   // Says that the page's copy is there, and what it counts for.
   void fill(Place place, const FrameSnapshot& page, std::uint32_t share);
 
-  // Adds the write of consecutive pages of one file to `batch`.
-  void start_write(Batch& batch, std::span<const Place> run);
+  // Starts the writes of pages whose log is durable, or passes them to their files' pipelines.
+  void write(std::span<const Place> places);
+  // For a pipeline: double_write::Context::start_writes.
+  void start_copied(std::span<const double_write::PageWrite> writes, IoError refusal);
 
   // Ends the writes of pages that have no request. They are dirty again.
   void refuse(std::span<const Place> places, IoError io_error);
@@ -53,6 +58,9 @@ class Staging final : private IoClient {
     std::uint32_t share;
   };
 
+  [[nodiscard]] double_write::PageWrite page_write(Place place) const;
+  void start_writes(std::span<const Place> places);
+  void start_write(Batch& batch, std::span<const Place> run);
   void finished(const Transfer& transfer) noexcept override;
   FrameSnapshot empty(Place place);
 
@@ -60,7 +68,8 @@ class Staging final : private IoClient {
   Io& io_;
   const std::uint32_t request_pages_;
   FreeSet free_;
-  os::ZeroedArray<Staged> staged_;  // By place.
+  os::ZeroedArray<Staged> staged_;           // By place.
+  os::ZeroedArray<std::uint32_t> versions_;  // Likewise.
 };
 
 }  // namespace pageio::detail

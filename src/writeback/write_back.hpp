@@ -23,6 +23,8 @@ class WriteBack {
 
   [[nodiscard]] LogFlusher& log() { return log_; }
 
+  [[nodiscard]] Staging& staging() { return staging_; }
+
   // Waits for what helpers are writing, and lets them begin no more.
   void stop_helpers();
 

@@ -5,7 +5,6 @@
 
 #include "checksum/checksum.hpp"
 #include "file/open_file.hpp"
-#include "os/limits.hpp"
 
 namespace pageio::detail {
 
@@ -97,13 +96,8 @@ void WriteBatch::take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
   last_run_pages_ = continues_run(page) ? last_run_pages_ + 1 : 1;
   if (last_run_pages_ == 1) ++runs_;
   places_[count_++] = place;
-
-  // With a double-write file each batch costs a sync, which matters more than the slots. But the
-  // copies of scattered pages should leave room for their header, or they would take two requests.
-  const std::uint32_t usual_runs = store_.batch_pages() / staging_.request_pages();
-  const std::uint32_t max_runs =
-      page.file->copies() != nullptr ? std::min(2 * usual_runs, max_request_pages - 2) : usual_runs;
-  if (count_ == store_.batch_pages() || runs_ > max_runs) submit();
+  if (count_ == store_.batch_pages() || runs_ > store_.batch_pages() / staging_.request_pages())
+    submit();
 }
 
 void WriteBatch::submit() {
@@ -112,49 +106,7 @@ void WriteBatch::submit() {
   const bool is_covered = log_.make_durable(std::exchange(newest_lsn_, 0));
   const Places all = places();
   count_ = runs_ = 0;
-  if (!is_covered) {
-    staging_.refuse(all, Errc::log_failed);
-  } else if (staging_.page_in(all[0]).file->copies() == nullptr) {
-    start_writes(all);  // A pool protects all its files or none.
-  } else if (const IoError io_error = start_writes_with_copies(all)) {
-    staging_.refuse(all, io_error);
-  }
-}
-
-IoError WriteBatch::start_writes_with_copies(Places all) {
-  std::array<DoubleWrite::Page, max_request_pages> pages;
-  std::ranges::transform(all, pages.begin(), [&](Staging::Place place) {
-    const FrameSnapshot& page = staging_.page_in(place);
-    return DoubleWrite::Page{page.file->copies(), page.block, staging_.offset_of(place)};
-  });
-  return staging_.page_in(all[0]).file->double_write().protect(std::span(pages).first(all.size()),
-                                                               [this, &all] { start_writes(all); });
-}
-
-void WriteBatch::start_writes(Places all) {
-  const BlockNumber block_limit = os::file_size_limit() / store_.page_bytes();
-  const auto page = [&](Staging::Place place) { return staging_.page_in(place); };
-  // Takes places from the front of `rest` for as long as `goes_on(previous, next)`.
-  const auto take_while = [&](Places& rest, auto goes_on) {
-    std::size_t count = 1;
-    while (count < rest.size() && goes_on(page(rest[count - 1]), page(rest[count]))) ++count;
-    return std::exchange(rest, rest.subspan(count)).first(count);
-  };
-
-  Batch batch(io_);
-  while (!all.empty()) {
-    Places of_file = take_while(
-        all, [](const auto& a, const auto& b) { return a.file == b.file && a.block < b.block; });
-    // One look at the file's size, for its last page, serves all of them.
-    const FrameSnapshot last = page(of_file.back());
-    const IoError forbidden = last.file->before_write(last.block + 1);
-    while (!of_file.empty()) {
-      const Places run =
-          take_while(of_file, [](const auto& a, const auto& b) { return a.block + 1 == b.block; });
-      const IoError io_error = page(run.back()).block >= block_limit ? IoError(EFBIG) : forbidden;
-      io_error ? staging_.refuse(run, io_error) : staging_.start_write(batch, run);
-    }
-  }
+  is_covered ? staging_.write(all) : staging_.refuse(all, Errc::log_failed);
 }
 
 }  // namespace pageio::detail

@@ -59,8 +59,6 @@ class WriteBatch {
   [[nodiscard]] bool continues_run(const FrameSnapshot& page) const;
   [[nodiscard]] std::uint32_t share_of(const FrameSnapshot& page) const;
   void take_copy(const FrameSnapshot& page, Lsn newest_lsn);
-  IoError start_writes_with_copies(Places all);
-  void start_writes(Places all);
 
   FrameStore& store_;
   Io& io_;

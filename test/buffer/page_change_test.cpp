@@ -17,7 +17,7 @@ TEST_P(EveryMethod, AChangeIsStoredWithoutAMarkAndALatchAloneCausesNoWrite) {
   open(16, 40);
   for (const BlockNumber block : ascending(0, 40)) file.write(block).value().release();
   file.flush().value();
-  EXPECT_EQ(pool.stats().io.writes, 0);
+  EXPECT_EQ(file.stats().io.writes, 0);
 
   set_counter(file.write(0).value(), 7);
   set_counter(file.pin(1).value().try_write().value(), 7);
@@ -28,7 +28,7 @@ TEST_P(EveryMethod, AChangeIsStoredWithoutAMarkAndALatchAloneCausesNoWrite) {
   file.write(0).value().release();  // It changes nothing, and the page stays dirty.
   pool.close().value();
   for (const BlockNumber block : ascending(0, 4)) EXPECT_EQ(stored_counter(path, block), 7);
-  EXPECT_EQ(pool.stats().io.bytes_written, 4 * page_size);
+  EXPECT_EQ(file.stats().io.bytes_written, 4 * page_size);
   EXPECT_EQ(pool.stats().cache.unmarked_changes, 0);
 }
 
@@ -61,7 +61,7 @@ TEST_P(EveryMethod, AnOverwriteThatIsGivenUpLeavesTheOldPageWhereverThatWas) {
     EXPECT_TRUE(can_pin_every_frame());
     pool.close().value();
     EXPECT_EQ(stored_counter(path, dirty), 7);
-    EXPECT_EQ(pool.stats().io.bytes_written, page_size);
+    EXPECT_EQ(file.stats().io.bytes_written, page_size);
   }
 }
 
@@ -141,9 +141,9 @@ TEST_F(Changing, AWriteThatFailsUnderAnIdleLatchLeavesThePageDirty) {
   page.release();
   tap.before_wait = [](const IoRequest&) {};
   fail(IoOperation::write, 0);
-  const std::uint64_t writes = pool.stats().io.writes;
+  const std::uint64_t writes = file.stats().io.writes;
   file.write_back().value();
-  EXPECT_EQ(pool.stats().io.writes, writes + 1);
+  EXPECT_EQ(file.stats().io.writes, writes + 1);
 }
 
 TEST_F(Changing, APageThatEndsInItsOwnCrcIsSeenToChange) {

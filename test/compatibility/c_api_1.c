@@ -57,7 +57,7 @@ static void check_layouts(void) {
 #define AT(field) offsetof(pageio_file_options, field)
   SEQUENCE(8, 4, AT(mode), AT(direct), AT(checksum), AT(checksum_offset), AT(checksum_salt));
   SEQUENCE(32, 8, AT(first_block), AT(no_reserve_space));
-  SEQUENCE(44, 4, AT(no_lock), AT(permissions), AT(change_checksum));
+  SEQUENCE(44, 4, AT(no_lock), AT(permissions), AT(change_checksum), AT(no_repair_torn_pages));
 #undef AT
 #define AT(field) offsetof(pageio_stream_options, field)
   SEQUENCE(8, 4, AT(io_concurrency), AT(max_gap_bytes), AT(combine_limit_bytes));
@@ -74,7 +74,7 @@ static void check_layouts(void) {
   SEQUENCE(8, 8, AT(reads), AT(bytes_read), AT(writes), AT(bytes_written), AT(syncs), AT(retries),
            AT(failures), AT(hits), AT(misses), AT(evictions), AT(look_ahead_used),
            AT(look_ahead_wasted), AT(read_stalls), AT(write_stalls), AT(stall_nanoseconds),
-           AT(unmarked_changes));
+           AT(unmarked_changes), AT(pages_repaired));
 #undef AT
 #define AT(field) offsetof(pageio_page, field)
   SEQUENCE(0, 8, AT(bytes), AT(size), AT(block), AT(tag), AT(internal));

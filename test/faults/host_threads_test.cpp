@@ -143,12 +143,12 @@ TEST_F(HostThreads, MayExitInsideAnyCallbackWhoeverRunsIt) {
   EXPECT_EQ(code_of(await(queue, queue.flush(file, 0))), Errc::callback_failed);
   EXPECT_EQ(code_of(await(queue, queue.checkpoint(pool, with_progress, 0))), Errc::callback_failed);
   EXPECT_EQ(code_of(await(queue, queue.next(stream, 0))), Errc::callback_failed);
-  EXPECT_EQ(pool.stats().io.writes, 0);
+  EXPECT_EQ(file.stats().io.writes, 0);
 
   exits = false;
   EXPECT_TRUE(await(queue, queue.next(stream, 0)));
   EXPECT_TRUE(await(queue, queue.checkpoint(pool, {}, 0)));
-  EXPECT_EQ(pool.stats().io.bytes_written, 32 * page_size);
+  EXPECT_EQ(file.stats().io.bytes_written, 32 * page_size);
   std::vector<Pin> pins;
   for (const BlockNumber block : ascending(0, 32)) pins.push_back(file.pin(block).value());
   EXPECT_EQ(code_of(file.pin(35)), Errc::pool_exhausted);

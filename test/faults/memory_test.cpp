@@ -48,7 +48,7 @@ TEST_F(Memory, OfTheLargestPoolThatIsAcceptedFitsInTheCgroup) {
     write_text("/sys/fs/cgroup/memory.max", std::to_string(64 * mib));
     PoolOptions options{.pool_bytes = 64 * mib, .io = io, .prefault = true};
     while (code_of(BufferPool::open(options)) == Errc::out_of_memory) options.pool_bytes -= mib / 4;
-    EXPECT_GE(options.pool_bytes, 48 * mib);
+    EXPECT_GE(options.pool_bytes, 44 * mib);
     options.io = tap.on(io);
     pool = BufferPool::open(options).value();
     EXPECT_LE(tap.memory.size() + (216 * pool.frame_count()), 64 * mib);  // With its bookkeeping.

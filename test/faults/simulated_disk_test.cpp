@@ -18,6 +18,7 @@ class Simulating : public Rig {
     disk = SimulatedDisk({.seed = seed});
     io = {.method_factory = disk.method_factory()};
     file_options.mode = OpenMode::create;
+    file_options.repair_torn_pages = false;
     open(16, 0);
     file.extend(4).value();
   }

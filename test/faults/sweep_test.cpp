@@ -64,7 +64,7 @@ class Sweep : public testing::TestWithParam<Strike> {
     bool struck_a_sync = false;
     observer = [&](const DiskOperation& next) {
       struck_a_sync |= next.fault && next.operation == IoOperation::sync &&
-                       next.path.filename() != RequestWatch::double_write_name;
+                       next.path.filename().native().starts_with("table");
       if (next.fault != DiskFault::misdirected_write) return;
       history.excuse_lost_write(next.path, next.offset, next.bytes);
     };
@@ -104,13 +104,20 @@ class Sweep : public testing::TestWithParam<Strike> {
 
 TEST_P(Sweep, OfAMixedWorkloadInTheSmallestPoolWithTwoSlots) {
   for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
-    run_history(disk, {.directory = folder.path(), .io = {.max_requests = 2}, .seed = 1});
+    run_history(disk, {.directory = folder.path(),
+                       .io = {.max_requests = 2},
+                       .seed = 1,
+                       .double_write_bytes = 0});
   });
 }
 
 TEST_P(Sweep, OfAMixedWorkloadWithLookAhead) {
   for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
-    run_history(disk, {.directory = folder.path(), .frames = 64, .pages = 100, .seed = 2});
+    run_history(disk, {.directory = folder.path(),
+                       .frames = 64,
+                       .pages = 100,
+                       .seed = 2,
+                       .double_write_bytes = 0});
   });
 }
 
@@ -122,6 +129,12 @@ TEST_P(DoubleWriteSweep, Invariant13_LeavesNoPageTorn) {
     run_history(
         disk,
         {.directory = folder.path(), .seed = 3, .max_frames = 32, .double_write_bytes = 96 << 10});
+  });
+}
+
+TEST_P(DoubleWriteSweep, Invariant13_WithDefaultOptionsLeavesNoPageTorn) {
+  for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
+    run_history(disk, {.directory = folder.path(), .seed = 4, .checksums = false});
   });
 }
 

@@ -20,6 +20,7 @@ class Syncing : public EveryMethod {
   void watch(const std::function<void()>& body) {
     file_options.mode = OpenMode::create;
     const auto note = [&](const std::filesystem::path& of) {
+      if (of.filename() == "pageio.copies") return 0;
       const std::scoped_lock lock(mutex);
       synced.push_back(of);
       if (of == path) counter_when_synced = stored_counter(path, 0);
@@ -44,8 +45,9 @@ class Syncing : public EveryMethod {
     doomed = place;
   }
 
-  [[nodiscard]] File dirty_file(const std::filesystem::path& place) const {
+  [[nodiscard]] File dirty_file(const std::filesystem::path& place) {
     File opened = open_file(place);
+    take_synced();  // That of the name of a new double-write file.
     opened.grow_to(1).value();
     add_to_counter(opened.write(0).value());
     return opened;
@@ -109,6 +111,7 @@ TEST_P(Syncing, Invariant10_ADirectoryIsSyncedOnceForAllThatWereOpenedThereSince
     std::vector<File> files;
     for (const char* name : {"a", "sub/b", "c", "sub/d"}) files.push_back(open_file(folder / name));
     EXPECT_EQ(std::ranges::count(open_descriptors(::getpid()), folder.string()), 1);
+    EXPECT_THAT(take_synced(), ElementsAre(folder, folder / "sub"));  // For the double-write files.
     pool.checkpoint().value();
     EXPECT_THAT(take_synced(),
                 UnorderedElementsAre(folder / "a", folder, folder / "sub/b", folder / "sub",

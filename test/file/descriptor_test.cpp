@@ -164,7 +164,7 @@ TEST_F(Borrowing, AFlockOfTheHostsIsNeitherConvertedNorDropped) {
 
 TEST_F(Borrowing, TwoPoolsDoNotBothGetTheLockThroughOneDescriptor) {
   make_pages(path, 4, page_size, {});
-  const FileOptions writing{.mode = OpenMode::read_write};
+  const FileOptions writing{.mode = OpenMode::read_write, .repair_torn_pages = false};
   enum Case : std::uint8_t { plain, host_has_flock, may_not_open_the_file };
   for (const Case each : {plain, host_has_flock, may_not_open_the_file}) {
     in_own_process([&] {
@@ -219,7 +219,7 @@ TEST_F(Borrowing, APoolUnderTheHostsFlockStaysAloneAfterTheHostHasLetGo) {
 TEST_F(Borrowing, APoolThatCouldNotOpenTheFileAgainKeepsOutOneThatCan) {
   make_pages(path, 4, page_size, {});
   const os::Descriptor shared = open_plainly(path, O_RDWR);
-  const FileOptions writing{.mode = OpenMode::read_write};
+  const FileOptions writing{.mode = OpenMode::read_write, .repair_torn_pages = false};
   open_pool(16);
   std::jthread([&] {
     forbid_system_call_with(SYS_openat, 2, O_RDWR, EACCES);

@@ -18,6 +18,7 @@ class ManyFiles : public Writing {
 };
 
 TEST_F(ManyFiles, EachTakesUnderAKibibyteOnceItsPagesHaveGone) {
+  file_options.repair_torn_pages = false;
   if (sanitized) GTEST_SKIP() << "the sanitizer has its own heap";
   constexpr std::size_t count = 500;
   tap.keeps_requests = false;
@@ -69,6 +70,8 @@ TEST_F(ManyFiles, ThePoolsStatisticsAreTheSumOfTheirsClosedOnesIncluded) {
 }
 
 TEST_F(ManyFiles, AFilesHistogramHasEveryRequestFromTheFirstOn) {
+  file_options.repair_torn_pages = false;
+  start(16, 40);
   for (std::uint64_t writes = 1; writes <= 5; ++writes) {
     add_to_counter(file.write(0).value());
     file.flush().value();

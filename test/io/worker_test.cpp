@@ -59,6 +59,7 @@ TEST_F(Workers, AreProcessesThatReadAndVerify) {
 }
 
 TEST_F(Workers, StampWhatTheyWrite) {
+  file_options.repair_torn_pages = false;  // Else the pool needs the stamps first.
   io = tap.on({.method = Method::worker});
   file_options.mode = OpenMode::read_write;
   open(64, 10);

@@ -33,7 +33,7 @@ TEST_P(EveryMethod, DiscardingAFileOrAPoolWritesNothing) {
     add_to_counter(file.write(1).value());
     (whole_pool ? pool.discard() : file.discard()).value();
     EXPECT_EQ(code_of(pool.close()), whole_pool ? Errc::closed : std::error_code());
-    EXPECT_EQ(pool.stats().io.syncs, 0);
+    EXPECT_EQ(file.stats().io.syncs, 0);
     EXPECT_TRUE(read_text(path) == before);
   }
 }

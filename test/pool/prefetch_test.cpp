@@ -93,6 +93,7 @@ TEST_F(Prefetching, ItWaitsNeitherForASlotNorForAWrite) {
   io.max_requests = 8;
   file_options.mode = OpenMode::read_write;
   open(256, 2000);
+  waits = 0;
   EXPECT_EQ(file.prefetch(ascending(1000, 1200, 4)).value(), 7U);
   EXPECT_EQ(waits, 0);
 

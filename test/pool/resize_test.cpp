@@ -47,7 +47,7 @@ TEST_F(ResizingThePool, AGrownPoolEvictsNothingUntilItIsFull) {
   resize(4096).value();
   change_pages(4096);
   EXPECT_EQ(pool.stats().cache.evictions, 0);
-  EXPECT_EQ(pool.stats().io.writes, 0);
+  EXPECT_EQ(file.stats().io.writes, 0);
 }
 
 TEST_F(ResizingThePool, EverySizeGivesExactlyThatManyFrames) {
@@ -69,7 +69,7 @@ TEST_F(ResizingThePool, AShrinkAsksTheLogBeforeItWrites) {
   for (const BlockNumber block : ascending(0, 64)) file.write(block).value().mark_dirty(7);
   tap.on_submit = [&](const IoRequest&) { EXPECT_EQ(durable, 7); };
   resize(16).value();
-  EXPECT_EQ(pool.stats().io.bytes_written, 48 * page_size);
+  EXPECT_EQ(file.stats().io.bytes_written, 48 * page_size);
   EXPECT_EQ(pool.oldest_dirty_lsn(), 0);
   crash();
 }

@@ -71,6 +71,8 @@ TEST_F(Counting, RetriesAndFailures) {
 }
 
 TEST_F(Counting, RequestsInFlightAreListedOldestFirst) {
+  file_options.repair_torn_pages = false;
+  start(16, 40);
   const File other = open_file(dir / "other");
   add_to_counter(other.write(other.extend(1).value()).value());
   for (const BlockNumber block : {3U, 4U}) add_to_counter(file.write(block).value());

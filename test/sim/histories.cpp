@@ -23,7 +23,8 @@ test::HistoryOptions random_options(const std::filesystem::path& directory) {
                                          one_of({0U, 2U, 2U, 9U}) * options.threads + 1);
   options.pages = one_of({4U, 12U, 24U, 24U, 48U, 96U});
   options.max_frames = one_of({0U, 0U, 2U, 3U}) * options.frames;
-  options.double_write_bytes = one_of({0U, 0U, 0U, 16U << 10, 128U << 10, 4U << 20});
+  options.double_write_bytes = one_of({0U, 0U, 16U << 10, 128U << 10, 64U << 20});
+  options.checksums = prng().below(3) != 0;
   options.background_writer = prng().coin();
   options.io.max_requests = one_of({1U, 2U, 4U, 16U, 64U, 64U});
   return options;
@@ -52,7 +53,8 @@ void run_history_on_disk(const std::filesystem::path& directory) {
                  [&](const IoRequest& request) {
                    return request.operation != IoOperation::resize && prng().chance(failure_rate);
                  },
-             .announces = prng().coin()});
+             .announces = prng().coin(),
+             .wants_threads = prng().coin()});
   options.flush_log = [&]() -> Result<void> {
     os::sleep_for(random_time(slowest / 16, slowest));
     if (prng().chance(failure_rate)) return Error(Errc::log_failed);

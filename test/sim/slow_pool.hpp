@@ -36,7 +36,9 @@ struct SlowPool {
     pool = BufferPool::open(options).value();
     test::make_pages(folder / "read", read_pages, 4096, {});
     read = pool.open_file(folder / "read").value();
-    written = pool.open_file(folder / "written", {.mode = OpenMode::create}).value();
+    written =
+        pool.open_file(folder / "written", {.mode = OpenMode::create, .repair_torn_pages = false})
+            .value();
     written.extend(frames).value();
   }
 

@@ -43,7 +43,11 @@ class TimedMethod final : public IoMethod {
   }
   void detach(const IoFile& file) override { disk_->detach(file); }
 
-  [[nodiscard]] MethodTraits traits() const override { return disk_->traits(); }
+  [[nodiscard]] MethodTraits traits() const override {
+    MethodTraits traits = disk_->traits();
+    traits.needs_threads_to_overlap_syncs = timing_.wants_threads;
+    return traits;
+  }
 
   void submit(std::span<const IoRequest> requests) override {
     const os::Lock lock(mutex_);

@@ -18,7 +18,8 @@ struct DiskTiming {
   // io_error, this loses nothing in a sync: other threads could read what was lost before the pool
   // has been told, and no model could say which bytes they should get.
   std::function<bool(const IoRequest&)> fails = [](const IoRequest&) { return false; };
-  bool announces = true;  // If not, it refuses `watch`.
+  bool announces = true;       // If not, it refuses `watch`.
+  bool wants_threads = false;  // MethodTraits::needs_threads_to_overlap_syncs.
 };
 
 // For DiskTiming::latency: each request takes a random time in this range.

@@ -23,9 +23,9 @@ struct TimedFiles {
                              .background_writer = background_writer})
                .value();
     while (files.size() < count) {
-      files.push_back(
-          pool.open_file(folder / std::to_string(files.size()), {.mode = OpenMode::create})
-              .value());
+      files.push_back(pool.open_file(folder / std::to_string(files.size()),
+                                     {.mode = OpenMode::create, .repair_torn_pages = false})
+                          .value());
       files.back().extend(pages).value();
     }
   }

@@ -35,16 +35,14 @@ PoolOptions History::pool_options() {
           .flush_log = [this](Lsn lsn) { return flush_log(lsn); },
           .background_writer = options_.background_writer,
           .max_pool_bytes = options_.max_frames * page_bytes,
-          .double_write_path = options_.double_write_bytes > 0
-                                   ? options_.directory / RequestWatch::double_write_name
-                                   : "",
           .double_write_bytes = options_.double_write_bytes};
 }
 
 FileOptions History::file_options(const Table& table) const {
   return {.mode = OpenMode::create,
           .direct = options_.direct,
-          .checksum = Checksum::crc32c(0, table.number)};
+          .checksum = options_.checksums ? Checksum::crc32c(0, table.number) : Checksum::none(),
+          .repair_torn_pages = options_.double_write_bytes > 0};
 }
 
 Result<Lsn> History::flush_log(Lsn lsn) {
@@ -348,7 +346,7 @@ void History::finish() {
 
 void History::verify_stored(const Table& table, BlockNumber block) const {
   const Bytes page = pread_bytes(path_of(table), block * page_bytes, page_bytes);
-  require(Checksum::crc32c(0, table.number).verify(page, block), "a stored page is damaged");
+  require(file_options(table).checksum.verify(page, block), "a stored page is damaged");
   verify(table, block, page);
 }
 

@@ -31,7 +31,8 @@ struct HistoryOptions {
   std::size_t threads = 1;
   std::uint64_t seed = 1;
   std::size_t max_frames = 0;  // If it is set, the pool is resized between `frames` and this.
-  std::uint64_t double_write_bytes = 0;       // If it is set, the pool has a double-write file.
+  std::uint64_t double_write_bytes = PoolOptions().double_write_bytes;  // 0 turns repair off.
+  bool checksums = true;
   std::function<Result<void>()> flush_log{};  // Makes the log hook take time, or fail.
 };
 
@@ -78,7 +79,7 @@ class History {
   void scrub();
 
   // Destroys the pool, calls `restore_power`, and checks all that the pool had called durable. With
-  // a double-write file, it also requires that opening the files leaves no page torn.
+  // repair, it also requires that opening the files leaves no page torn.
   void verify_after_power_cut(const std::function<void()>& restore_power);
 
   [[nodiscard]] const BufferPool& pool() const { return pool_; }
@@ -136,7 +137,7 @@ class History {
   os::Mutex checkpointed_mutex_{os::LockRank::unranked};
   std::vector<Version> checkpointed_ GUARDED_BY(checkpointed_mutex_);  // Of the shared file.
 
-  RequestWatch watch_{page_bytes, options_.pages};
+  RequestWatch watch_{page_bytes, options_.pages, options_.double_write_bytes > 0};
   BufferPool pool_;
   std::deque<Table> tables_;
 };

@@ -23,7 +23,7 @@ void History::recover(const Error& error) {
   Table& table = table_at(error.path());
   if (error.code() == Errc::corrupt_page) {
     rewrite(table, error.block().value_or(~BlockNumber{0}));
-  } else if (error.operation().starts_with("sync")) {
+  } else if (error.operation().starts_with("sync") || error.code() == Errc::sync_failed) {
     require(!table.file.flush(), "invariant 10: a success followed a failed sync");
     reopen_and_redo(table);
   }
@@ -77,11 +77,10 @@ void History::repair_and_require_whole_pages() {
   PoolOptions options = pool_options();
   options.io = {.method = Method::sync};  // The disk may have a fault in store.
   const BufferPool pool = BufferPool::open(options).value();
-  require(pool.effective().reason.find("damaged") == std::string::npos,
-          "a power cut passed for damage");
   for (const Table& table : tables_) {
     if (!exists(path_of(table))) continue;
     const File file = pool.open_file(path_of(table), file_options(table)).value();
+    require(file.torn_pages().doubtful.empty(), "a power cut has left a page in doubt");
     for (BlockNumber block = 0; block < file.block_count(); ++block) {
       const Result<ReadGuard> page = file.read(block);
       require(page || page.error().code() != Errc::corrupt_page, "invariant 13: a page is torn");
@@ -100,7 +99,7 @@ void History::verify_after_power_cut(const std::function<void()>& restore_power)
   const os::Lock lock(checkpointed_mutex_);
   for (BlockNumber block = 0; block < checkpointed_.size(); ++block) {
     const Bytes page = pread_bytes(path_of(tables_[0]), block * page_bytes, page_bytes);
-    const bool whole = Checksum::crc32c(0).verify(page, block);
+    const bool whole = file_options(tables_[0]).checksum.verify(page, block);
     require(whole ? Label::in(page).version >= checkpointed_[block]
                   : tables_[0].versions[block] > checkpointed_[block],
             "invariant 10: a page is older than its checkpoint, or torn without a later write");

@@ -4,13 +4,10 @@
 
 namespace pageio::test {
 
-RequestWatch::RequestWatch(std::size_t page_bytes, BlockNumber shared_pages)
-    : page_bytes_(page_bytes), durable_(shared_pages) {
+RequestWatch::RequestWatch(std::size_t page_bytes, BlockNumber shared_pages, bool repairs)
+    : page_bytes_(page_bytes), repairs_(repairs), durable_(shared_pages) {
   tap_.keeps_requests = false;
   tap_.announces = true;
-  tap_.on_attach = [this](const IoFile& file, const std::filesystem::path& path) {
-    if (path.filename() == double_write_name) double_write_id_ = file.id;
-  };
   tap_.on_submit = [this](const IoRequest& request) { on_submit(request); };
   tap_.on_completion = [this](const IoRequest& request, const IoCompletion& completion) {
     on_completion(request, completion);
@@ -19,12 +16,12 @@ RequestWatch::RequestWatch(std::size_t page_bytes, BlockNumber shared_pages)
 
 std::vector<Label> RequestWatch::labels_in(const IoRequest& request) {
   std::vector<Label> labels;
-  if (request.operation != IoOperation::write || request.file.id == double_write_id_) return labels;
+  if (request.operation != IoOperation::write) return labels;
   std::uint64_t start = request.offset;  // After a short write, it may lie within a page.
   for (const IoSegment& segment : request.segments) {
     for (std::uint64_t at = -start % page_bytes_; at < segment.bytes; at += page_bytes_) {
       const Label label = Label::in(tap_.memory.subspan(segment.offset + at));
-      if (label.version == 0 && double_write_id_ != 0) continue;  // A repair puts zeros back.
+      if (label.version == 0 && repairs_) continue;  // A repair puts zeros back.
       labels.push_back(label);
       if (labels.back().block != (start + at) / page_bytes_) broken_rule_ = "a misplaced write";
     }

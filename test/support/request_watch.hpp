@@ -17,10 +17,8 @@ class RequestWatch {
  public:
   using Versions = std::vector<std::uint64_t>;  // By block.
 
-  static constexpr const char* double_write_name = "copies";  // Its pages have no labels.
-
   // It also follows which versions of the first `shared_pages` pages of table 0 are durable.
-  RequestWatch(std::size_t page_bytes, BlockNumber shared_pages);
+  RequestWatch(std::size_t page_bytes, BlockNumber shared_pages, bool repairs);
 
   // `options`, with this watch on their method.
   IoOptions on(const IoOptions& options) { return tap_.on(options); }
@@ -39,8 +37,8 @@ class RequestWatch {
   std::vector<Label> labels_in(const IoRequest& request) REQUIRES(mutex_);
 
   const std::size_t page_bytes_;
+  const bool repairs_;
   std::atomic<Lsn> log_durable_{0};
-  std::atomic<std::uint64_t> double_write_id_{0};
   Tap tap_;
 
   mutable os::Mutex mutex_{os::LockRank::unranked};

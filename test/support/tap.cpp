@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 #include <utility>
 
 namespace pageio::test {
@@ -12,16 +13,23 @@ class Tap::Method final : public IoMethod {
       : tap_(tap), real_(std::move(real)), by_slot_(slots) {}
 
   Result<void> attach(const IoFile& file, const std::filesystem::path& path) override {
-    tap_.on_attach(file, path);
+    if (!tap_.sees_copies && path.native().find("pageio.copies") != std::string::npos) {
+      const os::Lock lock(tap_.mutex_);
+      hidden_.insert(file.id);
+    } else {
+      tap_.on_attach(file, path);
+    }
     return tap_.attach_error ? *tap_.attach_error : real_->attach(file, path);
   }
   void detach(const IoFile& file) override { real_->detach(file); }
 
   void submit(std::span<const IoRequest> requests) override {
     for (const IoRequest& request : requests) {
-      tap_.on_submit(request);
+      const bool is_seen = sees(request);
+      if (is_seen) tap_.on_submit(request);
       const os::Lock lock(tap_.mutex_);
       by_slot_[request.id.slot] = request;
+      if (!is_seen) continue;
       if (tap_.keeps_requests) tap_.requests_.emplace_back(request).segments = {};
       tap_.most_in_flight_ = std::max(tap_.most_in_flight_, ++tap_.in_flight_);
     }
@@ -33,7 +41,7 @@ class Tap::Method final : public IoMethod {
   }
 
   std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
-    tap_.before_wait(request(id));
+    if (const IoRequest awaited = request(id); sees(awaited)) tap_.before_wait(awaited);
     return pass(out.first(real_->wait(id, out)));
   }
 
@@ -59,8 +67,14 @@ class Tap::Method final : public IoMethod {
     return by_slot_[id.slot];
   }
 
+  bool sees(const IoRequest& request) {
+    const os::Lock lock(tap_.mutex_);
+    return !hidden_.contains(request.file.id);
+  }
+
   std::size_t pass(std::span<IoCompletion> completions) {
     for (IoCompletion& completion : completions) {
+      if (!sees(request(completion.id))) continue;
       tap_.on_completion(request(completion.id), completion);
       const os::Lock lock(tap_.mutex_);
       --tap_.in_flight_;
@@ -71,6 +85,7 @@ class Tap::Method final : public IoMethod {
   Tap& tap_;
   std::unique_ptr<IoMethod> real_;
   std::vector<IoRequest> by_slot_;
+  std::set<std::uint64_t> hidden_;
 };
 
 IoOptions Tap::on(IoOptions options) {

@@ -34,6 +34,7 @@ class Tap {
   std::function<void(const IoRequest&, IoCompletion&)> on_completion = [](const IoRequest&,
                                                                           IoCompletion&) {};
   std::optional<Error> attach_error;
+  bool sees_copies = false;  // The requests for a double-write file in its usual place.
   bool reaches_device = false;
   bool pins_memory = false;
   bool keeps_pages_elsewhere = false;

@@ -23,7 +23,9 @@ class Checkpointing : public Writing {
   }
 
   [[nodiscard]] std::uint64_t pages_written() const {
-    return pool.stats().io.bytes_written / page_size;
+    std::uint64_t bytes = 0;
+    for (const IoRequest& write : tap.requests(IoOperation::write)) bytes += write.bytes;
+    return bytes / page_size;
   }
 
   Lsn log_end = 0;

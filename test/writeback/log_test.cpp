@@ -312,7 +312,7 @@ TEST_F(Logging, AnUnmarkedChangeIsCountedAndCausesNoWrite) {
   pool.close().value();
   EXPECT_EQ(pool.stats().cache.unmarked_changes, 1);
   EXPECT_EQ(file.stats().cache.unmarked_changes, 1);
-  EXPECT_EQ(pool.stats().io.writes, 0);
+  EXPECT_EQ(file.stats().io.writes, 0);
 }
 
 TEST_F(Logging, Invariant8_TheLogMayBeEmptiedUnderALatch) {

@@ -212,16 +212,17 @@ TEST_F(Writing, ACheckpointRepeatsAWriteThatBeganBeforeItAndFailed) {
 }
 
 TEST_F(Writing, Invariant10_ACheckpointSyncsTheFileAndOnceItsDirectory) {
+  const std::size_t of_opening = tap.requests(IoOperation::sync).size();
   pool.checkpoint().value();
-  EXPECT_EQ(tap.requests(IoOperation::sync).size(), 2);
+  EXPECT_EQ(tap.requests(IoOperation::sync).size(), of_opening + 2);
   pool.checkpoint().value();
-  EXPECT_EQ(tap.requests(IoOperation::sync).size(), 2);
+  EXPECT_EQ(tap.requests(IoOperation::sync).size(), of_opening + 2);
 
   add_to_counter(file.write(0).value());
   EXPECT_TRUE(can_pin_every_frame());  // That evicted it.
   EXPECT_EQ(stored_counter(path, 0), 1);
   pool.checkpoint().value();
-  EXPECT_EQ(tap.requests(IoOperation::sync).size(), 3);
+  EXPECT_EQ(tap.requests(IoOperation::sync).size(), of_opening + 3);
 }
 
 TEST_F(Writing, Invariant10_AFailedSyncIsNeverFollowedByASuccess) {
@@ -256,8 +257,10 @@ TEST_F(Writing, Invariant10_APoolThatStaysOpenStillTellsOfAFailedSync) {
     for (const File* each : {&file, &other}) pins.push_back(each->pin(0));
   };
   EXPECT_EQ(code_of(pool.close()), std::errc::io_error);
-  EXPECT_EQ(code_of(file.pin(0)), Errc::closed);
   EXPECT_TRUE(other.pin(0));
+  fail(IoOperation::sync, 0);
+  pins.clear();
+  EXPECT_EQ(code_of(pool.close()), Errc::sync_failed);
   crash();
 }
 

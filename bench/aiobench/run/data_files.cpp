@@ -105,7 +105,8 @@ void make(const DataFile& data, const Config& config, Logger& logger) {
   BufferPool pool = open_helper_pool(config);
   // The lock tells what a killed run left from what a live one is writing.
   pageio::FileOptions options{.mode = pageio::OpenMode::create,
-                              .checksum = checksum_of_our_pages(config)};
+                              .checksum = checksum_of_our_pages(config),
+                              .repair_torn_pages = false};
   pageio::File file = pool.open_file(partial, options).value();
   RemovedUnlessKept unfinished(partial);
   if (file.size_bytes() > 0) {
@@ -152,7 +153,8 @@ DataFile locate_data_file(const Experiment& experiment, const Config& config, st
 void fill_scratch_file(const DataFile& data, const Config& config, Logger& logger) {
   const BufferPool pool = open_helper_pool(config);
   const pageio::FileOptions options{.mode = pageio::OpenMode::read_write,
-                                    .checksum = checksum_of_our_pages(config)};
+                                    .checksum = checksum_of_our_pages(config),
+                                    .repair_torn_pages = false};
   write_pages(pool.open_file(data.path, options).value(), data.bytes, config, logger);
 }
 

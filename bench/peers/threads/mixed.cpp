@@ -33,7 +33,8 @@ template <class Read>
 struct PoolStore {
   PoolStore(const Bench& bench, std::uint64_t pages, std::uint64_t frames)
       : data(bench, pages),
-        pooled(data, std::max(frames, min_frames), {.mode = pageio::OpenMode::read_write}) {
+        pooled(data, std::max(frames, min_frames),
+               {.mode = pageio::OpenMode::read_write, .repair_torn_pages = false}) {
     load_cache();
     pooled.load();
   }

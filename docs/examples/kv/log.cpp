@@ -20,6 +20,7 @@ constexpr BlockNumber log_growth_pages = 64;
 Log::Log(const std::filesystem::path& store, const IoOptions& io, FileOptions options)
     : pool_(BufferPool::open({.pool_bytes = 256 * page_bytes, .page_bytes = page_bytes, .io = io})
                 .value()) {
+  options.repair_torn_pages = false;
   for (std::size_t i = 0; i < segments_.size(); ++i) {
     options.checksum = Checksum::crc32c(/*offset=*/0, /*salt=*/i + 1);
     segments_[i].file =

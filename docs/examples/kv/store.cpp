@@ -14,13 +14,8 @@ FileOptions file_options(const std::filesystem::path& path, const Options& optio
   if (is_new && !options.create) throw std::runtime_error(path.string() + ": no such store");
   return {.mode = is_new ? OpenMode::create : OpenMode::read_write,
           .direct = options.direct,
-          .checksum = Checksum::crc32c(/*offset=*/0)};
-}
-
-// A store that has had one keeps it, because it may hold what repairs the last crash.
-std::filesystem::path double_write_path(std::filesystem::path path, const Options& options) {
-  path += ".copies";
-  return !options.page_images || std::filesystem::exists(path) ? path : "";
+          .checksum = Checksum::crc32c(/*offset=*/0),
+          .repair_torn_pages = !options.page_images};
 }
 
 BufferPool open_pool(const std::filesystem::path& path, const Options& options, Log& log) {
@@ -30,7 +25,7 @@ BufferPool open_pool(const std::filesystem::path& path, const Options& options, 
                            .io = options.io,
                            .flush_log = flush_log,
                            .background_writer = options.background_writer,
-                           .double_write_path = double_write_path(path, options)})
+                           .double_write_path = path.string() + ".copies"})
       .value();
 }
 

@@ -1,84 +1,100 @@
 #include "file/double_write/file_copies.hpp"
 
-#include <algorithm>
-#include <ranges>
-#include <unordered_set>
-#include <utility>
+#include <array>
+
+#include "io/batch.hpp"
 
 namespace pageio::detail::double_write {
-namespace {
 
-// First writes in random order cut the unwritten blocks into ever more runs.
-constexpr std::size_t max_unwritten_runs = 1024;
-
-}  // namespace
-
-// The retirements ascend and do not overlap. An entry that one covers in part is cut.
-std::vector<Entry> without_retired(std::span<const Entry> entries,
-                                   std::span<const Entry> retirements) {
-  std::vector<Entry> left;
-  for (Entry rest : entries) {
-    for (auto each = std::ranges::upper_bound(retirements, rest.first, {}, &Entry::end);
-         each != retirements.end() && each->first < rest.end; ++each) {
-      if (rest.record >= each->value) continue;
-      if (rest.first < each->first) left.emplace_back(rest).end = each->first;
-      rest.first = std::min(each->end, rest.end);
+void FileCopies::note_write(const PageWrite& write, std::span<const std::byte> page,
+                            bool succeeded) noexcept try {
+  ++changes;
+  if (succeeded) write.stored.set(write.staged);
+  if (succeeded && !has_suspects) return;
+  const os::Lock lock(suspects_mutex);
+  if (succeeded) {
+    suspects.erase(write.block);
+  } else {
+    const auto known = suspects.find(write.block);
+    SuspectPage suspect{known != suspects.end() ? known->second.entries : std::vector<Entry>(),
+                        {page.begin(), page.end()}};
+    for (const PageVersion version : {write.stored, write.staged}) {
+      Entry entry{.kind = Entry::kind_of(version.kind()), .block = write.block};
+      if (entry.kind == Entry::Kind::version)
+        entry.sums.assign(version.sums().begin(), version.sums().end());
+      std::erase_if(suspect.entries, [&](const Entry& earlier) {
+        return earlier.kind == entry.kind && earlier.sums == entry.sums;
+      });
+      suspect.entries.push_back(std::move(entry));
     }
-    if (rest.first < rest.end) left.push_back(rest);
+    suspects.insert_or_assign(write.block, std::move(suspect));
   }
-  return left;
+  has_suspects = !suspects.empty();
+} catch (const std::bad_alloc&) {
+  sync_failed = true;  // Then all its entries are kept for recovery.
 }
 
-std::vector<Entry> without_replaced(std::span<const Entry> entries) {
-  std::vector<Entry> left;
-  std::unordered_set<BlockNumber> copied;
-  for (const Entry& entry : std::views::reverse(entries)) {
-    if (entry.kind != Entry::Kind::copy || copied.insert(entry.first).second) left.push_back(entry);
+void FileCopies::forget_suspects_from(BlockNumber first) {
+  const os::Lock lock(suspects_mutex);
+  suspects.erase(suspects.lower_bound(first), suspects.end());
+  has_suspects = !suspects.empty();
+}
+
+FileCopies::Suspicion FileCopies::suspicion_of(BlockNumber block) {
+  if (!has_suspects) return Suspicion::none;
+  const os::Lock lock(suspects_mutex);
+  const auto suspect = suspects.find(block);
+  if (suspect == suspects.end()) return Suspicion::none;
+  const bool is_in_doubt = suspect->second.entries[0].kind == Entry::Kind::doubt;
+  return is_in_doubt ? Suspicion::doubt : Suspicion::failed_write;
+}
+
+void FileCopies::note_repair(BlockNumber block) {
+  const os::Lock lock(suspects_mutex);
+  if (repaired.insert(block).second) target.counters->add(Counters::pages_repaired);
+  doubtful.erase(block);
+  suspects.erase(block);
+  has_suspects = !suspects.empty();
+}
+
+void FileCopies::note_doubt(BlockNumber block, std::vector<std::uint32_t> sums) {
+  const os::Lock lock(suspects_mutex);
+  doubtful.insert(block);
+  if (sums.empty()) return;
+  suspects[block] = {{{.kind = Entry::Kind::doubt, .block = block, .sums = std::move(sums)}}};
+  has_suspects = true;
+}
+
+// A file may have a sync of its own running, and the kernel tells only one of the two of a failure.
+// So each waits for the other.
+IoError sync_files(Io& io, std::span<FileCopies* const> files) {
+  std::array<AwaitedRequest, max_syncs_at_once> outcomes;
+  std::array<std::uint64_t, max_syncs_at_once> changes{};
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    changes[i] = files[i]->changes;
+    outcomes[i].failure_flag = &files[i]->sync_failed;
+    Batch batch(io);
+    if (!batch.begin(IoOperation::sync, files[i]->target, 0, outcomes[i])) {
+      files[i]->sync_failed = true;
+      continue;
+    }
+    batch.commit();
+    batch.submit(files.size() == 1 ? Batch::Then::wait : Batch::Then::carry_on);
   }
-  std::ranges::reverse(left);
-  return left;
-}
-
-bool UnwrittenBlocks::contains(BlockNumber block) const {
-  const auto run = first_by_end_.upper_bound(block);
-  return run != first_by_end_.end() && run->second <= block;
-}
-
-void UnwrittenBlocks::remove(BlockNumber block) {
-  if (!contains(block)) return;
-  const auto run = first_by_end_.upper_bound(block);
-  const BlockNumber first = std::exchange(run->second, block + 1);
-  if (run->second == run->first) first_by_end_.erase(run);
-  if (first < block) first_by_end_.emplace(block, first);
-  if (first_by_end_.size() > max_unwritten_runs) first_by_end_.erase(first_by_end_.begin());
-}
-
-void UnwrittenBlocks::add_all_from(BlockNumber first) {
-  const auto run = first_by_end_.lower_bound(first);
-  if (run != first_by_end_.end()) first = std::min(first, run->second);
-  first_by_end_.erase(run, first_by_end_.end());
-  first_by_end_.emplace(past_any_block, first);
-}
-
-std::vector<Entry> UnwrittenBlocks::as_entries(BlockNumber first, BlockNumber end) const {
-  std::vector<Entry> entries;
-  for (auto run = first_by_end_.upper_bound(first); run != first_by_end_.end() && run->second < end;
-       ++run) {
-    entries.push_back(
-        {Entry::Kind::zeros, std::max(run->second, first), std::min(run->first, end)});
+  IoError first_failure;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    FileCopies& file = *files[i];
+    io.finish_syncs_of(file.target.file.id);
+    if (!file.sync_failed) {
+      os::raise_to(file.synced_changes, changes[i]);
+      continue;
+    }
+    // The kernel marks pages clean that it failed to write. A repair must not take them for stored.
+    os::drop_from_page_cache(file.target.file.descriptor);
+    if (!first_failure)
+      first_failure = outcomes[i].io_error ? outcomes[i].io_error : Errc::sync_failed;
   }
-  return entries;
-}
-
-std::vector<Entry> FileCopies::retirements(std::uint64_t before) const {
-  std::vector<Entry> all;
-  BlockNumber first = 0;
-  for (const BlockNumber block : torn) {
-    if (first < block) all.push_back({Entry::Kind::retire, first, block, before});
-    first = block + 1;
-  }
-  all.push_back({Entry::Kind::retire, first, past_any_block, before});
-  return all;
+  return first_failure;
 }
 
 }  // namespace pageio::detail::double_write

@@ -1,57 +1,81 @@
-// What the double-write file holds for one file, and what decides which of its writes need a copy.
+// What an open file has to do with torn pages.
 #pragma once
 
-#include <cstdint>
+#include <algorithm>
 #include <map>
+#include <memory>
 #include <set>
-#include <span>
 #include <vector>
 
-#include "file/double_write/record_file.hpp"
+#include "base/list.hpp"
+#include "file/double_write/context.hpp"
+#include "file/double_write/format.hpp"
+#include "os/file.hpp"
 
 namespace pageio::detail::double_write {
 
-// The entries that a `retire` entry leaves.
-std::vector<Entry> without_retired(std::span<const Entry> entries,
-                                   std::span<const Entry> retirements);
+class Pipeline;
 
-// The entries without those copies that a later one has replaced.
-std::vector<Entry> without_replaced(std::span<const Entry> entries);
-
-// Blocks that hold zeros on the disk. It may forget some, which then get copies as any others.
-class UnwrittenBlocks {
- public:
-  [[nodiscard]] bool contains(BlockNumber block) const;
-  void remove(BlockNumber block);
-  void add_all_from(BlockNumber first);
-
-  // A `zeros` entry for each run of them between `first` and `end`.
-  [[nodiscard]] std::vector<Entry> as_entries(BlockNumber first, BlockNumber end) const;
-
- private:
-  std::map<BlockNumber, BlockNumber> first_by_end_;
+// A page that the file may hold in a torn state: its write failed, or recovery left it in doubt.
+// No sync makes it whole, so its entries must outlive their records, until a write of it succeeds.
+struct SuspectPage {
+  std::vector<Entry> entries;
+  std::vector<std::byte> copy{};  // Of the last write that failed, whose entry is the last.
 };
 
-// DoubleWrite's mutex guards it, except as noted.
 struct FileCopies {
-  // `retire` entries for the records before `before`, that spare the blocks which may be torn.
-  [[nodiscard]] std::vector<Entry> retirements(std::uint64_t before) const;
+  FileCopies(const IoTarget& its_target, os::Atomic<bool>& its_sync_failed)
+      : target(its_target), sync_failed(its_sync_failed) {}
 
-  Home home;
-  std::vector<Entry> entries{};      // Those that hold, the oldest first.
-  bool has_unknown_entries = false;  // An append that failed may have left some.
-  bool has_had_copies = false;       // Since the retired ones were last erased.
+  // These three are thread-safe, and do not block.
+  void note_write(const PageWrite& write, std::span<const std::byte> page, bool succeeded) noexcept;
+  void forget_suspects_from(BlockNumber first);
+  enum class Suspicion : std::uint8_t { none, failed_write, doubt };
+  [[nodiscard]] Suspicion suspicion_of(BlockNumber block);
 
-  // The rest is for a file that is open for writing.
-  const IoTarget* target = nullptr;
-  os::Atomic<bool>* sync_failed = nullptr;
-  UnwrittenBlocks unwritten{};
-  // The stretches whose unwritten blocks have a `zeros` entry.
-  std::set<std::uint64_t> announced{};
-  RecordFile::Position synced_before{};  // The file's own sync mutex guards this.
-  // Blocks whose last write failed, and may have torn them. DoubleWrite's other mutex guards this.
-  std::set<BlockNumber> torn{};
-  os::Atomic<bool> has_torn{false};
+  // What recovery has found. A page that the reader's checksum rejects needs no sums.
+  void note_repair(BlockNumber block);
+  void note_doubt(BlockNumber block, std::vector<std::uint32_t> sums);
+
+  // They are the open file's, and gone once `has_left`.
+  const IoTarget& target;
+  os::Atomic<bool>& sync_failed;
+
+  // These do not change after the opening.
+  Home home{};
+  os::FileIdentity identity;
+  bool shows_holes = false;  // Its descriptor may be asked where the file has no data.
+  std::set<BlockNumber> repaired;
+  std::set<BlockNumber> doubtful;
+  std::shared_ptr<Pipeline> pipeline;  // Null unless its writes are protected.
+  IoError refusal;                     // Of all its writes, if recovery could not be recorded.
+
+  os::SmallMutex suspects_mutex{os::LockRank::suspect_pages};
+  std::map<BlockNumber, SuspectPage> suspects GUARDED_BY(suspects_mutex);
+  os::Atomic<bool> has_suspects{false};
+
+  // It counts writes and resizes, so that a checkpoint can skip a file that the pipeline has
+  // synced.
+  os::Atomic<std::uint64_t> changes{1};
+  os::Atomic<std::uint64_t> synced_changes{0};
+
+  // The pipeline's mutex guards the rest. The first four are numbers of records.
+  std::uint64_t end = 0;      // All its entries lie before this.
+  std::uint64_t synced = 0;   // The writes of earlier records are durable.
+  std::uint64_t retired = 0;  // Earlier entries are retired, or `as_retiring` will see to it.
+  std::uint64_t retired_in_record = 0;  // As the record that is being appended has it.
+  BlockNumber written_end = 0;          // Later blocks have never been written.
+  BlockNumber announced_first = 0;      // Their first writes need no entry.
+  BlockNumber announced_end = 0;
+  std::uint64_t first_writes = 0;  // Since the last announcement.
+  bool is_being_synced = false;
+  bool has_left = false;  // It is closed, and recovery will need its entries.
+  ListLink<FileCopies> as_retiring;
+  ListLink<FileCopies> as_unsynced;
 };
+
+// Syncs up to `max_syncs_at_once` files together, and returns the first failure.
+inline constexpr std::size_t max_syncs_at_once = 16;
+IoError sync_files(Io& io, std::span<FileCopies* const> files);
 
 }  // namespace pageio::detail::double_write

@@ -1,357 +1,155 @@
 #include "file/double_write/record_file.hpp"
 
-#include <pageio/buffer_pool.hpp>
-
 #include <algorithm>
 #include <random>
-#include <utility>
 
 #include "base/errors.hpp"
-#include "checksum/checksum.hpp"
 #include "io/move_pages.hpp"
-#include "os/file.hpp"
 #include "os/file_lock.hpp"
 
 namespace pageio::detail::double_write {
 namespace {
 
-constexpr const char* open_the_file = "open the double-write file";
+constexpr std::uint64_t first_half_bytes = std::uint64_t{256} << 10;
+constexpr int max_tries = 8;  // Others may remove an empty file, or the folder, under our hands.
 
-// The file's size is always `records_offset` and a multiple of this.
-constexpr std::uint64_t growth_unit = std::uint64_t{256} << 10;
-constexpr std::uint64_t max_growth_bytes = std::uint64_t{16} << 20;
-
-std::uint64_t size_for(std::uint64_t bytes) {
-  return records_offset + ((bytes - records_offset + growth_unit - 1) / growth_unit * growth_unit);
-}
-
-bool is_copy(const HomeEntry& each) { return each.entry.kind == Entry::Kind::copy; }
-
-// Cuts the entries into records, each of whose copies fit in the scratch space, and calls `visit`
-// for each until one fails.
-template <class Visit>
-IoError for_each_record(std::span<HomeEntry> entries, std::size_t page_bytes, Visit visit) {
-  while (!entries.empty()) {
-    const std::size_t count =
-        std::min({entries.size(), max_record_entries, max_header_bytes / page_bytes});
-    if (const IoError io_error = visit(entries.first(count))) return io_error;
-    entries = entries.subspan(count);
-  }
-  return {};
-}
-
-std::uint64_t bytes_of_records(std::span<HomeEntry> entries, std::size_t page_bytes) {
-  std::uint64_t bytes =
-      static_cast<std::uint64_t>(std::ranges::count_if(entries, is_copy)) * page_bytes;
-  for_each_record(entries, page_bytes, [&](std::span<HomeEntry> record) {
-    bytes += header_bytes(record, page_bytes);
-    return IoError();
-  });
-  return bytes;
+Result<void> sync_name(Context& context, const std::filesystem::path& path) {
+  const Result<std::shared_ptr<Directory>> folder = context.directories.directory_of(path);
+  if (!folder) return folder.error();
+  const Result<IoError> io_error =
+      (*folder)->sync(*(*folder)->add_name(), context.io,
+                      {.file = {.id = context.io.new_file_id()}, .page_bytes = context.page_bytes});
+  if (!io_error) return io_error.error();
+  if (!*io_error) return {};
+  return Error(io_error->code(), {.operation = "sync the directory", .path = path});
 }
 
 }  // namespace
 
-Result<bool> RecordFile::open(const std::filesystem::path& path, DirectoryTable& directories,
-                              const std::function<void(const Home&, const Entry&)>& visit) {
-  path_ = path;
-  if (auto opened = open_and_lock(); !opened) return opened.error();
-  Result<bool> is_whole = read_superblocks();
-  if (!is_whole) return is_whole;
-  // It holds the pages of files with any permissions, which this user can read.
-  if (auto hidden = os::make_private(descriptor_.get(), path_); !hidden) return hidden.error();
-  may_hold_old_records_ = file_bytes_ > records_offset;
+Result<std::unique_ptr<RecordFile>> RecordFile::create(Context& context, const Scratch& scratch,
+                                                       const std::filesystem::path& first,
+                                                       std::optional<unsigned> owner,
+                                                       std::uint64_t first_number) {
+  const std::filesystem::path more = folder_for_more(first);
+  for (int tries = 0;; ++tries) {
+    const std::filesystem::path path = tries == 0 ? first : more / text(std::random_device()());
+    if (auto made = tries > 0 ? os::make_folder(more, owner) : Result<void>(); !made)
+      return made.error();
+    Result<os::Descriptor> descriptor = os::create_private_file(path, owner);
+    const int refusal = descriptor ? os::lock_byte(descriptor->get(), SharedFile::alive_byte,
+                                                   /*exclusive=*/true, /*patiently=*/true)
+                                   : descriptor.error().code().value();
+    os::FileStatus status;
+    if (refusal == 0) os::read_status(descriptor->get(), status);
+    if ((refusal == EEXIST || refusal == ENOENT || !status.has_name) && tries < max_tries) continue;
+    if (!descriptor) return descriptor.error();
 
-  // Even if the file existed, since whoever made it may have died before syncing its name.
-  const Result<std::shared_ptr<Directory>> directory = directories.directory_of(path_);
-  if (!directory) return directory.error();
-  const Result<IoError> named =
-      (*directory)
-          ->sync(*(*directory)->add_name(), io_,
-                 {.file = {.id = io_.new_file_id()}, .page_bytes = page_bytes_});
-  if (!named) return named.error();
-  if (*named) return error(*named, "sync the directory");
-  if (!*is_whole) return false;
-
-  tail_ = {.offset = superblock_.start, .checksum = superblock_.seed};
-  carried_end_ = superblock_.start;
-  target_.page_bytes = superblock_.page_bytes;
-  Result<bool> has_more = true;
-  while (has_more && *has_more) has_more = read_record(visit);
-  target_.page_bytes = page_bytes_;
-  if (!has_more) return has_more;
-  if (tail_.offset >= superblock_.sealed_end) {
-    const IoError io_error = adopt_chain();
-    return io_error ? Result<bool>(error(io_error, "sync")) : true;
+    auto made = std::make_unique<RecordFile>(context, path, *std::move(descriptor), tries == 0);
+    Result<void> started = or_out_of_memory([&]() -> Result<void> {
+      if (refusal != 0) return system_error(refusal, "lock", path);
+      Result<void> outcome = made->start(scratch, first_number);
+      if (outcome) outcome = sync_name(context, path);
+      return outcome && tries > 0 ? sync_name(context, more) : outcome;
+    });
+    if (started) return made;
+    made->file.remove();
+    return started.error();
   }
-  trouble_ = text(path_.native(), " was damaged at byte ", tail_.offset,
-                  ", so none of its copies is used");
-  return false;
 }
 
-// A process that was killed may have left records or a superblock that are not durable, or a new
-// chain that only one superblock names. We are about to build on them.
-IoError RecordFile::adopt_chain() {
-  if (const IoError io_error = sync()) return io_error;
-  if (superblock_.page_bytes != page_bytes_) return {};
-  superblock_.sealed_end = tail_.offset;
-  superblocks_due_ = 1;
-  return commit_chain();
-}
-
-Result<void> RecordFile::open_and_lock() {
-  using std::filesystem::perms;
-  std::error_code absent;
-  const perms rights = std::filesystem::status(path_, absent).permissions();
-  was_open_to_others_ = !absent && (rights & (perms::group_all | perms::others_all)) != perms::none;
-  auto descriptor =
-      os::open_regular_file(path_, {.write = true, .create = true, .permissions = 0600});
-  if (!descriptor) return descriptor.error();
-  const Result<os::FileLock> locked = os::lock_file(*descriptor, path_, /*for_writing=*/true);
-  if (!locked) return locked.error();
-  descriptor_ = *std::move(descriptor);
-  const Result<os::FileStatus> status = os::file_status(descriptor_.get(), path_);
-  if (!status) return status.error();
-  file_bytes_ = status->bytes;
-
-  // It is read only after a crash, so the page cache would be a detour. An earlier pool may have
-  // had pages of any size.
-  const Result<std::uint32_t> alignment =
-      os::set_up_io(descriptor_.get(), path_, /*direct=*/true, min_page_bytes);
-  if (!alignment) os::disable_direct_io(descriptor_.get());
-  target_ = {.file = {.id = io_.new_file_id(),
-                      .descriptor = descriptor_.get(),
-                      .direct = alignment.has_value()},
-             .page_bytes = page_bytes_,
-             .alignment_bytes = alignment ? *alignment : 1};
-  Result<void> attached = io_.attach(target_.file, path_);
-  attached_ = attached.has_value();
-  return attached;
-}
-
-void RecordFile::close() noexcept {
-  if (std::exchange(attached_, false)) io_.detach(target_.file);
-  if (descriptor_) os::unlock_file(descriptor_.get(), os::FileLock::flock);
-  descriptor_ = {};
-}
-
-// False if neither can be used.
-Result<bool> RecordFile::read_superblocks() {
-  const std::span<const std::byte> page = scratch_.memory.subspan(scratch_.header(), page_bytes_);
-  bool is_ours = false;
-  bool has_one = false;
-  for (std::size_t index = 0; index < superblock_offsets.size(); ++index) {
-    if (superblock_offsets[index] + page_bytes_ > file_bytes_) continue;
-    const IoError io_error =
-        move(IoOperation::read, superblock_offsets[index], page_bytes_, scratch_.header());
-    if (io_error) return error(io_error, "read");
-    is_ours |= has_magic(page);
-    const std::optional<Superblock> found = decode_superblock(page);
-    if (found && found->version != format_version) {
-      return explained(Errc::invalid_argument, open_the_file, path_.native(),
-                       " has format version ", found->version, ", and this release reads version ",
-                       format_version, ": use the release that wrote it");
-    }
-    if (!found || (std::exchange(has_one, true) && found->counter < superblock_.counter)) continue;
-    superblock_ = *found;
-    next_superblock_ = 1 - index;
+Result<void> RecordFile::start(const Scratch& scratch, std::uint64_t first_number) {
+  // It is read only after a crash, so the page cache would be a detour.
+  if (auto attached = file.attach(context_.page_bytes, /*direct=*/true); !attached) return attached;
+  const std::uint64_t usual =
+      std::min(first_half_bytes, std::bit_floor(context_.capacity_bytes / 2));
+  IoError io_error = resize(std::max(usual / context_.page_bytes, min_half_pages), true);
+  for (const bool with_spare : {true, false}) {
+    if (lacks_space(io_error.code())) io_error = resize(min_half_pages, with_spare);
   }
-  if (has_one) return true;
-  const Result<bool> may_be_used = is_ours ? true : is_half_made();
-  if (!may_be_used) return may_be_used.error();
-  if (!*may_be_used) {
-    return explained(Errc::invalid_argument, open_the_file, path_.native(),
-                     " is not a double-write file, and was left as it is: correct "
-                     "double_write_path, or delete the file if it is an empty or wiped one");
-  }
-  if (file_bytes_ > 0) trouble_ = text(path_.native(), " had no superblock, so it gave no copies");
-  return false;
+  if (io_error) return file.error(io_error, "reserve room");
+
+  os::FileStatus status;
+  os::read_status(file.descriptor(), status);
+  next_ = {.seed = std::random_device()(), .number = first_number};
+  first_number_ = half_start_ = first_number;
+  encode({.page_bytes = context_.page_bytes,
+          .seed = next_.seed,
+          .inode = {status.identity.second, os::inode_generation(file.descriptor())}},
+         scratch.bytes().first(context_.page_bytes));
+  io_error = move_pages(context_.io, IoOperation::write, file.target, 1,
+                        [&](std::size_t) { return PagePlace{0, scratch.offset()}; });
+  if (!io_error) io_error = file.sync(/*data_only=*/false);
+  size_is_durable_ = true;
+  return io_error ? file.error(io_error, "write") : Result<void>();
 }
 
-// We may have just made it, or have crashed before its first superblock was written. A data file
-// can have the same size, so every byte must be zero. A new log is empty too, but is seldom
-// private.
-Result<bool> RecordFile::is_half_made() {
-  if (was_open_to_others_) return false;
-  if (file_bytes_ != records_offset + growth_unit) return file_bytes_ == 0;
-  if (const IoError io_error = move(IoOperation::read, 0, file_bytes_, scratch_.pages()))
-    return error(io_error, "read");
-  return is_all_zero(scratch_.memory.subspan(scratch_.pages(), file_bytes_));
-}
-
-// False at the end of the chain.
-Result<bool> RecordFile::read_record(const std::function<void(const Home&, const Entry&)>& visit) {
-  const std::uint64_t page_bytes = target_.page_bytes;
-  const std::uint64_t start = tail_.offset;
-  const std::uint64_t room = file_bytes_ - std::min(file_bytes_, start);
-  if (room < page_bytes) return false;
-  const std::span<const std::byte> bytes =
-      scratch_.memory.subspan(scratch_.header(), max_header_bytes);
-  if (const IoError io_error = move(IoOperation::read, start, page_bytes, scratch_.header()))
-    return error(io_error, "read");
-  const std::size_t size = claimed_header_bytes(bytes);
-  if (size == 0 || size % page_bytes != 0 || size > std::min(room, max_header_bytes)) return false;
-  if (const IoError io_error = move(IoOperation::read, start + page_bytes, size - page_bytes,
-                                    scratch_.header() + page_bytes)) {
-    return error(io_error, "read");
-  }
-  std::optional<Header> header = decode_header(bytes.first(size), tail_.checksum, page_bytes);
-  if (!header) return false;
-
-  // A damaged copy in a sealed record spoils only its own page. In a later record it is a torn
-  // write.
-  std::uint64_t end = start + size;
-  for (auto& [home, entries] : header->groups) {
-    for (Entry& entry : entries) {
-      entry.record = start;
-      if (entry.kind != Entry::Kind::copy) continue;
-      entry.copy = std::exchange(end, end + page_bytes);
-      if (end > file_bytes_) return false;
-      if (start < superblock_.sealed_end) continue;
-      if (const IoError io_error = read_copy(entry, scratch_.pages()))
-        return error(io_error, "read");
-      if (crc32c_of(scratch_.memory.subspan(scratch_.pages(), page_bytes)) != entry.value)
-        return false;
-    }
-  }
-  for (const auto& [home, entries] : header->groups) {
-    for (const Entry& entry : entries) visit(home, entry);
-  }
-  tail_ = {.offset = end, .checksum = header->checksum};
-  return true;
-}
-
-IoError RecordFile::append(std::span<HomeEntry> entries) {
-  may_hold_old_records_ = true;
-  IoError io_error = commit_chain();
-  if (!io_error) io_error = grow_to(tail_.offset + bytes_of_records(entries, page_bytes_));
-  Tail tail = tail_;
-  const auto write = [&](std::span<HomeEntry> record) { return write_record(record, tail); };
-  if (!io_error) io_error = for_each_record(entries, page_bytes_, write);
-  if (!io_error) io_error = sync();
-  if (!io_error) tail_ = tail;
-  return io_error;
-}
-
-IoError RecordFile::write_record(std::span<HomeEntry> entries, Tail& tail) {
-  const std::size_t size = header_bytes(entries, page_bytes_);
-  const std::size_t header_pages = size / page_bytes_;
-  const std::uint64_t start = std::exchange(tail.offset, tail.offset + size);
-  tail.checksum = encode(entries, tail.checksum, scratch_.memory.subspan(scratch_.header(), size));
-  std::array<std::uint64_t, max_record_entries> sources{};
-  std::size_t copies = 0;
-  for (HomeEntry& each : entries) {
-    each.entry.record = start;
-    if (!is_copy(each)) continue;
-    sources[copies++] = std::exchange(each.entry.copy, tail.offset);
-    tail.offset += page_bytes_;
-  }
-  return move_pages(io_, IoOperation::write, target_, start, header_pages + copies,
-                    [&](std::size_t page) {
-                      return page < header_pages ? scratch_.header() + (page * page_bytes_)
-                                                 : sources[page - header_pages];
-                    });
-}
-
-IoError RecordFile::seal() {
-  superblock_.sealed_end = tail_.offset;
-  return write_superblock();
-}
-
-// The present chain must stay whole until the superblocks name the new one.
-IoError RecordFile::start_chain(std::span<HomeEntry> entries) {
-  if (const IoError io_error = commit_chain()) return io_error;
-  const std::uint64_t bytes = bytes_of_records(entries, page_bytes_);
-  const std::uint64_t start =
-      records_offset + bytes <= superblock_.start ? records_offset : tail_.offset;
-  const std::uint32_t seed = std::random_device()();
-  Tail tail{.offset = start, .checksum = seed};
-  const auto carry_over = [&](std::span<HomeEntry> record) {
-    std::uint64_t place = scratch_.pages();
-    for (HomeEntry& each : record) {
-      if (!is_copy(each)) continue;
-      if (const IoError io_error = read_copy(each.entry, place)) return io_error;
-      each.entry.copy = std::exchange(place, place + page_bytes_);
-    }
-    return write_record(record, tail);
-  };
-  IoError io_error = grow_to(start + bytes);
-  if (!io_error) io_error = for_each_record(entries, page_bytes_, carry_over);
-  if (!io_error && bytes > 0) io_error = sync();
-  if (io_error) return io_error;
-
-  superblock_ = {.page_bytes = page_bytes_,
-                 .counter = superblock_.counter,
-                 .seed = seed,
-                 .start = start,
-                 .sealed_end = tail.offset};
-  superblocks_due_ = 2;
-  ++chains_;
-  carried_end_ = tail.offset;
-  tail_ = tail;
-  return {};
-}
-
-// Both are written, or damage to one would bring the old chain back, with copies that are stale.
-IoError RecordFile::commit_chain() {
-  for (; superblocks_due_ > 0; --superblocks_due_) {
-    if (const IoError io_error = write_superblock()) return io_error;
-    if (const IoError io_error = sync()) return io_error;
-  }
-  return {};
-}
-
-IoError RecordFile::write_superblock() {
-  ++superblock_.counter;
-  encode(superblock_, scratch_.memory.subspan(scratch_.header(), page_bytes_));
-  const IoError io_error = move(IoOperation::write, superblock_offsets[next_superblock_],
-                                page_bytes_, scratch_.header());
-  superblock_is_written_ = !io_error;
-  return io_error;
-}
-
-IoError RecordFile::read_copy(const Entry& entry, std::uint64_t memory_offset) {
-  return move(IoOperation::read, entry.copy, target_.page_bytes, memory_offset);
-}
-
-IoError RecordFile::move(IoOperation operation, std::uint64_t offset, std::uint64_t bytes,
-                         std::uint64_t memory_offset) {
-  return move_pages(io_, operation, target_, offset, bytes / target_.page_bytes,
-                    [&](std::size_t page) { return memory_offset + (page * target_.page_bytes); });
-}
-
-IoError RecordFile::grow_to(std::uint64_t bytes) {
-  if (bytes <= file_bytes_) return {};
-  return resize(size_for(bytes + std::min(bytes, max_growth_bytes)));
-}
-
-IoError RecordFile::resize(std::uint64_t bytes) {
+// After a crash on a full disk, this file must stay until all its files have been opened. Recovery
+// cuts the spare room off it, and that is enough for the next one and its folder.
+IoError RecordFile::resize(std::uint64_t half_pages, bool with_spare) try {
+  const std::uint64_t bytes = size_for(half_pages, context_.page_bytes);
+  owners_.resize(bytes / context_.page_bytes);
   size_is_durable_ = false;
-  const IoError io_error = io_.run(IoOperation::resize, target_, bytes);
-  // A failure may or may not have cut it, and believing it shorter is harmless.
-  if (!io_error || bytes < file_bytes_) file_bytes_ = bytes;
+  const IoError io_error = file.resize(bytes + (with_spare ? spare_bytes(context_.page_bytes) : 0));
+  if (!io_error) half_pages_ = half_pages;
   return io_error;
+} catch (const std::bad_alloc&) {
+  return Errc::out_of_memory;
 }
 
-IoError RecordFile::cut_off_the_rest() {
-  IoError io_error = resize(tail_.offset);
-  if (!io_error && size_for(tail_.offset) > tail_.offset) io_error = resize(size_for(tail_.offset));
-  if (!io_error) io_error = sync();
-  if (!io_error) may_hold_old_records_ = false;
-  return io_error;
+void RecordFile::turn_to_other_half() {
+  half_ = 1 - half_;
+  half_start_ = next_.number;
+  used_pages_ = files_in_half_ = 0;
 }
 
-// A failure can lose only what was written since the last sync, and all that is written again.
-IoError RecordFile::sync() {
-  const IoError io_error = io_.run(IoOperation::sync, target_, 0, /*data_only=*/size_is_durable_);
+void RecordFile::note_entries_of(const os::FileIdentity& home, std::uint64_t end) {
+  if (end <= half_start_) ++files_in_half_;
+  if (!has_entries(end))
+    os::lock_byte(file.descriptor(), SharedFile::byte_of(home), /*exclusive=*/true, false);
+}
+
+IoError RecordFile::append(const Scratch& scratch, HeaderWriter& header,
+                           std::span<const Copy> copies, bool durably) {
+  const std::uint64_t page_bytes = context_.page_bytes;
+  const std::uint32_t checksum = header.finish(next_, page_bytes);
+  const std::uint64_t header_pages = header.bytes() / page_bytes;
+  const std::uint64_t pages = header_pages + copies.size();
+  PAGEIO_CHECK(used_pages_ + pages <= half_pages_);
+  const auto place_of = [&](std::size_t page) {
+    return PagePlace{offset_of(half_, used_pages_ + page, page_bytes),
+                     page < header_pages ? scratch.offset() + (page * page_bytes)
+                                         : copies[page - header_pages].memory_offset};
+  };
+  for (std::size_t i = 0; i < copies.size(); ++i)
+    owners_[place_of(header_pages + i).in_file / page_bytes] = copies[i].file_id;
+  IoError io_error = move_pages(context_.io, IoOperation::write, file.target, pages, place_of);
+  if (!io_error) {
+    for (std::size_t i = 0; i < header_pages; ++i) owners_[place_of(i).in_file / page_bytes] = 0;
+  }
+  if (io_error || !durably) return io_error;
+  io_error = file.sync(/*data_only=*/size_is_durable_);
   size_is_durable_ = !io_error;
-  if (std::exchange(superblock_is_written_, false) && !io_error)
-    next_superblock_ = 1 - next_superblock_;
-  return io_error;
+  if (io_error) return io_error;
+  used_pages_ += pages;
+  next_ = {.seed = next_.seed, .previous = checksum, .number = next_.number + 1};
+  return {};
 }
 
-Error RecordFile::error(IoError io_error, const char* operation) const {
-  return io_.explain(io_error.code(), {.operation = operation, .path = path_});
+void RecordFile::wipe(const Scratch& scratch, std::uint64_t file_id) {
+  const std::uint64_t page_bytes = context_.page_bytes;
+  std::ranges::fill(scratch.bytes().first(page_bytes), std::byte{0});
+  std::array<std::uint64_t, 1024> pages{};
+  for (auto next = owners_.begin(); next != owners_.end();) {
+    std::size_t count = 0;
+    for (; next != owners_.end() && count < pages.size(); ++next) {
+      if (*next != file_id) continue;
+      *next = 0;
+      pages[count++] = static_cast<std::uint64_t>(next - owners_.begin());
+    }
+    move_pages(context_.io, IoOperation::write, file.target, count, [&](std::size_t page) {
+      return PagePlace{pages[page] * page_bytes, scratch.offset()};
+    });
+  }
 }
 
 }  // namespace pageio::detail::double_write

@@ -1,22 +1,25 @@
-// Repairs the torn pages of a file that is being opened.
+// Decides by their content which pages of a file are torn, and repairs those.
+//
+// After a crash, anybody may have restored, replaced or rewritten the file, and the copies are then
+// stale. So a whole page is never changed, and one page of another file stops the whole repair.
 #pragma once
 
+#include "file/double_write/chain.hpp"
 #include "file/double_write/file_copies.hpp"
 
 namespace pageio::detail::double_write {
 
-struct RepairContext {
-  Io& io;
-  RecordFile& records;
-  Scratch scratch;
-  const std::string& path;  // Of the file, for errors.
-  BlockNumber block_count;
-  bool may_write;  // If not, a torn page is an error.
+struct Evidence {
+  SharedFile& copies;
+  const Chain& chain;
+  const Trace& trace;
+  bool has_other_inode;  // It is known not to be the one that crashed, but may be a copy of that.
 };
 
-// Looks at each block that has an entry, and replaces one that fails its checksum by its newest
-// copy, or by zeros if it has none. If that copy is damaged, the page stays as it is, because an
-// older one would be stale. It does not sync. It can be interrupted at any point and run again.
-Result<void> repair(const FileCopies& copies, IoTarget target, const RepairContext& context);
+// It adds to the file's lists of repaired and of doubtful blocks, and to its suspects. It does not
+// sync the file, and can be interrupted at any point and run again. Without `may_write`, a page
+// that could be repaired is an error.
+Result<void> repair(const Scratch& scratch, const Evidence& evidence, FileCopies& file,
+                    const std::string& path, std::uint64_t file_bytes, bool may_write);
 
 }  // namespace pageio::detail::double_write

@@ -117,6 +117,7 @@ void Ring::prepare(const IoRequest& request, std::span<iovec>& room) {
     io_uring_prep_rw(reading ? IORING_OP_READV : IORING_OP_WRITEV, entry, descriptor,
                      vectors.data(), static_cast<unsigned>(vectors.size()), request.offset);
   }
+  if (!reading) entry->rw_flags = write_flags(request);
   io_uring_sqe_set_data64(entry, request.id.slot);
 }
 

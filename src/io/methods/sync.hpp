@@ -10,6 +10,7 @@
 
 #include "io/methods/cache_guess.hpp"
 #include "io/methods/pending_set.hpp"
+#include "os/file.hpp"
 #include "os/memory.hpp"
 #include "request/execute.hpp"
 
@@ -24,6 +25,11 @@ class SyncMethod : public IoMethod {
       advise_if_cold(request);
       defer(request);
     }
+  }
+
+  [[nodiscard]] bool can_write_atomically(const IoFile& file,
+                                          std::uint32_t page_bytes) const final {
+    return file.direct && os::has_atomic_writes(file.descriptor, page_bytes);
   }
 
   std::size_t poll(std::span<IoCompletion> /*out*/) override { return 0; }

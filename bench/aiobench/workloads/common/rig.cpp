@@ -26,21 +26,20 @@ pageio::Method effective_method(const pageio::IoOptions& io) {
 }
 
 pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
-                              const pageio::IoOptions& io,
-                              const std::filesystem::path& double_write_path) {
+                              const pageio::IoOptions& io, bool repair_torn_pages) {
   auto pool = pageio::BufferPool::open({.pool_bytes = config.pool_bytes.value_or(0),
                                         .page_bytes = config.block_bytes,
                                         .io = io,
                                         .prefault = true,
-                                        .background_writer = config.background_writer,
-                                        .double_write_path = double_write_path});
+                                        .background_writer = config.background_writer});
   if (!pool) return pool.error();
   auto file = pool->open_file(
       data.path, {.mode = config.workload->writes(config) ? pageio::OpenMode::read_write
                                                           : pageio::OpenMode::read_only,
                   .direct = config.direct,
                   .checksum = data.is_ours ? checksum_of_our_pages(config) : checksum_of(config),
-                  .first_block = data.first_block});
+                  .first_block = data.first_block,
+                  .repair_torn_pages = repair_torn_pages});
   if (!file) return file.error();
   return Rig{.pool = *std::move(pool), .file = *std::move(file)};
 }

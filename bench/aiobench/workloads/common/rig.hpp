@@ -18,8 +18,7 @@ pageio::Method effective_method(const pageio::IoOptions& io);
 struct Rig {
   // `config.pool_bytes` must be set.
   static pageio::Result<Rig> open(const Config& config, const DataFile& data,
-                                  const pageio::IoOptions& io,
-                                  const std::filesystem::path& double_write_path = {});
+                                  const pageio::IoOptions& io, bool repair_torn_pages = false);
   static pageio::Result<Rig> open(const Config& config, const DataFile& data) {
     return open(config, data, io_options(config, {}));
   }
