@@ -57,7 +57,7 @@ struct PoolOptions {
 
   // The room for copies in each such file, rounded down to a power of two. Each time that half of
   // it is used, the files that were written are synced in the background.
-  std::uint64_t double_write_bytes = std::uint64_t{64} << 20;
+  std::uint64_t double_write_bytes = std::uint64_t{256} << 20;
 };
 
 // Logged changes that left the pool without becoming durable: their file's destructor could not

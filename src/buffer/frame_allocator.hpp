@@ -21,6 +21,12 @@ class FrameAllocator {
   Claim claim(OpenFile& file, std::span<const BlockNumber> blocks, FillMode mode,
               IoWaitRef wait_ref, std::span<Frame*> out, Search search);
 
+  // Has this thread's next claim begin in the next partition.
+  void move_on() {
+    cursors_[os::thread_shard()].position.fetch_add(Partitioning::chunk_frames,
+                                                    std::memory_order_relaxed);
+  }
+
  private:
   using Partition = FrameStore::Partition;
 

@@ -206,7 +206,8 @@ FrameSnapshot FrameStore::snapshot(FrameId id) const {
           .file_id = file->id,
           .block = frame.block,
           .frame = &frame,
-          .device = file->identity().first};
+          .device = file->identity().first,
+          .is_copied = file->pipeline() != nullptr};
 }
 
 bool FrameStore::map(Partition& partition, const Victim& victim, OpenFile& file, BlockNumber block,

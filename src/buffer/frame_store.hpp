@@ -47,6 +47,7 @@ struct FrameSnapshot {
   BlockNumber block;
   Frame* frame;
   std::uint64_t device = 0;
+  bool is_copied = false;  // To a double-write file, before it is written.
 };
 
 inline void sort_by_place(std::span<FrameSnapshot> pages) {
@@ -268,7 +269,8 @@ class FrameStore {
   LogState log_;
   Ghosts ghosts_;
   ReservationClock clock_;
-  alignas(os::cache_line_bytes) WriteShares write_shares_{batch_pages()};
+  alignas(os::cache_line_bytes) WriteShares write_shares_{memory().staged_batches() *
+                                                          batch_pages()};
   alignas(os::cache_line_bytes) PartitionSet with_room_;
   alignas(os::cache_line_bytes) PartitionSet with_writes_due_;
   LatchWaiters waiters_;

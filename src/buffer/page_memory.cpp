@@ -19,9 +19,11 @@ constexpr std::uint64_t bookkeeping_bytes_per_frame = 216;
 
 // The scratch space starts at a multiple of this, which aligns it for pages of any size.
 constexpr std::size_t scratch_alignment_bytes = std::size_t{2} << 20;
-constexpr std::size_t scratch_bytes =
-    PageMemory::gap_bytes + (PageMemory::staged_batches * PageMemory::batch_bytes) +
-    (double_write::Context::scratch_count * double_write::Context::scratch_bytes);
+
+std::size_t scratch_bytes(std::uint64_t frame_bytes) {
+  return PageMemory::gap_bytes + (PageMemory::batches_for(frame_bytes) * PageMemory::batch_bytes) +
+         (double_write::Context::scratch_count * double_write::Context::scratch_bytes);
+}
 
 std::size_t round_up(std::size_t bytes, std::size_t step) {
   return (bytes + step - 1) / step * step;
@@ -32,7 +34,7 @@ std::size_t round_up(std::size_t bytes, std::size_t step) {
 // The kernel grants shared memory that it cannot back, and kills the process that touches it.
 Result<void> PageMemory::check_fits(std::uint64_t frames, std::uint64_t page_bytes,
                                     const char* operation) {
-  constexpr std::uint64_t fixed_bytes = scratch_alignment_bytes + scratch_bytes;
+  const std::uint64_t fixed_bytes = scratch_alignment_bytes + scratch_bytes(frames * page_bytes);
   const std::uint64_t usable = usable_memory_bytes();
   const std::uint64_t for_frames = usable - std::min(usable, fixed_bytes);
   const std::uint64_t sums_bytes = 4 * PageVersion::words_for(page_bytes);
@@ -51,10 +53,11 @@ Result<std::unique_ptr<PageMemory>> PageMemory::create(const PoolOptions& option
   const std::size_t frame_bytes = frames * options.page_bytes;
   const std::size_t most_bytes = std::max(frame_bytes, options.max_pool_bytes);
   const std::size_t gap_offset = round_up(most_bytes, scratch_alignment_bytes);
-  auto shared = os::SharedMemory::create("pageio-pool", gap_offset + scratch_bytes);
+  auto shared = os::SharedMemory::create("pageio-pool", gap_offset + scratch_bytes(frame_bytes));
   if (!shared) return shared.error();
 
-  auto memory = std::make_unique<PageMemory>(*std::move(shared), gap_offset, options.prefault);
+  auto memory = std::make_unique<PageMemory>(*std::move(shared), gap_offset,
+                                             batches_for(frame_bytes), options.prefault);
   if (options.frames_in_core_dumps) os::include_in_core_dumps(memory->bytes());
   if (options.huge_pages && most_bytes >= memory->huge_page_bytes_) memory->start_huge_pages();
   Result<void> ready = memory->grow_to(frame_bytes);
@@ -123,7 +126,7 @@ void PageMemory::prepare_up_to(std::uint64_t offset) {
 
 void PageMemory::prepare_staging() {
   if (is_staging_prepared_.exchange(true)) return;
-  try_huge_pages_in(staging_offset(), double_write_offset());
+  try_huge_pages_in(staging_offset(), staging_offset() + (usual_batches * batch_bytes));
 }
 
 void PageMemory::close(bool keep_pages) {

@@ -18,9 +18,13 @@ namespace pageio::detail {
 class PageMemory {
  public:
   static constexpr std::size_t gap_bytes = std::size_t{4} << 20;
-  // The staging memory has room for so many batches of writes.
+  // The staging memory has room for so many batches of writes. A large pool has twice as many, for
+  // pages that wait for their copies to be synced.
   static constexpr std::size_t batch_bytes = std::size_t{1} << 20;
-  static constexpr std::uint32_t staged_batches = 8;
+  static constexpr std::uint32_t usual_batches = 8;
+  static std::uint32_t batches_for(std::uint64_t frame_bytes) {
+    return frame_bytes >= 8 * usual_batches * batch_bytes ? 2 * usual_batches : usual_batches;
+  }
 
   // Fails with: out_of_memory.
   static Result<void> check_fits(std::uint64_t frames, std::uint64_t page_bytes,
@@ -29,17 +33,22 @@ class PageMemory {
   // `options` must be valid. Fails with: out_of_memory, or an errno.
   static Result<std::unique_ptr<PageMemory>> create(const PoolOptions& options);
 
-  PageMemory(os::SharedMemory memory, std::size_t gap_offset, bool prefault)
-      : memory_(std::move(memory)), gap_offset_(gap_offset), prefault_(prefault) {}
+  PageMemory(os::SharedMemory memory, std::size_t gap_offset, std::uint32_t staged_batches,
+             bool prefault)
+      : memory_(std::move(memory)),
+        gap_offset_(gap_offset),
+        staged_batches_(staged_batches),
+        prefault_(prefault) {}
 
   [[nodiscard]] std::span<std::byte> bytes() const { return memory_.mapping.bytes(); }
   [[nodiscard]] const os::SharedMemory& shared() const { return memory_; }
   [[nodiscard]] std::uint64_t gap_offset() const { return gap_offset_; }
   [[nodiscard]] std::uint64_t staging_offset() const { return gap_offset_ + gap_bytes; }
+  [[nodiscard]] std::uint32_t staged_batches() const { return staged_batches_; }
 
   // The scratch space of the double-write files.
   [[nodiscard]] std::uint64_t double_write_offset() const {
-    return staging_offset() + (staged_batches * batch_bytes);
+    return staging_offset() + (staged_batches_ * batch_bytes);
   }
 
   // These two set how much of the memory belongs to frames. Nobody may use what is given up. One
@@ -51,7 +60,7 @@ class PageMemory {
   // memory does not get them by being touched, so this must run ahead of the first use.
   void prepare_up_to(std::uint64_t offset);
 
-  // The same for the staging memory, before the first write.
+  // The same for the usual batches of the staging memory, before the first write.
   void prepare_staging();
 
   [[nodiscard]] bool has_huge_pages() const { return huge_pages_; }
@@ -67,6 +76,7 @@ class PageMemory {
 
   os::SharedMemory memory_;
   std::size_t gap_offset_;
+  std::uint32_t staged_batches_;
   bool prefault_;
   const std::size_t huge_page_bytes_ = os::huge_page_bytes();
   bool huge_pages_ = false;

@@ -16,7 +16,9 @@ constexpr std::uint32_t first_probation_percent = 10;
 constexpr std::uint32_t greatest_probation_percent = 45;
 constexpr std::uint32_t near_miss_percent = 10;
 
-constexpr std::uint32_t max_leaving_pages = 64;
+// A slow disk is kept busy only if so many victims of the pool can be on their way out at once.
+constexpr std::uint32_t leaving_pages_of_pool = 1024;
+constexpr std::uint32_t leaving_pages_of_partition = 64;  // At least, if it is large enough.
 
 // The sweeps for one victim take about this many steps at most, however large the partition is.
 // After that, each further sweep takes only a few.
@@ -54,8 +56,10 @@ void Replacement::set_size(std::uint32_t size) {
   const bool grows = std::exchange(size_, size) < size;
   touched_ = std::min(touched_, size);
   max_fresh_ = std::clamp(size / 128, is_alone ? 1 : Partitioning::chunk_frames / 2, 256U);
-  max_leaving_ = std::clamp(size / 16, 4U, max_leaving_pages);
-  write_batch_ = std::max(max_leaving_ / (is_alone ? 4 : 2), 4U);
+  max_leaving_ = std::clamp(
+      size / 4, 4U,
+      std::max(leaving_pages_of_pool / partitioning_.count(), leaving_pages_of_partition));
+  write_batch_ = std::clamp(size / (is_alone ? 64 : 32), 4U, is_alone ? 16U : 32U);
   probation_target_ = grows ? std::max(probation_target_, share(first_probation_percent))
                             : std::min(probation_target_, share(greatest_probation_percent));
 }
@@ -340,7 +344,17 @@ void Replacement::free(FrameId id) {
   queues_[empty].push_front(id);
 }
 
+// A load's pages come in runs. If the batch ended within one, its rest would need a request too.
 FrameId Replacement::next_to_write(FrameId id, bool is_taken) {
+  if (const FrameId due = queues_[probation].front();
+      is_taken && due != no_index && id == queues_[to_write].back()) {
+    const FrameState word = frames_[due].word().load();
+    if ((word & (mapped | dirty | held | reuses)) == (mapped | dirty) &&
+        frames_[due].file == frames_[id].file && frames_[due].block == frames_[id].block + 1) {
+      add_ghost(due, word);
+      move(due, to_write);
+    }
+  }
   const FrameId next = queues_[to_write].next(id);
   if (is_taken) move(id, written);
   return next;

@@ -12,10 +12,16 @@
 
 namespace pageio::detail {
 
-// Amounts are in pages. Thread-safe. Races, and files or devices that share an entry, only blur it.
+// Thread-safe. Races, and files or devices that share an entry, only blur it.
 class WriteShares {
  public:
-  explicit WriteShares(std::uint32_t eighth) : eighth_(eighth) {}
+  // What a page counts for, and a request at least. An amount of 1 is the room for one page.
+  struct Weights {
+    std::uint32_t page;
+    std::uint32_t request;
+  };
+
+  explicit WriteShares(std::uint32_t places) : eighth_(places / 8) {}
 
   [[nodiscard]] bool any_in_use() const { return total_ > 0; }
 

@@ -8,6 +8,7 @@
 #include "base/errors.hpp"
 #include "base/scope_exit.hpp"
 #include "file/checksum_record.hpp"
+#include "os/file_io.hpp"
 
 namespace pageio::detail {
 
@@ -191,7 +192,9 @@ os::Descriptor OpenFile::release() {
   const os::Lock syncing(sync_mutex_);
   if (running_sync_) context_.io.wait(*running_sync_);
   const os::Lock sizing(resize_mutex);
-  if (attached_) size_watch_.check();  // So that `needs_recovery` knows of a truncation.
+  // The check also lets `needs_recovery` know of a truncation.
+  if (attached_ && !size_watch_.check() && reserved_end_ > size_watch_.size())
+    os::resize_file(descriptor_.get(), size_watch_.size(), /*reserve=*/false);
   if (attached_ && pipeline_ != nullptr) pipeline_->detach(*copies_);
   if (std::exchange(attached_, false)) context_.io.detach(target_.file);
   if (descriptor_ && sync_failed) os::drop_from_page_cache(descriptor_.get());  // Later writes too.
@@ -271,10 +274,31 @@ Result<void> OpenFile::cut_on_disk() {
   return resized;
 }
 
+// Reserving space waits for the file's direct writes, and the disk then stands still. So a file
+// that is being loaded reserves more than it needs. True if all the space up to `bytes` is
+// reserved.
+bool OpenFile::reserve_ahead(std::uint64_t bytes) {
+  constexpr std::uint64_t least_ahead = std::uint64_t{1} << 20;
+  constexpr std::uint64_t most_ahead = std::uint64_t{64} << 20;
+  if (bytes <= size_watch_.size()) reserved_end_ = 0;  // A cut frees it.
+  if (bytes > std::max(reserved_end_, size_watch_.size()) && target_.file.direct &&
+      target_.file.reserve_space && context_.io.traits().keeps_pages_in_file) {
+    const std::uint64_t ahead =
+        std::min({2 * counters.get(Counters::bytes_written), bytes, most_ahead});
+    const bool is_reserved =
+        ahead >= least_ahead &&
+        os::reserve_past_end(target_.file.descriptor, size_watch_.size(), bytes + ahead);
+    reserved_end_ = is_reserved ? bytes + ahead : 0;
+  }
+  return bytes <= reserved_end_;
+}
+
 Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
   note_change();  // It may come first, because the file leaves that list only under our mutex.
   if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
-  const IoError io_error = context_.io.run(IoOperation::resize, target_, pages << page_shift_);
+  IoTarget target = target_;
+  if (reserve_ahead(pages << page_shift_)) target.file.reserve_space = false;
+  const IoError io_error = context_.io.run(IoOperation::resize, target, pages << page_shift_);
   if (copies_) ++copies_->changes;
   needs_sync_ = true;
   size_is_durable_ = false;

@@ -182,6 +182,7 @@ class OpenFile final : private IoClient {
 
   Result<void> check_can_resize(const char* operation) const;
   Result<void> cut_on_disk() REQUIRES(resize_mutex);
+  bool reserve_ahead(std::uint64_t bytes) REQUIRES(resize_mutex);
   Result<void> resize(std::uint64_t pages, const char* operation) REQUIRES(resize_mutex);
 
   FileContext& context_;
@@ -207,17 +208,18 @@ class OpenFile final : private IoClient {
   os::Atomic<IoError> cause_of_loss_{};
   SizeWatch size_watch_;  // Guarded by `resize_mutex`, but for its thread-safe members.
 
+  std::uint64_t reserved_end_ GUARDED_BY(resize_mutex) = 0;  // If it is past the file's end.
   bool longer_on_disk_ GUARDED_BY(resize_mutex) = false;
   bool size_is_durable_ GUARDED_BY(resize_mutex) = false;    // Or the running sync makes it so.
   bool is_syncing_changes_ GUARDED_BY(sync_mutex_) = false;  // Until they are known to be durable.
-  std::uint64_t copies_end_ GUARDED_BY(sync_mutex_) = 0;  // The records that the last sync covers.
+  bool attached_ GUARDED_BY(sync_mutex_) = false;
   IoError sync_error_;  // The outcome of `running_sync_`, once that has finished.
+  std::uint64_t copies_end_ GUARDED_BY(sync_mutex_) = 0;  // The records that the last sync covers.
   std::optional<IoWaitRef> running_sync_ GUARDED_BY(sync_mutex_);
   os::SmallMutex sync_mutex_{os::LockRank::file_sync};
   os::Descriptor descriptor_ GUARDED_BY(sync_mutex_);
   std::shared_ptr<Directory> directory_ GUARDED_BY(sync_mutex_);  // Until the name is durable.
   std::shared_ptr<Directory::Names> name_ GUARDED_BY(sync_mutex_);
-  bool attached_ GUARDED_BY(sync_mutex_) = false;
 };
 
 }  // namespace pageio::detail

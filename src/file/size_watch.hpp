@@ -57,6 +57,7 @@ class SizeWatch {
 
   void note_size(std::uint64_t bytes) { expected_.bytes = bytes; }
 
+  [[nodiscard]] std::uint64_t size() const { return expected_.bytes; }
   [[nodiscard]] bool has_shrunk() const { return shrank_; }
 
  private:

@@ -51,6 +51,7 @@ class Counters {
   static_assert(counter_count <= os::ThreadCounters::count);
 
   [[nodiscard]] std::optional<std::uint32_t> place() const { return counts_.place(); }
+  [[nodiscard]] std::uint64_t get(Counter counter) const { return counts_.totals()[counter]; }
   [[nodiscard]] CacheStats cache_stats() const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -59,6 +60,19 @@ std::int64_t resize_file(int descriptor, std::uint64_t bytes, bool reserve) noex
   if (result == -EOPNOTSUPP) return truncate(descriptor, size);
   if (result < 0) truncate(descriptor, status.st_size);  // It may have got part of the way.
   return result;
+}
+
+bool reserve_past_end(int descriptor, std::uint64_t size, std::uint64_t end) noexcept {
+  struct statvfs disk{};
+  if (end > file_size_limit() || ::fstatvfs(descriptor, &disk) != 0 ||
+      disk.f_bavail * disk.f_frsize / 16 < end - size) {
+    return false;
+  }
+  const auto from = static_cast<off_t>(size);
+  if (::fallocate(descriptor, FALLOC_FL_KEEP_SIZE, from, static_cast<off_t>(end) - from) == 0)
+    return true;
+  truncate(descriptor, from);  // It may have got part of the way.
+  return false;
 }
 
 }  // namespace pageio::os

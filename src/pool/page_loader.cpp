@@ -174,10 +174,10 @@ Result<void> PageLoader::make_room(OpenFile& file, BlockNumber block, const Clai
     case AllocStatus::ok:
     case AllocStatus::stale_read: break;
     case AllocStatus::dirty:  // If the write fails, the next claim passes over that page.
-      write_back_.clean(claim, file);
+      if (write_back_.clean(claim, file) == WriteBack::Cleaning::started) allocator_.move_on();
       break;
     case AllocStatus::unwritable:
-      if (!write_back_.clean(claim, file)) break;
+      if (write_back_.clean(claim, file) != WriteBack::Cleaning::awaited) break;
       if (auto written = write_back_.outcome_of_last_write(claim.victim); !written)
         return written.error();
       break;
@@ -212,7 +212,7 @@ Claim PageLoader::begin_read_ahead(Batch& batch, OpenFile& file,
                           (claim.stale_read && !io_.traits().completes_without_wait);
     if (claim.count > 0 || !needs_us || !batch.may_block()) return claim;
     batch.submit();
-    claim.stale_read ? io_.wait(*claim.stale_read) : void(write_back_.clean(claim, file));
+    claim.stale_read ? io_.wait(*claim.stale_read) : void(make_room(file, blocks[0], claim));
   }
 }
 

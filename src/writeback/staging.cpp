@@ -23,21 +23,23 @@ std::span<Item> take_while(std::span<Item>& rest, std::size_t most, GoesOn goes_
 Staging::Staging(FrameStore& store, Io& io)
     : store_(store),
       io_(io),
-      request_pages_(
-          std::clamp(2 * PageMemory::staged_batches * store.batch_pages() / io.slot_count(), 1U,
-                     store.batch_pages())),
-      free_(place_count()),
+      usual_places_(PageMemory::usual_batches * store.batch_pages()),
+      request_pages_(std::clamp(2 * usual_places_ / io.slot_count(), 1U, store.batch_pages())),
+      free_{FreeSet(usual_places_), FreeSet(place_count() - usual_places_)},
       staged_(place_count()),
       versions_(place_count() * PageVersion::words_for(store.page_bytes())) {}
 
 std::optional<Staging::Place> Staging::try_take() {
   std::optional<Place> taken;
-  free_.take(1, FreeSet::Part::all, [&](Place place) { taken = place; });
+  for (Place part = 0; part < free_.size() && !taken; ++part) {
+    free_[part].take(1, FreeSet::Part::all,
+                     [&](Place place) { taken = (part * usual_places_) + place; });
+  }
   return taken;
 }
 
 void Staging::give_back(Place place) {
-  free_.give_back(place);
+  free(place);
   io_.wake_those_who_wait_for_writes();
 }
 
@@ -48,7 +50,7 @@ void Staging::fill(Place place, const FrameSnapshot& page, std::uint32_t share) 
 
 FrameSnapshot Staging::empty(Place place) {
   const auto [page, share] = staged_[place];
-  free_.give_back(place);
+  free(place);
   if (share > 0) store_.write_shares().add(page.file_id, page.device, -std::int64_t{share});
   return page;
 }
@@ -86,19 +88,23 @@ void Staging::write(std::span<const Place> places) {
   }
 }
 
-void Staging::start_copied(std::span<const double_write::PageWrite> writes, IoError refusal) {
+std::optional<IoWaitRef> Staging::start_copied(std::span<const double_write::PageWrite> writes,
+                                               IoError refusal) {
+  std::optional<IoWaitRef> request;
   while (!writes.empty()) {
     std::array<Place, max_request_pages> room;
     const auto some = take_while(writes, store_.batch_pages(), [](auto&, auto&) { return true; });
     const auto places = std::span(room).first(some.size());
     std::ranges::transform(some, places.begin(), &double_write::PageWrite::place);
-    refusal ? refuse(places, refusal) : start_writes(places);
+    refusal ? refuse(places, refusal) : void(request = start_writes(places));
   }
+  return request;
 }
 
-void Staging::start_writes(std::span<const Place> places) {
+std::optional<IoWaitRef> Staging::start_writes(std::span<const Place> places) {
   const BlockNumber block_limit = os::file_size_limit() / store_.page_bytes();
   Batch batch(io_);
+  std::optional<IoWaitRef> request;
   while (!places.empty()) {
     auto of_file = take_while(places, places.size(), [&](Place a, Place b) {
       return page_in(a).file == page_in(b).file && page_in(a).block < page_in(b).block;
@@ -113,26 +119,29 @@ void Staging::start_writes(std::span<const Place> places) {
       });
       const IoError io_error =
           page_in(run.back()).block >= block_limit ? IoError(EFBIG) : forbidden;
-      io_error ? refuse(run, io_error) : start_write(batch, run);
+      io_error ? refuse(run, io_error) : void(request = start_write(batch, run));
     }
   }
+  return request;
 }
 
-void Staging::start_write(Batch& batch, std::span<const Place> run) {
+std::optional<IoWaitRef> Staging::start_write(Batch& batch, std::span<const Place> run) {
   const FrameSnapshot& first = page_in(run[0]);  // A frame that is `writing` keeps its file open.
   if (!batch.begin(IoOperation::write, first.file->target(), first.block * store_.page_bytes(),
                    *this)) {
     refuse(run, Errc::closed);
-    return;
+    return std::nullopt;
   }
+  const IoWaitRef request = batch.wait_ref();
   if (first.file->pipeline() != nullptr) batch.mark_stamped();
   for (const Place place : run) {
     batch.add_page(offset_of(place));
     Frame& frame = *page_in(place).frame;
-    frame.wait_ref.store(batch.wait_ref(), std::memory_order_relaxed);
+    frame.wait_ref.store(request, std::memory_order_relaxed);
     store_.waiters().wake(frame, frame.word().end_staging());
   }
   batch.commit();
+  return request;
 }
 
 void Staging::refuse(std::span<const Place> places, IoError io_error) {

@@ -23,12 +23,16 @@ class Staging final : private IoClient {
 
   Staging(FrameStore& store, Io& io);
 
-  // What a request counts for in WriteShares, however few pages it has. So writes leave half of the
-  // request slots to reads.
-  [[nodiscard]] std::uint32_t request_pages() const { return request_pages_; }
+  // Writes leave half of the request slots to reads. A page that is copied counts for less: it has
+  // no request for most of the time, and the more there are, the more of them share a sync.
+  [[nodiscard]] WriteShares::Weights weights(bool is_copied) const {
+    if (is_copied) return {.page = 1, .request = (request_pages_ + 1) / 2};
+    const std::uint32_t page = place_count() / usual_places_;
+    return {.page = page, .request = page * request_pages_};
+  }
 
   [[nodiscard]] std::uint32_t place_count() const {
-    return PageMemory::staged_batches * store_.batch_pages();
+    return store_.memory().staged_batches() * store_.batch_pages();
   }
   std::optional<Place> try_take();
   void give_back(Place place);  // One that was not filled.
@@ -47,7 +51,8 @@ class Staging final : private IoClient {
   // Starts the writes of pages whose log is durable, or passes them to their files' pipelines.
   void write(std::span<const Place> places);
   // For a pipeline: double_write::Context::start_writes.
-  void start_copied(std::span<const double_write::PageWrite> writes, IoError refusal);
+  std::optional<IoWaitRef> start_copied(std::span<const double_write::PageWrite> writes,
+                                        IoError refusal);
 
   // Ends the writes of pages that have no request. They are dirty again.
   void refuse(std::span<const Place> places, IoError io_error);
@@ -59,16 +64,18 @@ class Staging final : private IoClient {
   };
 
   [[nodiscard]] double_write::PageWrite page_write(Place place) const;
-  void start_writes(std::span<const Place> places);
-  void start_write(Batch& batch, std::span<const Place> run);
+  std::optional<IoWaitRef> start_writes(std::span<const Place> places);
+  std::optional<IoWaitRef> start_write(Batch& batch, std::span<const Place> run);
   void finished(const Transfer& transfer) noexcept override;
+  void free(Place place) { free_[place / usual_places_].give_back(place % usual_places_); }
   FrameSnapshot empty(Place place);
 
   FrameStore& store_;
   Io& io_;
+  const std::uint32_t usual_places_;
   const std::uint32_t request_pages_;
-  FreeSet free_;
-  os::ZeroedArray<Staged> staged_;           // By place.
+  std::array<FreeSet, 2> free_;     // The usual places, and the others, which are seldom touched.
+  os::ZeroedArray<Staged> staged_;  // By place.
   os::ZeroedArray<std::uint32_t> versions_;  // Likewise.
 };
 

@@ -38,7 +38,7 @@ void WriteBack::start_due_writes(const OpenFile& for_file) {
   if (!store_.writes_due() || (has_background_writer_ && start_due_writes_on_a_helper())) return;
   WriteBatch batch = new_batch();
   // Bounded, because other threads can keep setting victims aside.
-  for (std::size_t count = 0; count < PageMemory::staged_batches && store_.writes_due(); ++count) {
+  for (std::size_t count = 0; count < PageMemory::usual_batches && store_.writes_due(); ++count) {
     write_victims(batch, for_file.id, nullptr);
   }
   for_file.counters.add_stall(Counters::write_stalls, batch.waited());
@@ -71,18 +71,22 @@ void WriteBack::stop_helpers() {
   io_.helpers().finish(Helpers::Work::eviction);
 }
 
-bool WriteBack::clean(const Claim& claim, const OpenFile& for_file) {
+WriteBack::Cleaning WriteBack::clean(const Claim& claim, const OpenFile& for_file) {
   const FrameSnapshot& victim = claim.victim;
   const auto is_being_written = [&] { return victim.frame->word().has_any(writing); };
   WriteBatch batch = new_batch();
-  const bool is_under_way = is_being_written() || write_victims(batch, for_file.id, &claim);
+  const bool was_under_way = is_being_written();
+  const bool is_under_way = was_under_way || write_victims(batch, for_file.id, &claim);
   if (is_under_way) start_due_writes(for_file);
 
-  const bool waits = waits_for(victim, for_file.id) || claim.status == AllocStatus::unwritable;
-  const auto can_go_on = [&] {
-    return !is_being_written() && (is_under_way || store_.write_shares().has_room_for_a_batch(
-                                                       victim.file_id, victim.device));
+  const auto has_room = [&] {
+    return store_.write_shares().has_room_for_a_batch(victim.file_id, victim.device);
   };
+  const bool moves_on = !was_under_way && !claim.is_last_resort && is_being_written() &&
+                        io_.traits().completes_without_wait && has_room();
+  const bool waits =
+      !moves_on && (waits_for(victim, for_file.id) || claim.status == AllocStatus::unwritable);
+  const auto can_go_on = [&] { return !is_being_written() && (is_under_way || has_room()); };
   std::chrono::nanoseconds waited = batch.waited();
   if (waits ? is_being_written() : claim.is_last_resort && !can_go_on()) {
     const os::Clock::time_point start = os::Clock::now();
@@ -90,7 +94,8 @@ bool WriteBack::clean(const Claim& claim, const OpenFile& for_file) {
     waited += os::Clock::now() - start;
   }
   for_file.counters.add_stall(Counters::write_stalls, waited);
-  return waits && is_under_way;
+  if (moves_on) return Cleaning::started;
+  return waits && is_under_way ? Cleaning::awaited : Cleaning::neither;
 }
 
 // Only tries latches. It leaves out a page for which there is no room, unless `may_wait(page)`.

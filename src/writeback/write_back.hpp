@@ -34,8 +34,10 @@ class WriteBack {
   // The same for a caller who must not block. False if there is no helper for it.
   bool start_due_writes_on_a_helper();
 
-  // Writes a dirty victim, unless that is under way. True if it also waited for that write.
-  bool clean(const Claim& claim, const OpenFile& for_file);
+  // Writes a dirty victim, unless that is under way. It gives `started` in place of waiting for a
+  // write that it began itself, while there is room for more: other victims may need a start too.
+  enum class Cleaning : std::uint8_t { started, awaited, neither };
+  Cleaning clean(const Claim& claim, const OpenFile& for_file);
 
   // Starts the writes of those of the pages that nobody has latched exclusively. It sorts them.
   void start_writes(std::span<FrameSnapshot> pages);

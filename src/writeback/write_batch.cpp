@@ -42,8 +42,9 @@ bool WriteBatch::continues_run(const FrameSnapshot& page) const {
 }
 
 std::uint32_t WriteBatch::share_of(const FrameSnapshot& page) const {
-  if (!continues_run(page)) return staging_.request_pages();
-  return last_run_pages_ >= staging_.request_pages() ? 1 : 0;
+  const WriteShares::Weights weights = staging_.weights(page.is_copied);
+  if (!continues_run(page)) return weights.request;
+  return last_run_pages_ * weights.page >= weights.request ? weights.page : 0;
 }
 
 bool WriteBatch::try_prepare(const FrameSnapshot& page) {
@@ -96,7 +97,8 @@ void WriteBatch::take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
   last_run_pages_ = continues_run(page) ? last_run_pages_ + 1 : 1;
   if (last_run_pages_ == 1) ++runs_;
   places_[count_++] = place;
-  if (count_ == store_.batch_pages() || runs_ > store_.batch_pages() / staging_.request_pages())
+  if (count_ == store_.batch_pages() ||
+      runs_ * staging_.weights(page.is_copied).request > staging_.place_count() / 8)
     submit();
 }
 

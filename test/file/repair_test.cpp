@@ -88,6 +88,31 @@ TEST_P(Repairing, ATornFirstWriteComesBackAsZeros) {
               ElementsAre(2, 0, 1, 0));
 }
 
+// The turn to the other half ends the first announcement, and the second lies within its range.
+TEST_P(Repairing, ATornFirstWriteIsRepairedWhenAnnouncementsOverlap) {
+  pool_options.double_write_bytes = 128 * page_size;
+  reopen();
+  file.extend(1000).value();
+  change(ascending(40, 140));
+  change(ascending(0, 40));
+  change(ascending(0, 20));
+  change(ascending(140, 160));
+  crash();
+  for (const BlockNumber block : {130U, 155U}) tear(block);
+  reopen();
+  EXPECT_THAT((std::array{version_of(130), version_of(155)}), ElementsAre(0, 0));
+}
+
+TEST_P(Repairing, TheFirstPagesOfALoadAreRepairedThoughTheyAreWrittenLast) {
+  file.extend(400).value();
+  change(ascending(200, 440));
+  change(ascending(40, 200));
+  crash();
+  tear(41);
+  reopen();
+  EXPECT_THAT((std::array{version_of(39), version_of(41), version_of(42)}), ElementsAre(1, 0, 1));
+}
+
 TEST_P(Repairing, Invariant13_NoCopyOutlivesASyncACloseADiscardARepairOrForgetting) {
   const std::vector<std::function<void()>> endings{[&] { pool.checkpoint().value(); },
                                                    [&] { file.flush().value(); },

@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <atomic>
 #include <thread>
@@ -139,6 +140,30 @@ TEST_F(Resizing, OnlyAMethodThatSaysSoMayLeaveItsFileAnotherSize) {
     EXPECT_EQ(code_of(file.extend(40)), says_so ? std::error_code() : Errc::file_shrank);
     EXPECT_EQ(file.close().has_value(), says_so);
   }
+}
+
+TEST_F(Resizing, ADirectLoadReservesSpaceAheadAndGivesTheRestBack) {
+  const auto spare_bytes = [&] {
+    struct stat status{};
+    EXPECT_EQ(::stat(path.c_str(), &status), 0);
+    return (status.st_blocks * 512) - status.st_size;
+  };
+  file_options.direct = true;
+  start(16, 1000);
+  EXPECT_LT(spare_bytes(), 1 << 16);
+  for (const BlockNumber block : ascending(0, 1000)) add_to_counter(file.overwrite(block).value());
+  file.extend(1).value();
+  EXPECT_GT(spare_bytes(), 1 << 20);
+  file.truncate(900).value();
+  EXPECT_LT(spare_bytes(), 1 << 16);
+  for (int step = 0; step < 3; ++step) {
+    file.extend(500).value();
+    EXPECT_GE(spare_bytes(), 0);
+    EXPECT_EQ(file_size(path), file.block_count() * page_size);
+  }
+  file.close().value();
+  EXPECT_LT(spare_bytes(), 1 << 16);
+  EXPECT_EQ(stored_counter(path, 899), 1);
 }
 
 TEST_F(Resizing, ExtendIsAtomicAcrossThreads) {

@@ -72,7 +72,7 @@ TEST_F(Writing, TheBackgroundWriterSparesCallersTheWait) {
     }
     stalls.push_back(pool.stats().cache.write_stalls);
   }
-  EXPECT_GT(stalls[0], 100);
+  EXPECT_GT(stalls[0], 20);
   EXPECT_LE(stalls[1], 2);
 }
 

@@ -38,8 +38,9 @@ struct Context {
   const std::uint32_t page_bytes;
   const std::uint64_t capacity_bytes;
   const std::uint32_t max_writes;  // That are staged at once.
-  // Starts writes whose pages have been stamped, or with an error refuses them.
-  const std::function<void(std::span<const PageWrite>, IoError)> start_writes;
+  // Starts writes whose pages have been stamped, or with an error refuses them. It gives the
+  // last request.
+  const std::function<std::optional<IoWaitRef>(std::span<const PageWrite>, IoError)> start_writes;
 
   os::Atomic<Pool> pool{Pool::open};
   os::Atomic<bool> keeps_closed_files{false};   // A pipeline has failed to leave one to recovery.

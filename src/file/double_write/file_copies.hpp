@@ -33,6 +33,12 @@ struct FileCopies {
   enum class Suspicion : std::uint8_t { none, failed_write, doubt };
   [[nodiscard]] Suspicion suspicion_of(BlockNumber block);
 
+  // Before a sync, which may make first writes durable. The caller has the pipeline's mutex.
+  void end_announcement() {
+    announced_first = written_end;
+    announced_end = 0;
+  }
+
   // What recovery has found. A page that the reader's checksum rejects needs no sums.
   void note_repair(BlockNumber block);
   void note_doubt(BlockNumber block, std::vector<std::uint32_t> sums);

@@ -112,26 +112,27 @@ void Pipeline::write(std::span<const PageWrite> writes) {
   const os::Lock lock(mutex_);
   PAGEIO_CHECK(queue_.size() + writes.size() <= queue_.capacity());
   queue_.insert(queue_.end(), writes.begin(), writes.end());
-  const auto serve_queue = [self = shared_from_this()] {
+  serve_queue();
+}
+
+void Pipeline::serve_queue() {
+  if (helper_serves_queue_ || !is_queue_due()) return;
+  const auto serve = [self = shared_from_this()] {
     const os::Lock own(self->mutex_);
-    while (!self->queue_.empty()) self->write_queue(Turn(*self));
+    while (self->is_queue_due()) self->write_queue(Turn(*self));
     self->helper_serves_queue_ = false;
   };
-  if (has_helpers_ && !helper_serves_queue_)
-    helper_serves_queue_ =
-        context_.io.helpers().add(Helpers::Work::copies, serve_queue).has_value();
+  helper_serves_queue_ = has_helpers_ && context_.io.helpers().add(Helpers::Work::copies, serve);
   if (!helper_serves_queue_) write_queue(Turn(*this));
 }
 
+// The writes keep their order, since a thread that needs a frame waits for the oldest.
 void Pipeline::write_queue(const Turn& turn) {
-  make_room_for(turn, queue_.size());  // First, since more may be queued meanwhile.
+  make_room_for_queue(turn);  // First, since more may be queued meanwhile.
   group_.clear();
   group_.swap(queue_);
   {
     const os::Unlock unlocked(mutex_);
-    std::ranges::sort(group_, {}, [](const PageWrite& write) {
-      return std::pair(write.file->home.id, write.block);
-    });
     learn_stored_versions(context_, turn.scratch(), group_);
   }
   const auto refusal_of = [](const PageWrite& write) {
@@ -139,30 +140,47 @@ void Pipeline::write_queue(const Turn& turn) {
   };
   for (std::span<const PageWrite> rest = group_; !rest.empty();) {
     std::size_t count = 0;
+    bool has_record = false;
     IoError io_error = refusal_of(rest[0]);
     if (io_error) {
       count = 1;
     } else {
       io_error = append(turn, MayTurn::yes, [&](Record& record) {
         while (count < rest.size() && !refusal_of(rest[count]) && record.add(rest[count])) ++count;
+        has_record = !record.header.is_empty();
         return count > 0 || refusal_of(rest[0]);
       });
       if (io_error) count = rest.size();
-      for (const PageWrite& write : rest.first(io_error ? count : 0)) write.file->announced_end = 0;
+      for (const PageWrite& write : rest.first(io_error ? count : 0))
+        write.file->end_announcement();
     }
-    {
-      const os::Unlock unlocked(mutex_);
-      context_.start_writes(rest.first(count), io_error);
-    }
-    rest = rest.subspan(count);
+    const auto done = std::exchange(rest, rest.subspan(count)).first(count);
+    const os::Unlock unlocked(mutex_);
+    io_error ? void(context_.start_writes(done, io_error)) : start_writes(done, has_record);
+  }
+}
+
+void Pipeline::start_writes(std::span<const PageWrite> writes, bool has_record) {
+  const auto in_slices = [self = shared_from_this()] {
+    self->held_.start_in_slices([&] {
+      const os::Lock lock(self->mutex_);
+      self->serve_queue();
+    });
+  };
+  const bool holds = has_helpers_ && has_record && writes.size() > 4 * HeldWrites::least_slice;
+  held_.start_all(holds ? writes : std::span<const PageWrite>());
+  if (!holds) {
+    context_.start_writes(writes, {});
+  } else if (!context_.io.helpers().add(Helpers::Work::copies, in_slices)) {
+    held_.start_all();
   }
 }
 
 // Where all is retired, the other half will do, so a file that is flushed often needs little room.
-void Pipeline::make_room_for(const Turn& turn, std::uint64_t pages) {
+void Pipeline::make_room_for_queue(const Turn& turn) {
   const auto is_retired = [](const auto& file) { return file->retired >= file->end; };
   while (records_ && records_->half_pages() < half_limit_pages_ &&
-         records_->used_pages() + pages + 2 > records_->half_pages()) {
+         records_->used_pages() + (queue_.size() * 9 / 8) + 2 > records_->half_pages()) {
     const bool may_turn =
         records_->used_pages() > 0 && std::ranges::all_of(files_ | std::views::values, is_retired);
     if (may_turn ? turn_to_other_half(turn) : grow()) return;

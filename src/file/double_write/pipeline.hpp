@@ -22,6 +22,7 @@
 #include <memory>
 #include <optional>
 
+#include "file/double_write/held_writes.hpp"
 #include "file/double_write/record.hpp"
 
 namespace pageio::detail::double_write {
@@ -73,7 +74,13 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   enum class MayTurn : std::uint8_t { no, yes };   // To the other half.
   enum class IsUrgent : std::uint8_t { no, yes };  // Even if no new double-write file can be made.
 
+  // A record costs a sync however small it is. So while the disk has work, the queue may grow.
+  [[nodiscard]] bool is_queue_due() const REQUIRES(mutex_) {
+    return !queue_.empty() && queue_.size() >= held_.count();
+  }
+  void serve_queue() REQUIRES(mutex_);
   void write_queue(const Turn& turn) REQUIRES(mutex_);
+  void start_writes(std::span<const PageWrite> writes, bool has_record);
   template <class Fill>
   IoError append(const Turn& turn, MayTurn may_turn, Fill fill) REQUIRES(mutex_);
   IoError append(const Turn& turn, Record& record, bool durably) REQUIRES(mutex_);
@@ -82,7 +89,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   IoError carry_suspects(const Turn& turn, FileCopies& file) REQUIRES(mutex_);
   IoError carry_all_suspects(const Turn& turn) REQUIRES(mutex_);
   Result<void> make_records(const Turn& turn) REQUIRES(mutex_);
-  void make_room_for(const Turn& turn, std::uint64_t pages) REQUIRES(mutex_);
+  void make_room_for_queue(const Turn& turn) REQUIRES(mutex_);
   IoError grow() REQUIRES(mutex_);
   IoError turn_to_other_half(const Turn& turn) REQUIRES(mutex_);
   IoError leave_to_recovery(const Turn& turn, IsUrgent is_urgent) REQUIRES(mutex_);
@@ -105,6 +112,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   const std::optional<unsigned> owner_;
   const bool has_helpers_;
   const std::uint64_t max_half_pages_;
+  HeldWrites held_{context_};
 
   os::Mutex mutex_{os::LockRank::double_write};
   os::CondVar changed_;
@@ -112,7 +120,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   std::uint64_t ticket_in_turn_ GUARDED_BY(mutex_) = 0;
   std::vector<PageWrite> queue_ GUARDED_BY(mutex_);
   bool helper_serves_queue_ GUARDED_BY(mutex_) = false;
-  // The writes of all earlier records have been submitted.
+  // The writes of all earlier records have been submitted, or are held.
   std::uint64_t started_ GUARDED_BY(mutex_) = 0;
 
   // By id. Only the thread whose turn it is removes one, and so may unlock while it goes through.

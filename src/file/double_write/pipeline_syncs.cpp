@@ -10,11 +10,12 @@ namespace pageio::detail::double_write {
 void Pipeline::list_unsynced_files() {
   unsynced_before_ = records_->next_number();
   for (const auto& [id, file] : files_) {
-    file->announced_end = 0;
+    file->end_announcement();
     if (file->has_left || !has_entries(*file) || file->synced >= file->end) continue;
     file->end = std::min(file->end, records_->next_number());  // A failed append has raised it.
     {
       const os::Unlock unlocked(mutex_);
+      held_.start_all();
       context_.io.finish_transfers_of(id);
     }
     if (!file->sync_failed) unsynced_.push_back(*file);
@@ -66,14 +67,16 @@ std::uint64_t Pipeline::begin_sync(FileCopies& file) {
   os::Lock lock(mutex_);
   if (file.announced_end != 0 || file.end > started_) {
     const Turn turn(*this);
-    file.announced_end = 0;
     file.end = std::min(file.end, started_);  // A failed append has raised it.
   }
+  file.end_announcement();
   file.first_writes = 0;
   const std::uint64_t begun = started_;
   const bool has_writes = file.synced < file.end;
   lock.unlock();
-  if (has_writes) context_.io.finish_transfers_of(file.home.id);
+  if (!has_writes) return begun;
+  held_.start_all();
+  context_.io.finish_transfers_of(file.home.id);
   return begun;
 }
 
@@ -113,8 +116,8 @@ IoError Pipeline::note_truncation(FileCopies& file, BlockNumber pages) {
   file.forget_suspects_from(pages);
   const os::Lock lock(mutex_);
   const Turn turn(*this);
-  file.announced_end = 0;
   file.written_end = std::min(file.written_end, pages);
+  file.end_announcement();
   return has_entries(file) ? retire(turn, MayTurn::yes, file, pages) : IoError();
 }
 

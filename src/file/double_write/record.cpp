@@ -28,6 +28,7 @@ void learn_stored_versions(Context& context, const Scratch& scratch,
     FileCopies& file = *next->file;
     std::array<const PageWrite*, Context::scratch_bytes / min_page_bytes> unknown;
     std::size_t count = 0;
+    std::uint64_t hole_start = 0;
     std::uint64_t hole_end = 0;
     for (;
          next != writes.end() && next->file == &file && count * page_bytes < scratch.bytes().size();
@@ -37,8 +38,10 @@ void learn_stored_versions(Context& context, const Scratch& scratch,
         continue;
       }
       const std::uint64_t offset = next->block * page_bytes;
-      if (file.shows_holes && offset >= hole_end)
+      if (file.shows_holes && (offset < hole_start || offset >= hole_end)) {
+        hole_start = offset;
         hole_end = os::next_data(file.target.file.descriptor, offset).value_or(past_any_block);
+      }
       if (offset + page_bytes <= hole_end) {
         next->stored.set(PageVersion::Kind::zeros);
       } else if (!has_checksum(file)) {
@@ -70,7 +73,9 @@ bool Record::fits(std::size_t header_bytes, bool has_copy) const {
   const std::size_t bytes = header.bytes() + header_bytes;
   const std::uint64_t copies = copies_.size() + (has_copy ? 1 : 0);
   return bytes <= max_header_bytes && copies <= context_.max_writes &&
-         bytes + (copies * context_.page_bytes) <= room_pages_ * context_.page_bytes;
+         bytes + (copies * context_.page_bytes) <=
+             std::min<std::uint64_t>(room_pages_ * context_.page_bytes,
+                                     max_record_bytes - context_.page_bytes);
 }
 
 bool Record::begin(FileCopies& file, std::size_t entries, bool has_copy) {
@@ -81,16 +86,18 @@ bool Record::begin(FileCopies& file, std::size_t entries, bool has_copy) {
 }
 
 // The checksum tells a torn first write from a whole one, so those need not be known in advance.
+// The pool keeps a load's first pages longest, so the announcement reaches back to them.
 bool Record::announce(FileCopies& file, BlockNumber block) {
-  const BlockNumber first = std::max(file.written_end, file.announced_end);
-  const BlockNumber end = first + std::min(announcement_growth * file.first_writes,
-                                           max_announced_bytes / context_.page_bytes);
+  const BlockNumber first = std::max(file.announced_first, file.announced_end);
+  const BlockNumber end =
+      std::max(file.written_end, first) +
+      std::min(announcement_growth * file.first_writes, max_announced_bytes / context_.page_bytes);
   if (!has_checksum(file) || file.first_writes < announcement_growth || block < first ||
       block >= end || !begin(file, 1, /*has_copy=*/false)) {
     return false;
   }
   header.add(file.home, Kind::unwritten, first, {}, end);
-  if (std::exchange(file.announced_end, end) != first) file.announced_first = first;
+  file.announced_end = end;
   file.first_writes = 0;
   return true;
 }

@@ -7,7 +7,7 @@
 namespace pageio::detail::double_write {
 
 // Finds out what the file holds under pages that were overwritten without being read. Only a
-// checksum could do without that. The writes are sorted. It blocks on I/O, and does not allocate.
+// checksum could do without that. It blocks on I/O, and does not allocate.
 void learn_stored_versions(Context& context, const Scratch& scratch,
                            std::span<const PageWrite> writes);
 

@@ -46,22 +46,28 @@ class Repair {
     std::ranges::fill(page_at(0), std::byte{0});
     zero_sums_ = sums_of(page_at(0));
     for (const Entry& entry : evidence.trace.entries) {
-      if (entry.block >= block_count_) continue;
-      if (entry.kind == Kind::unwritten) {
-        unwritten_.insert_or_assign(entry.end, &entry);
-      } else {
-        histories_.try_emplace(entry.block, announcement_of(entry.block))
-            .first->second.push_back(&entry);
+      if (entry.kind != Kind::unwritten) continue;
+      BlockNumber first = entry.block;
+      BlockNumber end = entry.end;
+      for (auto next = unwritten_.lower_bound(first);
+           next != unwritten_.end() && next->second <= end; next = unwritten_.erase(next)) {
+        first = std::min(first, next->second);
+        end = std::max(end, next->first);
       }
+      unwritten_.emplace(end, first);
+    }
+    for (const Entry& entry : evidence.trace.entries) {
+      if (entry.block >= block_count_ || entry.kind == Kind::unwritten) continue;
+      histories_.try_emplace(entry.block, announcement_of(entry.block))
+          .first->second.push_back(&entry);
     }
   }
 
   // Looks at each block that has an entry, but not at holes that were announced.
   IoError examine() {
     for (const auto& [block, history] : histories_) add_to_batch(block);
-    for (const auto& [end, entry] : unwritten_) {
-      BlockNumber block = entry->block;
-      for (; block < std::min(end, block_count_) && !io_error_; ++block) {
+    for (const auto& [end, first] : unwritten_) {
+      for (BlockNumber block = first; block < std::min(end, block_count_) && !io_error_; ++block) {
         if (file_.shows_holes && batch_.empty()) {
           const auto data = os::next_data(target_.file.descriptor, block * page_bytes_);
           block = data ? *data / page_bytes_ : end;
@@ -130,8 +136,7 @@ class Repair {
 
   [[nodiscard]] History announcement_of(BlockNumber block) const {
     const auto next = unwritten_.upper_bound(block);
-    return next != unwritten_.end() && next->second->block <= block ? History{next->second}
-                                                                    : History();
+    return next != unwritten_.end() && next->second <= block ? History{&announcement_} : History();
   }
   [[nodiscard]] History history_of(BlockNumber block) const {
     const auto own = histories_.find(block);
@@ -215,7 +220,8 @@ class Repair {
   IoTarget target_ = file_.target;
   Sums zero_sums_;
   std::map<BlockNumber, History> histories_;
-  std::map<BlockNumber, const Entry*> unwritten_;  // By their ends.
+  const Entry announcement_{.kind = Kind::unwritten};
+  std::map<BlockNumber, BlockNumber> unwritten_;  // Ranges that do not touch: from end to first.
   std::vector<BlockNumber> batch_;
   std::map<BlockNumber, Finding> findings_;  // Of the pages that are neither whole nor foreign.
   bool has_foreign_page_ = false;
