@@ -3,6 +3,7 @@
 
 #include <pageio/pageio.h>
 
+#include <cstring>
 #include <thread>
 
 #include "support/allocations.hpp"
@@ -67,6 +68,28 @@ TEST_F(CApi, AHitAllocatesNothing) {
   }
   EXPECT_EQ(allocations_of_this_thread(), before);
   EXPECT_EQ(codes, PAGEIO_OK);
+}
+
+TEST_F(CApi, ZeroedOptionsRepairATornPageAndNameIt) {
+  const Bytes old_half = pread_bytes(path, 3 * page_size, page_size / 2);
+  ASSERT_EQ(open(), PAGEIO_OK);
+  ASSERT_EQ(pageio_file_overwrite(file, 3, &page), PAGEIO_OK);
+  std::memset(page.bytes, 7, page_size);
+  pageio_page_release(&page);
+  ASSERT_EQ(pageio_file_write_back(file), PAGEIO_OK);
+  ASSERT_EQ(pageio_pool_discard(pool), PAGEIO_OK);
+  free_all();
+  pwrite_bytes(path, 3 * page_size, old_half);
+
+  ASSERT_EQ(open(), PAGEIO_OK);
+  using Visits = std::vector<std::pair<std::uint64_t, int>>;
+  Visits visits;
+  const auto visit = [](void* all, std::uint64_t block, int was_repaired) {
+    static_cast<Visits*>(all)->emplace_back(block, was_repaired);
+  };
+  EXPECT_EQ(pageio_file_torn_pages(file, visit, &visits), PAGEIO_OK);
+  EXPECT_EQ(visits, (Visits{{3, 1}}));
+  EXPECT_TRUE(pread_bytes(path, 3 * page_size, page_size) == Bytes(page_size, std::byte{7}));
 }
 
 TEST_F(CApi, NoFailedAllocationLetsAnExceptionOut) {

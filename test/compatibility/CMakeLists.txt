@@ -14,12 +14,14 @@ target_compile_options(stored-pages PRIVATE -O0)
 add_test(NAME compatibility.stored_pages COMMAND stored-pages ${CMAKE_CURRENT_SOURCE_DIR}/stored/0.1)
 set_tests_properties(compatibility.stored_pages PROPERTIES TIMEOUT 60)
 
-add_executable(double-write-1 double_write_1.cpp)
-target_link_libraries(double-write-1 PRIVATE pageio::pageio)
-target_compile_options(double-write-1 PRIVATE -O0)
-add_test(NAME compatibility.double_write_1 COMMAND double-write-1 ${CMAKE_CURRENT_SOURCE_DIR}/stored/double_write_1)
-set_tests_properties(compatibility.double_write_1 PROPERTIES
-  TIMEOUT 60 PASS_REGULAR_EXPRESSION "^1.3.damaged.2.1.0.\n?$")
+add_executable(double-write double_write.cpp)
+target_link_libraries(double-write PRIVATE pageio::pageio)
+target_compile_options(double-write PRIVATE -O0)
+foreach(sample double_write_1 double_write_2)
+  add_test(NAME compatibility.${sample} COMMAND double-write ${CMAKE_CURRENT_SOURCE_DIR}/stored/${sample})
+  set_tests_properties(compatibility.${sample} PROPERTIES
+    TIMEOUT 60 PASS_REGULAR_EXPRESSION "^1.3.damaged.2.1.0.\n?$")
+endforeach()
 
 add_executable(c-api-1 c_api_1.c)
 target_link_libraries(c-api-1 PRIVATE pageio::pageio)

@@ -3,6 +3,7 @@
 
 #include "examples/kv_workload.hpp"
 #include "support/history.hpp"
+#include "support/labels.hpp"
 #include "support/rig.hpp"
 
 namespace pageio::test {
@@ -135,6 +136,47 @@ TEST_P(DoubleWriteSweep, Invariant13_LeavesNoPageTorn) {
 TEST_P(DoubleWriteSweep, Invariant13_WithDefaultOptionsLeavesNoPageTorn) {
   for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
     run_history(disk, {.directory = folder.path(), .seed = 4, .checksums = false});
+  });
+}
+
+// The backup is of the last checkpoint or the one before, and is copied or renamed into place.
+TEST_P(DoubleWriteSweep, Invariant13_NeverChangesAFileThatWasRestoredAfterwards) {
+  std::uint64_t run = 0;
+  for_every_request([&](const SimulatedDisk& disk, const TempDir& folder) {
+    const std::filesystem::path path = folder / "table";
+    const FileOptions options{.mode = OpenMode::create,
+                              .checksum = ++run % 2 == 0 ? usual_checksum : Checksum::none()};
+    const auto open_pool = [](const IoOptions& io) {
+      return BufferPool::open({.pool_bytes = 16 * page_size, .page_bytes = page_size, .io = io})
+          .value();
+    };
+    const auto write_versions = [&](const BufferPool& pool, std::uint64_t first,
+                                    std::uint64_t end) {
+      const File file = pool.open_file(path, options).value();
+      file.grow_to(40).value();
+      for (std::uint64_t version = first; version < end; ++version) {
+        for (const BlockNumber block : ascending(0, 40)) {
+          const WriteGuard page = file.write(block).value();
+          Label{0, block, version}.write_to(page.bytes());
+        }
+      }
+      file.flush().value();
+    };
+    std::vector<std::string> backups;
+    for (const std::uint64_t version : {1U, 2U}) {
+      write_versions(open_pool({.method = Method::sync}), version, version + 1);
+      backups.push_back(read_text(path));
+    }
+    failure_of([&] { write_versions(open_pool({.method_factory = disk.method_factory()}), 3, 6); });
+    disk.restore_power().value();
+
+    const std::string& backup = backups[run / 2 % 2];
+    write_text(run / 4 % 2 == 0 ? path : folder / "new", backup);
+    if (exists(folder / "new")) rename(folder / "new", path);
+    const BufferPool pool = open_pool({.method = Method::sync});
+    const File file = pool.open_file(path, options).value();
+    EXPECT_THAT(file.torn_pages().doubtful, testing::IsEmpty());
+    EXPECT_TRUE(read_text(path) == backup);
   });
 }
 

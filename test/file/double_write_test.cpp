@@ -45,6 +45,23 @@ TEST_F(DoubleWriting, ItIsPrivateAndThereOnlyWhileAFileIsOpenForWritingWithRepai
   EXPECT_THAT(names(), ElementsAre("other", "table.dat"));
 }
 
+TEST_F(DoubleWriting, AFolderThatAllowsNoCopiesFailsAWriterAndNamesTheOption) {
+  pool.close().value();
+  permissions(path, perms{0666});
+  permissions(dir.path(), perms{0555});
+  in_own_process([&] {
+    become_unprivileged();
+    open_pool(16);
+    file_options.mode = OpenMode::read_write;
+    const Result<File> refused = pool.open_file(path, file_options);
+    EXPECT_EQ(code_of(refused), std::errc::permission_denied);
+    EXPECT_THAT(message_of(refused), testing::HasSubstr("repair_torn_pages"));
+    file_options.repair_torn_pages = false;
+    EXPECT_TRUE(pool.open_file(path, file_options));
+  });
+  permissions(dir.path(), perms{0700});
+}
+
 TEST_F(DoubleWriting, AChosenPlaceTakesTheCopiesAndTheUsualOneIsStillSearched) {
   change({3});
   crash();

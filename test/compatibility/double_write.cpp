@@ -1,4 +1,4 @@
-// Repairs a folder that crashed with a double-write file of format 1.
+// Repairs a folder that crashed with a double-write file. Each format's sample has the same story.
 //
 // The table has six pages of 1 KiB, and byte 100 of each says how often it was written. Pages 1, 2,
 // 3 and 5 fail their checksums. Page 1 has two copies, page 2's was retired by a sync, page 3 has
@@ -11,7 +11,7 @@
 int main(int argc, char** argv) try {
   namespace fs = std::filesystem;
   if (argc != 2) return 2;
-  const fs::path folder = "double_write_1.tmp";
+  const fs::path folder = fs::path(argv[1]).filename() += ".tmp";
   fs::remove_all(folder);
   fs::copy(argv[1], folder, fs::copy_options::recursive);
   const auto pool =
