@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <fstream>
 #include <random>
 #include <ranges>
 
@@ -27,13 +28,15 @@ BlockList scattered_blocks(std::uint64_t pages) {
   return blocks;
 }
 
-Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config config,
+// A file without a name would get no copies.
+Times write_with_pageio(const std::filesystem::path& path, std::uint64_t pages, Config config,
                         bool repairs) {
+  std::ofstream(path).close();
   config.workload = workload_named("load");
   const AccessPattern pattern = make_pattern(config, {pages, /*seed=*/1});
   config.pool_bytes = config.workload->pool_bytes(config, pattern);
   const auto open = [&] {
-    return Rig::open(config, {.path = scratch.path()}, io_options(config, {}), repairs).value();
+    return Rig::open(config, {.path = path}, io_options(config, {}), repairs).value();
   };
   Rig rig = open();
   const Measurement load = measure(rig, config, pattern);
@@ -50,6 +53,7 @@ Times write_with_pageio(const ScratchFile& scratch, std::uint64_t pages, Config 
   Cost checkpoint = cost_of([&] { rig.pool.checkpoint().value(); });
   checkpoint.cpu_ns += Cost::of({}, rig.pool.stats().workers.cpu_time - workers_before).cpu_ns;
   rig.pool.close().value();
+  std::filesystem::remove(path);
   return {Cost::of(load.wall, load.cpu), checkpoint};
 }
 
@@ -100,7 +104,7 @@ std::vector<Contender> make_writers(const std::filesystem::path& directory, std:
             {direct ? Family::pageio_direct : Family::pageio,
              fmt::format("pageio, {}{}{}", to_string(method), direct ? ", direct" : "",
                          repairs ? "" : ", no repair"),
-             [=] { return write_with_pageio(ScratchFile(directory), pages, config, repairs); }});
+             [=] { return write_with_pageio(directory / "written", pages, config, repairs); }});
       }
     }
   }
