@@ -164,6 +164,27 @@ TEST_F(DoubleWriting, APageThatAFailedWriteToreKeepsItsCopyThroughSyncsAndReuse)
   EXPECT_EQ(version_of(3), 2);
 }
 
+TEST_F(DoubleWriting, AWriteThatFailsAgainAndAgainTakesNoMoreRoomEachTime) {
+  fail_writes_of(3, EIO);
+  const auto fail_once = [&] {
+    const std::uint64_t before = pool.stats().io.bytes_written;
+    add_to_counter(file.write(3).value());
+    EXPECT_EQ(code_of(file.write_back()), std::errc::io_error);
+    return pool.stats().io.bytes_written - before;
+  };
+  for (int round = 0; round < 200; ++round) ASSERT_LE(fail_once(), 4 * page_size) << round;
+  fail_writes_of(4, EIO);
+  EXPECT_TRUE(file.flush());
+}
+
+TEST_F(DoubleWriting, TheRetirementOfAnAnnouncementIsSynced) {
+  file.extend(200).value();
+  change(ascending(40, 240));
+  EXPECT_EQ(syncs_in([&] { file.flush().value(); }), 2);
+  change({3});
+  EXPECT_EQ(syncs_in([&] { file.flush().value(); }), 1);
+}
+
 TEST_F(DoubleWriting, DiscardingAfterAFailedWriteOrSyncKeepsTheCopies) {
   const File other = open_file(dir / "other");
   for (const BlockNumber block : {3U, 4U}) {

@@ -113,6 +113,41 @@ TEST_P(Repairing, TheFirstPagesOfALoadAreRepairedThoughTheyAreWrittenLast) {
   EXPECT_THAT((std::array{version_of(39), version_of(41), version_of(42)}), ElementsAre(1, 0, 1));
 }
 
+TEST_P(Repairing, AFirstWriteThatNoTearExplainsNeverComesBackAsZeros) {
+  file.extend(2).value();
+  change({40, 41});
+  crash();
+  flip_bit(path, (40 * page_size) + 3000);
+  EXPECT_TRUE(opening_changes_nothing());
+  EXPECT_EQ(version_of(40), std::nullopt);
+}
+
+TEST_P(Repairing, ATearIsRepairedEvenIfItsChecksumFits) {
+  if (!GetParam()) GTEST_SKIP();
+  file_options.checksum = Checksum::postgres_any_page();
+  start(16, 1);
+  const Bytes old(page_size, std::byte{1});
+  Bytes next(page_size, std::byte{2});
+  const auto store = [&](const Bytes& bytes) {
+    std::ranges::copy(bytes, file.write(0)->bytes().begin());
+    file.write_back().value();
+  };
+  for (std::uint32_t salt = 0;; ++salt) {
+    std::memcpy(&next[100], &salt, sizeof salt);
+    Bytes torn = next;
+    file_options.checksum.stamp(torn, 0);
+    std::fill(torn.begin() + (page_size / 2), torn.end(), old.back());
+    if (file_options.checksum.verify(torn, 0)) break;
+  }
+  store(old);
+  earlier[0] = old;
+  store(next);
+  crash();
+  tear(0);
+  reopen();
+  EXPECT_THAT(file.torn_pages().repaired, ElementsAre(0));
+}
+
 TEST_P(Repairing, Invariant13_NoCopyOutlivesASyncACloseADiscardARepairOrForgetting) {
   const std::vector<std::function<void()>> endings{[&] { pool.checkpoint().value(); },
                                                    [&] { file.flush().value(); },

@@ -27,6 +27,11 @@ void FileCopies::note_write(const PageWrite& write, std::span<const std::byte> p
       });
       suspect.entries.push_back(std::move(entry));
     }
+    // All of them must fit into a header, however often the write fails.
+    if (constexpr std::ptrdiff_t kept = 8; std::ssize(suspect.entries) > kept + 2) {
+      suspect.entries.erase(suspect.entries.begin() + 2, suspect.entries.end() - kept);
+      suspect.entries[1] = {.kind = Entry::Kind::unknown, .block = write.block};
+    }
     suspects.insert_or_assign(write.block, std::move(suspect));
   }
   has_suspects = !suspects.empty();

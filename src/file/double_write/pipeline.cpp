@@ -54,7 +54,6 @@ Result<void> Pipeline::make_records(const Turn& turn) {
   });
   if (!made) return made.error();
   records_ = *std::move(made);
-  started_ = first_number;
   return {};
 }
 
@@ -123,7 +122,7 @@ void Pipeline::serve_queue() {
     self->helper_serves_queue_ = false;
   };
   helper_serves_queue_ = has_helpers_ && context_.io.helpers().add(Helpers::Work::copies, serve);
-  if (!helper_serves_queue_) write_queue(Turn(*this));
+  while (!helper_serves_queue_ && is_queue_due()) write_queue(Turn(*this));
 }
 
 // The writes keep their order, since a thread that needs a frame waits for the oldest.

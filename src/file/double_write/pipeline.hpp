@@ -46,8 +46,8 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   // These bracket a sync of the file. The first waits for the writes that have entries.
   [[nodiscard]] std::uint64_t begin_sync(FileCopies& file);
   void end_sync(FileCopies& file, std::uint64_t begun);
-  // Writes down what those have retired, unless another thread is about to. It needs no sync: if it
-  // is lost, recovery finds pages that are whole.
+  // Writes down what those have retired. If a power cut loses that, recovery finds pages that are
+  // whole. So it syncs only for an announcement, under which a page that decays would pass for torn.
   void write_retirements();
 
   // Syncs the file, if it has entries that need that.
@@ -128,6 +128,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   std::size_t open_files_ GUARDED_BY(mutex_) = 0;
   List<FileCopies, &FileCopies::as_retiring> retiring_ GUARDED_BY(mutex_);
   bool has_unwritten_retirements_ GUARDED_BY(mutex_) = false;
+  bool is_announcement_retiring_ GUARDED_BY(mutex_) = false;
   // Their entries before that record keep the other half from being reused.
   List<FileCopies, &FileCopies::as_unsynced> unsynced_ GUARDED_BY(mutex_);
   std::uint64_t unsynced_before_ GUARDED_BY(mutex_) = 0;

@@ -59,6 +59,8 @@ void Pipeline::note_synced(FileCopies& file, std::uint64_t before) {
   file.retired = before;
   if (!file.as_retiring.is_listed) retiring_.push_back(file);
   has_unwritten_retirements_ = true;
+  if (file.announced_in != 0) is_announcement_retiring_ = true;
+  if (file.announced_in < before) file.announced_in = 0;
 }
 
 // The turn that is under way may be about to start writes, on the strength of its record or of an
@@ -88,8 +90,16 @@ void Pipeline::end_sync(FileCopies& file, std::uint64_t begun) {
 
 void Pipeline::write_retirements() {
   const os::Lock lock(mutex_);
-  if (!has_unwritten_retirements_ || next_ticket_ != ticket_in_turn_ || !records_) return;
+  if (!has_unwritten_retirements_ && !is_announcement_retiring_) return;
   const Turn turn(*this);
+  if (std::exchange(is_announcement_retiring_, false) && records_) {
+    append(turn, MayTurn::yes, [&](Record& record) {
+      mutex_.assert_held();
+      const FileCopies* first = retiring_.front();
+      return first == nullptr || record.add_retirement(*first, 0, first->retired);
+    });
+  }
+  if (!has_unwritten_retirements_ || !records_) return;
   Record record(context_, turn.scratch(), *records_,
                 records_->half_pages() - records_->used_pages(), copies_);
   append(turn, record, /*durably=*/false);

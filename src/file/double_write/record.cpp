@@ -97,6 +97,7 @@ bool Record::announce(FileCopies& file, BlockNumber block) {
     return false;
   }
   header.add(file.home, Kind::unwritten, first, {}, end);
+  file.announced_in = file_.next_number();
   file.announced_end = end;
   file.first_writes = 0;
   return true;

@@ -95,14 +95,16 @@ class Repair {
   }
 
   // Puts the block's newest version that can be had into the scratch space. If its copy is damaged,
-  // an older one would be stale, unless that copy's record was never finished.
+  // an older one would be stale, unless that copy's record was never finished. A page that no tear
+  // explains may have decayed since its first write was synced, so it never gets zeros.
   enum class Source : std::uint8_t { found, damaged, none };
-  Source fetch(BlockNumber block) {
+  Source fetch(BlockNumber block, Verdict verdict) {
     const std::span<std::byte> page = page_at(0);
     const History history = history_of(block);
     for (const Entry* entry : std::views::reverse(history)) {
       std::ranges::fill(page, std::byte{0});
-      if (entry->kind == Kind::zeros || entry->kind == Kind::unwritten) return Source::found;
+      if (entry->kind == Kind::zeros || entry->kind == Kind::unwritten)
+ return verdict == Verdict::damaged ? Source::damaged : Source::found;
       if (entry->kind != Kind::copy) continue;
       const IoError io_error =
           move_one(IoOperation::read, evidence_.copies.target, entry->copy_offset);
@@ -202,8 +204,8 @@ class Repair {
     }
     if (history.back()->kind == Kind::doubt) return Verdict::whole;  // Somebody has mended it.
     const bool has_unknown_version = std::ranges::any_of(history, is_blind);
+    if (known_sectors == page.sums.size()) return Verdict::torn;  // Even if its checksum fits.
     if (is_sound) return has_unknown_version ? Verdict::whole : Verdict::foreign;
-    if (known_sectors == page.sums.size()) return Verdict::torn;
     if (has_unknown_version && (known_sectors > 0 || page.is_zero)) return Verdict::likely_torn;
     if (has_checksum() || page.is_zero) return Verdict::damaged;
     if (has_unknown_version) return Verdict::whole;
@@ -249,7 +251,7 @@ Result<void> repair(const Scratch& scratch, const Evidence& evidence, FileCopies
   }
   for (const auto& [block, finding] : work.findings()) {
     using Source = Repair::Source;
-    const Source source = work.may_repair(finding.verdict) ? work.fetch(block) : Source::damaged;
+    const Source source = work.may_repair(finding.verdict) ? work.fetch(block, finding.verdict) : Source::damaged;
     if (const IoError io_error = work.take_failure()) return error(io_error.code(), block);
     if (source == Source::none && finding.is_zero && finding.verdict == Verdict::likely_torn)
       continue;  // Its write never began.
