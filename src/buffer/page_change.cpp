@@ -87,7 +87,7 @@ bool begin_overwrite(FrameStore& store, Frame& frame, Undo undo) {
     std::ranges::copy(bytes, change.copy);
   }
   note_stored_version(store, frame, undo);
-  change.undo = undo;
+  change.undo.store(undo, std::memory_order_relaxed);
   change.exceptions = std::uncaught_exceptions();
   std::ranges::fill(bytes, std::byte{0});
   if (track_change(store, frame, frame.word().load())) return true;
@@ -129,7 +129,8 @@ void end_change(FrameStore& store, Frame& frame, Ending ending) noexcept {
   if (store.in_forked_child()) return;
   PageChange& change = store.change_of(frame);
   const Mark mark = change.mark.load(std::memory_order_relaxed);
-  const Undo undo = std::exchange(change.undo, Undo::none);
+  const Undo undo = change.undo.load(std::memory_order_relaxed);
+  change.undo.store(Undo::none, std::memory_order_relaxed);
   const PageCopy copy(std::exchange(change.copy, nullptr));
 
   if (mark == Mark::logged) {

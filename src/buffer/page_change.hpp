@@ -30,9 +30,9 @@ struct alignas(os::cache_line_bytes) PageChange {
 
   // These concern the present guard.
   os::Atomic<Mark> mark;
-  Undo undo;
-  int exceptions;   // Those that were in flight when the overwrite began.
-  std::byte* copy;  // For Undo::from_copy. It is owned, but the array runs no destructors.
+  os::Atomic<Undo> undo;  // The thread that took the latch may look, though the guard has moved.
+  int exceptions;         // Those that were in flight when the overwrite began.
+  std::byte* copy;        // For Undo::from_copy. It is owned, but the array runs no destructors.
   std::uint64_t sum;
   Lsn durable_at_latch;
 };

@@ -8,10 +8,9 @@
 #include "os/memory.hpp"
 
 namespace pageio::os {
-namespace {
 
 // Nothing is read through the mapping, so it starts no I/O.
-bool is_resident(int descriptor, std::uint64_t offset) {
+bool is_resident(int descriptor, std::uint64_t offset) noexcept {
   const std::size_t page = system_page_bytes();
   void* mapped = ::mmap(nullptr, page, PROT_NONE, MAP_SHARED, descriptor,
                         static_cast<off_t>(offset / page * page));
@@ -21,8 +20,6 @@ bool is_resident(int descriptor, std::uint64_t offset) {
   ::munmap(mapped, page);
   return (flags & 1) != 0;
 }
-
-}  // namespace
 
 std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
                             std::uint64_t offset) noexcept {

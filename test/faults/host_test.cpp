@@ -187,6 +187,15 @@ TEST_P(Host, HasChildrenThatHoldUpNeitherItsCloseNorItsLock) {
   expect_stored(2);
 }
 
+bool has_no_helper_threads() {
+  return std::ranges::none_of(std::filesystem::directory_iterator("/proc/self/task"),
+                              [](const auto& task) {
+                                std::string name;
+                                std::ifstream(task.path() / "comm") >> name;
+                                return name == "pageio-helper";
+                              });
+}
+
 TEST_P(Host, Invariant12_ThatIsKilledWhileWritingLeavesNothingAndLandsNoLateWrite) {
   file_options.mode = OpenMode::read_write;
   make_pages(path, 600, page_size, usual_checksum);
@@ -226,6 +235,9 @@ TEST_P(Host, Invariant12_ThatIsKilledWhileWritingLeavesNothingAndLandsNoLateWrit
     write_every_page(round);
     pool.close().value();
     expect_stored(round);
+    pool = {};
+    file = {};
+    wait_until(has_no_helper_threads);  // ThreadSanitizer cannot follow a fork beside them.
   }
 }
 

@@ -82,5 +82,16 @@ TEST(DoubleWriteFormat, AChangedHeaderOfFormat1IsRefusedOrWellFormed) {
   }
 }
 
+TEST(DoubleWriteSize, CuttingOffTheSpareRoomTwiceCutsNoRecord) {
+  using namespace detail::double_write;
+  for (std::uint64_t page = min_page_bytes; page <= max_page_bytes; page *= 2) {
+    for (std::uint64_t half = min_half_pages; half <= 1 << 20; half *= 2) {
+      const std::uint64_t bytes = size_for(half, page);
+      EXPECT_EQ(without_spare_room(bytes + spare_bytes(page), page), bytes);
+      EXPECT_EQ(without_spare_room(bytes, page), bytes);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace pageio::test

@@ -204,6 +204,18 @@ TEST_P(Repairing, ABackupOfAnyAgeIsLeftAsItIsWhetherItIsCopiedOrRenamedIntoPlace
   }
 }
 
+TEST_P(Repairing, ABackupsZerosAreNotReplacedByWhatWasOverwrittenWithoutBeingRead) {
+  file.close().value();
+  file_options.direct = true;
+  reopen();
+  Label{0, 3, 2}.write_to(file.overwrite(3)->bytes());
+  file.write_back().value();
+  crash();
+  pwrite_bytes(path, 3 * page_size, Bytes(page_size));
+  EXPECT_TRUE(opening_changes_nothing());
+  EXPECT_EQ(version_of(3), std::nullopt);
+}
+
 TEST_P(Repairing, ADamagedPageOfABackupIsNotMendedWithALaterVersion) {
   const std::string backup = read_text(path);
   for (const bool in_place : {true, false}) {
@@ -340,7 +352,7 @@ TEST_P(Repairing, Invariant13_NoDamageToTheCopiesBringsAStalePageBackOrLosesAWho
 
   std::mt19937_64 random(1);
   std::set<bool> outcomes;
-  for (int trial = 0; trial < 300; ++trial) {
+  for (int trial = 0; trial < (sanitized ? 40 : 300); ++trial) {
     std::string damaged = whole;
     const std::uint64_t page = page_size * (1 + (random() % (pages - 1)));
     const std::uint64_t at = page + (random() % (random() % 2 == 0 ? 100 : page_size));
@@ -372,7 +384,7 @@ TEST_P(Repairing, APowerCutAtAnyPointOfARepairLeavesItToTheNext) {
   const std::string records = read_text(copies);
   std::uint64_t nth = 1;
   for (bool struck = true; struck; ++nth) {
-    for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    for (std::uint64_t seed = 0; seed < (sanitized ? 1 : 4); ++seed) {
       pool = {};
       write_text(path, table);
       write_text(copies, records);

@@ -84,8 +84,9 @@ std::uint64_t size_for(std::uint64_t half_pages, std::uint64_t page_bytes) {
   return offset_of(0, half_pages, page_bytes);
 }
 
+// With the odd page, no size that has spare room is also one that has none.
 std::uint64_t spare_bytes(std::uint64_t page_bytes) {
-  return size_for(min_half_pages, page_bytes) + records_offset;
+  return size_for(min_half_pages, page_bytes) + records_offset + page_bytes;
 }
 
 std::uint64_t without_spare_room(std::uint64_t file_bytes, std::uint64_t page_bytes) {

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "io/move_pages.hpp"
+#include "os/page_cache.hpp"
 
 namespace pageio::detail::double_write {
 namespace {
@@ -20,7 +21,9 @@ bool has_checksum(const FileCopies& file) { return file.home.checksum.field_byte
 
 }  // namespace
 
-// A page that cannot be read stays unknown: it may be overwritten because its sectors are bad.
+// A checksum spares the read, unless the page may be zeros that do not show as a hole, like those
+// of reserved space in the page cache. A page that cannot be read stays unknown: it may be
+// overwritten because its sectors are bad.
 void learn_stored_versions(Context& context, const Scratch& scratch,
                            std::span<const PageWrite> writes) {
   const std::uint64_t page_bytes = context.page_bytes;
@@ -44,7 +47,9 @@ void learn_stored_versions(Context& context, const Scratch& scratch,
       }
       if (offset + page_bytes <= hole_end) {
         next->stored.set(PageVersion::Kind::zeros);
-      } else if (!has_checksum(file)) {
+      } else if (!has_checksum(file) || !file.shows_holes ||
+                 (!file.target.file.direct &&
+                  os::is_resident(file.target.file.descriptor, offset))) {
         unknown[count++] = &*next;
       }
     }

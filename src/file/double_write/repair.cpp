@@ -88,23 +88,26 @@ class Repair {
   [[nodiscard]] const std::map<BlockNumber, Finding>& findings() const { return findings_; }
 
   // Without a checksum, a backup can by chance look like a mixture of two later versions.
-  [[nodiscard]] bool may_repair(Verdict verdict) const {
+  // And any backup may have zeros where the crashed file had a version that was not read.
+  [[nodiscard]] bool may_repair(const Finding& page) const {
     if (has_foreign_page_ || has_mixed_page_ || evidence_.chain.is_damaged) return false;
     if (evidence_.has_other_inode && !has_checksum()) return false;
-    return verdict > Verdict::damaged || (verdict == Verdict::damaged && has_proof_);
+    if (page.verdict < Verdict::damaged) return false;
+    return has_proof_ || (page.verdict > Verdict::damaged && !page.is_zero);
   }
 
   // Puts the block's newest version that can be had into the scratch space. If its copy is damaged,
   // an older one would be stale, unless that copy's record was never finished. A page that no tear
-  // explains may have decayed since its first write was synced, so it never gets zeros.
+  // explains may have decayed since its first write was synced, so it gets zeros only under an
+  // announcement, whose retirement is durable.
   enum class Source : std::uint8_t { found, damaged, none };
   Source fetch(BlockNumber block, Verdict verdict) {
     const std::span<std::byte> page = page_at(0);
     const History history = history_of(block);
     for (const Entry* entry : std::views::reverse(history)) {
       std::ranges::fill(page, std::byte{0});
-      if (entry->kind == Kind::zeros || entry->kind == Kind::unwritten)
- return verdict == Verdict::damaged ? Source::damaged : Source::found;
+      if (entry->kind == Kind::zeros && verdict == Verdict::damaged) return Source::damaged;
+      if (entry->kind == Kind::zeros || entry->kind == Kind::unwritten) return Source::found;
       if (entry->kind != Kind::copy) continue;
       const IoError io_error =
           move_one(IoOperation::read, evidence_.copies.target, entry->copy_offset);
@@ -251,10 +254,11 @@ Result<void> repair(const Scratch& scratch, const Evidence& evidence, FileCopies
   }
   for (const auto& [block, finding] : work.findings()) {
     using Source = Repair::Source;
-    const Source source = work.may_repair(finding.verdict) ? work.fetch(block, finding.verdict) : Source::damaged;
+    Source source = work.fetch(block, finding.verdict);
     if (const IoError io_error = work.take_failure()) return error(io_error.code(), block);
     if (source == Source::none && finding.is_zero && finding.verdict == Verdict::likely_torn)
       continue;  // Its write never began.
+    if (!work.may_repair(finding)) source = Source::damaged;
     if (source == Source::found && !may_write) {
       return error(
           Errc::corrupt_page, block,
