@@ -2,15 +2,18 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <array>
 #include <cerrno>
 
 #include "os/memory.hpp"
 
 namespace pageio::os {
+namespace {
 
 // Nothing is read through the mapping, so it starts no I/O.
-bool is_resident(int descriptor, std::uint64_t offset) noexcept {
+bool is_resident(int descriptor, std::uint64_t offset) {
   const std::size_t page = system_page_bytes();
   void* mapped = ::mmap(nullptr, page, PROT_NONE, MAP_SHARED, descriptor,
                         static_cast<off_t>(offset / page * page));
@@ -20,6 +23,8 @@ bool is_resident(int descriptor, std::uint64_t offset) noexcept {
   ::munmap(mapped, page);
   return (flags & 1) != 0;
 }
+
+}  // namespace
 
 std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
                             std::uint64_t offset) noexcept {
@@ -37,6 +42,13 @@ bool is_cached(int descriptor, std::uint64_t offset) noexcept {
   // that cannot exist tells that answer from a true one.
   constexpr std::uint64_t past_any_end = std::uint64_t{1} << 62;
   return is_resident(descriptor, offset) && !is_resident(descriptor, past_any_end);
+}
+
+bool may_be_cached(int descriptor, std::uint64_t offset) noexcept {
+  constexpr long cachestat_call = 451;  // On every architecture that we support.
+  const std::array<std::uint64_t, 2> range{offset, 1};
+  std::array<std::uint64_t, 5> pages{};  // The first is the number that are cached.
+  return ::syscall(cachestat_call, descriptor, range.data(), pages.data(), 0) != 0 || pages[0] > 0;
 }
 
 void advise_will_need(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept {

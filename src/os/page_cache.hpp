@@ -16,8 +16,9 @@ std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
 // Whether the page cache has that byte; false if there is no way to tell. It never waits for I/O.
 bool is_cached(int descriptor, std::uint64_t offset) noexcept;
 
-// The same for a file that we own or may write. It starts no I/O either.
-bool is_resident(int descriptor, std::uint64_t offset) noexcept;
+// The same, but it starts no I/O either, and is true if there is no way to tell, as before
+// Linux 6.5.
+bool may_be_cached(int descriptor, std::uint64_t offset) noexcept;
 
 // Starts to fetch a range into the page cache.
 void advise_will_need(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept;

@@ -98,7 +98,7 @@ std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
   return is_cached(descriptor, offset) ? read_at(descriptor, into, offset) : -EAGAIN;
 }
 
-bool is_resident(int descriptor, std::uint64_t offset) noexcept {
+bool may_be_cached(int descriptor, std::uint64_t offset) noexcept {
   return is_cached(descriptor, offset);
 }
 bool is_cached(int /*descriptor*/, std::uint64_t /*offset*/) noexcept { return sim::prng().coin(); }

@@ -49,7 +49,7 @@ void learn_stored_versions(Context& context, const Scratch& scratch,
         next->stored.set(PageVersion::Kind::zeros);
       } else if (!has_checksum(file) || !file.shows_holes ||
                  (!file.target.file.direct &&
-                  os::is_resident(file.target.file.descriptor, offset))) {
+                  os::may_be_cached(file.target.file.descriptor, offset))) {
         unknown[count++] = &*next;
       }
     }
