@@ -86,6 +86,7 @@ add_library(pageio
   file/open_file.cpp
   io/batch.cpp
   io/counters.cpp
+  io/device.cpp
   io/helpers.cpp
   io/io.cpp
   io/latency_histogram.cpp

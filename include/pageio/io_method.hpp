@@ -79,10 +79,12 @@ struct IoRequest {
   std::uint64_t bytes = 0;                // The sum of the segments.
   std::span<const IoSegment> segments{};  // Valid until the completion is handed over.
   PageChecks checks{};
-  // A hint: this read continues a long run of reads, each of which began where the last one ended.
+  // A hint: this read continues a long run of reads, each of which began where the last one ended,
+  // and the kernel's read-ahead can keep up with it.
   bool sequential = false;
   // A hint, for a sync: the size has not changed since the last one, so fdatasync is enough.
   bool data_only = false;
+  bool is_demand = false;  // A hint: a caller needs this page now, and it is no look-ahead.
 };
 
 // A short transfer is no error: the rest is requested again, as is a request that ends in EINTR,
@@ -91,9 +93,10 @@ struct IoCompletion {
   RequestId id{};
   int error = 0;  // An errno, or 0. ECHILD reaches the caller as Errc::worker_failed.
   std::uint64_t bytes = 0;
-  bool offloaded = false;  // A worker did it. For statistics.
-  PageSet checked{};       // The method verified these. A wrapper that alters bytes clears it.
-  PageSet damaged{};       // Those of `checked` that failed.
+  bool offloaded = false;     // A worker did it. For statistics.
+  bool missed_cache = false;  // A buffered read is known to have gone to the device.
+  PageSet checked{};          // The method verified these. A wrapper that alters bytes clears it.
+  PageSet damaged{};          // Those of `checked` that failed.
 };
 
 // What a pool cannot find out about a method by itself.
@@ -109,6 +112,10 @@ struct MethodTraits {
   // A sync runs in the thread that waits for it, and the pool should use threads of its own so that
   // a checkpoint's syncs run at once. Otherwise it waits for one after another.
   bool needs_threads_to_overlap_syncs = false;
+
+  // Requests queue up at the file's device. The pool then times the demand reads, and holds bulk
+  // work back while they wait behind it.
+  bool has_device_queue = false;
 };
 
 // Any thread may call any member, concurrently, except as noted. None may throw.

@@ -84,9 +84,19 @@ struct PoolStats {
   CacheStats cache{};
 };
 
+// What the process has learnt about a device. See docs/reference/reading.md.
+struct DeviceStats {
+  // Of a demand read that meets no bulk work. 0 until there has been one.
+  std::chrono::nanoseconds quiet_read_latency{};
+  // How many requests of up to 32 KiB each stream, tape or checkpoint may now have in flight. 0
+  // while no demand reads call for a limit.
+  std::uint32_t bulk_depth = 0;
+};
+
 struct FileStats {
   IoStats io{};
   CacheStats cache{};
+  DeviceStats device{};
 };
 
 // A request that was submitted, and whose completion nobody has seen.

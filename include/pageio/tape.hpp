@@ -77,16 +77,17 @@ class PAGEIO_API Tape {
 
   // Fails, appending nothing, with: invalid_argument (after `rewind`), budget_too_small,
   // size_cap_reached, or an errno such as ENOSPC. A write that fails breaks the tape: a later
-  // call gives its error, `rewind` at the latest.
+  // call gives its error, the first `read` at the latest.
   Result<void> append(std::span<const std::byte> bytes);
 
-  // Ends the writing, gives back unused blocks and memory, and goes to the start. Fails with: the
-  // error of a write, or invalid_argument if some of the tape was read `once`.
+  // Ends the writing, gives back unused blocks and memory, and goes to the start. It waits for the
+  // writes, unless they are direct and their space is reserved. Fails with: the error of a write,
+  // or invalid_argument if some of the tape was read `once`.
   Result<void> rewind(TapeReading how);
 
   // Fills `into`, unless the tape ends first, and returns the number of bytes. Fails with:
-  // invalid_argument (before `rewind`), budget_too_small, corrupt_page, or the errno of a read.
-  // `position_bytes` then says how far it got, and the next call tries again from there.
+  // invalid_argument (before `rewind`), budget_too_small, corrupt_page, or the errno of a read or a
+  // write. `position_bytes` then says how far it got, and the next call tries again from there.
   Result<std::size_t> read(std::span<std::byte> into);
 
   [[nodiscard]] std::uint64_t size_bytes() const noexcept;

@@ -125,6 +125,7 @@ Result<void> OpenFile::start(const FileOptions& options) {
   size_is_durable_ = !writable;
   if (writable) note_change();
 
+  context_.io.set_device(target_, identity_.first);
   target_.file.writes_atomically =
       writable && options.repair_torn_pages &&
       context_.io.can_write_atomically(target_.file, target_.page_bytes);
@@ -218,7 +219,9 @@ Error OpenFile::error(std::error_code code, const char* operation, std::optional
 }
 
 FileStats OpenFile::stats() const {
-  return {.io = counters.of_pool.io_stats_of(counters), .cache = counters.cache_stats()};
+  return {.io = counters.of_pool.io_stats_of(counters),
+          .cache = counters.cache_stats(),
+          .device = target_.device->stats()};
 }
 
 Result<BlockNumber> OpenFile::extend(std::uint64_t pages, bool is_total) {

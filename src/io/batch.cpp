@@ -29,6 +29,32 @@ bool Batch::begin(IoOperation operation, const IoTarget& target, std::uint64_t o
   return true;
 }
 
+// A buffered write only goes to the page cache.
+std::size_t Batch::make_way(const IoTarget& target, std::size_t pages) {
+  std::size_t allowed = pages;
+  const auto has_room = [&] {
+    const std::uint32_t depth = io_.urgencies_ > 0 ? Device::no_limit : target.device->depth();
+    allowed = std::min<std::size_t>(pages, Device::request_pages(depth, target.page_bytes));
+    const std::uint32_t units = io_.bulk_writes_on(*target.device);
+    return units == 0 || units + Device::units_of(allowed * target.page_bytes) <= depth;
+  };
+  while (target.file.direct && !has_room()) {
+    submit();
+    io_.wait_for_any_write(has_room);
+  }
+  return allowed;
+}
+
+void Batch::commit_bulk_write() {
+  if (const IoTarget& target = open_->transfer.target(); target.file.direct) {
+    open_->bulk_writes = &io_.bulk_writes_on(*target.device);
+    const std::uint32_t units = Device::units_of(open_->transfer.total_bytes());
+    if (const std::uint32_t others = open_->bulk_writes->fetch_add(units))
+      target.device->note_bulk(others + units);
+  }
+  commit();
+}
+
 IoWaitRef Batch::wait_ref() const {
   return {.slot = io_.index_of(*open_), .generation = open_->generation};
 }
@@ -49,7 +75,12 @@ void Batch::commit() {
 
 void Batch::commit(SequentialRun& run) {
   Transfer& read = open_->transfer;
-  if (run.add(read.target().file.id, read.offset(), read.total_bytes())) read.mark_sequential();
+  // The kernel's read-ahead would keep to no depth.
+  if (run.add(read.target().file.id, read.offset(), read.total_bytes()) &&
+      (!io_.traits().has_device_queue ||
+       (run.has_prompt_device() && read.target().device->depth() == Device::no_limit))) {
+    read.mark_sequential();
+  }
   commit();
 }
 

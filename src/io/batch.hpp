@@ -37,6 +37,10 @@ class Batch {
   [[nodiscard]] bool begin(IoOperation operation, const IoTarget& target, std::uint64_t offset,
                            IoClient& client, std::uint32_t gap_pages = 0);
 
+  // Waits until the device has room for a bulk write of so many pages, or of the first of them, and
+  // returns how many that is.
+  std::size_t make_way(const IoTarget& target, std::size_t pages);
+
   [[nodiscard]] bool is_open() const { return open_ != nullptr; }
 
   // These concern the open request.
@@ -45,9 +49,11 @@ class Batch {
   void add_page(std::uint64_t memory_offset) { open_->transfer.add_page(memory_offset); }
   void add_gap();
   void mark_stamped() { open_->transfer.mark_stamped(); }
+  void mark_demand() { open_->transfer.mark_demand(); }
   void mark_data_only() { open_->transfer.mark_data_only(); }
   void commit();
   void commit(SequentialRun& run);  // For a read that looks ahead.
+  void commit_bulk_write();         // After `make_way`.
   void cancel();
   // For the batch's only request. Submits it too, and returns how long it took.
   std::chrono::nanoseconds commit_and_wait();

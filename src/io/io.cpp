@@ -56,6 +56,13 @@ Io::Io(std::span<std::byte> memory, std::uint32_t slots, GapArea gaps)
       free_gaps_(gaps.pages),
       next_gap_(gaps.pages) {}
 
+void Io::set_device(IoTarget& target, [[maybe_unused]] std::uint64_t number) {
+  target.device = &own_device_;
+#ifndef PAGEIO_SIMULATION  // Each of its runs has a clock of its own.
+  if (traits_.has_device_queue) target.device = &Device::of(number);
+#endif
+}
+
 Result<void> Io::attach(const IoFile& file, const std::filesystem::path& path) {
   return method_.call([&](IoMethod& method) { return method.attach(file, path); });
 }
@@ -377,6 +384,7 @@ os::Clock::time_point Io::submit_first(std::span<const IoRequest> requests) {
   const Clock::time_point now = Clock::now();
   for (const IoRequest& request : requests) {
     Slot& slot = slots_[request.id.slot];
+    slot.is_awaited = request.awaited;
     slot.file_id.store(request.file.id, std::memory_order_release);
     slot.offset.store(request.offset, std::memory_order_release);
     slot.bytes.store(static_cast<std::uint32_t>(request.bytes), std::memory_order_release);
@@ -432,7 +440,10 @@ void Io::submit_again(Slot& slot) {
 
 void Io::finish(Slot& slot, Clock::time_point now) {
   // First, because the file may close once its client knows.
-  counters_.count(slot.transfer, now - slot.submitted.load(std::memory_order_relaxed));
+  const Clock::time_point start = slot.submitted.load(std::memory_order_relaxed);
+  counters_.count(slot.transfer, now - start);
+  if (slot.transfer.is_demand_on_device() && traits_.has_device_queue)
+    slot.transfer.target().device->note_demand(start, now, slot.is_awaited);
   slot.client->finished(slot.transfer);
   release(slot);
 }
@@ -441,6 +452,8 @@ void Io::release(Slot& slot) {
   for (std::uint32_t i = 0, gap = slot.first_gap; i < slot.gap_count; ++i) {
     free_gaps_.give_back(std::exchange(gap, next_gap_[gap]));
   }
+  if (auto* units = std::exchange(slot.bulk_writes, nullptr))
+    units->fetch_sub(Device::units_of(slot.transfer.total_bytes()));
   slot.submitted.store({}, std::memory_order_relaxed);
   slot.generation.store(slot.generation + 1, std::memory_order_release);
   slot.step = next_serial(slot.step);

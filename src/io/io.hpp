@@ -44,6 +44,7 @@
 
 #include "base/list.hpp"
 #include "io/counters.hpp"
+#include "io/device.hpp"
 #include "io/free_set.hpp"
 #include "io/helpers.hpp"
 #include "io/method_owner.hpp"
@@ -122,6 +123,8 @@ class Io {
   // For IoFile::id. It is never 0.
   std::uint64_t new_file_id() { return ++last_file_id_; }
 
+  void set_device(IoTarget& target, std::uint64_t number);
+
   Result<void> attach(const IoFile& file, const std::filesystem::path& path);
   void detach(const IoFile& file);
 
@@ -167,6 +170,21 @@ class Io {
   }
   // For whatever else makes such an `is_done` true.
   void wake_those_who_wait_for_writes() { writes_.wake(); }
+
+  // While one of these lives, a thread needs a write to end, and none is held back.
+  class Urgency {
+   public:
+    explicit Urgency(Io& io) : io_(io) {
+      ++io_.urgencies_;
+      io_.wake_those_who_wait_for_writes();
+    }
+    Urgency(const Urgency&) = delete;
+    Urgency& operator=(const Urgency&) = delete;
+    ~Urgency() { --io_.urgencies_; }
+
+   private:
+    Io& io_;
+  };
 
   // Withdraws a read, if the method has not begun it. Its client then gets IoError::cancelled. Does
   // not block. False if the read is still in flight.
@@ -252,7 +270,9 @@ class Io {
     os::Atomic<std::uint32_t> generation;
     std::uint32_t first_gap;  // A chain through `next_gap_`.
     std::uint32_t gap_count;
+    bool is_awaited;
     IoClient* client;
+    os::Atomic<std::uint32_t>* bulk_writes;  // Where it is counted, if it is one.
     os::Atomic<Clock::time_point> paused_until;
 
     // These change under the slot's WatchLock.
@@ -311,6 +331,9 @@ class Io {
   // it.
   bool goes_on_alone(IoWaitRef wait_ref);
   Result<void> give_to_a_helper(IoWaitRef wait_ref, Helpers::Work kind);
+  os::Atomic<std::uint32_t>& bulk_writes_on(const Device& device) {
+    return bulk_writes_[device.index()];
+  }
   os::Mutex& watch_lock(std::uint32_t slot) {
     return watch_locks_[slot % watch_locks_.size()].mutex;
   }
@@ -328,9 +351,12 @@ class Io {
   EffectiveSettings settings_;
   os::Atomic<bool> closed_{false};
   os::Atomic<std::uint64_t> last_file_id_{0};
+  os::Atomic<std::uint32_t> urgencies_{0};
+  std::array<os::Atomic<std::uint32_t>, Device::max_count> bulk_writes_{};  // Units, by device.
   AnyStep reads_;
   AnyStep writes_;
   std::array<WatchLock, 16> watch_locks_;
+  Device own_device_;  // For a method without `has_device_queue`, and in the thread simulation.
   Helpers helpers_;
   MethodOwner method_;
   mutable PoolCounters counters_;

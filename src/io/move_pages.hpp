@@ -16,7 +16,7 @@ struct PagePlace {
 // `place_of(n)` gives the PagePlace of the nth page. It does not allocate.
 template <class PlaceOf>
 IoError move_pages(Io& io, IoOperation operation, const IoTarget& target, std::size_t pages,
-                   PlaceOf place_of) {
+                   PlaceOf place_of, bool is_bulk_write = false) {
   IoError io_error;
   for (std::size_t page = 0; page < pages && !io_error;) {
     std::array<AwaitedRequest, Batch::capacity> outcomes;
@@ -25,17 +25,19 @@ IoError move_pages(Io& io, IoOperation operation, const IoTarget& target, std::s
     Batch batch(io);
     for (; page < pages && count < requests.size(); ++count) {
       const std::uint64_t start = place_of(page).in_file;
+      std::size_t run = 1;
+      while (page + run < pages && run < max_request_pages &&
+             place_of(page + run).in_file == start + (run * target.page_bytes)) {
+        ++run;
+      }
+      if (is_bulk_write) run = batch.make_way(target, run);
       if (!batch.begin(operation, target, start, outcomes[count])) {
         io_error = Errc::closed;
         break;
       }
-      for (std::uint64_t run = 0; page < pages && run < max_request_pages &&
-                                  place_of(page).in_file == start + (run * target.page_bytes);
-           ++run) {
-        batch.add_page(place_of(page++).in_memory);
-      }
+      while (run-- > 0) batch.add_page(place_of(page++).in_memory);
       requests[count] = batch.wait_ref();
-      batch.commit();
+      is_bulk_write ? batch.commit_bulk_write() : batch.commit();
     }
     batch.submit(Batch::Then::wait);
     for (std::size_t i = 0; i < count; ++i) {

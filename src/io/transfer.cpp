@@ -16,7 +16,8 @@ PageSet first_pages(std::uint64_t count) { return ~(PageSet().set() << count); }
 void Transfer::start(IoOperation operation, const IoTarget& target, std::uint64_t offset) {
   target_ = &target;
   operation_ = operation;
-  stamped_ = offloaded_ = sequential_ = data_only_ = page_by_page_ = false;
+  stamped_ = offloaded_ = sequential_ = data_only_ = is_demand_ = missed_cache_ = page_by_page_ =
+      false;
   page_bytes_ = target.page_bytes;
   page_count_ = segment_count_ = attempts_ = fruitless_attempts_ = 0;
   io_error_ = {};
@@ -62,7 +63,8 @@ IoRequest Transfer::next_request(RequestId id) {
                     .file = target_->file,
                     .offset = offset_ + done_bytes_,
                     .sequential = sequential_,
-                    .data_only = data_only_};
+                    .data_only = data_only_,
+                    .is_demand = is_demand_};
   if (done_bytes_ == 0 && !page_by_page_) {
     request.bytes = total_bytes();
     request.segments = segments();
@@ -95,6 +97,7 @@ bool Transfer::apply_error(int error) {
 }
 
 bool Transfer::apply_completion(const IoCompletion& completion) {
+  missed_cache_ = completion.missed_cache;
   if (completion.error != 0) return apply_error(completion.error);
   const std::uint64_t progress = completion.bytes - (completion.bytes % target_->alignment_bytes);
   done_bytes_ += progress;

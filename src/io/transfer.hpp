@@ -50,6 +50,7 @@ class IoError {
   int value_ = 0;
 };
 
+class Device;
 class FileCounters;
 
 // What requests need to know about their file.
@@ -60,6 +61,7 @@ struct IoTarget {
   std::uint32_t page_bytes = 0;
   std::uint32_t alignment_bytes = 1;  // Where a short transfer can go on.
   FileCounters* counters = nullptr;   // Io counts the file's requests here too.
+  Device* device = nullptr;           // Only files of pages and of tapes have one.
 };
 
 // One thread at a time owns a transfer: its builder, then whoever holds its completion.
@@ -74,6 +76,7 @@ class Transfer {
 
   // These set the hints of the same names in IoRequest.
   void mark_sequential() { sequential_ = true; }
+  void mark_demand() { is_demand_ = true; }
   void mark_data_only() { data_only_ = true; }
 
   // Stamps the checksums of a write, which is otherwise left to the method.
@@ -116,6 +119,9 @@ class Transfer {
   [[nodiscard]] std::uint64_t done_bytes() const { return done_bytes_; }
   [[nodiscard]] std::uint32_t retries() const { return attempts_ - 1; }
   [[nodiscard]] bool offloaded() const { return offloaded_; }
+  [[nodiscard]] bool is_demand_on_device() const {
+    return is_demand_ && (target_->file.direct || missed_cache_) && attempts_ == 1 && !io_error_;
+  }
 
   // Calls `visit(memory_offset, io_error)` for each wanted page.
   template <class Visit>
@@ -143,6 +149,8 @@ class Transfer {
   bool offloaded_;
   bool sequential_;
   bool data_only_;
+  bool is_demand_;
+  bool missed_cache_;
   bool page_by_page_;  // After a merged read gave EIO.
   std::uint32_t page_bytes_;
   std::uint32_t page_count_;

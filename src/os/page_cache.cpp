@@ -6,11 +6,22 @@
 
 #include <array>
 #include <cerrno>
+#include <optional>
 
 #include "os/memory.hpp"
 
 namespace pageio::os {
 namespace {
+
+// It needs Linux 6.5, and later ones answer only for a file that we own or may write.
+std::optional<bool> ask_cachestat(int descriptor, std::uint64_t offset) {
+  constexpr long cachestat_call = 451;  // On every architecture that we support.
+  const std::array<std::uint64_t, 2> range{offset, 1};
+  std::array<std::uint64_t, 5> pages{};  // The first is the number that are cached.
+  if (::syscall(cachestat_call, descriptor, range.data(), pages.data(), 0) != 0)
+    return std::nullopt;
+  return pages[0] > 0;
+}
 
 // Nothing is read through the mapping, so it starts no I/O.
 bool is_resident(int descriptor, std::uint64_t offset) {
@@ -33,7 +44,9 @@ std::int64_t read_cached_at(int descriptor, std::span<const iovec> into,
   return bytes < 0 ? -errno : bytes;
 }
 
+// A read would start the kernel's read-ahead, which then goes on by itself.
 bool is_cached(int descriptor, std::uint64_t offset) noexcept {
+  if (const std::optional<bool> answer = ask_cachestat(descriptor, offset)) return *answer;
   char byte = 0;
   const iovec into{&byte, 1};
   const std::int64_t result = read_cached_at(descriptor, std::span(&into, 1), offset);
@@ -45,10 +58,7 @@ bool is_cached(int descriptor, std::uint64_t offset) noexcept {
 }
 
 bool may_be_cached(int descriptor, std::uint64_t offset) noexcept {
-  constexpr long cachestat_call = 451;  // On every architecture that we support.
-  const std::array<std::uint64_t, 2> range{offset, 1};
-  std::array<std::uint64_t, 5> pages{};  // The first is the number that are cached.
-  return ::syscall(cachestat_call, descriptor, range.data(), pages.data(), 0) != 0 || pages[0] > 0;
+  return ask_cachestat(descriptor, offset).value_or(true);
 }
 
 void advise_will_need(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept {

@@ -95,7 +95,7 @@ Result<PageLoader::Overwritten> PageLoader::latch_to_overwrite(OpenFile& file, B
     }
     if (auto possible = check_can_claim(file, block, operation); !possible) return possible.error();
     const bool is_new = block >= file.zeros_from;
-    write_back_.start_due_writes(file);
+    write_back_.start_due_writes(file, Staging::Bulk::long_runs);
     Frame* frame = nullptr;
     const Claim claim =
         allocator_.claim(file, {&block, 1}, is_new ? FillMode::zeros : FillMode::overwrite, {},
@@ -145,8 +145,11 @@ Result<Frame*> PageLoader::pin_absent(OpenFile& file, BlockNumber block, PinStat
 Claim PageLoader::begin_load(Batch& batch, OpenFile& file, BlockNumber block, Frame*& frame,
                              Search search) {
   const std::span blocks(&block, 1);
-  if (block < file.zeros_from)
-    return begin_read(batch, file, blocks, FillMode::read_now, {&frame, 1}, search);
+  if (block < file.zeros_from) {
+    const Claim claim = begin_read(batch, file, blocks, FillMode::read_now, {&frame, 1}, search);
+    if (batch.is_open()) batch.mark_demand();
+    return claim;
+  }
   const Claim claim = allocator_.claim(file, blocks, FillMode::zeros, {}, {&frame, 1}, search);
   if (frame == nullptr) return claim;
   std::ranges::fill(store_.bytes_of(*frame), std::byte{0});

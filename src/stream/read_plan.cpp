@@ -84,7 +84,25 @@ ReadPlan::Run ReadPlan::run_of(std::uint32_t begin, std::uint32_t end) const {
   return {begin, end, std::ranges::min(misses, {}, &Miss::position).position};
 }
 
-ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
+std::uint32_t ReadPlan::units_of(std::uint32_t begin, std::uint32_t end) const {
+  return Device::units_of((misses_[end - 1].block - misses_[begin].block + 1) *
+                          pool_.store().page_bytes());
+}
+
+std::uint32_t ReadPlan::end_of_next(std::uint32_t depth) const {
+  const Run& run = runs_.back();
+  const BlockNumber limit =
+      misses_[run.begin].block + Device::request_pages(depth, pool_.store().page_bytes());
+  std::uint32_t end = run.end;
+  while (misses_[end - 1].block >= limit) --end;
+  return end;
+}
+
+std::uint32_t ReadPlan::next_units(std::uint32_t depth) const {
+  return units_of(runs_.back().begin, end_of_next(depth));
+}
+
+std::optional<std::uint32_t> ReadPlan::start_next(Batch& batch, std::uint32_t depth) {
   const Run run = runs_.back();
   if (runs_.size() > 1) {
     const Miss& next = misses_[runs_.end()[-2].begin];
@@ -94,8 +112,9 @@ ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
   for (std::uint32_t i = run.begin; i < run.end; ++i) blocks[i - run.begin] = misses_[i].block;
   std::array<Frame*, max_request_pages> frames;
   const Claim claim = pool_.loader().begin_read_ahead(
-      batch, *misses_[run.begin].file, std::span(blocks).first(run.end - run.begin), frames);
-  if (claim.count == 0 && claim.status != AllocStatus::ok) return Progress::no_room;
+      batch, *misses_[run.begin].file, std::span(blocks).first(end_of_next(depth) - run.begin),
+      frames);
+  if (claim.count == 0 && claim.status != AllocStatus::ok) return std::nullopt;
 
   if (claim.count == 0) window_[misses_[run.begin].position].stage = Entry::Stage::passive;
   for (std::uint32_t i = 0; i < claim.count; ++i) {
@@ -113,9 +132,11 @@ ReadPlan::Progress ReadPlan::start_next(Batch& batch) {
         std::ranges::upper_bound(runs_, rest.first_needed, std::greater(), &Run::first_needed),
         rest);
   }
-  if (claim.count == 0) return Progress::skipped_a_block;
-  window_[end < run.end ? run_of(run.begin, end).first_needed : run.first_needed].leads = true;
-  return Progress::started_a_read;
+  if (claim.count == 0) return 0;
+  const std::uint32_t units = units_of(run.begin, end);
+  window_[end < run.end ? run_of(run.begin, end).first_needed : run.first_needed].lead_units =
+      static_cast<std::uint16_t>(units);
+  return units;
 }
 
 void ReadPlan::clear() {

@@ -28,8 +28,15 @@ class ReadPlan {
   // Plans the entries from `first` up to `end`. The plan must be empty.
   void make(Position first, Position end, MergeLimits limits);
 
-  enum class Progress : std::uint8_t { started_a_read, skipped_a_block, no_room };
-  Progress start_next(Batch& batch);
+  // These concern the next read, which is cut to suit that depth.
+  [[nodiscard]] Device& device() const {
+    return *misses_[runs_.back().begin].file->target().device;
+  }
+  [[nodiscard]] std::uint32_t next_units(std::uint32_t depth) const;
+  // Its units, or 0 if it skipped a block. Nothing if there is no room.
+  std::optional<std::uint32_t> start_next(Batch& batch, std::uint32_t depth);
+
+  [[nodiscard]] SequentialRun& sequential_run() { return sequential_run_; }
 
   // The entries that were not started are left to be read on demand.
   void clear();
@@ -48,6 +55,8 @@ class ReadPlan {
     Position first_needed;
   };
 
+  [[nodiscard]] std::uint32_t end_of_next(std::uint32_t depth) const;
+  [[nodiscard]] std::uint32_t units_of(std::uint32_t begin, std::uint32_t end) const;
   void find_misses(Position first, Position end);
   void form_runs(MergeLimits limits);
   void order_runs(Position first, Position end);

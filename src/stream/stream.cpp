@@ -78,7 +78,7 @@ std::optional<Result<Pin>> Stream::next_through_window() {
     if (window_.empty()) return end_or_failure();
   }
   Entry& entry = ordered_ ? window_.front() : first_to_arrive();
-  if (entry.leads) wait_for_read(entry);
+  if (entry.lead_units > 0) wait_for_read(entry);
   look_ahead();  // Here, so that the next reads run while the consumer works.
 
   Result<Pin> page = deliver(entry);
@@ -103,11 +103,15 @@ bool Stream::ask_source() {
 Entry* Stream::entry_to_await() {
   if (window_.empty()) return nullptr;
   Entry* arrival = ordered_ || has_arrived(window_.front()) ? nullptr : find_arrival();
-  return arrival != nullptr ? arrival : &window_.front();
+  Entry* entry = arrival != nullptr ? arrival : &window_.front();
+  if (entry->lead_units > 0 && !has_arrived(*entry)) awaited_since_ = os::Clock::now();
+  return entry;
 }
 
 void Stream::note_awaited(Entry& entry, const PinStats& pin_stats, bool has_waited) {
-  if (entry.leads) {
+  if (const auto since = std::exchange(awaited_since_, std::nullopt))
+    plan_.sequential_run().note_wait(0, os::Clock::now() - *since);
+  if (entry.lead_units > 0) {
     note_end_of_read(entry, has_waited);
   } else if (has_waited) {
     distance_.on_read(/*waited=*/true);
@@ -131,10 +135,10 @@ void Stream::catch_up() {
   plan_.clear();
   for (; unplanned_ > window_.head(); --unplanned_) {
     Entry& entry = window_[unplanned_ - 1];
-    entry.leads = false;
+    entry.lead_units = 0;
     entry.frame = nullptr;
   }
-  reads_in_flight_ = 0;
+  reads_in_flight_ = units_in_flight_ = 0;
   distance_.back_off();
 }
 
@@ -250,16 +254,25 @@ void Stream::start_reads(Batch::Need need) {
   const std::uint32_t most = depth();
   const bool for_the_head = reads_in_flight_ == 0 && is_due();
   Batch batch(pool_->io(), need);
-  while (!plan_.empty() && (reads_in_flight_ < most || is_due())) {
-    const ReadPlan::Progress progress = plan_.start_next(batch);
-    if (progress == ReadPlan::Progress::started_a_read) ++reads_in_flight_;
-    if (progress == ReadPlan::Progress::no_room) {
+  Device& device = plan_.device();
+  const std::uint32_t limit = device.depth();
+  const std::uint32_t earlier_units = units_in_flight_;
+  const auto has_room = [&] {
+    return reads_in_flight_ < most && units_in_flight_ + plan_.next_units(limit) <= limit;
+  };
+  while (!plan_.empty() && (is_due() || has_room())) {
+    if (const std::optional<std::uint32_t> units = plan_.start_next(batch, limit)) {
+      reads_in_flight_ += *units > 0 ? 1U : 0U;
+      units_in_flight_ += *units;
+    } else {
       plan_.clear();
       distance_.back_off();
     }
   }
-  const bool alone =
-      batch.may_block() && for_the_head && distance_.blocks() <= merge_.combine_pages;
+  if (units_in_flight_ > earlier_units && reads_in_flight_ > 1) device.note_bulk(units_in_flight_);
+  const bool alone = batch.may_block() && for_the_head &&
+                     distance_.blocks() <= merge_.combine_pages &&
+                     !plan_.sequential_run().reads_on();
   batch.submit(alone ? Batch::Then::wait : Batch::Then::carry_on);
 }
 
@@ -299,7 +312,8 @@ void Stream::wait_for_read(Entry& entry) {
 }
 
 void Stream::note_end_of_read(Entry& entry, bool has_waited) {
-  entry.leads = false;
+  plan_.sequential_run().note_wait(std::uint64_t{entry.lead_units} * Device::unit_bytes, {});
+  units_in_flight_ -= std::exchange(entry.lead_units, 0);
   --reads_in_flight_;
   distance_.on_read(has_waited);
 }
@@ -335,6 +349,7 @@ Frame* Stream::try_pin(const Entry& entry) {
 
 void Stream::count_stall(const Entry& entry, std::chrono::nanoseconds length) {
   stats_.stall_time += length;
+  plan_.sequential_run().note_wait(0, length);
   entry.file->counters.add_stall(Counters::read_stalls, length);
 }
 
@@ -362,7 +377,7 @@ void Stream::reset() noexcept {
   distance_.on_reset(left_reads);
   window_.clear();
   unplanned_ = search_from_ = 0;
-  reads_in_flight_ = 0;
+  reads_in_flight_ = units_in_flight_ = 0;
   last_page_ = {};
   source_->rewind();
   source_ended_ = told_of_fork_ = false;

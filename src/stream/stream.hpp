@@ -105,6 +105,8 @@ class Stream {
   Position search_from_ = 0;  // Where `first_to_arrive` goes on.
   std::pair<std::uint64_t, BlockNumber> last_page_;  // By its file's id, which is never 0.
   std::uint32_t reads_in_flight_ = 0;
+  std::uint32_t units_in_flight_ = 0;  // As Device counts them.
+  std::optional<os::Clock::time_point> awaited_since_;
   bool is_looking_ahead_ = false;
   std::uint32_t tick_ = 0;   // Of the ReservationClock.
   std::uint64_t pace_ = 0;   // The pages consumed, halved at each tick.

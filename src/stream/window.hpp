@@ -28,7 +28,7 @@ struct Entry {
     tag = item_tag;
     stage = Stage::passive;
     frame = nullptr;
-    leads = false;
+    lead_units = 0;
   }
 
   std::shared_ptr<OpenFile> file;
@@ -37,7 +37,8 @@ struct Entry {
   IoWaitRef wait_ref{};    // Once started.
   Frame* frame = nullptr;  // Where its read went. By now the frame may hold another page.
   Stage stage = Stage::passive;
-  bool leads = false;  // The earliest entry of its request, which counts as in flight until then.
+  // For the earliest entry of a request, which counts as in flight until then: its Device units.
+  std::uint16_t lead_units = 0;
 };
 
 // A ring. It allocates once, and constructs entries only as it first reaches them.

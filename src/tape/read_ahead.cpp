@@ -10,17 +10,20 @@
 namespace pageio::detail {
 
 BufferId ReadAhead::take(TapeIndex index, TapeIndex end) {
-  const std::uint64_t size = window(index, end);
+  const std::uint64_t depth_blocks =
+      std::uint64_t{target_.device->depth()} * Device::unit_bytes / target_.page_bytes;
+  const std::uint64_t size = std::clamp<std::uint64_t>(depth_blocks, 1, window(index, end));
   const std::uint64_t step = std::clamp<std::uint64_t>(size / 2, 1, set_.combine_blocks());
   const std::uint64_t room = size - std::min(size, held());
   const std::uint64_t unread = end - index - held();
   // A quarter of the window at a time makes batches, and whole steps make large requests.
   if (unread > 0 && room >= std::max(step, size / 4)) {
     start_reads(index + held(), std::min(room / step * step, unread), step);
+    if (requests_ > 1) target_.device->note_bulk(Device::units_of(held() * target_.page_bytes));
   }
   const Block block = blocks_[taken_++];
   if (block.ends_request) --requests_;
-  set_.io().wait(block.wait_ref);
+  sequential_run_.note_wait(target_.page_bytes, set_.io().wait_timed(block.wait_ref));
   return block.buffer;
 }
 

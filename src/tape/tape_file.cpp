@@ -6,12 +6,16 @@
 
 #include "base/errors.hpp"
 #include "os/file.hpp"
+#include "os/file_io.hpp"
 
 namespace pageio::detail {
 namespace {
 
-// Growing waits for the direct writes in flight, so the file takes a little more than it needs.
+// The file takes a little more than it needs, so that it seldom has to grow.
 constexpr std::uint64_t growth_divisor = 64;
+
+// Growing waits for the direct writes in flight, and the disk then stands still.
+constexpr std::uint64_t most_direct_growth_bytes = std::uint64_t{64} << 20;
 
 // The file keeps this much, so that small spills in a row do not resize it each time.
 constexpr std::uint64_t kept_bytes = std::uint64_t{8} << 20;
@@ -36,6 +40,9 @@ Result<void> TapeFile::open() {
       os::set_up_io(descriptor->get(), options_.directory, options_.direct, target_.page_bytes);
   if (!alignment) return alignment.error();
   target_.alignment_bytes = *alignment;
+  os::FileStatus status;
+  os::read_status(descriptor->get(), status);
+  io_.set_device(target_, status.identity.first);
   Result<void> attached = io_.attach(target_.file, options_.directory);
   if (attached) descriptor_ = *std::move(descriptor);
   return attached;
@@ -54,7 +61,13 @@ Result<void> TapeFile::allocate(BlockMap& map, std::uint64_t needed, std::uint64
                         " bytes: raise max_file_bytes, or free a tape"));
     }
     wanted = std::clamp((cap - used) / 16, needed, wanted);  // Near the cap, leave some for others.
-    if (!grow_to(std::min(used + wanted + (used / growth_divisor), cap))) {
+    std::uint64_t ahead = used / growth_divisor;
+    if (options_.direct) {
+      const std::uint64_t spare = os::free_disk_bytes(descriptor_.get()) / 16;
+      ahead = std::max(
+          ahead, std::min(used, std::min(spare, most_direct_growth_bytes) / target_.page_bytes));
+    }
+    if (!grow_to(std::min(used + wanted + ahead, cap))) {
       if (auto grown = grow_to(used + needed); !grown) return grown;
     }
   }

@@ -23,6 +23,7 @@ TapeImpl::TapeImpl(std::shared_ptr<TapeSetImpl> set)
 
 TapeImpl::~TapeImpl() {
   release_memory();
+  writes_.finish();
   set_->file().free(map_, freed_blocks_, reading_ ? blocks_for(size_bytes_) : map_.size());
   set_->file().give_back_space();
   set_->remove_tape();
@@ -81,11 +82,14 @@ void TapeImpl::end_block() {
   rest_ = {};
 }
 
+// The disk would stand still after each tape's last direct writes, so the first read waits for them
+// instead. Without reserved space they may well fail, which the caller should learn here.
 Result<void> TapeImpl::end_writing() {
   end_block();
   {
     const os::Lock lock(mutex_);
-    writes_.finish();
+    writes_.submit();
+    if (!target_.file.direct || !target_.file.reserve_space) writes_.finish();
   }
   release_memory();
   if (const IoError io_error = write_error())
@@ -133,6 +137,9 @@ Result<void> TapeImpl::load_block() {
   release_block();
   const TapeIndex index = position_ / payload_bytes_;
   const os::Lock lock(mutex_);
+  writes_.finish();
+  if (const IoError io_error = write_error())
+    return set_->file().error(io_error.code(), "write a tape");
   const BufferId buffer = reads_.take(index, blocks_for(size_bytes_));
   in_hand_ = buffer;
 

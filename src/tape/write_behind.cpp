@@ -40,12 +40,12 @@ void WriteBehind::submit() {
       wait_until_at_most(limit - 1);
     }
     const BlockMap::Run run = map_.run_from(submitted_);
-    const std::size_t count = std::min(run.count, rest.size());
+    const std::size_t count = batch.make_way(target_, std::min(run.count, rest.size()));
     PAGEIO_CHECK(batch.begin(IoOperation::write, target_, run.first * target_.page_bytes, *this));
     in_flight_.push_back(batch.wait_ref());
     for (const BufferId buffer : rest.first(count))
       batch.add_page(set_.buffers().offset_of(buffer));
-    batch.commit();
+    batch.commit_bulk_write();
     submitted_ += count;
     rest = rest.subspan(count);
   }
@@ -55,15 +55,13 @@ void WriteBehind::submit() {
   io.poll();  // Buffers that come back soon are still in the CPU's cache.
 }
 
-void WriteBehind::finish() {
-  submit();
-  abandon();
-}
-
 void WriteBehind::abandon() noexcept {
   for (const BufferId buffer : waiting_) set_.buffers().give(buffer);
-  wait_until_at_most(0);
   waiting_ = std::vector<BufferId>();
+}
+
+void WriteBehind::finish() noexcept {
+  wait_until_at_most(0);
   in_flight_ = std::vector<IoWaitRef>();
 }
 

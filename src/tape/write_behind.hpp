@@ -24,15 +24,16 @@ class WriteBehind final : private IoClient {
 
   void keep_at_most(std::uint32_t count);
 
-  // Returns once every write has ended. `abandon` starts none.
-  void finish();
+  // Starts the writes of the blocks that wait, or gives those up.
+  void submit();
   void abandon() noexcept;
+
+  void finish() noexcept;  // Returns once every write has ended.
 
   // Of the first write that failed.
   [[nodiscard]] IoError io_error() const { return io_error_; }
 
  private:
-  void submit();
   void wait_until_at_most(std::size_t requests) noexcept;
   void finished(const Transfer& transfer) noexcept override;
 

@@ -43,13 +43,13 @@ void Staging::give_back(Place place) {
   io_.wake_those_who_wait_for_writes();
 }
 
-void Staging::fill(Place place, const FrameSnapshot& page, std::uint32_t share) {
-  staged_[place] = {page, share};
+void Staging::fill(Place place, const FrameSnapshot& page, std::uint32_t share, Bulk bulk) {
+  staged_[place] = {page, share, bulk};
   if (share > 0) store_.write_shares().add(page.file_id, page.device, share);
 }
 
 FrameSnapshot Staging::empty(Place place) {
-  const auto [page, share] = staged_[place];
+  const auto [page, share, bulk] = staged_[place];
   free(place);
   if (share > 0) store_.write_shares().add(page.file_id, page.device, -std::int64_t{share});
   return page;
@@ -62,7 +62,8 @@ double_write::PageWrite Staging::page_write(Place place) const {
           place,
           offset_of(place),
           store_.stored_version_of(*page.frame),
-          {versions_.items(), place, store_.page_bytes()}};
+          {versions_.items(), place, store_.page_bytes()},
+          staged_[place].bulk == Bulk::all};
 }
 
 // A repair compares the very bytes that go to the file, so a page is stamped before it is summed.
@@ -114,18 +115,31 @@ std::optional<IoWaitRef> Staging::start_writes(std::span<const Place> places) {
     const IoError forbidden = last.file->before_write(last.block + 1);
     const std::size_t most = last.file->target().file.writes_atomically ? 1 : of_file.size();
     while (!of_file.empty()) {
-      const auto run = take_while(of_file, most, [&](Place a, Place b) {
-        return page_in(a).block + 1 == page_in(b).block;
-      });
+      auto ahead = of_file;
+      auto run = take_while(
+          ahead, most, [&](Place a, Place b) { return page_in(a).block + 1 == page_in(b).block; });
+      const bool as_bulk = is_bulk(run);
+      if (as_bulk) run = run.first(batch.make_way(last.file->target(), run.size()));
+      of_file = of_file.subspan(run.size());
       const IoError io_error =
           page_in(run.back()).block >= block_limit ? IoError(EFBIG) : forbidden;
-      io_error ? refuse(run, io_error) : void(request = start_write(batch, run));
+      io_error ? refuse(run, io_error) : void(request = start_write(batch, run, as_bulk));
     }
   }
   return request;
 }
 
-std::optional<IoWaitRef> Staging::start_write(Batch& batch, std::span<const Place> run) {
+// The rest of a long run stays bulk work, if the run is cut.
+bool Staging::is_bulk(std::span<const Place> run) {
+  constexpr std::uint64_t long_run_bytes = std::uint64_t{64} << 10;
+  const bool is_long = run.size() * store_.page_bytes() >= long_run_bytes;
+  if (staged_[run[0]].bulk < (is_long ? Bulk::long_runs : Bulk::all)) return false;
+  for (const Place place : run) staged_[place].bulk = Bulk::all;
+  return true;
+}
+
+std::optional<IoWaitRef> Staging::start_write(Batch& batch, std::span<const Place> run,
+                                              bool as_bulk) {
   const FrameSnapshot& first = page_in(run[0]);  // A frame that is `writing` keeps its file open.
   if (!batch.begin(IoOperation::write, first.file->target(), first.block * store_.page_bytes(),
                    *this)) {
@@ -140,7 +154,7 @@ std::optional<IoWaitRef> Staging::start_write(Batch& batch, std::span<const Plac
     frame.wait_ref.store(request, std::memory_order_relaxed);
     store_.waiters().wake(frame, frame.word().end_staging());
   }
-  batch.commit();
+  as_bulk ? batch.commit_bulk_write() : batch.commit();
   return request;
 }
 

@@ -21,6 +21,9 @@ class Staging final : private IoClient {
  public:
   using Place = std::uint32_t;
 
+  // Which writes are bulk work, and so keep to their device's depth.
+  enum class Bulk : std::uint8_t { none, long_runs, all };
+
   Staging(FrameStore& store, Io& io);
 
   // Writes leave half of the request slots to reads. A page that is copied counts for less: it has
@@ -46,7 +49,7 @@ class Staging final : private IoClient {
   [[nodiscard]] const FrameSnapshot& page_in(Place place) const { return staged_[place].page; }
 
   // Says that the page's copy is there, and what it counts for.
-  void fill(Place place, const FrameSnapshot& page, std::uint32_t share);
+  void fill(Place place, const FrameSnapshot& page, std::uint32_t share, Bulk bulk);
 
   // Starts the writes of pages whose log is durable, or passes them to their files' pipelines.
   void write(std::span<const Place> places);
@@ -61,11 +64,13 @@ class Staging final : private IoClient {
   struct Staged {
     FrameSnapshot page;
     std::uint32_t share;
+    Bulk bulk;
   };
 
   [[nodiscard]] double_write::PageWrite page_write(Place place) const;
   std::optional<IoWaitRef> start_writes(std::span<const Place> places);
-  std::optional<IoWaitRef> start_write(Batch& batch, std::span<const Place> run);
+  std::optional<IoWaitRef> start_write(Batch& batch, std::span<const Place> run, bool as_bulk);
+  bool is_bulk(std::span<const Place> run);
   void finished(const Transfer& transfer) noexcept override;
   void free(Place place) { free_[place / usual_places_].give_back(place % usual_places_); }
   FrameSnapshot empty(Place place);

@@ -32,11 +32,11 @@ WriteBack::WriteBack(FrameStore& store, Io& io, const PoolOptions& options)
       log_(store.log(), options.flush_log),
       has_background_writer_(options.background_writer) {}
 
-void WriteBack::start_due_writes(const OpenFile& for_file) {
+void WriteBack::start_due_writes(const OpenFile& for_file, Staging::Bulk bulk) {
   // A method that does not announce its writes would leave their frames in use for ever.
   if (store_.write_shares().any_in_use()) io_.poll();
   if (!store_.writes_due() || (has_background_writer_ && start_due_writes_on_a_helper())) return;
-  WriteBatch batch = new_batch();
+  WriteBatch batch = new_batch(bulk);
   // Bounded, because other threads can keep setting victims aside.
   for (std::size_t count = 0; count < PageMemory::usual_batches && store_.writes_due(); ++count) {
     write_victims(batch, for_file.id, nullptr);
@@ -90,6 +90,10 @@ WriteBack::Cleaning WriteBack::clean(const Claim& claim, const OpenFile& for_fil
   std::chrono::nanoseconds waited = batch.waited();
   if (waits ? is_being_written() : claim.is_last_resort && !can_go_on()) {
     const os::Clock::time_point start = os::Clock::now();
+    if (victim.frame->word().has_any(staged)) {
+      const Io::Urgency urgency(io_);
+      if (waits) wait_until_clear(*victim.frame, staged);
+    }
     waits ? wait_for_write(victim) : io_.wait_for_any_write(can_go_on);
     waited += os::Clock::now() - start;
   }
@@ -154,7 +158,7 @@ Result<void> WriteBack::write_all(std::span<FrameSnapshot> pages, const std::sto
   // such as a full disk. So it is awaited first, and repeated below if it did fail.
   for (const FrameSnapshot& page : pages) wait_for_write(page);
   std::vector<std::byte> spare_page(pages.empty() ? 0 : store_.page_bytes());
-  WriteBatch batch = new_batch();
+  WriteBatch batch = new_batch(Staging::Bulk::all);
   const bool is_stopped = !std::ranges::all_of(
       pages, [&](const FrameSnapshot& page) { return start_write(page, batch, spare_page, stop); });
   batch.submit();
@@ -172,7 +176,7 @@ Result<void> WriteBack::write_all(std::span<FrameSnapshot> pages, const std::sto
 void WriteBack::write_unattended(std::span<FrameSnapshot> pages) {
   sort_by_place(pages);
   for (const FrameSnapshot& page : pages) wait_for_write(page);
-  WriteBatch batch = new_batch(/*may_ask_log=*/false);
+  WriteBatch batch = new_batch(Staging::Bulk::all, /*may_ask_log=*/false);
   for (const FrameSnapshot& page : pages) {
     batch.prepare(page);
     // Readers who come and go change the word, and that is no reason to lose the page.

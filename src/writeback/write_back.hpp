@@ -30,7 +30,7 @@ class WriteBack {
 
   // Has the victims written that replacement has set aside, without waiting for that. A failure
   // leaves them dirty, for whoever needs them written. `for_file` is the file that needs a frame.
-  void start_due_writes(const OpenFile& for_file);
+  void start_due_writes(const OpenFile& for_file, Staging::Bulk bulk = Staging::Bulk::none);
   // The same for a caller who must not block. False if there is no helper for it.
   bool start_due_writes_on_a_helper();
 
@@ -58,8 +58,8 @@ class WriteBack {
   void wait_for_io(Frame& frame, FrameState kinds = state::reading | state::writing);
 
  private:
-  WriteBatch new_batch(bool may_ask_log = true) {
-    return {store_, io_, staging_, log_, may_ask_log};
+  WriteBatch new_batch(Staging::Bulk bulk = Staging::Bulk::none, bool may_ask_log = true) {
+    return {store_, io_, staging_, log_, bulk, may_ask_log};
   }
   [[nodiscard]] bool waits_for(const FrameSnapshot& page, std::uint64_t for_file) const {
     return page.file_id == for_file || !io_.traits().completes_without_wait;

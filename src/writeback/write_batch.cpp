@@ -62,6 +62,8 @@ void WriteBatch::prepare(const FrameSnapshot& page) {
   if (try_prepare(page)) return;
   submit();
   const os::Clock::time_point start = os::Clock::now();
+  std::optional<Io::Urgency> urgency;
+  if (bulk_ == Staging::Bulk::none) urgency.emplace(io_);
   while (!try_prepare(page)) {
     if (!io_.finish_oldest_writes_of(page.file_id))
       io_.wait_for_any_write([&] { return try_prepare(page); });
@@ -86,7 +88,7 @@ void WriteBatch::add(const FrameSnapshot& page, std::span<const std::byte> copy,
 void WriteBatch::take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
   const Staging::Place place = room();
   room_.reset();
-  staging_.fill(place, page, share_of(page));
+  staging_.fill(place, page, share_of(page), bulk_);
   // A page that is bound to be refused must not take the rest of its batch with it.
   const bool is_covered = may_ask_log_ || newest_lsn <= store_.log().durable();
   if (!is_covered || !can_be_stored(page.file->target().checksum, staging_.bytes_of(place))) {

@@ -25,11 +25,13 @@ std::optional<Lsn> copy_for_writing(FrameStore& store, const FrameSnapshot& page
 class WriteBatch {
  public:
   // Without `may_ask_log`, a page that needs the log hook is refused.
-  WriteBatch(FrameStore& store, Io& io, Staging& staging, LogFlusher& log, bool may_ask_log)
+  WriteBatch(FrameStore& store, Io& io, Staging& staging, LogFlusher& log, Staging::Bulk bulk,
+             bool may_ask_log)
       : store_(store),
         io_(io),
         staging_(staging),
         log_(log),
+        bulk_(bulk),
         may_ask_log_(may_ask_log && log.has_hook()) {}
   WriteBatch(const WriteBatch&) = delete;
   WriteBatch& operator=(const WriteBatch&) = delete;
@@ -64,6 +66,7 @@ class WriteBatch {
   Io& io_;
   Staging& staging_;
   LogFlusher& log_;
+  const Staging::Bulk bulk_;
   const bool may_ask_log_;
   std::optional<Staging::Place> room_;  // For the next copy.
   std::array<Staging::Place, max_request_pages> places_;

@@ -24,6 +24,7 @@ struct PageWrite {
   std::uint64_t memory_offset;
   PageVersion stored;  // What the file holds.
   PageVersion staged;
+  bool is_bulk;
 };
 
 struct Context {

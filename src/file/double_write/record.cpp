@@ -124,7 +124,7 @@ bool Record::add(const PageWrite& write) {
     header.add(file.home, Entry::kind_of(write.stored.kind()), write.block, write.stored.sums());
     header.add(file.home, has_copy ? Kind::copy : Entry::kind_of(write.staged.kind()), write.block,
                write.staged.sums());
-    if (has_copy) copies_.push_back({write.memory_offset, file.home.id});
+    if (has_copy) copies_.push_back({write.memory_offset, file.home.id, write.is_bulk});
   }
   file.first_writes += is_first ? 1 : 0;
   file.written_end = std::max(file.written_end, write.block + 1);

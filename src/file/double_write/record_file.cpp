@@ -122,7 +122,8 @@ IoError RecordFile::append(const Scratch& scratch, HeaderWriter& header,
   };
   for (std::size_t i = 0; i < copies.size(); ++i)
     owners_[place_of(header_pages + i).in_file / page_bytes] = copies[i].file_id;
-  IoError io_error = move_pages(context_.io, IoOperation::write, file.target, pages, place_of);
+  IoError io_error = move_pages(context_.io, IoOperation::write, file.target, pages, place_of,
+                                std::ranges::any_of(copies, &Copy::is_bulk));
   if (!io_error) {
     for (std::size_t i = 0; i < header_pages; ++i) owners_[place_of(i).in_file / page_bytes] = 0;
   }

@@ -19,6 +19,7 @@ class RecordFile {
   struct Copy {
     std::uint64_t memory_offset;
     std::uint64_t file_id;
+    bool is_bulk = false;
   };
 
   // It makes the name durable, and reserves some room. Root gives the file to `owner`.

@@ -16,6 +16,9 @@ Result<void> SharedFile::attach(std::uint32_t page_bytes, bool direct) {
       .file = {.id = io.new_file_id(), .descriptor = descriptor(), .direct = direct && alignment},
       .page_bytes = page_bytes,
       .alignment_bytes = alignment ? *alignment : 1};
+  os::FileStatus status;
+  os::read_status(descriptor(), status);
+  io.set_device(target, status.identity.first);
   Result<void> attached = io.attach(target.file, path);
   is_attached_ = attached.has_value();
   return attached;

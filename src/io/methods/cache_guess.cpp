@@ -29,4 +29,17 @@ void CacheGuess::note_miss(const IoFile& file) {
   entry(file).cold_reads_left.store(cold_reads_after_miss, std::memory_order_relaxed);
 }
 
+bool CacheGuess::should_probe_demand(const IoFile& file) {
+  os::Atomic<std::int32_t>& probes = entry(file).demand_probes_left;
+  const std::int32_t left = probes.load(std::memory_order_relaxed);
+  const std::int32_t next =
+      left == 0 ? -std::int32_t{reads_between_probes} : left + (left < 0 ? 1 : -1);
+  probes.store(next, std::memory_order_relaxed);
+  return left >= 0;
+}
+
+void CacheGuess::note_demand_miss(const IoFile& file) {
+  entry(file).demand_probes_left.store(cold_reads_after_miss, std::memory_order_relaxed);
+}
+
 }  // namespace pageio::detail

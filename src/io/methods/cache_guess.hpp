@@ -24,6 +24,10 @@ class CacheGuess {
 
   void note_miss(const IoFile& file);
 
+  // The same for demand reads. They get no advice, so a probe only says whether they had to wait.
+  bool should_probe_demand(const IoFile& file);
+  void note_demand_miss(const IoFile& file);
+
   [[nodiscard]] bool reads_reach_device(const IoFile& file) const {
     return file.direct || entry(file).cold_reads_left.load(std::memory_order_relaxed) > 0;
   }
@@ -32,6 +36,7 @@ class CacheGuess {
   struct Entry {
     os::Atomic<std::uint32_t> cold_reads_left{0};
     os::Atomic<std::uint32_t> reads{0};
+    os::Atomic<std::int32_t> demand_probes_left{0};  // Below 0, the reads until the next probe.
   };
 
   static constexpr std::uint32_t entries_per_shard = 512;

@@ -30,7 +30,8 @@ class IoUringMethod final : public QueuedMethod {
             context,
             {.descriptor = {},
              .mapping = os::Mapping::zeros(wire::WorkQueue::bytes_for(context.max_requests))}),
-        was_cancelled_(context.max_requests) {}
+        was_cancelled_(context.max_requests),
+        has_missed_(context.max_requests) {}
 
   ~IoUringMethod() override {
     {
@@ -73,8 +74,10 @@ class IoUringMethod final : public QueuedMethod {
   // The kernel cancels a request if a limit on processes allows it no thread. The next attempt runs
   // in whoever waits for it, where that cannot happen.
   IoCompletion hand_over(std::uint32_t slot) override {
-    if (queue_.result(slot).error == ECANCELED) was_cancelled_[slot] = true;
-    return queue_.result(slot);
+    IoCompletion completion = queue_.result(slot);
+    if (completion.error == ECANCELED) was_cancelled_[slot] = true;
+    completion.missed_cache = has_missed_[slot].load(std::memory_order_relaxed);
+    return completion;
   }
 
   bool stays_with_caller(const IoRequest& request) {
@@ -84,14 +87,20 @@ class IoUringMethod final : public QueuedMethod {
   }
 
   // A probe would leave a small folio in the way of the kernel's read-ahead of a sequential run.
+  // Without advice, a large read would start that read-ahead, and later ones would wait for it.
   bool read_from_page_cache(const IoRequest& request, bool has_spare_cpu) {
-    if (!is_buffered_read(request) || (!request.sequential && guess_.expect_miss(request)) ||
-        (has_spare_cpu && request.bytes > small_read_bytes)) {
+    has_missed_[request.id.slot].store(false, std::memory_order_relaxed);
+    if (!is_buffered_read(request)) return false;
+    const bool is_large = request.bytes > small_read_bytes;
+    if (!request.is_demand && !request.sequential && guess_.expect_miss(request)) {
+      if (is_large) os::advise_will_need(request.file.descriptor, request.offset, request.bytes);
       return false;
     }
+    if (has_spare_cpu && is_large) return false;
     const IoCompletion cached = read_cached(request, context_.memory);
     if (cached.bytes != request.bytes) {
       if (cached.error != EOPNOTSUPP) guess_.note_miss(request.file);
+      has_missed_[request.id.slot] = cached.error != EOPNOTSUPP;
       return false;
     }
     prepare(request);
@@ -174,6 +183,7 @@ class IoUringMethod final : public QueuedMethod {
   }
 
   std::vector<os::Atomic<bool>> was_cancelled_;  // By slot.
+  std::vector<os::Atomic<bool>> has_missed_;     // Likewise.
   std::vector<RingThread> rings_{std::max(cpus_ - 1, 1U)};
   os::Atomic<std::uint32_t> started_{0};
   os::Atomic<bool> is_ending_{false};

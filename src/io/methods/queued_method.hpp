@@ -52,7 +52,9 @@ class QueuedMethod : public SyncMethod {
   }
 
   [[nodiscard]] MethodTraits traits() const final {
-    return {.completes_without_wait = true, .needs_threads_to_overlap_syncs = true};
+    return {.completes_without_wait = true,
+            .needs_threads_to_overlap_syncs = true,
+            .has_device_queue = true};
   }
 
  protected:

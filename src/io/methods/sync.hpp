@@ -37,13 +37,20 @@ class SyncMethod : public IoMethod {
   std::size_t wait(RequestId id, std::span<IoCompletion> out) override {
     if (!deferred_.take(id)) return 0;
     const IoRequest& request = requests_[id.slot];
-    out[0] = !may_get_advice(request)
-                 ? execute(request, context_.memory)
-                 : execute_and_notify(request, context_.memory, [&](bool missed) {
-                     if (missed) guess_.note_miss(request.file);
-                   });
+    bool has_missed = false;
+    const bool is_probed =
+        may_get_advice(request) || (is_buffered_read(request) && request.is_demand &&
+                                    guess_.should_probe_demand(request.file));
+    out[0] = is_probed ? execute_and_notify(request, context_.memory,
+                                            [&](bool missed) { has_missed = missed; })
+                       : execute(request, context_.memory);
+    if (has_missed)
+      request.awaited ? guess_.note_demand_miss(request.file) : guess_.note_miss(request.file);
+    out[0].missed_cache = has_missed;
     return 1;
   }
+
+  [[nodiscard]] MethodTraits traits() const override { return {.has_device_queue = true}; }
 
   bool cancel(RequestId id) override { return deferred_.take(id); }
 
