@@ -49,7 +49,7 @@ target_link_libraries(pageio-sim PRIVATE simulation)
 # The sanitizers' builds leave these out, to save compiling the library again.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Sanitize)
   add_executable(sim-tests scaling_test.cpp scheduler_test.cpp awaiting_test.cpp waiting_test.cpp
-    writing_test.cpp)
+    depth_test.cpp writing_test.cpp)
   target_link_libraries(sim-tests PRIVATE simulation GTest::gtest_main GTest::gmock)
   gtest_discover_tests(sim-tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 60)
 endif()

@@ -46,6 +46,7 @@ class TimedMethod final : public IoMethod {
   [[nodiscard]] MethodTraits traits() const override {
     MethodTraits traits = disk_->traits();
     traits.needs_threads_to_overlap_syncs = timing_.wants_threads;
+    traits.has_device_queue = timing_.has_queue;
     return traits;
   }
 
@@ -112,8 +113,9 @@ class TimedMethod final : public IoMethod {
   }
 
   void keep(std::span<const IoCompletion> completions) REQUIRES(mutex_) {
-    for (const IoCompletion& completion : completions) {
+    for (IoCompletion completion : completions) {
       Pending& pending = by_slot_.at(completion.id.slot);
+      completion.missed_cache = timing_.has_queue;
       pending.completion =
           pending.fails ? IoCompletion{.id = pending.id, .error = EIO} : completion;
     }

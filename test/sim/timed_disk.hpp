@@ -11,7 +11,7 @@
 namespace pageio::sim {
 
 struct DiskTiming {
-  // A request is not handed over before this much time has passed. Requests do not queue.
+  // A request is not handed over before this much time has passed.
   std::function<Clock::duration(const IoRequest&)> latency;
 
   // Whether the request is to give EIO, although the disk has carried it out. Unlike the disk's own
@@ -20,6 +20,7 @@ struct DiskTiming {
   std::function<bool(const IoRequest&)> fails = [](const IoRequest&) { return false; };
   bool announces = true;       // If not, it refuses `watch`.
   bool wants_threads = false;  // MethodTraits::needs_threads_to_overlap_syncs.
+  bool has_queue = false;      // MethodTraits::has_device_queue. No read is then served by a cache.
 };
 
 // For DiskTiming::latency: each request takes a random time in this range.

@@ -53,6 +53,7 @@ class Tap::Method final : public IoMethod {
   [[nodiscard]] MethodTraits traits() const override {
     MethodTraits traits = real_->traits();
     traits.keeps_pages_in_file &= !tap_.keeps_pages_elsewhere;
+    traits.has_device_queue = false;  // Else the requests would depend on the clock.
     return traits;
   }
   [[nodiscard]] bool stamps_pages() const override { return real_->stamps_pages(); }

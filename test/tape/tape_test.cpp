@@ -325,6 +325,19 @@ TEST_F(Tapes, EveryFaultOfEveryRequestGivesAnErrorOrTheRightBytes) {
   }
 }
 
+TEST_F(Tapes, TheFailureOfADirectTapesLastWriteReachesItsFirstRead) {
+  options.direct = true;
+  open();
+  tap.on_completion = [](const IoRequest& request, IoCompletion& completion) {
+    if (request.operation == IoOperation::write) completion = {.id = request.id, .error = EIO};
+  };
+  Tape tape = set.create_tape().value();
+  tape.append(one_block).value();
+  Bytes bytes(payload);
+  const Result<void> rewound = tape.rewind(TapeReading::once);
+  EXPECT_EQ(rewound ? code_of(tape.read(bytes)) : code_of(rewound), std::errc::io_error);
+}
+
 TEST_F(Tapes, ADamagedBlockIsNamedAndAReadCanBeTriedAgain) {
   open();
   Tape tape = tape_of(many_blocks);
