@@ -124,7 +124,7 @@ add_library(peers_threads STATIC EXCLUDE_FROM_ALL
 target_link_libraries(peers_threads PUBLIC aiobench_parts)
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL
-  peers/fio.cpp peers/main.cpp peers/readers.cpp
+  peers/crowd.cpp peers/fio.cpp peers/main.cpp peers/readers.cpp
   peers/report.cpp peers/scans/c_lookups.cpp peers/scans/comparison.cpp peers/scans/plain_loops.cpp
   peers/verifiers.cpp peers/writers.cpp)
 target_compile_definitions(pageio-peers PRIVATE AIOBENCH="$<TARGET_FILE:aiobench>")
@@ -143,6 +143,13 @@ if(TARGET pageio_sqlite AND SQLite3_FOUND)
   target_link_libraries(peers_sqlite PRIVATE peers_threads SQLite::SQLite3)
   target_link_libraries(pageio-peers PRIVATE peers_sqlite)
   add_dependencies(pageio-peers pageio_sqlite)
+endif()
+
+find_package(PkgConfig QUIET)
+pkg_check_modules(PAGEIO_FUSE QUIET IMPORTED_TARGET fuse3)
+if(PAGEIO_FUSE_FOUND)
+  add_executable(pageio-slow-disk EXCLUDE_FROM_ALL slow_disk/server.cpp)
+  target_link_libraries(pageio-slow-disk PRIVATE PkgConfig::PAGEIO_FUSE CLI11::CLI11 Threads::Threads)
 endif()
 
 # Flags and JSON take minutes to optimise, and are never timed.

@@ -12,6 +12,7 @@
 #include "aiobench/base/units.hpp"
 #include "aiobench/os/interrupt.hpp"
 #include "aiobench/os/workspace.hpp"
+#include "peers/crowd.hpp"
 #include "peers/report.hpp"
 #include "peers/scans/comparison.hpp"
 #include "peers/sqlite/comparison.hpp"
@@ -137,6 +138,7 @@ int run(int argc, char** argv) {
   std::uint64_t bytes = std::uint64_t{1} << 30;
   unsigned rounds = 5;
   bool writing = false;
+  bool crowding = false;
   bool threading = false;
   bool verifying = false;
   bool only_scans = false;
@@ -149,6 +151,7 @@ int run(int argc, char** argv) {
       task->add_option("--postgres", installation, "The folder of a PostgreSQL 18");
   task->add_flag("--writes", writing,
                  "Time a load and a checkpoint instead, against fio and pwrite");
+  task->add_flag("--crowd", crowding, "Time look-ups beside scans and a checkpoint");
   CLI::Option* threads = task->add_flag(
       "--threads", threading,
       "Time hits, misses and a mixed load on 1 to 64 threads, against pread and mmap");
@@ -194,6 +197,10 @@ int run(int argc, char** argv) {
   aiobench::defer_signals({SIGINT, SIGTERM, SIGHUP, SIGPIPE});
   if (writing) {
     compare_writes(directory, bytes, rounds);
+    return 0;
+  }
+  if (crowding) {
+    fmt::print("{}", compare_crowds(Workspace(directory).path, bytes, rounds));
     return 0;
   }
   if (verifying) {

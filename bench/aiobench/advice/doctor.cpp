@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <functional>
+#include <thread>
 
 #include "aiobench/base/units.hpp"
 #include "aiobench/os/child.hpp"
@@ -103,6 +104,32 @@ std::string try_cold_runs(const Experiment& experiment) {
   fail("files stay in the page cache here, as on tmpfs: choose a --dir on a disk");
 }
 
+// One thread looks pages up while another scans, and the pool finds how deep the scan may go.
+std::string try_depth(const Experiment& experiment) {
+  constexpr std::uint64_t pages = 2048;
+  constexpr std::chrono::milliseconds length(300);
+  const ScratchFile scratch(experiment.directory);
+  Logger logger;
+  fill_scratch_file({.path = scratch.path(), .bytes = pages * 8192}, {}, logger);
+  const BufferPool pool = trial_pool(experiment, Method::automatic);
+  const pageio::File file = pool.open_file(scratch.path(), {.direct = true}).value();
+  const auto scattered = [](std::uint64_t n) { return n * 811 % (pages / 2) * 2; };
+  const std::jthread look_ups([&](const std::stop_token& stop) {
+    for (std::uint64_t n = 0; !stop.stop_requested() && file.pin(scattered(n) + 1);) ++n;
+  });
+  std::uint64_t next = 0;
+  auto scan =
+      file.stream([&] { return std::optional(scattered(next++)); }, {.max_gap_bytes = 0}).value();
+  for (const auto end = std::chrono::steady_clock::now() + length;
+       std::chrono::steady_clock::now() < end;) {
+    if (const auto page = scan.next()) page->value();
+  }
+  const pageio::DeviceStats learnt = file.stats().device;
+  return fmt::format("a read takes {} us; beside look-ups, a scan keeps {} in flight",
+                     learnt.quiet_read_latency / std::chrono::microseconds(1),
+                     learnt.bulk_depth == 0 ? "any number" : std::to_string(learnt.bulk_depth));
+}
+
 std::optional<std::uint64_t> soft_limit(int resource) {
   rlimit limit{};
   ::getrlimit(resource, &limit);
@@ -161,6 +188,7 @@ std::string diagnose(const Experiment& experiment) {
   check("direct I/O", try_direct_io);
   check("huge pages", try_huge_pages);
   check("cold runs", try_cold_runs);
+  check("depth", try_depth);
   check("memory", try_memory);
   check("descriptors", try_descriptors);
   check("gnuplot", try_gnuplot);
