@@ -47,7 +47,8 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   [[nodiscard]] std::uint64_t begin_sync(FileCopies& file);
   void end_sync(FileCopies& file, std::uint64_t begun);
   // Writes down what those have retired. If a power cut loses that, recovery finds pages that are
-  // whole. So it syncs only for an announcement, under which a page that decays would pass for torn.
+  // whole. So it syncs only for an announcement, under which a page that decays would pass for
+  // torn.
   void write_retirements();
 
   // Syncs the file, if it has entries that need that.
