@@ -37,8 +37,11 @@ void note_stored_version(FrameStore& store, Frame& frame, Undo undo) {
   if (!frame.needs_sums) return;
   frame.needs_sums = false;
   const PageVersion stored = store.stored_version_of(frame);
-  if (undo == Undo::none || undo == Undo::from_copy) return stored.set(store.bytes_of(frame));
-  stored.set(undo == Undo::to_zeros ? PageVersion::Kind::zeros : PageVersion::Kind::unknown);
+  if (undo == Undo::none || undo == Undo::from_copy) {
+    stored.set(store.bytes_of(frame));
+  } else {
+    stored.set(undo == Undo::to_zeros ? PageVersion::Kind::zeros : PageVersion::Kind::unknown);
+  }
 }
 
 void undo_overwrite(FrameStore& store, Frame& frame, Undo undo, const std::byte* copy) {

@@ -23,7 +23,7 @@ class PageMemory {
   static constexpr std::size_t batch_bytes = std::size_t{1} << 20;
   static constexpr std::uint32_t usual_batches = 8;
   static std::uint32_t batches_for(std::uint64_t frame_bytes) {
-    return frame_bytes >= 8 * usual_batches * batch_bytes ? 2 * usual_batches : usual_batches;
+    return frame_bytes >= 8 * batch_bytes * usual_batches ? 2 * usual_batches : usual_batches;
   }
 
   // Fails with: out_of_memory.

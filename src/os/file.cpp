@@ -195,7 +195,7 @@ Result<Descriptor> open_own_file(const std::filesystem::path& path, bool for_wri
 Result<Descriptor> create_private_file(const std::filesystem::path& path,
                                        std::optional<unsigned> owner) {
   Result<Descriptor> file = open_own(path, O_RDWR | O_CREAT | O_EXCL);
-  if (file && owner) std::ignore = ::fchown(file->get(), *owner, gid_t(-1));
+  if (file && owner) std::ignore = ::fchown(file->get(), *owner, static_cast<gid_t>(-1));
   return file;
 }
 
@@ -205,7 +205,7 @@ Result<void> make_folder(const std::filesystem::path& path, std::optional<unsign
     return errno == EEXIST ? Result<void>() : system_error(errno, "make the folder", path);
   const int made = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
   if (const Result<Descriptor> folder = Descriptor::adopt(made, "open")) {
-    if (owner) std::ignore = ::fchown(folder->get(), *owner, gid_t(-1));
+    if (owner) std::ignore = ::fchown(folder->get(), *owner, static_cast<gid_t>(-1));
     if ((parent.st_mode & 022) != 0) ::fchmod(folder->get(), parent.st_mode & 07777);
   }
   return {};

@@ -60,8 +60,8 @@ struct Rig {
   }
 
   void scan(BlockNumber step, BlockNumber count = 8192) const {
-    std::vector<BlockNumber> blocks;
-    for (BlockNumber n = 0; n < count; ++n) blocks.push_back(n * step);
+    std::vector<BlockNumber> blocks(count);
+    for (BlockNumber n = 0; n < count; ++n) blocks[n] = n * step;
     ReadStream stream = table.stream(blocks, {.max_gap_bytes = 0}).value();
     while (const auto page = stream.next()) {
       page->value();

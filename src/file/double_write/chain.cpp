@@ -26,8 +26,8 @@ void retire(std::vector<Entry>& entries, const Entry& retirement) {
 }
 
 void add(Trace& trace, Entry entry) {
-  if (entry.kind == Kind::retire) return retire(trace.entries, entry);
-  trace.entries.push_back(std::move(entry));
+  entry.kind == Kind::retire ? retire(trace.entries, entry)
+                             : trace.entries.push_back(std::move(entry));
 }
 
 template <class Key>
@@ -137,8 +137,8 @@ class Reader {
         pages, [&](std::size_t page) { return offset_of(half.index, first + page, page_bytes_); });
   }
 
-  [[nodiscard]] bool is_header_size(std::size_t bytes, std::size_t most) const {
-    return bytes > 0 && bytes % page_bytes_ == 0 && bytes <= most;
+  [[nodiscard]] bool is_header_size(std::size_t size, std::size_t max_bytes) const {
+    return size > 0 && size % page_bytes_ == 0 && size <= max_bytes;
   }
 
   Half read_half(std::uint32_t index, const Chain& chain) {

@@ -65,7 +65,7 @@ Result<void> DoubleWrite::attach(const std::shared_ptr<FileCopies>& file, const 
                 .id = file->target.file.id};
   file->announced_first = file->written_end = status.bytes / context_.page_bytes;
 
-  const Result<void> recovered = for_each_trace(
+  Result<void> recovered = for_each_trace(
       seeker, [&](const Evidence& evidence) { return recover(file, path, seeker, evidence); });
   if (!recovered) {
     const std::error_code code = recovered.error().code();

@@ -17,9 +17,8 @@ using Kind = Entry::Kind;
 using Algorithm = Checksum::Algorithm;
 
 constexpr std::uint64_t magic = 0x77646F6965676170;  // "pageiodw"
-constexpr std::size_t header_start_bytes = 24;
-constexpr std::size_t home_bytes = 48;  // Without the name.
-constexpr std::uint8_t home_tag = 8;    // It stands where an entry has its kind.
+constexpr std::size_t home_bytes = 48;               // Without the name.
+constexpr std::uint8_t home_tag = 8;                 // It stands where an entry has its kind.
 
 void put_at(std::span<std::byte> room, std::size_t offset, std::uint64_t number,
             std::size_t bytes) {
@@ -128,7 +127,7 @@ std::optional<Superblock> decode_superblock(std::span<const std::byte> bytes) {
   return is_sound || found.version > format_version ? std::optional(found) : std::nullopt;
 }
 
-HeaderWriter::HeaderWriter(std::span<std::byte> room) : room_(room), used_(header_start_bytes) {}
+HeaderWriter::HeaderWriter(std::span<std::byte> room) : room_(room) {}
 
 bool HeaderWriter::is_empty() const { return used_ == header_start_bytes; }
 

@@ -22,6 +22,7 @@ inline constexpr std::uint64_t marks_offset = std::uint64_t{4} << 10;
 inline constexpr std::uint64_t records_offset = std::uint64_t{64} << 10;
 inline constexpr std::size_t max_marked_files = (records_offset - marks_offset) / 2;
 inline constexpr std::uint64_t min_half_pages = 8;
+inline constexpr std::size_t header_start_bytes = 24;
 inline constexpr std::size_t max_header_bytes = std::size_t{512} << 10;
 inline constexpr std::size_t max_record_bytes = max_header_bytes + (std::size_t{8} << 20);
 inline constexpr BlockNumber past_any_block = std::numeric_limits<BlockNumber>::max();
@@ -127,7 +128,7 @@ class HeaderWriter {
   void put(std::uint64_t number, std::size_t bytes);
 
   std::span<std::byte> room_;
-  std::size_t used_;
+  std::size_t used_ = header_start_bytes;
   const Home* home_ = nullptr;  // Of the last entry.
 };
 

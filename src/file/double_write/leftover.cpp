@@ -109,6 +109,30 @@ Result<std::unique_ptr<SharedFile>> open_leftover(Io& io, const fs::path& path, 
   return file;
 }
 
+// Visits the seeker's traces that have no marks, and marks those that have been dealt with.
+Result<void> visit_traces(SharedFile& file, const Chain& chain, std::span<Marks> marks,
+                          const Seeker& seeker, const fs::path& folder, bool knows_inodes,
+                          const Leftovers::Visit& visit) {
+  const std::string name = seeker.path.lexically_relative(folder);
+  for (std::size_t i = 0; i < chain.traces.size(); ++i) {
+    const Trace& trace = chain.traces[i];
+    Marks& done = marks[i];
+    const bool has_inode = knows_inodes && trace.home.inode == seeker.inode;
+    const bool has_name = trace.home.name == name;
+    if (has_inode ? done.inode != 0 : !has_name || done.name != 0) continue;
+    const Result<bool> is_done = visit({file, chain, trace, knows_inodes && !has_inode});
+    if (!is_done) return is_done.error();
+    if (!*is_done) continue;
+    IoError io_error = has_inode ? write_mark(file, i, &Marks::inode) : IoError();
+    if (has_name && !io_error) io_error = write_mark(file, i, &Marks::name);
+    if (!io_error) io_error = file.sync(/*data_only=*/true);
+    if (io_error) return file.error(io_error, "retire the copies");
+    done.inode |= has_inode ? 1 : 0;
+    done.name |= has_name ? 1 : 0;
+  }
+  return {};
+}
+
 }  // namespace
 
 // It finds them all first, because a visit may put entries for the file into a live one.
@@ -193,25 +217,11 @@ Result<void> Leftovers::look_into(SharedFile& file, const fs::path& folder, cons
   // A copy of the folder has other inodes, and then only the names count.
   const bool knows_inodes = chain.superblock.inode ==
                             Inode{status->identity.second, os::inode_generation(file.descriptor())};
-  const std::string name = seeker.path.lexically_relative(folder);
   Result<std::vector<Marks>> marks = read_marks(file, chain.traces.size());
   if (!marks) return marks.error();
-  for (std::size_t i = 0; i < chain.traces.size(); ++i) {
-    const Trace& trace = chain.traces[i];
-    Marks& done = (*marks)[i];
-    const bool has_inode = knows_inodes && trace.home.inode == seeker.inode;
-    const bool has_name = trace.home.name == name;
-    if (has_inode ? done.inode != 0 : !has_name || done.name != 0) continue;
-    const Result<bool> is_done = visit({file, chain, trace, knows_inodes && !has_inode});
-    if (!is_done) return is_done.error();
-    if (!*is_done) continue;
-    IoError io_error = has_inode ? write_mark(file, i, &Marks::inode) : IoError();
-    if (has_name && !io_error) io_error = write_mark(file, i, &Marks::name);
-    if (!io_error) io_error = file.sync(/*data_only=*/true);
-    if (io_error) return file.error(io_error, "retire the copies");
-    done.inode |= has_inode ? 1 : 0;
-    done.name |= has_name ? 1 : 0;
-  }
+  if (auto visited = visit_traces(file, chain, *marks, seeker, folder, knows_inodes, visit);
+      !visited)
+    return visited;
   if (!seeker.may_write || is_awaited(chain, *marks, folder, knows_inodes)) return {};
   chains_.erase(status->identity);
   return remove();

@@ -47,13 +47,15 @@ Result<void> Pipeline::attach(const std::shared_ptr<FileCopies>& file) {
 Result<void> Pipeline::make_records(const Turn& turn) {
   if (records_) return {};
   const std::uint64_t first_number = started_ + 2;  // A failed append has used one more.
-  Result<std::unique_ptr<RecordFile>> made = or_out_of_memory([&] {
-    mutex_.assert_held();
+  std::unique_ptr<RecordFile> records;
+  {
     const os::Unlock unlocked(mutex_);
-    return RecordFile::create(context_, turn.scratch(), first_, owner_, first_number);
-  });
-  if (!made) return made.error();
-  records_ = *std::move(made);
+    Result<std::unique_ptr<RecordFile>> made = or_out_of_memory(
+        [&] { return RecordFile::create(context_, turn.scratch(), first_, owner_, first_number); });
+    if (!made) return made.error();
+    records = *std::move(made);
+  }
+  records_ = std::move(records);
   return {};
 }
 
@@ -69,6 +71,7 @@ IoError Pipeline::let_go_of_closed_files() {
   return files_.size() == open_files_ ? IoError() : leave_to_recovery(turn, IsUrgent::yes);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the file keeps this pipeline alive.
 void Pipeline::detach(FileCopies& file) noexcept {
   const os::Lock lock(mutex_);
   const Turn turn(*this);
