@@ -113,7 +113,7 @@ class OpenFile final : private IoClient {
   [[nodiscard]] double_write::Pipeline* pipeline() const { return pipeline_; }
   // After its sync, or those of several files.
   void write_retirements() const {
-    if (pipeline_ != nullptr) pipeline_->write_retirements();
+    if (pipeline_ != nullptr) pipeline_->write_retirements(*copies_);
   }
   // For a file that is being discarded, and has no pages left.
   Result<void> sync_copied_pages();

@@ -29,20 +29,22 @@ bool Batch::begin(IoOperation operation, const IoTarget& target, std::uint64_t o
   return true;
 }
 
-// A buffered write only goes to the page cache.
+// A buffered write only goes to the page cache. A large write needs no more room to start than a
+// small one, or small ones could keep it out.
 std::size_t Batch::make_way(const IoTarget& target, std::size_t pages) {
-  std::size_t allowed = pages;
+  // The limit fades with time, even if the writes before ours have stalled.
+  constexpr std::chrono::milliseconds look_again_after(50);
+  if (!target.file.direct) return pages;
+  std::uint32_t depth = 0;
   const auto has_room = [&] {
-    const std::uint32_t depth = io_.urgencies_ > 0 ? Device::no_limit : target.device->depth();
-    allowed = std::min<std::size_t>(pages, Device::request_pages(depth, target.page_bytes));
-    const std::uint32_t units = io_.bulk_writes_on(*target.device);
-    return units == 0 || units + Device::units_of(allowed * target.page_bytes) <= depth;
+    depth = io_.urgencies_ > 0 ? Device::no_limit : target.device->depth();
+    return io_.bulk_writes_on(*target.device) < depth;
   };
-  while (target.file.direct && !has_room()) {
+  while (!has_room()) {
     submit();
-    io_.wait_for_any_write(has_room);
+    io_.wait_for_any_write(has_room, look_again_after);
   }
-  return allowed;
+  return std::min<std::size_t>(pages, Device::request_pages(depth + 1, target.page_bytes));
 }
 
 void Batch::commit_bulk_write() {

@@ -17,6 +17,9 @@ constexpr int steady_demand_within = 8;
 constexpr int limit_doubles_after = 256;
 constexpr int limit_ends_after = 1024;
 
+// A read that has stalled for seconds must not hold bulk work back for many times as long.
+constexpr std::chrono::nanoseconds longest_unit = std::chrono::milliseconds(100);
+
 constexpr float first_limit = 8;
 constexpr std::uint32_t longest_dip = 3;  // In demand reads.
 
@@ -46,7 +49,9 @@ Device::Clock::duration Device::target() const {
 }
 
 float Device::limit_at(Clock::time_point now) const {
-  const float age = std::max(std::chrono::duration<float>(now - adjusted_.load()) / target(), 0.0F);
+  const float age = std::max(
+      std::chrono::duration<float>(now - adjusted_.load()) / std::min(target(), longest_unit),
+      0.0F);
   if (limit_ == 0 || age >= limit_ends_after) return no_limit;
   const float doublings =
       age / static_cast<float>(is_starting_ ? steady_demand_within : limit_doubles_after);
@@ -60,7 +65,7 @@ std::uint32_t Device::depth() {
   const Clock::time_point now = Clock::now();
   if (now < dip_end_.load()) return 1;
   if (const float limit = limit_at(now); limit < no_limit) return static_cast<std::uint32_t>(limit);
-  const Clock::duration usual = std::max(target(), last_latency_.load());
+  const Clock::duration usual = std::min(std::max(target(), last_latency_.load()), longest_unit);
   if (now > sampled_.load() + (steady_demand_within * usual)) is_watched_ = false;
   if (!is_watched_ || blocked_thread_ == os::thread_number() + 1) return no_limit;
   adjusted_ = now;
@@ -75,9 +80,11 @@ void Device::note_bulk(std::uint32_t units) {
   os::raise_to(peak_units_, units);
 }
 
-// Of the reads that overlap, only one is looked at.
+// Of the reads that overlap, only one is looked at. Without bulk work, fewer will do.
 void Device::note_demand(Clock::time_point start, Clock::time_point end, bool blocked) {
   Clock::time_point earlier = sampled_;
+  const Clock::duration pause = std::min(target(), longest_unit) * (steady_demand_within / 2);
+  if (last_bulk_.load() + pause < earlier && start < earlier + pause) return;
   if (start < earlier || !sampled_.compare_exchange_strong(earlier, end)) return;
   blocked_thread_ = blocked ? os::thread_number() + 1 : 0;
   is_watched_ = true;
@@ -91,12 +98,13 @@ void Device::note_demand(Clock::time_point start, Clock::time_point end, bool bl
     next_dip_ = end + (between_dips * latency);
     if (limit_ > 0 && latency > quiet * 4 / 3) os::raise_to(limit_, 2.0F);  // It has slowed down.
   } else if (start < dip_end_.load() && ++reads_in_dip_ <= longest_dip) {
-    dip_end_ = settled_ = end + (2 * latency);  // The queue is still draining.
+    dip_end_ = settled_ =
+        end + (2 * std::min(latency, longest_unit));  // The queue is still draining.
   } else if (blocked && bulk_thread_ == os::thread_number()) {
     // It waits behind its own work, which would gain nothing by giving way.
   } else if (end >= next_dip_.load() && (quiet.count() == 0 || latency < 2 * target())) {
     reads_in_dip_ = 0;
-    dip_end_ = settled_ = end + (2 * latency);
+    dip_end_ = settled_ = end + (2 * std::min(latency, longest_unit));
     next_dip_ = end + (between_dips * latency);
   } else if (start >= settled_.load() && quiet.count() > 0) {
     adjust(latency, previous, end);

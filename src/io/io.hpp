@@ -162,10 +162,10 @@ class Io {
     if (needs_us) wait_for_progress(read);
   }
   template <class IsDone>
-  void wait_for_any_write(IsDone is_done) {
+  void wait_for_any_write(IsDone is_done, std::optional<os::Clock::duration> timeout = {}) {
     std::optional<IoWaitRef> needs_us;
     writes_.sleep_unless(
-        [&] { return is_done() || (needs_us = oldest_write_that_needs_a_thread()); });
+        [&] { return is_done() || (needs_us = oldest_write_that_needs_a_thread()); }, timeout);
     if (needs_us) wait(*needs_us);
   }
   // For whatever else makes such an `is_done` true.
@@ -240,10 +240,10 @@ class Io {
   // before it looks at what it waits for, and a waker changes that before it looks at the count.
   struct alignas(os::cache_line_bytes) AnyStep {
     template <class IsDone>
-    void sleep_unless(IsDone is_done) {
+    void sleep_unless(IsDone is_done, std::optional<Clock::duration> timeout = {}) {
       ++sleepers;
       const std::uint32_t seen = steps;
-      if (!is_done()) os::futex_wait(steps, seen, os::Scope::process);
+      if (!is_done()) os::futex_wait(steps, seen, os::Scope::process, timeout);
       --sleepers;
     }
 

@@ -250,17 +250,27 @@ bool Stream::reads_are_due() const {
 
 void Stream::start_reads(Batch::Need need) {
   if (plan_.empty() || !reads_are_due()) return;
-  const auto is_due = [&] { return plan_.first_needed() == window_.head(); };
   const std::uint32_t most = depth();
-  const bool for_the_head = reads_in_flight_ == 0 && is_due();
+  const bool for_the_head = reads_in_flight_ == 0 && plan_.first_needed() == window_.head();
   Batch batch(pool_->io(), need);
-  Device& device = plan_.device();
+  while (!plan_.empty() && start_reads_on(plan_.device(), batch, most)) {
+  }
+  const bool alone = batch.may_block() && for_the_head &&
+                     distance_.blocks() <= merge_.combine_pages &&
+                     !plan_.sequential_run().reads_on();
+  batch.submit(alone ? Batch::Then::wait : Batch::Then::carry_on);
+}
+
+// False if it ran out of room, and true if the plan has ended or come to another device.
+bool Stream::start_reads_on(Device& device, Batch& batch, std::uint32_t most_reads) {
   const std::uint32_t limit = device.depth();
   const std::uint32_t earlier_units = units_in_flight_;
-  const auto has_room = [&] {
-    return reads_in_flight_ < most && units_in_flight_ + plan_.next_units(limit) <= limit;
+  const auto goes_on = [&] { return !plan_.empty() && &plan_.device() == &device; };
+  const auto may_start = [&] {
+    return plan_.first_needed() == window_.head() ||
+           (reads_in_flight_ < most_reads && units_in_flight_ + plan_.next_units(limit) <= limit);
   };
-  while (!plan_.empty() && (is_due() || has_room())) {
+  while (goes_on() && may_start()) {
     if (const std::optional<std::uint32_t> units = plan_.start_next(batch, limit)) {
       reads_in_flight_ += *units > 0 ? 1U : 0U;
       units_in_flight_ += *units;
@@ -270,10 +280,7 @@ void Stream::start_reads(Batch::Need need) {
     }
   }
   if (units_in_flight_ > earlier_units && reads_in_flight_ > 1) device.note_bulk(units_in_flight_);
-  const bool alone = batch.may_block() && for_the_head &&
-                     distance_.blocks() <= merge_.combine_pages &&
-                     !plan_.sequential_run().reads_on();
-  batch.submit(alone ? Batch::Then::wait : Batch::Then::carry_on);
+  return !goes_on();
 }
 
 bool Stream::has_arrived(const Entry& entry) const {

@@ -80,6 +80,7 @@ class Stream {
   [[nodiscard]] bool reads_are_due() const;
   bool look_ahead(Batch::Need need = Batch::Need::background);
   void start_reads(Batch::Need need);
+  bool start_reads_on(Device& device, Batch& batch, std::uint32_t most_reads);
   [[nodiscard]] bool has_arrived(const Entry& entry) const;
   Entry* find_arrival();
   Entry& first_to_arrive();

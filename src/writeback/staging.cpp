@@ -77,6 +77,7 @@ void Staging::write(std::span<const Place> places) {
       start_writes(some);
       continue;
     }
+    for (auto rest = some; !rest.empty();) is_bulk(take_run(rest, rest.size()));
     std::array<double_write::PageWrite, max_request_pages> writes;
     std::ranges::transform(some, writes.begin(), [&](Place place) {
       const double_write::PageWrite write = page_write(place);
@@ -116,8 +117,7 @@ std::optional<IoWaitRef> Staging::start_writes(std::span<const Place> places) {
     const std::size_t most = last.file->target().file.writes_atomically ? 1 : of_file.size();
     while (!of_file.empty()) {
       auto ahead = of_file;
-      auto run = take_while(
-          ahead, most, [&](Place a, Place b) { return page_in(a).block + 1 == page_in(b).block; });
+      auto run = take_run(ahead, most);
       const bool as_bulk = is_bulk(run);
       if (as_bulk) run = run.first(batch.make_way(last.file->target(), run.size()));
       of_file = of_file.subspan(run.size());
@@ -129,7 +129,14 @@ std::optional<IoWaitRef> Staging::start_writes(std::span<const Place> places) {
   return request;
 }
 
-// The rest of a long run stays bulk work, if the run is cut.
+std::span<const Staging::Place> Staging::take_run(std::span<const Place>& rest,
+                                                  std::size_t most) const {
+  return take_while(rest, most, [&](Place a, Place b) {
+    return page_in(a).file == page_in(b).file && page_in(a).block + 1 == page_in(b).block;
+  });
+}
+
+// It marks the pages of a long run, so that they stay bulk work if the run is cut.
 bool Staging::is_bulk(std::span<const Place> run) {
   constexpr std::uint64_t long_run_bytes = std::uint64_t{64} << 10;
   const bool is_long = run.size() * store_.page_bytes() >= long_run_bytes;

@@ -70,6 +70,7 @@ class Staging final : private IoClient {
   [[nodiscard]] double_write::PageWrite page_write(Place place) const;
   std::optional<IoWaitRef> start_writes(std::span<const Place> places);
   std::optional<IoWaitRef> start_write(Batch& batch, std::span<const Place> run, bool as_bulk);
+  std::span<const Place> take_run(std::span<const Place>& rest, std::size_t most) const;
   bool is_bulk(std::span<const Place> run);
   void finished(const Transfer& transfer) noexcept override;
   void free(Place place) { free_[place / usual_places_].give_back(place % usual_places_); }

@@ -55,7 +55,8 @@ void WriteBack::write_behind() {
   const ScopeExit end([this] { is_writing_behind_ = false; });
   while (!is_ending_) {
     if (store_.writes_due()) {
-      WriteBatch batch = new_batch();
+      WriteBatch batch =
+          new_batch(has_background_writer_ ? Staging::Bulk::long_runs : Staging::Bulk::none);
       write_victims(batch, /*for_file=*/0, nullptr);
       continue;
     }
@@ -90,9 +91,11 @@ WriteBack::Cleaning WriteBack::clean(const Claim& claim, const OpenFile& for_fil
   std::chrono::nanoseconds waited = batch.waited();
   if (waits ? is_being_written() : claim.is_last_resort && !can_go_on()) {
     const os::Clock::time_point start = os::Clock::now();
-    if (victim.frame->word().has_any(staged)) {
-      const Io::Urgency urgency(io_);
-      if (waits) wait_until_clear(*victim.frame, staged);
+    std::optional<Io::Urgency> urgency;
+    if (victim.frame->word().has_any(staged)) urgency.emplace(io_);
+    if (waits) {
+      wait_until_clear(*victim.frame, staged);
+      urgency.reset();
     }
     waits ? wait_for_write(victim) : io_.wait_for_any_write(can_go_on);
     waited += os::Clock::now() - start;

@@ -70,7 +70,7 @@ struct FileCopies {
   std::uint64_t synced = 0;   // The writes of earlier records are durable.
   std::uint64_t retired = 0;  // Earlier entries are retired, or `as_retiring` will see to it.
   std::uint64_t retired_in_record = 0;  // As the record that is being appended has it.
-  std::uint64_t announced_in = 0;       // Its last announcement, until that is retired.
+  std::uint64_t announced_in = 0;       // Its last announcement, until it is durably retired.
   BlockNumber written_end = 0;          // Later blocks have never been written.
   BlockNumber announced_first = 0;      // Their first writes need no entry.
   BlockNumber announced_end = 0;

@@ -228,6 +228,7 @@ IoError Pipeline::append(const Turn& turn, Record& record, bool durably) {
   }
   for (FileCopies* next = retiring_.front(); durably && !io_error && retirements-- > 0;) {
     FileCopies& file = *std::exchange(next, next->as_retiring.next);
+    if (file.announced_in < file.retired_in_record) file.announced_in = 0;
     if (file.retired == file.retired_in_record) retiring_.erase(file);
   }
   return io_error;

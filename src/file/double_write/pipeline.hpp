@@ -49,7 +49,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   // Writes down what those have retired. If a power cut loses that, recovery finds pages that are
   // whole. So it syncs only for an announcement, under which a page that decays would pass for
   // torn.
-  void write_retirements();
+  void write_retirements(const FileCopies& file);
 
   // Syncs the file, if it has entries that need that.
   IoError sync_written(FileCopies& file);
@@ -129,7 +129,6 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   std::size_t open_files_ GUARDED_BY(mutex_) = 0;
   List<FileCopies, &FileCopies::as_retiring> retiring_ GUARDED_BY(mutex_);
   bool has_unwritten_retirements_ GUARDED_BY(mutex_) = false;
-  bool is_announcement_retiring_ GUARDED_BY(mutex_) = false;
   // Their entries before that record keep the other half from being reused.
   List<FileCopies, &FileCopies::as_unsynced> unsynced_ GUARDED_BY(mutex_);
   std::uint64_t unsynced_before_ GUARDED_BY(mutex_) = 0;

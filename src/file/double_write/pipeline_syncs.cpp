@@ -59,8 +59,6 @@ void Pipeline::note_synced(FileCopies& file, std::uint64_t before) {
   file.retired = before;
   if (!file.as_retiring.is_listed) retiring_.push_back(file);
   has_unwritten_retirements_ = true;
-  if (file.announced_in != 0) is_announcement_retiring_ = true;
-  if (file.announced_in < before) file.announced_in = 0;
 }
 
 // The turn that is under way may be about to start writes, on the strength of its record or of an
@@ -88,15 +86,16 @@ void Pipeline::end_sync(FileCopies& file, std::uint64_t begun) {
   note_synced(file, begun);
 }
 
-void Pipeline::write_retirements() {
+void Pipeline::write_retirements(const FileCopies& file) {
   const os::Lock lock(mutex_);
-  if (!has_unwritten_retirements_ && !is_announcement_retiring_) return;
+  const auto needs_sync = [&] {
+    return file.as_retiring.is_listed && file.announced_in != 0 && file.announced_in < file.retired;
+  };
+  if (!has_unwritten_retirements_ && !needs_sync()) return;
   const Turn turn(*this);
-  if (std::exchange(is_announcement_retiring_, false) && records_) {
-    append(turn, MayTurn::yes, [&](Record& record) {
-      mutex_.assert_held();
-      const FileCopies* first = retiring_.front();
-      return first == nullptr || record.add_retirement(*first, 0, first->retired);
+  for (IoError io_error; !io_error && records_ && needs_sync();) {
+    io_error = append(turn, MayTurn::yes, [&](Record& record) {
+      return !needs_sync() || record.add_retirement(file, 0, file.retired);
     });
   }
   if (!has_unwritten_retirements_ || !records_) return;
