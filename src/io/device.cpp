@@ -20,7 +20,9 @@ constexpr int limit_ends_after = 1024;
 // A read that has stalled for seconds must not hold bulk work back for many times as long.
 constexpr std::chrono::nanoseconds longest_unit = std::chrono::milliseconds(100);
 
-constexpr float first_limit = 8;
+// The first limit is what a modest device can do within the target.
+constexpr auto modest_time_of_unit = std::chrono::microseconds(125);
+constexpr std::int64_t least_first_limit = 8;
 constexpr std::uint32_t longest_dip = 3;  // In demand reads.
 
 // A fast device works in bursts, between which most reads pass at once and show no queue. So the
@@ -70,8 +72,10 @@ std::uint32_t Device::depth() {
   if (!is_watched_ || blocked_thread_ == os::thread_number() + 1) return no_limit;
   adjusted_ = now;
   is_starting_ = true;
-  limit_ = first_limit;
-  return first_limit;
+  const auto first = static_cast<std::uint32_t>(std::max<std::int64_t>(
+      std::min(target(), longest_unit) / modest_time_of_unit, least_first_limit));
+  limit_ = static_cast<float>(first);
+  return first;
 }
 
 void Device::note_bulk(std::uint32_t units) {

@@ -157,7 +157,8 @@ TEST_P(Depth, ItFollowsADeviceThatSlowsDownOrSpeedsUp) {
     for (const int factor : {1, 2, 1}) {
       SCOPED_TRACE(factor);
       rig.quota.shape.latency = GetParam().latency * factor;
-      rig.beside_look_ups(scans);
+      const Clock::time_point after_a_dip = Clock::now() + (400 * GetParam().latency);
+      while (Clock::now() < after_a_dip) rig.beside_look_ups(scans);
       expect_both_served(rig.beside_look_ups(scans));
     }
   });

@@ -54,7 +54,8 @@ void run_history_on_disk(const std::filesystem::path& directory) {
                    return request.operation != IoOperation::resize && prng().chance(failure_rate);
                  },
              .announces = prng().coin(),
-             .wants_threads = prng().coin()});
+             .wants_threads = prng().coin(),
+             .has_queue = prng().coin()});
   options.flush_log = [&]() -> Result<void> {
     os::sleep_for(random_time(slowest / 16, slowest));
     if (prng().chance(failure_rate)) return Error(Errc::log_failed);
