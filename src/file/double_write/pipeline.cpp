@@ -239,6 +239,24 @@ IoError Pipeline::retire(const Turn& turn, MayTurn may_turn, FileCopies& file, B
                 [&](Record& record) { return record.add_retirement(file, first, file.end); });
 }
 
+void Pipeline::write_retirements(const FileCopies& file) {
+  const os::Lock lock(mutex_);
+  const auto needs_sync = [&] {
+    return file.as_retiring.is_listed && file.announced_in != 0 && file.announced_in < file.retired;
+  };
+  if (!has_unwritten_retirements_ && !needs_sync()) return;
+  const Turn turn(*this);
+  for (IoError io_error; !io_error && records_ && needs_sync();) {
+    io_error = append(turn, MayTurn::yes, [&](Record& record) {
+      return !needs_sync() || record.add_retirement(file, 0, file.retired);
+    });
+  }
+  if (!has_unwritten_retirements_ || !records_) return;
+  Record record(context_, turn.scratch(), *records_,
+                records_->half_pages() - records_->used_pages(), copies_);
+  append(turn, record, /*durably=*/false);
+}
+
 IoError Pipeline::carry_suspects(const Turn& turn, FileCopies& file) {
   for (BlockNumber next = 0; file.has_suspects && next != past_any_block;) {
     const IoError io_error = append(turn, MayTurn::no, [&](Record& record) {

@@ -86,24 +86,6 @@ void Pipeline::end_sync(FileCopies& file, std::uint64_t begun) {
   note_synced(file, begun);
 }
 
-void Pipeline::write_retirements(const FileCopies& file) {
-  const os::Lock lock(mutex_);
-  const auto needs_sync = [&] {
-    return file.as_retiring.is_listed && file.announced_in != 0 && file.announced_in < file.retired;
-  };
-  if (!has_unwritten_retirements_ && !needs_sync()) return;
-  const Turn turn(*this);
-  for (IoError io_error; !io_error && records_ && needs_sync();) {
-    io_error = append(turn, MayTurn::yes, [&](Record& record) {
-      return !needs_sync() || record.add_retirement(file, 0, file.retired);
-    });
-  }
-  if (!has_unwritten_retirements_ || !records_) return;
-  Record record(context_, turn.scratch(), *records_,
-                records_->half_pages() - records_->used_pages(), copies_);
-  append(turn, record, /*durably=*/false);
-}
-
 IoError Pipeline::sync_file(FileCopies& file) {
   if (file.sync_failed) return Errc::sync_failed;
   const std::uint64_t begun = begin_sync(file);
