@@ -145,8 +145,10 @@ class OpenFile final : private IoClient {
   // Of the changes that have left the frames and are not durable.
   [[nodiscard]] Lsn oldest_lsn() const;
 
-  // Whether changes that were written may be gone.
-  [[nodiscard]] bool needs_recovery() const { return sync_failed || size_watch_.has_shrunk(); }
+  // Whether changes that were written may be gone, or none can be written.
+  [[nodiscard]] bool needs_recovery() const {
+    return sync_failed || size_watch_.has_shrunk() || (copies_ && copies_->refusal);
+  }
 
   const std::uint64_t id;
   const bool writable;

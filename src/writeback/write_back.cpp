@@ -24,6 +24,14 @@ bool needs_write(const FrameSnapshot& page, FrameState word) {
   return page.is_in(word) && (word & (dirty | writing)) == dirty;
 }
 
+const char* explanation(const OpenFile& file, IoError io_error) {
+  if (file.copies() != nullptr && file.copies()->refusal == io_error) {
+    return "the disk was too full to finish this file's repair: make room, discard the file, and "
+           "open it again";
+  }
+  return io_error == IoError(Errc::invalid_argument) ? not_a_postgres_page : "";
+}
+
 }  // namespace
 
 WriteBack::WriteBack(FrameStore& store, Io& io, const PoolOptions& options)
@@ -241,8 +249,7 @@ Result<void> WriteBack::outcome_of_last_write(const FrameSnapshot& page) {
     const IoError io_error = page.frame->io_error;
     if (io_error && page.frame->word().has_any(valid)) {
       outcome =
-          page.file->error(io_error.code(), "write", page.block,
-                           io_error == IoError(Errc::invalid_argument) ? not_a_postgres_page : "");
+          page.file->error(io_error.code(), "write", page.block, explanation(*page.file, io_error));
     }
   });
   if (!outcome && outcome.error().code() == Errc::log_failed) return log_.last_failure();

@@ -68,7 +68,7 @@ class History {
   // redoes the changes from the oldest dirty LSN on.
   void recover(const Error& error);
 
-  // The same without knowing what failed: it recovers each file that cannot be flushed.
+  // The same without knowing what failed: it recovers each file that cannot be closed.
   void recover_files();
 
   // No checksum reveals that these pages are stale.

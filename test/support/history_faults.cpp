@@ -31,7 +31,11 @@ void History::recover(const Error& error) {
 
 void History::recover_files() {
   for (Table& table : tables_) {
-    if (table.file.flush()) continue;
+    // One that was opened while the disk was too full for its repair must be opened again.
+    if (table.file.close()) {
+      open(table);
+      continue;
+    }
     reopen_and_redo(table);
     table.file.flush().value();  // Until this, what it lost holds back the oldest dirty LSN.
   }
