@@ -52,7 +52,7 @@ struct FileOptions {
 
   // A crash can leave a page half old and half new. So a writer first makes a copy of each page
   // durable, in the file's folder, and the next opening repairs what was torn. Turn it off if your
-  // log has page images, or if you never overwrite a page. See docs/reference/durability.md.
+  // log has page images, or if you never overwrite a page. See docs/reference/torn-pages.md.
   bool repair_torn_pages = true;
 };
 

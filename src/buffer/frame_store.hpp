@@ -93,6 +93,9 @@ class FrameStore {
   [[nodiscard]] std::uint32_t batch_pages() const {
     return std::min<std::uint32_t>(PageMemory::batch_bytes >> page_shift_, max_request_pages);
   }
+  [[nodiscard]] std::uint32_t staging_pages() const {
+    return memory().staged_batches() * batch_pages();
+  }
 
   // What a file needs to know, in order to find its pages.
   [[nodiscard]] PageIndex index();
@@ -269,8 +272,7 @@ class FrameStore {
   LogState log_;
   Ghosts ghosts_;
   ReservationClock clock_;
-  alignas(os::cache_line_bytes) WriteShares write_shares_{memory().staged_batches() *
-                                                          batch_pages()};
+  alignas(os::cache_line_bytes) WriteShares write_shares_{staging_pages()};
   alignas(os::cache_line_bytes) PartitionSet with_room_;
   alignas(os::cache_line_bytes) PartitionSet with_writes_due_;
   LatchWaiters waiters_;

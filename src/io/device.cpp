@@ -50,10 +50,11 @@ Device::Clock::duration Device::target() const {
                                    least_target);
 }
 
+Device::Clock::duration Device::time_unit() const { return std::min(target(), longest_unit); }
+
 float Device::limit_at(Clock::time_point now) const {
-  const float age = std::max(
-      std::chrono::duration<float>(now - adjusted_.load()) / std::min(target(), longest_unit),
-      0.0F);
+  const float age =
+      std::max(std::chrono::duration<float>(now - adjusted_.load()) / time_unit(), 0.0F);
   if (limit_ == 0 || age >= limit_ends_after) return no_limit;
   const float doublings =
       age / static_cast<float>(is_starting_ ? steady_demand_within : limit_doubles_after);
@@ -72,8 +73,8 @@ std::uint32_t Device::depth() {
   if (!is_watched_ || blocked_thread_ == os::thread_number() + 1) return no_limit;
   adjusted_ = now;
   is_starting_ = true;
-  const auto first = static_cast<std::uint32_t>(std::max<std::int64_t>(
-      std::min(target(), longest_unit) / modest_time_of_unit, least_first_limit));
+  const auto first = static_cast<std::uint32_t>(
+      std::max<std::int64_t>(time_unit() / modest_time_of_unit, least_first_limit));
   limit_ = static_cast<float>(first);
   return first;
 }
@@ -87,7 +88,7 @@ void Device::note_bulk(std::uint32_t units) {
 // Of the reads that overlap, only one is looked at. Without bulk work, fewer will do.
 void Device::note_demand(Clock::time_point start, Clock::time_point end, bool blocked) {
   Clock::time_point earlier = sampled_;
-  const Clock::duration pause = std::min(target(), longest_unit) * (steady_demand_within / 2);
+  const Clock::duration pause = time_unit() * (steady_demand_within / 2);
   if (last_bulk_.load() + pause < earlier && start < earlier + pause) return;
   if (start < earlier || !sampled_.compare_exchange_strong(earlier, end)) return;
   blocked_thread_ = blocked ? os::thread_number() + 1 : 0;
@@ -95,6 +96,7 @@ void Device::note_demand(Clock::time_point start, Clock::time_point end, bool bl
   const Clock::duration latency = std::max(end - start, Clock::duration(1));
   const Clock::duration previous = last_latency_.exchange(latency);
   const Clock::duration quiet = quiet_latency_;
+  const auto dip = [&] { dip_end_ = settled_ = end + (2 * std::min(latency, longest_unit)); };
   if (last_bulk_.load() + std::max<Clock::duration>(previous, least_target) <= start) {
     const bool is_new = quiet.count() == 0 || latency < quiet * 2 / 3;
     quiet_latency_ = is_new ? latency : (quiet + std::min(latency, 2 * quiet)) / 2;
@@ -102,13 +104,12 @@ void Device::note_demand(Clock::time_point start, Clock::time_point end, bool bl
     next_dip_ = end + (between_dips * latency);
     if (limit_ > 0 && latency > quiet * 4 / 3) os::raise_to(limit_, 2.0F);  // It has slowed down.
   } else if (start < dip_end_.load() && ++reads_in_dip_ <= longest_dip) {
-    dip_end_ = settled_ =
-        end + (2 * std::min(latency, longest_unit));  // The queue is still draining.
+    dip();  // The queue is still draining.
   } else if (blocked && bulk_thread_ == os::thread_number()) {
     // It waits behind its own work, which would gain nothing by giving way.
   } else if (end >= next_dip_.load() && (quiet.count() == 0 || latency < 2 * target())) {
     reads_in_dip_ = 0;
-    dip_end_ = settled_ = end + (2 * std::min(latency, longest_unit));
+    dip();
     next_dip_ = end + (between_dips * latency);
   } else if (start >= settled_.load() && quiet.count() > 0) {
     adjust(latency, previous, end);

@@ -56,6 +56,7 @@ class Device {
  private:
   [[nodiscard]] float limit_at(Clock::time_point now) const;
   [[nodiscard]] Clock::duration target() const;
+  [[nodiscard]] Clock::duration time_unit() const;
   void adjust(Clock::duration latency, Clock::duration previous, Clock::time_point now);
 
   os::Atomic<std::uint64_t> key_{0};  // Its number plus 1.

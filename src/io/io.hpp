@@ -34,6 +34,7 @@
 #include <pageio/io_method.hpp>
 #include <pageio/stats.hpp>
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -214,6 +215,11 @@ class Io {
 
   [[nodiscard]] std::uint32_t slot_count() const {
     return static_cast<std::uint32_t>(slots_.size());
+  }
+  // Syncs take request slots, and must leave most to others.
+  static constexpr std::uint32_t max_syncs_at_once = 16;
+  [[nodiscard]] std::uint32_t syncs_at_once() const {
+    return std::clamp(slot_count() / 4, 1U, max_syncs_at_once);
   }
   [[nodiscard]] bool is_finished(IoWaitRef wait_ref) const {
     return slots_[wait_ref.slot].generation.load() != wait_ref.generation;

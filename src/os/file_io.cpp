@@ -62,13 +62,13 @@ std::int64_t resize_file(int descriptor, std::uint64_t bytes, bool reserve) noex
   return result;
 }
 
-std::uint64_t free_disk_bytes(int descriptor) noexcept {
+std::uint64_t spare_disk_bytes(int descriptor) noexcept {
   struct statvfs disk{};
-  return ::fstatvfs(descriptor, &disk) == 0 ? disk.f_bavail * disk.f_frsize : 0;
+  return ::fstatvfs(descriptor, &disk) == 0 ? disk.f_bavail * disk.f_frsize / 16 : 0;
 }
 
 bool reserve_past_end(int descriptor, std::uint64_t size, std::uint64_t end) noexcept {
-  if (end > file_size_limit() || free_disk_bytes(descriptor) / 16 < end - size) return false;
+  if (end > file_size_limit() || spare_disk_bytes(descriptor) < end - size) return false;
   const auto from = static_cast<off_t>(size);
   if (::fallocate(descriptor, FALLOC_FL_KEEP_SIZE, from, static_cast<off_t>(end) - from) == 0)
     return true;

@@ -22,9 +22,10 @@ std::int64_t sync_file(int descriptor, bool data_only) noexcept;
 // size as it was.
 std::int64_t resize_file(int descriptor, std::uint64_t bytes, bool reserve) noexcept;
 
-std::uint64_t free_disk_bytes(int descriptor) noexcept;  // 0 if it is not known.
+// What may be taken ahead of need: a sixteenth of the disk's free space, or 0 if that is not known.
+std::uint64_t spare_disk_bytes(int descriptor) noexcept;
 
-// Leaves the file's size as it is. It takes no more than a sixteenth of the disk's free space.
+// Leaves the file's size as it is. It takes no more than that.
 bool reserve_past_end(int descriptor, std::uint64_t size, std::uint64_t end) noexcept;
 
 }  // namespace pageio::os

@@ -66,10 +66,9 @@ Result<void> write_in_slices(Pool& pool, std::span<FrameSnapshot> pages,
 
 }  // namespace
 
-// Several syncs are in flight together. They take request slots, and must leave most to others.
 Result<void> sync_files(Pool& pool, const FileTable::Files& files, const std::stop_token& stop,
                         std::uint64_t& synced) {
-  const std::uint32_t at_once = std::clamp(pool.io().slot_count() / 4, 1U, 16U);
+  const std::uint32_t at_once = pool.io().syncs_at_once();
   const Batch::Then then = files.size() == 1 ? Batch::Then::wait : Batch::Then::carry_on;
   std::vector<Result<void>> started;
   started.reserve(files.size());

@@ -63,7 +63,7 @@ Result<void> TapeFile::allocate(BlockMap& map, std::uint64_t needed, std::uint64
     wanted = std::clamp((cap - used) / 16, needed, wanted);  // Near the cap, leave some for others.
     std::uint64_t ahead = used / growth_divisor;
     if (options_.direct) {
-      const std::uint64_t spare = os::free_disk_bytes(descriptor_.get()) / 16;
+      const std::uint64_t spare = os::spare_disk_bytes(descriptor_.get());
       ahead = std::max(
           ahead, std::min(used, std::min(spare, most_direct_growth_bytes) / target_.page_bytes));
     }

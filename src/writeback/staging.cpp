@@ -95,7 +95,8 @@ std::optional<IoWaitRef> Staging::start_copied(std::span<const double_write::Pag
   std::optional<IoWaitRef> request;
   while (!writes.empty()) {
     std::array<Place, max_request_pages> room;
-    const auto some = take_while(writes, store_.batch_pages(), [](auto&, auto&) { return true; });
+    const auto some = writes.first(std::min<std::size_t>(writes.size(), store_.batch_pages()));
+    writes = writes.subspan(some.size());
     const auto places = std::span(room).first(some.size());
     std::ranges::transform(some, places.begin(), &double_write::PageWrite::place);
     refusal ? refuse(places, refusal) : void(request = start_writes(places));

@@ -34,9 +34,7 @@ class Staging final : private IoClient {
     return {.page = page, .request = page * request_pages_};
   }
 
-  [[nodiscard]] std::uint32_t place_count() const {
-    return store_.memory().staged_batches() * store_.batch_pages();
-  }
+  [[nodiscard]] std::uint32_t place_count() const { return store_.staging_pages(); }
   std::optional<Place> try_take();
   void give_back(Place place);  // One that was not filled.
 

@@ -104,8 +104,10 @@ WriteBack::Cleaning WriteBack::clean(const Claim& claim, const OpenFile& for_fil
     if (waits) {
       wait_until_clear(*victim.frame, staged);
       urgency.reset();
+      wait_for_write(victim);
+    } else {
+      io_.wait_for_any_write(can_go_on);
     }
-    waits ? wait_for_write(victim) : io_.wait_for_any_write(can_go_on);
     waited += os::Clock::now() - start;
   }
   for_file.counters.add_stall(Counters::write_stalls, waited);

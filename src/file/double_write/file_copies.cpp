@@ -73,8 +73,8 @@ void FileCopies::note_doubt(BlockNumber block, std::vector<std::uint32_t> sums) 
 // A file may have a sync of its own running, and the kernel tells only one of the two of a failure.
 // So each waits for the other.
 IoError sync_files(Io& io, std::span<FileCopies* const> files) {
-  std::array<AwaitedRequest, max_syncs_at_once> outcomes;
-  std::array<std::uint64_t, max_syncs_at_once> changes{};
+  std::array<AwaitedRequest, Io::max_syncs_at_once> outcomes;
+  std::array<std::uint64_t, Io::max_syncs_at_once> changes{};
   for (std::size_t i = 0; i < files.size(); ++i) {
     changes[i] = files[i]->changes;
     outcomes[i].failure_flag = &files[i]->sync_failed;

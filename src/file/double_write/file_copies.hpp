@@ -81,8 +81,7 @@ struct FileCopies {
   ListLink<FileCopies> as_unsynced;
 };
 
-// Syncs up to `max_syncs_at_once` files together, and returns the first failure.
-inline constexpr std::size_t max_syncs_at_once = 16;
+// Syncs up to `Io::max_syncs_at_once` files together, and returns the first failure.
 IoError sync_files(Io& io, std::span<FileCopies* const> files);
 
 }  // namespace pageio::detail::double_write

@@ -24,9 +24,9 @@ void Pipeline::list_unsynced_files() {
 
 void Pipeline::sync_listed_files() {
   while (unsynced_.front() != nullptr) {
-    std::array<FileCopies*, max_syncs_at_once> room{};
+    std::array<FileCopies*, Io::max_syncs_at_once> room{};
     std::size_t count = 0;
-    const std::size_t most = std::clamp<std::size_t>(context_.io.slot_count() / 4, 1, room.size());
+    const std::size_t most = context_.io.syncs_at_once();
     for (FileCopies* file = nullptr; count < most && (file = unsynced_.front()) != nullptr;) {
       unsynced_.erase(*file);
       file->is_being_synced = file->synced < std::min(file->end, unsynced_before_);

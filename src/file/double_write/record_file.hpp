@@ -37,7 +37,6 @@ class RecordFile {
   void note_entries_of(const os::FileIdentity& home, std::uint64_t end);
 
   // These concern the present half.
-  [[nodiscard]] std::uint64_t half_start() const { return half_start_; }  // A record's number.
   [[nodiscard]] std::uint64_t used_pages() const { return used_pages_; }
   [[nodiscard]] std::uint64_t half_pages() const { return half_pages_; }
   // Recovery could not mark many more.
@@ -64,7 +63,7 @@ class RecordFile {
   Link next_;
   std::uint64_t first_number_ = 0;
   std::uint32_t half_ = 0;
-  std::uint64_t half_start_ = 0;
+  std::uint64_t half_start_ = 0;  // A record's number.
   std::size_t files_in_half_ = 0;
   std::uint64_t used_pages_ = 0;
   std::uint64_t half_pages_ = 0;
