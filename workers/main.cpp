@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <unordered_map>
+#include <utility>
 
 #include "os/channel.hpp"
 #include "os/limits.hpp"
@@ -36,47 +37,56 @@ void send_or_exit(const Message& message) {
   if (os::send_message(channel, message) != 0) std::_Exit(EXIT_FAILURE);
 }
 
-// Our copies of the host's descriptors. One thread serves requests, and another listens to the
-// host, so that closing a file never waits for a slow request on another. The host closes only a
-// file that has no request in flight, so the listener never closes a descriptor that is in use.
+// Our copies of the host's descriptors. A thread of its own listens to the host, so that closing a
+// file never waits for a slow request on another. The host closes only a file that has no request
+// in flight, so the listener never closes a descriptor that is in use.
 class HostFiles final : public WorkerFiles {
  public:
   int descriptor(const IoFile& file) override {
     const os::Lock lock(mutex_);
-    if (!open_.contains(file.id)) {
-      asking_ = true;
+    Copy& copy = copies_[file.id];
+    ++copy.users;
+    if (!copy.descriptor && !std::exchange(copy.is_asked_for, true))
       send_or_exit({.kind = Kind::want_file, .value = file.id});
-      while (asking_) answered_.wait(mutex_);
-    }
-    if (const auto known = open_.find(file.id); known != open_.end()) return known->second.get();
-    open_.clear();  // We may be out of descriptors. The host will try again.
+    while (copy.is_asked_for) answered_.wait(mutex_);
+    if (copy.descriptor) return copy.descriptor.get();
+    // We may be out of descriptors. The host will try again.
+    --copy.users;
+    std::erase_if(copies_, [](const auto& entry) { return entry.second.users == 0; });
     return -1;
   }
 
-  // The use is before any close in any case, but by way of the host, where ThreadSanitizer cannot
-  // follow. Taking the lock shows it the order.
-  void done_with_descriptor() override { const os::Lock lock(mutex_); }
+  void done_with(const IoFile& file) override {
+    const os::Lock lock(mutex_);
+    --copies_.at(file.id).users;
+  }
 
   [[noreturn]] void listen() {
     for (Message message;;) {
       os::Descriptor received = receive(message);
       const os::Lock lock(mutex_);
       if (message.kind == Kind::close_file) {
-        open_.erase(message.value);
+        copies_.erase(message.value);
         send_or_exit({.kind = Kind::file_closed, .value = message.value});
         continue;
       }
-      if (received) open_.emplace(message.value, std::move(received));
-      asking_ = false;
-      answered_.notify_one();
+      Copy& copy = copies_.at(message.value);
+      copy.descriptor = std::move(received);
+      copy.is_asked_for = false;
+      answered_.notify_all();
     }
   }
 
  private:
+  struct Copy {
+    os::Descriptor descriptor;
+    std::uint32_t users = 0;
+    bool is_asked_for = false;
+  };
+
   os::Mutex mutex_{os::LockRank::unranked};
   os::CondVar answered_;
-  bool asking_ GUARDED_BY(mutex_) = false;
-  std::unordered_map<std::uint64_t, os::Descriptor> open_ GUARDED_BY(mutex_);
+  std::unordered_map<std::uint64_t, Copy> copies_ GUARDED_BY(mutex_);  // By the file's id.
 };
 
 [[noreturn]] void give_up(Kind kind, const Error& why) {

@@ -21,7 +21,7 @@
 namespace pageio::wire {
 
 // Raise it with every change to a message, to WorkQueue's layout or to a type that is stored there.
-inline constexpr std::uint64_t protocol_version = 6;
+inline constexpr std::uint64_t protocol_version = 7;
 
 // `hello` keeps its number and its form in every version.
 enum class Kind : std::uint64_t {

@@ -1,9 +1,15 @@
 #include "workers/worker_loop.hpp"
 
+#include <array>
 #include <cerrno>
 #include <chrono>
+#include <utility>
 
+#include "base/errors.hpp"
+#include "base/scope_exit.hpp"
 #include "os/futex.hpp"
+#include "os/lock.hpp"
+#include "os/thread.hpp"
 #include "request/execute.hpp"
 
 namespace pageio::wire {
@@ -12,6 +18,8 @@ namespace {
 // Less than it costs to sleep and be woken.
 constexpr auto idle_spin = std::chrono::microseconds(20);
 
+// A thread blocks in each request, so the device has no more at once than there are threads. A
+// worker therefore adds one whenever it takes a request and none is left asleep for the next.
 class Worker {
  public:
   Worker(const WorkQueue& queue, std::uint32_t index, std::span<std::byte> memory,
@@ -19,36 +27,43 @@ class Worker {
       : queue_(queue), workers_(queue.workers()), index_(index), memory_(memory), files_(files) {}
 
   void run() {
-    workers_.set(index_, Activity::running);
-    while (!workers_.must_quit(index_)) {
-      if (const auto slot = queue_.claim(index_)) {
-        queue_.finish(*slot, serve(queue_.request(*slot)));
-        if (!workers_.has_run_permit(index_)) sleep();
-      } else if (!spin_for_work()) {
-        sleep();
-      }
-    }
+    const detail::ScopeExit end([this] { end_added_threads(); });
+    work(workers_.take_seat(index_, Activity::running), /*is_added=*/false);
   }
 
  private:
-  IoCompletion serve(IoRequest request) {
+  using Seat = WorkerTable::Seat;
+
+  void work(Seat seat, bool is_added) {
+    while (is_added ? workers_.may_add_threads(index_) : !workers_.must_quit(index_)) {
+      workers_.set(seat, Activity::running);
+      if (const auto slot = queue_.claim(index_)) {
+        queue_.finish(*slot, serve(seat, queue_.request(*slot)));
+        if (workers_.has_run_permit(seat)) continue;
+      } else if (spin_for_work(seat)) {
+        continue;
+      }
+      if (!sleep(seat, is_added)) return;
+    }
+  }
+
+  IoCompletion serve(Seat seat, IoRequest request) {
+    if (workers_.may_add_threads(index_) && !workers_.has_sleeper()) add_thread();
     request.file.descriptor = files_.descriptor(request.file);
     if (request.file.descriptor < 0) return {.id = request.id, .error = EAGAIN};
 
     share_backlog();
-    bool blocked = false;
     const auto give_up_run_permit = [&](bool /*missed*/) {
-      blocked = true;
-      workers_.set(index_, Activity::blocked);
+      workers_.set(seat, Activity::blocked);
       share_backlog();
     };
     // The reads behind a buffered one are on their way already, through advice or the kernel's own
-    // read-ahead, and more workers would only wait.
+    // read-ahead, and more threads would only wait.
     IoCompletion result = detail::is_buffered_read(request) && queue_.reads_advised()
                               ? detail::execute(request, memory_)
                               : detail::execute_and_notify(request, memory_, give_up_run_permit);
-    files_.done_with_descriptor();
-    if (blocked) workers_.set(index_, Activity::running);
+    files_.done_with(request.file);
+    workers_.set(seat, Activity::running);
 
     result.offloaded = true;
     return detail::verified(request, result, memory_);
@@ -58,8 +73,8 @@ class Worker {
     if (queue_.backlog() > 0) workers_.wake_one();
   }
 
-  [[nodiscard]] bool spin_for_work() const {
-    if (!workers_.has_run_permit(index_)) return false;
+  [[nodiscard]] bool spin_for_work(Seat seat) const {
+    if (!workers_.has_run_permit(seat)) return false;
     const auto deadline = os::Clock::now() + idle_spin;
     while (queue_.backlog() == 0) {
       if (os::Clock::now() > deadline) return false;
@@ -68,12 +83,46 @@ class Worker {
     return true;
   }
 
-  void sleep() {
-    workers_.set(index_, Activity::asleep);
-    if (workers_.must_quit(index_) || (queue_.backlog() > 0 && workers_.has_free_permit())) {
-      workers_.set(index_, Activity::running);
-    }
-    workers_.sleep(index_);
+  // False if the thread is not needed any more.
+  bool sleep(Seat seat, bool is_added) {
+    workers_.set(seat, Activity::asleep);
+    return workers_.must_quit(index_) || (queue_.backlog() > 0 && workers_.has_free_permit()) ||
+           workers_.sleep(seat, /*may_leave=*/is_added);
+  }
+
+  // Where the system allows no more, the worker does without.
+  void add_thread() {
+    const os::Lock lock(mutex_);
+    if (added_ + 1 == max_threads_of_worker) return;
+    const Seat seat = workers_.take_seat(index_, Activity::asleep);
+    auto thread = detail::or_out_of_memory([&] {
+      return os::start_thread("pageio-io", [this, seat] {
+        if (workers_.must_quit(index_) || workers_.sleep(seat, /*may_leave=*/true))
+          work(seat, /*is_added=*/true);
+        leave(seat);
+      });
+    });
+    if (!thread) return workers_.leave(seat);
+    threads_[seat] = *std::move(thread);
+    ++added_;
+  }
+
+  // It may have been woken for a request. No thread can join itself, so each joins the one before.
+  void leave(Seat seat) {
+    os::Lock lock(mutex_);
+    os::Thread earlier = std::exchange(last_to_leave_, std::move(threads_[seat]));
+    workers_.leave(seat);
+    share_backlog();
+    if (--added_ == 0) all_have_left_.notify_all();
+    lock.unlock();
+    if (earlier.joinable()) earlier.join();
+  }
+
+  void end_added_threads() {
+    workers_.dismiss(index_);
+    const os::Lock lock(mutex_);
+    while (added_ > 0) all_have_left_.wait(mutex_);
+    if (last_to_leave_.joinable()) last_to_leave_.join();
   }
 
   const WorkQueue& queue_;
@@ -81,6 +130,12 @@ class Worker {
   std::uint32_t index_;
   std::span<std::byte> memory_;
   WorkerFiles& files_;
+
+  os::Mutex mutex_{os::LockRank::unranked};
+  os::CondVar all_have_left_;
+  std::uint32_t added_ GUARDED_BY(mutex_) = 0;
+  std::array<os::Thread, WorkerTable::seat_count> threads_ GUARDED_BY(mutex_);
+  os::Thread last_to_leave_ GUARDED_BY(mutex_);
 };
 
 }  // namespace

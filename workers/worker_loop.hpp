@@ -12,6 +12,7 @@
 namespace pageio::wire {
 
 // Where a worker gets its descriptors. As it stands it suits a thread, which has the host's.
+// Thread-safe.
 class WorkerFiles {
  public:
   virtual ~WorkerFiles() = default;
@@ -19,8 +20,8 @@ class WorkerFiles {
   // -1 if it cannot be had just now.
   virtual int descriptor(const IoFile& file) { return file.descriptor; }
 
-  // The request for which `descriptor` was called no longer uses it.
-  virtual void done_with_descriptor() {}
+  // A request that got a descriptor no longer uses it.
+  virtual void done_with(const IoFile& /*file*/) {}
 };
 
 // Serves requests until it is told to quit.

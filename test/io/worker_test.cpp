@@ -8,8 +8,9 @@
 #include <csignal>
 #include <thread>
 
-#include "io/methods/worker/supervisor.hpp"
+#include "os/process.hpp"
 #include "support/rig.hpp"
+#include "workers/worker_table.hpp"
 
 namespace pageio::test {
 namespace {
@@ -29,6 +30,23 @@ class Workers : public Rig {
 
   [[nodiscard]] std::ptrdiff_t starts() const {
     return std::ranges::count(read_text(dir / "worker.starts"), '\n');
+  }
+
+  [[nodiscard]] std::ptrdiff_t threads() const {
+    std::ptrdiff_t count = 0;
+    for (const int id : ids()) {
+      count += std::ranges::distance(
+          std::filesystem::directory_iterator("/proc/" + std::to_string(id) + "/task"));
+    }
+    return count;
+  }
+
+  void grow_threads_past(std::ptrdiff_t count) {
+    wait_until([&] {
+      evict_from_page_cache(path);
+      EXPECT_TRUE(scans(shuffled(ascending(0, 2000), 1)));
+      return threads() > count;
+    });
   }
 
   [[nodiscard]] bool has_the_file(int id) const {
@@ -326,17 +344,26 @@ TEST_F(Workers, CountCanChangeWhileRunning) {
   }
 }
 
-TEST_F(Workers, AutomaticCountGrowsWithTheBacklogAndShrinksWhenIdle) {
+TEST_F(Workers, AutomaticOnesAddThreadsForABacklogAndLoseThemWhenIdle) {
   io.io_workers.reset();
   open(1024, 2000);
-  ASSERT_EQ(ids().size(), detail::min_auto_workers);
-  wait_until([&] {
-    evict_from_page_cache(path);
-    EXPECT_TRUE(scans(shuffled(ascending(0, 2000), 1)));
-    return pool.stats().workers.peak > detail::min_auto_workers;
-  });
-  wait_until([&] { return ids().size() == detail::min_auto_workers; });
-  EXPECT_LE(pool.stats().workers.peak, detail::max_auto_workers);
+  ASSERT_EQ(ids().size(), wire::automatic_workers);
+  const std::ptrdiff_t at_first = threads();
+  grow_threads_past(at_first + 2);
+  wait_until([&] { return threads() == at_first; });
+  EXPECT_EQ(pool.stats().workers.peak, wire::automatic_workers);
+}
+
+TEST_F(Workers, ASetNumberHaveOneRequestEach) {
+  io.io_workers.reset();
+  open(1024, 2000);
+  const std::ptrdiff_t at_first = threads();
+  grow_threads_past(at_first);
+  pool.set_io_workers(wire::automatic_workers).value();
+  wait_until([&] { return threads() == at_first; });
+  evict_from_page_cache(path);
+  EXPECT_TRUE(scans(shuffled(ascending(0, 2000), 2)));
+  EXPECT_EQ(threads(), at_first);
 }
 
 TEST_F(Workers, Invariant11_StoppedOnesAreReplacedAlthoughNobodyWaits) {

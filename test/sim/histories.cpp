@@ -129,7 +129,9 @@ void run_history_on_workers(const std::filesystem::path& directory) {
   options.io.method = Method::worker;
   options.io.worker_threads = true;
   options.io.always_offload = prng().below(4) != 0;
-  options.io.io_workers = one_of<std::optional<std::uint32_t>>({std::nullopt, 1, 2, 3, 8});
+  options.io.io_workers =
+      one_of<std::optional<std::uint32_t>>({std::nullopt, std::nullopt, 1, 3, 8});
+  allow_kills("pageio-worker", 0);
   test::History history(options);
   const detail::StructureCheck check(history.pool());
   history.open_files();

@@ -36,7 +36,9 @@ struct SimulatedThread {
   sem_t turn{};
   std::thread real;
   std::jmp_buf on_death{};
+  const SimulatedThread* ancestor = nullptr;  // The one that was started under the killable name.
 
+  bool is_killed = false;
   bool is_blocked = false;
   bool has_ended = false;
   bool was_woken = false;
@@ -84,11 +86,12 @@ class Scheduler {
       guarded(invariant_check);
       is_checking_ = false;
     }
-    if (kills_left > 0 && self.name == killable_name && policy_.kills_at(self.place)) {
+    if (kills_left > 0 && self.ancestor != nullptr && policy_.kills_at(self.place)) {
       --kills_left;
       ++outcome_.kills;
-      // NOLINTNEXTLINE(cert-err52-cpp, modernize-avoid-setjmp-longjmp): no destructor may run.
-      std::longjmp(self.on_death, 1);
+      for (SimulatedThread& thread : threads_) thread.is_killed |= thread.ancestor == self.ancestor;
+      unblock_if(std::mem_fn(&SimulatedThread::is_killed), false);
+      die_if_killed(self);
     }
 
     if (now >= next_deadline_) wake_the_overdue();
@@ -131,6 +134,7 @@ class Scheduler {
 
   std::uint32_t spawn(const char* name, std::function<void()> body) {
     SimulatedThread& thread = add_thread(name);
+    thread.ancestor = name == killable_name ? &thread : current->ancestor;
     thread.real = std::thread([this, &thread, own_body = std::move(body)]() mutable {
       wait_for_turn(thread);
       run_until_death(thread, own_body);
@@ -187,8 +191,14 @@ class Scheduler {
   }
 
   void run_until_death(SimulatedThread& thread, const std::function<void()>& body) const {
-    // NOLINTNEXTLINE(cert-err52-cpp, modernize-avoid-setjmp-longjmp): see `step`.
+    if (thread.is_killed) return;
+    // NOLINTNEXTLINE(cert-err52-cpp, modernize-avoid-setjmp-longjmp): no destructor may run.
     if (setjmp(thread.on_death) == 0) guarded(body);
+  }
+
+  static void die_if_killed(SimulatedThread& thread) {
+    // NOLINTNEXTLINE(cert-err52-cpp, modernize-avoid-setjmp-longjmp): see above.
+    if (thread.is_killed) std::longjmp(thread.on_death, 1);
   }
 
   template <class IsChosen>
@@ -236,6 +246,7 @@ class Scheduler {
     current = &next;
     ::sem_post(&next.turn);
     wait_for_turn(self);
+    die_if_killed(self);
   }
 
   static void wait_for_turn(SimulatedThread& thread) {

@@ -66,7 +66,8 @@ detail::Prng& prng() noexcept;
 Clock::duration random_time(Clock::duration least, Clock::duration most) noexcept;
 
 // From now on, up to `count` threads with this name may die, each at any step and without running
-// another instruction of its own, as a process does under SIGKILL. They must take no locks.
+// another instruction of its own, as a process does under SIGKILL. The threads that such a one has
+// started die with it, and they must share no lock with others. Name them before they start.
 void allow_kills(const char* thread_name, std::uint32_t count);
 
 // Has `check` called between steps, every so often, until it is replaced. It takes no steps itself.

@@ -20,7 +20,6 @@ using namespace std::chrono_literals;
 constexpr auto start_deadline = 10s;
 constexpr auto stop_deadline = 1s;
 constexpr auto inspection_interval = 250ms;
-constexpr auto idle_check_interval = 1s;
 constexpr std::uint32_t max_starting_at_once = 8;
 
 // The pause before a start doubles with each failure. After the last, requests fail, and another
@@ -45,8 +44,8 @@ Result<void> Supervisor::start(std::optional<std::uint32_t> count) {
   auto event = os::EventFd::create();
   if (!event) return event.error();
   wake_up_ = *std::move(event);
+  set_count(count);
   const os::Lock lock(mutex_);
-  fixed_count_ = count;
   auto thread = os::start_thread("pageio-monitor", [this] { run(); });
   if (!thread) return thread.error();
   thread_ = *std::move(thread);
@@ -56,7 +55,8 @@ Result<void> Supervisor::start(std::optional<std::uint32_t> count) {
 
 void Supervisor::set_count(std::optional<std::uint32_t> count) {
   const os::Lock lock(mutex_);
-  fixed_count_ = count;
+  target_ = count.value_or(wire::automatic_workers);
+  queue_.workers().set_automatic(!count);
   failures_ = 0;
   wake_up_.notify();
 }
@@ -80,11 +80,6 @@ void Supervisor::withdraw_file(const IoFile& file) {
   while (holders.any()) file_closed_.wait(mutex_);
   --files_closing_;
   files_.erase(file.id);
-}
-
-void Supervisor::report_backlog(std::uint32_t useful) {
-  useful = std::min(useful, max_auto_workers);
-  if (useful > can_grow_from_ && useful_count_.exchange(useful) == 0) wake_up_.notify();
 }
 
 WorkerStats Supervisor::stats() const {
@@ -116,11 +111,9 @@ void Supervisor::run() {
 
 void Supervisor::reconcile() {
   inspect();
-  choose_target();
   start_and_retire();
   const std::uint32_t ready = count_ready();
   totals_.peak = std::max(totals_.peak, ready);
-  can_grow_from_ = fixed_count_ || ready < target_ ? max_io_workers : target_;
   if (ready >= target_) report_start({});
   if (ready == 0 && failures_ >= max_failures && std::exchange(failure_dooms_requests_, false)) {
     fail_queued_requests();
@@ -269,8 +262,11 @@ void Supervisor::inspect() {
       kill_if_stopped(member, now);
     }
   }
-  // All the workers may be in slow requests, with nobody waiting for those behind them.
-  if (has_work && !has_had_work && queue_.backlog() > 0) useful_count_ = max_auto_workers;
+  // Slow requests may have all the run permits, with nobody waiting for those behind them.
+  if (has_work && !has_had_work && queue_.backlog() > 0) {
+    queue_.workers().count_running_as_blocked();
+    queue_.workers().wake_one();
+  }
   if (has_work) is_resting_ = false;
   if (is_due) next_inspection_ = now + inspection_interval;
   if (!is_resting_) call_again_at(next_inspection_);
@@ -285,27 +281,6 @@ void Supervisor::kill_if_stopped(Member& member, Clock::time_point now) {
   member.stopped_since = member.stopped_since.value_or(now);
   if (now >= *member.stopped_since + stop_deadline)
     reject(member, launcher_.failure("was stopped"));
-}
-
-void Supervisor::choose_target() {
-  const std::uint32_t useful = useful_count_.exchange(0);
-  if (fixed_count_) {
-    target_ = *fixed_count_;
-    return;
-  }
-  target_ = std::clamp(std::min(useful, 2 * target_), std::max(target_, min_auto_workers),
-                       max_io_workers);
-  if (target_ == min_auto_workers) return;
-
-  // The lowest workers get the work, so the idle ones are at the top.
-  if (const Clock::time_point now = Clock::now(); now >= next_idle_check_) {
-    next_idle_check_ = now + idle_check_interval;
-    for (std::uint32_t index = target_; index-- > min_auto_workers;) {
-      const bool idle = queue_.workers().mark_idle(index) || !members_.contains(index);
-      if (idle && index + 1 == target_ && useful == 0) target_ = index;
-    }
-  }
-  call_again_at(next_idle_check_);
 }
 
 void Supervisor::start_and_retire() {

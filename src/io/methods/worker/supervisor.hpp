@@ -29,10 +29,6 @@
 
 namespace pageio::detail {
 
-// The bounds of an automatic count.
-inline constexpr std::uint32_t min_auto_workers = 2;
-inline constexpr std::uint32_t max_auto_workers = 32;
-
 // Thread-safe.
 class Supervisor {
  public:
@@ -51,9 +47,6 @@ class Supervisor {
   // worker has it open, so that its volume can be unmounted and a deleted file's space is free.
   void share_file(const IoFile& file);
   void withdraw_file(const IoFile& file);
-
-  // Work is waiting and no worker is free. An automatic count grows, but not past `useful`.
-  void report_backlog(std::uint32_t useful);
 
   // Call it after a push.
   void note_work() {
@@ -92,7 +85,6 @@ class Supervisor {
   void follow_the_hosts_rights() REQUIRES(mutex_);
   void inspect() REQUIRES(mutex_);
   void kill_if_stopped(Member& member, Clock::time_point now) REQUIRES(mutex_);
-  void choose_target() REQUIRES(mutex_);
   void start_and_retire() REQUIRES(mutex_);
   Result<void> start_member(std::uint32_t index, Member member) REQUIRES(mutex_);
   void fail_queued_requests() const REQUIRES(mutex_);
@@ -105,18 +97,15 @@ class Supervisor {
   os::EventFd wake_up_;
   os::Thread thread_;
 
-  os::Atomic<std::uint32_t> can_grow_from_{max_io_workers};  // The count, if it is automatic.
-  os::Atomic<std::uint32_t> useful_count_{0};                // From `report_backlog`.
-  os::Atomic<bool> is_resting_{false};                       // No inspection is planned.
+  os::Atomic<bool> is_resting_{false};  // No inspection is planned.
 
   mutable os::Mutex mutex_{os::LockRank::inside_method};  // Guards what follows.
   os::CondVar file_closed_;                               // By a worker, or by its death.
   os::CondVar first_start_ended_;
   std::map<std::uint64_t, SharedFile> files_ GUARDED_BY(mutex_);  // By their ids.
   Members members_ GUARDED_BY(mutex_);
-  std::optional<std::uint32_t> fixed_count_ GUARDED_BY(mutex_);
-  std::uint32_t target_ GUARDED_BY(mutex_) = min_auto_workers;
-  os::Rights rights_ GUARDED_BY(mutex_);  // With which the workers were started.
+  std::uint32_t target_ GUARDED_BY(mutex_) = 0;  // How many workers there should be.
+  os::Rights rights_ GUARDED_BY(mutex_);         // With which the workers were started.
   std::uint32_t files_closing_ GUARDED_BY(mutex_) = 0;
   // How many workers have ended since a new one last did any work. Those that started together
   // count once.
@@ -126,7 +115,6 @@ class Supervisor {
   std::uint64_t claims_at_inspection_ GUARDED_BY(mutex_) = 0;
   Clock::time_point next_inspection_ GUARDED_BY(mutex_);
   Clock::time_point last_failure_ GUARDED_BY(mutex_);
-  Clock::time_point next_idle_check_ GUARDED_BY(mutex_);
   std::optional<Clock::time_point> next_call_ GUARDED_BY(mutex_);
   std::optional<Result<void>> first_start_ GUARDED_BY(mutex_);  // Its outcome, once that is known.
   std::optional<Error> last_start_error_ GUARDED_BY(mutex_);

@@ -82,19 +82,14 @@ class WorkerMethod final : public QueuedMethod {
   // Also gives the advice that keeps the device's queue deep, however few the workers are.
   bool goes_to_a_worker(const IoRequest& request, std::uint32_t spare_cpus) {
     if (stays_with_caller(request)) return false;
-    const bool has_no_advice = always_offload_ || !is_buffered_read(request);
-    if (depth_needs_workers_ != has_no_advice) depth_needs_workers_ = has_no_advice;
-    if (has_no_advice) return true;
+    if (always_offload_ || !is_buffered_read(request)) return true;
     const bool cold = advise_if_cold(request);
     return spare_cpus > 0 && (cold || request.bytes > small_read_bytes);
   }
 
   // Somebody wants a request to end.
   void call_workers() {
-    wire::WorkerTable& workers = queue_.workers();
-    if (queue_.backlog() > 0 && !workers.wake_one()) {
-      supervisor_.report_backlog(depth_needs_workers_ ? max_auto_workers : workers.run_permits());
-    }
+    if (queue_.backlog() > 0) queue_.workers().wake_one();
   }
 
   void sleep_on(RequestId id) override {
@@ -135,7 +130,6 @@ class WorkerMethod final : public QueuedMethod {
   }
 
   const bool always_offload_;
-  os::Atomic<bool> depth_needs_workers_{false};  // The latest request had no advice.
   os::Mutex announcer_mutex_{os::LockRank::inside_method};
   os::Thread announcer_;
   os::Atomic<bool> has_announcer_{false};
