@@ -37,6 +37,10 @@ class SequentialRun {
     credit_ = std::min(credit_ + std::chrono::nanoseconds(bytes * 3 / 4), most_credit) - waited;
   }
 
+  // Whether a trial's worth of the reads that could be left to the kernel has arrived.
+  [[nodiscard]] bool is_past_trial(std::uint64_t bytes_in_flight) const {
+    return end_ - start_ >= min_bytes_ + trial_bytes + bytes_in_flight;
+  }
   [[nodiscard]] bool reads_on() const { return min_bytes_ == trial_bytes; }
   [[nodiscard]] bool has_prompt_device() const {
     return arrived_bytes_ >= trial_bytes / 2 && credit_.count() >= 0;

@@ -9,36 +9,27 @@
 
 namespace pageio::detail {
 
+// A merge is about to start the other tapes too. One that is read alone soon earns more.
 BufferId ReadAhead::take(TapeIndex index, TapeIndex end) {
-  const std::uint64_t depth_blocks =
-      std::uint64_t{target_.device->depth()} * Device::unit_bytes / target_.page_bytes;
-  const std::uint64_t size = std::clamp<std::uint64_t>(depth_blocks, 1, window(index, end));
+  fill(index, end, std::max(set_.first_window(), 8 * index));
+  const Block block = blocks_[taken_++];
+  if (block.ends_request) --requests_;
+  sequential_run_.note_wait(target_.page_bytes, set_.io().wait_timed(block.wait_ref));
+  if (sequential_run_.is_past_trial(held() * target_.page_bytes))
+    set_.note_kernel_keeps_up(sequential_run_.has_prompt_device());
+  return block.buffer;
+}
+
+void ReadAhead::fill(TapeIndex index, TapeIndex end, std::uint64_t window) {
+  const std::uint64_t size = std::max<std::uint64_t>(
+      std::min<std::uint64_t>({window, set_.buffers().share(), set_.depth_blocks()}), 1);
   const std::uint64_t step = std::clamp<std::uint64_t>(size / 2, 1, set_.combine_blocks());
   const std::uint64_t room = size - std::min(size, held());
   const std::uint64_t unread = end - index - held();
   // A quarter of the window at a time makes batches, and whole steps make large requests.
-  if (unread > 0 && room >= std::max(step, size / 4)) {
-    start_reads(index + held(), std::min(room / step * step, unread), step);
-    if (requests_ > 1) target_.device->note_bulk(Device::units_of(held() * target_.page_bytes));
-  }
-  const Block block = blocks_[taken_++];
-  if (block.ends_request) --requests_;
-  sequential_run_.note_wait(target_.page_bytes, set_.io().wait_timed(block.wait_ref));
-  return block.buffer;
-}
-
-// In blocks, the one that is asked for included.
-std::uint64_t ReadAhead::window(TapeIndex index, TapeIndex end) const {
-  const TapeBuffers& buffers = set_.buffers();
-  const std::uint64_t useful = std::uint64_t{set_.options().io_concurrency} * set_.combine_blocks();
-  // A merge is about to start the other tapes too. One that is read alone soon earns more, up to a
-  // third of its length, or eight requests. If it asked for all at once, a device that reports in
-  // batches would keep the reader waiting for the whole tape, and be idle while that was consumed.
-  const std::uint64_t earned = std::max(buffers.count() / (set_.tape_count() + 1), 8 * index);
-  const std::uint64_t part =
-      std::max<std::uint64_t>(end / 3, std::uint64_t{8} * set_.combine_blocks());
-  return std::max<std::uint64_t>(std::min<std::uint64_t>({buffers.share(), useful, earned, part}),
-                                 1);
+  if (unread == 0 || room < std::min(std::max(step, size / 4), unread)) return;
+  start_reads(index + held(), unread <= room ? unread : room / step * step, step);
+  if (requests_ > 1) target_.device->note_bulk(Device::units_of(held() * target_.page_bytes));
 }
 
 void ReadAhead::start_reads(TapeIndex first, std::uint64_t count, std::uint64_t step) {
@@ -61,7 +52,7 @@ void ReadAhead::start_reads(TapeIndex first, std::uint64_t count, std::uint64_t 
       batch.add_page(buffers.offset_of(buffer));
       blocks_.push_back({buffer, batch.wait_ref(), buffer == request.back()});
     }
-    batch.commit(sequential_run_);
+    set_.may_try_kernel(target_) ? batch.commit(sequential_run_) : batch.commit();
     first += request.size();
   }
   batch.submit(blocks_.size() == 1 ? Batch::Then::wait : Batch::Then::carry_on);

@@ -20,6 +20,10 @@ class ReadAhead final : private IoClient {
   // towards `end`. Until `keep_at_most(0)`, each call must ask for the next block.
   BufferId take(TapeIndex index, TapeIndex end);
 
+  // Only reads on, until it holds up to `window` blocks from `index`.
+  void fill(TapeIndex index, TapeIndex end, std::uint64_t window);
+  [[nodiscard]] std::size_t held() const { return blocks_.size() - taken_; }
+
   // The blocks that it drops are read again in their turn.
   void keep_at_most(std::uint32_t count) noexcept;
 
@@ -30,8 +34,6 @@ class ReadAhead final : private IoClient {
     bool ends_request;
   };
 
-  [[nodiscard]] std::size_t held() const { return blocks_.size() - taken_; }
-  [[nodiscard]] std::uint64_t window(TapeIndex index, TapeIndex end) const;
   void start_reads(TapeIndex first, std::uint64_t count, std::uint64_t step);
   void finished(const Transfer& transfer) noexcept override;
 

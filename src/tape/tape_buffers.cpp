@@ -13,22 +13,58 @@ TapeBuffers::TapeBuffers(os::SharedMemory memory, std::size_t block_bytes)
   free_.grow_to(count());
 }
 
-std::optional<TapeBuffers::Membership> TapeBuffers::join(BufferHolder& holder) {
+bool TapeBuffers::join(BufferHolder& holder) {
   const os::Lock lock(holders_mutex_);
-  if (holders_.size() == count()) return std::nullopt;
-  const auto share = static_cast<std::uint32_t>(count() / (holders_.size() + 1));
-  if (share_.exchange(share) > share) {
-    for (BufferHolder* other : holders_) other->keep_at_most(share - 1);
+  if (in_use_ == count()) return false;
+  if (!holder.as_sharer_.is_listed && sharer_count_ == count()) {
+    BufferHolder* early = sharers_.front();
+    while (early->is_in_use_) early = early->as_sharer_.next;
+    remove_sharer(*early);
   }
-  return holders_.insert(holders_.end(), &holder);
+  add_sharer(holder);
+  holder.is_in_use_ = true;
+  ++in_use_;
+  return true;
 }
 
-void TapeBuffers::leave(Membership membership) {
+void TapeBuffers::leave(BufferHolder& holder) {
   const os::Lock lock(holders_mutex_);
-  holders_.erase(membership);
+  line_.erase(holder);
+  remove_sharer(holder);
+  if (std::exchange(holder.is_in_use_, false)) --in_use_;
+}
+
+void TapeBuffers::line_up(BufferHolder& holder) {
+  const os::Lock lock(holders_mutex_);
+  line_.push_back(holder);
+}
+
+void TapeBuffers::read_early(const BufferHolder& reader, std::uint64_t total, std::uint64_t each) {
+  const os::Lock lock(holders_mutex_);
+  for (BufferHolder* next = reader.in_line_.next; next != nullptr && !next->is_in_use_ && total > 0;
+       next = next->in_line_.next) {
+    if (count() / (sharer_count_ + (next->as_sharer_.is_listed ? 0 : 1)) < each) return;
+    add_sharer(*next);
+    const std::uint64_t blocks = next->read_early(std::min({total, each, std::uint64_t{share_}}));
+    total -= std::clamp<std::uint64_t>(blocks, 1, total);
+  }
+}
+
+void TapeBuffers::add_sharer(BufferHolder& holder) {
+  if (holder.as_sharer_.is_listed) return;
+  const std::uint32_t share = count() / ++sharer_count_;
+  if (share_.exchange(share) > share) {
+    for (BufferHolder* other = sharers_.front(); other != nullptr; other = other->as_sharer_.next)
+      other->keep_at_most(share - 1);
+  }
+  sharers_.push_back(holder);
+}
+
+void TapeBuffers::remove_sharer(BufferHolder& holder) {
+  if (!sharers_.erase(holder)) return;
+  holder.keep_at_most(0);
   // With room for one more, or a tape that comes and goes would have all visited each time.
-  share_ =
-      std::max<std::uint32_t>(share_, static_cast<std::uint32_t>(count() / (holders_.size() + 1)));
+  share_ = std::max<std::uint32_t>(share_, count() / sharer_count_--);
 }
 
 BufferId TapeBuffers::take(Io& io, Batch* batch) {

@@ -3,16 +3,20 @@
 // The tapes that are being written or read have equal shares of it. One that joins them makes the
 // others give up what exceeds the new share, so no tape can be starved by idle ones. Writes in
 // flight may borrow what is left: they give it back by themselves.
+//
+// The device would stand still at the start of each tape, until its first read came back. So tapes
+// stand in line in the order of their rewinding, and a reader starts the reads of those behind its
+// own. Such an early tape has a share too, but gives way to any that could not otherwise be used.
 #pragma once
 
 #include <pageio/tape.hpp>
 
 #include <cstdint>
-#include <list>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "base/list.hpp"
 #include "io/batch.hpp"
 #include "os/lock.hpp"
 #include "os/memory.hpp"
@@ -26,16 +30,23 @@ class BufferHolder {
  public:
   // Leaves it at most `count` buffers, beside the one in its user's hands. Any thread may call it.
   virtual void keep_at_most(std::uint32_t count) = 0;
+  // Starts the reads of up to so many of its first blocks, and returns how many it then has.
+  virtual std::uint64_t read_early(std::uint64_t blocks) noexcept = 0;
 
  protected:
   ~BufferHolder() = default;
+
+ private:
+  friend class TapeBuffers;
+
+  ListLink<BufferHolder> as_sharer_;
+  ListLink<BufferHolder> in_line_;
+  bool is_in_use_ = false;
 };
 
 // Thread-safe.
 class TapeBuffers {
  public:
-  using Membership = std::list<BufferHolder*>::iterator;
-
   TapeBuffers(os::SharedMemory memory, std::size_t block_bytes);
 
   [[nodiscard]] const os::SharedMemory& memory() const { return memory_; }
@@ -51,10 +62,15 @@ class TapeBuffers {
   }
   IoError& io_error_of(BufferId id) { return io_errors_[id]; }  // Of its read. For its holder.
 
-  // Nothing if every buffer is somebody's share already. It may block on I/O.
-  std::optional<Membership> join(BufferHolder& holder);
-  void leave(Membership membership);
+  // These four may block on I/O, and the caller must hold no tape's mutex.
+  [[nodiscard]] bool join(BufferHolder& holder);  // False if each buffer has a tape in use.
+  void leave(BufferHolder& holder);               // It loses its buffers, and its place in line.
+  void line_up(BufferHolder& holder);
+  // Has the tapes behind the reader's read `total` blocks early, and up to `each`, as long as the
+  // shares stay that large.
+  void read_early(const BufferHolder& reader, std::uint64_t total, std::uint64_t each);
 
+  [[nodiscard]] std::uint32_t in_use() const { return in_use_; }
   // At least 1.
   [[nodiscard]] std::uint32_t share() const { return share_; }
 
@@ -68,6 +84,8 @@ class TapeBuffers {
 
  private:
   std::optional<BufferId> try_take();
+  void add_sharer(BufferHolder& holder) REQUIRES(holders_mutex_);
+  void remove_sharer(BufferHolder& holder) REQUIRES(holders_mutex_);
 
   const os::SharedMemory memory_;
   const std::uint64_t block_bytes_;
@@ -77,7 +95,10 @@ class TapeBuffers {
   os::Atomic<bool> has_huge_pages_{false};
 
   os::Mutex holders_mutex_{os::LockRank::tape_holders};
-  std::list<BufferHolder*> holders_ GUARDED_BY(holders_mutex_);
+  List<BufferHolder, &BufferHolder::as_sharer_> sharers_ GUARDED_BY(holders_mutex_);
+  List<BufferHolder, &BufferHolder::in_line_> line_ GUARDED_BY(holders_mutex_);
+  std::uint32_t sharer_count_ GUARDED_BY(holders_mutex_) = 0;
+  os::Atomic<std::uint32_t> in_use_{0};  // Of those. The others are early.
 
   mutable os::Mutex mutex_{os::LockRank::tape_buffers};
   LowestFirst free_ GUARDED_BY(mutex_);

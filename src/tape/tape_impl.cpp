@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <new>
 #include <utility>
 
 #include "base/errors.hpp"
@@ -109,6 +110,8 @@ Result<void> TapeImpl::rewind(TapeReading how) {
   release_memory();
   reading_ = how;
   position_ = 0;
+  is_near_end_ = false;
+  if (size_bytes_ > 0) set_->buffers().line_up(*this);
   return {};
 }
 
@@ -136,7 +139,7 @@ Result<void> TapeImpl::load_block() {
   if (auto claimed = claim_memory(operation); !claimed) return claimed;
   release_block();
   const TapeIndex index = position_ / payload_bytes_;
-  const os::Lock lock(mutex_);
+  os::Lock lock(mutex_);
   writes_.finish();
   if (const IoError io_error = write_error())
     return set_->file().error(io_error.code(), "write a tape");
@@ -156,12 +159,40 @@ Result<void> TapeImpl::load_block() {
   }
   rest_ = block.subspan(block_header_bytes, length);
   if (reading_ == TapeReading::once) set_->file().free(map_, index, freed_blocks_ = index + 1);
+  const bool has_read_all = index + 1 + reads_.held() == blocks_for(size_bytes_);
+  lock.unlock();
+  look_past_this_tape(index, has_read_all);
   return {};
 }
 
+// Near its end, a tape's look-ahead goes on in the next ones. A tape that begins beside others is
+// likely to be part of a merge, which will begin about as many again.
+void TapeImpl::look_past_this_tape(TapeIndex index, bool has_read_all) {
+  if (is_near_end_ || (index > 0 && !has_read_all)) return;
+  TapeBuffers& buffers = set_->buffers();
+  const std::uint64_t most = set_->depth_blocks();
+  const std::uint64_t ahead =
+      std::min<std::uint64_t>(buffers.count() / (buffers.in_use() + 1) / 2, most);
+  const TapeIndex end = blocks_for(size_bytes_);
+  is_near_end_ = has_read_all && end - index <= ahead;
+  if (is_near_end_) buffers.read_early(*this, ahead, std::min(ahead, end));
+  if (const std::uint64_t each = set_->first_window(); index == 0)
+    buffers.read_early(*this, std::min((buffers.in_use() - 1) * each, most), each);
+}
+
+std::uint64_t TapeImpl::read_early(std::uint64_t blocks) noexcept {
+  const os::Lock lock(mutex_);
+  writes_.finish();
+  try {
+    if (!write_error()) reads_.fill(0, blocks_for(size_bytes_), blocks);
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): they are read in their turn.
+  }
+  return reads_.held();
+}
+
 Result<void> TapeImpl::claim_memory(const char* operation) {
-  if (!membership_) membership_ = set_->buffers().join(*this);
-  if (membership_) return {};
+  has_share_ = has_share_ || set_->buffers().join(*this);
+  if (has_share_) return {};
   return explained(Errc::budget_too_small, operation, "memory_bytes is ",
                    set_->options().memory_bytes, ", which is enough for ", set_->buffers().count(),
                    " tapes in use at once, at ", target_.page_bytes,
@@ -175,16 +206,13 @@ void TapeImpl::release_block() {
 }
 
 void TapeImpl::release_memory() {
-  if (!membership_) return;
-  const TapeBuffers::Membership membership = *membership_;
-  membership_.reset();
+  has_share_ = false;
   release_block();
   {
     const os::Lock lock(mutex_);
     writes_.abandon();
-    reads_.keep_at_most(0);
   }
-  set_->buffers().leave(membership);
+  set_->buffers().leave(*this);
 }
 
 void TapeImpl::keep_at_most(std::uint32_t count) {

@@ -42,6 +42,7 @@ class TapeImpl final : private BufferHolder {
   void end_block();
   Result<void> end_writing();
   Result<void> load_block();
+  void look_past_this_tape(TapeIndex index, bool has_read_all);
   // WriteBehind answers this without the mutex.
   [[nodiscard]] IoError write_error() const NO_THREAD_SAFETY_ANALYSIS { return writes_.io_error(); }
 
@@ -49,6 +50,7 @@ class TapeImpl final : private BufferHolder {
   void release_block();
   void release_memory();
   void keep_at_most(std::uint32_t count) override;
+  std::uint64_t read_early(std::uint64_t blocks) noexcept override;
 
   [[nodiscard]] TapeIndex blocks_for(std::uint64_t bytes) const {
     return (bytes + payload_bytes_ - 1) / payload_bytes_;
@@ -58,9 +60,10 @@ class TapeImpl final : private BufferHolder {
   const IoTarget target_;
   const std::uint32_t payload_bytes_;
 
-  // Only the tape's user touches these.
+  // Only the tape's user changes these.
   std::optional<TapeReading> reading_;
-  std::optional<TapeBuffers::Membership> membership_;
+  bool has_share_ = false;
+  bool is_near_end_ = false;  // It has started the reads of the tapes behind it.
   std::optional<BufferId> in_hand_;
   std::span<std::byte> rest_;  // Of that block's payload: not yet filled, or not yet read.
   std::uint64_t size_bytes_ = 0;
@@ -68,7 +71,7 @@ class TapeImpl final : private BufferHolder {
   std::uint32_t prealloc_blocks_;
   TapeIndex freed_blocks_ = 0;
 
-  // Other tapes call `keep_at_most`, which is why there is a mutex. It is taken once for a block.
+  // Other tapes call `keep_at_most` and `read_early`, so there is a mutex, taken once for a block.
   os::Mutex mutex_{os::LockRank::tape};
   BlockMap map_;  // Only the tape's user changes it, under the mutex.
   WriteBehind writes_ GUARDED_BY(mutex_){*set_, target_, map_};

@@ -65,6 +65,12 @@ std::uint32_t TapeSetImpl::combine_blocks() const {
       options_.combine_limit_bytes / options_.block_bytes, 1, max_request_pages));
 }
 
+std::uint64_t TapeSetImpl::depth_blocks() const {
+  return std::min<std::uint64_t>(
+      std::uint64_t{options_.io_concurrency} * combine_blocks(),
+      std::uint64_t{file_.target().device->depth()} * Device::unit_bytes / options_.block_bytes);
+}
+
 IoTarget TapeSetImpl::add_tape() {
   ++tape_count_;
   IoTarget target = file_.target();

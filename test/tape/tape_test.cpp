@@ -120,6 +120,13 @@ class Tapes : public Rig {
 
   [[nodiscard]] std::uint64_t used_blocks() const { return set.stats().used_bytes / page_size; }
 
+  std::uint64_t blocks_asked_for() {
+    std::uint64_t blocks = 0;
+    for (const IoRequest& request : tap.requests())
+      blocks += request.operation == IoOperation::read ? request.bytes / page_size : 0;
+    return blocks;
+  }
+
   TapeSetOptions options{.directory = dir.path(),
                          .memory_bytes = 256 * page_size,
                          .block_bytes = page_size,
@@ -243,15 +250,49 @@ TEST_F(Tapes, TenThousandShareABudgetOfOneBlockEachAndOneMoreIsRefused) {
   EXPECT_TRUE(extra.append(one_block));
 }
 
-TEST_F(Tapes, OneThatIsReadAloneAsksForAThirdOfItselfAtATime) {
-  options.memory_bytes = 4096 * page_size;
+TEST_F(Tapes, LookAheadGoesOnInTheTapesThatWereRewoundNext) {
   open();
-  Tape tape = tape_of(random_bytes(1536 * payload, 1));
+  const Bytes bytes = random_bytes(16 * payload, 1);
+  std::array<Tape, 8> tapes;
+  for (Tape& tape : tapes) tape = tape_of(bytes);
+  EXPECT_TRUE(read_rest(tapes[0]) == bytes);
+  EXPECT_EQ(blocks_asked_for(), 16 + 64);
+  for (Tape& tape : std::span(tapes).subspan(1)) EXPECT_TRUE(read_rest(tape) == bytes);
+  EXPECT_EQ(blocks_asked_for(), 8 * 16);
+}
+
+TEST_F(Tapes, AMergeStartsItsTapesBeforeItComesToThem) {
+  options.memory_bytes = 9 * 32 * page_size;
+  open();
+  std::array<Tape, 8> tapes;
+  for (Tape& tape : tapes) tape = tape_of(many_blocks);
   Bytes first(1);
-  tape.read(first).value();
-  std::uint64_t blocks = 0;
-  for (const IoRequest& request : tap.requests()) blocks += request.bytes / page_size;
-  EXPECT_EQ(blocks, 512);
+  for (const std::size_t started : Blocks{1, 3, 5, 7, 8}) {
+    std::ranges::find(tapes, 0, &Tape::position_bytes)->read(first).value();
+    EXPECT_EQ(blocks_asked_for(), started * 32);
+  }
+}
+
+TEST_F(Tapes, ThoseThatWereReadEarlyGiveWayAndLoseNothing) {
+  open();
+  std::array<Tape, 20> tapes;
+  for (Tape& tape : tapes) tape = tape_of(one_block);
+  EXPECT_TRUE(read_rest(tapes[0]) == one_block);
+  EXPECT_EQ(blocks_asked_for(), tapes.size());
+  tapes[5] = Tape();
+  std::vector<Tape> others(256);
+  for (Tape& tape : others) (tape = set.create_tape().value()).append(one_block).value();
+  others.clear();
+  for (Tape& tape : std::span(tapes).subspan(6)) EXPECT_TRUE(read_rest(tape) == one_block);
+}
+
+TEST_F(Tapes, OnlyTheFirstTriesTheKernelsReadAheadUnasked) {
+  open();
+  const Tape first = tape_of(one_block);
+  Tape second = tape_of(random_bytes(1000 * payload, 1));
+  read_rest(second);
+  EXPECT_EQ(blocks_asked_for(), 1000);
+  EXPECT_TRUE(std::ranges::none_of(tap.requests(), &IoRequest::sequential));
 }
 
 TEST_F(Tapes, AnIdleReaderGivesUpItsReadAheadAndLosesNothing) {
