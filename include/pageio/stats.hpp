@@ -88,7 +88,7 @@ struct PoolStats {
 struct DeviceStats {
   // Of a demand read that meets no bulk work. 0 until there has been one.
   std::chrono::nanoseconds quiet_read_latency{};
-  // How many requests of up to 32 KiB each stream, tape or checkpoint may now have in flight. 0
+  // How many requests of up to 48 KiB each stream, tape or checkpoint may now have in flight. 0
   // while no demand reads call for a limit.
   std::uint32_t bulk_depth = 0;
 };

@@ -27,7 +27,7 @@ constexpr std::uint32_t longest_dip = 3;  // In demand reads.
 
 // A fast device works in bursts, between which most reads pass at once and show no queue. So the
 // limit is never more than such a device can do within the target, at about this time for a unit.
-constexpr auto least_time_of_unit = std::chrono::microseconds(8);
+constexpr auto least_time_of_unit = std::chrono::microseconds(12);
 
 }  // namespace
 
@@ -99,7 +99,8 @@ void Device::note_demand(Clock::time_point start, Clock::time_point end, bool bl
   const auto dip = [&] { dip_end_ = settled_ = end + (2 * std::min(latency, longest_unit)); };
   if (last_bulk_.load() + std::max<Clock::duration>(previous, least_target) <= start) {
     const bool is_new = quiet.count() == 0 || latency < quiet * 2 / 3;
-    quiet_latency_ = is_new ? latency : (quiet + std::min(latency, 2 * quiet)) / 2;
+    // One slow read alone may have met a sync.
+    quiet_latency_ = is_new ? latency : (quiet + std::min({latency, previous, 2 * quiet})) / 2;
     dip_end_ = Clock::time_point();
     next_dip_ = end + (between_dips * latency);
     if (limit_ > 0 && latency > quiet * 4 / 3) os::raise_to(limit_, 2.0F);  // It has slowed down.
@@ -117,12 +118,13 @@ void Device::note_demand(Clock::time_point start, Clock::time_point end, bool bl
 }
 
 // On a busy device, the latency is in proportion to the depth. Near the target, half a step is
-// taken, since each read's latency is also a matter of luck. One slow read alone changes nothing.
+// taken, since each read's latency is also a matter of luck. One read alone changes nothing.
 void Device::adjust(Clock::duration latency, Clock::duration previous, Clock::time_point now) {
   const std::chrono::duration<float> wanted = target();
   const auto used = static_cast<float>(peak_units_.exchange(0));
   if (used == 0) return;
   float limit = limit_at(now);
+  if (limit == no_limit) limit = used;
   if (const float ratio = wanted / std::min(latency, previous); ratio < 1) {
     limit = std::min(limit, used);
     // At 1 it learns nothing, and stays until the limit fades. So 2 must be clearly too deep.
@@ -132,7 +134,8 @@ void Device::adjust(Clock::duration latency, Clock::duration previous, Clock::ti
     // Here one more request is a large step, so it is seldom tried.
     if (ratio >= 0.5F && limit < 3 && used <= 3) held_until_ = now + (between_dips * latency);
     is_starting_ = false;
-  } else if (latency < wanted && 2 * used >= limit && now >= held_until_.load()) {
+  } else if (std::max(latency, previous) < wanted && 2 * used >= limit &&
+             now >= held_until_.load()) {
     limit *= is_starting_ ? 1.5F : (1 + std::min(wanted / latency, 2.0F)) / 2;
   }
   adjusted_ = now;

@@ -25,7 +25,7 @@ class Device {
   using Clock = os::Clock;
 
   // Depth is counted in requests of up to this size. A larger one counts as several.
-  static constexpr std::uint32_t unit_bytes = 32 << 10;
+  static constexpr std::uint32_t unit_bytes = 48 << 10;
   static constexpr std::uint32_t no_limit = 1 << 20;
   static std::uint32_t units_of(std::uint64_t bytes) {
     return static_cast<std::uint32_t>((bytes + unit_bytes - 1) / unit_bytes);
@@ -43,6 +43,8 @@ class Device {
 
   // At least 1.
   [[nodiscard]] std::uint32_t depth();
+  // About how long a request takes at that depth.
+  [[nodiscard]] Clock::duration time_unit() const;
 
   // The caller has started bulk requests, and now has so many units in flight. One request at a
   // time is the least that anybody can have, so do not call it for that.
@@ -56,7 +58,6 @@ class Device {
  private:
   [[nodiscard]] float limit_at(Clock::time_point now) const;
   [[nodiscard]] Clock::duration target() const;
-  [[nodiscard]] Clock::duration time_unit() const;
   void adjust(Clock::duration latency, Clock::duration previous, Clock::time_point now);
 
   os::Atomic<std::uint64_t> key_{0};  // Its number plus 1.

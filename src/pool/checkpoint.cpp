@@ -16,12 +16,29 @@ namespace {
 constexpr std::uint64_t paced_sync_bytes = std::uint64_t{16} << 20;
 
 // So that the sync at the end has little left to do. The pages are sorted.
-void start_writeback(std::span<const FrameSnapshot> pages) {
-  for (auto first = pages.begin(); first != pages.end();) {
-    const auto end =
-        std::ranges::upper_bound(first, pages.end(), first->file_id, {}, &FrameSnapshot::file_id);
-    first->file->start_writeback(first->block, end[-1].block + 1);
-    first = end;
+//
+// The kernel would fill the device's queue with them. To wait for its writes would swallow their
+// errors, so the depth is kept by time: that many are started within a request's latency, in steps.
+void start_writeback(std::span<const FrameSnapshot> pages, const std::stop_token& stop) {
+  constexpr std::chrono::microseconds least_step(100);
+  while (!pages.empty() && !stop.stop_requested()) {
+    const IoTarget& target = pages[0].file->target();
+    const std::uint32_t depth = target.file.direct ? Device::no_limit : target.device->depth();
+    const os::Clock::duration latency = target.device->time_unit();
+    const std::int64_t units = std::clamp<std::int64_t>(depth * least_step / latency, 1, depth);
+    std::size_t count = 1;
+    for (std::int64_t room = (units * Device::unit_bytes) - target.page_bytes;
+         count < pages.size() && pages[count].file == pages[0].file; ++count) {
+      const bool is_next = pages[count].block == pages[count - 1].block + 1;
+      room -= is_next ? target.page_bytes : Device::unit_bytes;
+      if (room < 0) break;
+    }
+    const os::Clock::time_point start = os::Clock::now();
+    pages[0].file->start_writeback(pages[0].block, pages[count - 1].block + 1);
+    pages = pages.subspan(count);
+    if (depth == Device::no_limit) continue;
+    if (depth > 1) target.device->note_bulk(depth);
+    os::sleep_until(start + (latency * units / depth));
   }
 }
 
@@ -49,7 +66,7 @@ Result<void> write_in_slices(Pool& pool, std::span<FrameSnapshot> pages,
     Result<void> written = pool.write_back().write_all(slice, options.stop_token);
     if (!written && options.stop_token.stop_requested()) break;
     keep_first_failure(outcome, std::move(written));
-    start_writeback(slice);
+    start_writeback(slice, options.stop_token);
     pacer.note_written(dirty);
     unsynced_bytes += dirty * pool.store().page_bytes();
     if (pages.empty() || pages[0].file != slice[0].file) unsynced_bytes = 0;

@@ -24,7 +24,7 @@ inline constexpr std::size_t max_marked_files = (records_offset - marks_offset) 
 inline constexpr std::uint64_t min_half_pages = 8;
 inline constexpr std::size_t header_start_bytes = 24;
 inline constexpr std::size_t max_header_bytes = std::size_t{512} << 10;
-inline constexpr std::size_t max_record_bytes = max_header_bytes + (std::size_t{8} << 20);
+inline constexpr std::size_t max_record_bytes = max_header_bytes + (std::size_t{16} << 20);
 inline constexpr BlockNumber past_any_block = std::numeric_limits<BlockNumber>::max();
 
 // The two halves take turns in stretches that double in length, so that both grow with the file.

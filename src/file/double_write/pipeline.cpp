@@ -169,7 +169,9 @@ void Pipeline::start_writes(std::span<const PageWrite> writes, bool has_record) 
       self->serve_queue();
     });
   };
-  const bool holds = has_helpers_ && has_record && writes.size() > 4 * HeldWrites::least_slice;
+  // A sync may stop the whole device. Writes that piled up meanwhile would keep look-ups waiting.
+  const bool holds = has_helpers_ && has_record && writes.size() > 4 * HeldWrites::least_slice &&
+                     records_->file.target.device->depth() == Device::no_limit;
   held_.start_all(holds ? writes : std::span<const PageWrite>());
   if (!holds) {
     context_.start_writes(writes, {});
