@@ -130,7 +130,7 @@ void Device::adjust(Clock::duration latency, Clock::duration previous, Clock::ti
     // At 1 it learns nothing, and stays until the limit fades. So 2 must be clearly too deep.
     const bool needs_one = limit < 3 && ratio < 0.92F;
     limit = needs_one ? 1 : std::max(limit * (ratio < 0.5F ? ratio : (1 + ratio) / 2), 2.0F);
-    if (ratio < 0.5F) settled_ = now + latency;
+    settled_ = now + latency;
     // Here one more request is a large step, so it is seldom tried.
     if (ratio >= 0.5F && limit < 3 && used <= 3) held_until_ = now + (between_dips * latency);
     is_starting_ = false;
