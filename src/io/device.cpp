@@ -97,14 +97,23 @@ void Device::note_demand(Clock::time_point start, Clock::time_point end, bool bl
   const Clock::duration previous = last_latency_.exchange(latency);
   const Clock::duration quiet = quiet_latency_;
   const auto dip = [&] { dip_end_ = settled_ = end + (2 * std::min(latency, longest_unit)); };
-  if (last_bulk_.load() + std::max<Clock::duration>(previous, least_target) <= start) {
-    const bool is_new = quiet.count() == 0 || latency < quiet * 2 / 3;
-    // One slow read alone may have met a sync.
-    quiet_latency_ = is_new ? latency : (quiet + std::min({latency, previous, 2 * quiet})) / 2;
-    dip_end_ = Clock::time_point();
+  const bool is_in_dip = start < dip_end_.load();
+  // A pause that bulk work makes by itself may be for a sync, which slows reads too.
+  const float limit = limit_at(end);
+  if (last_bulk_.load() + std::max<Clock::duration>(previous, least_target) <= start &&
+      (is_in_dip || limit < 2 || limit == no_limit)) {
+    // Where another process comes and goes, the slower reads show what no depth could improve.
+    const Clock::duration error = std::min(latency - quiet, quiet);
+    const bool is_new = quiet.count() == 0 || latency < quiet / 2;
+    quiet_latency_ = is_new ? latency : quiet + (error / (latency > quiet ? 2 : 8));
+    if (is_in_dip && std::chrono::abs(error) > quiet / 8 && ++reads_in_dip_ <= 2 * longest_dip) {
+      dip();  // After a surprise, one read says too little.
+    } else {
+      dip_end_ = Clock::time_point();
+    }
     next_dip_ = end + (between_dips * latency);
     if (limit_ > 0 && latency > quiet * 4 / 3) os::raise_to(limit_, 2.0F);  // It has slowed down.
-  } else if (start < dip_end_.load() && ++reads_in_dip_ <= longest_dip) {
+  } else if (is_in_dip && ++reads_in_dip_ <= longest_dip) {
     dip();  // The queue is still draining.
   } else if (blocked && bulk_thread_ == os::thread_number()) {
     // It waits behind its own work, which would gain nothing by giving way.
@@ -130,7 +139,7 @@ void Device::adjust(Clock::duration latency, Clock::duration previous, Clock::ti
     // At 1 it learns nothing, and stays until the limit fades. So 2 must be clearly too deep.
     const bool needs_one = limit < 3 && ratio < 0.92F;
     limit = needs_one ? 1 : std::max(limit * (ratio < 0.5F ? ratio : (1 + ratio) / 2), 2.0F);
-    settled_ = now + latency;
+    if (ratio < 0.5F || used <= 8) settled_ = now + latency;
     // Here one more request is a large step, so it is seldom tried.
     if (ratio >= 0.5F && limit < 3 && used <= 3) held_until_ = now + (between_dips * latency);
     is_starting_ = false;

@@ -23,6 +23,10 @@ struct Shape {
 // A request uses the quota for as long as its count or its bytes need, and ends one latency later.
 struct QuotaDisk {
   Clock::duration operator()(const IoRequest& request) {
+    for (; burst.count() > 0 && next_burst <= Clock::now(); others_time += burst) {
+      free_at = std::max(free_at, next_burst) + burst;
+      next_burst += burst * static_cast<std::int64_t>(10 + prng().below(31)) / 10;
+    }
     const Clock::duration own = cost_of(request.bytes);
     if (!request.is_demand) bulk_time += own;
     free_at = std::max(free_at, Clock::now()) + own;
@@ -38,11 +42,14 @@ struct QuotaDisk {
   Shape shape;
   Clock::time_point free_at{};
   Clock::duration bulk_time{};
+  Clock::duration burst{};  // Another process takes 40% of the quota, so much at a time.
+  Clock::time_point next_burst = Clock::now();
+  Clock::duration others_time{};
 };
 
 struct Crowd {
   double p95;    // Of a look-up, as a multiple of the idle latency.
-  double share;  // Of the quota that the look-ups left, what the bulk work used.
+  double share;  // Of the quota that others left, what the bulk work used.
 };
 
 struct Rig {
@@ -74,7 +81,7 @@ struct Rig {
     std::vector<Clock::duration> waits;
     os::Atomic<bool> is_done{false};
     const Clock::time_point start = Clock::now();
-    quota.bulk_time = {};
+    quota.bulk_time = quota.others_time = {};
     on_threads(2, [&](std::size_t thread) {
       if (thread == 1) {
         bulk();
@@ -90,7 +97,8 @@ struct Rig {
     });
     std::ranges::sort(waits);
     using Seconds = std::chrono::duration<double>;
-    const Seconds left = Clock::now() - start - (quota.cost_of(page_bytes) * std::ssize(waits));
+    const Seconds left =
+        Clock::now() - start - quota.others_time - (quota.cost_of(page_bytes) * std::ssize(waits));
     return {waits[waits.size() * 95 / 100] / Seconds(quota.idle_latency()), quota.bulk_time / left};
   }
 
@@ -160,6 +168,17 @@ TEST_P(Depth, ItFollowsADeviceThatSlowsDownOrSpeedsUp) {
       const Clock::time_point after_a_dip = Clock::now() + (400 * GetParam().latency);
       while (Clock::now() < after_a_dip) rig.beside_look_ups(scans);
       expect_both_served(rig.beside_look_ups(scans));
+    }
+  });
+}
+
+TEST_P(Depth, ItTakesWhatAnotherProcessLeaves) {
+  on_disk([](Rig& rig) {
+    rig.quota.burst = rig.quota.idle_latency();
+    const double alone = rig.beside_look_ups([&] { os::sleep_for(300 * rig.quota.burst); }).p95;
+    for (const BlockNumber step : {2U, 1U}) {
+      const Crowd crowd = rig.beside_look_ups([&] { rig.scan(step, table_pages / step / step); });
+      expect_both_served({crowd.p95 / alone, crowd.share});
     }
   });
 }
