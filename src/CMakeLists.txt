@@ -69,6 +69,7 @@ add_library(pageio
   c_api/operations.cpp
   c_api/pages.cpp
   c_api/pools.cpp
+  c_api/stats.cpp
   file/checksum_record.cpp
   file/directory.cpp
   file/double_write/chain.cpp
@@ -104,6 +105,7 @@ add_library(pageio
   pool/pool_files.cpp
   pool/prefetch.cpp
   pool/resize.cpp
+  pool/warm_restart.cpp
   stream/read_plan.cpp
   stream/source.cpp
   stream/stream.cpp

@@ -32,6 +32,11 @@ function(add_tests name)
     PROPERTIES TIMEOUT 60 FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]+Sanitizer|: runtime error: ")
 endfunction()
 
+add_executable(without-exceptions base/without_exceptions.cpp)
+target_link_libraries(without-exceptions PRIVATE pageio::pageio)
+target_compile_options(without-exceptions PRIVATE -fno-exceptions -fno-rtti)
+add_test(NAME WithoutExceptions COMMAND without-exceptions)
+
 add_tests(library-tests
   base/result_test.cpp
   checksum/checksum_test.cpp
@@ -46,6 +51,7 @@ add_tests(library-tests
   pool/invariants_test.cpp
   pool/lifetime_test.cpp
   pool/prefetch_test.cpp
+  pool/warm_restart_test.cpp
   stream/look_ahead_test.cpp
   stream/stream_test.cpp
   support/every_method.cpp
@@ -59,6 +65,7 @@ add_tests(write-tests
   await/queue_test.cpp
   buffer/latch_test.cpp
   buffer/optimistic_read_test.cpp
+  buffer/dead_page_test.cpp
   buffer/page_change_test.cpp
   buffer/replacement_test.cpp
   examples/external_sort_test.cpp

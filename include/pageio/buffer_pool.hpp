@@ -69,6 +69,17 @@ struct LostChanges {
   Lsn oldest_lsn = 0;
 };
 
+// Pages of a pool's files, for a warm restart.
+struct PageList {
+  struct Page {
+    std::uint32_t file = 0;  // Its place in `paths`.
+    BlockNumber block = 0;
+  };
+
+  std::vector<std::filesystem::path> paths{};  // As they were given to `open_file`.
+  std::vector<Page> pages{};                   // The hottest first.
+};
+
 // The machine's memory, or the limit of this process's cgroup if that is lower.
 PAGEIO_API std::uint64_t usable_memory_bytes();
 
@@ -151,12 +162,21 @@ class PAGEIO_API BufferPool {
   Result<void> forget_copies(const std::filesystem::path& path) const;
 
   // Changes the size of a running pool, to at least min_pool_pages pages and at most
-  // PoolOptions::max_pool_bytes. Other threads go on meanwhile. Shrinking evicts the pages of the
-  // last frames, writes those that are dirty, and gives their memory back to the system. It waits
+  // PoolOptions::max_pool_bytes. Other threads go on meanwhile. Shrinking evicts the coldest pages,
+  // writes the dirty ones that leave their frames, and gives memory back to the system. It waits
   // up to a second for each pinned page. After a failure the pool has its old size. Fails with:
   // invalid_argument, out_of_memory, busy if a page stays pinned, or the failure of a write or of
   // the log hook.
   Result<void> resize(std::size_t pool_bytes) const;
+
+  // Takes time in proportion to the pool's size, and holds up no other thread for long.
+  [[nodiscard]] PageList resident_pages() const;
+
+  // Reads the listed pages on a thread of the pool's, as deep as look-ups allow, until no frame is
+  // free. It passes over files that are not open now, blocks past their ends, and reads that fail.
+  // At its end, that thread calls `on_end` with the number of pages that it asked for, which must
+  // not throw. Fails with: invalid_argument, or the errno with which no thread could be started.
+  Result<void> warm_up(PageList list, std::function<void(std::uint64_t pages)> on_end = {}) const;
 
   // Changes IoOptions::io_workers of a running pool. Workers start and end in the background.
   // Fails with: invalid_argument, also if the method has no workers.

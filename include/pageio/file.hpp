@@ -117,9 +117,10 @@ class PAGEIO_API File {
   Result<WriteGuard> write(BlockNumber block) const;
 
   // Looks at the page without keeping it or latching it, so that any number of threads can read it
-  // without meeting. It blocks and fails as `pin` does, and never waits for a latch: if a writer
-  // has the page for more than a moment, the result does not validate.
-  Result<OptimisticRead> read_optimistic(BlockNumber block) const;
+  // without meeting. It blocks and fails as `pin` does. By default it never waits for a latch: if a
+  // writer has the page for more than a moment, the result does not validate.
+  Result<OptimisticRead> read_optimistic(BlockNumber block,
+                                         IfLatched if_latched = IfLatched::go_on) const;
 
   // As `write`, but the page is neither read nor verified: it comes zeroed and dirty. For new
   // pages, and for repairing a torn one from the log. WriteGuard::abandon puts the old page back,
@@ -186,7 +187,7 @@ class PAGEIO_API File {
  private:
   friend struct detail::FileAccess;
 
-  Result<detail::FrameVersion> pin_to_look(BlockNumber block) const;
+  Result<detail::FrameVersion> pin_to_look(BlockNumber block, IfLatched if_latched) const;
 
   std::shared_ptr<detail::Pool> pool_;
   std::shared_ptr<detail::OpenFile> file_;
@@ -194,14 +195,14 @@ class PAGEIO_API File {
 };
 
 [[gnu::always_inline]] inline Result<OptimisticRead> File::read_optimistic(
-    BlockNumber block) const {
+    BlockNumber block, IfLatched if_latched) const {
   const detail::PageIndex* index = index_.get();
   if (index == nullptr) [[unlikely]] {
     return Error(Errc::closed);
   }
   detail::FrameVersion seen = detail::find_hot_page(*index, block);
   if (seen.frame == nullptr) [[unlikely]] {
-    const Result<detail::FrameVersion> pinned = pin_to_look(block);
+    const Result<detail::FrameVersion> pinned = pin_to_look(block, if_latched);
     if (!pinned) return pinned.error();
     seen = *pinned;
   }

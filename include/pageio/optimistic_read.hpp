@@ -6,19 +6,39 @@
 #include <pageio/result.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 
 namespace pageio {
+
+// What File::read_optimistic does about a page that a writer has.
+enum class IfLatched : std::uint8_t {
+  go_on,  // The result does not validate.
+  wait,   // It waits its turn as a reader would.
+};
+
+namespace detail {
+
+// An empty read refers to these, so that validation needs no test for it.
+inline constinit FrameHead no_frame{};
+inline constexpr PageIndex no_index_of_pages{};
+
+}  // namespace detail
 
 // Made by File::read_optimistic. It holds nothing, so it can be copied and dropped freely, and used
 // on any thread. It must not outlive the File object that has its file.
 class PAGEIO_API OptimisticRead {
  public:
+  // An empty one has no bytes, and never validates.
+  OptimisticRead() noexcept : OptimisticRead(detail::no_index_of_pages, 0, {&detail::no_frame}) {}
+
   // It copies member by member, which keeps them in registers. GCC would copy the whole through
   // memory, and stall on that for as long as the rest of a hit takes.
   OptimisticRead(const OptimisticRead& other) noexcept
       : OptimisticRead(*other.index_, other.block_, other.seen_) {}
   OptimisticRead& operator=(const OptimisticRead& other) noexcept = default;
+
+  explicit operator bool() const noexcept { return seen_.bytes != nullptr; }  // False if empty.
 
   [[nodiscard]] BlockNumber block() const noexcept { return block_; }
 
@@ -31,27 +51,33 @@ class PAGEIO_API OptimisticRead {
   // True if all that was read from `bytes` so far is what the page has held since
   // `read_optimistic`. False if the page has been latched exclusively or has left the pool since
   // then, or was latched exclusively at that time. It can be called any number of times.
-  [[nodiscard]] bool validate() const noexcept {
+  [[nodiscard, gnu::always_inline]] bool validate() const noexcept {
     detail::order_page_bytes(std::memory_order_acquire);
     return seen_.frame->is_stable() &&
            seen_.frame->version.load(std::memory_order_relaxed) == seen_.version;
   }
 
-  // These latch the page only if it has not changed, so success also validates. They never block.
-  // They fail with: page_changed, latched if another thread has the latch or waits for it,
-  // pool_exhausted if the page has too many pins, wrong_process, and `try_write` with read_only.
+  // These latch the page only if it has not changed, so success also validates. They wait their
+  // turn, as File::read and File::write do. They fail with: page_changed, pool_exhausted if the
+  // page has too many pins, wrong_process, and `write` with read_only.
+  Result<ReadGuard> read() const;
+  Result<WriteGuard> write() const;
+
+  // The same without blocking. They also fail with: latched, if another thread has the latch or
+  // waits for it.
   Result<ReadGuard> try_read() const;
   Result<WriteGuard> try_write() const;
 
  private:
   friend class File;
+  friend class ReadGuard;
 
   OptimisticRead(const detail::PageIndex& index, BlockNumber block,
                  const detail::FrameVersion& seen) noexcept
       : index_(&index), block_(block), seen_{seen.frame, seen.version, seen.bytes} {}
 
   template <class Guard>
-  Result<Guard> try_latch(detail::Hold hold) const;
+  Result<Guard> latch(detail::Hold hold, IfLatched if_latched) const;
 
   const detail::PageIndex* index_;
   BlockNumber block_;

@@ -15,6 +15,7 @@
 
 namespace pageio {
 
+class OptimisticRead;
 class ReadGuard;
 class WriteGuard;
 
@@ -118,6 +119,10 @@ class PAGEIO_API ReadGuard : public detail::PageHandle<detail::Hold::shared> {
 
   // Gives up the latch and keeps the pin.
   [[nodiscard]] Pin unlatch() && noexcept;
+
+  // Gives up both. The result validates until the next writer comes. It is empty if the page has
+  // been dropped, and must not outlive the page's File.
+  [[nodiscard]] OptimisticRead downgrade_to_optimistic() && noexcept;
 };
 
 // A pinned page with the exclusive latch. What is changed through it is stored. The one exception
@@ -147,12 +152,23 @@ class PAGEIO_API WriteGuard : public detail::PageHandle<detail::Hold::exclusive>
   // Takes the place of `mark_dirty`, after appending a record that has the page's image.
   void mark_imaged(Lsn record_end) noexcept;
 
+  // Says that the engine has freed the page, so that it is not written, and is the first to be
+  // evicted. From then on it may read as any version since its last checkpoint, until it is
+  // overwritten. It counts as dirty until the log is durable up to the end of the record that freed
+  // it. A later mark or exclusive latch takes this back.
+  void mark_dead() noexcept;
+  void mark_dead(Lsn record_end) noexcept;
+
   // Gives up a File::overwrite: the page is as it was before, and this guard is empty. Fails,
   // keeping the guard, with: invalid_argument, for a guard that came from another call.
   Result<void> abandon();
 
   // Gives up the latch and keeps the pin.
   [[nodiscard]] Pin unlatch() && noexcept;
+
+  // These end the change as a release does, but no other writer can come in between.
+  [[nodiscard]] ReadGuard downgrade() && noexcept;
+  [[nodiscard]] OptimisticRead downgrade_to_optimistic() && noexcept;
 };
 
 }  // namespace pageio

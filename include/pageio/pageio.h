@@ -41,9 +41,11 @@ enum pageio_code {
   PAGEIO_WORKER_FAILED = 17,
   PAGEIO_OUT_OF_MEMORY = 18,
   PAGEIO_SYNC_FAILED = 19,
+  PAGEIO_LATCHED = 20,
   PAGEIO_LOG_FAILED = 21,
   PAGEIO_CALLBACK_FAILED = 24,
   PAGEIO_FILE_GREW = 25,
+  PAGEIO_PAGE_CHANGED = 26,
   PAGEIO_FILE_DELETED = 27,
   PAGEIO_CHANGES_LOST = 28,
 
@@ -161,8 +163,8 @@ typedef struct pageio_checkpoint_options {
   void* progress_context;
 } pageio_checkpoint_options;
 
-// pageio::IoStats and pageio::CacheStats. Set `struct_size` before the call, which fills in that
-// much. Fields that the library is too old to know get zeros.
+// The structures of stats.hpp. Set `struct_size` before the call, which fills in that much. Fields
+// that the library is too old to know get zeros, and so do those of another kind of handle.
 typedef struct pageio_stats {
   uint64_t struct_size;
   uint64_t reads;
@@ -182,7 +184,25 @@ typedef struct pageio_stats {
   uint64_t stall_nanoseconds;
   uint64_t unmarked_changes;
   uint64_t pages_repaired;
+  uint64_t pages_offloaded;
+  uint64_t reads_cancelled;
+  uint64_t workers_running;  // These four are a pool's.
+  uint64_t workers_peak;
+  uint64_t workers_replaced;
+  uint64_t workers_cpu_nanoseconds;
+  uint64_t quiet_read_nanoseconds;  // These two are a file's.
+  uint64_t bulk_depth;
 } pageio_stats;
+
+// pageio::LatencyHistogram. Below 8, `counts[n]` is for n nanoseconds. From there on it begins at
+// (8 + n % 8) << (n / 8 - 1). To get an interval's, subtract an earlier one member by member.
+typedef struct pageio_histogram {
+  uint64_t counts[320];
+  uint64_t total_nanoseconds;
+} pageio_histogram;
+
+// In nanoseconds.
+uint64_t pageio_histogram_quantile(const pageio_histogram* histogram, double share);
 
 // Handles. A call that makes one sets it to null if it fails. Each must be freed, in any order, and
 // freeing null does nothing. Freeing a pool or a file that is open writes and syncs, as its
@@ -204,6 +224,14 @@ typedef struct pageio_page {
   uint64_t tag;  // That of the stream's item, or 0.
   uint64_t internal[8];
 } pageio_page;
+
+// pageio::OptimisticRead. It holds nothing, so copy and drop it freely. All zeros is empty.
+typedef struct pageio_look {
+  const void* bytes;  // Trust nothing that you read here until it has been validated.
+  uint64_t size;
+  uint64_t block;
+  uint64_t internal[5];
+} pageio_look;
 
 enum pageio_latch { PAGEIO_LATCH_NONE = 0, PAGEIO_LATCH_SHARED = 1, PAGEIO_LATCH_EXCLUSIVE = 2 };
 
@@ -230,6 +258,15 @@ int pageio_pool_release_lost_changes(pageio_pool* pool, uint64_t id);
 // The method that is really in use.
 int pageio_pool_method(const pageio_pool* pool, uint32_t* method);
 int pageio_pool_stats(const pageio_pool* pool, pageio_stats* stats);
+int pageio_pool_latencies(const pageio_pool* pool, pageio_histogram* reads,
+                          pageio_histogram* writes);
+// Calls `visit` for each page of BufferPool::resident_pages. `path` is valid during that call.
+int pageio_pool_resident_pages(const pageio_pool* pool,
+                               void (*visit)(void* context, const char* path, uint64_t block),
+                               void* context);
+// Each page has an entry in both arrays, which are copied. `on_end` may be null.
+int pageio_pool_warm_up(pageio_pool* pool, const char* const* paths, const uint64_t* blocks,
+                        size_t count, void (*on_end)(void* context, uint64_t pages), void* context);
 
 // pageio::File. The first two are BufferPool::open_file and BufferPool::open_descriptor.
 
@@ -254,6 +291,8 @@ int pageio_file_truncate_logged(pageio_file* file, uint64_t pages, uint64_t reco
 int pageio_file_write_back(pageio_file* file);
 int pageio_file_flush(pageio_file* file);
 int pageio_file_stats(const pageio_file* file, pageio_stats* stats);
+int pageio_file_latencies(const pageio_file* file, pageio_histogram* reads,
+                          pageio_histogram* writes);
 
 // `started` gets the number of pages whose reads were started, and may be null. A range goes up to
 // `end`, and does not include it.
@@ -269,7 +308,8 @@ int pageio_file_overwrite(pageio_file* file, uint64_t block, pageio_page* page);
 // pageio::Pin, pageio::ReadGuard and pageio::WriteGuard.
 
 // Gives up the page's latch, and then waits for the one that is asked for, unless that is the same.
-// The page stays pinned, even after a failure.
+// From exclusive to shared, it is WriteGuard::downgrade. The page stays pinned, even after a
+// failure.
 int pageio_page_latch(pageio_page* page, uint32_t latch);
 // Leaves it empty. It may be empty already.
 void pageio_page_release(pageio_page* page);
@@ -279,7 +319,21 @@ int pageio_page_mark_dirty(pageio_page* page);
 int pageio_page_mark_logged(pageio_page* page, uint64_t lsn);  // WriteGuard::mark_dirty(lsn).
 int pageio_page_mark_imaged(pageio_page* page, uint64_t record_end);
 int pageio_page_needs_image(pageio_page* page, int* needs_image);
+int pageio_page_mark_dead(pageio_page* page);
+int pageio_page_mark_dead_logged(pageio_page* page, uint64_t record_end);
 int pageio_page_abandon(pageio_page* page);  // Success leaves it empty.
+
+// pageio::OptimisticRead. PAGEIO_PAGE_CHANGED and PAGEIO_LATCHED are usual answers here, and leave
+// the last error's message alone.
+
+// File::read_optimistic, with IfLatched::wait unless `waits` is 0.
+int pageio_file_look(pageio_file* file, uint64_t block, int waits, pageio_look* look);
+// `downgrade_to_optimistic`, for a page that is latched. Success leaves the page empty.
+int pageio_page_downgrade_to_look(pageio_page* page, pageio_look* look);
+// Gives 0 or PAGEIO_PAGE_CHANGED.
+int pageio_look_validate(const pageio_look* look);
+// `read` or `write`; or if `waits` is 0, `try_read` or `try_write`.
+int pageio_look_latch(const pageio_look* look, uint32_t latch, int waits, pageio_page* page);
 
 // pageio::ReadStream. The first three are File::stream.
 
@@ -297,6 +351,7 @@ int pageio_stream_open_callback(pageio_file* file,
                                 pageio_stream** stream);
 // Gives the next page, or PAGEIO_END. A failure does not end the stream.
 int pageio_stream_next(pageio_stream* stream, uint32_t latch, pageio_page* page);
+int pageio_stream_stats(const pageio_stream* stream, pageio_stats* stats);
 void pageio_stream_reset(pageio_stream* stream);
 void pageio_stream_free(pageio_stream* stream);
 

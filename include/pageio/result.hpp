@@ -24,6 +24,13 @@ class PAGEIO_API BadResultAccess : public std::runtime_error {
   Error error_;
 };
 
+namespace detail {
+
+// It is not inline, so that code without exceptions compiles. There it ends the process.
+[[noreturn]] PAGEIO_API void throw_bad_result_access(const Error& error);
+
+}  // namespace detail
+
 // `*` and `->` need a value, and `error()` needs an error. Members of an rvalue return by value, so
 // that nothing dangles.
 template <class T>
@@ -41,9 +48,9 @@ class [[nodiscard]] Result {
   [[nodiscard]] bool has_value() const noexcept { return state_.index() == 0; }
   explicit operator bool() const noexcept { return has_value(); }
 
-  T& value() & { return check(), **this; }
-  const T& value() const& { return check(), **this; }
-  T value() && { return check(), std::move(**this); }
+  [[gnu::always_inline]] T& value() & { return check(), **this; }
+  [[gnu::always_inline]] const T& value() const& { return check(), **this; }
+  [[gnu::always_inline]] T value() && { return check(), std::move(**this); }
 
   template <std::convertible_to<T> U>
   [[nodiscard]] T value_or(U&& other) const& {
@@ -64,8 +71,8 @@ class [[nodiscard]] Result {
   [[nodiscard]] Error error() && { return std::get<1>(std::move(state_)); }
 
  private:
-  void check() const {
-    if (!has_value()) throw BadResultAccess(error());
+  [[gnu::always_inline]] void check() const {
+    if (!has_value()) detail::throw_bad_result_access(error());
   }
 
   std::variant<T, Error> state_;
@@ -84,7 +91,7 @@ class [[nodiscard]] Result<void> {
   explicit operator bool() const noexcept { return has_value(); }
 
   void value() const {
-    if (!has_value()) throw BadResultAccess(error());
+    if (!has_value()) detail::throw_bad_result_access(error());
   }
 
   [[nodiscard]] const Error& error() const& { return std::get<1>(state_); }

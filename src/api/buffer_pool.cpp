@@ -69,6 +69,15 @@ Result<void> BufferPool::resize(std::size_t pool_bytes) const {
   return detail::blocking(pool_, [&] { return detail::resize(*pool_, pool_bytes); });
 }
 
+PageList BufferPool::resident_pages() const {
+  return pool_ && !pool_->in_forked_child() ? detail::resident_pages(*pool_) : PageList();
+}
+
+Result<void> BufferPool::warm_up(PageList list, std::function<void(std::uint64_t)> on_end) const {
+  return detail::blocking(
+      pool_, [&] { return detail::warm_up(pool_, std::move(list), std::move(on_end)); });
+}
+
 Result<void> BufferPool::set_io_workers(std::optional<std::uint32_t> count) const {
   if (!pool_) return Error(Errc::closed);
   if (auto open = pool_->check_open("set the workers"); !open) return open;

@@ -60,6 +60,16 @@ void WriteGuard::mark_dirty(Lsn record_end) noexcept {
   mark_change(*page().store, *page().frame, record_end);
 }
 
+void WriteGuard::mark_dead() noexcept {
+  mark_dirty();
+  page().store->mark_dead(*page().frame);
+}
+
+void WriteGuard::mark_dead(Lsn record_end) noexcept {
+  mark_dirty(record_end);
+  page().store->mark_dead(*page().frame);
+}
+
 Result<void> WriteGuard::abandon() {
   if (page().store->change_of(*page().frame).undo == detail::PageChange::Undo::none) {
     return Error(Errc::invalid_argument,
@@ -84,6 +94,12 @@ Pin WriteGuard::unlatch() && noexcept {
   end_guard(*page().store, *page().frame, detail::Ending::keep);
   page().store->waiters().unlatch(*page().frame, Hold::exclusive);
   return Pin(take());
+}
+
+ReadGuard WriteGuard::downgrade() && noexcept {
+  end_guard(*page().store, *page().frame, detail::Ending::keep);
+  page().store->waiters().wake(*page().frame, page().frame->word().downgrade());
+  return ReadGuard(take());
 }
 
 }  // namespace pageio

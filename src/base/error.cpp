@@ -1,4 +1,5 @@
 #include <pageio/error.hpp>
+#include <pageio/result.hpp>
 
 #include <utility>
 
@@ -60,6 +61,8 @@ std::error_code make_error_code(Errc code) noexcept {
   static const Category category;
   return {static_cast<int>(code), category};
 }
+
+void detail::throw_bad_result_access(const Error& error) { throw BadResultAccess(error); }
 
 Error::Error(std::error_code code) : code_(code) {}
 

@@ -37,6 +37,9 @@ class IndexList {
 
   void push_back(std::uint32_t index) { insert(index, {.previous = back_, .next = no_index}); }
   void push_front(std::uint32_t index) { insert(index, {.previous = no_index, .next = front_}); }
+  void insert_after(std::uint32_t member, std::uint32_t index) {
+    insert(index, {.previous = member, .next = next(member)});
+  }
 
   // A bookmark at `index` moves on to the next member.
   void erase(std::uint32_t index) {

@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "base/scope_exit.hpp"
+
 namespace pageio::detail {
 
 using namespace state;
@@ -152,6 +154,8 @@ std::optional<BlockNumber> FilePages::find_pinned(BlockNumber first) {
 }
 
 Frame* FilePages::drop(BlockNumber first, BlockNumber end, FrameState obstacles) {
+  ++store_.drops_under_way();
+  const ScopeExit end_of_drop([&] { --store_.drops_under_way(); });
   Frame* left = nullptr;
   for_each(first, end, [&](Partition& partition, FrameId id) {
     partition.mutex.assert_held();

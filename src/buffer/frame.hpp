@@ -29,7 +29,8 @@ struct alignas(FrameHead::descriptor_bytes) Frame : FrameHead {
   os::Atomic<IoWaitRef> wait_ref;  // While `reading`, or `writing` and not `staged`.
   os::Atomic<IoError> io_error;    // Of the last read or write to end.
   std::uint8_t queue;              // Replacement's.
-  // The latch guards these three.
+  // The latch guards these four.
+  bool is_dead : 1;     // While `dirty`: the engine has freed it, so its write is skipped.
   bool has_image : 1;   // In the log, since the last copy for writing.
   bool has_change : 1;  // Its PageChange is following the present guard.
   bool needs_sums : 1;  // Its file has copies, and the stored version has yet to be noted.

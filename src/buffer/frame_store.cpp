@@ -21,7 +21,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
       all_links_(max_frames),
       dirty_links_(max_frames),
       table_(frames_.items()),
-      partitioning_(frames),
+      partitioning_(max_frames),
       file_lists_(std::size_t{partitioning_.size_of(0, max_frames)} * partition_count()),
       file_buckets_(std::size_t{std::bit_ceil(partitioning_.size_of(0, max_frames) / 4)} *
                     partition_count()),
@@ -45,7 +45,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
                                   dirty_links_.items()};
     partitions_.push_back(
         std::make_unique<Partition>(context, lists, number, partitioning_.size_of(number, frames)));
-    with_room_.set(number, true);
+    with_room_.set(number, partitioning_.size_of(number, frames) > 0);
   }
   size_write_batches();
 }
@@ -181,6 +181,15 @@ void FrameStore::mark_clean_again(Frame& frame, bool has_unmarked_change) noexce
   if (!has_any(was, mapped)) return;
   if (has_unmarked_change) frame.file.load()->counters.add(Counters::unmarked_changes);
   if (!must_be_written(frame.word().load())) unlist_dirty(partition, *frame.file, id_of(frame));
+}
+
+void FrameStore::mark_dead(Frame& frame) noexcept {
+  if (in_forked_child()) return;
+  frame.is_dead = true;
+  Partition& partition = partition_of(id_of(frame));
+  const os::Lock lock(partition.mutex);
+  partition.replacement.set_aside(id_of(frame));
+  publish(partition);
 }
 
 void FrameStore::note_lost_change(const Frame& frame) noexcept {

@@ -166,6 +166,8 @@ class FrameStore {
   void mark_clean_again(Frame& frame, bool has_unmarked_change) noexcept;
   void end_write(Frame& frame, bool succeeded) noexcept;
 
+  void mark_dead(Frame& frame) noexcept;  // The caller has the exclusive latch.
+
   // Has the page's file keep the log back for the page's changes, until they are released.
   void note_lost_change(const Frame& frame) noexcept;
 
@@ -187,9 +189,9 @@ class FrameStore {
   // One thread at a time may call these three.
 
   void grow_to(std::uint32_t frames);
-  // Takes the last frame out of use, and evicts its page. Else it says why not: `dirty`, or `busy`,
-  // both with the page.
-  Claim remove_last_frame();
+  // Takes the last frame out of use. With `may_move`, a hot page moves to the frame of a victim;
+  // any other is evicted. Else it says why not: `dirty`, with that page or the victim, or `busy`.
+  Claim remove_last_frame(bool may_move);
   // The pages in the frames from `first` on that must be written. Returns their number.
   std::size_t dirty_pages_from(FrameId first, std::span<FrameSnapshot> out);
 
@@ -209,6 +211,8 @@ class FrameStore {
     FileLists files GUARDED_BY(mutex);
   };
 
+  // No page moves while this is above 0, or one that is to be dropped could be missed.
+  [[nodiscard]] os::Atomic<std::uint32_t>& drops_under_way() { return drops_under_way_; }
   [[nodiscard]] std::span<Frame> frames() const { return frames_.items(); }
   [[nodiscard]] FrameId id_of(const Frame& frame) const {
     return static_cast<FrameId>(&frame - frames().data());
@@ -244,6 +248,8 @@ class FrameStore {
   static void unlist_dirty(Partition& partition, const OpenFile& file, FrameId id)
       REQUIRES(partition.mutex);
   void evict(Partition& partition, const Victim& victim) REQUIRES(partition.mutex);
+  Claim vacate(Partition& partition, FrameId id) REQUIRES(partition.mutex);
+  bool try_move(Partition& partition, FrameId from, FrameId to) REQUIRES(partition.mutex);
   void size_write_batches();
 
   std::unique_ptr<PageMemory> memory_;
@@ -266,6 +272,7 @@ class FrameStore {
   // that frame's partition's mutex.
   os::Atomic<std::uint32_t> frame_count_;
   os::Atomic<Shrink> shrink_{Shrink::none};
+  os::Atomic<std::uint32_t> drops_under_way_{0};
   // So many must have writes due before those are started.
   os::Atomic<int> partitions_for_a_batch_{1};
 

@@ -18,7 +18,7 @@
 //
 // | Transition          | Who may make it                                                        |
 // |---------------------|------------------------------------------------------------------------|
-// | map                 | FrameStore::map, under the partition's mutex, when the word is 0.      |
+// | map, take_over      | FrameStore, under the partition's mutex, when the word is 0.           |
 // | try_take, try_unmap | FrameStore and Replacement, under the partition's mutex.               |
 // | end_read            | The thread that completes the frame's read.                            |
 // | try_pin             | Any thread. It must check the frame's tag before and afterwards.       |
@@ -37,7 +37,7 @@
 // | describe_queue      |                                                                        |
 // | try_announce_sleep, | Any thread. They do no harm if the frame has been reused meanwhile.    |
 // | end_sleep           |                                                                        |
-// | unlatch             | The holder of that latch.                                              |
+// | unlatch, downgrade  | The holder of that latch.                                              |
 // | confirm_dirty       | The holder of the exclusive latch.                                     |
 // | mark_provisional,   | The same, under the partition's mutex.                                 |
 // | mark_clean_again    |                                                                        |
@@ -45,7 +45,7 @@
 // | begin_write         | Write-back, while it is a sharer, just before it copies the page.      |
 // | end_staging,        | The thread whose batch has the page's copy.                            |
 // | refuse_write        |                                                                        |
-// | end_write           | The thread that completes the frame's write, under the same mutex.     |
+// | end_write           | The thread that completes or skips the write, under the same mutex.    |
 //
 // The caller of a transition that returns a Wake must pass that on to LatchWaiters::wake, or those
 // who wait would never be woken.
@@ -100,7 +100,7 @@ inline constexpr FrameState continuously_pinned = FrameState{1} << 60;
 // The frame was pinned when the pool went away. The last such frame to be released frees them all.
 inline constexpr FrameState orphan = FrameState{1} << 61;
 
-// A shrink is writing the page in order to evict it. Whoever wants a pin waits for that.
+// A shrink is about to move or evict the page. Whoever wants a pin waits for that.
 inline constexpr FrameState draining = FrameState{1} << 62;
 
 // The page is `dirty` only because the holder of its exclusive latch may change it.
@@ -155,6 +155,12 @@ class FrameWord {
             (is_by_reading(mode) ? reading : exclusive) | (mode == FillMode::zeros ? valid : 0),
         std::memory_order_release);
   }
+  // For a clean page that has moved here from a frame whose word was `was`.
+  void take_over(FrameState was) {
+    using namespace state;
+    PAGEIO_CHECK(!state::has_any(load(std::memory_order_relaxed) | was, held | dirty));
+    word_.store(was & (mapped | valid | writable | reuses | prefetched), std::memory_order_release);
+  }
   bool try_take(FrameState seen) {
     PAGEIO_CHECK(!state::has_any(seen, state::held));
     return word_.compare_exchange_strong(seen, 0);
@@ -201,12 +207,12 @@ class FrameWord {
   void spend_reuse() {
     PAGEIO_CHECK(state::has_any(word_.fetch_sub(state::one_reuse), state::reuses));
   }
-  // False if the page is pinned, since its holder might pin it again, or is not there.
-  bool try_begin_draining() {
+  // False if the page is not there.
+  bool begin_draining() {
     using namespace state;
-    FrameState seen = load();
-    return (seen & (mapped | valid | pins)) == (mapped | valid) &&
-           word_.compare_exchange_strong(seen, seen | draining);
+    const auto is_there = [](FrameState word) { return state::has_all(word, mapped | valid); };
+    return is_there(
+        update([&](FrameState word) { return is_there(word) ? word | draining : word; }));
   }
   void end_draining() {
     word_.fetch_and(~state::draining);
@@ -243,6 +249,7 @@ class FrameWord {
     if ((load() & all) != flags) update([&](FrameState word) { return (word & ~all) | flags; });
   }
   Wake unlatch(Hold hold) { return remove_and_wake(latch_of(hold)); }
+  Wake downgrade() { return remove_and_wake(state::exclusive, state::one_sharer); }
 
   // On success, `seen` becomes the word to sleep on.
   bool try_announce_sleep(FrameState& seen) {
@@ -303,7 +310,7 @@ class FrameWord {
   Wake end_staging() { return remove_and_wake(state::staged); }
   Wake refuse_write() { return remove_and_wake(state::writing | state::staged, state::dirty); }
   Wake end_write(bool succeeded) {
-    return remove_and_wake(state::writing, succeeded ? 0 : state::dirty);
+    return remove_and_wake(state::writing | (load() & state::staged), succeeded ? 0 : state::dirty);
   }
 
  private:
@@ -345,8 +352,10 @@ class FrameWord {
     const FrameState woken = removed == one_sharer ? 0 : sleepers;
     // A write that has failed leaves the page dirty, whatever the holder of its latch does.
     const FrameState cleared = woken | (added == dirty ? provisional : 0);
-    const FrameState before =
-        update([&](FrameState word) { return ((word - removed) | added) & ~cleared; });
+    const FrameState before = update([&](FrameState word) {
+      const FrameState rest = (word - removed) & ~cleared;
+      return added == one_sharer ? rest + added : rest | added;
+    });
     PAGEIO_CHECK(contains(before, removed));
     // Write-back can be a sharer beside a writer, and readers may join it when that has left.
     const bool frees_latch =

@@ -13,7 +13,7 @@ namespace {
 
 using Mark = PageChange::Mark;
 using Undo = PageChange::Undo;
-using PageCopy = std::unique_ptr<std::byte[]>;  // NOLINT(modernize-avoid-c-arrays)
+using OldBytes = std::unique_ptr<std::byte[]>;  // NOLINT(modernize-avoid-c-arrays)
 
 // `word` is the frame's, from after the latch was taken. False if the page has been dropped.
 bool track_change(FrameStore& store, Frame& frame, FrameState word) {
@@ -49,7 +49,7 @@ void undo_overwrite(FrameStore& store, Frame& frame, Undo undo, const std::byte*
   if (undo == Undo::from_copy) std::copy_n(copy, bytes.size(), bytes.begin());
   if (undo == Undo::to_zeros) std::ranges::fill(bytes, std::byte{0});
   if (undo == Undo::from_file) frame.io_error = IoError::cancelled();
-  frame.has_image = false;
+  frame.has_image = frame.is_dead = false;
   store.mark_clean_again(frame, /*has_unmarked_change=*/false);
 }
 
@@ -72,6 +72,7 @@ IoError cause_of_loss(FrameStore& store, const Frame& frame, FrameState word) no
 
 bool begin_change(FrameStore& store, Frame& frame) noexcept {
   if (store.in_forked_child()) return false;
+  frame.is_dead = false;
   const FrameState word = frame.word().load();
   if (state::has_any(word, state::dirty)) {
     if (!store.log().is_in_use()) return state::has_any(word, state::mapped);
@@ -89,6 +90,7 @@ bool begin_overwrite(FrameStore& store, Frame& frame, Undo undo) {
     change.copy = new std::byte[bytes.size()];
     std::ranges::copy(bytes, change.copy);
   }
+  frame.is_dead = false;
   note_stored_version(store, frame, undo);
   change.undo.store(undo, std::memory_order_relaxed);
   change.exceptions = std::uncaught_exceptions();
@@ -100,6 +102,7 @@ bool begin_overwrite(FrameStore& store, Frame& frame, Undo undo) {
 
 // Without `has_change`, the page is dirty already, and has an unlogged change.
 void mark_change(FrameStore& store, Frame& frame) noexcept {
+  frame.is_dead = false;
   os::Atomic<Mark>& mark = store.change_of(frame).mark;
   if (!frame.has_change || mark.load(std::memory_order_relaxed) != Mark::none) return;
   mark.store(Mark::unlogged, std::memory_order_relaxed);
@@ -109,6 +112,7 @@ void mark_change(FrameStore& store, Frame& frame) noexcept {
 void mark_change(FrameStore& store, Frame& frame, Lsn record_end) noexcept {
   PageChange& change = store.change_of(frame);
   frame.has_change = true;
+  frame.is_dead = false;
   if (change.lsns.latched.get() == no_lsn) {  // The pool knew of no log when it gave the latch.
     change.lsns.latched.lower_to(0);
     change.durable_at_latch = 0;
@@ -134,7 +138,7 @@ void end_change(FrameStore& store, Frame& frame, Ending ending) noexcept {
   const Mark mark = change.mark.load(std::memory_order_relaxed);
   const Undo undo = change.undo.load(std::memory_order_relaxed);
   change.undo.store(Undo::none, std::memory_order_relaxed);
-  const PageCopy copy(std::exchange(change.copy, nullptr));
+  const OldBytes copy(std::exchange(change.copy, nullptr));
 
   if (mark == Mark::logged) {
     const LogState::Before before{change.lsns.latched.get(), change.durable_at_latch};

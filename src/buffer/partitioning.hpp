@@ -17,7 +17,7 @@ class Partitioning {
  public:
   static constexpr std::uint32_t chunk_frames = 16;
 
-  // The number of partitions stays as it is when the pool is resized.
+  // For the pool's greatest size, since the number of partitions never changes.
   explicit Partitioning(std::uint32_t frames)
       : count_(std::clamp(std::bit_floor(frames / min_frames), 1U, max_partitions)) {}
 

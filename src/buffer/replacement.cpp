@@ -310,6 +310,27 @@ bool Replacement::try_take(FrameId id, FrameState seen) {
   return true;
 }
 
+bool Replacement::try_hand_over(FrameId from, FrameState seen, FrameId to) {
+  if (!frames_[from].word().try_take(seen)) return false;
+  frames_[to].queue = frames_[from].queue;
+  queues_[frames_[to].queue].insert_after(from, to);
+  dequeue(from);
+  free(from);
+  return true;
+}
+
+void Replacement::set_aside(FrameId id) {
+  frames_[id].word().forget_reuses();
+  move(id, to_write);
+}
+
+std::uint32_t Replacement::heat_of(FrameId id) const {
+  const FrameState word = frames_[id].word().load();
+  if (!has_all(word, mapped | valid)) return 0;
+  return static_cast<std::uint32_t>(2 * (word & reuses) / one_reuse) +
+         (frames_[id].queue == main ? 1 : 0);
+}
+
 void Replacement::admit(FrameId id, std::uint64_t hash) {
   if (++unreported_ >= std::min(frame_count_.load(std::memory_order_relaxed) / 16, 32U))
     clock_.note_admitted(std::exchange(unreported_, 0), frame_count_);

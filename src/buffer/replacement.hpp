@@ -34,7 +34,7 @@ enum class AllocStatus : std::uint8_t {
   stale_read,  // The next victim is being read ahead, and nobody has come for it in time.
   busy,        // No frame can be had until some read ends.
   exhausted,   // Callers have pinned every frame.
-  draining,    // A shrink is writing the block's present frame, in order to evict it.
+  draining,    // A shrink is emptying the block's present frame.
   no_slot,     // For a caller who must not block: no request can be made just now.
   closing,     // The file gets no frame until it is known whether it closes.
 };
@@ -93,6 +93,16 @@ class Replacement {
 
   // Puts back a frame that was taken, empty. The last to be freed is the first to be reused.
   void free(FrameId id);
+
+  // Makes a dirty page the next to be written and evicted.
+  void set_aside(FrameId id);
+
+  // How sure a page is to stay, from 0 for one that has not been used again.
+  [[nodiscard]] std::uint32_t heat_of(FrameId id) const;
+
+  // Gives a frame that was taken the place of one that is about to be, if that one's word is
+  // `seen`.
+  bool try_hand_over(FrameId from, FrameState seen, FrameId to);
 
   // Takes a given frame if its word is still `seen`.
   bool try_take(FrameId id, FrameState seen);

@@ -10,6 +10,8 @@ namespace {
 constexpr bool is_same_code(int code, Errc errc) { return code == static_cast<int>(errc); }
 static_assert(is_same_code(PAGEIO_INVALID_ARGUMENT, Errc::invalid_argument) &&
               is_same_code(PAGEIO_SYNC_FAILED, Errc::sync_failed) &&
+              is_same_code(PAGEIO_LATCHED, Errc::latched) &&
+              is_same_code(PAGEIO_PAGE_CHANGED, Errc::page_changed) &&
               is_same_code(PAGEIO_CHANGES_LOST, Errc::changes_lost));
 
 // A size beyond this is garbage, and not that of a later release.
@@ -67,30 +69,6 @@ std::size_t size_of_structure(const void* given, const char* name) {
     refuse("struct_size is ", size, ": set it to sizeof(", name, ")");
   }
   return size;
-}
-
-void write_stats(const IoStats& io, const CacheStats& cache, pageio_stats* out) {
-  const std::size_t size = size_of_structure(out, "pageio_stats");
-  const pageio_stats all{.struct_size = size,
-                         .reads = io.reads,
-                         .bytes_read = io.bytes_read,
-                         .writes = io.writes,
-                         .bytes_written = io.bytes_written,
-                         .syncs = io.syncs,
-                         .retries = io.retries,
-                         .failures = io.failures,
-                         .hits = cache.hits,
-                         .misses = cache.misses,
-                         .evictions = cache.evictions,
-                         .look_ahead_used = cache.look_ahead_used,
-                         .look_ahead_wasted = cache.look_ahead_wasted,
-                         .read_stalls = cache.read_stalls,
-                         .write_stalls = cache.write_stalls,
-                         .stall_nanoseconds = static_cast<std::uint64_t>(cache.stall_time.count()),
-                         .unmarked_changes = cache.unmarked_changes,
-                         .pages_repaired = cache.pages_repaired};
-  std::memset(out, 0, size);
-  std::memcpy(out, &all, std::min(size, sizeof all));
 }
 
 }  // namespace pageio::detail::c_api

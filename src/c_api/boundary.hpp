@@ -111,6 +111,4 @@ Options read_options(const Options* given, const char* name) {
 
 CheckpointOptions checkpoint_options_of(const pageio_checkpoint_options* given_options);
 
-void write_stats(const IoStats& io, const CacheStats& cache, pageio_stats* out);
-
 }  // namespace pageio::detail::c_api

@@ -114,14 +114,6 @@ int pageio_file_flush(pageio_file* file) {
   return guarded([&] { return handle_of(file).flush(); });
 }
 
-int pageio_file_stats(const pageio_file* file, pageio_stats* stats) {
-  return guarded([&] {
-    const pageio::FileStats all = handle_of(file).stats();
-    write_stats(all.io, all.cache, stats);
-    return int{PAGEIO_OK};
-  });
-}
-
 int pageio_file_prefetch(pageio_file* file, const uint64_t* blocks, size_t count, size_t* started) {
   return guarded(started, [&] { return handle_of(file).prefetch(std::span(blocks, count)); });
 }

@@ -1,6 +1,8 @@
 // The C API's pages.
 #include "c_api/pages.hpp"
 
+#include <new>
+
 namespace pageio::detail::c_api {
 namespace {
 
@@ -28,6 +30,28 @@ int with_write_guard(pageio_page& page, Use use) {
     if (guard) hand_over(std::move(guard), page);
     return code;
   });
+}
+
+static_assert(sizeof(OptimisticRead) <= sizeof(pageio_look::internal));
+
+int describe_in(pageio_look& look, const OptimisticRead& read) {
+  look.bytes = read.bytes().data();
+  look.size = read.bytes().size();
+  look.block = read.block();
+  new (look.internal) OptimisticRead(read);
+  return PAGEIO_OK;
+}
+
+OptimisticRead read_in(const pageio_look& look) {
+  if (look.bytes == nullptr) return {};
+  return *std::launder(reinterpret_cast<const OptimisticRead*>(look.internal));
+}
+
+template <class Guard>
+int hand_over_upgraded(Result<Guard> guard, pageio_page& page) {
+  if (!guard && guard.error().code() == Errc::page_changed) return PAGEIO_PAGE_CHANGED;
+  if (!guard && guard.error().code() == Errc::latched) return PAGEIO_LATCHED;
+  return hand_over_or_report(std::move(guard), page);
 }
 
 }  // namespace
@@ -76,6 +100,8 @@ int pageio_page_latch(pageio_page* page, uint32_t latch) {
   const int code = guarded([&]() -> int {
     check_latch(latch);
     if (held.frame != nullptr && latch == held.latch) return PAGEIO_OK;
+    if (held.latch == PAGEIO_LATCH_EXCLUSIVE && latch == PAGEIO_LATCH_SHARED)
+      return hand_over(take_back<pageio::WriteGuard>(*page).downgrade(), *page);
     pin = take_pin(*page);
     return latch_and_hand_over(pin, latch, *page);
   });
@@ -108,6 +134,49 @@ int pageio_page_needs_image(pageio_page* page, int* needs_image) {
       *page, [&](const pageio::WriteGuard& guard) { *needs_image = guard.needs_image() ? 1 : 0; });
 }
 
+int pageio_page_mark_dead(pageio_page* page) {
+  return with_write_guard(*page, [](pageio::WriteGuard& guard) { guard.mark_dead(); });
+}
+
+int pageio_page_mark_dead_logged(pageio_page* page, uint64_t record_end) {
+  return with_write_guard(*page, [&](pageio::WriteGuard& guard) { guard.mark_dead(record_end); });
+}
+
 int pageio_page_abandon(pageio_page* page) {
   return with_write_guard(*page, [](pageio::WriteGuard& guard) { guard.abandon().value(); });
+}
+
+int pageio_file_look(pageio_file* file, uint64_t block, int waits, pageio_look* look) {
+  look->bytes = nullptr;
+  return guarded([&] {
+    using enum pageio::IfLatched;
+    const auto read = handle_of(file).read_optimistic(block, waits != 0 ? wait : go_on);
+    return read ? describe_in(*look, *read) : report(read.error());
+  });
+}
+
+int pageio_page_downgrade_to_look(pageio_page* page, pageio_look* look) {
+  *look = {};
+  return guarded([&] {
+    if (held_in(*page).latch == PAGEIO_LATCH_NONE) refuse("the page must be latched");
+    pageio_page_latch(page, PAGEIO_LATCH_SHARED);
+    return describe_in(
+        *look, take_back<pageio::ReadGuard>(std::exchange(*page, {})).downgrade_to_optimistic());
+  });
+}
+
+int pageio_look_validate(const pageio_look* look) {
+  return read_in(*look).validate() ? PAGEIO_OK : PAGEIO_PAGE_CHANGED;
+}
+
+int pageio_look_latch(const pageio_look* look, uint32_t latch, int waits, pageio_page* page) {
+  *page = {};
+  return guarded([&] {
+    check_latch(latch);
+    if (latch == PAGEIO_LATCH_NONE) refuse("a look can only become a shared or an exclusive latch");
+    const pageio::OptimisticRead read = read_in(*look);
+    if (latch == PAGEIO_LATCH_SHARED)
+      return hand_over_upgraded(waits != 0 ? read.read() : read.try_read(), *page);
+    return hand_over_upgraded(waits != 0 ? read.write() : read.try_write(), *page);
+  });
 }

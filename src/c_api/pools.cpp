@@ -1,5 +1,7 @@
 // The C API's pools.
 #include <limits>
+#include <map>
+#include <string_view>
 
 #include "c_api/boundary.hpp"
 
@@ -119,10 +121,30 @@ int pageio_pool_method(const pageio_pool* pool, uint32_t* method) {
   });
 }
 
-int pageio_pool_stats(const pageio_pool* pool, pageio_stats* stats) {
+int pageio_pool_resident_pages(const pageio_pool* pool,
+                               void (*visit)(void* context, const char* path, uint64_t block),
+                               void* context) {
   return guarded([&] {
-    const pageio::PoolStats all = handle_of(pool).stats();
-    write_stats(all.io, all.cache, stats);
+    const pageio::PageList list = handle_of(pool).resident_pages();
+    for (const auto [file, block] : list.pages) visit(context, list.paths[file].c_str(), block);
     return int{PAGEIO_OK};
+  });
+}
+
+int pageio_pool_warm_up(pageio_pool* pool, const char* const* paths, const uint64_t* blocks,
+                        size_t count, void (*on_end)(void* context, uint64_t pages),
+                        void* context) {
+  return guarded([&] {
+    pageio::PageList list;
+    std::map<std::string_view, std::uint32_t> places;
+    for (std::size_t i = 0; i < count; ++i) {
+      const auto [place, is_new] =
+          places.try_emplace(paths[i], static_cast<std::uint32_t>(places.size()));
+      if (is_new) list.paths.emplace_back(paths[i]);
+      list.pages.push_back({place->second, blocks[i]});
+    }
+    return handle_of(pool).warm_up(std::move(list), [=](std::uint64_t pages) {
+      if (on_end != nullptr) on_end(context, pages);
+    });
   });
 }

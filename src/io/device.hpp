@@ -36,6 +36,19 @@ class Device {
         std::uint64_t{std::max(depth / 2, 1U)} * unit_bytes / page_bytes, 1));
   }
 
+  // How many of the sorted pages, at least 1, belong to one file and make up no more than `units`.
+  template <class Pages>
+  static std::size_t count_within(const Pages& pages, std::int64_t units,
+                                  std::uint32_t page_bytes) {
+    std::size_t count = 1;
+    for (std::int64_t room = (units * unit_bytes) - page_bytes;
+         count < pages.size() && pages[count].file == pages[0].file; ++count) {
+      room -= pages[count].block == pages[count - 1].block + 1 ? page_bytes : unit_bytes;
+      if (room < 0) break;
+    }
+    return count;
+  }
+
   // All the pools and tape sets of a process share one for each file system.
   static Device& of(std::uint64_t number);
   static constexpr std::size_t max_count = 61;  // Past so many, some share one.

@@ -22,7 +22,7 @@ class Helpers {
     sync,        // The same for a checkpoint's syncs.
     eviction,    // Writes dirty victims, and so may run the log hook.
     callback,    // Asks a stream's callback for blocks.
-    checkpoint,  // Or a flush.
+    checkpoint,  // Or a flush, or a warm-up.
   };
 
   Helpers();

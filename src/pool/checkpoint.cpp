@@ -26,13 +26,7 @@ void start_writeback(std::span<const FrameSnapshot> pages, const std::stop_token
     const std::uint32_t depth = target.file.direct ? Device::no_limit : target.device->depth();
     const os::Clock::duration latency = target.device->time_unit();
     const std::int64_t units = std::clamp<std::int64_t>(depth * least_step / latency, 1, depth);
-    std::size_t count = 1;
-    for (std::int64_t room = (units * Device::unit_bytes) - target.page_bytes;
-         count < pages.size() && pages[count].file == pages[0].file; ++count) {
-      const bool is_next = pages[count].block == pages[count - 1].block + 1;
-      room -= is_next ? target.page_bytes : Device::unit_bytes;
-      if (room < 0) break;
-    }
+    const std::size_t count = Device::count_within(pages, units, target.page_bytes);
     const os::Clock::time_point start = os::Clock::now();
     pages[0].file->start_writeback(pages[0].block, pages[count - 1].block + 1);
     pages = pages.subspan(count);

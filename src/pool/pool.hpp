@@ -106,6 +106,9 @@ Result<void> take_checkpoint(Pool& pool, const CheckpointOptions& options);
 Result<void> sync_files(Pool& pool, const FileTable::Files& files, const std::stop_token& stop,
                         std::uint64_t& synced);
 Result<void> resize(Pool& pool, std::size_t pool_bytes);
+PageList resident_pages(Pool& pool);
+Result<void> warm_up(const std::shared_ptr<Pool>& pool, PageList list,
+                     std::function<void(std::uint64_t)> on_end);
 
 // Starts the reads of absent pages, and returns their number. It stops where a stream would wait:
 // for a slot, or for the write of a dirty victim.

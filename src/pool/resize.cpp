@@ -12,20 +12,43 @@ namespace {
 
 constexpr const char* resize_pool = "resize the pool";
 
-// A hot page may be pinned most of the time, so a shrink looks at it many times.
+// A hot page may always be pinned by somebody, so a shrink closes it to new pins. But a holder may
+// want another, or keep its own for long. So that lasts only for spells, which double in length.
 constexpr auto max_wait_for_pins = std::chrono::seconds(1);
-constexpr auto pin_retry_interval = std::chrono::microseconds(100);
+constexpr std::chrono::nanoseconds first_spell = std::chrono::microseconds(100);
+constexpr std::chrono::nanoseconds longest_spell = std::chrono::milliseconds(50);
 
-// A hot page would be changed again during every write, so it is closed to new pins for this one.
+// A hot page needs a clean victim's frame. If a few batches of writes give none, it is evicted.
+Claim try_to_remove_last_frame(Pool& pool) {
+  constexpr int max_batches = 3;
+  FrameStore& store = pool.store();
+  const Frame* last = &store.frames()[store.frame_count() - 1];
+  for (int batches = 0;; ++batches) {
+    const Claim claim = store.remove_last_frame(/*may_move=*/batches < max_batches);
+    if (claim.status != AllocStatus::dirty || claim.victim.frame == last) return claim;
+    std::array<FrameSnapshot, max_request_pages + 1> victims{claim.victim};
+    const std::size_t others = store.victims_to_write(
+        std::span(victims).subspan(1, store.batch_pages()), claim.victim.frame, no_lsn);
+    pool.write_back().start_writes(std::span(victims).first(1 + others));
+    pool.write_back().wait_for_io(*claim.victim.frame);
+  }
+}
+
 // Nothing if the caller must try again.
-std::optional<Result<void>> write_and_remove(Pool& pool, FrameSnapshot page) {
+std::optional<Result<void>> drain_and_remove(Pool& pool, FrameSnapshot page,
+                                             os::Clock::duration spell) {
   FrameWord word = page.frame->word();
-  if (!word.try_begin_draining()) return std::nullopt;
+  if (!word.begin_draining()) return std::nullopt;
   const ScopeExit end([&] { word.end_draining(); });
+  for (const auto deadline = os::Clock::now() + spell; word.has_any(state::pins);
+       os::sleep_for(first_spell)) {
+    if (os::Clock::now() >= deadline) return std::nullopt;
+  }
   pool.write_back().wait_for_io(*page.frame);  // An earlier write may lack the latest changes.
-  pool.write_back().start_writes(std::span(&page, 1));
+  if (page.file != nullptr && page.is_in(word.load()))
+    pool.write_back().start_writes(std::span(&page, 1));
   pool.write_back().wait_for_io(*page.frame);
-  const bool is_removed = pool.store().remove_last_frame().status == AllocStatus::ok;
+  const bool is_removed = try_to_remove_last_frame(pool).status == AllocStatus::ok;
   Result<void> outcome =
       is_removed ? Result<void>() : pool.write_back().outcome_of_last_write(page);
   return is_removed || !outcome ? std::optional(std::move(outcome)) : std::nullopt;
@@ -38,18 +61,15 @@ Result<void> remove_last_frame(Pool& pool) {
       return explained(Errc::busy, resize_pool,
                        "cannot shrink the pool: callers have pinned all the frames that are left");
     }
-    const Claim claim = pool.store().remove_last_frame();
+    const Claim claim = try_to_remove_last_frame(pool);
     if (claim.status == AllocStatus::ok) return {};
     const FrameSnapshot& page = claim.victim;
-    if (claim.status == AllocStatus::dirty) {
-      if (is_first_try) {
-        pool.write_back().wait_for_io(*page.frame);
-      } else if (const std::optional<Result<void>> removed = write_and_remove(pool, page)) {
-        return *removed;
-      }
-    } else if (page.frame->word().has_any(state::reading)) {
+    if ((is_first_try && claim.status == AllocStatus::dirty) ||
+        page.frame->word().has_any(state::reading)) {
       pool.write_back().wait_for_io(*page.frame);
-    } else if (waited_for_pins >= max_wait_for_pins) {
+      continue;
+    }
+    if (waited_for_pins >= max_wait_for_pins) {
       Result<void> busy =
           explained(Errc::busy, resize_pool, "cannot shrink the pool: a page stays pinned");
       pool.store().while_present(page, [&] {
@@ -57,11 +77,12 @@ Result<void> remove_last_frame(Pool& pool) {
                                 "cannot shrink the pool: this page stays pinned");
       });
       return busy;
-    } else {
-      const os::Clock::time_point start = os::Clock::now();
-      os::sleep_for(pin_retry_interval);
-      waited_for_pins += os::Clock::now() - start;
     }
+    const os::Clock::duration spell = std::clamp(waited_for_pins, first_spell, longest_spell);
+    if (const std::optional<Result<void>> removed = drain_and_remove(pool, page, spell))
+      return *removed;
+    os::sleep_for(spell);
+    waited_for_pins += 2 * spell;
   }
 }
 

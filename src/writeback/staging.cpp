@@ -43,13 +43,14 @@ void Staging::give_back(Place place) {
   io_.wake_those_who_wait_for_writes();
 }
 
-void Staging::fill(Place place, const FrameSnapshot& page, std::uint32_t share, Bulk bulk) {
-  staged_[place] = {page, share, bulk};
+void Staging::fill(Place place, const FrameSnapshot& page, std::uint32_t share, Bulk bulk,
+                   bool is_dead) {
+  staged_[place] = {page, share, bulk, is_dead};
   if (share > 0) store_.write_shares().add(page.file_id, page.device, share);
 }
 
 FrameSnapshot Staging::empty(Place place) {
-  const auto [page, share, bulk] = staged_[place];
+  const auto [page, share, bulk, is_dead] = staged_[place];
   free(place);
   if (share > 0) store_.write_shares().add(page.file_id, page.device, -std::int64_t{share});
   return page;
@@ -66,8 +67,21 @@ double_write::PageWrite Staging::page_write(Place place) const {
           staged_[place].bulk == Bulk::all};
 }
 
+bool Staging::skip_if_dead(Place place) {
+  if (!staged_[place].is_dead) return false;
+  Frame& frame = *empty(place).frame;
+  store_.lsns_of(frame).writing.clear();
+  frame.io_error = IoError();
+  store_.end_write(frame, /*succeeded=*/true);
+  io_.wake_those_who_wait_for_writes();
+  return true;
+}
+
 // A repair compares the very bytes that go to the file, so a page is stamped before it is summed.
-void Staging::write(std::span<const Place> places) {
+void Staging::write(std::span<Place> all) {
+  const auto skipped =
+      std::ranges::remove_if(all, [&](Place place) { return skip_if_dead(place); });
+  std::span<const Place> places = all.first(all.size() - skipped.size());
   while (!places.empty()) {
     double_write::Pipeline* const pipeline = page_in(places[0]).file->pipeline();
     const auto some = take_while(places, places.size(), [&](Place /*previous*/, Place next) {

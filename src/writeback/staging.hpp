@@ -47,10 +47,11 @@ class Staging final : private IoClient {
   [[nodiscard]] const FrameSnapshot& page_in(Place place) const { return staged_[place].page; }
 
   // Says that the page's copy is there, and what it counts for.
-  void fill(Place place, const FrameSnapshot& page, std::uint32_t share, Bulk bulk);
+  void fill(Place place, const FrameSnapshot& page, std::uint32_t share, Bulk bulk, bool is_dead);
 
   // Starts the writes of pages whose log is durable, or passes them to their files' pipelines.
-  void write(std::span<const Place> places);
+  // Those of dead pages end at once.
+  void write(std::span<Place> all);
   // For a pipeline: double_write::Context::start_writes.
   std::optional<IoWaitRef> start_copied(std::span<const double_write::PageWrite> writes,
                                         IoError refusal);
@@ -63,12 +64,14 @@ class Staging final : private IoClient {
     FrameSnapshot page;
     std::uint32_t share;
     Bulk bulk;
+    bool is_dead;
   };
 
   [[nodiscard]] double_write::PageWrite page_write(Place place) const;
   std::optional<IoWaitRef> start_writes(std::span<const Place> places);
   std::optional<IoWaitRef> start_write(Batch& batch, std::span<const Place> run, bool as_bulk);
   std::span<const Place> take_run(std::span<const Place>& rest, std::size_t most) const;
+  bool skip_if_dead(Place place);
   bool is_bulk(std::span<const Place> run);
   void finished(const Transfer& transfer) noexcept override;
   void free(Place place) { free_[place / usual_places_].give_back(place % usual_places_); }

@@ -229,8 +229,8 @@ bool WriteBack::start_write(const FrameSnapshot& page, WriteBatch& batch,
     store_.waiters().unlatch(frame, Hold::shared);
     return false;
   }
-  if (const std::optional<Lsn> newest_lsn = copy_for_writing(store_, page, spare_page)) {
-    batch.add(page, spare_page, *newest_lsn);
+  if (const std::optional<PageCopy> copy = copy_for_writing(store_, page, spare_page)) {
+    batch.add(page, spare_page, *copy);
   }
   return true;
 }

@@ -8,20 +8,20 @@
 
 namespace pageio::detail {
 
-std::optional<Lsn> copy_for_writing(FrameStore& store, const FrameSnapshot& page,
-                                    std::span<std::byte> copy) {
+std::optional<PageCopy> copy_for_writing(FrameStore& store, const FrameSnapshot& page,
+                                         std::span<std::byte> copy) {
   Frame& frame = *page.frame;
-  std::optional<Lsn> newest_lsn;
+  std::optional<PageCopy> made;
   // The frame may have been reused before the caller latched it. From then on its tag is stable.
   if (page.is_in(frame.word().load()) && frame.word().begin_write()) {
-    std::ranges::copy(store.bytes_of(frame), copy.begin());
+    if (!frame.is_dead) std::ranges::copy(store.bytes_of(frame), copy.begin());
     frame.has_image = false;  // No other sharer touches it, because we have set `writing`.
     PageLsns& lsns = store.lsns_of(frame);
     lsns.dirty.move_to(lsns.writing);
-    newest_lsn = lsns.newest.load(std::memory_order_relaxed);
+    made = {lsns.newest.load(std::memory_order_relaxed), frame.is_dead};
   }
   store.waiters().unlatch(frame, Hold::shared);
-  return newest_lsn;
+  return made;
 }
 
 // Pages are left only if the log hook has exited the thread.
@@ -74,24 +74,26 @@ void WriteBatch::prepare(const FrameSnapshot& page) {
 
 bool WriteBatch::try_add(const FrameSnapshot& page, FrameState seen) {
   if (!page.frame->word().try_share_for_write(seen)) return false;
-  const std::optional<Lsn> newest_lsn = copy_for_writing(store_, page, staging_.bytes_of(room()));
-  if (newest_lsn) take_copy(page, *newest_lsn);
-  return newest_lsn.has_value();
+  const std::optional<PageCopy> copy = copy_for_writing(store_, page, staging_.bytes_of(room()));
+  if (copy) take_copy(page, *copy);
+  return copy.has_value();
 }
 
-void WriteBatch::add(const FrameSnapshot& page, std::span<const std::byte> copy, Lsn newest_lsn) {
+void WriteBatch::add(const FrameSnapshot& page, std::span<const std::byte> bytes, PageCopy copy) {
   prepare(page);
-  std::ranges::copy(copy, staging_.bytes_of(room()).begin());
-  take_copy(page, newest_lsn);
+  std::ranges::copy(bytes, staging_.bytes_of(room()).begin());
+  take_copy(page, copy);
 }
 
-void WriteBatch::take_copy(const FrameSnapshot& page, Lsn newest_lsn) {
+void WriteBatch::take_copy(const FrameSnapshot& page, PageCopy copy) {
+  const auto [newest_lsn, is_dead] = copy;
   const Staging::Place place = room();
   room_.reset();
-  staging_.fill(place, page, share_of(page), bulk_);
+  staging_.fill(place, page, share_of(page), bulk_, is_dead);
   // A page that is bound to be refused must not take the rest of its batch with it.
   const bool is_covered = may_ask_log_ || newest_lsn <= store_.log().durable();
-  if (!is_covered || !can_be_stored(page.file->target().checksum, staging_.bytes_of(place))) {
+  if (!is_covered ||
+      (!is_dead && !can_be_stored(page.file->target().checksum, staging_.bytes_of(place)))) {
     staging_.refuse(std::span(&place, 1), is_covered ? Errc::invalid_argument : Errc::log_failed);
     return;
   }
@@ -108,7 +110,7 @@ void WriteBatch::submit() {
   if (const auto unused = std::exchange(room_, std::nullopt)) staging_.give_back(*unused);
   if (count_ == 0) return;
   const bool is_covered = log_.make_durable(std::exchange(newest_lsn_, 0));
-  const Places all = places();
+  const auto all = std::span(places_).first(count_);
   count_ = runs_ = 0;
   is_covered ? staging_.write(all) : staging_.refuse(all, Errc::log_failed);
 }

@@ -15,11 +15,16 @@
 
 namespace pageio::detail {
 
+struct PageCopy {
+  Lsn newest_lsn;
+  bool is_dead;  // It has no bytes, and only waits for the log.
+};
+
 // Begins the page's write with a copy, and returns the newest LSN in that. Returns nothing if the
 // page is gone, clean or being written. The caller has a shared latch on the frame, which this
 // releases, and must then add the copy to a batch without waiting for a latch.
-std::optional<Lsn> copy_for_writing(FrameStore& store, const FrameSnapshot& page,
-                                    std::span<std::byte> copy);
+std::optional<PageCopy> copy_for_writing(FrameStore& store, const FrameSnapshot& page,
+                                         std::span<std::byte> copy);
 
 // For one thread. Add pages in the order of their places, so that neighbours share a request.
 class WriteBatch {
@@ -46,7 +51,7 @@ class WriteBatch {
   // has no `exclusive`. False if no copy was made. Call `prepare` before looking at the word.
   bool try_add(const FrameSnapshot& page, FrameState seen);
   // For a copy that was made elsewhere.
-  void add(const FrameSnapshot& page, std::span<const std::byte> copy, Lsn newest_lsn);
+  void add(const FrameSnapshot& page, std::span<const std::byte> bytes, PageCopy copy);
 
   // Flushes the log, and starts the writes. The batch is then empty.
   void submit();
@@ -60,7 +65,7 @@ class WriteBatch {
   [[nodiscard]] Staging::Place room() const;
   [[nodiscard]] bool continues_run(const FrameSnapshot& page) const;
   [[nodiscard]] std::uint32_t share_of(const FrameSnapshot& page) const;
-  void take_copy(const FrameSnapshot& page, Lsn newest_lsn);
+  void take_copy(const FrameSnapshot& page, PageCopy copy);
 
   FrameStore& store_;
   Io& io_;

@@ -129,6 +129,71 @@ TEST_F(Optimistic, ThreadsThatLatchOnlyAnUnchangedPageLoseNoIncrement) {
   EXPECT_EQ(counter_in(file.read(0).value()), 4 * increments);
 }
 
+TEST_F(Optimistic, AnEmptyOneNeverValidates) {
+  OptimisticRead page;
+  EXPECT_FALSE(page);
+  EXPECT_TRUE(page.bytes().empty());
+  EXPECT_FALSE(page.validate());
+  EXPECT_EQ(code_of(page.write()), Errc::page_changed);
+  page = hot(0);
+  EXPECT_TRUE(page);
+}
+
+TEST_F(Optimistic, AnUpgradeGetsItsTurnAmongReadersWhoNeverAllLeave) {
+  std::atomic<bool> is_done{false};
+  on_threads(3, [&](std::size_t thread) {
+    while (thread > 0 && !is_done) counter_in(file.read(0).value());
+    for (int i = 0; thread == 0 && i < 200; ++i) add_to_counter(hot(0).write().value());
+    is_done = true;
+  });
+  EXPECT_EQ(counter_in(hot(0).read().value()), 200);
+}
+
+TEST_F(Optimistic, AnUpgradeThatWaitsFailsIfAWriterWentFirst) {
+  const OptimisticRead page = hot(0);
+  WriteGuard first = page.write().value();
+  EXPECT_EQ(code_of(page.write()), Errc::page_changed);
+  on_threads(2, [&](std::size_t thread) {
+    if (thread == 0) add_to_counter(std::move(first));
+    EXPECT_EQ(code_of(page.write()), Errc::page_changed);
+  });
+}
+
+TEST_F(Optimistic, OneThatWaitsOutAWriterSeesItsChangeAndValidates) {
+  WriteGuard writer = file.write(0).value();
+  EXPECT_EQ(code_of(file.read_optimistic(0, IfLatched::wait)), Errc::page_held);
+  on_threads(2, [&](std::size_t thread) {
+    if (thread == 0) return add_to_counter(std::move(writer));
+    const OptimisticRead page = file.read_optimistic(0, IfLatched::wait).value();
+    EXPECT_EQ(counter_in(page.bytes()), 1);
+    EXPECT_TRUE(page.validate());
+  });
+}
+
+TEST_F(Optimistic, ADowngradeStoresTheChangeAndLetsOnlyReadersIn) {
+  const OptimisticRead before = hot(0);
+  WriteGuard writer = file.write(0).value();
+  writer.bytes()[counter_offset] = std::byte{9};
+  ReadGuard reader = std::move(writer).downgrade();
+  EXPECT_FALSE(before.validate());
+  EXPECT_EQ(counter_in(file.read(0).value()), 9);
+  EXPECT_EQ(code_of(hot(0).try_write()), Errc::latched);
+  file.flush().value();
+  EXPECT_EQ(stored_counter(path, 0), 9);
+
+  const OptimisticRead after = std::move(reader).downgrade_to_optimistic();
+  const OptimisticRead last = after.write().value().downgrade_to_optimistic();
+  EXPECT_FALSE(after.validate());
+  EXPECT_TRUE(last.validate());
+  EXPECT_TRUE(can_pin_every_frame());
+}
+
+TEST_F(Optimistic, ADowngradeOfADroppedPageIsEmpty) {
+  WriteGuard writer = file.write(0).value();
+  file = {};
+  EXPECT_FALSE(std::move(writer).downgrade_to_optimistic());
+}
+
 TEST_F(Optimistic, InAForkedChildItFails) {
   const OptimisticRead page = hot(0);
   in_own_process([&] {

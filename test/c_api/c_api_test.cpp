@@ -4,6 +4,8 @@
 #include <pageio/pageio.h>
 
 #include <cstring>
+#include <future>
+#include <numeric>
 #include <thread>
 
 #include "support/allocations.hpp"
@@ -68,6 +70,62 @@ TEST_F(CApi, AHitAllocatesNothing) {
   }
   EXPECT_EQ(allocations_of_this_thread(), before);
   EXPECT_EQ(codes, PAGEIO_OK);
+}
+
+TEST_F(CApi, ALookIsValidatedUpgradedAndDowngraded) {
+  ASSERT_EQ(open(), PAGEIO_OK);
+  pageio_look look{};
+  EXPECT_EQ(pageio_look_validate(&look), PAGEIO_PAGE_CHANGED);
+  EXPECT_EQ(pageio_file_look(file, 40, 1, &look), PAGEIO_OUT_OF_RANGE);
+  ASSERT_EQ(pageio_file_look(file, 3, 1, &look), PAGEIO_OK);
+  EXPECT_EQ(std::memcmp(look.bytes, pread_bytes(path, 3 * page_size, page_size).data(), look.size),
+            0);
+  const pageio_look old = look;
+  EXPECT_EQ(pageio_look_validate(&old), PAGEIO_OK);
+
+  ASSERT_EQ(pageio_look_latch(&look, PAGEIO_LATCH_EXCLUSIVE, 1, &page), PAGEIO_OK);
+  EXPECT_EQ(pageio_page_mark_dead(&page), PAGEIO_OK);
+  EXPECT_EQ(pageio_page_latch(&page, PAGEIO_LATCH_SHARED), PAGEIO_OK);
+  pageio_page other;
+  EXPECT_EQ(pageio_file_look(file, 3, 0, &look), PAGEIO_OK);
+  EXPECT_EQ(pageio_look_latch(&look, PAGEIO_LATCH_EXCLUSIVE, 0, &other), PAGEIO_LATCHED);
+  EXPECT_EQ(pageio_look_latch(&old, PAGEIO_LATCH_SHARED, 1, &other), PAGEIO_PAGE_CHANGED);
+  EXPECT_EQ(pageio_page_downgrade_to_look(&page, &look), PAGEIO_OK);
+  EXPECT_EQ(pageio_look_validate(&look), PAGEIO_OK);
+  EXPECT_EQ(pageio_page_downgrade_to_look(&page, &look), PAGEIO_INVALID_ARGUMENT);
+
+  EXPECT_EQ(pageio_file_close(file), PAGEIO_OK);
+  auto stats = sized<pageio_stats>();
+  EXPECT_EQ(pageio_file_stats(file, &stats), PAGEIO_OK);
+  EXPECT_EQ(stats.writes, 0);
+}
+
+TEST_F(CApi, AWarmUpShowsInTheListAndTheHistogram) {
+  ASSERT_EQ(open(), PAGEIO_OK);
+  const std::array paths{path.c_str(), "not open", path.c_str()};
+  const Blocks blocks{30, 1, 2};
+  std::promise<std::uint64_t> end;
+  const auto on_end = [](void* context, std::uint64_t pages) {
+    std::exchange(*static_cast<std::promise<std::uint64_t>*>(context), {}).set_value(pages);
+  };
+  std::future<std::uint64_t> pages = end.get_future();
+  ASSERT_EQ(pageio_pool_warm_up(pool, paths.data(), blocks.data(), 3, on_end, &end), PAGEIO_OK);
+  EXPECT_EQ(pages.get(), 2);
+  Blocks found;
+  const auto visit = [](void* context, const char* /*path*/, std::uint64_t block) {
+    static_cast<Blocks*>(context)->push_back(block);
+  };
+  EXPECT_EQ(pageio_pool_resident_pages(pool, visit, &found), PAGEIO_OK);
+  EXPECT_THAT(found, testing::UnorderedElementsAre(2, 30));
+
+  pageio_histogram reads;
+  pageio_histogram writes;
+  ASSERT_EQ(pageio_file_latencies(file, &reads, &writes), PAGEIO_OK);
+  EXPECT_EQ(std::reduce(std::begin(reads.counts), std::end(reads.counts)), 2);
+  EXPECT_GE(pageio_histogram_quantile(&reads, 1), reads.total_nanoseconds * 4 / 10);
+  EXPECT_EQ(writes.total_nanoseconds, 0);
+  writes.counts[100] = 1;
+  EXPECT_EQ(pageio_histogram_quantile(&writes, 0.5) >> ((100 / 8) - 1), 8 + (100 % 8));
 }
 
 TEST_F(CApi, ZeroedOptionsRepairATornPageAndNameIt) {

@@ -1,4 +1,6 @@
 // BufferPool::resize.
+#include <thread>
+
 #include "support/writing.hpp"
 
 namespace pageio::test {
@@ -112,6 +114,41 @@ TEST_F(ResizingThePool, AnOptimisticReadOfAFrameThatHasGoneCanBeReadAndFails) {
   expect_changed_pages(4096);
   EXPECT_FALSE(seen.validate());
   EXPECT_EQ(code_of(seen.try_read()), Errc::page_changed);
+}
+
+TEST_F(ResizingThePool, AShrinkKeepsTheHotPagesAndTheirChanges) {
+  for (const bool is_dirty : {false, true}) {
+    start(4096, 4096);
+    change_pages(4096);
+    if (!is_dirty) file.flush().value();
+    const Blocks hot = ascending(3500, 4000);
+    for (int visit = 0; visit < 3; ++visit) {
+      for (const BlockNumber block : hot) file.pin(block).value();
+    }
+    const OptimisticRead before = file.read_optimistic(3999).value();
+    resize(1024).value();
+    EXPECT_FALSE(before.validate());
+    for (const BlockNumber block : hot) ASSERT_TRUE(file.try_pin(block)) << block;
+    expect_changed_pages(4096);
+    EXPECT_TRUE(can_pin_every_frame());
+  }
+}
+
+TEST_F(ResizingThePool, AShrinkSucceedsThoughSomebodyAlwaysHasTheRoot) {
+  start(1024, 1024);
+  change_pages(1024);
+  std::atomic<bool> is_done{false};
+  on_threads(5, [&](std::size_t thread) {
+    while (thread > 0 && !is_done) {
+      const ReadGuard root = file.read(1000).value();
+      std::this_thread::yield();
+      ASSERT_EQ(counter_in(root), 1001);
+    }
+    if (thread == 0) {
+      EXPECT_EQ(message_of(resize(512)), "success");
+    }
+    is_done = true;
+  });
 }
 
 TEST_F(ResizingThePool, KeepsTheMemoryOfAMethodThatMayHavePinnedIt) {

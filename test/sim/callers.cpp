@@ -38,6 +38,7 @@ void Callers::take_step(std::size_t thread) {
   } else if (choice < 15) {
     (void)history_.pool().stats();
     (void)history_.pool().requests_in_flight();
+    (void)history_.pool().resident_pages();
   } else if (uses_asio_ && choice < 35) {
     use_pages_asynchronously();
   } else if (uses_asio_ && choice < 43) {

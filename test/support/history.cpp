@@ -112,6 +112,7 @@ void History::change(Table& table, WriteGuard page, bool was_read) {
 // Returns the page's version, if the read validates. Other threads can come between the two halves.
 std::optional<History::Version> History::look_optimistically(std::uint64_t table,
                                                              const OptimisticRead& page) {
+  if (!page) return std::nullopt;
   constexpr std::size_t half = page_bytes / 2;
   std::array<std::byte, page_bytes> copy{};
   copy_unvalidated(page.bytes().first(half), copy);
@@ -148,15 +149,20 @@ void History::use_pages(Table& table, Random& random) {
     }
     case 5:
     case 6: {
-      const OptimisticRead page = file.read_optimistic(block).value();
+      const bool waits = random() % 2 == 0;
+      const OptimisticRead page =
+          file.read_optimistic(block, waits ? IfLatched::wait : IfLatched::go_on).value();
       const std::optional<Version> seen = look_optimistically(table.number, page);
       const auto is_unchanged = [&](const auto& latched) {
         require(!latched || !seen || Label::in(latched->bytes()).version == seen,
                 "a page was latched optimistically although it had changed");
         return latched.has_value();
       };
-      if (const Result<ReadGuard> latched = page.try_read(); is_unchanged(latched)) look(*latched);
-      if (Result<WriteGuard> latched = page.try_write(); is_unchanged(latched)) {
+      if (const Result<ReadGuard> latched = waits ? page.read() : page.try_read();
+          is_unchanged(latched))
+        look(*latched);
+      if (Result<WriteGuard> latched = waits ? page.write() : page.try_write();
+          is_unchanged(latched)) {
         change(table, *std::move(latched), true);
       }
       break;
@@ -172,8 +178,15 @@ void History::use_pages(Table& table, Random& random) {
       break;
     }
     case 10: {
-      const WriteGuard page = file.write(block).value();
+      WriteGuard page = file.write(block).value();
       verify(table, block, page.bytes());
+      const Version version = Label::in(page.bytes()).version;
+      if (random() % 2 == 0) break;
+      ReadGuard shared = std::move(page).downgrade();
+      look(shared);
+      const auto seen =
+          look_optimistically(table.number, std::move(shared).downgrade_to_optimistic());
+      require(!seen || seen == version, "a writer came in during a downgrade");
       break;
     }
     default: change(table, file.write(block).value(), true);

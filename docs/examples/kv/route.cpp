@@ -13,6 +13,7 @@ extern "C" void AnnotateIgnoreReadsEnd(const char* file, int line);
 namespace kv {
 namespace {
 
+using pageio::IfLatched;
 using pageio::OptimisticRead;
 
 std::string copy_of(const OptimisticRead& page) {
@@ -28,17 +29,16 @@ std::string copy_of(const OptimisticRead& page) {
 
 }  // namespace
 
-std::optional<Route> route_to(const pageio::File& file, std::string_view key) {
-  OptimisticRead page = file.read_optimistic(root_block).value();
+OptimisticRead route_to(const pageio::File& file, std::string_view key) {
+  OptimisticRead page = file.read_optimistic(root_block, IfLatched::wait).value();
   for (;;) {
     const std::string copy = copy_of(page);
-    if (!page.validate()) return std::nullopt;  // Only now may the copy be trusted.
+    if (!page.validate()) return {};  // Only now may the copy be trusted.
     const Node node = Node::decode(copy);
     const BlockNumber child = node.toward(key)->child;
-    if (node.level == 1) return Route{.parent = page, .leaf = child};
-
-    const OptimisticRead below = file.read_optimistic(child).value();
-    if (!page.validate()) return std::nullopt;  // The child may have been split before we saw it.
+    const OptimisticRead below = file.read_optimistic(child, IfLatched::wait).value();
+    if (!page.validate()) return {};  // The child may have been split before we saw it.
+    if (node.level == 1) return below;
     page = below;
   }
 }

@@ -4,18 +4,12 @@
 
 #include <pageio/pageio.hpp>
 
-#include <optional>
 #include <string_view>
 
 namespace kv {
 
-// It is the right leaf for as long as its parent validates.
-struct Route {
-  pageio::OptimisticRead parent;
-  pageio::BlockNumber leaf;
-};
-
-// Nothing if a node on the way was changed or evicted meanwhile.
-std::optional<Route> route_to(const pageio::File& file, std::string_view key);
+// It is the right leaf for as long as it validates. Empty if a node on the way was changed or
+// evicted meanwhile.
+pageio::OptimisticRead route_to(const pageio::File& file, std::string_view key);
 
 }  // namespace kv

@@ -29,17 +29,15 @@ ReadGuard Tree::parent_of_leaf(std::string_view key) const {
 
 // After a conflict it goes down with latches, which wait for the writer and cannot fail.
 template <class Guard>
-Guard Tree::leaf_for(std::string_view key, Result<Guard> (File::*latch)(BlockNumber) const) const {
-  if (const std::optional<Route> route = route_to(file_, key)) {
-    Guard leaf = (file_.*latch)(route->leaf).value();
-    if (route->parent.validate()) return leaf;
-  }
+Guard Tree::leaf_for(std::string_view key, Result<Guard> (OptimisticRead::*upgrade)() const,
+                     Result<Guard> (File::*latch)(BlockNumber) const) const {
+  if (Result<Guard> leaf = (route_to(file_, key).*upgrade)()) return *std::move(leaf);
   const ReadGuard parent = parent_of_leaf(key);
   return (file_.*latch)(node_in(parent).toward(key)->child).value();
 }
 
 std::optional<std::string> Tree::get(std::string_view key) const {
-  const ReadGuard page = leaf_for(key, &File::read);
+  const ReadGuard page = leaf_for(key, &OptimisticRead::read, &File::read);
   const Node leaf = node_in(page);
   const auto found = leaf.from(key);
   if (found == leaf.entries.end() || found->key != key) return std::nullopt;
@@ -48,7 +46,7 @@ std::optional<std::string> Tree::get(std::string_view key) const {
 
 // Most puts latch only their leaf.
 void Tree::put(std::string_view key, std::string_view value) {
-  WriteGuard leaf = leaf_for(key, &File::write);
+  WriteGuard leaf = leaf_for(key, &OptimisticRead::write, &File::write);
   if (!node_in(leaf).has_room()) {
     leaf.release();
     leaf = split_down_to(key);

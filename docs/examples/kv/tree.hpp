@@ -48,6 +48,7 @@ class Tree {
   [[nodiscard]] pageio::ReadGuard parent_of_leaf(std::string_view key) const;
   template <class Guard>
   [[nodiscard]] Guard leaf_for(std::string_view key,
+                               pageio::Result<Guard> (pageio::OptimisticRead::*upgrade)() const,
                                pageio::Result<Guard> (pageio::File::*latch)(BlockNumber)
                                    const) const;
   [[nodiscard]] pageio::BlockCallback leaves_of(const KeyRange& range) const;
