@@ -108,7 +108,8 @@ target_link_libraries(aiobench PRIVATE aiobench_commands)
 find_package(benchmark QUIET)
 if(benchmark_FOUND AND PAGEIO_WITH_IO_URING)
   add_executable(pageio-bench EXCLUDE_FROM_ALL
-    micro/changes.cpp micro/checksums.cpp micro/hits.cpp micro/lookups.cpp micro/main.cpp micro/scans.cpp)
+    micro/changes.cpp micro/checksums.cpp micro/hits.cpp micro/lookups.cpp micro/main.cpp micro/scans.cpp
+    micro/tree.cpp)
   target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kernels alone.
   target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
   # For random_access_file. All of a program's sources must agree on it.

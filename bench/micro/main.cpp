@@ -36,6 +36,7 @@ int main(int argc, char** argv) try {
   micro::register_scans();
   micro::register_lookups();
   micro::register_hits();
+  micro::register_tree();
   micro::register_changes();
   micro::register_checksums();
   return benchmark::RunSpecifiedBenchmarks() > 0 ? 0 : 1;

@@ -19,6 +19,7 @@ void register_checksums();
 void register_hits();
 void register_lookups();
 void register_scans();
+void register_tree();
 
 inline void count_pages(benchmark::State& state, std::uint64_t pages,
                         std::uint64_t bytes_each = page_bytes) {
