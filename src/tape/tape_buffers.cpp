@@ -16,22 +16,26 @@ TapeBuffers::TapeBuffers(os::SharedMemory memory, std::size_t block_bytes)
 bool TapeBuffers::join(BufferHolder& holder) {
   const os::Lock lock(holders_mutex_);
   if (in_use_ == count()) return false;
-  if (!holder.as_sharer_.is_listed && sharer_count_ == count()) {
-    BufferHolder* early = sharers_.front();
-    while (early->is_in_use_) early = early->as_sharer_.next;
-    remove_sharer(*early);
-  }
-  add_sharer(holder);
-  holder.is_in_use_ = true;
   ++in_use_;
+  set_early_blocks(holder, 0);
+  while (count() - early_blocks_ < in_use_) {
+    early_.front()->keep_at_most(0);
+    set_early_blocks(*early_.front(), 0);
+  }
+  settle_shares();
+  holder.keep_at_most(share_);
+  users_.push_back(holder);
   return true;
 }
 
 void TapeBuffers::leave(BufferHolder& holder) {
   const os::Lock lock(holders_mutex_);
+  holder.keep_at_most(0);
   line_.erase(holder);
-  remove_sharer(holder);
-  if (std::exchange(holder.is_in_use_, false)) --in_use_;
+  set_early_blocks(holder, 0);
+  if (users_.erase(holder)) --in_use_;
+  // With room for one more, or a tape that comes and goes would have all visited each time.
+  share_ = std::max<std::uint32_t>(share_, (count() - early_blocks_) / (in_use_ + 1));
 }
 
 void TapeBuffers::line_up(BufferHolder& holder) {
@@ -41,30 +45,31 @@ void TapeBuffers::line_up(BufferHolder& holder) {
 
 void TapeBuffers::read_early(const BufferHolder& reader, std::uint64_t total, std::uint64_t each) {
   const os::Lock lock(holders_mutex_);
-  for (BufferHolder* next = reader.in_line_.next; next != nullptr && !next->is_in_use_ && total > 0;
+  const std::uint32_t most = std::min(count() / 2, count() - in_use_);
+  for (BufferHolder* next = reader.in_line_.next;
+       next != nullptr && !next->as_user_.is_listed && total > 0 && early_blocks_ < most;
        next = next->in_line_.next) {
-    if (count() / (sharer_count_ + (next->as_sharer_.is_listed ? 0 : 1)) < each) return;
-    add_sharer(*next);
-    const std::uint64_t blocks = next->read_early(std::min({total, each, std::uint64_t{share_}}));
-    total -= std::clamp<std::uint64_t>(blocks, 1, total);
+    const std::uint64_t room = next->early_blocks_ + most - early_blocks_;
+    if (const std::uint64_t wanted = std::min({total, each, room}); wanted > next->early_blocks_) {
+      set_early_blocks(*next, static_cast<std::uint32_t>(wanted));
+      settle_shares();
+      set_early_blocks(*next, static_cast<std::uint32_t>(next->read_early(wanted)));
+    }
+    total -= std::clamp<std::uint64_t>(next->early_blocks_, 1, total);
   }
 }
 
-void TapeBuffers::add_sharer(BufferHolder& holder) {
-  if (holder.as_sharer_.is_listed) return;
-  const std::uint32_t share = count() / ++sharer_count_;
-  if (share_.exchange(share) > share) {
-    for (BufferHolder* other = sharers_.front(); other != nullptr; other = other->as_sharer_.next)
-      other->keep_at_most(share - 1);
-  }
-  sharers_.push_back(holder);
+void TapeBuffers::set_early_blocks(BufferHolder& holder, std::uint32_t blocks) {
+  early_blocks_ += blocks - std::exchange(holder.early_blocks_, blocks);
+  early_.erase(holder);
+  if (blocks > 0) early_.push_back(holder);
 }
 
-void TapeBuffers::remove_sharer(BufferHolder& holder) {
-  if (!sharers_.erase(holder)) return;
-  holder.keep_at_most(0);
-  // With room for one more, or a tape that comes and goes would have all visited each time.
-  share_ = std::max<std::uint32_t>(share_, count() / sharer_count_--);
+void TapeBuffers::settle_shares() {
+  const std::uint32_t share = (count() - early_blocks_) / in_use_;
+  if (share_.exchange(share) <= share) return;
+  for (BufferHolder* user = users_.front(); user != nullptr; user = user->as_user_.next)
+    user->keep_at_most(share - 1);
 }
 
 BufferId TapeBuffers::take(Io& io, Batch* batch) {

@@ -6,7 +6,8 @@
 //
 // The device would stand still at the start of each tape, until its first read came back. So tapes
 // stand in line in the order of their rewinding, and a reader starts the reads of those behind its
-// own. Such an early tape has a share too, but gives way to any that could not otherwise be used.
+// own. Such early tapes may never be read, so together they have at most half of the memory. They
+// give way to any tape that could not otherwise be used.
 #pragma once
 
 #include <pageio/tape.hpp>
@@ -39,9 +40,10 @@ class BufferHolder {
  private:
   friend class TapeBuffers;
 
-  ListLink<BufferHolder> as_sharer_;
+  ListLink<BufferHolder> as_user_;
+  ListLink<BufferHolder> as_early_;
   ListLink<BufferHolder> in_line_;
-  bool is_in_use_ = false;
+  std::uint32_t early_blocks_ = 0;  // It has no more than that.
 };
 
 // Thread-safe.
@@ -66,8 +68,7 @@ class TapeBuffers {
   [[nodiscard]] bool join(BufferHolder& holder);  // False if each buffer has a tape in use.
   void leave(BufferHolder& holder);               // It loses its buffers, and its place in line.
   void line_up(BufferHolder& holder);
-  // Has the tapes behind the reader's read `total` blocks early, and up to `each`, as long as the
-  // shares stay that large.
+  // Has the tapes behind the reader's read `total` blocks early, and up to `each`.
   void read_early(const BufferHolder& reader, std::uint64_t total, std::uint64_t each);
 
   [[nodiscard]] std::uint32_t in_use() const { return in_use_; }
@@ -84,8 +85,8 @@ class TapeBuffers {
 
  private:
   std::optional<BufferId> try_take();
-  void add_sharer(BufferHolder& holder) REQUIRES(holders_mutex_);
-  void remove_sharer(BufferHolder& holder) REQUIRES(holders_mutex_);
+  void set_early_blocks(BufferHolder& holder, std::uint32_t blocks) REQUIRES(holders_mutex_);
+  void settle_shares() REQUIRES(holders_mutex_);
 
   const os::SharedMemory memory_;
   const std::uint64_t block_bytes_;
@@ -95,10 +96,11 @@ class TapeBuffers {
   os::Atomic<bool> has_huge_pages_{false};
 
   os::Mutex holders_mutex_{os::LockRank::tape_holders};
-  List<BufferHolder, &BufferHolder::as_sharer_> sharers_ GUARDED_BY(holders_mutex_);
+  List<BufferHolder, &BufferHolder::as_user_> users_ GUARDED_BY(holders_mutex_);
+  List<BufferHolder, &BufferHolder::as_early_> early_ GUARDED_BY(holders_mutex_);
   List<BufferHolder, &BufferHolder::in_line_> line_ GUARDED_BY(holders_mutex_);
-  std::uint32_t sharer_count_ GUARDED_BY(holders_mutex_) = 0;
-  os::Atomic<std::uint32_t> in_use_{0};  // Of those. The others are early.
+  std::uint32_t early_blocks_ GUARDED_BY(holders_mutex_) = 0;
+  os::Atomic<std::uint32_t> in_use_{0};
 
   mutable os::Mutex mutex_{os::LockRank::tape_buffers};
   LowestFirst free_ GUARDED_BY(mutex_);

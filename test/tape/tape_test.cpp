@@ -286,6 +286,19 @@ TEST_F(Tapes, ThoseThatWereReadEarlyGiveWayAndLoseNothing) {
   for (Tape& tape : std::span(tapes).subspan(6)) EXPECT_TRUE(read_rest(tape) == one_block);
 }
 
+TEST_F(Tapes, ThoseThatAreNeverReadLeaveTheOthersLargeRequests) {
+  open();
+  std::vector<Tape> tapes(300);
+  for (Tape& tape : tapes) tape = tape_of(one_block);
+  for (Tape& tape : std::span(tapes).first(5)) read_rest(tape);
+  const std::uint64_t writes = set.stats().io.writes;
+  Tape large = tape_of(many_blocks);
+  EXPECT_LT(set.stats().io.writes - writes, 20);
+  const std::uint64_t reads = set.stats().io.reads;
+  EXPECT_TRUE(read_rest(large) == many_blocks);
+  EXPECT_LT(set.stats().io.reads - reads, 20);
+}
+
 TEST_F(Tapes, OnlyTheFirstTriesTheKernelsReadAheadUnasked) {
   open();
   const Tape first = tape_of(one_block);
