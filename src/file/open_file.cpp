@@ -319,12 +319,13 @@ IoError OpenFile::before_write(BlockNumber end) {
   return {};
 }
 
-void OpenFile::start_writeback(BlockNumber first, BlockNumber end) {
+bool OpenFile::start_writeback(BlockNumber first, BlockNumber end) {
   // Whoever has the mutex is syncing or closing the file.
-  if (target_.file.direct || !sync_mutex_.try_lock()) return;
+  if (target_.file.direct || !needs_sync_ || !sync_mutex_.try_lock()) return false;
   const os::Lock lock(sync_mutex_, std::adopt_lock);
   if (attached_)
     os::start_writeback(descriptor_.get(), first << page_shift_, (end - first) << page_shift_);
+  return attached_;
 }
 
 Result<void> OpenFile::sync() {

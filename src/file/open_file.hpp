@@ -134,8 +134,9 @@ class OpenFile final : private IoClient {
   Result<void> start_sync(Batch::Then then);
   Result<void> finish_sync();
 
-  // Has the kernel pass the writes of these blocks on to the device. It is only a hint.
-  void start_writeback(BlockNumber first, BlockNumber end);
+  // Has the kernel pass the writes of these blocks on to the device. It is only a hint. False if
+  // there are none, or a sync is taking care of them.
+  bool start_writeback(BlockNumber first, BlockNumber end);
 
   // For a dirty page that is being dropped. If that is because the file is `closed`, its changes
   // are lost, and `cause` says why, unless the log has them and nothing failed.

@@ -28,9 +28,10 @@ void start_writeback(std::span<const FrameSnapshot> pages, const std::stop_token
     const std::int64_t units = std::clamp<std::int64_t>(depth * least_step / latency, 1, depth);
     const std::size_t count = Device::count_within(pages, units, target.page_bytes);
     const os::Clock::time_point start = os::Clock::now();
-    pages[0].file->start_writeback(pages[0].block, pages[count - 1].block + 1);
+    const bool has_started =
+        pages[0].file->start_writeback(pages[0].block, pages[count - 1].block + 1);
     pages = pages.subspan(count);
-    if (depth == Device::no_limit) continue;
+    if (!has_started || depth == Device::no_limit) continue;
     if (depth > 1) target.device->note_bulk(depth);
     os::sleep_until(start + (latency * units / depth));
   }
