@@ -1,13 +1,16 @@
 #include "workers/worker_loop.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <optional>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/scope_exit.hpp"
 #include "os/futex.hpp"
+#include "os/limits.hpp"
 #include "os/lock.hpp"
 #include "os/thread.hpp"
 #include "request/execute.hpp"
@@ -38,7 +41,10 @@ class Worker {
     while (is_added ? workers_.may_add_threads(index_) : !workers_.must_quit(index_)) {
       workers_.set(seat, Activity::running);
       if (const auto slot = queue_.claim(index_)) {
-        queue_.finish(*slot, serve(seat, queue_.request(*slot)));
+        note_order_through_host();
+        const IoCompletion result = serve(seat, queue_.request(*slot));
+        note_order_through_host();
+        queue_.finish(*slot, result);
         if (workers_.has_run_permit(seat)) continue;
       } else if (spin_for_work(seat)) {
         continue;
@@ -69,6 +75,14 @@ class Worker {
     return detail::verified(request, result, memory_);
   }
 
+  // The host orders two requests for one buffer, which ThreadSanitizer cannot see from here.
+  static void note_order_through_host() {
+#ifdef __SANITIZE_THREAD__
+    static std::atomic<std::uint32_t> requests;
+    ++requests;
+#endif
+  }
+
   void share_backlog() {
     if (queue_.backlog() > 0) workers_.wake_one();
   }
@@ -90,12 +104,16 @@ class Worker {
            workers_.sleep(seat, /*may_leave=*/is_added);
   }
 
-  // Where the system allows no more, the worker does without.
+  // The host needs threads too, so a worker keeps to a small part of what the limits allow. Where
+  // the system refuses one all the same, it does without.
   void add_thread() {
     const os::Lock lock(mutex_);
-    if (added_ + 1 == max_threads_of_worker) return;
+    if (added_ == most_added_) return;
     const Seat seat = workers_.take_seat(index_, Activity::asleep);
-    auto thread = detail::or_out_of_memory([&] {
+    auto thread = detail::or_out_of_memory([&]() -> Result<os::Thread> {
+      if (!most_added_)
+        most_added_ = std::min<std::uint64_t>(os::thread_limit() / 16, max_threads_of_worker - 1);
+      if (added_ == most_added_) return Error(Errc::busy);
       return os::start_thread("pageio-io", [this, seat] {
         if (workers_.must_quit(index_) || workers_.sleep(seat, /*may_leave=*/true))
           work(seat, /*is_added=*/true);
@@ -134,6 +152,7 @@ class Worker {
   os::Mutex mutex_{os::LockRank::unranked};
   os::CondVar all_have_left_;
   std::uint32_t added_ GUARDED_BY(mutex_) = 0;
+  std::optional<std::uint64_t> most_added_ GUARDED_BY(mutex_);
   std::array<os::Thread, WorkerTable::seat_count> threads_ GUARDED_BY(mutex_);
   os::Thread last_to_leave_ GUARDED_BY(mutex_);
 };

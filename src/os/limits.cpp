@@ -47,6 +47,11 @@ std::optional<std::uint64_t> memory_limit_in(const std::string& folder, bool uni
   return file >> bytes ? std::optional(bytes) : std::nullopt;
 }
 
+std::optional<std::uint64_t> task_limit_in(const std::string& folder, bool /*unified*/) {
+  std::uint64_t tasks = 0;
+  return std::ifstream(folder + "/pids.max") >> tasks ? std::optional(tasks) : std::nullopt;
+}
+
 // No quota is "max" in version 2, and -1 in version 1.
 std::optional<std::uint64_t> cpu_limit_in(const std::string& folder, bool unified) {
   std::int64_t quota = 0;
@@ -87,6 +92,17 @@ std::uint64_t file_size_limit() noexcept {
   rlimit limit{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
   ::getrlimit(RLIMIT_FSIZE, &limit);
   return limit.rlim_cur;
+}
+
+std::uint64_t thread_limit() {
+  constexpr std::uint64_t stack_and_arena_bytes = std::uint64_t{72} << 20;  // In glibc.
+  rlimit tasks{RLIM_INFINITY, RLIM_INFINITY};
+  rlimit addresses = tasks;
+  ::getrlimit(RLIMIT_NPROC, &tasks);
+  ::getrlimit(RLIMIT_AS, &addresses);
+  const auto pids = lowest_limit("/proc/self/cgroup", "/sys/fs/cgroup", "pids", task_limit_in);
+  return std::min<std::uint64_t>(
+      {tasks.rlim_cur, addresses.rlim_cur / stack_and_arena_bytes, pids.value_or(RLIM_INFINITY)});
 }
 
 Error start_error(int number, const char* operation, std::string path) {

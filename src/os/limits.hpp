@@ -29,6 +29,9 @@ std::uint64_t usable_memory_bytes();
 // RLIMIT_FSIZE. Ask first, because passing it raises SIGXFSZ.
 std::uint64_t file_size_limit() noexcept;
 
+// How many threads RLIMIT_NPROC, RLIMIT_AS and the cgroup's pids.max allow in all.
+std::uint64_t thread_limit();
+
 // For a thread or a process that could not start. It names the limit that is the likely cause.
 Error start_error(int number, const char* operation, std::string path = {});
 

@@ -144,6 +144,22 @@ TEST_F(Resources, AutomaticNeedsNoProcessAndNoThread) {
   });
 }
 
+TEST_F(Resources, WorkerThreadsLeaveMostOfALimitToTheHost) {
+  make_pages(path, 4000, page_size, usual_checksum);
+  permissions(dir.path(), std::filesystem::perms::all);
+  in_own_process([&] {
+    become_unprivileged();
+    const SoftLimit limit(RLIMIT_NPROC, 16 * 12);
+    io = {.method = Method::worker, .worker_threads = true, .always_offload = true};
+    open_pool(4000);
+    evict_from_page_cache(path);
+    file = open_file(path);
+    EXPECT_TRUE(scans(shuffled(ascending(0, 4000, 3), 1), {.all_needed = true}));
+    const std::filesystem::directory_iterator threads("/proc/self/task");
+    EXPECT_LE(std::ranges::distance(threads), (2 * 12) + 10);
+  });
+}
+
 // Whether rings count as locked memory depends on the kernel. Where they do, it says ENOMEM.
 TEST_F(Resources, With64KibOfLockedMemoryIoUringWorksOrSaysWhyNot) {
   if (!BufferPool::open({.io = {.method = Method::io_uring}}))
