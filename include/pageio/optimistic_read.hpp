@@ -32,11 +32,19 @@ class PAGEIO_API OptimisticRead {
   // An empty one has no bytes, and never validates.
   OptimisticRead() noexcept : OptimisticRead(detail::no_index_of_pages, 0, {&detail::no_frame}) {}
 
-  // It copies member by member, which keeps them in registers. GCC would copy the whole through
+  // These copy member by member, which keeps them in registers. GCC would copy the whole through
   // memory, and stall on that for as long as the rest of a hit takes.
   OptimisticRead(const OptimisticRead& other) noexcept
       : OptimisticRead(*other.index_, other.block_, other.seen_) {}
-  OptimisticRead& operator=(const OptimisticRead& other) noexcept = default;
+  // NOLINTNEXTLINE(cert-oop54-cpp,bugprone-unhandled-self-assignment): it owns nothing.
+  [[gnu::always_inline]] OptimisticRead& operator=(const OptimisticRead& other) noexcept {
+    index_ = other.index_;
+    block_ = other.block_;
+    seen_.frame = other.seen_.frame;
+    seen_.version = other.seen_.version;
+    seen_.bytes = other.seen_.bytes;
+    return *this;
+  }
 
   explicit operator bool() const noexcept { return seen_.bytes != nullptr; }  // False if empty.
 
@@ -93,7 +101,7 @@ namespace detail {
   if (this_thread_counts.process != index.process) [[unlikely]] {
     return {};
   }
-  const FrameVersion seen = index.find(block);
+  const FrameVersion seen = index.find</*WantsBytes=*/true>(block);
   if (seen.frame == nullptr || !seen.frame->is_stable(state::reuses)) [[unlikely]] {
     return {};
   }

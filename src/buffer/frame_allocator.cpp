@@ -47,7 +47,20 @@ Claim FrameAllocator::claim(OpenFile& file, std::span<const BlockNumber> blocks,
   }
   for (const Frame* frame : out.first(claim.count))
     store_.memory().prepare_up_to(store_.offset_of(*frame));
+  if (claim.count > 0 && store_.memory().lead_is_short(store_.offset_of(*out[0])))
+    prepare_ahead_of(*out[0]);
   return claim;
+}
+
+// Making a huge page takes milliseconds, which the thread that needs a frame should not wait.
+void FrameAllocator::prepare_ahead_of(const Frame& frame) {
+  if (!io_.traits().needs_threads_to_overlap_syncs || is_preparing_ || is_preparing_.exchange(true))
+    return;
+  const auto prepare = [this, &frame] {
+    store_.prepare_ahead_of(frame);
+    is_preparing_ = false;
+  };
+  if (!io_.helpers().add(Helpers::Work::memory, prepare)) is_preparing_ = false;
 }
 
 // A read that nobody waits for may never end: under `sync` it would not even begin.

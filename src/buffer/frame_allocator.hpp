@@ -44,6 +44,7 @@ class FrameAllocator {
     std::span<Frame*> out;
   };
 
+  void prepare_ahead_of(const Frame& frame);
   bool end_stale_read(Claim& claim);
   bool drop_if_failed(const OpenFile& file, BlockNumber block);
   Partition& lock_a_partition(std::uint32_t first) NO_THREAD_SAFETY_ANALYSIS;
@@ -57,6 +58,7 @@ class FrameAllocator {
 
   FrameStore& store_;
   Io& io_;
+  os::Atomic<bool> is_preparing_{false};
   std::array<ClaimCursor, os::shard_count> cursors_;
   os::Mutex last_resort_mutex_{os::LockRank::last_resort};
   std::uint32_t next_unwritable_ GUARDED_BY(last_resort_mutex_) = 0;  // Counts partitions.

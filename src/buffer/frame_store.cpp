@@ -69,6 +69,16 @@ std::span<Frame> FrameStore::touched_frames() {
   return frames_.items().first(end);
 }
 
+void FrameStore::prepare_ahead_of(const Frame& frame) {
+  const std::uint64_t offset = offset_of(frame) + PageMemory::lead_at(offset_of(frame));
+  const std::uint64_t id =
+      std::min<std::uint64_t>((offset + os::huge_page_bytes()) >> page_shift_, frame_count_ - 1);
+  // The descriptors have huge pages too, which their first touch would have to clear.
+  constexpr std::size_t per_page = std::size_t{65536} / sizeof(Frame);
+  (void)os::populate(std::as_writable_bytes(frames().subspan(id / per_page * per_page, 1)));
+  memory_->prepare_up_to(offset);
+}
+
 bool FrameStore::has_pins() {
   return std::ranges::any_of(touched_frames(),
                              [](const Frame& frame) { return frame.word().has_any(pins); });

@@ -178,6 +178,9 @@ class FrameStore {
     if (page.is_in(page.frame->word().load())) visit();
   }
 
+  // Makes the memory ready that the frames a little past this one will need. It takes milliseconds.
+  void prepare_ahead_of(const Frame& frame);
+
   // It looks at every frame, so it is for the pool's end.
   [[nodiscard]] bool has_pins();
 
@@ -290,10 +293,8 @@ class FrameStore {
 [[gnu::always_inline]] inline Frame* FrameStore::try_pin(const OpenFile& file, BlockNumber block,
                                                          FrameState required, FrameState refused,
                                                          Hold hold, bool is_new_visit) {
-  const FrameVersion found = file.index.find(block);
+  const FrameVersion found = file.index.find</*WantsBytes=*/true>(block);
   if (found.frame == nullptr) return nullptr;
-  // The page's header will be wanted next, and can arrive together with the frame's.
-  __builtin_prefetch(found.bytes);
   auto& frame = static_cast<Frame&>(*found.frame);
   return try_pin(frame, file, block, required, refused, hold, is_new_visit) ? &frame : nullptr;
 }

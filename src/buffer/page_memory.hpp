@@ -4,6 +4,7 @@
 
 #include <pageio/buffer_pool.hpp>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -59,6 +60,17 @@ class PageMemory {
   // Turns the memory up to a little past `offset` into huge pages, if they are in use. Shared
   // memory does not get them by being touched, so this must run ahead of the first use.
   void prepare_up_to(std::uint64_t offset);
+
+  // How far a thread should do that ahead of the frame at `offset`, and whether it is time to. A
+  // small pool has no lead, and none takes over an eighth more than it uses.
+  static std::uint64_t lead_at(std::uint64_t offset) {
+    return std::min<std::uint64_t>(offset / 8, std::uint64_t{32} << 20);
+  }
+  [[nodiscard]] bool lead_is_short(std::uint64_t offset) const {
+    const std::size_t prepared = prepared_bytes_.load(std::memory_order_relaxed);
+    return huge_pages_ && prepared < frame_bytes_.load(std::memory_order_relaxed) &&
+           lead_at(offset) >= huge_page_bytes_ && prepared < offset + lead_at(offset);
+  }
 
   // The same for the usual batches of the staging memory, before the first write.
   void prepare_staging();

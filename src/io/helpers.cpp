@@ -106,7 +106,8 @@ class Helpers::Shared : public std::enable_shared_from_this<Shared> {
   os::Mutex mutex_{os::LockRank::helpers};
   os::CondVar changed_;
   os::CondVar task_ended_;
-  std::array<Queue, 6> queues_ GUARDED_BY(mutex_){{{32}, {32}, {32}, {8}, {16}, {64}}};  // By Work.
+  // By Work.
+  std::array<Queue, 7> queues_ GUARDED_BY(mutex_){{{32}, {32}, {32}, {8}, {16}, {64}, {1}}};
   std::size_t free_threads_ GUARDED_BY(mutex_) = 0;
   bool is_ending_ GUARDED_BY(mutex_) = false;
 };

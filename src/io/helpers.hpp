@@ -23,6 +23,7 @@ class Helpers {
     eviction,    // Writes dirty victims, and so may run the log hook.
     callback,    // Asks a stream's callback for blocks.
     checkpoint,  // Or a flush, or a warm-up.
+    memory,      // Makes huge pages ahead of their use.
   };
 
   Helpers();

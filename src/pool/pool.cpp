@@ -179,6 +179,7 @@ void Pool::close_unattended() {
 void Pool::end(void (Pool::*close_one)(OpenFile&)) {
   const os::Lock no_resize(resize_mutex);
   write_back_.stop_helpers();
+  io_.helpers().finish(Helpers::Work::memory);
   while (const std::shared_ptr<OpenFile> file = files_.file_after(0)) (this->*close_one)(*file);
   os::close_kept_descriptors();
   io_.shutdown();

@@ -104,14 +104,18 @@ struct PageIndex {
   }
 
   // While another thread changes the table, this may miss, or give a frame that is being reused.
+  template <bool WantsBytes = false>
   [[nodiscard, gnu::always_inline]] FrameVersion find(BlockNumber block) const {
     std::uint32_t link = bucket(block).load(std::memory_order_acquire) & ~bucket_lock;
     while (link != 0) {
       const std::size_t number = std::size_t{link} - 1;
       auto* frame = reinterpret_cast<FrameHead*>(frames + (number * FrameHead::descriptor_bytes));
+      // The page's header will be wanted next, and can arrive together with the frame's.
+      const std::byte* bytes = pages + (number * page_bytes);
+      if constexpr (WantsBytes) __builtin_prefetch(bytes);
       const std::uint64_t version = frame->version.load(std::memory_order_acquire);
       if (frame->holds(*file, block)) [[likely]] {
-        return {frame, version, pages + (number * page_bytes)};
+        return {frame, version, bytes};
       }
       link = frame->next.load(std::memory_order_acquire);
     }
