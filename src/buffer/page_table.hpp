@@ -2,6 +2,7 @@
 // PageIndex::find searches it without a lock. This file changes it.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -73,7 +74,10 @@ class PageTable {
   void describe_in(PageIndex& index) const {
     index.buckets = buckets_.items().data();
     index.frames = reinterpret_cast<std::byte*>(frames_.data());
-    index.bucket_shift = static_cast<std::uint64_t>(64 - std::countr_zero(buckets_.size()));
+    const int bits = std::countr_zero(buckets_.size());
+    index.bucket_shift = static_cast<std::uint32_t>(64 - bits);
+    index.group_shift = static_cast<std::uint32_t>(std::clamp(bits - 10, 4, 10));
+    index.group_mask = (std::uint64_t{1} << index.group_shift) - 1;
   }
 
   // It takes no lock, so it may miss, or give a frame that is being reused.

@@ -98,9 +98,10 @@ struct PageIndex {
     return (key_base + block) * 0x9E3779B97F4A7C15;
   }
 
-  // Sixteen consecutive blocks share a cache line, which a scan then misses only once.
+  // A group of consecutive blocks shares a cache line, or in a large table a page of memory. So a
+  // file's buckets take few entries of the TLB.
   [[nodiscard]] Shared<std::uint32_t>& bucket(BlockNumber block) const {
-    return buckets[(hash(block / 16) >> bucket_shift) ^ (block % 16)];
+    return buckets[(hash(block >> group_shift) >> bucket_shift) ^ (block & group_mask)];
   }
 
   // While another thread changes the table, this may miss, or give a frame that is being reused.
@@ -126,7 +127,9 @@ struct PageIndex {
   std::byte* frames = nullptr;
   const std::byte* pages = nullptr;
   std::size_t page_bytes = 0;
-  std::uint64_t bucket_shift = 0;
+  std::uint32_t bucket_shift = 0;
+  std::uint32_t group_shift = 0;
+  std::uint64_t group_mask = 0;
   FrameStore* store = nullptr;
 
   const OpenFile* file = nullptr;
