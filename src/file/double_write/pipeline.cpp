@@ -169,9 +169,10 @@ void Pipeline::start_writes(std::span<const PageWrite> writes, bool has_record) 
       self->serve_queue();
     });
   };
-  // A sync may stop the whole device. Writes that piled up meanwhile would keep look-ups waiting.
+  // A sync may stop the whole device. Bulk writes that piled up meanwhile would delay look-ups.
   const bool holds = has_helpers_ && has_record && writes.size() > 4 * HeldWrites::least_slice &&
-                     records_->file.target.device->depth() == Device::no_limit;
+                     (records_->file.target.device->depth() == Device::no_limit ||
+                      !std::ranges::all_of(writes, &PageWrite::is_bulk));
   held_.start_all(holds ? writes : std::span<const PageWrite>());
   if (!holds) {
     context_.start_writes(writes, {});
