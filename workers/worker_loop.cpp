@@ -78,7 +78,7 @@ class Worker {
   // The host orders two requests for one buffer, which ThreadSanitizer cannot see from here.
   static void note_order_through_host() {
 #ifdef __SANITIZE_THREAD__
-    static std::atomic<std::uint32_t> requests;
+    static os::Atomic<std::uint32_t> requests;
     ++requests;
 #endif
   }
@@ -111,6 +111,7 @@ class Worker {
     if (added_ == most_added_) return;
     const Seat seat = workers_.take_seat(index_, Activity::asleep);
     auto thread = detail::or_out_of_memory([&]() -> Result<os::Thread> {
+      mutex_.assert_held();
       if (!most_added_)
         most_added_ = std::min<std::uint64_t>(os::thread_limit() / 16, max_threads_of_worker - 1);
       if (added_ == most_added_) return Error(Errc::busy);
@@ -120,7 +121,10 @@ class Worker {
         leave(seat);
       });
     });
-    if (!thread) return workers_.leave(seat);
+    if (!thread) {
+      workers_.leave(seat);
+      return;
+    }
     threads_[seat] = *std::move(thread);
     ++added_;
   }

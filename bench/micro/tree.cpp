@@ -99,7 +99,8 @@ class Tree {
       if (node_in(page).level > 0 || node_in(page).load_count() == Node::capacity) {
         split(parent, page);
       } else if (pageio::Result<WriteGuard> leaf = page.write()) {
-        return node_to_change(*leaf).set(key, value);
+        node_to_change(*leaf).set(key, value);
+        return;
       }
     }
   }
@@ -116,7 +117,7 @@ class Tree {
       if (!parent.validate()) return {};
       page = below.value();
     } while (node_in(page).level > 0 &&
-             !(stops_if_full && node_in(page).load_count() == Node::capacity));
+             (!stops_if_full || node_in(page).load_count() < Node::capacity));
     return page;
   }
 

@@ -163,7 +163,7 @@ TEST_F(Optimistic, OneThatWaitsOutAWriterSeesItsChangeAndValidates) {
   WriteGuard writer = file.write(0).value();
   EXPECT_EQ(code_of(file.read_optimistic(0, IfLatched::wait)), Errc::page_held);
   on_threads(2, [&](std::size_t thread) {
-    if (thread == 0) return add_to_counter(std::move(writer));
+    if (thread == 0) add_to_counter(std::move(writer));
     const OptimisticRead page = file.read_optimistic(0, IfLatched::wait).value();
     EXPECT_EQ(counter_in(page.bytes()), 1);
     EXPECT_TRUE(page.validate());

@@ -149,14 +149,14 @@ TEST_F(Resources, WorkerThreadsLeaveMostOfALimitToTheHost) {
   permissions(dir.path(), std::filesystem::perms::all);
   in_own_process([&] {
     become_unprivileged();
-    const SoftLimit limit(RLIMIT_NPROC, 16 * 12);
+    const SoftLimit limit(RLIMIT_NPROC, 192);
     io = {.method = Method::worker, .worker_threads = true, .always_offload = true};
     open_pool(4000);
     evict_from_page_cache(path);
     file = open_file(path);
     EXPECT_TRUE(scans(shuffled(ascending(0, 4000, 3), 1), {.all_needed = true}));
     const std::filesystem::directory_iterator threads("/proc/self/task");
-    EXPECT_LE(std::ranges::distance(threads), (2 * 12) + 10);
+    EXPECT_LE(std::ranges::distance(threads), (192 / 8) + 10);
   });
 }
 

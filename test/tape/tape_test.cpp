@@ -262,7 +262,7 @@ TEST_F(Tapes, LookAheadGoesOnInTheTapesThatWereRewoundNext) {
 }
 
 TEST_F(Tapes, AMergeStartsItsTapesBeforeItComesToThem) {
-  options.memory_bytes = 9 * 32 * page_size;
+  options.memory_bytes = page_size * 32 * 9;
   open();
   std::array<Tape, 8> tapes;
   for (Tape& tape : tapes) tape = tape_of(many_blocks);
