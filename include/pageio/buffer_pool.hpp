@@ -174,8 +174,9 @@ class PAGEIO_API BufferPool {
 
   // Reads the listed pages on a thread of the pool's, as deep as look-ups allow, until no frame is
   // free. It passes over files that are not open now, blocks past their ends, and reads that fail.
-  // At its end, that thread calls `on_end` with the number of pages that it asked for, which must
-  // not throw. Fails with: invalid_argument, or the errno with which no thread could be started.
+  // At its end, that thread calls `on_end`, which must not throw, with the number of pages that it
+  // asked for. Closing or destroying the pool stops it, and waits for that call. Fails with:
+  // invalid_argument, or the errno with which no thread could be started.
   Result<void> warm_up(PageList list, std::function<void(std::uint64_t pages)> on_end = {}) const;
 
   // Changes IoOptions::io_workers of a running pool. Workers start and end in the background.

@@ -66,8 +66,9 @@ class PAGEIO_API OptimisticRead {
   }
 
   // These latch the page only if it has not changed, so success also validates. They wait their
-  // turn, as File::read and File::write do. They fail with: page_changed, pool_exhausted if the
-  // page has too many pins, wrong_process, and `write` with read_only.
+  // turn as File::read and File::write do, even if it changes meanwhile, so keep to the same latch
+  // order. They fail with: page_changed, pool_exhausted if the page has too many pins,
+  // wrong_process, and `write` with read_only.
   Result<ReadGuard> read() const;
   Result<WriteGuard> write() const;
 

@@ -153,9 +153,9 @@ class PAGEIO_API WriteGuard : public detail::PageHandle<detail::Hold::exclusive>
   void mark_imaged(Lsn record_end) noexcept;
 
   // Says that the engine has freed the page, so that it is not written, and is the first to be
-  // evicted. From then on it may read as any version since its last checkpoint, until it is
-  // overwritten. It counts as dirty until the log is durable up to the end of the record that freed
-  // it. A later mark or exclusive latch takes this back.
+  // evicted. It counts as dirty until the log is durable up to the end of the record that freed it.
+  // From then on it may read as any version since its last checkpoint. So when you use it again,
+  // fill all of it, and log that. A later mark or exclusive latch has it written again.
   void mark_dead() noexcept;
   void mark_dead(Lsn record_end) noexcept;
 

@@ -30,7 +30,7 @@ struct alignas(FrameHead::descriptor_bytes) Frame : FrameHead {
   os::Atomic<IoError> io_error;    // Of the last read or write to end.
   std::uint8_t queue;              // Replacement's.
   // The latch guards these four.
-  bool is_dead : 1;     // While `dirty`: the engine has freed it, so its write is skipped.
+  bool is_dead : 1;     // The engine has freed it, so its write is skipped.
   bool has_image : 1;   // In the log, since the last copy for writing.
   bool has_change : 1;  // Its PageChange is following the present guard.
   bool needs_sums : 1;  // Its file has copies, and the stored version has yet to be noted.

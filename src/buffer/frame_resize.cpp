@@ -40,6 +40,7 @@ bool FrameStore::try_move(Partition& partition, FrameId from, FrameId to) {
     order_page_bytes(std::memory_order_release);
     std::ranges::copy(bytes_of(source), bytes_of(target).begin());
     target.has_image = false;
+    target.is_dead = source.is_dead;
     target.needs_sums = source.needs_sums;
     if (file.pipeline() != nullptr && !source.needs_sums)
       stored_version_of(target).set(stored_version_of(source));

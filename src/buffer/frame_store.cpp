@@ -21,7 +21,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
       all_links_(max_frames),
       dirty_links_(max_frames),
       table_(frames_.items()),
-      partitioning_(max_frames),
+      partitioning_(frames, max_frames),
       file_lists_(std::size_t{partitioning_.size_of(0, max_frames)} * partition_count()),
       file_buckets_(std::size_t{std::bit_ceil(partitioning_.size_of(0, max_frames) / 4)} *
                     partition_count()),
@@ -247,7 +247,7 @@ bool FrameStore::map(Partition& partition, const Victim& victim, OpenFile& file,
       relist(partition, victim.frame, old_file, nullptr);
       return false;
     }
-    frame.has_image = false;
+    frame.has_image = frame.is_dead = false;
     frame.needs_sums = file.pipeline() != nullptr;
     frame.file.store(&file, std::memory_order_relaxed);
     frame.block.store(block, std::memory_order_relaxed);

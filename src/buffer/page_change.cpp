@@ -28,8 +28,12 @@ bool track_change(FrameStore& store, Frame& frame, FrameState word) {
     change.lsns.latched.lower_to(before.last_record_end);
     change.durable_at_latch = before.durable;
   }
-  return state::has_any(word, state::dirty) ? state::has_any(word, state::mapped)
-                                            : store.mark_provisionally_dirty(frame);
+  const bool is_mapped = state::has_any(word, state::dirty) ? state::has_any(word, state::mapped)
+                                                            : store.mark_provisionally_dirty(frame);
+  // A dead page's write may have been skipped, so its bytes are not the file's, changed or not.
+  if (frame.is_dead && is_mapped) frame.word().confirm_dirty();
+  frame.is_dead = false;
+  return is_mapped;
 }
 
 // A repair needs to know the version that the next write will replace. Here it is still at hand.
@@ -72,9 +76,9 @@ IoError cause_of_loss(FrameStore& store, const Frame& frame, FrameState word) no
 
 bool begin_change(FrameStore& store, Frame& frame) noexcept {
   if (store.in_forked_child()) return false;
-  frame.is_dead = false;
   const FrameState word = frame.word().load();
   if (state::has_any(word, state::dirty)) {
+    frame.is_dead = false;
     if (!store.log().is_in_use()) return state::has_any(word, state::mapped);
   } else {
     store.change_of(frame).sum = fingerprint_of(store.bytes_of(frame));
@@ -90,7 +94,6 @@ bool begin_overwrite(FrameStore& store, Frame& frame, Undo undo) {
     change.copy = new std::byte[bytes.size()];
     std::ranges::copy(bytes, change.copy);
   }
-  frame.is_dead = false;
   note_stored_version(store, frame, undo);
   change.undo.store(undo, std::memory_order_relaxed);
   change.exceptions = std::uncaught_exceptions();

@@ -114,10 +114,9 @@ void PageMemory::try_huge_pages_in(std::size_t offset, std::size_t end) const {
 
 void PageMemory::prepare_up_to(std::uint64_t offset) {
   if (!huge_pages_) return;
-  const std::size_t end =
-      std::min(offset + huge_page_bytes_, frame_bytes_.load(std::memory_order_relaxed));
-  std::size_t next = prepared_bytes_.load(std::memory_order_relaxed);
-  while (next < end) {
+  std::size_t next = prepared_bytes_.load();
+  // A shrink may lower both meanwhile, and what it has freed must stay so.
+  while (next < std::min(offset + huge_page_bytes_, frame_bytes_.load())) {
     if (!prepared_bytes_.compare_exchange_weak(next, next + huge_page_bytes_)) continue;
     try_huge_pages_in(next, next + huge_page_bytes_);
     next += huge_page_bytes_;

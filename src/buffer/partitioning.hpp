@@ -17,9 +17,12 @@ class Partitioning {
  public:
   static constexpr std::uint32_t chunk_frames = 16;
 
-  // For the pool's greatest size, since the number of partitions never changes.
-  explicit Partitioning(std::uint32_t frames)
-      : count_(std::clamp(std::bit_floor(frames / min_frames), 1U, max_partitions)) {}
+  // The number of partitions never changes. So it follows the pool's greatest size, as far as each
+  // has an eighth of its least size at first.
+  Partitioning(std::uint32_t frames, std::uint32_t max_frames)
+      : count_(
+            std::clamp(std::bit_floor(std::min(max_frames / min_frames, frames / (min_frames / 8))),
+                       1U, max_partitions)) {}
 
   [[nodiscard]] std::uint32_t count() const { return count_; }  // A power of two.
 

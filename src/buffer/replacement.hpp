@@ -70,6 +70,7 @@ class Replacement {
 
   // Whether a frame can be had without an eviction.
   [[nodiscard]] bool has_room() const { return !queues_[empty].empty() || touched_ < size_; }
+  [[nodiscard]] std::uint32_t room() const { return queues_[empty].size() + size_ - touched_; }
 
   // Takes a frame out of the queues and sets its word to 0. Spares frames that are
   // reserved, and with `for_file`, the pages of other files whose writes it would have to wait for.

@@ -34,7 +34,8 @@ class Helpers::Shared : public std::enable_shared_from_this<Shared> {
     const os::Lock lock(mutex_);
     Queue& queue = queues_[static_cast<std::size_t>(kind)];
     queue.is_closed = true;
-    while (queue.running > 0 || !queue.tasks.empty()) task_ended_.wait(mutex_);
+    while (queue.running > (queue_of_this_thread == &queue ? 1 : 0) || !queue.tasks.empty())
+      task_ended_.wait(mutex_);
   }
 
   void end() {
@@ -91,7 +92,9 @@ class Helpers::Shared : public std::enable_shared_from_this<Shared> {
   void run_first_of(Queue& queue) REQUIRES(mutex_) {
     --free_threads_;
     ++queue.running;
+    queue_of_this_thread = &queue;
     const ScopeExit count_its_end([&] {
+      queue_of_this_thread = nullptr;
       mutex_.assert_held();
       ++free_threads_;
       --queue.running;
@@ -103,11 +106,13 @@ class Helpers::Shared : public std::enable_shared_from_this<Shared> {
     std::exchange(taken.front(), nullptr)();  // Its end may destroy the pool, and these helpers.
   }
 
+  static inline thread_local const Queue* queue_of_this_thread = nullptr;
+
   os::Mutex mutex_{os::LockRank::helpers};
   os::CondVar changed_;
   os::CondVar task_ended_;
   // By Work.
-  std::array<Queue, 7> queues_ GUARDED_BY(mutex_){{{32}, {32}, {32}, {8}, {16}, {64}, {1}}};
+  std::array<Queue, 8> queues_ GUARDED_BY(mutex_){{{32}, {32}, {32}, {8}, {16}, {64}, {8}, {1}}};
   std::size_t free_threads_ GUARDED_BY(mutex_) = 0;
   bool is_ending_ GUARDED_BY(mutex_) = false;
 };

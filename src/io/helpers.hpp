@@ -22,8 +22,9 @@ class Helpers {
     sync,        // The same for a checkpoint's syncs.
     eviction,    // Writes dirty victims, and so may run the log hook.
     callback,    // Asks a stream's callback for blocks.
-    checkpoint,  // Or a flush, or a warm-up.
-    memory,      // Makes huge pages ahead of their use.
+    checkpoint,  // Or a flush.
+    warm_up,
+    memory,  // Makes huge pages ahead of their use.
   };
 
   Helpers();
@@ -40,7 +41,7 @@ class Helpers {
     return Error(Errc::out_of_memory);
   }
 
-  // Refuses later tasks of that kind, and waits for the others.
+  // Refuses later tasks of that kind, and waits for the others, but not for the caller's own.
   void finish(Work kind);
 
  private:

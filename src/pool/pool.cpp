@@ -177,6 +177,7 @@ void Pool::close_unattended() {
 }
 
 void Pool::end(void (Pool::*close_one)(OpenFile&)) {
+  io_.helpers().finish(Helpers::Work::warm_up);  // Its callback may use the caller's objects.
   const os::Lock no_resize(resize_mutex);
   write_back_.stop_helpers();
   io_.helpers().finish(Helpers::Work::memory);

@@ -74,6 +74,7 @@ Result<void> Pool::flush_log_before_truncation(OpenFile& file, std::optional<Lsn
 }
 
 Result<void> Pool::close_file(OpenFile& file) {
+  ++file.tries_to_close;
   constexpr const char* operation = "close";
   if (auto open = file.check_open(operation); !open) return open;
   for (int round = 0; round < max_close_rounds; ++round) {
@@ -108,6 +109,7 @@ Result<void> Pool::close_file(OpenFile& file) {
 }
 
 Result<void> Pool::discard_file(OpenFile& file) {
+  ++file.tries_to_close;
   if (auto unpinned = check_not_pinned(file, "discard"); !unpinned) return unpinned;
   const os::Lock closing(file.closing_mutex);
   drop_pages(file);

@@ -23,14 +23,17 @@ class WarmUp {
       : pool_(std::move(pool)), pages_(std::move(list.pages)) {
     std::map<std::string, std::shared_ptr<OpenFile>> by_path;
     for (const auto& file : pool_->files().files()) by_path.emplace(file->path(), file);
-    for (const std::filesystem::path& path : list.paths) files_.push_back(by_path[path.native()]);
+    for (const std::filesystem::path& path : list.paths) {
+      files_.push_back(by_path[path.native()]);
+      tries_to_close_.push_back(files_.back() ? files_.back()->tries_to_close.load() : 0);
+    }
   }
 
   std::uint64_t run() noexcept try {
     std::erase_if(pages_, [&](const PageList::Page& page) {
-      return !files_[page.file] || page.block >= files_[page.file]->zeros_from;
+      return !files_[page.file] || page.block >= files_[page.file]->zeros_from || is_present(page);
     });
-    pages_.resize(std::min<std::size_t>(pages_.size(), pool_->store().frame_count()));
+    pages_.resize(std::min<std::size_t>(pages_.size(), free_frames()));
     const std::size_t part = (pages_.size() / sorted_parts) + 1;
     for (std::size_t first = 0; first < pages_.size(); first += part) {
       std::ranges::sort(
@@ -38,7 +41,8 @@ class WarmUp {
           [](const PageList::Page& page) { return std::pair(page.file, page.block); });
     }
     Pages earlier;
-    for (Pages rest = pages_; !rest.empty() && pool_->store().partitions_with_room() != 0;) {
+    for (Pages rest = pages_; !rest.empty() && !pool_->files().is_closed() &&
+                              pool_->store().partitions_with_room() != 0;) {
       const Pages step = start_step(rest);
       rest = rest.subspan(step.size());
       wait_for(std::exchange(earlier, step));
@@ -52,6 +56,20 @@ class WarmUp {
  private:
   using Pages = std::span<const PageList::Page>;
 
+  [[nodiscard]] bool is_present(const PageList::Page& page) const {
+    return state::has_any(FrameStore::peek(*files_[page.file], page.block), state::mapped);
+  }
+
+  [[nodiscard]] std::size_t free_frames() const {
+    std::size_t count = 0;
+    for (std::uint32_t number = 0; number < pool_->store().partition_count(); ++number) {
+      FrameStore::Partition& partition = pool_->store().partition(number);
+      const os::Lock lock(partition.mutex);
+      count += partition.replacement.room();
+    }
+    return count;
+  }
+
   // Two steps are in flight, and keep to the device's depth together.
   Pages start_step(Pages pages) {
     OpenFile& file = *files_[pages[0].file];
@@ -61,10 +79,10 @@ class WarmUp {
     pages = pages.first(Device::count_within(pages, units, pool_->store().page_bytes()));
     std::vector<BlockNumber> missing;
     for (const PageList::Page& page : pages) {
-      if (!state::has_any(FrameStore::peek(file, page.block), state::mapped))
-        missing.push_back(page.block);
+      if (!is_present(page)) missing.push_back(page.block);
     }
-    if (file.is_closed() || missing.empty()) return pages;
+    // A close gives up on a file that keeps getting new reads.
+    if (file.tries_to_close != tries_to_close_[pages[0].file] || missing.empty()) return pages;
     started_ += prefetch(*pool_, file, std::move(missing));
     if (device.depth() > 1) device.note_bulk(2 * units);
     return pages;
@@ -81,7 +99,8 @@ class WarmUp {
   }
 
   std::shared_ptr<Pool> pool_;
-  FileTable::Files files_;  // Null for those that are not open.
+  FileTable::Files files_;                     // Null for those that are not open.
+  std::vector<std::uint32_t> tries_to_close_;  // Of each, at the start.
   std::vector<PageList::Page> pages_;
   std::uint64_t started_ = 0;
 };
@@ -122,12 +141,11 @@ Result<void> warm_up(const std::shared_ptr<Pool>& pool, PageList list,
     return explained(Errc::invalid_argument, operation, "a page is of file ", page.file,
                      ", but the list has ", list.paths.size(), " paths");
   }
-  return pool->io().helpers().add(
-      Helpers::Work::checkpoint,
-      [work = WarmUp(pool, std::move(list)), on_end = std::move(on_end)]() mutable {
-        const std::uint64_t pages = work.run();
-        if (on_end) on_end(pages);
-      });
+  return pool->io().helpers().add(Helpers::Work::warm_up, [work = WarmUp(pool, std::move(list)),
+                                                           on_end = std::move(on_end)]() mutable {
+    const std::uint64_t pages = work.run();
+    if (on_end) on_end(pages);
+  });
 }
 
 }  // namespace pageio::detail

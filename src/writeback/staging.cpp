@@ -67,10 +67,10 @@ double_write::PageWrite Staging::page_write(Place place) const {
           staged_[place].bulk == Bulk::all};
 }
 
+// The LSNs stay in the frame, where they count only if the page has come back to life meanwhile.
 bool Staging::skip_if_dead(Place place) {
   if (!staged_[place].is_dead) return false;
   Frame& frame = *empty(place).frame;
-  store_.lsns_of(frame).writing.clear();
   frame.io_error = IoError();
   store_.end_write(frame, /*succeeded=*/true);
   io_.wake_those_who_wait_for_writes();

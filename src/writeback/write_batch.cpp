@@ -14,11 +14,14 @@ std::optional<PageCopy> copy_for_writing(FrameStore& store, const FrameSnapshot&
   std::optional<PageCopy> made;
   // The frame may have been reused before the caller latched it. From then on its tag is stable.
   if (page.is_in(frame.word().load()) && frame.word().begin_write()) {
-    if (!frame.is_dead) std::ranges::copy(store.bytes_of(frame), copy.begin());
+    // A write that failed may have left the page torn, so it is repeated all the same.
+    const IoError last = frame.io_error;
+    const bool is_dead = frame.is_dead && (!last || last == IoError(Errc::log_failed));
+    if (!is_dead) std::ranges::copy(store.bytes_of(frame), copy.begin());
     frame.has_image = false;  // No other sharer touches it, because we have set `writing`.
     PageLsns& lsns = store.lsns_of(frame);
     lsns.dirty.move_to(lsns.writing);
-    made = {lsns.newest.load(std::memory_order_relaxed), frame.is_dead};
+    made = {lsns.newest.load(std::memory_order_relaxed), is_dead};
   }
   store.waiters().unlatch(frame, Hold::shared);
   return made;

@@ -74,6 +74,44 @@ TEST_F(DeadPages, ComeBackToLifeWithTheNextChange) {
   for (const BlockNumber block : ascending(0, 4)) EXPECT_EQ(stored_counter(path, block), 5);
 }
 
+TEST_F(DeadPages, AreWrittenIfTheyAreGivenTheBytesThatTheyDiedWith) {
+  add_to_counter(file.write(0).value());
+  file.flush().value();
+  for (const bool dies : {true, false}) {
+    WriteGuard page = file.write(0).value();
+    std::ranges::fill(page.bytes(), std::byte{0});
+    if (dies) page.mark_dead();
+    page.release();
+    file.flush().value();
+  }
+  EXPECT_EQ(stored_counter(path, 0), 0);
+}
+
+TEST_F(DeadPages, KeepTheirRecordsIfTheyComeBackBeforeTheLogIsDurable) {
+  pool_options.flush_log = [this](Lsn lsn) {
+    if (lsn == 30) log_change(3, 40);
+    return lsn;
+  };
+  start(16, 40);
+  log_change(0, 10);
+  pool.checkpoint().value();
+  log_change(3, 20);
+  file.write(3).value().mark_dead(30);
+  pool.checkpoint().value();
+  EXPECT_EQ(pool.oldest_dirty_lsn(), 10);
+}
+
+TEST_F(DeadPages, AreWrittenIfAFailedWriteMayHaveTornThem) {
+  add_to_counter(file.write(0).value());
+  fail(IoOperation::write, ENOSPC);
+  EXPECT_EQ(code_of(file.flush()), std::errc::no_space_on_device);
+  fail(IoOperation::write, 0);
+  add_to_counter(file.write(0).value());
+  file.write(0).value().mark_dead();
+  file.flush().value();
+  EXPECT_EQ(stored_counter(path, 0), 2);
+}
+
 TEST_F(DeadPages, AnAbandonedOverwriteTakesItsMarkBack) {
   add_to_counter(file.write(0).value());
   WriteGuard page = file.overwrite(0).value();

@@ -71,7 +71,7 @@ TEST_F(ResizingThePool, AShrinkAsksTheLogBeforeItWrites) {
   for (const BlockNumber block : ascending(0, 64)) file.write(block).value().mark_dirty(7);
   tap.on_submit = [&](const IoRequest&) { EXPECT_EQ(durable, 7); };
   resize(16).value();
-  EXPECT_EQ(file.stats().io.bytes_written, 48 * page_size);
+  EXPECT_GE(file.stats().io.bytes_written, 48 * page_size);  // Victims that make room, too.
   EXPECT_EQ(pool.oldest_dirty_lsn(), 0);
   crash();
 }
@@ -132,6 +132,17 @@ TEST_F(ResizingThePool, AShrinkKeepsTheHotPagesAndTheirChanges) {
     expect_changed_pages(4096);
     EXPECT_TRUE(can_pin_every_frame());
   }
+}
+
+TEST_F(ResizingThePool, RoomToGrowCostsASmallPoolNoHotPages) {
+  pool_options.max_pool_bytes = 262144 * page_size;
+  start(1024, 1024);
+  for (const BlockNumber block : ascending(0, 1024)) file.pin(block).value();
+  for (int visit = 0; visit < 3; ++visit) {
+    for (const BlockNumber block : ascending(800, 1024, 2)) file.pin(block).value();
+  }
+  resize(256).value();
+  for (const BlockNumber block : ascending(800, 1024, 2)) EXPECT_TRUE(file.try_pin(block)) << block;
 }
 
 TEST_F(ResizingThePool, AShrinkSucceedsThoughSomebodyAlwaysHasTheRoot) {

@@ -53,11 +53,22 @@ TEST_F(WarmingUp, MergesItsReadsAndPassesOverWhatIsNotThere) {
   EXPECT_THAT(message_of(pool.warm_up(list)), HasSubstr("the list has 2 paths"));
 }
 
-TEST_F(WarmingUp, LeavesAFullPoolAlone) {
+TEST_F(WarmingUp, TakesOnlyTheFramesThatAreFree) {
   open(64, 200);
-  for (const BlockNumber block : ascending(0, 64)) file.pin(block).value();
-  EXPECT_EQ(start_warm_up(pool, list_of(path, ascending(100, 200))).get(), 0);
+  for (const BlockNumber block : ascending(0, 60)) file.pin(block).value();
+  EXPECT_EQ(start_warm_up(pool, list_of(path, ascending(50, 200))).get(), 4);
+  EXPECT_EQ(start_warm_up(pool, list_of(path, ascending(50, 200))).get(), 0);
   EXPECT_EQ(pool.stats().cache.evictions, 0);
+}
+
+TEST_F(WarmingUp, ItsCallbackMayCloseThePool) {
+  open(64, 200);
+  const auto closed = std::make_shared<std::promise<bool>>();
+  const auto close = [this, closed](std::uint64_t /*pages*/) {
+    closed->set_value(pool.close().has_value());
+  };
+  pool.warm_up(list_of(path, {1}), close).value();
+  EXPECT_TRUE(closed->get_future().get());
 }
 
 TEST_P(EveryMethod, AWarmUpKeepsNoPoolFromClosing) {
@@ -65,7 +76,7 @@ TEST_P(EveryMethod, AWarmUpKeepsNoPoolFromClosing) {
   std::future<std::uint64_t> end = start_warm_up(pool, list_of(path, ascending(0, 4000, 3)));
   file.pin(3999).value();
   EXPECT_TRUE(pool.close());
-  EXPECT_LE(end.get(), 1334);
+  EXPECT_EQ(end.wait_for(std::chrono::seconds(0)), std::future_status::ready);
   EXPECT_TRUE(pool.resident_pages().pages.empty());
   EXPECT_EQ(code_of(pool.warm_up({})), Errc::closed);
 }
