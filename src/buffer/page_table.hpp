@@ -75,9 +75,9 @@ class PageTable {
     index.buckets = buckets_.items().data();
     index.frames = reinterpret_cast<std::byte*>(frames_.data());
     const int bits = std::countr_zero(buckets_.size());
-    index.bucket_shift = static_cast<std::uint32_t>(64 - bits);
-    index.group_shift = static_cast<std::uint32_t>(std::clamp(bits - 10, 4, 10));
-    index.group_mask = (std::uint64_t{1} << index.group_shift) - 1;
+    index.bucket_shift = static_cast<std::uint16_t>(64 - bits);
+    index.group_shift = static_cast<std::uint16_t>(std::clamp(bits - 10, 4, 10));
+    index.group_mask = (1U << index.group_shift) - 1;
   }
 
   // It takes no lock, so it may miss, or give a frame that is being reused.

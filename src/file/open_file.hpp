@@ -155,13 +155,13 @@ class OpenFile final : private IoClient {
   const bool writable;
   mutable FileCounters counters;
   const PageIndex index;
-  os::Atomic<bool> sync_failed{false};  // What the file holds may be stale.
+  os::Atomic<bool> sync_failed{false};          // What the file holds may be stale.
+  os::Atomic<std::uint32_t> tries_to_close{0};  // Each ends the warm-ups of the file.
   os::Atomic<BlockNumber> block_count{0};
   os::Atomic<BlockNumber> zeros_from{0};  // Later blocks have never been written.
   mutable PartitionSet with_dirty;        // FrameStore's: where it has pages that must be written.
-  os::Atomic<std::uint32_t> tries_to_close{0};  // Each ends the warm-ups of the file.
-  LeastLsn unsynced;                         // Of pages that were written, or cut off while dirty.
-  LeastLsn lost;                             // Of changes that no write will ever have.
+  LeastLsn unsynced;                      // Of pages that were written, or cut off while dirty.
+  LeastLsn lost;                          // Of changes that no write will ever have.
   os::Atomic<bool> has_been_changed{false};  // Between its opening and its last sync.
 
   // Held from marking the file `closed` until it is released, so that one closer owns the outcome.

@@ -192,10 +192,11 @@ TEST_P(Depth, TheLimitEndsOnceTheLookUpsHaveStopped) {
   });
 }
 
+// On the second, a run has so few look-ups that those which meet its start reach the p95.
 // On the last, one request more or less changes a look-up's time by two thirds.
 INSTANTIATE_TEST_SUITE_P(Of, Depth,
                          testing::Values(Shape{"cloud", 1ms, 16'000, 1000},
-                                         Shape{"distant", 5ms, 16'000, 1000},
+                                         Shape{"distant", 5ms, 16'000, 1000, 2.25},
                                          Shape{"rationed", 1ms, 3000, 125},
                                          Shape{"near_and_rationed", 200us, 3000, 125, 2.6}),
                          [](const auto& shape) { return shape.param.name; });

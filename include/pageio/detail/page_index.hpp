@@ -127,9 +127,9 @@ struct PageIndex {
   std::byte* frames = nullptr;
   const std::byte* pages = nullptr;
   std::size_t page_bytes = 0;
-  std::uint32_t bucket_shift = 0;
-  std::uint32_t group_shift = 0;
-  std::uint64_t group_mask = 0;
+  std::uint16_t bucket_shift = 0;
+  std::uint16_t group_shift = 0;
+  std::uint32_t group_mask = 0;
   FrameStore* store = nullptr;
 
   const OpenFile* file = nullptr;
