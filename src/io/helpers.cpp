@@ -34,7 +34,7 @@ class Helpers::Shared : public std::enable_shared_from_this<Shared> {
     const os::Lock lock(mutex_);
     Queue& queue = queues_[static_cast<std::size_t>(kind)];
     queue.is_closed = true;
-    while (queue.running > (queue_of_this_thread == &queue ? 1 : 0) || !queue.tasks.empty())
+    while (queue.running > (queue_of_this_thread == &queue ? 1U : 0U) || !queue.tasks.empty())
       task_ended_.wait(mutex_);
   }
 
