@@ -51,8 +51,11 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
 }
 
 PageIndex FrameStore::index() {
-  PageIndex index{
-      .pages = pages_, .page_bytes = page_bytes(), .store = this, .process = process_.number()};
+  PageIndex index{.pages = pages_,
+                  .page_bytes = page_bytes(),
+                  .page_shift = static_cast<std::uint16_t>(page_shift_),
+                  .store = this,
+                  .process = process_.number()};
   table_.describe_in(index);
   return index;
 }

@@ -2,7 +2,6 @@
 // PageIndex::find searches it without a lock. This file changes it.
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <span>
@@ -74,10 +73,8 @@ class PageTable {
   void describe_in(PageIndex& index) const {
     index.buckets = buckets_.items().data();
     index.frames = reinterpret_cast<std::byte*>(frames_.data());
-    const int bits = std::countr_zero(buckets_.size());
-    index.bucket_shift = static_cast<std::uint16_t>(64 - bits);
-    index.group_shift = static_cast<std::uint16_t>(std::clamp(bits - 10, 4, 10));
-    index.group_mask = (1U << index.group_shift) - 1;
+    index.bucket_bits = static_cast<std::uint16_t>(std::countr_zero(buckets_.size()));
+    index.bucket_mask = static_cast<std::uint32_t>(buckets_.size() - 1);
   }
 
   // It takes no lock, so it may miss, or give a frame that is being reused.

@@ -21,11 +21,10 @@ OpenFile::OpenFile(FileContext& context, const std::filesystem::path& path,
       context_(context),
       path_(path),
       mode_(options.mode),
-      page_shift_(std::countr_zero(index.page_bytes)),
       target_{.file = {.id = id, .direct = options.direct, .reserve_space = options.reserve_space},
               .checksum = options.checksum,
               .first_block = options.first_block,
-              .page_bytes = static_cast<std::uint32_t>(index.page_bytes),
+              .page_bytes = index.page_bytes,
               .counters = &counters},
       descriptor_(borrowed < 0 ? os::Descriptor() : os::Descriptor::borrow(borrowed)) {}
 
@@ -34,6 +33,7 @@ PageIndex OpenFile::own_index(PageIndex of_pool) const {
   const std::optional<std::uint32_t> pool_hits = counters.of_pool.place();
   of_pool.file = this;
   of_pool.key_base = id * 0xD6E8FEB86659FD93;
+  of_pool.first_bucket = static_cast<std::uint32_t>(of_pool.start_of_lap(0));
   of_pool.file_hits = file_hits.value_or(0);
   of_pool.pool_hits = pool_hits.value_or(0);
   // No thread has that number, so all its hits take the long way, which counts them.
@@ -109,7 +109,7 @@ Result<void> OpenFile::start(const FileOptions& options) {
   if (!status) return status.error();
   // The writer that we waited for has deleted it, so nobody would ever find our changes.
   if (writable && had_name_ && !status->has_name) return error(errno_code(ENOENT), "open");
-  zeros_from = block_count = status->bytes >> page_shift_;
+  zeros_from = block_count = status->bytes >> index.page_shift;
   partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
 
   const bool writes_to_file = writable && context_.io.traits().keeps_pages_in_file;
@@ -235,7 +235,8 @@ Result<BlockNumber> OpenFile::extend(std::uint64_t pages, bool is_total) {
   if (is_total) pages -= first;
   if (partial_bytes_ != 0) return error(Errc::partial_page, operation, first);
   constexpr std::uint64_t max_file_bytes = std::numeric_limits<std::int64_t>::max();
-  if (pages > (max_file_bytes >> page_shift_) - first) return error(errno_code(EFBIG), operation);
+  if (pages > (max_file_bytes >> index.page_shift) - first)
+    return error(errno_code(EFBIG), operation);
   if (pages == 0) return first;
   // Else old pages would come back in place of zeros.
   if (auto cut = cut_on_disk(); !cut) return cut.error();
@@ -300,8 +301,8 @@ Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
   note_change();  // It may come first, because the file leaves that list only under our mutex.
   if (const IoError io_error = size_watch_.check()) return error(io_error.code(), operation);
   IoTarget target = target_;
-  if (reserve_ahead(pages << page_shift_)) target.file.reserve_space = false;
-  const IoError io_error = context_.io.run(IoOperation::resize, target, pages << page_shift_);
+  if (reserve_ahead(pages << index.page_shift)) target.file.reserve_space = false;
+  const IoError io_error = context_.io.run(IoOperation::resize, target, pages << index.page_shift);
   if (copies_) ++copies_->changes;
   needs_sync_ = true;
   size_is_durable_ = false;
@@ -309,12 +310,12 @@ Result<void> OpenFile::resize(std::uint64_t pages, const char* operation) {
     size_watch_.note_failed_resize();
     return error(io_error.code(), operation);
   }
-  size_watch_.note_size(pages << page_shift_);
+  size_watch_.note_size(pages << index.page_shift);
   return {};
 }
 
 IoError OpenFile::before_write(BlockNumber end) {
-  if (const IoError io_error = size_watch_.check_write(end << page_shift_)) return io_error;
+  if (const IoError io_error = size_watch_.check_write(end << index.page_shift)) return io_error;
   os::raise_to(zeros_from, end);
   return {};
 }
@@ -324,7 +325,8 @@ bool OpenFile::start_writeback(BlockNumber first, BlockNumber end) {
   if (target_.file.direct || !needs_sync_ || !sync_mutex_.try_lock()) return false;
   const os::Lock lock(sync_mutex_, std::adopt_lock);
   if (attached_)
-    os::start_writeback(descriptor_.get(), first << page_shift_, (end - first) << page_shift_);
+    os::start_writeback(descriptor_.get(), first << index.page_shift,
+                        (end - first) << index.page_shift);
   return attached_;
 }
 

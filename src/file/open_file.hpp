@@ -74,7 +74,7 @@ class OpenFile final : private IoClient {
   [[nodiscard]] const os::FileIdentity& identity() const { return identity_; }
   [[nodiscard]] std::uint32_t inode_generation() const { return inode_generation_; }
   [[nodiscard]] std::uint64_t size_bytes() const {
-    return (block_count << page_shift_) + partial_bytes_;
+    return (block_count << index.page_shift) + partial_bytes_;
   }
 
   // The holder of `closing_mutex` changes the state. Only an open file gets frames.
@@ -195,7 +195,6 @@ class OpenFile final : private IoClient {
   mutable os::Atomic<const std::filesystem::path*> parsed_path_{nullptr};
   os::Atomic<State> state_{State::open};
   const OpenMode mode_;
-  const int page_shift_;
   IoTarget target_;
   double_write::Pipeline* pipeline_ = nullptr;  // `copies_` owns it.
   std::shared_ptr<FileCopies> copies_;

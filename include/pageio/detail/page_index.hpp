@@ -93,15 +93,22 @@ struct PageIndex {
   // A link is a frame's number plus 1, or 0. A bucket is a link, and this bit as a lock.
   static constexpr std::uint32_t bucket_lock = std::uint32_t{1} << 31;
 
-  // Multiplying by the golden ratio spreads consecutive blocks with hardly a collision.
+  // Multiplying by the golden ratio spreads consecutive numbers with hardly a collision.
   [[nodiscard]] std::uint64_t hash(BlockNumber block) const {
     return (key_base + block) * 0x9E3779B97F4A7C15;
   }
 
-  // A group of consecutive blocks shares a cache line, or in a large table a page of memory. So a
-  // file's buckets take few entries of the TLB.
-  [[nodiscard]] Shared<std::uint32_t>& bucket(BlockNumber block) const {
-    return buckets[(hash(block >> group_shift) >> bucket_shift) ^ (block & group_mask)];
+  // A file's blocks go round the table in order, and each lap starts at a place of its own. Blocks
+  // of one lap never collide, whatever their stride, and neighbours share a cache line.
+  [[nodiscard]] std::uint64_t start_of_lap(std::uint64_t lap) const {
+    return hash(lap) >> (64 - bucket_bits);
+  }
+  // A descent waits for this at each level, so the first lap takes a branch and no multiplication.
+  [[nodiscard, gnu::always_inline]] Shared<std::uint32_t>& bucket(BlockNumber block) const {
+    if (block <= bucket_mask) [[likely]] {
+      return buckets[(first_bucket + block) & bucket_mask];
+    }
+    return buckets[(start_of_lap(block >> bucket_bits) + block) & bucket_mask];
   }
 
   // While another thread changes the table, this may miss, or give a frame that is being reused.
@@ -111,9 +118,11 @@ struct PageIndex {
     while (link != 0) {
       const std::size_t number = std::size_t{link} - 1;
       auto* frame = reinterpret_cast<FrameHead*>(frames + (number * FrameHead::descriptor_bytes));
-      // The page's header will be wanted next, and can arrive together with the frame's.
-      const std::byte* bytes = pages + (number * page_bytes);
-      if constexpr (WantsBytes) __builtin_prefetch(bytes);
+      // The page's header and first slots will be wanted next, and can arrive with the descriptor.
+      const std::byte* bytes = pages + (number << page_shift);
+      if constexpr (WantsBytes) {
+        for (std::size_t line = 0; line < 4; ++line) __builtin_prefetch(bytes + (line * 64));
+      }
       const std::uint64_t version = frame->version.load(std::memory_order_acquire);
       if (frame->holds(*file, block)) [[likely]] {
         return {frame, version, bytes};
@@ -126,10 +135,11 @@ struct PageIndex {
   Shared<std::uint32_t>* buckets = nullptr;
   std::byte* frames = nullptr;
   const std::byte* pages = nullptr;
-  std::size_t page_bytes = 0;
-  std::uint16_t bucket_shift = 0;
-  std::uint16_t group_shift = 0;
-  std::uint32_t group_mask = 0;
+  std::uint32_t page_bytes = 0;
+  std::uint16_t page_shift = 0;
+  std::uint16_t bucket_bits = 0;
+  std::uint32_t bucket_mask = 0;
+  std::uint32_t first_bucket = 0;
   FrameStore* store = nullptr;
 
   const OpenFile* file = nullptr;
