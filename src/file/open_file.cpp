@@ -71,6 +71,7 @@ Result<void> OpenFile::open_or_check_descriptor(std::filesystem::perms permissio
                                           &was_opened_);
   if (!descriptor) return descriptor.error();
   descriptor_ = *std::move(descriptor);
+  os::stop_access_times(descriptor_.get());
   return {};
 }
 

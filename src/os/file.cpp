@@ -382,6 +382,7 @@ bool has_atomic_writes(int descriptor, std::uint32_t page_bytes) noexcept {
 bool has_direct_io(int descriptor) noexcept {
   return (::fcntl(descriptor, F_GETFL) & O_DIRECT) != 0;
 }
+void stop_access_times(int descriptor) noexcept { change_flags(descriptor, O_NOATIME, 0); }
 void disable_direct_io(int descriptor) noexcept { change_flags(descriptor, 0, O_DIRECT); }
 
 void start_writeback(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept {

@@ -108,6 +108,10 @@ bool has_atomic_writes(int descriptor, std::uint32_t page_bytes) noexcept;
 bool has_direct_io(int descriptor) noexcept;
 void disable_direct_io(int descriptor) noexcept;
 
+// Looking after the time of the last access is a tenth of a cached read. Only the file's owner may
+// do without it, and for anybody else this does nothing.
+void stop_access_times(int descriptor) noexcept;
+
 // Has the kernel begin to write a range's dirty pages to the device. It does not wait for that, and
 // so leaves any failure for the next sync to report.
 void start_writeback(int descriptor, std::uint64_t offset, std::uint64_t bytes) noexcept;
