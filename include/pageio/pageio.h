@@ -204,6 +204,17 @@ typedef struct pageio_histogram {
 // In nanoseconds.
 uint64_t pageio_histogram_quantile(const pageio_histogram* histogram, double share);
 
+enum pageio_io {
+  PAGEIO_IO_READ = 0,
+  PAGEIO_IO_WRITE = 1,
+  PAGEIO_IO_SYNC = 2,
+  PAGEIO_IO_RESIZE = 3
+};
+
+// It is called for each pageio::RequestInFlight. `path` is valid during that call.
+typedef void pageio_request_visitor(void* context, uint32_t io, const char* path, uint64_t offset,
+                                    uint64_t bytes, uint64_t age_nanoseconds);
+
 // Handles. A call that makes one sets it to null if it fails. Each must be freed, in any order, and
 // freeing null does nothing. Freeing a pool or a file that is open writes and syncs, as its
 // destructor does. A null handle behaves as one that is closed. No other pointer may be null,
@@ -260,6 +271,14 @@ int pageio_pool_method(const pageio_pool* pool, uint32_t* method);
 int pageio_pool_stats(const pageio_pool* pool, pageio_stats* stats);
 int pageio_pool_latencies(const pageio_pool* pool, pageio_histogram* reads,
                           pageio_histogram* writes);
+int pageio_pool_requests_in_flight(const pageio_pool* pool, pageio_request_visitor* visit,
+                                   void* context);
+// Calls `visit` once, with the rest of pageio::WorkerStats. Its arguments are valid during that
+// call.
+int pageio_pool_workers(const pageio_pool* pool,
+                        void (*visit)(void* context, const int* process_ids, size_t count,
+                                      const char* last_failure),
+                        void* context);
 // Calls `visit` for each page of BufferPool::resident_pages. `path` is valid during that call.
 int pageio_pool_resident_pages(const pageio_pool* pool,
                                void (*visit)(void* context, const char* path, uint64_t block),
@@ -293,6 +312,8 @@ int pageio_file_flush(pageio_file* file);
 int pageio_file_stats(const pageio_file* file, pageio_stats* stats);
 int pageio_file_latencies(const pageio_file* file, pageio_histogram* reads,
                           pageio_histogram* writes);
+int pageio_file_requests_in_flight(const pageio_file* file, pageio_request_visitor* visit,
+                                   void* context);
 
 // `started` gets the number of pages whose reads were started, and may be null. A range goes up to
 // `end`, and does not include it.

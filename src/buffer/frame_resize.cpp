@@ -64,9 +64,7 @@ Claim FrameStore::vacate(Partition& partition, FrameId id) {
   }
   const Victim victim = partition.replacement.take(nullptr, /*spares_stale_reads=*/true);
   if (victim.status == AllocStatus::ok) {
-    evict(partition, victim);
-    if (has_any(victim.was, mapped))
-      relist(partition, victim.frame, frames_[victim.frame].file, nullptr);
+    relist(partition, victim.frame, evict(partition, victim), nullptr);
     if (!try_move(partition, id, victim.frame)) partition.replacement.free(victim.frame);
   }
   publish(partition);
@@ -89,8 +87,7 @@ Claim FrameStore::remove_last_frame(bool may_move) {
                           ? snapshot(id)
                           : FrameSnapshot{nullptr, 0, 0, &frames_[id]}};
   }
-  evict(partition, victim);
-  if (has_any(victim.was, mapped)) relist(partition, id, frames_[id].file, nullptr);
+  relist(partition, id, evict(partition, victim), nullptr);
   partition.replacement.set_size(partitioning_.size_of(partition.number, id));
   frame_count_ = id;
   publish(partition);

@@ -235,8 +235,7 @@ FrameSnapshot FrameStore::snapshot(FrameId id) const {
 bool FrameStore::map(Partition& partition, const Victim& victim, OpenFile& file, BlockNumber block,
                      FillMode mode, IoWaitRef wait_ref) {
   Frame& frame = frames_[victim.frame];
-  const OpenFile* old_file = has_any(victim.was, mapped) ? frame.file.load() : nullptr;
-  evict(partition, victim);
+  const OpenFile* old_file = evict(partition, victim);
 
   const bool by_reading = is_by_reading(mode);
   {
@@ -298,11 +297,13 @@ void FrameStore::unmap(Partition& partition, FrameId id, FrameState was) {
   if (has_any(was, prefetched)) file.counters.add(Counters::look_ahead_wasted);
 }
 
-// Takes the page of a victim, if it has one, out of the page table.
-void FrameStore::evict(Partition& partition, const Victim& victim) {
-  if (!has_any(victim.was, mapped)) return;
-  frames_[victim.frame].file.load()->counters.add(Counters::evictions);
+// Takes the page of a victim, if it has one, out of the page table. Returns its file.
+const OpenFile* FrameStore::evict(Partition& partition, const Victim& victim) {
+  if (!has_any(victim.was, mapped)) return nullptr;
+  const OpenFile* file = frames_[victim.frame].file;
+  file->counters.add(Counters::evictions);
   unmap(partition, victim.frame, victim.was);
+  return file;
 }
 
 // A frame that stays with its file keeps its place, which spares a miss several cache lines.

@@ -250,7 +250,7 @@ class FrameStore {
       REQUIRES(partition.mutex);
   static void unlist_dirty(Partition& partition, const OpenFile& file, FrameId id)
       REQUIRES(partition.mutex);
-  void evict(Partition& partition, const Victim& victim) REQUIRES(partition.mutex);
+  const OpenFile* evict(Partition& partition, const Victim& victim) REQUIRES(partition.mutex);
   Claim vacate(Partition& partition, FrameId id) REQUIRES(partition.mutex);
   bool try_move(Partition& partition, FrameId from, FrameId to) REQUIRES(partition.mutex);
   void size_write_batches();

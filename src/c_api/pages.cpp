@@ -148,6 +148,7 @@ int pageio_page_abandon(pageio_page* page) {
 
 int pageio_file_look(pageio_file* file, uint64_t block, int waits, pageio_look* look) {
   look->bytes = nullptr;
+  look->size = look->block = 0;
   return guarded([&] {
     using enum pageio::IfLatched;
     const auto read = handle_of(file).read_optimistic(block, waits != 0 ? wait : go_on);

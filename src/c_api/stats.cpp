@@ -50,6 +50,17 @@ int write_latencies(const IoStats& io, pageio_histogram* reads, pageio_histogram
   return PAGEIO_OK;
 }
 
+static_assert(PAGEIO_IO_RESIZE == static_cast<int>(IoOperation::resize));
+
+template <class Wrapper>
+int visit_requests(const Wrapper* wrapper, pageio_request_visitor* visit, void* context) {
+  return guarded([&] {
+    for (const auto& [io, path, offset, bytes, age] : handle_of(wrapper).requests_in_flight())
+      visit(context, static_cast<std::uint32_t>(io), path.c_str(), offset, bytes, count_of(age));
+    return int{PAGEIO_OK};
+  });
+}
+
 }  // namespace
 }  // namespace pageio::detail::c_api
 
@@ -82,6 +93,27 @@ int pageio_pool_latencies(const pageio_pool* pool, pageio_histogram* reads,
 int pageio_file_latencies(const pageio_file* file, pageio_histogram* reads,
                           pageio_histogram* writes) {
   return guarded([&] { return write_latencies(handle_of(file).stats().io, reads, writes); });
+}
+
+int pageio_pool_requests_in_flight(const pageio_pool* pool, pageio_request_visitor* visit,
+                                   void* context) {
+  return visit_requests(pool, visit, context);
+}
+
+int pageio_file_requests_in_flight(const pageio_file* file, pageio_request_visitor* visit,
+                                   void* context) {
+  return visit_requests(file, visit, context);
+}
+
+int pageio_pool_workers(const pageio_pool* pool,
+                        void (*visit)(void* context, const int* process_ids, size_t count,
+                                      const char* last_failure),
+                        void* context) {
+  return guarded([&] {
+    const pageio::WorkerStats all = handle_of(pool).stats().workers;
+    visit(context, all.process_ids.data(), all.process_ids.size(), all.last_failure.c_str());
+    return int{PAGEIO_OK};
+  });
 }
 
 uint64_t pageio_histogram_quantile(const pageio_histogram* histogram, double share) {

@@ -40,16 +40,18 @@ std::optional<std::uint64_t> lowest_limit(const std::filesystem::path& membershi
   return lowest;
 }
 
-// No limit is "max" in version 2, and a huge number in version 1.
+// No limit is "max", or in version 1 a huge number.
+std::optional<std::uint64_t> number_in(const std::string& path) {
+  std::uint64_t number = 0;
+  return std::ifstream(path) >> number ? std::optional(number) : std::nullopt;
+}
+
 std::optional<std::uint64_t> memory_limit_in(const std::string& folder, bool unified) {
-  std::ifstream file(folder + (unified ? "/memory.max" : "/memory.limit_in_bytes"));
-  std::uint64_t bytes = 0;
-  return file >> bytes ? std::optional(bytes) : std::nullopt;
+  return number_in(folder + (unified ? "/memory.max" : "/memory.limit_in_bytes"));
 }
 
 std::optional<std::uint64_t> task_limit_in(const std::string& folder, bool /*unified*/) {
-  std::uint64_t tasks = 0;
-  return std::ifstream(folder + "/pids.max") >> tasks ? std::optional(tasks) : std::nullopt;
+  return number_in(folder + "/pids.max");
 }
 
 // No quota is "max" in version 2, and -1 in version 1.

@@ -197,6 +197,28 @@ TEST_F(CApi, AStructureOfALaterReleaseWorksUnlessItUsesANewField) {
   }
 }
 
+TEST_F(CApi, ListsRequestsInFlightAndWorkers) {
+  ASSERT_EQ(open(), PAGEIO_OK);
+  ASSERT_EQ(pageio_file_prefetch_range(file, 3, 5, nullptr), PAGEIO_OK);
+  using Request = std::tuple<std::uint32_t, std::string, std::uint64_t, std::uint64_t>;
+  std::vector<Request> found;
+  const auto visit = [](void* context, std::uint32_t io, const char* name, std::uint64_t offset,
+                        std::uint64_t bytes, std::uint64_t /*age*/) {
+    static_cast<std::vector<Request>*>(context)->emplace_back(io, name, offset, bytes);
+  };
+  EXPECT_EQ(pageio_pool_requests_in_flight(pool, visit, &found), PAGEIO_OK);
+  EXPECT_EQ(pageio_file_requests_in_flight(file, visit, &found), PAGEIO_OK);
+  const Request read(PAGEIO_IO_READ, path, 3 * page_size, 2 * page_size);
+  EXPECT_THAT(found, testing::ElementsAre(read, read));
+
+  std::size_t workers = 7;
+  const auto count = [](void* context, const int* /*ids*/, std::size_t size, const char* failure) {
+    *static_cast<std::size_t*>(context) = size + std::strlen(failure);
+  };
+  EXPECT_EQ(pageio_pool_workers(pool, count, &workers), PAGEIO_OK);
+  EXPECT_EQ(workers, 0);
+}
+
 TEST_F(CApi, MistakesAreNamed) {
   const auto message_of_refusal = [](int code) {
     return code == PAGEIO_INVALID_ARGUMENT ? pageio_last_error() : "no refusal";
