@@ -45,6 +45,10 @@ Claim FrameAllocator::claim(OpenFile& file, std::span<const BlockNumber> blocks,
     claim_as_last_resort(request, claim);
     claim.is_last_resort = true;
   }
+  // Memory that a direct read is filling cannot become a huge page, and look-ahead never rests.
+  store_.memory().note_claimed(file.target().file.direct && is_ahead(mode)
+                                   ? PageMemory::bytes_before_huge_pages
+                                   : std::size_t{claim.count} * store_.page_bytes());
   for (const Frame* frame : out.first(claim.count))
     store_.memory().prepare_up_to(store_.offset_of(*frame));
   if (claim.count > 0 && store_.memory().lead_is_short(store_.offset_of(*out[0])))

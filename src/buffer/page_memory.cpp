@@ -56,10 +56,11 @@ Result<std::unique_ptr<PageMemory>> PageMemory::create(const PoolOptions& option
   auto shared = os::SharedMemory::create("pageio-pool", gap_offset + scratch_bytes(frame_bytes));
   if (!shared) return shared.error();
 
-  auto memory = std::make_unique<PageMemory>(*std::move(shared), gap_offset,
-                                             batches_for(frame_bytes), options.prefault);
+  auto memory = std::make_unique<PageMemory>(
+      *std::move(shared), gap_offset, batches_for(frame_bytes), options.prefault,
+      options.huge_pages && most_bytes >= os::huge_page_bytes());
   if (options.frames_in_core_dumps) os::include_in_core_dumps(memory->bytes());
-  if (options.huge_pages && most_bytes >= memory->huge_page_bytes_) memory->start_huge_pages();
+  if (options.prefault) memory->note_claimed(bytes_before_huge_pages);
   Result<void> ready = memory->grow_to(frame_bytes);
   if (ready && options.prefault) {
     memory->try_huge_pages_in(gap_offset, gap_offset + gap_bytes);
@@ -92,14 +93,16 @@ Result<void> PageMemory::populate(std::size_t offset, std::size_t end) const {
   return error != 0 ? system_error(error, "prefault the pool") : Result<void>();
 }
 
-void PageMemory::start_huge_pages() {
-  const int error = os::make_huge_page(bytes().first(huge_page_bytes_));
-  huge_pages_ = error == 0;
-  prepared_bytes_ = huge_page_bytes_;
-  if (!huge_pages_) {
-    why_no_huge_pages_ = text("no huge pages (MADV_COLLAPSE: ", errno_code(error).message(),
-                              "; it needs Linux 6.1, transparent huge pages and free memory)");
-  }
+void PageMemory::describe_in(EffectiveSettings& settings) {
+  settings.huge_pages = has_passed_trial_;
+  if (!wants_huge_pages_ || settings.huge_pages) return;
+  const auto trial = os::SharedMemory::create("pageio-trial", huge_page_bytes_);
+  const int error = trial ? os::make_huge_page(trial->mapping.bytes()) : ENOMEM;
+  has_passed_trial_ = settings.huge_pages = error == 0;
+  if (error == 0) return;
+  settings.reason += text(settings.reason.empty() ? "" : "; ",
+                          "no huge pages (MADV_COLLAPSE: ", errno_code(error).message(),
+                          "; it needs Linux 6.1, transparent huge pages and free memory)");
 }
 
 // For those that begin in the range. If one fails, or the memory ends within it, small pages will
@@ -124,7 +127,7 @@ void PageMemory::prepare_up_to(std::uint64_t offset) {
 }
 
 void PageMemory::prepare_staging() {
-  if (is_staging_prepared_.exchange(true)) return;
+  if (!huge_pages_ || is_staging_prepared_ || is_staging_prepared_.exchange(true)) return;
   try_huge_pages_in(staging_offset(), staging_offset() + (usual_batches * batch_bytes));
 }
 

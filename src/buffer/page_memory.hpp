@@ -35,11 +35,12 @@ class PageMemory {
   static Result<std::unique_ptr<PageMemory>> create(const PoolOptions& options);
 
   PageMemory(os::SharedMemory memory, std::size_t gap_offset, std::uint32_t staged_batches,
-             bool prefault)
+             bool prefault, bool wants_huge_pages)
       : memory_(std::move(memory)),
         gap_offset_(gap_offset),
         staged_batches_(staged_batches),
-        prefault_(prefault) {}
+        prefault_(prefault),
+        wants_huge_pages_(wants_huge_pages) {}
 
   [[nodiscard]] std::span<std::byte> bytes() const { return memory_.mapping.bytes(); }
   [[nodiscard]] const os::SharedMemory& shared() const { return memory_; }
@@ -57,6 +58,14 @@ class PageMemory {
   Result<void> grow_to(std::size_t frame_bytes);
   void shrink_to(std::size_t frame_bytes, bool release);
 
+  // A huge page takes milliseconds to make, and a pool may never have more than a few pages. So
+  // they come into use only once it has been given so many bytes of them.
+  static constexpr std::size_t bytes_before_huge_pages = std::size_t{512} << 10;
+  void note_claimed(std::size_t bytes) {
+    if (wants_huge_pages_ && !huge_pages_ && (claimed_bytes_ += bytes) >= bytes_before_huge_pages)
+      huge_pages_ = true;
+  }
+
   // Turns the memory up to a little past `offset` into huge pages, if they are in use. Shared
   // memory does not get them by being touched, so this must run ahead of the first use.
   void prepare_up_to(std::uint64_t offset);
@@ -72,17 +81,16 @@ class PageMemory {
            lead_at(offset) >= huge_page_bytes_ && prepared < offset + lead_at(offset);
   }
 
-  // The same for the usual batches of the staging memory, before the first write.
+  // The same for the usual batches of the staging memory, before a write.
   void prepare_staging();
 
-  [[nodiscard]] bool has_huge_pages() const { return huge_pages_; }
-  [[nodiscard]] const std::string& why_no_huge_pages() const { return why_no_huge_pages_; }
+  // Only a try can tell whether the system gives huge pages. It is made on other memory.
+  void describe_in(EffectiveSettings& settings);
 
   // For a closed pool. `keep_pages` if some are still pinned. Not thread-safe.
   void close(bool keep_pages);
 
  private:
-  void start_huge_pages();
   [[nodiscard]] Result<void> populate(std::size_t offset, std::size_t end) const;
   void try_huge_pages_in(std::size_t offset, std::size_t end) const;
 
@@ -90,9 +98,11 @@ class PageMemory {
   std::size_t gap_offset_;
   std::uint32_t staged_batches_;
   bool prefault_;
+  bool wants_huge_pages_;
   const std::size_t huge_page_bytes_ = os::huge_page_bytes();
-  bool huge_pages_ = false;
-  std::string why_no_huge_pages_;
+  os::Atomic<bool> huge_pages_{false};
+  os::Atomic<bool> has_passed_trial_{false};
+  os::Atomic<std::size_t> claimed_bytes_{0};
   os::Atomic<std::size_t> frame_bytes_{0};
   os::Atomic<std::size_t> prepared_bytes_{0};
   os::Atomic<bool> is_staging_prepared_{false};

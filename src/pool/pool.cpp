@@ -78,15 +78,12 @@ Pool::Pool(FrameStore::Owner store, std::unique_ptr<Io> io, const PoolOptions& o
               .capacity_bytes = options.double_write_bytes,
               .max_writes = write_back_.staging().place_count(),
               .start_writes = std::bind_front(&Staging::start_copied, &write_back_.staging())},
-      double_write_(copies_, std::move(double_write_path)) {
-  effective_.huge_pages = store_->memory().has_huge_pages();
-  const std::string& reason = store_->memory().why_no_huge_pages();
-  effective_.reason += (effective_.reason.empty() || reason.empty() ? "" : "; ") + reason;
-}
+      double_write_(copies_, std::move(double_write_path)) {}
 
 EffectiveSettings Pool::effective() const {
-  EffectiveSettings settings = effective_;
+  EffectiveSettings settings = io_.settings();
   if (!in_forked_child()) settings.io_workers = io_.worker_stats().running;
+  store_->memory().describe_in(settings);
   return settings;
 }
 

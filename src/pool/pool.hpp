@@ -90,7 +90,6 @@ class Pool {
   const os::ProcessMark process_;
   const std::unique_ptr<Io> own_io_;
   Io& io_ = *own_io_;
-  EffectiveSettings effective_ = io_.settings();
   WriteBack write_back_;
   PageLoader loader_{*store_, io_, write_back_};
   DirectoryTable directories_;

@@ -16,7 +16,6 @@ Result<std::shared_ptr<OpenFile>> Pool::open_file(const std::filesystem::path& p
   if (auto open = check_open("open a file"); !open) return open.error();
   auto file = std::make_shared<OpenFile>(file_context_, path, options, borrowed);
   if (auto opened = files_.open(file, options); !opened) return opened.error();
-  if (file->writable) store_->memory().prepare_staging();
   return file;
 }
 

@@ -30,6 +30,7 @@ Staging::Staging(FrameStore& store, Io& io)
       versions_(place_count() * PageVersion::words_for(store.page_bytes())) {}
 
 std::optional<Staging::Place> Staging::try_take() {
+  store_.memory().prepare_staging();
   std::optional<Place> taken;
   for (Place part = 0; part < free_.size() && !taken; ++part) {
     free_[part].take(1, FreeSet::Part::all,
