@@ -100,6 +100,7 @@ add_library(pageio
   os/process.cpp
   os/thread_counter.cpp
   pool/checkpoint.cpp
+  pool/outside_changes.cpp
   pool/page_loader.cpp
   pool/pool.cpp
   pool/pool_files.cpp

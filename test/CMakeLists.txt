@@ -50,6 +50,7 @@ add_tests(library-tests
   pool/conformance_test.cpp
   pool/invariants_test.cpp
   pool/lifetime_test.cpp
+  pool/outside_changes_test.cpp
   pool/prefetch_test.cpp
   pool/warm_restart_test.cpp
   stream/look_ahead_test.cpp

@@ -169,6 +169,15 @@ class PAGEIO_API File {
   // busy.
   Result<void> drop_clean_pages() const;
 
+  // These two keep the pool in step with a read_only file that is changed in some other way. Call
+  // them after the change. Holders of a latch keep the old bytes, and nobody waits for them. They
+  // wait for reads in flight, and fail with: invalid_argument for a file that the pool may write.
+
+  // Says that the file now has `bytes` at `offset`, and so is at least that long.
+  Result<void> note_write(std::uint64_t offset, std::span<const std::byte> bytes) const;
+  // Drops the pages from `first` on, and takes the file's size anew. Also fails with an errno.
+  Result<void> refresh(BlockNumber first = 0) const;
+
   // Writes the dirty pages, syncs and closes. After busy, page_held or a failed write the file is
   // still open, and a later try may succeed. After file_shrank or file_deleted it is open, and can
   // only be read and discarded. After a failed sync it is closed and needs recovery.

@@ -307,6 +307,8 @@ int pageio_file_extend(pageio_file* file, uint64_t pages, uint64_t* first_new);
 int pageio_file_grow_to(pageio_file* file, uint64_t pages);
 int pageio_file_truncate(pageio_file* file, uint64_t pages);
 int pageio_file_truncate_logged(pageio_file* file, uint64_t pages, uint64_t record_end);
+int pageio_file_note_write(pageio_file* file, uint64_t offset, const void* bytes, size_t size);
+int pageio_file_refresh(pageio_file* file, uint64_t first);
 int pageio_file_write_back(pageio_file* file);
 int pageio_file_flush(pageio_file* file);
 int pageio_file_stats(const pageio_file* file, pageio_stats* stats);

@@ -168,6 +168,14 @@ Result<void> File::drop_clean_pages() const {
   return detail::blocking(file_, [&] { return pool_->drop_clean_pages(*file_); });
 }
 
+Result<void> File::note_write(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  return detail::blocking(file_, [&] { return detail::note_write(*pool_, *file_, offset, bytes); });
+}
+
+Result<void> File::refresh(BlockNumber first) const {
+  return detail::blocking(file_, [&] { return detail::refresh(*pool_, *file_, first); });
+}
+
 Result<void> File::close() {
   return detail::blocking(file_, [&] { return pool_->close_file(*file_); });
 }

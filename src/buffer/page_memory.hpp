@@ -62,7 +62,8 @@ class PageMemory {
   // they come into use only once it has been given so many bytes of them.
   static constexpr std::size_t bytes_before_huge_pages = std::size_t{512} << 10;
   void note_claimed(std::size_t bytes) {
-    if (wants_huge_pages_ && !huge_pages_ && (claimed_bytes_ += bytes) >= bytes_before_huge_pages)
+    if (wants_huge_pages_ && !huge_pages_ &&
+        claimed_bytes_.fetch_add(bytes) + bytes >= bytes_before_huge_pages)
       huge_pages_ = true;
   }
 

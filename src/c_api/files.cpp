@@ -106,6 +106,15 @@ int pageio_file_truncate_logged(pageio_file* file, uint64_t pages, uint64_t reco
   return guarded([&] { return handle_of(file).truncate(pages, record_end); });
 }
 
+int pageio_file_note_write(pageio_file* file, uint64_t offset, const void* bytes, size_t size) {
+  const std::span written(static_cast<const std::byte*>(bytes), size);
+  return guarded([&] { return handle_of(file).note_write(offset, written); });
+}
+
+int pageio_file_refresh(pageio_file* file, uint64_t first) {
+  return guarded([&] { return handle_of(file).refresh(first); });
+}
+
 int pageio_file_write_back(pageio_file* file) {
   return guarded([&] { return handle_of(file).write_back(); });
 }

@@ -95,6 +95,13 @@ class OpenFile final : private IoClient {
                             std::optional<BlockNumber> block = {}, std::string detail = {}) const;
 
   Result<BlockNumber> extend(std::uint64_t pages, bool is_total);  // File::extend, or grow_to.
+  // For a file that the pool does not write. No block of it may be taken for one of zeros, so
+  // `zeros_from` rises first and never falls.
+  void set_size(std::uint64_t bytes) REQUIRES(resize_mutex) {
+    os::raise_to(zeros_from, bytes >> index.page_shift);
+    block_count = bytes >> index.page_shift;
+    partial_bytes_ = static_cast<std::uint32_t>(bytes % index.page_bytes);
+  }
   [[nodiscard]] FileStats stats() const;
 
   // The steps of a truncation. Between them the pool lowers `block_count` from `old_count`, and

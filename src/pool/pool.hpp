@@ -105,6 +105,9 @@ Result<void> take_checkpoint(Pool& pool, const CheckpointOptions& options);
 Result<void> sync_files(Pool& pool, const FileTable::Files& files, const std::stop_token& stop,
                         std::uint64_t& synced);
 Result<void> resize(Pool& pool, std::size_t pool_bytes);
+Result<void> note_write(Pool& pool, OpenFile& file, std::uint64_t offset,
+                        std::span<const std::byte> bytes);
+Result<void> refresh(Pool& pool, OpenFile& file, BlockNumber first);
 PageList resident_pages(Pool& pool);
 Result<void> warm_up(const std::shared_ptr<Pool>& pool, PageList list,
                      std::function<void(std::uint64_t)> on_end);

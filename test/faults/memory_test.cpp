@@ -83,6 +83,22 @@ TEST_F(Memory, IsFreedByCloseThoughTheHostLocksAllOfItsOwn) {
   });
 }
 
+TEST_F(Memory, OfAPoolThatHasWrittenOnePageIsFarLessThanAHugePage) {
+  file_options.mode = OpenMode::read_write;
+  file_options.repair_torn_pages = false;
+  int memory = -1;
+  io.method_factory = [&](const MethodContext& context) {
+    memory = context.memory_descriptor;
+    return make_io_method({.method = Method::sync}, context);
+  };
+  open(32768, 4);
+  file.write(1).value().mark_dirty();
+  file.flush().value();
+  struct stat status{};
+  ASSERT_EQ(::fstat(memory, &status), 0);
+  EXPECT_LT(512 * static_cast<std::size_t>(status.st_blocks), mib / 8);
+}
+
 TEST_F(Memory, GetsHugePagesOnlyIfThePoolHoldsOneOfThisSystems) {
   const std::string stated = read_text("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
   if (stated.empty()) GTEST_SKIP() << "this kernel has no transparent huge pages";
