@@ -1,13 +1,16 @@
 # A loadable extension takes SQLite's functions from its host, so it needs only the headers.
 add_library(pageio_sqlite MODULE
+  cache.cpp
   connection.cpp
   database.cpp
   extension.cpp
   locks.cpp
   ownership.cpp
-  pool.cpp
+  reader.cpp
+  refusal.cpp
   registry.cpp
-  settings.cpp)
+  settings.cpp
+  sweep.cpp)
 target_link_libraries(pageio_sqlite PRIVATE pageio sqlite_prediction)
 target_include_directories(pageio_sqlite SYSTEM PRIVATE ${PAGEIO_SQLITE_HEADERS})
 # Its threads and fork handlers outlast any connection, so it must never be unloaded.

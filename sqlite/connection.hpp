@@ -1,34 +1,33 @@
 // One connection's main database file.
 #pragma once
 
-#include <optional>
-#include <vector>
+#include <limits>
+#include <memory>
 
 #include "sqlite/database.hpp"
-#include "sqlite/prediction/predictor.hpp"
+#include "sqlite/reader.hpp"
 #include "sqlite/registry.hpp"
 
 namespace pageio_sqlite {
 
-// For one thread at a time. The members are those of sqlite3_io_methods, with its types and codes.
-class Connection final : public PageSource {
- public:
-  // `stock` is the same file, open in the stock VFS. It must outlive this.
-  explicit Connection(sqlite3_file& stock) : stock_(stock) {}
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
-  ~Connection() = default;
+// SQLite asks for pages in place only while mmap_size is set. This value is the extension's own,
+// and never makes the stock VFS map the file.
+inline constexpr sqlite3_int64 automatic_mmap_bytes = std::numeric_limits<sqlite3_int64>::max();
 
-  // `close` must follow, even after a failure.
-  int open(const char* path, const Settings& settings, bool is_read_only);
+// For one thread at a time. The members are those of sqlite3_io_methods, with its types and codes.
+class Connection {
+ public:
+  // `stock` is the same file, open in the stock VFS. `close` closes that too, and must follow.
+  explicit Connection(sqlite3_file& stock) : stock_(stock) {}
+
+  // It returns why it failed, or nothing.
+  std::string open(const char* path, const Settings& settings, bool is_read_only);
   int close();
   [[nodiscard]] bool is_inherited() const { return process_ != Registry::process(); }
 
   int read(void* buffer, int amount, sqlite3_int64 offset);
   int write(const void* buffer, int amount, sqlite3_int64 offset);
   int truncate(sqlite3_int64 bytes);
-  int sync(int flags);
-  int file_size(sqlite3_int64* bytes);
   int lock(int level);
   int unlock(int level);
   int check_reserved_lock(int* is_reserved);
@@ -36,32 +35,39 @@ class Connection final : public PageSource {
   int shm_map(int region, int region_bytes, int may_extend, void volatile** address);
   int shm_lock(int first, int count, int flags);
   int shm_unmap(int deletes);
+  int fetch(sqlite3_int64 offset, int amount, void** bytes);
+  int unfetch(sqlite3_int64 offset, void* bytes);
 
  private:
-  Bytes look(PageNumber page) override;
-  std::size_t prefetch(std::span<const PageNumber> pages) override;
+  [[nodiscard]] const sqlite3_io_methods& of_stock() const { return *stock_.pMethods; }
+  [[nodiscard]] bool is_owner() const { return locking_ == Locking::by_owner; }
 
-  int read_part_of_page(std::uint64_t block, std::size_t start, std::span<std::uint8_t> part);
-  [[nodiscard]] sqlite3_int64 in_whole_chunks(sqlite3_int64 bytes) const;
-  int check_may_write();
-  int take_size_hint(sqlite3_int64 bytes);
+  // Null unless the connection may use a cache, and there is one.
+  Reader* reader();
+  Reader* reader_of(int amount, sqlite3_int64 offset);  // The same, if that is one of its pages.
+  template <class Change, class Follow>
+  int change_file(Change change, Follow follow);
+  void end_transaction();
+  int set_mmap_size(sqlite3_int64* bytes);
   int answer_pragma(char** words);
 
   sqlite3_file& stock_;
+  bool is_read_only_ = false;
   const std::uint32_t process_ = Registry::process();
   Database* database_ = nullptr;
+  Locking locking_ = Locking::none;
   FileLocks::Holder locks_;
   WalIndex::User wal_index_;
-  bool is_read_only_ = false;
-  int chunk_bytes_ = 0;
+  bool is_writing_ = false;
+  bool has_automatic_mmap_ = false;
   long long pool_reads_ = 0;
   long long stock_reads_ = 0;
 
-  std::optional<Predictor> predictor_;
-  std::uint64_t generation_ = 0;  // Of the pool whose pages the predictor has seen.
-  // These two hold only during a read.
-  const Pool* pool_ = nullptr;
-  HeldPage held_;
+  std::unique_ptr<Reader> reader_;
+  std::uint64_t generation_ = 0;              // The database's, when that was made.
+  std::array<PageNumber, 32> early_pages_{};  // The first that were read without it.
+  std::size_t early_count_ = 0;
+  LentPages lent_;
 };
 
 }  // namespace pageio_sqlite

@@ -1,118 +1,154 @@
 #include "sqlite/database.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cerrno>
-#include <cstring>
+#include <sstream>
 
 namespace pageio_sqlite {
+namespace {
 
-int Database::attach(sqlite3_file& stock, const Settings& settings) {
+// A pool has nothing to offer to a database that SQLite's own cache holds, or to a connection that
+// reads a few pages from the kernel's. So it is joined after so many reads, or a few from a device.
+constexpr std::int64_t worth_of_a_wait = 256;
+std::int64_t reads_before_cache(const Settings& settings) {
+  return settings.is_default() ? 8 * worth_of_a_wait : 1;
+}
+
+// That of the stock VFS's default, if the file has none yet that a pool can hold.
+std::size_t page_bytes_in(sqlite3_file& stock) {
+  std::array<std::uint8_t, 2> field{};  // It is big-endian, but 1 stands for 65,536.
+  stock.pMethods->xRead(&stock, field.data(), field.size(), 16);
+  const std::size_t bytes = (std::size_t{field[0]} << 8) | (std::size_t{field[1]} << 16);
+  return fits_a_pool(bytes) ? bytes : 4096;
+}
+
+}  // namespace
+
+std::string Database::attach(sqlite3_file& stock, const char* path, const Settings& settings) {
   const std::scoped_lock lock(mutex_);
-  if (connections_++ > 0) return SQLITE_OK;
+  std::string failure;
+  if (connections_++ > 0) return failure;
+  path_ = path;
   settings_ = settings;
-  pool_has_failed_ = false;
-  const int code = own_locked();
-  if (code != SQLITE_OK) return code == SQLITE_BUSY ? SQLITE_OK : code;
-  return start_pool(stock);
+  reads_until_cache_ = reads_before_cache(settings);
+  if (!settings.is_default()) pool_ = Pool::of(settings, page_bytes_in(stock), failure);
+  return failure;
 }
 
-// Pages that cannot be written are lost here. SQLite has been told of each such failure that
-// mattered, and has kept its journal or its log.
-int Database::detach() {
+void Database::detach() {
   const std::scoped_lock lock(mutex_);
-  if (--connections_ > 0) return SQLITE_OK;
-  const int code = stop_pool();
+  if (--connections_ > 0) return;
+  set_cache(nullptr);
   pool_.reset();
-  return code;
 }
 
-int Database::own() {
-  if (is_owned_) return SQLITE_OK;
+// While one of our connections has the stock VFS's locks, owning would make all the others wait for
+// it. So they use those locks too.
+Locking Database::begin_locking(sqlite3_file& stock, bool may_own) {
   const std::scoped_lock lock(mutex_);
-  return own_locked();
+  if (!ownership_.is_acquired()) {
+    const Locking locking =
+        may_own && stock_lockers_ == 0 ? try_to_own(stock) : Locking::by_stock_vfs;
+    if (locking == Locking::by_stock_vfs) ++stock_lockers_;
+    return locking;
+  }
+  if (cache_ != nullptr && writers_ == 0) {
+    const Stamp now = stamp_now();
+    if (std::exchange(stamp_, now) != now && !cache_->file.refresh()) set_cache(nullptr);
+  }
+  return Locking::by_owner;
 }
 
-int Database::own_locked() {
-  const int error = ownership_.try_acquire();
-  if (error == EAGAIN) return SQLITE_BUSY;
-  if (error != 0)
-    return logged(SQLITE_IOERR_LOCK, "cannot take an OFD lock", ::strerrordesc_np(error));
-  is_owned_ = may_start_pool_ = true;
-  return SQLITE_OK;
+// Whoever closes any descriptor of the file makes the kernel forget the process's POSIX locks, and
+// the stock VFS itself can do so just after another thread has taken one. That thread goes on as if
+// it had its lock. Only then does the stock VFS grant a shared lock without asking the kernel.
+Locking Database::try_to_own(sqlite3_file& stock) {
+  const int error = ownership_.try_acquire(path_.c_str());
+  if (error != 0) return error == EAGAIN ? Locking::none : Locking::by_stock_vfs;
+  if (stock.pMethods->xLock(&stock, SQLITE_LOCK_SHARED) != SQLITE_OK) return Locking::by_owner;
+  stock.pMethods->xUnlock(&stock, SQLITE_LOCK_NONE);
+  ownership_.give_up();
+  return Locking::none;
 }
 
-int Database::start_pool(sqlite3_file& stock) {
-  may_start_pool_ = false;
-  if (pool_ || !is_owned_ || pool_has_failed_) return SQLITE_OK;
-  std::array<std::uint8_t, PageLayout::header_bytes> header{};
-  sqlite3_int64 bytes = 0;
-  if (const int code = stock.pMethods->xFileSize(&stock, &bytes); code != SQLITE_OK || bytes == 0)
-    return code;
-  const int code = stock.pMethods->xRead(&stock, header.data(), header.size(), 0);
-  if (code != SQLITE_OK) return code == SQLITE_IOERR_SHORT_READ ? SQLITE_OK : code;
-  const std::optional<PageLayout> layout = PageLayout::in(header);
-  if (!layout || bytes % layout->page_bytes != 0) return SQLITE_OK;
+void Database::end_locking(Locking locking) {
+  if (locking != Locking::by_stock_vfs) return;
+  const std::scoped_lock lock(mutex_);
+  --stock_lockers_;
+}
 
+void Database::begin_writes() {
+  const std::scoped_lock lock(mutex_);
+  ++writers_;
+}
+
+void Database::end_writes() {
+  const std::scoped_lock lock(mutex_);
+  if (--writers_ == 0 && cache_ != nullptr) stamp_ = stamp_now();
+}
+
+Database::Stamp Database::stamp_now() const {
+  struct stat status{};
+  Stamp stamp;
+  auto& fields = stamp.change_counter_and_more;
+  if (::fstat(ownership_.descriptor(), &status) == 0 &&
+      ::pread(ownership_.descriptor(), fields.data(), fields.size(), 24) >= 0) {
+    stamp.size_and_time = {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+  }
+  return stamp;
+}
+
+std::shared_ptr<const Cache> Database::cache() {
+  const std::scoped_lock lock(mutex_);
+  return cache_;
+}
+
+// A writer looks for the cache after its write. So if it finds none, the cache's reads come later.
+void Database::set_cache(std::shared_ptr<const Cache> cache) {
+  if (cache_ != nullptr) reads_until_cache_ = reads_before_cache(settings_);
+  cache_ = std::move(cache);
   ++generation_;
-  const int failure = pool_.emplace(*layout).open(ownership_.descriptor(), settings_);
-  pool_has_failed_ = failure != PAGEIO_OK;
-  if (pool_has_failed_) pool_.reset();
-  return sqlite_code_of(failure, SQLITE_CANTOPEN);
 }
 
-int Database::stop_pool() {
-  if (!pool_) return SQLITE_OK;
-  const int code = sqlite_code_of(pool_->write_back(), SQLITE_IOERR_WRITE);
-  if (code == SQLITE_OK) pool_.reset();
-  return code;
-}
-
-// A pool that cannot start in the middle of a connection's work has been logged, and is done
-// without.
-Database::Access Database::access(sqlite3_file& stock) {
-  if (may_start_pool_) {
-    const std::scoped_lock lock(mutex_);
-    start_pool(stock);
-  }
-  std::shared_lock lock(mutex_);
-  return {std::move(lock), pool_ ? &*pool_ : nullptr, generation_};
-}
-
-int Database::write(sqlite3_file& stock, Bytes bytes, std::uint64_t offset) {
-  if (const Access shared = access(stock);
-      shared.pool != nullptr && shared.pool->can_write(bytes, offset)) {
-    return sqlite_code_of(shared.pool->write(bytes, offset), SQLITE_IOERR_WRITE);
-  }
+// If no pool starts, the count stays at 0 or below, and there is no second try.
+void Database::note_uncached_read(std::size_t page_bytes, bool has_waited) {
+  const std::int64_t worth = has_waited ? worth_of_a_wait : 1;
+  const std::int64_t left = reads_until_cache_.fetch_sub(worth);
+  if (left <= 0 || left > worth) return;
   const std::scoped_lock lock(mutex_);
-  if (const int code = stop_pool()) return code;
-  return stock.pMethods->xWrite(&stock, bytes.data(), static_cast<int>(bytes.size()),
-                                static_cast<sqlite3_int64>(offset));
+  std::string failure;
+  if (pool_ == nullptr || pool_->page_bytes != page_bytes)
+    pool_ = Pool::of(settings_, page_bytes, failure);
+  if (pool_ == nullptr) logged(SQLITE_WARNING, "going on without a pool", failure.c_str());
+  const int descriptor = pool_ != nullptr ? ownership_.open_for_reading(path_.c_str()) : -1;
+  stamp_ = stamp_now();
+  set_cache(descriptor >= 0 ? Cache::open(pool_, descriptor, settings_.direct) : nullptr);
+  // With a cache it counts the reads of pages of another size, which a VACUUM can bring. Without
+  // one, an idle connection may still have the file open in that pool.
+  if (pool_ != nullptr) reads_until_cache_ = reads_before_cache(cache_ ? settings_ : Settings());
 }
 
-// A checkpoint that has copied the whole log ends with a truncation, and with synchronous=OFF
-// nothing else follows whose failure SQLite would heed. It then reuses the log, so the pages must
-// be written now.
-int Database::truncate(sqlite3_file& stock, std::uint64_t bytes) {
-  const bool has_that_size = [&] {
-    const Access shared = access(stock);
-    return shared.pool != nullptr && shared.pool->size_bytes() == bytes;
-  }();
-  const int code = has_that_size ? SQLITE_OK : change_size(stock, bytes);
-  return code != SQLITE_OK ? code : write_back();
-}
-
-int Database::change_size(sqlite3_file& stock, std::uint64_t bytes) {
+void Database::drop_cache() {
   const std::scoped_lock lock(mutex_);
-  if (pool_ && pool_->can_resize(bytes))
-    return sqlite_code_of(pool_->resize(bytes), SQLITE_IOERR_TRUNCATE);
-  if (const int code = stop_pool()) return code;
-  return stock.pMethods->xTruncate(&stock, static_cast<sqlite3_int64>(bytes));
+  set_cache(nullptr);
 }
 
-int Database::write_back() {
-  const std::shared_lock lock(mutex_);
-  if (pool_) return sqlite_code_of(pool_->write_back(), SQLITE_IOERR_WRITE);
-  may_start_pool_ = true;
-  return SQLITE_OK;
+std::string Database::statistics() {
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t swept = cache_ != nullptr ? cache_->pages_swept.load() : 0;
+  const pageio::FileStats stats = cache_ != nullptr ? cache_->file.stats() : pageio::FileStats();
+  std::ostringstream json;
+  json.imbue(std::locale::classic());
+  json << R"("method":")" << (pool_ ? to_string(pool_->buffers.effective().method) : "none")
+       << R"(","direct":)" << std::boolalpha << (cache_ != nullptr && cache_->is_direct)
+       << R"(,"pool_bytes":)" << (pool_ ? pool_->frames * pool_->page_bytes : 0) << R"(,"misses":)"
+       << stats.cache.misses - swept << R"(,"look_ahead_used":)" << stats.cache.look_ahead_used
+       << R"(,"look_ahead_wasted":)" << stats.cache.look_ahead_wasted << R"(,"reads":)"
+       << stats.io.reads << R"(,"bytes_read":)" << stats.io.bytes_read << R"(,"bytes_written":)"
+       << bytes_written;
+  return json.str();
 }
 
 }  // namespace pageio_sqlite

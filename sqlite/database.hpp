@@ -1,70 +1,90 @@
 // What the connections of this process share for one database: its ownership, its locks and its
-// pool.
+// cache.
 //
-// A pool holds whole pages of one size, but a database has no size of page while it is empty, may
-// have one that is too small, and can change it. So the pool runs only while it can. Any write that
-// does not fit it stops it, and the end of the next commit or checkpoint lets it start again. In
-// between, each connection reads and writes through its file of the stock VFS, which it never
-// locks.
+// A cache would serve stale pages if anybody else could write, so there is one only while the
+// process owns the database. Every write goes to the file at once, through the stock VFS, and then
+// to the cache. So the cache never has the only copy, and can be given up after any failure.
+//
+// A program that heeds no locks, such as cp, can still replace the contents. Stock SQLite notices
+// that at its next transaction, by the change counter. So that is checked here at the same moment,
+// together with the inode's time and size.
 #pragma once
 
+#include <array>
 #include <atomic>
-#include <shared_mutex>
+#include <mutex>
+#include <string>
 
-#include "sqlite/fair_mutex.hpp"
+#include "sqlite/cache.hpp"
 #include "sqlite/locks.hpp"
 #include "sqlite/ownership.hpp"
-#include "sqlite/pool.hpp"
 
 namespace pageio_sqlite {
 
-// Thread-safe. The members return SQLite's codes. `stock` is the calling connection's file.
+// Who keeps a connection's locks.
+enum class Locking : std::uint8_t { none, by_owner, by_stock_vfs };
+
+// Thread-safe. `stock` is the calling connection's file in the stock VFS.
 class Database {
  public:
-  // The pool, or null. Either stays so for as long as this lives.
-  struct Access {
-    std::shared_lock<FairSharedMutex> lock;
-    const Pool* pool;
-    std::uint64_t generation;  // It differs from that of each earlier pool.
-  };
+  explicit Database(FileIdentity its_identity) : identity(its_identity) {}
 
-  // The first connection's settings hold until the last has gone. That it cannot have the database
-  // yet is no failure, but that its pool cannot start is. `detach` must follow either way.
-  int attach(sqlite3_file& stock, const Settings& settings);
-  int detach();
+  // The first connection's settings hold until the last has gone. If they ask for a pool that
+  // cannot start, it returns why. `detach` must follow either way.
+  std::string attach(sqlite3_file& stock, const char* path, const Settings& settings);
+  void detach();
 
-  // Takes the database for this process, unless it has it.
-  int own();
+  // For a connection that is about to take its shared lock. It tries to take the database for this
+  // process if `may_own`, and gives Locking::none if somebody else has it.
+  Locking begin_locking(sqlite3_file& stock, bool may_own);
+  void end_locking(Locking locking);
 
-  Access access(sqlite3_file& stock);
-  int write(sqlite3_file& stock, Bytes bytes, std::uint64_t offset);
-  int truncate(sqlite3_file& stock, std::uint64_t bytes);
-  // Hands all that has been written to the kernel.
-  int write_back();
+  // These bracket the writes of a connection whose locks the owner keeps.
+  void begin_writes();
+  void end_writes();
 
+  // It changes when the cache does.
+  [[nodiscard]] std::uint64_t generation() const { return generation_; }
+  [[nodiscard]] std::shared_ptr<const Cache> cache();
+  // For a page that such a connection has read without the cache. It may start one.
+  void note_uncached_read(std::size_t page_bytes, bool has_waited);
+  void expect_many_reads() { reads_until_cache_ = 1; }
+  void drop_cache();
+
+  [[nodiscard]] std::string statistics();  // Members of a JSON object.
+
+  const FileIdentity identity;
   FileLocks locks;
   WalIndex wal_index;
+  std::atomic<std::uint64_t> bytes_written = 0;
 
  private:
   friend class Registry;
 
-  // The caller of these three has the mutex to itself.
-  int own_locked();
-  int start_pool(sqlite3_file& stock);
-  int stop_pool();
+  struct Stamp {
+    friend bool operator==(const Stamp&, const Stamp&) = default;
 
-  int change_size(sqlite3_file& stock, std::uint64_t bytes);
+    std::array<std::int64_t, 3> size_and_time{};
+    std::array<char, 16> change_counter_and_more{};
+  };
 
-  // Reads and writes share it. Truncating takes it alone too, since that needs the pages unpinned.
-  FairSharedMutex mutex_;
-  Ownership ownership_;
+  // The caller of these has the mutex.
+  Locking try_to_own(sqlite3_file& stock);
+  [[nodiscard]] Stamp stamp_now() const;
+  void set_cache(std::shared_ptr<const Cache> cache);
+
+  std::mutex mutex_;
+  Ownership ownership_{identity};
   int connections_ = 0;
+  int stock_lockers_ = 0;
+  int writers_ = 0;
+  std::string path_;
   Settings settings_;
-  std::optional<Pool> pool_;
-  std::uint64_t generation_ = 0;
-  bool pool_has_failed_ = false;
-  std::atomic<bool> is_owned_ = false;
-  std::atomic<bool> may_start_pool_ = false;
+  std::shared_ptr<Pool> pool_;
+  std::shared_ptr<const Cache> cache_;
+  std::atomic<std::uint64_t> generation_ = 0;
+  std::atomic<std::int64_t> reads_until_cache_ = 0;
+  Stamp stamp_;  // Of the file that the cache agrees with, while there are no writers.
 };
 
 }  // namespace pageio_sqlite

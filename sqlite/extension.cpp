@@ -1,13 +1,10 @@
 // The VFS "pageio", as SQLite sees it. It is the stock VFS with another xOpen, which takes only
 // main databases: journals, logs and temporary files are the stock VFS's own.
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
 #include <mutex>
+#include <string>
 
 #include "sqlite/connection.hpp"
+#include "sqlite/refusal.hpp"
 
 SQLITE_EXTENSION_INIT1
 
@@ -40,86 +37,93 @@ int forward(sqlite3_file* file, Arguments... arguments) {
   return unless_out_of_memory([&] { return (connection.*member)(arguments...); });
 }
 
-// The stock file goes last. It puts off closing its descriptor while stock connections have locks.
+template <auto method, class... Arguments>
+int leave_to_stock(sqlite3_file* file, Arguments... arguments) {
+  sqlite3_file* stock = Handle::of(file).stock();
+  return (stock->pMethods->*method)(stock, arguments...);
+}
+
+// A forked child lets go of nothing, since threads that it does not have may hold any mutex.
 int close_file(sqlite3_file* file) {
-  Handle& handle = Handle::of(file);
-  const int code = handle.connection != nullptr ? handle.connection->close() : SQLITE_OK;
-  delete handle.connection;
-  const int of_stock = handle.stock()->pMethods->xClose(handle.stock());
-  return code != SQLITE_OK ? code : of_stock;
+  Connection* connection = Handle::of(file).connection;
+  const int code = unless_out_of_memory([&] { return connection->close(); });
+  if (!connection->is_inherited()) delete connection;
+  return code;
 }
 
-int sector_size(sqlite3_file* file) {
-  sqlite3_file* stock = Handle::of(file).stock();
-  return stock->pMethods->xSectorSize(stock);
-}
-
-// The pool writes when it likes, and through another descriptor, so no batch of writes is atomic.
+// The cache could not follow a batch of writes that is rolled back, and serves only whole pages.
 int device_characteristics(sqlite3_file* file) {
-  sqlite3_file* stock = Handle::of(file).stock();
-  return stock->pMethods->xDeviceCharacteristics(stock) & SQLITE_IOCAP_POWERSAFE_OVERWRITE;
+  constexpr int subpage_read = 0x8000;  // Of SQLite 3.47.
+  return leave_to_stock<&sqlite3_io_methods::xDeviceCharacteristics>(file) &
+         ~(SQLITE_IOCAP_BATCH_ATOMIC | subpage_read);
 }
 
 constexpr sqlite3_io_methods methods{
-    .iVersion = 2,
+    .iVersion = 3,
     .xClose = close_file,
     .xRead = forward<&Connection::read>,
     .xWrite = forward<&Connection::write>,
     .xTruncate = forward<&Connection::truncate>,
-    .xSync = forward<&Connection::sync>,
-    .xFileSize = forward<&Connection::file_size>,
+    .xSync = leave_to_stock<&sqlite3_io_methods::xSync>,
+    .xFileSize = leave_to_stock<&sqlite3_io_methods::xFileSize>,
     .xLock = forward<&Connection::lock>,
     .xUnlock = forward<&Connection::unlock>,
     .xCheckReservedLock = forward<&Connection::check_reserved_lock>,
     .xFileControl = forward<&Connection::file_control>,
-    .xSectorSize = sector_size,
+    .xSectorSize = leave_to_stock<&sqlite3_io_methods::xSectorSize>,
     .xDeviceCharacteristics = device_characteristics,
     .xShmMap = forward<&Connection::shm_map>,
     .xShmLock = forward<&Connection::shm_lock>,
     .xShmBarrier =
         [](sqlite3_file* /*file*/) { std::atomic_thread_fence(std::memory_order_seq_cst); },
     .xShmUnmap = forward<&Connection::shm_unmap>,
-    .xFetch = nullptr,
-    .xUnfetch = nullptr};
-
-// A write lock needs a descriptor that can write. Without one, another process could change the
-// database by way of its log, and the pool would serve stale pages. Whoever says that a database
-// is immutable wants no locks.
-bool can_be_owned(const char* name) {
-  if (sqlite3_uri_boolean(name, "immutable", 0) != 0) return false;
-  struct stat status{};
-  if (::stat(name, &status) != 0) return errno == ENOENT;
-  return S_ISREG(status.st_mode) && ::faccessat(AT_FDCWD, name, R_OK | W_OK, AT_EACCESS) == 0;
-}
+    .xFetch = forward<&Connection::fetch>,
+    .xUnfetch = forward<&Connection::unfetch>};
 
 int open_database(const char* name, sqlite3_file* file, int flags, int* out_flags) {
-  const std::optional<Settings> settings = Settings::of(name);
-  if (!settings) return SQLITE_CANTOPEN;
+  std::string failure;
+  const Settings settings = Settings::of(name, failure);
+  if (!failure.empty()) return open_refused(file, name, failure);
   Handle& handle = Handle::of(file);
-  if (const int code = stock_vfs->xOpen(stock_vfs, name, handle.stock(), flags, out_flags))
+  auto connection = std::make_unique<Connection>(*handle.stock());
+  int granted = flags;
+  if (const int code = stock_vfs->xOpen(stock_vfs, name, handle.stock(), flags, &granted))
     return code;
-  handle.connection = nullptr;
-  const int code = unless_out_of_memory([&] {
-    handle.connection = new Connection(*handle.stock());
-    return handle.connection->open(name, *settings, (flags & SQLITE_OPEN_READONLY) != 0);
-  });
-  if (code == SQLITE_OK) {
-    file->pMethods = &methods;
-  } else {
-    close_file(file);
-  }
-  return code;
+  if (out_flags != nullptr) *out_flags = granted;
+  // From here on SQLite closes the file, even if this call fails.
+  handle = {{&methods}, connection.release()};
+  failure = handle.connection->open(name, settings, (granted & SQLITE_OPEN_READONLY) != 0);
+  if (failure.empty()) return SQLITE_OK;
+  close_file(file);
+  file->pMethods = nullptr;
+  return open_refused(file, name, failure);
 }
 
 int open_file(sqlite3_vfs* /*vfs*/, const char* name, sqlite3_file* file, int flags,
               int* out_flags) {
   const bool is_database =
       (flags & (SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_DELETEONCLOSE)) == SQLITE_OPEN_MAIN_DB;
-  if (!is_database || name == nullptr || !can_be_owned(name)) {
+  if (!is_database || name == nullptr) {
     return stock_vfs->xOpen(stock_vfs, name, file, flags, out_flags);
   }
   file->pMethods = nullptr;
   return unless_out_of_memory([&] { return open_database(name, file, flags, out_flags); });
+}
+
+// SQLite calls it at the end of each sqlite3_open, whatever the VFS.
+int finish_opening(sqlite3* db, char** error, const sqlite3_api_routines* /*api*/) {
+  const char* reason = nullptr;
+  if (sqlite3_file_control(db, "main", ask_for_refusal, static_cast<void*>(&reason)) != SQLITE_OK)
+    return SQLITE_OK;
+  if (reason != nullptr) {
+    *error = sqlite3_mprintf("pageio: %s", reason);
+    return SQLITE_CANTOPEN;
+  }
+  sqlite3_int64 mmap_bytes = -1;
+  sqlite3_file_control(db, "main", SQLITE_FCNTL_MMAP_SIZE, &mmap_bytes);
+  if (mmap_bytes != 0) return SQLITE_OK;
+  static_assert(automatic_mmap_bytes == 9223372036854775807);
+  return sqlite3_exec(db, "PRAGMA main.mmap_size = 9223372036854775807", nullptr, nullptr, nullptr);
 }
 
 sqlite3_vfs make_vfs() {
@@ -148,7 +152,9 @@ extern "C" [[gnu::visibility("default")]] int sqlite3_pageiosqlite_init(
   }
   static sqlite3_vfs vfs = pageio_sqlite::make_vfs();
   // Registering it again would end its being the default, if the host has made it that.
-  const int code =
+  int code =
       sqlite3_vfs_find("pageio") == &vfs ? SQLITE_OK : sqlite3_vfs_register(&vfs, /*makeDflt=*/0);
+  if (code == SQLITE_OK)
+    code = sqlite3_auto_extension(reinterpret_cast<void (*)()>(pageio_sqlite::finish_opening));
   return code == SQLITE_OK ? SQLITE_OK_LOAD_PERMANENTLY : code;
 }

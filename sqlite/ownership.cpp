@@ -6,7 +6,6 @@
 
 #include <cerrno>
 #include <chrono>
-#include <cstdint>
 #include <thread>
 
 namespace pageio_sqlite {
@@ -20,7 +19,6 @@ struct ByteRange {
 // The lock-byte page of the file format has the pending byte, the reserved byte, and 510 for
 // readers.
 constexpr ByteRange all_lock_bytes{off_t{1} << 30, 512};
-constexpr ByteRange pending_byte{all_lock_bytes.start, 1};
 constexpr ByteRange other_lock_bytes{all_lock_bytes.start + 1, 511};
 
 constexpr auto patience = std::chrono::seconds(1);
@@ -41,71 +39,67 @@ int set_lock(int descriptor, short type, ByteRange range) {
   return errno == EACCES ? EAGAIN : errno;
 }
 
-enum class Holder : std::uint8_t { nobody, owner, stock_connection };
-
-// An owner's locks are OFD locks, which have no process id.
-Holder holder_of(int descriptor, ByteRange range) {
-  struct flock lock = lock_of(F_WRLCK, range);
-  if (::fcntl(descriptor, F_OFD_GETLK, &lock) != 0) return Holder::stock_connection;
-  if (lock.l_type == F_UNLCK) return Holder::nobody;
-  return lock.l_pid == -1 ? Holder::owner : Holder::stock_connection;
+// An owner that is leaving has only the pending byte, which every connection must pass. A child
+// that it was just then starting keeps that lock until its exec. An OFD lock has no process id.
+bool owner_is_leaving(int descriptor) {
+  struct flock others = lock_of(F_WRLCK, other_lock_bytes);
+  struct flock any = lock_of(F_WRLCK, all_lock_bytes);
+  return ::fcntl(descriptor, F_OFD_GETLK, &others) == 0 && others.l_type == F_UNLCK &&
+         ::fcntl(descriptor, F_OFD_GETLK, &any) == 0 && (any.l_type == F_UNLCK || any.l_pid == -1);
 }
 
-template <class IsAboutToGo>
-int lock_patiently(int descriptor, ByteRange range, IsAboutToGo is_about_to_go) {
+// A message to a standard stream that was closed would land in the database. So such a gap is
+// filled for good, as the stock VFS does. -1 if the name is no longer that file's.
+int open_again(const char* path, FileIdentity identity, int access) {
+  int lowest = 0;
+  do {
+    lowest = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
+  } while (lowest >= 0 && lowest <= STDERR_FILENO);
+  if (lowest < 0) return -1;
+  ::close(lowest);
+
+  struct stat status{};
+  const auto is_it = [&] { return FileIdentity(status.st_dev, status.st_ino) == identity; };
+  if (::stat(path, &status) != 0 || !is_it()) return -1;
+  // If another file has just taken the name, a leak is the lesser harm: it may have POSIX locks.
+  const int opened = ::open(path, access | O_CLOEXEC | O_NOCTTY);
+  return opened >= 0 && ::fstat(opened, &status) == 0 && is_it() ? opened : -1;
+}
+
+}  // namespace
+
+int Ownership::try_acquire(const char* path) {
+  if (descriptor_ < 0) descriptor_ = open_again(path, identity_, O_RDWR);
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (;; std::this_thread::sleep_for(retry_interval)) {
-    const int error = set_lock(descriptor, F_WRLCK, range);
-    if (error != EAGAIN || holder_of(descriptor, range) == Holder::stock_connection ||
-        !is_about_to_go() || std::chrono::steady_clock::now() >= deadline) {
+    const int error = set_lock(descriptor_, F_WRLCK, all_lock_bytes);
+    is_acquired_ = error == 0;
+    if (error != EAGAIN || !owner_is_leaving(descriptor_) ||
+        std::chrono::steady_clock::now() >= deadline) {
       return error;
     }
   }
 }
 
-}  // namespace
-
-int Ownership::open(const char* path, FileIdentity identity) {
-  for (int* descriptor : {&gate_, &main_}) {
-    if (*descriptor >= 0) continue;
-    const int opened = ::open(path, O_RDWR | O_CLOEXEC | O_NOCTTY);
-    if (opened < 0) return errno;
-    // If another file has just taken the name, a leak is the lesser harm: it may have POSIX locks.
-    struct stat status{};
-    if (::fstat(opened, &status) != 0 || FileIdentity(status.st_dev, status.st_ino) != identity)
-      return ESTALE;
-    *descriptor = opened;
-  }
-  return 0;
+void Ownership::give_up() {
+  set_lock(descriptor_, F_UNLCK, all_lock_bytes);
+  is_acquired_ = false;
 }
 
-int Ownership::try_acquire() {
-  if (is_acquired_) return 0;
-  // An owner that has only the gate is arriving or leaving. A child that it was just then starting
-  // keeps the gate until its exec.
-  int error = lock_patiently(gate_, pending_byte,
-                             [&] { return holder_of(gate_, other_lock_bytes) == Holder::nobody; });
-  if (error != 0) return error;
-  // An owner that has all but the gate was killed, and its workers are about to end.
-  error = lock_patiently(main_, other_lock_bytes, [] { return true; });
-  if (error != 0) set_lock(gate_, F_UNLCK, pending_byte);
-  is_acquired_ = error == 0;
-  return error;
+int Ownership::open_for_reading(const char* path) const {
+  return open_again(path, identity_, O_RDONLY);
 }
 
 bool Ownership::try_close() {
-  if (gate_ < 0) return true;
-  if (!is_acquired_ && set_lock(gate_, F_WRLCK, all_lock_bytes) == EAGAIN) return false;
-  if (is_acquired_) set_lock(main_, F_UNLCK, other_lock_bytes);
+  if (descriptor_ < 0) return true;
+  if (!is_acquired_ && set_lock(descriptor_, F_WRLCK, all_lock_bytes) == EAGAIN) return false;
+  set_lock(descriptor_, F_UNLCK, other_lock_bytes);
   close_at_once();
   return true;
 }
 
-// The gate goes last.
 void Ownership::close_at_once() {
-  for (int* descriptor : {&main_, &gate_}) {
-    if (*descriptor >= 0) ::close(std::exchange(*descriptor, -1));
-  }
+  if (descriptor_ >= 0) ::close(std::exchange(descriptor_, -1));
   is_acquired_ = false;
 }
 

@@ -1,16 +1,12 @@
-// Keeps every other user of SQLite out of a database, with write locks on SQLite's own lock bytes.
+// Keeps every other user of SQLite out of a database, with a write lock on SQLite's own lock bytes.
 //
-// They are OFD locks, which belong to an open file and not to the process. So they also keep out a
-// stock connection in this process. The main one is on the descriptor that the pool's workers and
-// rings share, and lasts until the last of those has let go: no write of a killed owner can land
-// after its successor has begun.
+// It is an OFD lock, which belongs to an open file and not to the process. So it also keeps out a
+// stock connection in this process, and no closing of another descriptor can drop it. No ring or
+// worker ever gets this descriptor, or the lock could outlast its closing.
 //
 // Closing any descriptor of a file drops all of the process's POSIX locks on it, which are a stock
-// connection's only protection. So a descriptor is closed only while no such connection can have a
-// lock. Closing alone would not do for the main descriptor, since a ring can hold it for a moment
-// longer, and the next opener would be refused. It must be unlocked first, and something must keep
-// others out in between. That is the gate: a second descriptor, never shared, which holds the
-// pending byte that every connection must pass.
+// connection's only protection. So this one is closed only while it keeps such connections out, and
+// it is the closing that gives up the lock.
 #pragma once
 
 #include <sys/types.h>
@@ -24,24 +20,27 @@ using FileIdentity = std::pair<dev_t, ino_t>;
 // Not thread-safe. Its destructor closes nothing.
 class Ownership {
  public:
-  // Opens the descriptors that it lacks. Returns 0 or an errno.
-  int open(const char* path, FileIdentity identity);
+  explicit Ownership(FileIdentity identity) : identity_(identity) {}
 
   // Returns 0, EAGAIN if somebody else has a lock, or another errno. It waits only for what an
   // earlier owner has left, and at most a second.
-  int try_acquire();
-  [[nodiscard]] int descriptor() const { return main_; }
+  int try_acquire(const char* path);
+  void give_up();
+  [[nodiscard]] bool is_acquired() const { return is_acquired_; }
+  [[nodiscard]] int descriptor() const { return descriptor_; }
 
-  // Gives up the locks and closes the descriptors. False if somebody else has a lock, so that they
-  // must stay open.
+  // Another descriptor of the file, or -1. Close it while the lock is held.
+  [[nodiscard]] int open_for_reading(const char* path) const;
+
+  // False if somebody else has a lock, so that the descriptor must stay open.
   bool try_close();
 
-  // Closes them whoever has locks. A forked child has none to lose, and must not prolong ours.
+  // Closes it whoever has locks. A forked child has none to lose, and must not prolong ours.
   void close_at_once();
 
  private:
-  int gate_ = -1;
-  int main_ = -1;
+  const FileIdentity identity_;
+  int descriptor_ = -1;
   bool is_acquired_ = false;
 };
 

@@ -1,10 +1,6 @@
 #include "sqlite/registry.hpp"
 
 #include <pthread.h>
-#include <sys/stat.h>
-
-#include <cerrno>
-#include <cstring>
 
 namespace pageio_sqlite {
 
@@ -21,39 +17,35 @@ Registry::Registry() {
   }
 }
 
-int Registry::find_or_add(const char* path, Database*& database) {
-  struct stat status{};
-  if (::stat(path, &status) != 0) return logged(SQLITE_CANTOPEN, path, ::strerrordesc_np(errno));
-  const FileIdentity identity(status.st_dev, status.st_ino);
+Database& Registry::find_or_add(FileIdentity identity) {
+  auto made = std::make_unique<Database>(identity);
   const std::scoped_lock lock(mutex_);
-  Entry& entry = entries_[identity];
-  const int error = entry.users > 0 ? 0 : entry.database->ownership_.open(path, identity);
-  if (error == 0) {
-    ++entry.users;
-    database = entry.database.get();
-  }
-  remove_unused();
-  return error == 0 ? SQLITE_OK : logged(SQLITE_CANTOPEN, path, ::strerrordesc_np(error));
+  Entry& entry = entries_.try_emplace(identity, std::move(made)).first->second;
+  ++entry.users;
+  unused_.erase(identity);
+  return *entry.database;
 }
 
 void Registry::release(const Database& database) {
+  const auto try_to_remove = [&](FileIdentity identity) {
+    return entries_.at(identity).database->ownership_.try_close() && entries_.erase(identity) > 0;
+  };
   const std::scoped_lock lock(mutex_);
-  for (auto& [identity, entry] : entries_) {
-    if (entry.database.get() == &database) --entry.users;
+  if (!unused_.empty()) {
+    const auto next = unused_.upper_bound(last_tried_);
+    last_tried_ = next != unused_.end() ? *next : *unused_.begin();
+    if (try_to_remove(last_tried_)) unused_.erase(last_tried_);
   }
-  remove_unused();
-}
-
-void Registry::remove_unused() {
-  std::erase_if(entries_, [](const auto& each) {
-    return each.second.users == 0 && each.second.database->ownership_.try_close();
-  });
+  const FileIdentity identity = database.identity;
+  if (--entries_.at(identity).users == 0 && !try_to_remove(identity)) unused_.insert(identity);
 }
 
 // The databases are left as they are, since threads that do not exist here may hold their mutexes.
 void Registry::forget_all_in_child() {
   for (auto& [identity, entry] : entries_) entry.database.release()->ownership_.close_at_once();
   entries_.clear();
+  unused_.clear();
+  Pool::forget_shared_in_child();
   ++fork_depth;
   mutex_.unlock();
 }

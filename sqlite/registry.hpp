@@ -5,20 +5,20 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "sqlite/database.hpp"
 
 namespace pageio_sqlite {
 
 // Thread-safe. A database that was refused keeps its entry after its last connection, for as long
-// as closing its descriptors might drop a stock connection's locks. Each later opening or closing
-// tries again.
+// as closing its descriptor might drop a stock connection's locks. Each later closing tries one of
+// those again.
 class Registry {
  public:
   static Registry& instance();
 
-  // Returns SQLite's code. After a success, `release` must follow.
-  int find_or_add(const char* path, Database*& database);
+  Database& find_or_add(FileIdentity identity);  // `release` must follow.
   void release(const Database& database);
 
   // It changes in a forked child, which must not touch its parent's databases. It can open its own.
@@ -26,12 +26,11 @@ class Registry {
 
  private:
   struct Entry {
-    std::unique_ptr<Database> database = std::make_unique<Database>();
+    std::unique_ptr<Database> database;
     int users = 0;
   };
 
   Registry();
-  void remove_unused();
   void forget_all_in_child();
 
   static inline std::atomic<std::uint32_t> fork_depth = 0;
@@ -39,6 +38,8 @@ class Registry {
   // A fork waits for it, and for a mutex of pageio's. So no pool starts or stops under it.
   std::mutex mutex_;
   std::map<FileIdentity, Entry> entries_;
+  std::set<FileIdentity> unused_;
+  FileIdentity last_tried_;
 };
 
 }  // namespace pageio_sqlite

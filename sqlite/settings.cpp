@@ -1,6 +1,7 @@
 #include "sqlite/settings.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <string>
 #include <string_view>
@@ -33,23 +34,25 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
 
 }  // namespace
 
-std::optional<Settings> Settings::of(const char* name) {
-  const auto refuse = [&](const char* key, const char* valid) {
-    sqlite3_log(SQLITE_CANTOPEN, "pageio: %s: %s=%s is not valid: use %s", name, key,
-                sqlite3_uri_parameter(name, key), valid);
-    return std::nullopt;
+Settings Settings::of(const char* name, std::string& mistake) {
+  const auto refuse = [&](const std::string& key, const char* valid) {
+    mistake = key + '=' + sqlite3_uri_parameter(name, key.c_str()) + " is not valid: use " + valid;
+    return Settings();
   };
   Settings settings;
   if (const char* text = sqlite3_uri_parameter(name, "pool")) {
-    settings.pool_bytes = parse_size(text).value_or(0);
+    settings.pool_bytes = parse_size(text);
     if (settings.pool_bytes < min_pool_bytes)
       return refuse("pool", "a size of at least 1MiB, such as 256MiB");
   }
   if (const char* text = sqlite3_uri_parameter(name, "method")) {
-    const auto* found = std::ranges::find_if(
-        method_names, [&](const char* each) { return sqlite3_stricmp(text, each) == 0; });
-    if (found == method_names.end()) return refuse("method", "automatic, sync, worker or io_uring");
-    settings.method = static_cast<std::uint32_t>(found - method_names.begin());
+    using enum pageio::Method;
+    constexpr std::array methods{automatic, sync, worker, io_uring};
+    const auto* found = std::ranges::find_if(methods, [&](pageio::Method each) {
+      return sqlite3_stricmp(text, std::string(to_string(each)).c_str()) == 0;
+    });
+    if (found == methods.end()) return refuse("method", "automatic, sync, worker or io_uring");
+    settings.method = *found;
   }
   if (sqlite3_uri_parameter(name, "direct") != nullptr) {
     // SQLite gives the default for a word that it does not know.

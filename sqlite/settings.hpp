@@ -1,23 +1,24 @@
 // What a database's URI asks of its pool.
 #pragma once
 
-#include <pageio/pageio.h>
+#include <pageio/io_options.hpp>
 
-#include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace pageio_sqlite {
 
-// In the order of PAGEIO_METHOD_.
-inline constexpr std::array method_names{"automatic", "sync", "worker", "io_uring"};
-
 struct Settings {
-  // `name` is as xOpen got it. A value that is not valid gives nothing, and is logged.
-  static std::optional<Settings> of(const char* name);
+  // `name` is as xOpen got it. If a value is not valid, `mistake` says so.
+  static Settings of(const char* name, std::string& mistake);
 
-  std::uint64_t pool_bytes = std::uint64_t{64} << 20;
-  std::uint32_t method = PAGEIO_METHOD_AUTOMATIC;
+  [[nodiscard]] bool is_default() const {
+    return !pool_bytes && method == pageio::Method::automatic && !direct;
+  }
+
+  std::optional<std::uint64_t> pool_bytes;  // Without it, the database shares a pool.
+  pageio::Method method = pageio::Method::automatic;
   bool direct = false;
 };
 

@@ -126,7 +126,8 @@ target_link_libraries(pageio-stress PRIVATE test_support)
 
 if(TARGET pageio_sqlite)
   find_package(SQLite3 REQUIRED)
-  add_tests(sqlite-tests sqlite/files_test.cpp sqlite/ownership_test.cpp sqlite/prediction_test.cpp)
+  add_tests(sqlite-tests sqlite/cache_test.cpp sqlite/files_test.cpp sqlite/ownership_test.cpp
+    sqlite/prediction_test.cpp)
   target_link_libraries(sqlite-tests PRIVATE sqlite_prediction SQLite::SQLite3)
   target_compile_definitions(sqlite-tests PRIVATE
     EXTENSION="$<TARGET_FILE:pageio_sqlite>" PROJECT_ROOT="${PROJECT_SOURCE_DIR}")

@@ -28,28 +28,25 @@ std::size_t window_after(std::size_t taken) {
   return first_window_pages + (std::min<std::size_t>(taken, 4096) * taken / 128);
 }
 
-// Tables that grew together lie interleaved. Where many pages are wanted, mostly in order, and are
-// at least a third of those around them, it pays to read all: the kernel then sees a run, and reads
-// ahead itself.
-std::vector<PageNumber> with_gaps_filled(std::vector<PageNumber> pages) {
-  constexpr std::size_t least_pages = 64;
-  constexpr PageNumber longest_step = 32;
-  std::size_t descents = 0;
-  for (std::size_t i = 1; i < pages.size(); ++i) descents += pages[i] < pages[i - 1] ? 1U : 0U;
-  if (pages.size() < least_pages || descents > pages.size() / 4) return pages;
-  std::vector<PageNumber> sorted = pages;
-  std::ranges::sort(sorted);
-  std::vector<PageNumber> filled{sorted[0]};
-  for (const PageNumber page : sorted) {
-    if (page - filled.back() > longest_step) filled.push_back(page);
-    while (filled.back() < page) filled.push_back(filled.back() + 1);
-  }
-  return filled.size() <= 3 * pages.size() ? filled : pages;
-}
-
 }  // namespace
 
+// A cursor keeps its root, so that may be read only once, long before the first miss.
+void Predictor::note_parent(PageNumber page, Bytes bytes) {
+  trees_.note_children(TreePage(page, bytes));
+  noted_[page % noted_.size()] = page;
+}
+
+void Predictor::catch_up() {
+  const std::size_t end = std::exchange(hit_count_, 0);
+  for (std::size_t i = end - std::min(end, hits_.size()); i < end; ++i) {
+    const PageNumber page = hits_[i % hits_.size()];
+    before_read(page, /*is_in_pool=*/true);
+    after_read(page, trees_.source().look(page));
+  }
+}
+
 void Predictor::before_read(PageNumber page, bool is_in_pool) {
+  if (hit_count_ > 0) catch_up();
   ++reads_;
   if (page != last_page_) ascending_reads_ = page == last_page_ + 1 ? ascending_reads_ + 1 : 0;
   last_page_ = page;
@@ -111,7 +108,7 @@ bool Predictor::extend(Run& run) {
   const std::vector<PageNumber> pages = run.guess(window - run.expected.size());
   run.expected.insert(run.expected.end(), pages.begin(), pages.end());
   if (pages.empty()) return !run.expected.empty();
-  const bool has_read = trees_.source().prefetch(fills_gaps_ ? with_gaps_filled(pages) : pages) > 0;
+  const bool has_read = trees_.source().prefetch(pages) > 0;
   run.needless = has_read ? 0 : run.needless + pages.size();
   return run.needless < max_needless_pages;
 }

@@ -18,9 +18,8 @@ namespace pageio_sqlite {
 // Not thread-safe. It never changes a page, so a wrong guess costs only reads.
 class Predictor {
  public:
-  // With `fills_gaps` it also reads the pages between those that it expects, where they are few.
-  Predictor(PageSource& source, std::size_t max_window_pages, bool fills_gaps)
-      : trees_(source), max_window_(max_window_pages), fills_gaps_(fills_gaps) {}
+  Predictor(PageSource& source, std::size_t max_window_pages)
+      : trees_(source), max_window_(max_window_pages) {}
   Predictor(const Predictor&) = delete;
   Predictor& operator=(const Predictor&) = delete;
 
@@ -28,6 +27,19 @@ class Predictor {
   // part.
   void before_read(PageNumber page, bool is_in_pool);
   void after_read(PageNumber page, Bytes bytes);
+
+  // While this holds, `note_hit` may take the place of both. It puts nearly all of their work off
+  // until the next miss, which may never come.
+  [[nodiscard]] bool is_idle() const { return runs_.empty(); }
+  void end_runs() { runs_.clear(); }
+  void note_earlier_read(PageNumber page) { hits_[hit_count_++ % hits_.size()] = page; }
+  void note_hit(PageNumber page, Bytes bytes) {
+    note_earlier_read(page);
+    if (!is_known_parent(page) && TreePage::is_interior(bytes[0])) note_parent(page, bytes);
+  }
+  [[nodiscard]] bool is_known_parent(PageNumber page) const {
+    return noted_[page % noted_.size()] == page;
+  }
 
  private:
   struct Run {
@@ -49,6 +61,8 @@ class Predictor {
     Rowid last = 0;
   };
 
+  void note_parent(PageNumber page, Bytes bytes);
+  void catch_up();
   bool follow_runs(PageNumber page);
   void start_run(Guess guess);
   bool extend(Run& run);
@@ -61,10 +75,13 @@ class Predictor {
 
   Trees trees_;
   const std::size_t max_window_;
-  const bool fills_gaps_;
   std::vector<Run> runs_;
   std::uint64_t reads_ = 0;
   bool is_unforeseen_ = false;  // The present read is a miss that nothing has explained yet.
+
+  std::array<PageNumber, 256> hits_{};  // A ring of the latest that were put off.
+  std::size_t hit_count_ = 0;
+  std::array<PageNumber, 1024> noted_{};  // Interior pages whose children have been noted.
 
   std::array<Leaf, 8> leaves_{};  // The latest first.
   PageNumber index_leaf_ = 0;

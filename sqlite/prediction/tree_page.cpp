@@ -56,6 +56,13 @@ std::optional<int> TreePage::position_of_child(PageNumber page) const {
   return std::nullopt;
 }
 
+void TreePage::prefetch_cells() const {
+  constexpr int most = 16;
+  const int step = (cell_count_ + most - 1) / most;
+  for (int cell = 0; cell < cell_count_; cell += step)
+    __builtin_prefetch(&bytes_[std::min<std::size_t>(start_of(cell), bytes_.size() - 1)]);
+}
+
 // A cell's child has the rowids up to the cell's own.
 PageNumber TreePage::child_for(Rowid rowid) const {
   int low = 0;

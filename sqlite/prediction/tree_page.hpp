@@ -28,9 +28,10 @@ class TreePage {
   TreePage(PageNumber number, Bytes bytes);
 
   [[nodiscard]] PageNumber number() const { return number_; }
-  [[nodiscard]] bool is_interior() const {
-    return kind_ == index_interior || kind_ == table_interior;
+  static bool is_interior(std::uint8_t kind) {
+    return kind == index_interior || kind == table_interior;
   }
+  [[nodiscard]] bool is_interior() const { return is_interior(kind_); }
   [[nodiscard]] bool is_table_leaf() const { return kind_ == table_leaf; }
   [[nodiscard]] bool is_index_leaf() const { return kind_ == index_leaf; }
   [[nodiscard]] int cell_count() const { return cell_count_; }
@@ -40,6 +41,10 @@ class TreePage {
   [[nodiscard]] std::optional<int> position_of_child(PageNumber page) const;
   // For a table's interior page.
   [[nodiscard]] PageNumber child_for(Rowid rowid) const;
+
+  // A binary search waits for memory at each step. This has the cells of its first steps fetched
+  // at once.
+  void prefetch_cells() const;
 
   // For either kind of a table's page.
   [[nodiscard]] Rowid rowid_of_row(int cell) const;

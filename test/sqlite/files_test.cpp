@@ -73,7 +73,7 @@ TEST_P(SqliteSettings, RandomWorkOnTwoConnectionsGivesWhatItDoesInMemory) {
     }
     EXPECT_EQ(connections[1].stat("method"), std::get<0>(GetParam()));
     EXPECT_GT(connections[1].count_of("bytes_written"), 2 << 20);
-    EXPECT_EQ(connections[1].count_of("stock_reads"), 0);
+    EXPECT_GT(connections[1].count_of("pool_reads"), 20 * connections[1].count_of("stock_reads"));
   }
   EXPECT_EQ(stock()("PRAGMA integrity_check"), "ok");
   EXPECT_TRUE(stock()("SELECT * FROM t") == model("SELECT * FROM t"));
@@ -101,8 +101,6 @@ TEST_P(SqliteSettings, ACommitSurvivesSigkillAndAnOpenTransactionLeavesNothing) 
       ASSERT_EQ(::waitpid(child, nullptr, 0), child);
       rows += 70;
       const Sql after = synchronous == "NORMAL" ? pooled(parameters) : stock();
-      sqlite3_busy_timeout(after.get(),
-                           30'000);  // The child's workers keep the lock until they end.
       ASSERT_EQ(after("SELECT count(*) FROM t; PRAGMA integrity_check"),
                 std::to_string(rows) + " ok");
     }
@@ -126,16 +124,17 @@ TEST_P(SqliteSettings, AFileThatCannotGrowLosesNoCommit) {
 }
 
 TEST_F(SqliteFiles, ThePoolFollowsEachChangeOfThePageSize) {
-  const Sql db = pooled();
+  const Sql db = pooled("&method=sync");
   const Sql other = pooled();
-  EXPECT_EQ(db.stat("method"), "none");
   db("CREATE TABLE t(v); INSERT INTO t SELECT printf('%.*c', n, 'x') FROM " + numbers(900));
   for (const int bytes : {65536, 512, 1024, 8192, 512, 4096}) {
     const std::string size = std::to_string(bytes);
     ASSERT_EQ(db("PRAGMA page_size=" + size + "; VACUUM; UPDATE t SET v = upper(v)"), "");
     EXPECT_EQ(other("SELECT sum(length(v)) FROM t; PRAGMA page_size; PRAGMA integrity_check"),
               "405450 " + size + " ok");
-    EXPECT_EQ(other.stat("method") == "none", bytes == 512);
+    const int before = other.count_of("pool_reads");
+    other("PRAGMA shrink_memory; SELECT sum(length(v)) FROM t");
+    EXPECT_EQ(other.count_of("pool_reads") == before, bytes == 512);
     EXPECT_EQ(db("PRAGMA page_count"),
               std::to_string(file_size(path) / static_cast<unsigned>(bytes)));
   }
@@ -161,11 +160,14 @@ TEST_F(SqliteFiles, SizesAreTakenAsPeopleWriteThem) {
   }
 }
 
-TEST_F(SqliteFiles, ABadParameterIsNamedInTheLogAndCreatesNothing) {
+TEST_F(SqliteFiles, ABadParameterIsNamedAndCreatesNothing) {
   for (const std::string bad : {"pool=64", "pool=", "pool=-1M", "pool=1.5G", "pool=4x",
                                 "pool=99999999999T", "method=aio", "direct=maybe"}) {
-    EXPECT_THROW((void)pooled("&" + bad), std::runtime_error);
+    EXPECT_THAT([&] { (void)pooled("&" + bad); },
+                testing::ThrowsMessage<std::runtime_error>(HasSubstr(bad + " is not valid: use")));
     EXPECT_THAT(last_logged, HasSubstr(bad + " is not valid: use"));
+    EXPECT_THAT(Sql(":memory:")("ATTACH 'file:" + path.string() + "?vfs=pageio&" + bad + "' AS a"),
+                HasSubstr("unable to open"));
     EXPECT_FALSE(exists(path));
   }
   stock()("CREATE TABLE t(v)");

@@ -28,8 +28,9 @@ TEST_P(SqliteOwnership, OthersAreKeptOutUntilTheLastConnectionCloses) {
   Sql first = pooled();
   create_symlink(path, dir / "link.db");
   Sql second("file:" + (dir / "link.db").string() + "?vfs=pageio");
-  EXPECT_THAT(in_other_process(sum), HasSubstr(locked));
+  EXPECT_EQ(in_other_process(sum), "1\n");
   EXPECT_EQ(first("INSERT INTO t VALUES (2)"), "");
+  EXPECT_THAT(in_other_process(sum), HasSubstr(locked));
   first = {};
   EXPECT_EQ(stock()(sum), locked);  // Closing that one must not drop our locks either.
   EXPECT_THAT(in_other_process("INSERT INTO t VALUES (100)"), HasSubstr(locked));
@@ -51,7 +52,7 @@ TEST_P(SqliteOwnership, ARefusedOpenLeavesAStockConnectionItsLocks) {
   EXPECT_THAT(in_other_process("PRAGMA locking_mode=EXCLUSIVE; INSERT INTO t VALUES (100)"),
               HasSubstr(locked));
 
-  Sql waiting = pooled();
+  Sql waiting = pooled("&pool=1MiB");
   EXPECT_EQ(waiting(sum), locked);
   EXPECT_EQ(writer("COMMIT"), "");
   writer = {};
@@ -73,13 +74,45 @@ TEST_P(SqliteOwnership, AReadOnlyConnectionWritesNothing) {
   EXPECT_EQ(stock()(sum), "3");
 }
 
-TEST_F(WithSqlite, WithNolockItStillWritesOnlyWhatItOwns) {
+TEST_P(SqliteOwnership, AReadOnlyConnectionOwnsNothingAndSeesOthersChanges) {
+  const Sql reader = pooled("&mode=ro&method=sync");
+  EXPECT_EQ(reader(sum), "1");
+  EXPECT_EQ(in_other_process("INSERT INTO t VALUES (2); PRAGMA wal_checkpoint").find("rror"),
+            std::string::npos);
+  EXPECT_EQ(reader(sum), "3");
+  EXPECT_EQ(reader.count_of("pool_reads"), 0);
+  const Sql writer = pooled();
+  EXPECT_EQ(writer("INSERT INTO t VALUES (4)"), "");
+  EXPECT_EQ(reader(sum), "7");
+}
+
+// Closing any descriptor of the file makes the kernel forget the stock connection's lock.
+TEST_P(SqliteOwnership, AStockConnectionThatHasLostItsLockStillKeepsItOut) {
   const Sql other = stock();
-  other("CREATE TABLE t(v)");
-  const std::string before = read_text(path);  // Later, it would drop the other's lock.
   other("BEGIN; SELECT * FROM t");
-  EXPECT_EQ(pooled("&nolock=1")("INSERT INTO t VALUES (1)"), locked);
-  EXPECT_TRUE(read_text(path) == before);
+  (void)read_text(path);
+  EXPECT_EQ(pooled()("INSERT INTO t VALUES (2)"), locked);
+  EXPECT_EQ(other("INSERT INTO t VALUES (4); COMMIT;" + sum), "5");
+}
+
+TEST_F(WithSqlite, WithNolockItLeavesTheJournalOfAnotherProcessAlone) {
+  const Sql writer = stock();
+  writer("CREATE TABLE t(v); PRAGMA synchronous=OFF; BEGIN; INSERT INTO t VALUES (1)");
+  if (sanitized) GTEST_SKIP() << "the shell cannot load what a sanitizer has built";
+  const Exit reader = shell("sqlite3 :memory: '.load " EXTENSION
+                            "' '.open file:test.db?vfs=pageio&nolock=1' 'SELECT count(*) FROM t'");
+  EXPECT_EQ(reader.out + reader.err, "0\n");
+  EXPECT_TRUE(exists(dir / "test.db-journal"));
+}
+
+TEST_F(WithSqlite, NoDescriptorOfADatabaseTakesThePlaceOfAStandardStream) {
+  stock()("CREATE TABLE t(v)");
+  in_own_process([&] {
+    const Sql db = pooled("&method=sync");
+    ::close(STDIN_FILENO);
+    EXPECT_EQ(db("INSERT INTO t VALUES (1)"), "");
+    EXPECT_EQ(std::filesystem::read_symlink("/proc/self/fd/0"), "/dev/null");
+  });
 }
 
 TEST_P(SqliteOwnership, ItsConnectionsLockEachOtherAsStockOnesDo) {
@@ -148,14 +181,14 @@ TEST_P(SqliteOwnership, AForkedChildNeitherUsesNorProlongsIt) {
   EXPECT_EQ(status, 0);
 }
 
-TEST_F(WithSqlite, ADatabaseThatCannotBeWrittenGoesToTheStockVfs) {
+TEST_F(WithSqlite, ADatabaseThatCannotBeWrittenIsNotOwned) {
   in_own_process([&] {
     stock()("CREATE TABLE t(v); INSERT INTO t VALUES (1)");
     permissions(dir.path(), std::filesystem::perms(0755));
     permissions(path, std::filesystem::perms(0444));
     become_unprivileged();
     const Sql db = pooled();
-    EXPECT_EQ(db("SELECT v FROM t; PRAGMA pageio_stats"), "1");
+    EXPECT_EQ(db("SELECT v FROM t"), "1");
     EXPECT_EQ(stock()("SELECT v FROM t"), "1");
   });
 }

@@ -26,10 +26,11 @@ class SqlitePrediction : public WithSqlite {
     db("COMMIT");
   }
 
-  // Runs the query on a cold pool, and checks that it reads at least so many pages.
+  // Runs the query on a cold pool, and checks that it reads at least so many pages. Nothing is
+  // predicted for reads that the page cache serves, so these are direct.
   [[nodiscard]] Sql after(const std::string& query, int least_pages) const {
     const std::string expected = stock()(query);
-    Sql db = pooled("&method=sync");
+    Sql db = pooled("&method=sync&direct=1");
     EXPECT_EQ(db(query), expected);
     EXPECT_GE(db.count_of("misses") + db.count_of("look_ahead_used"), least_pages) << expected;
     return db;
@@ -48,7 +49,7 @@ TEST_F(SqlitePrediction, NineInTenPagesOfAScanOrARangeAreReadAhead) {
 }
 
 TEST_F(SqlitePrediction, ACopyOfTheWholeFileIsReadAhead) {
-  const Sql db = pooled("&method=sync");
+  const Sql db = pooled("&method=sync&direct=1");
   const Sql copy(":memory:");
   sqlite3_backup* backup = sqlite3_backup_init(copy.get(), "main", db.get(), "main");
   EXPECT_EQ(sqlite3_backup_step(backup, -1), SQLITE_DONE);
@@ -64,7 +65,7 @@ TEST_F(SqlitePrediction, ShortQueriesAndLookUpsWasteLittle) {
   for (const char* query : {"SELECT length(v) FROM t WHERE k > 5000 LIMIT 20",
                             "SELECT length(v) FROM t WHERE id > 0 LIMIT 40"}) {
     const int needed = pages_read(after(query, 10));
-    const Sql db = pooled("&method=worker");
+    const Sql db = pooled("&method=worker&direct=1");
     db(query);
     EXPECT_LE(db.count_of("bytes_read") / 1024, 4 * needed) << query;
   }
@@ -109,7 +110,7 @@ TEST_F(SqlitePrediction, OnADamagedDatabaseEachReadTakesBoundedWork) {
       image.bytes[(random() % pages * 1024) + within] =
           static_cast<char>(random() % (i % 3 == 0 ? 256 : 16));
     }
-    pageio_sqlite::Predictor predictor(image, /*max_window_pages=*/128, /*fills_gaps=*/true);
+    pageio_sqlite::Predictor predictor(image, /*max_window_pages=*/128);
     for (std::uint32_t step = 0, page = 1; step < 2000; ++step) {
       if (step % 100 == 0) image.prefetched.clear();
       page = random() % 50 == 0 ? static_cast<std::uint32_t>(random() % pages) : page + 1;

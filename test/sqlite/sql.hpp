@@ -18,7 +18,7 @@ class Sql {
     const int code = sqlite3_open_v2(
         uri.c_str(), &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_URI, nullptr);
     db_.reset(db);
-    if (code != SQLITE_OK) throw std::runtime_error(uri + ": " + sqlite3_errstr(code));
+    if (code != SQLITE_OK) throw std::runtime_error(uri + ": " + sqlite3_errmsg(db));
   }
 
   // The values of all rows with spaces between them, or else the error's message.

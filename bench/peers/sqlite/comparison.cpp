@@ -45,12 +45,7 @@ Figures time_contenders(const Settings& settings, const Workload& workload,
       workload.is_slow && !is_named(settings, workload.name) ? 1 : settings.rounds;
   const std::vector<Cost> medians = medians_of(trials, rounds, title, aiobench::Logger());
 
-  Figures figures{&workload,
-                  database.name,
-                  database.name == database_names[0] ? workload.aged_target : workload.fresh_target,
-                  rounds,
-                  outcomes[0][0].operations,
-                  {}};
+  Figures figures{&workload, database.name, workload.target, rounds, outcomes[0][0].operations, {}};
   for (std::size_t index = 0; index < runners.size(); ++index) {
     if (!std::ranges::equal(outcomes[index], outcomes[0], {}, &Outcome::digest, &Outcome::digest)) {
       aiobench::fail("{}: the results of {} differ from those of {}", title, runners[index]->name,

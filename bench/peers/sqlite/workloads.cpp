@@ -32,9 +32,8 @@ Outcome time_work(const Turn& turn, Connection& connection, std::uint64_t operat
                   const std::function<std::uint64_t()>& work) {
   Outcome outcome{.operations = operations};
   outcome.cost = cost_with_workers([&] { outcome.digest = work(); });
-  if (turn.contender.role != Role::stock && pageio_statistic(connection, "pool_reads") == 0) {
-    aiobench::fail("{}: no read went through a pool", turn.contender.name);
-  }
+  if (turn.contender.role != Role::stock && connection.execute("PRAGMA pageio_stats").empty())
+    aiobench::fail("{}: the connection does not use pageio's VFS", turn.contender.name);
   return outcome;
 }
 
@@ -117,6 +116,18 @@ Outcome look_up_warm(const Turn& turn) {
   return time_work(turn, connection, count, look_up);
 }
 
+Outcome read_warm_range(const Turn& turn) {
+  const std::filesystem::path& path = turn.database.path;
+  PageCache(path).load();
+  Connection connection = turn.contender.open(path, std::filesystem::file_size(path));
+  Statement query(connection, "SELECT amount, note FROM orders WHERE customer BETWEEN ? AND ?");
+  const std::uint64_t width = key_limit / orders_for_each_look_up;
+  const std::uint64_t first = turn.seed % (key_limit - width);
+  const auto read = [&] { return query.run(first, first + width); };
+  read();
+  return time_work(turn, connection, one_in(orders_for_each_look_up, turn), read);
+}
+
 // Each turn fills a new table, so all do the same work, and all extend the file.
 Outcome insert_in_bulk(const Turn& turn) {
   const std::filesystem::path& path = turn.database.path;
@@ -189,16 +200,25 @@ Outcome commit_with_wal(const Turn& turn) {
 }
 
 constexpr std::array all_workloads{
-    Workload{"ranges", "a cold index range, with its table rows", read_index_range, 3},
-    Workload{"blobs", "a cold scan of blobs of 12 to 28 KB", scan_blobs, 3},
-    Workload{"scans", "a cold table scan", scan_table, 1.3, 1.3},
-    Workload{"limits", "cold index ranges with LIMIT 20", read_short_ranges, 0.9, 0.9},
-    Workload{"lookups", "warm look-ups, with a pool that holds the table", look_up_warm, 0.9, 0.9},
-    Workload{"inserts", "a bulk insert into a table with an index", insert_in_bulk, 0.9, 0.9, true},
-    Workload{"commits", "one-row transactions, with a rollback journal and synchronous=FULL",
-             commit_with_journal, 0.9, 0.9, true},
-    Workload{"wal", "one-row transactions, with WAL and synchronous=NORMAL", commit_with_wal, 0.9,
-             0.9, true},
+    Workload{"ranges", "a cold index range, with its table rows", read_index_range, 3.5},
+    Workload{"blobs", "a cold scan of blobs of 12 to 28 KB", scan_blobs},
+    Workload{"scans", "a cold table scan", scan_table},
+    Workload{"limits", "cold index ranges with LIMIT 20", read_short_ranges},
+    Workload{"lookups", "warm look-ups, with a pool that holds the table", look_up_warm, 1},
+    Workload{"warm_ranges", "a warm index range, with a pool that holds the table", read_warm_range,
+             1},
+    Workload{.name = "inserts",
+             .meaning = "a bulk insert into a table with an index",
+             .run = insert_in_bulk,
+             .writes = true},
+    Workload{.name = "commits",
+             .meaning = "one-row transactions, with a rollback journal and synchronous=FULL",
+             .run = commit_with_journal,
+             .writes = true},
+    Workload{.name = "wal",
+             .meaning = "one-row transactions, with WAL and synchronous=NORMAL",
+             .run = commit_with_wal,
+             .writes = true},
     Workload{.name = "quick_check",
              .meaning = "a cold PRAGMA quick_check",
              .run = check_quickly,

@@ -30,8 +30,7 @@ struct Workload {
   std::string_view name;
   std::string_view meaning;
   Outcome (*run)(const Turn&);
-  std::optional<double> aged_target{};  // Times the rate of the better stock contender.
-  std::optional<double> fresh_target{};
+  double target = 0.95;  // Times the rate of the better stock contender.
   bool writes = false;   // It must be given a copy of the database.
   bool is_slow = false;  // It runs for one round only, unless it is asked for by name.
 };

@@ -17,6 +17,8 @@ typedef struct {
   const sqlite3_io_methods* original;
 } CountingMethods;
 
+static const int join_a_pool_at_once = 0x70676970;  // As in sqlite/sqlite.hpp.
+
 static int (*original_open)(sqlite3_vfs*, const char*, sqlite3_file*, int, int*);
 static atomic_llong pool_reads;
 static atomic_llong stock_reads;
@@ -50,6 +52,8 @@ static int open_counted(sqlite3_vfs* vfs, const char* name, sqlite3_file* file, 
                         int* out_flags) {
   const int code = original_open(vfs, name, file, flags, out_flags);
   if (code != SQLITE_OK || !(flags & SQLITE_OPEN_MAIN_DB)) return code;
+  // The tests' databases are small and warm, so they would hardly ever get a pool.
+  file->pMethods->xFileControl(file, join_a_pool_at_once, NULL);
   // Not from SQLite's allocator, whose calls the tests count and spoil.
   CountingMethods* counting = malloc(sizeof *counting);
   if (!counting) fail(name, "out of memory");
@@ -81,11 +85,11 @@ static void load(const char* extension) {
 int choose_default_vfs(const char* unused) {
   (void)unused;
   static sqlite3_vfs* chosen;
+  const char* name = getenv("SUITE_VFS");
+  const char* extension = getenv("SUITE_EXTENSION");
+  if (!name) return SQLITE_OK;
+  if (extension) load(extension);  // Each time, since a shutdown removes its hook.
   if (!chosen) {
-    const char* name = getenv("SUITE_VFS");
-    const char* extension = getenv("SUITE_EXTENSION");
-    if (!name) return SQLITE_OK;
-    if (extension) load(extension);
     chosen = sqlite3_vfs_find(name);
     if (!chosen) fail(name, "there is no such VFS");
     if (extension) {

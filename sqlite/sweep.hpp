@@ -1,0 +1,48 @@
+// Reads all of a stretch of the file, for as long as SQLite goes forward through much of it.
+//
+// Prefetching just the pages of a scan takes a small request for each few of them, and hides from
+// the kernel that they form a run. A stream over all of them moves several times as many bytes in
+// the same time, and needs no look at the trees.
+//
+// But if SQLite wants few of them and the device is prompt, copying the others takes longer than
+// the device does. Its own reads then keep the kernel's read-ahead going, as under the stock VFS.
+#pragma once
+
+#include <pageio/read_stream.hpp>
+
+#include "sqlite/cache.hpp"
+
+namespace pageio_sqlite {
+
+// For one thread at a time.
+class Sweep {
+ public:
+  explicit Sweep(const Cache& cache) : cache_(cache) {}
+
+  [[nodiscard]] bool is_on() const { return mode_ != Mode::off; }
+  [[nodiscard]] bool is_left_to_kernel() const { return mode_ == Mode::left_to_kernel; }
+  // Call it before each read while it is on, and otherwise before each that is not a plain hit.
+  void before_read(pageio::BlockNumber block);
+  void stop();
+
+ private:
+  enum class Mode : std::uint8_t { off, streaming, left_to_kernel };
+
+  void start(bool is_sparse);
+  void begin_stretch(pageio::BlockNumber block);
+  void judge_stretch();
+
+  const Cache& cache_;
+  Mode mode_ = Mode::off;
+  pageio::BlockNumber last_ = 0;
+  pageio::ReadStream stream_;
+  pageio::BlockNumber next_ = 0;  // The stream's.
+
+  // These concern the present stretch.
+  pageio::BlockNumber first_ = 0;
+  pageio::BlockNumber front_ = 0;
+  std::uint64_t near_reads_ = 0;
+  std::uint64_t stray_reads_ = 0;
+};
+
+}  // namespace pageio_sqlite
