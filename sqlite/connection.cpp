@@ -10,6 +10,7 @@
 namespace pageio_sqlite {
 
 std::string Connection::open(const char* path, const Settings& settings, bool is_read_only) {
+  path_ = path;
   is_read_only_ = is_read_only;
   struct stat status{};
   if (::stat(path, &status) != 0) return ::strerrordesc_np(errno);
@@ -17,7 +18,7 @@ std::string Connection::open(const char* path, const Settings& settings, bool is
   of_stock().xFileControl(&stock_, SQLITE_FCNTL_HAS_MOVED, &has_moved);
   if (has_moved != 0) return "it was replaced while it was being opened";
   database_ = &Registry::instance().find_or_add({status.st_dev, status.st_ino});
-  return database_->attach(stock_, path, settings);
+  return database_->attach(stock_, settings);
 }
 
 // The ownership goes last, so no stock connection can have a lock that the closings would drop.
@@ -71,7 +72,7 @@ int Connection::read(void* buffer, int amount, sqlite3_int64 offset) {
   const int code = of_stock().xRead(&stock_, buffer, amount, offset);
   if (early_count_ < early_pages_.size())
     early_pages_[early_count_++] = static_cast<PageNumber>(block + 1);
-  database_->note_uncached_read(size, wait.has_happened());
+  database_->note_uncached_read(path_, size, wait.has_happened());
   return code;
 }
 
@@ -99,7 +100,8 @@ int Connection::change_file(Change change, Follow follow) {
   bool has_followed = false;
   try {
     const Reader* of_cache = reader();
-    has_followed = of_cache == nullptr || (code == SQLITE_OK && follow(of_cache->cache()));
+    has_followed = of_cache == nullptr || (code == SQLITE_OK && follow(of_cache->cache())) ||
+                   of_cache->cache().file.refresh();
   } catch (const std::bad_alloc&) {
     reader_.reset();
   }
@@ -133,7 +135,7 @@ void Connection::end_transaction() {
 }
 
 int Connection::lock(int level) {
-  if (locking_ == Locking::none) locking_ = database_->begin_locking(stock_, !is_read_only_);
+  if (locking_ == Locking::none) locking_ = database_->begin_locking(stock_, path_, !is_read_only_);
   if (locking_ == Locking::none) return SQLITE_BUSY;
   if (is_read_only_ && level > SQLITE_LOCK_SHARED && is_owner())
     return SQLITE_IOERR_LOCK;  // As in the stock VFS.
@@ -166,7 +168,8 @@ int Connection::check_reserved_lock(int* is_reserved) {
 
 int Connection::file_control(int operation, void* argument) {
   switch (operation) {
-    case ask_for_refusal: return SQLITE_OK;
+    // With cache=shared, later openings find this same file, and must leave its settings alone.
+    case ask_for_refusal: return std::exchange(was_asked_, true) ? SQLITE_NOTFOUND : SQLITE_OK;
     case join_a_pool_at_once: database_->expect_many_reads(); return SQLITE_OK;
     case SQLITE_FCNTL_PRAGMA: return answer_pragma(static_cast<char**>(argument));
     case SQLITE_FCNTL_MMAP_SIZE: return set_mmap_size(static_cast<sqlite3_int64*>(argument));
@@ -210,6 +213,12 @@ int Connection::shm_map(int region, int region_bytes, int may_extend, void volat
 int Connection::shm_lock(int first, int count, int flags) {
   if (!is_owner()) return of_stock().xShmLock(&stock_, first, count, flags);
   if ((flags & SQLITE_SHM_UNLOCK) != 0) end_transaction();
+  // Who replaces a WAL database under SQLite's locks makes its connections recover the log.
+  constexpr int recovery_lock = 2;
+  if (flags == (SQLITE_SHM_LOCK | SQLITE_SHM_EXCLUSIVE) && first <= recovery_lock &&
+      first + count > recovery_lock) {
+    database_->notice_changes();
+  }
   return database_->wal_index.lock(wal_index_, static_cast<std::size_t>(first),
                                    static_cast<std::size_t>(count), flags);
 }

@@ -52,7 +52,9 @@ class Connection {
   int answer_pragma(char** words);
 
   sqlite3_file& stock_;
+  const char* path_ = nullptr;  // SQLite keeps it until the file is closed.
   bool is_read_only_ = false;
+  bool was_asked_ = false;
   const std::uint32_t process_ = Registry::process();
   Database* database_ = nullptr;
   Locking locking_ = Locking::none;

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <sstream>
 
+#include "sqlite/registry.hpp"
+
 namespace pageio_sqlite {
 namespace {
 
@@ -26,11 +28,10 @@ std::size_t page_bytes_in(sqlite3_file& stock) {
 
 }  // namespace
 
-std::string Database::attach(sqlite3_file& stock, const char* path, const Settings& settings) {
+std::string Database::attach(sqlite3_file& stock, const Settings& settings) {
   const std::scoped_lock lock(mutex_);
   std::string failure;
   if (connections_++ > 0) return failure;
-  path_ = path;
   settings_ = settings;
   reads_until_cache_ = reads_before_cache(settings);
   if (!settings.is_default()) pool_ = Pool::of(settings, page_bytes_in(stock), failure);
@@ -46,27 +47,45 @@ void Database::detach() {
 
 // While one of our connections has the stock VFS's locks, owning would make all the others wait for
 // it. So they use those locks too.
-Locking Database::begin_locking(sqlite3_file& stock, bool may_own) {
+Locking Database::begin_locking(sqlite3_file& stock, const char* path, bool may_own) {
   const std::scoped_lock lock(mutex_);
   if (!ownership_.is_acquired()) {
     const Locking locking =
-        may_own && stock_lockers_ == 0 ? try_to_own(stock) : Locking::by_stock_vfs;
+        may_own && stock_lockers_ == 0 ? try_to_own(stock, path) : Locking::by_stock_vfs;
     if (locking == Locking::by_stock_vfs) ++stock_lockers_;
     return locking;
   }
-  if (cache_ != nullptr && writers_ == 0) {
-    const Stamp now = stamp_now();
-    if (std::exchange(stamp_, now) != now && !cache_->file.refresh()) set_cache(nullptr);
-  }
+  compare_stamps();
   return Locking::by_owner;
+}
+
+void Database::notice_changes() {
+  const std::scoped_lock lock(mutex_);
+  compare_stamps();
+}
+
+void Database::compare_stamps() {
+  if (cache_ == nullptr || writers_ > 0) return;
+  const Stamp now = stamp_now();
+  if (std::exchange(stamp_, now) != now && !cache_->file.refresh()) set_cache(nullptr);
 }
 
 // Whoever closes any descriptor of the file makes the kernel forget the process's POSIX locks, and
 // the stock VFS itself can do so just after another thread has taken one. That thread goes on as if
 // it had its lock. Only then does the stock VFS grant a shared lock without asking the kernel.
-Locking Database::try_to_own(sqlite3_file& stock) {
-  const int error = ownership_.try_acquire(path_.c_str());
-  if (error != 0) return error == EAGAIN ? Locking::none : Locking::by_stock_vfs;
+Locking Database::try_to_own(sqlite3_file& stock, const char* path) {
+  if (ownership_.descriptor() < 0) {
+    const auto no_forks = Registry::instance().hold_off_forks();
+    ownership_.open(path);
+  }
+  const int error = ownership_.try_acquire();
+  if (error == EAGAIN) return Locking::none;
+  if (error != 0) {
+    if (!std::exchange(has_warned_, true))
+      logged(SQLITE_WARNING, path,
+             "it cannot be owned, so it has the stock VFS's locks and no pool");
+    return Locking::by_stock_vfs;
+  }
   if (stock.pMethods->xLock(&stock, SQLITE_LOCK_SHARED) != SQLITE_OK) return Locking::by_owner;
   stock.pMethods->xUnlock(&stock, SQLITE_LOCK_NONE);
   ownership_.give_up();
@@ -113,16 +132,20 @@ void Database::set_cache(std::shared_ptr<const Cache> cache) {
 }
 
 // If no pool starts, the count stays at 0 or below, and there is no second try.
-void Database::note_uncached_read(std::size_t page_bytes, bool has_waited) {
+void Database::note_uncached_read(const char* path, std::size_t page_bytes, bool has_waited) {
   const std::int64_t worth = has_waited ? worth_of_a_wait : 1;
   const std::int64_t left = reads_until_cache_.fetch_sub(worth);
   if (left <= 0 || left > worth) return;
   const std::scoped_lock lock(mutex_);
+  if (cache_ != nullptr && cache_->pool->page_bytes == page_bytes) {
+    reads_until_cache_ = reads_before_cache(settings_);  // The read began before the cache did.
+    return;
+  }
   std::string failure;
   if (pool_ == nullptr || pool_->page_bytes != page_bytes)
     pool_ = Pool::of(settings_, page_bytes, failure);
   if (pool_ == nullptr) logged(SQLITE_WARNING, "going on without a pool", failure.c_str());
-  const int descriptor = pool_ != nullptr ? ownership_.open_for_reading(path_.c_str()) : -1;
+  const int descriptor = pool_ != nullptr ? ownership_.open_for_reading(path) : -1;
   stamp_ = stamp_now();
   set_cache(descriptor >= 0 ? Cache::open(pool_, descriptor, settings_.direct) : nullptr);
   // With a cache it counts the reads of pages of another size, which a VACUUM can bring. Without

@@ -24,20 +24,22 @@ namespace pageio_sqlite {
 // Who keeps a connection's locks.
 enum class Locking : std::uint8_t { none, by_owner, by_stock_vfs };
 
-// Thread-safe. `stock` is the calling connection's file in the stock VFS.
+// Thread-safe. `stock` is the calling connection's file in the stock VFS, and `path` the name by
+// which it was opened.
 class Database {
  public:
   explicit Database(FileIdentity its_identity) : identity(its_identity) {}
 
   // The first connection's settings hold until the last has gone. If they ask for a pool that
   // cannot start, it returns why. `detach` must follow either way.
-  std::string attach(sqlite3_file& stock, const char* path, const Settings& settings);
+  std::string attach(sqlite3_file& stock, const Settings& settings);
   void detach();
 
   // For a connection that is about to take its shared lock. It tries to take the database for this
   // process if `may_own`, and gives Locking::none if somebody else has it.
-  Locking begin_locking(sqlite3_file& stock, bool may_own);
+  Locking begin_locking(sqlite3_file& stock, const char* path, bool may_own);
   void end_locking(Locking locking);
+  void notice_changes();  // `begin_locking` does so too.
 
   // These bracket the writes of a connection whose locks the owner keeps.
   void begin_writes();
@@ -47,7 +49,7 @@ class Database {
   [[nodiscard]] std::uint64_t generation() const { return generation_; }
   [[nodiscard]] std::shared_ptr<const Cache> cache();
   // For a page that such a connection has read without the cache. It may start one.
-  void note_uncached_read(std::size_t page_bytes, bool has_waited);
+  void note_uncached_read(const char* path, std::size_t page_bytes, bool has_waited);
   void expect_many_reads() { reads_until_cache_ = 1; }
   void drop_cache();
 
@@ -69,7 +71,8 @@ class Database {
   };
 
   // The caller of these has the mutex.
-  Locking try_to_own(sqlite3_file& stock);
+  Locking try_to_own(sqlite3_file& stock, const char* path);
+  void compare_stamps();
   [[nodiscard]] Stamp stamp_now() const;
   void set_cache(std::shared_ptr<const Cache> cache);
 
@@ -78,7 +81,7 @@ class Database {
   int connections_ = 0;
   int stock_lockers_ = 0;
   int writers_ = 0;
-  std::string path_;
+  bool has_warned_ = false;
   Settings settings_;
   std::shared_ptr<Pool> pool_;
   std::shared_ptr<const Cache> cache_;

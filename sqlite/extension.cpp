@@ -123,7 +123,9 @@ int finish_opening(sqlite3* db, char** error, const sqlite3_api_routines* /*api*
   sqlite3_file_control(db, "main", SQLITE_FCNTL_MMAP_SIZE, &mmap_bytes);
   if (mmap_bytes != 0) return SQLITE_OK;
   static_assert(automatic_mmap_bytes == 9223372036854775807);
-  return sqlite3_exec(db, "PRAGMA main.mmap_size = 9223372036854775807", nullptr, nullptr, nullptr);
+  sqlite3_exec(db, "PRAGMA main.mmap_size = 9223372036854775807", nullptr, nullptr, nullptr);
+  return sqlite3_exec(db, "", nullptr, nullptr,
+                      nullptr);  // An error left over would fail the open.
 }
 
 sqlite3_vfs make_vfs() {

@@ -8,6 +8,8 @@
 #include <chrono>
 #include <thread>
 
+#include "sqlite/sqlite.hpp"
+
 namespace pageio_sqlite {
 namespace {
 
@@ -17,9 +19,13 @@ struct ByteRange {
 };
 
 // The lock-byte page of the file format has the pending byte, the reserved byte, and 510 for
-// readers.
-constexpr ByteRange all_lock_bytes{off_t{1} << 30, 512};
-constexpr ByteRange other_lock_bytes{all_lock_bytes.start + 1, 511};
+// readers. Test programs move it, and a build of SQLite that cannot be tested answers 0.
+ByteRange all_lock_bytes() {
+  const off_t pending = sqlite3_test_control(SQLITE_TESTCTRL_PENDING_BYTE, 0);
+  return {pending > 0 ? pending : off_t{1} << 30, 512};
+}
+
+ByteRange other_lock_bytes() { return {all_lock_bytes().start + 1, 511}; }
 
 constexpr auto patience = std::chrono::seconds(1);
 constexpr auto retry_interval = std::chrono::milliseconds(2);
@@ -42,8 +48,8 @@ int set_lock(int descriptor, short type, ByteRange range) {
 // An owner that is leaving has only the pending byte, which every connection must pass. A child
 // that it was just then starting keeps that lock until its exec. An OFD lock has no process id.
 bool owner_is_leaving(int descriptor) {
-  struct flock others = lock_of(F_WRLCK, other_lock_bytes);
-  struct flock any = lock_of(F_WRLCK, all_lock_bytes);
+  struct flock others = lock_of(F_WRLCK, other_lock_bytes());
+  struct flock any = lock_of(F_WRLCK, all_lock_bytes());
   return ::fcntl(descriptor, F_OFD_GETLK, &others) == 0 && others.l_type == F_UNLCK &&
          ::fcntl(descriptor, F_OFD_GETLK, &any) == 0 && (any.l_type == F_UNLCK || any.l_pid == -1);
 }
@@ -68,11 +74,12 @@ int open_again(const char* path, FileIdentity identity, int access) {
 
 }  // namespace
 
-int Ownership::try_acquire(const char* path) {
-  if (descriptor_ < 0) descriptor_ = open_again(path, identity_, O_RDWR);
+void Ownership::open(const char* path) { descriptor_ = open_again(path, identity_, O_RDWR); }
+
+int Ownership::try_acquire() {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (;; std::this_thread::sleep_for(retry_interval)) {
-    const int error = set_lock(descriptor_, F_WRLCK, all_lock_bytes);
+    const int error = set_lock(descriptor_, F_WRLCK, all_lock_bytes());
     is_acquired_ = error == 0;
     if (error != EAGAIN || !owner_is_leaving(descriptor_) ||
         std::chrono::steady_clock::now() >= deadline) {
@@ -82,7 +89,7 @@ int Ownership::try_acquire(const char* path) {
 }
 
 void Ownership::give_up() {
-  set_lock(descriptor_, F_UNLCK, all_lock_bytes);
+  set_lock(descriptor_, F_UNLCK, all_lock_bytes());
   is_acquired_ = false;
 }
 
@@ -92,8 +99,8 @@ int Ownership::open_for_reading(const char* path) const {
 
 bool Ownership::try_close() {
   if (descriptor_ < 0) return true;
-  if (!is_acquired_ && set_lock(descriptor_, F_WRLCK, all_lock_bytes) == EAGAIN) return false;
-  set_lock(descriptor_, F_UNLCK, other_lock_bytes);
+  if (!is_acquired_ && set_lock(descriptor_, F_WRLCK, all_lock_bytes()) == EAGAIN) return false;
+  set_lock(descriptor_, F_UNLCK, other_lock_bytes());
   close_at_once();
   return true;
 }

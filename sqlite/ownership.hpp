@@ -22,9 +22,12 @@ class Ownership {
  public:
   explicit Ownership(FileIdentity identity) : identity_(identity) {}
 
+  // No fork may come in between, or the child would keep a descriptor that it knows nothing of.
+  void open(const char* path);
+
   // Returns 0, EAGAIN if somebody else has a lock, or another errno. It waits only for what an
   // earlier owner has left, and at most a second.
-  int try_acquire(const char* path);
+  int try_acquire();
   void give_up();
   [[nodiscard]] bool is_acquired() const { return is_acquired_; }
   [[nodiscard]] int descriptor() const { return descriptor_; }

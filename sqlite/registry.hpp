@@ -21,6 +21,8 @@ class Registry {
   Database& find_or_add(FileIdentity identity);  // `release` must follow.
   void release(const Database& database);
 
+  [[nodiscard]] std::unique_lock<std::mutex> hold_off_forks() { return std::unique_lock(mutex_); }
+
   // It changes in a forked child, which must not touch its parent's databases. It can open its own.
   static std::uint32_t process() { return fork_depth.load(std::memory_order_relaxed); }
 

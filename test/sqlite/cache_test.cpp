@@ -67,6 +67,14 @@ TEST_F(SqliteCache, ALargeOneJoinsAPoolAndIsReadInPlaceUnlessTheUserSaysNo) {
   EXPECT_THAT(read_text("/proc/self/maps"), testing::Not(HasSubstr(path.string())));
 }
 
+TEST_F(SqliteCache, OpeningASharedCacheAgainChangesNothingAndWaitsForNobody) {
+  const Sql first = pooled("&cache=shared");
+  first("PRAGMA mmap_size=0; BEGIN EXCLUSIVE; CREATE TABLE t(v)");
+  const Sql second = pooled("&cache=shared");
+  EXPECT_EQ(first("COMMIT"), "");
+  EXPECT_EQ(second("PRAGMA mmap_size"), "0");
+}
+
 TEST_F(SqliteCache, DatabasesShareAPoolUnlessTheyNameASizeAndAChildStartsItsOwn) {
   std::vector<Sql> tenants;
   const auto add_tenant = [&](const std::string& parameters) {

@@ -41,6 +41,15 @@ TEST_P(SqliteOwnership, OthersAreKeptOutUntilTheLastConnectionCloses) {
   EXPECT_EQ(holdings(), before);
 }
 
+TEST_P(SqliteOwnership, ItIsOwnedUnderANewNameWhileAConnectionHasTheOld) {
+  rename(path, dir / "old.db");
+  const Sql idle("file:" + (dir / "old.db").string() + "?vfs=pageio&mode=ro");
+  rename(dir / "old.db", path);
+  const Sql renamed = pooled();
+  EXPECT_EQ(renamed(sum), "1");
+  EXPECT_THAT(in_other_process(sum), HasSubstr(locked));
+}
+
 TEST_P(SqliteOwnership, ARefusedOpenLeavesAStockConnectionItsLocks) {
   const Holdings before = holdings();
   Sql writer = stock();

@@ -71,15 +71,13 @@ static void write_counts(void) {
   (void)fclose(file);
 }
 
-static void load(const char* extension) {
+static int load(const char* extension) {
   sqlite3* db = NULL;
-  char* message = NULL;
-  if (sqlite3_open(":memory:", &db) != SQLITE_OK ||
-      sqlite3_enable_load_extension(db, 1) != SQLITE_OK ||
-      sqlite3_load_extension(db, extension, NULL, &message) != SQLITE_OK) {
-    fail(extension, message ? message : sqlite3_errmsg(db));
-  }
+  int code = sqlite3_open(":memory:", &db);
+  if (code == SQLITE_OK) code = sqlite3_enable_load_extension(db, 1);
+  if (code == SQLITE_OK) code = sqlite3_load_extension(db, extension, NULL, NULL);
   sqlite3_close(db);
+  return code;
 }
 
 int choose_default_vfs(const char* unused) {
@@ -88,7 +86,11 @@ int choose_default_vfs(const char* unused) {
   const char* name = getenv("SUITE_VFS");
   const char* extension = getenv("SUITE_EXTENSION");
   if (!name) return SQLITE_OK;
-  if (extension) load(extension);  // Each time, since a shutdown removes its hook.
+  // Each time, since a shutdown removes its hook. Some tests make a later start run out of memory.
+  if (extension && load(extension) != SQLITE_OK) {
+    if (chosen) return SQLITE_NOMEM;
+    fail(extension, "it cannot be loaded");
+  }
   if (!chosen) {
     chosen = sqlite3_vfs_find(name);
     if (!chosen) fail(name, "there is no such VFS");
