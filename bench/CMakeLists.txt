@@ -18,7 +18,6 @@ configure_file(aiobench/workloads/workload_files.hpp.in generated/aiobench/workl
 # All that runs while the clock does.
 add_library(aiobench_workloads STATIC
   aiobench/base/units.cpp
-  aiobench/measure/cost_model.cpp
   aiobench/measure/measurement.cpp
   aiobench/measure/method_tap.cpp
   aiobench/measure/timeline.cpp
@@ -52,8 +51,10 @@ add_library(aiobench_parts STATIC
   aiobench/results/result_set.cpp
   aiobench/results/spread.cpp
   aiobench/run/data_files.cpp
+  aiobench/run/rounds.cpp
   aiobench/run/runner.cpp
   aiobench/traces/blkparse.cpp
+  aiobench/traces/column_names.cpp
   aiobench/traces/format.cpp
   aiobench/traces/iolog.cpp
   aiobench/traces/list.cpp
@@ -75,10 +76,10 @@ add_library(aiobench_commands STATIC
   aiobench/formats/advice_text.cpp
   aiobench/formats/columns.cpp
   aiobench/formats/csv.cpp
-  aiobench/formats/journal_entry.cpp
   aiobench/formats/json.cpp
   aiobench/formats/json_record.cpp
   aiobench/formats/miss_curve.cpp
+  aiobench/formats/saved_runs.cpp
   aiobench/formats/table.cpp
   aiobench/formats/verification.cpp
   aiobench/formats/write.cpp
@@ -86,15 +87,12 @@ add_library(aiobench_commands STATIC
   aiobench/misses/policies.cpp
   aiobench/os/machine.cpp
   aiobench/os/output_file.cpp
-  aiobench/report/answers.cpp
   aiobench/report/changes.cpp
   aiobench/report/chart.cpp
   aiobench/report/findings.cpp
   aiobench/report/page.cpp
   aiobench/report/panels.cpp
-  aiobench/report/sentences.cpp
-  aiobench/study/estimate.cpp
-  aiobench/study/journal.cpp
+  aiobench/run/plain_run.cpp
   aiobench/study/studies.cpp
   aiobench/study/study.cpp
   aiobench/verify/targets.cpp

@@ -9,11 +9,10 @@
 #include "aiobench/formats/json.hpp"
 #include "aiobench/formats/miss_curve.hpp"
 #include "aiobench/formats/verification.hpp"
-#include "aiobench/formats/write.hpp"
 #include "aiobench/os/output_file.hpp"
 #include "aiobench/report/changes.hpp"
 #include "aiobench/report/page.hpp"
-#include "aiobench/run/runner.hpp"
+#include "aiobench/run/plain_run.hpp"
 #include "aiobench/study/study.hpp"
 
 namespace aiobench {
@@ -26,11 +25,7 @@ ExitStatus run(int argc, const char* const* argv) {
   const Experiment& experiment = invocation->experiment;
   check_writable(experiment.output);
   switch (invocation->action) {
-    case Invocation::Action::run: {
-      const Results results = run_experiment(experiment, logger);
-      write_results(experiment, results);
-      return results.all.empty() ? success : exit_status_of(results.all);
-    }
+    case Invocation::Action::run: return run_experiment(experiment, logger);
     case Invocation::Action::study: return run_study(experiment, invocation->study, logger);
     case Invocation::Action::report:
       write_output(experiment.output, make_page(invocation->inputs));
@@ -51,9 +46,10 @@ ExitStatus run(int argc, const char* const* argv) {
       break;
     }
     case Invocation::Action::verify: {
-      const Verification found = verify(invocation->inputs, experiment, logger);
+      const Verification found =
+          verify(invocation->inputs, experiment, invocation->filenode, logger);
       write_output(experiment.output, format_verification(experiment, found));
-      return found.has_passed() ? success : failure;
+      return found.exit_status();
     }
     case Invocation::Action::misses:
       write_output(

@@ -36,7 +36,9 @@ Times write_with_pageio(const std::filesystem::path& path, std::uint64_t pages, 
   const AccessPattern pattern = make_pattern(config, {pages, /*seed=*/1});
   config.pool_bytes = config.workload->pool_bytes(config, pattern);
   const auto open = [&] {
-    return Rig::open(config, {.path = path}, io_options(config, {}), repairs).value();
+    Config chosen = config;
+    chosen.repairs_torn_pages = repairs;
+    return Rig::open(chosen, {.path = path}).value();
   };
   Rig rig = open();
   const Measurement load = measure(rig, config, pattern);

@@ -11,7 +11,7 @@
 namespace pageio::test {
 namespace {
 
-constexpr const char* small = "--size=4MiB --runs=1 ";
+constexpr const char* small = "--size=4MiB --runs=1 --dir=. ";
 constexpr const char* data_name = "aiobench-4MiB-8KiB-crc32c.dat";
 
 std::string digest_of_pages(const std::filesystem::path& path, const Blocks& blocks) {
@@ -158,20 +158,19 @@ TEST_F(Tool, AMixedLoadGoesThroughAStudyAndAReport) {
   const Exit study = aiobench(std::string("study prefetch --size=1m --runs=2 ") + brief_mixed +
                               "--io-concurrency=auto --method=sync,worker --clients=1,2");
   ASSERT_EQ(study.status, 0) << study.err;
-  EXPECT_THAT(study.out, HasSubstr("On cold mixed loads"));
+  EXPECT_THAT(study.out, HasSubstr("--clients, on cold mixed loads"));
   const Exit report = aiobench("report aiobench-prefetch.json");
   ASSERT_EQ(report.status, 0) << report.err;
   EXPECT_THAT(read_text(dir / "report.html"), HasSubstr("thousand operations a second"));
 }
 
 TEST_F(Tool, TheTableHasARowForEachScanAndCacheState) {
-  const Exit run = aiobench("--size=4MiB --method=sync,worker --workers=3,12");
+  const Exit run = aiobench("--size=4MiB --runs=2 --dir=. --method=sync,worker --workers=3,12");
   ASSERT_EQ(run.status, 0) << run.err;
-  EXPECT_THAT(run.out, testing::ContainsRegex("sync +\\| 3 workers +\\| 12 workers"));
-  EXPECT_THAT(run.out,
-              testing::ContainsRegex(
-                  "\nbitmap +warm +\\|[ 0-9.]+\\|[ 0-9.=?]+x \\|[ 0-9.=?]+x \\| [a-z0-9]"));
-  EXPECT_EQ(std::ranges::count(run.out, '|'), 4 * (2 + 9));
+  EXPECT_THAT(run.out, testing::ContainsRegex("sync +\\| worker +\\| 3 workers +\\| 12 workers"));
+  EXPECT_THAT(run.out, testing::ContainsRegex(
+                           "\nbitmap +warm +\\|[ 0-9.]+(\\|[ 0-9.=?]+x ){3}\\| [a-z0-9]"));
+  EXPECT_EQ(std::ranges::count(run.out, '|'), 5 * (2 + 9));
   EXPECT_THAT(run.err, HasSubstr("the data needs 4MiB"));
   EXPECT_THAT(aiobench(std::string(small) + "--scan=seq").err, testing::Not(HasSubstr("making")));
 }
@@ -184,7 +183,7 @@ TEST_F(Tool, AliasesSweepsAndUnitsReachTheResults) {
                "--selectivity=0.07%,0.0007 --clients=3 --work=1.5us --block-size=4K "
                "--dataset=cyclic_10 --checksum=postgres --format=json --output=out.json");
   ASSERT_EQ(run.status, 0) << run.err;
-  EXPECT_EQ(run.out, "");
+  EXPECT_THAT(run.out, testing::StartsWith("4MiB of data"));
   const auto results = nlohmann::json::parse(read_text(dir / "out.json")).at("results");
   ASSERT_EQ(results.size(), 3);
   const nlohmann::json expected{
@@ -265,7 +264,7 @@ TEST_F(Tool, BadUsageSaysWhatIsValid) {
     EXPECT_THAT(run.err, HasSubstr(message)) << flags;
   }
   EXPECT_EQ(shell("ls; cat mine").out, "mine\nprecious");
-  EXPECT_THAT(aiobench("--help").out, HasSubstr("--io-concurrency"));
+  EXPECT_THAT(aiobench("--help-all").out, HasSubstr("--io-concurrency"));
   EXPECT_THAT(aiobench("--help").out, HasSubstr("\n  aiobench tune --dir=/data      "));
   EXPECT_THAT(aiobench("study --help").out, HasSubstr("\n  prefetch   "));
   EXPECT_EQ(aiobench("--version").status, 0);
@@ -284,7 +283,7 @@ TEST_F(Tool, BadInputNamesTheCause) {
       {"--file=ragged --method=worker --worker-path=absent", "executable is missing"},
       {"--file=ragged --output=absent/out", "cannot write"},
       {"--size=4000T", "no room for the data: it needs 4000TiB"},
-      {"--dir=absent", "absent: cannot keep data files there"}};
+      {"--dir=absent", "absent: cannot make an unnamed scratch file"}};
   for (const auto& [flags, message] : cases) {
     const Exit run = aiobench(flags);
     EXPECT_EQ(run.status, 1) << flags;
@@ -318,7 +317,7 @@ TEST_F(Tool, WarnsWhenAColdRunIsNotCold) {
   if (shell("stat -f -c %T /dev/shm").out != "tmpfs\n") GTEST_SKIP() << "/dev/shm is no tmpfs";
   const TempDir memory("/dev/shm");
   const Exit run =
-      aiobench(std::string(small) + "--scan=seq --cache=cold --dir=" + memory.path().string());
+      aiobench("--size=4MiB --runs=1 --scan=seq --cache=cold --dir=" + memory.path().string());
   EXPECT_EQ(run.status, 0);
   EXPECT_THAT(run.err, HasSubstr("cold runs are not cold: 100%"));
 }
@@ -329,7 +328,7 @@ TEST_F(Tool, AnInterruptedDataFileIsNeverTrusted) {
   // Once the file has its size, the tool is writing pages.
   const auto interrupt = [&](const std::string& signal) {
     return shell("env --default-signal=INT '" AIOBENCH
-                 "' --size=1GiB & "
+                 "' --size=1GiB --dir=. & "
                  "until [ -s aiobench-1GiB-8KiB-crc32c.dat.partial ]; do kill -0 $! || exit; done; "
                  "kill -" +
                  signal + " $!; wait $!; echo $?; ls")

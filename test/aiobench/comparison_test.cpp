@@ -136,8 +136,8 @@ TEST(Tuning, WithTooFewRunsItIsInconclusive) {
         return std::array{1.0, config.workers == 3 ? 2.0 : 1.0};
       },
       false);
-  EXPECT_THAT(format_text({}, advice),
-              testing::StartsWith("It is inconclusive, so keep the defaults"));
+  EXPECT_THAT(format_text({}, advice), testing::AllOf(testing::StartsWith("It is inconclusive"),
+                                                      testing::Not(HasSubstr("Recommended"))));
   EXPECT_EQ(nlohmann::json::parse(format_json({}, advice))["outcome"], "inconclusive");
 }
 
@@ -153,8 +153,25 @@ TEST(Tuning, ItSaysWhichOfPostgresSettingsNeedARestart) {
           HasSubstr(
               "  ALTER SYSTEM SET io_method = 'io_uring';  -- needs a restart\n  -- io_workers = 3 "
               "is the default\n"
-              "  ALTER SYSTEM SET effective_io_concurrency = '32';  -- needs only a reload\n"),
-          HasSubstr("This is unconfirmed")));
+              "  ALTER SYSTEM SET effective_io_concurrency = '64';  -- needs only a reload\n"),
+          HasSubstr("4 clients, parallel query")));
+}
+
+TEST(Tuning, AdviceThatLosesUnderLoadIsOverturned) {
+  const Advice advice = tuned(1, [](const aiobench::Config& config) {
+    const bool gains = (config.method == Method::sync) != config.parallel_query;
+    const double seconds = config.method == Method::worker ? 2 : (gains ? 1 : 4);
+    return std::array{seconds, seconds};
+  });
+  EXPECT_NE(advice.settings.method, Method::sync);
+}
+
+TEST(Tuning, AMethodThatWinsOnlyAtDepthIsFound) {
+  const Advice advice = tuned(1, [](const aiobench::Config& config) {
+    const double seconds = config.method == Method::io_uring && config.io_concurrency >= 64 ? 1 : 2;
+    return std::array{seconds, seconds};
+  });
+  EXPECT_EQ(advice.settings.method, Method::io_uring);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <regex>
 #include <set>
+#include <sstream>
 
 #include "aiobench/tool.hpp"
 #include "checksum/checksum.hpp"
@@ -183,7 +184,7 @@ TEST_F(Postgres, VerifyCountsAWholeClusterAsPgChecksumsDoes) {
   const Exit running = aiobench("verify data");
   ASSERT_EQ(pg("pg_ctl -D data -w stop").status, 0);
   ASSERT_EQ(filled.status, 0) << filled.err;
-  EXPECT_EQ(running.status, 1);
+  EXPECT_EQ(running.status, 3);
   EXPECT_THAT(running.err, HasSubstr("the cluster is running"));
   ASSERT_EQ(
       shell("mkdir -p data/base/pgsql_tmp && echo junk >data/base/pgsql_tmp/pgsql_tmp1.0").status,
@@ -228,7 +229,7 @@ TEST_F(Postgres, AnUnpackedBackupPassesOnlyWithItsTablespacesAndACrashedClusterD
   ASSERT_EQ(saved.status, 0) << saved.err;
 
   const Exit crashed = aiobench("verify data");
-  EXPECT_EQ(crashed.status, 1);
+  EXPECT_EQ(crashed.status, 3);
   EXPECT_THAT(crashed.err, HasSubstr("has crashed"));
 
   ASSERT_EQ(shell("mkdir copy copy-space && tar -xf tar/base.tar -C copy && "
@@ -238,7 +239,7 @@ TEST_F(Postgres, AnUnpackedBackupPassesOnlyWithItsTablespacesAndACrashedClusterD
   const fs::path in_space = first_line_of(filled);
   const fs::path link = in_space.parent_path().parent_path().parent_path();
   const Exit unlinked = aiobench("verify copy");
-  EXPECT_EQ(unlinked.status, 1);
+  EXPECT_EQ(unlinked.status, 3);
   EXPECT_THAT(unlinked.err, HasSubstr("make " + link.string() + " a link"));
 
   fs::create_directory_symlink(dir / "copy-space", dir / "copy" / link);
@@ -246,6 +247,33 @@ TEST_F(Postgres, AnUnpackedBackupPassesOnlyWithItsTablespacesAndACrashedClusterD
   EXPECT_EQ(linked.status, 0) << linked.err;
   flip_bit(dir / "copy" / in_space, (9 * pg_page) + 7000);
   EXPECT_EQ(blocks_named_in(aiobench("verify copy").err, in_space), std::set<BlockNumber>{9});
+  EXPECT_EQ(aiobench("verify copy").status, 1);
+
+  // The same page, had it been changed since the backup began.
+  std::array<std::uint32_t, 2> lsn{};
+  char slash = 0;
+  std::istringstream(read_text(dir / "copy/backup_label").substr(sizeof "START WAL LOCATION:")) >>
+      std::hex >> lsn[0] >> slash >> lsn[1];
+  const auto field = std::as_bytes(std::span(lsn));
+  pwrite_bytes(dir / "copy" / in_space, 9 * pg_page, Bytes(field.begin(), field.end()));
+  const Exit torn = aiobench("verify copy");
+  EXPECT_EQ(torn.status, 3);
+  EXPECT_THAT(torn.err, HasSubstr("recovery will mend it"));
+}
+
+TEST_F(Postgres, VerifyNamesWipedPagesAndLeavesOutWhatIsNoRelation) {
+  write_text(dir / "data/base/5/extension.cache", "no pages");
+  EXPECT_EQ(aiobench("verify data/base/5/* data/PG_VERSION").status, 0);
+  pwrite_bytes(dir / table, fs::file_size(dir / table), Bytes(2 * pg_page));
+  const Exit grown = shell("PGDATA=data '" AIOBENCH "' verify");
+  EXPECT_EQ(grown.status, 0) << grown.err;
+  EXPECT_THAT(grown.out, HasSubstr("All zeros:  2"));
+
+  pwrite_bytes(dir / table, 20 * pg_page, Bytes(40 * pg_page));
+  const Exit wiped = aiobench("verify -D data --filenode=" + fs::path(table).filename().string());
+  EXPECT_EQ(wiped.status, 3);
+  EXPECT_THAT(wiped.err, HasSubstr(table + " blocks 20 to 59: they are all zeros"));
+  EXPECT_EQ(aiobench("verify -D data --filenode=1259").status, 0);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include <random>
 #include <sstream>
 
-#include "aiobench/formats/journal_entry.hpp"
 #include "aiobench/formats/json.hpp"
+#include "aiobench/formats/saved_runs.hpp"
 #include "aiobench/formats/table.hpp"
 #include "aiobench/report/findings.hpp"
 #include "aiobench/tool.hpp"
@@ -35,83 +35,71 @@ aiobench::ResultSet read_back(const Json& written) {
   return aiobench::parse_results(input, "r.json");
 }
 
-std::vector<std::string> sentences_about(const std::vector<Json>& results) {
-  return findings_of(read_back(document(results))).at(0).sentences;
+using aiobench::Cells;
+using testing::_;
+using testing::ElementsAre;
+
+std::vector<Cells> rows_about(const std::vector<Json>& results) {
+  const std::vector<Cells> rows = findings_of(read_back(document(results))).at(0).rows;
+  return {rows.begin() + 1, rows.end()};
+}
+
+std::vector<std::string> answer_about(const std::vector<Json>& results) {
+  return answer_of(read_back(document(results)));
 }
 
 TEST(Findings, CompareTheBestMethodWithEachOther) {
-  EXPECT_THAT(
-      sentences_about({result(1.9, {{"method", "sync"}}),
-                       result(1.05, {{"method", "worker"}, {"workers", 3}}),
-                       result(1.0, {{"method", "worker"}, {"workers", 12}}),
-                       result(1.3, {{"method", "io_uring"}}, /*is_noisy=*/true)}),
-      testing::ElementsAre(
-          "On cold sequential scans, 12 workers are 1.9× as fast as sync, the same as 3 workers, "
-          "and too noisy to tell from io_uring (1.3×)."));
+  const std::vector results{result(1.9, {{"method", "sync"}}),
+                            result(1.05, {{"method", "worker"}, {"workers", 3}}),
+                            result(1.0, {{"method", "worker"}, {"workers", 12}}),
+                            result(1.3, {{"method", "io_uring"}}, /*is_noisy=*/true)};
+  EXPECT_THAT(rows_about(results), ElementsAre(ElementsAre("sync", "1.90x", _, "slower"),
+                                               ElementsAre("3 workers", "1.05x", _, "same"),
+                                               ElementsAre("12 workers", "1.00x", _, "fastest"),
+                                               ElementsAre("io_uring", "1.30x", _, "too noisy")));
+  EXPECT_THAT(answer_about(results),
+              ElementsAre("Use 12 workers: on cold sequential scans, that is 1.90 times as fast as "
+                          "sync, and was not shown to beat 3 workers or io_uring."));
 }
 
-TEST(Findings, ResultsWithoutTheirRunsAreTooNoisy) {
-  EXPECT_THAT(sentences_about({result(6, {{"method", "sync"}, {"run_seconds", nullptr}}),
-                               result(1, {{"method", "io_uring"}})}),
-              testing::ElementsAre(
-                  "On cold sequential scans, io_uring is too noisy to tell from sync (6.0×)."));
+TEST(Findings, ResultsWithoutTheirRunsAreTooNoisyForAdvice) {
+  EXPECT_THAT(answer_about({result(6, {{"method", "sync"}, {"run_seconds", nullptr}}),
+                            result(1, {{"method", "io_uring"}})}),
+              ElementsAre(testing::EndsWith("too noisy to show that it matters.")));
 }
 
-std::vector<std::string> answer_about(const char* study, const std::vector<Json>& results) {
-  Json written = document(results);
-  written["study"] = study;
-  return findings_of(read_back(written)).at(0).sentences;
-}
-
-TEST(Answers, NameTheMethodAndTheSelectivityOfEachWorstLoss) {
-  const auto at = [](const char* method, double selectivity) {
-    return Json{{"scan", "bitmap"}, {"method", method}, {"selectivity", selectivity}};
-  };
-  EXPECT_THAT(
-      answer_about("methods", {result(2, at("sync", 0.01)), result(80, at("sync", 0.1)),
-                               result(1, at("io_uring", 0.01)), result(10, at("io_uring", 0.1))}),
-      testing::ElementsAre(
-          testing::StartsWith("Use io_uring: on cold scans, io_uring is 4.0× as fast as sync"),
-          "The worst loss of sync is on cold bitmap scans at a selectivity of 10%: 8.0× the time "
-          "of io_uring."));
-}
-
-TEST(Answers, GiveNoAdviceThatTheirEvidenceDoesNotSupport) {
-  const auto at = [](int depth) { return Json{{"scan", "random"}, {"io_concurrency", depth}}; };
-  EXPECT_THAT(answer_about("prefetch", {result(1.2, at(0), /*is_noisy=*/true), result(3, at(8)),
-                                        result(1, at(64))}),
-              testing::ElementsAre(testing::StartsWith("It is too noisy to tell")));
-}
-
-TEST(Answers, GiveTheBestPageSizeForIopsAndForBandwidth) {
+TEST(Findings, RandomRequestsAreRankedByRateAndSequentialOnesByBandwidth) {
   std::vector<Json> results;
   for (const char* scan : {"randread", "seqread"}) {
     results.push_back(result(1, {{"scan", scan}, {"block_size", 4096}}));
     results.push_back(result(2, {{"scan", scan}, {"block_size", 32768}}));
   }
-  EXPECT_THAT(answer_about("blocksize", results),
-              testing::ElementsAre(testing::StartsWith("Pages of 4KiB give the most IOPS"),
-                                   testing::ContainsRegex(
-                                       "^Pages of 32KiB give the most bandwidth.* 4.0× as fast")));
+  EXPECT_THAT(answer_about(results),
+              ElementsAre(testing::ContainsRegex("^Use --block-size=4KiB.* 2.00 times"),
+                          testing::ContainsRegex("^Use --block-size=32KiB.* 4.00 times")));
 }
 
 TEST(Findings, AverageOnlyOverSettingsThatBothSidesHave) {
   const auto at = [](const char* method, double selectivity) {
     return Json{{"scan", "index"}, {"method", method}, {"selectivity", selectivity}};
   };
-  EXPECT_THAT(sentences_about({result(2, at("sync", 0.01)), result(80, at("sync", 0.1)),
-                               result(999, at("sync", 1)), result(1, at("io_uring", 0.01)),
-                               result(10, at("io_uring", 0.1))}),
-              testing::ElementsAre("On cold index scans, io_uring is 4.0× as fast as sync, by the "
-                                   "geometric mean of 2 settings."));
+  EXPECT_THAT(answer_about({result(2, at("sync", 0.01)), result(80, at("sync", 0.1)),
+                            result(999, at("sync", 1)), result(1, at("io_uring", 0.01)),
+                            result(10, at("io_uring", 0.1))}),
+              ElementsAre(HasSubstr("4.00 times as fast as sync")));
 }
 
-TEST(Findings, NameTheLeastConcurrencyThatIsEnough) {
+TEST(Findings, NameTheLeastConcurrencyThatIsEnoughEvenIfItsRunsWereNoisy) {
   const auto at = [](int depth) { return Json{{"scan", "random"}, {"io_concurrency", depth}}; };
-  EXPECT_THAT(sentences_about(
-                  {result(9, at(0)), result(3, at(8)), result(1.05, at(64)), result(1, at(512))}),
-              testing::ElementsAre("On cold unsorted blocks with sync, --io-concurrency=512 is "
-                                   "9.0× as fast as 0; 64 is the least that is the same as 512."));
+  EXPECT_THAT(answer_about({result(9, at(0)), result(3, at(8)), result(1.05, at(64), true),
+                            result(1, at(1024))}),
+              ElementsAre(testing::StartsWith("--io-concurrency=64 is enough")));
+}
+
+TEST(Findings, ThePriceOfSafetyIsShownAndNeverAdvisedAgainst) {
+  const std::vector results{result(2, {{"checksum", "crc32c"}}), result(1, {{"checksum", "none"}})};
+  EXPECT_THAT(rows_about(results), testing::Contains(ElementsAre("crc32c", "2.00x", _, "slower")));
+  EXPECT_THAT(answer_about(results), testing::IsEmpty());
 }
 
 // Each run is a wall time and a rate.
@@ -141,17 +129,25 @@ TEST(Findings, RunsOfAFixedDurationAreComparedByTheirRate) {
   for (const auto& item : expected.items())
     EXPECT_EQ(written["results"][0].at(item.key()), item.value()) << item.key();
   for (const aiobench::ResultSet& set : {read_back(written), {.points = points_of(results)}}) {
-    EXPECT_THAT(findings_of(set).at(0).sentences,
-                testing::ElementsAre("On cold mixed loads, worker is 3.0× as fast as sync."));
+    EXPECT_THAT(
+        answer_of(set),
+        ElementsAre("Use worker: on cold mixed loads, that is 3.00 times as fast as sync."));
   }
 }
 
-TEST(Journal, KeepsTheIntervalsOfARun) {
-  const std::string line =
-      format_entry(aiobench::RunEntry{1, 4096, mixed_result(Method::sync, {{5, 100}}).median()});
-  const auto entry = aiobench::parse_entry(line).value_or(aiobench::SizeEntry());
-  EXPECT_EQ(std::get<aiobench::RunEntry>(entry).metrics.intervals.size(), 1);
-  EXPECT_EQ(format_entry(std::get<aiobench::RunEntry>(entry)), line);
+TEST(SavedRuns, ComeBackAsTheyWereOrAreRefusedByName) {
+  const TempDir dir;
+  const aiobench::Experiment experiment{.directory = dir.path()};
+  std::array results{mixed_result(Method::sync, {{5, 100}, {6, 90}})};
+  aiobench::SavedRuns(experiment).save(4096, results);
+  const aiobench::SavedRuns saved(experiment);
+  EXPECT_EQ(saved.size_bytes, 4096);
+  std::array restored{mixed_result(Method::sync, {})};
+  EXPECT_EQ(saved.restore(restored), 2);
+  EXPECT_EQ(aiobench::format_json({}, {{restored[0]}}), aiobench::format_json({}, {{results[0]}}));
+  write_text(saved.path, "{");
+  EXPECT_THAT([&] { (void)aiobench::SavedRuns(experiment); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr(saved.path.string())));
 }
 
 TEST(Findings, DamagedResultsAreReadOrRefusedByName) {
@@ -193,7 +189,7 @@ TEST_F(Tool, AReportComparesFilesAndKeepsTheirTextAsText) {
   const Exit run = aiobench("report a.json '<b>`touch ran`.json' --output=page.html");
   ASSERT_EQ(run.status, 0) << run.err;
   const std::string page = read_text(dir / "page.html");
-  EXPECT_THAT(page, HasSubstr("scans, &#60;b&#62;`touch ran`.json is 2.0× as fast as a.json."));
+  EXPECT_THAT(page, HasSubstr("&#60;b&#62;`touch ran`.json"));
   EXPECT_THAT(page, HasSubstr("1 configuration skipped: &#60;img"));
   EXPECT_THAT(page, testing::Not(testing::ContainsRegex("<img|<b>|<script|<link")));
   EXPECT_NE(page.find("<svg"), page.rfind("<svg"));
@@ -232,6 +228,38 @@ TEST_F(Tool, CompareMatchesAcrossAChangedSettingAndFailsOnlyOnARealRegression) {
   write_text(dir / "other.json", document({result(1, {{"scan", "index"}})}).dump());
   EXPECT_THAT(aiobench("compare a.json other.json").err, HasSubstr("share no configuration"));
   EXPECT_EQ(aiobench("compare a.json").status, 2);
+}
+
+TEST_F(Tool, CompareRefusesDifferentWork) {
+  write_text(dir / "long.json", document({result(8, {{"pages", 1000}})}).dump());
+  write_text(dir / "short.json", document({result(1, {{"pages", 100}})}).dump());
+  const Exit run = aiobench("compare long.json short.json");
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.err, HasSubstr("1000"));
+  EXPECT_THAT(run.out, testing::Not(HasSubstr("faster")));
+}
+
+TEST_F(Tool, ASweepOfAnySettingGetsRatiosAndAChart) {
+  for (const std::string sweep : {"checksum=none,crc32c", "clients=1,2", "repair=off,on",
+                                  "commit-sync=off,on", "checkpoint-every=0,5ms"}) {
+    const Exit run = aiobench(
+        "--scan=mixed --duration=20ms --interval=5ms --size=1MiB --runs=1 "
+        "--method=sync --output=r.json --" +
+        sweep);
+    ASSERT_EQ(run.status, 0) << run.err;
+    EXPECT_THAT(run.out, testing::ContainsRegex("--" + sweep.substr(0, sweep.find('=')) +
+                                                ", on cold mixed loads:.*x .*fastest"));
+  }
+  ASSERT_EQ(aiobench("report r.json").status, 0);
+  EXPECT_THAT(read_text(dir / "report.html"), testing::ContainsRegex("<svg.*[Ll]atency.*<svg"));
+  EXPECT_EQ(shell("ls").out, "r.json\nreport.html\n");
+}
+
+TEST_F(Tool, AFixedNumberOfWorkersIsShownBesideItsBaselinesButSavedAlone) {
+  const Exit run = aiobench(
+      "--method=worker --workers=2 --scan=seq --cache=os --size=1MiB --runs=1 --output=r.json");
+  EXPECT_THAT(run.out, testing::ContainsRegex("sync +. worker +. 2 workers"));
+  EXPECT_EQ(Json::parse(read_text(dir / "r.json"))["results"].size(), 1);
 }
 
 TEST_F(Tool, AReportNamesWhatIsWrongAndKeepsTheOldPage) {

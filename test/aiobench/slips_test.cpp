@@ -15,7 +15,7 @@ TEST_F(Tool, TheOutputsExtensionChoosesItsFormatUnlessOneIsGiven) {
                                      {"--output=r.csv", "method,"},
                                      {"--output=r.txt", "1MiB of data"},
                                      {"--output=r.json --format=csv", "method,"}}) {
-    EXPECT_THAT(shell("'" AIOBENCH "' " + tiny + flags + " && cat r.* && rm r.*").out,
+    EXPECT_THAT(shell("'" AIOBENCH "' " + tiny + flags + " >/dev/null && cat r.* && rm r.*").out,
                 testing::StartsWith(start));
   }
 }

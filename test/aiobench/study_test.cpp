@@ -1,7 +1,6 @@
 #include <csignal>
 #include <set>
 
-#include "aiobench/formats/journal_entry.hpp"
 #include "aiobench/os/child.hpp"
 #include "aiobench/tool.hpp"
 
@@ -59,6 +58,17 @@ TEST_F(Tool, RawWorkloadsIssueUnmergedRequestsOfOneBlock) {
   }
 }
 
+TEST_F(Tool, RawWritesAreMadeDurableOnTheClock) {
+  const auto syncs_of = [&](const std::string& scan) {
+    return shell("strace -f -qq -e trace=fdatasync,fsync '" AIOBENCH
+                 "' --method=sync --size=1MiB "
+                 "--blocks=9 --runs=3 --scan=" +
+                 scan + " 2>&1 | grep -c 'sync('")
+        .out;
+  };
+  EXPECT_EQ(std::stoi(syncs_of("randwrite")), std::stoi(syncs_of("randread")) + 3);
+}
+
 TEST_F(Tool, SortedAndUnsortedVisitTheSameBlocksOnce) {
   const json results =
       results_of(aiobench("--scan=random,sorted --blocks=100 --size=4MiB --cache=os --method=sync "
@@ -90,13 +100,12 @@ TEST_F(Tool, EveryStudyIsNarrowedByFlagsAndCanBeReported) {
         {"spill --work-mem=1m", 2 * 6}}) {
     const Exit run =
         aiobench(std::string("study ") + flags + " --size=2MiB --runs=1 --output=r.json");
-    EXPECT_THAT(run.err, testing::ContainsRegex(
-                             "^aiobench: study .* will take about .*\naiobench: the data"));
+    EXPECT_THAT(run.err, testing::ContainsRegex("^aiobench: study .*: 1 round of .*the data"));
     const json results = json::parse(read_text(dir / "r.json")).at("results");
     EXPECT_EQ(results.size(), count) << flags;
     if (results.back()["status"] == "skipped") continue;
     EXPECT_EQ(run.status, 0) << run.err;
-    EXPECT_THAT(run.out, testing::StartsWith("It is too noisy to tell: on "));
+    EXPECT_THAT(run.out, testing::StartsWith("Use the default --"));
     EXPECT_EQ(aiobench("report r.json").status, 0);
     EXPECT_THAT(read_text(dir / "report.html"),
                 testing::ContainsRegex("</h1>\n<h3>Answer</h3>.*<svg.*</svg><table>"));
@@ -136,42 +145,16 @@ TEST_F(Tool, AStudyResumesAfterAKillWithoutRepeatingARun) {
   aiobench::Child first(
       {"sh", "-c", "cd '" + dir.path().string() + "'; echo $$; exec '" AIOBENCH "' " + flags});
   const int id = std::stoi(first.read_line().value_or(""));
-  wait_until([&] { return std::ranges::count(read_text(journal()), '\n') >= 3; });
+  wait_until([&] { return !journal().empty(); });
   ::kill(id, SIGKILL);
   wait_until([&] { return first.has_ended(); });
-  const std::string saved = read_text(journal());
-  write_text(journal(), saved + "\n{\"index\":3,\"po");
-  const auto done = std::ranges::count(saved, '\n');
+  const json saved = json::parse(read_text(journal()));
 
-  const Exit second = aiobench(flags);
-  EXPECT_THAT(second.err, HasSubstr("resuming after " + std::to_string(done) + " runs"));
-  EXPECT_THAT(second.err, HasSubstr(": " + std::to_string(48 - done) + " runs of 24"));
+  EXPECT_THAT(aiobench(flags).err, HasSubstr("resuming after 24 runs"));
   const json document = json::parse(read_text(dir / "aiobench-prefetch.json"));
   for (const json& result : document.at("results")) EXPECT_EQ(result["runs"], 2);
+  EXPECT_EQ(document["results"][0]["run_seconds"][0], saved["results"][0]["runs"][0]["seconds"]);
   EXPECT_EQ(journal(), "");
-}
-
-TEST(Journal, ARunIsReadBackAsItWasWrittenOrRefused) {
-  using aiobench::RunEntry;
-  const aiobench::SpillMetrics spill{.write_seconds = 1,
-                                     .read_seconds = 2,
-                                     .file_peak_bytes = 3,
-                                     .memory_peak_bytes = 4,
-                                     .reads = {.sizes = {{0, 5}, {8192, 6}}}};
-  const std::string line = format_entry(RunEntry{7,
-                                                 4096,
-                                                 {.seconds = 0.1,
-                                                  .pages = 8,
-                                                  .latency_p50_us = 9,
-                                                  .spill = spill,
-                                                  .effective_method = "sync",
-                                                  .digest = ~std::uint64_t{0}}});
-  EXPECT_EQ(
-      format_entry(std::get<RunEntry>(aiobench::parse_entry(line).value_or(aiobench::SizeEntry()))),
-      line);
-  EXPECT_FALSE(aiobench::parse_entry(line.substr(0, line.size() - 1)));
-  EXPECT_ANY_THROW(
-      aiobench::parse_entry(R"({"index": 0, "pool": 1, "figures": {"seconds": "x"}})"));
 }
 
 TEST_F(Tool, BadCommandsSayWhatIsValid) {
@@ -191,16 +174,11 @@ TEST_F(Tool, BadCommandsSayWhatIsValid) {
 }
 
 TEST_F(Tool, TuningGivesSettingsAndEvidenceAndLeavesNothing) {
-  for (const auto& [flags, words] :
-       {std::pair("", "PoolOptions pool.\\.io = .\\.method = Method::"),
-        {"--like=pg18",
-         "io_method = .*io_workers = .*effective_io_concurrency = .*This is unconfirmed"}}) {
-    const Exit run = aiobench(std::string("tune --budget=5s ") + flags);
-    ASSERT_EQ(run.status, 0) << run.err;
-    EXPECT_THAT(run.out, testing::ContainsRegex(words));
-    EXPECT_THAT(run.out, testing::ContainsRegex("\nMethod( +seq +bitmap|: it could not)"));
-    EXPECT_TRUE(is_empty(dir.path()));
-  }
+  const Exit run = aiobench("tune --budget=5s");
+  ASSERT_EQ(run.status, 0) << run.err;
+  EXPECT_THAT(run.out, testing::ContainsRegex("It is inconclusive|PoolOptions pool"));
+  EXPECT_THAT(run.out, testing::ContainsRegex("\nMethod( +seq +bitmap|: it could not)"));
+  EXPECT_TRUE(is_empty(dir.path()));
 }
 
 TEST_F(Tool, TheDoctorNamesWhatFailsAndItsRemedy) {

@@ -219,10 +219,9 @@ TEST(Trace, LinesAreCountedRightAcrossThePiecesThatAreRead) {
 TEST(Trace, WhatCannotBeReadSaysWhatToDo) {
   EXPECT_THAT(refusal("time,lbn,size\n1,8,512\n"), HasSubstr("--trace-columns=offset=N"));
   EXPECT_THAT(refusal("\x1F\x8B\x08"), HasSubstr("compressed: use gzip -dc"));
-  EXPECT_THAT(refusal("time,op,size,offset,latency\n1,R,512,8192,7\n"), HasSubstr("fits none"));
+  EXPECT_THAT(refusal("time,op,size,where,latency\n1,R,512,8192,7\n"), HasSubstr("fits none"));
   for (const std::string between : {"# A comment\n", ",,,,\n"}) {
-    EXPECT_THAT(refusal("time,op,lba,sectors,disk\n" + between + "5,R,0,8,1\n"),
-                HasSubstr("fits none"));
+    EXPECT_EQ(parse("time,op,lba,sectors,disk\n" + between + "5,R,16,8,1\n"), BlockList{1});
   }
   EXPECT_THAT(refusal("Day 1\n0,R,0,8192,1\n"), HasSubstr("put # before a title"));
   EXPECT_THAT(refusal("0 1\n", {.columns = TraceColumns::parse("offset=1,op=2")}),
@@ -231,8 +230,8 @@ TEST(Trace, WhatCannotBeReadSaysWhatToDo) {
   EXPECT_THAT(refusal("8,0 1 1 0.1 7 Q R 8 + 8 [a]\n8,0 1 2 0."), HasSubstr("line 2"));
   EXPECT_EQ(parse("Working... pread64(3, \"\", 9, 8192) = 9\n"), BlockList{1});
   EXPECT_THAT(refusal("0,W,0,512,1\n"), HasSubstr("--trace-writes"));
-  EXPECT_THAT(refusal("0,R,0,512,1\n0,R,1e9,512,2"),
-              HasSubstr("line 2: '0,R,1e9,512,2': the offset"));
+  EXPECT_THAT(refusal("0,R,0,512,1\n0,R,1x9,512,2"),
+              HasSubstr("line 2: '0,R,1x9,512,2': the offset"));
   EXPECT_THAT(refusal("0,R,0,512,1\n0,X,0,512,2"), HasSubstr("the operation, 'X'"));
   EXPECT_THAT(refusal("1,2\n", {.columns = TraceColumns::parse("offset=3")}),
               HasSubstr("no column 3"));
@@ -249,6 +248,48 @@ TEST(Trace, WhatCannotBeReadSaysWhatToDo) {
   EXPECT_THAT(refusal("# A title\n1,0\n#N/A,x\n", second), HasSubstr("line 3"));
   for (const char* bad : {"size=1", "offset=0", "offset", "offset=1,offset=2", "offset=1,lba=2"})
     EXPECT_FALSE(TraceColumns::parse(bad)) << bad;
+}
+
+TEST(Trace, AHeaderNamesTheColumnsAndTheirUnits) {
+  using Unit = std::pair<const char*, std::uint64_t>;
+  constexpr std::array units{Unit("", 1),          Unit("_bytes", 1),    Unit("_kb", 1024),
+                             Unit(" (KiB)", 1024), Unit("Sectors", 512), Unit("_4k", 4096)};
+  std::mt19937_64 random(9);
+  for (int i = 0; i < 300; ++i) {
+    const auto [of_offset, offset_unit] = units.at(random() % units.size());
+    const auto [of_size, size_unit] = units.at(random() % units.size());
+    const std::string gap = one_of(random, {",", ";", "\t", " | "});
+    const bool is_psql = gap == " | ";
+    const char* fraction = one_of(random, {"", ".0"});
+    std::string text = fmt::format("time{0}size{1}{0}offset{2}\n{3}", gap, of_size, of_offset,
+                                   is_psql ? "---+---+---\n" : "");
+    BlockList blocks;
+    for (int row = 0; row < 5; ++row) {
+      const std::uint64_t offset = 4096 * (random() % 100'000);
+      const std::uint64_t bytes = 4096 * (1 + (random() % 8));
+      add_pages_touched(blocks, offset, bytes);
+      text += fmt::format("{1}{0}{2}{4}{0}{3}{4}\n", gap, row, bytes / size_unit,
+                          offset / offset_unit, fraction);
+    }
+    ASSERT_EQ(parse(text + (is_psql ? "(5 rows)\n" : "")), blocks) << text;
+  }
+  EXPECT_EQ(parse("offset,size\n\"16,384\",8.192e+03\n"), BlockList{2});
+  EXPECT_THAT(refusal("offset_furlongs,size\n1,1\n"), HasSubstr("'offset_furlongs' is not clear"));
+  EXPECT_THAT(refusal("offset,lba\n1,1\n"), HasSubstr("seem to mean the same"));
+  EXPECT_THAT(refusal("offset;size\n8.000;1\n"), HasSubstr("may have a decimal mark"));
+  EXPECT_THAT(refusal("offset,size\n1.23E+11,1\n"), HasSubstr("rounded by a spreadsheet"));
+}
+
+TEST(Trace, StraceLeavesOutLogsAndSaysWhatItCannotSee) {
+  const Trace trace = trace_of(R"(7 pread64(3</d/pg_wal/0001>, ""..., 8192, 0) = 8192
+7 pread64(4</d/base/5/1>, ""..., 24576, 0) = 24576
+7 pread64(5</d/base/5/2>, ""..., 8192, 0) = 8192
+7 io_uring_enter(6, 1, 0, 0, NULL, 8) = 1
+)");
+  EXPECT_EQ(trace.requests.size(), 2);
+  EXPECT_THAT(notes_on(trace, {}), testing::IsSupersetOf({HasSubstr("75.0%  /d/base/5/1"),
+                                                          HasSubstr("logs are left out"),
+                                                          HasSubstr("the program used io_uring")}));
 }
 
 TEST(Trace, ASpreadsheetsSeparatorLineDecides) {

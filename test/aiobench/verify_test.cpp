@@ -16,7 +16,7 @@ TEST_F(Tool, VerifyNamesEachBadBlockOfManyFilesWithFewDescriptors) {
     EXPECT_EQ(run.status, 0) << run.err;
     EXPECT_THAT(run.out,
                 testing::MatchesRegex(
-                    "Everything is verified.*Files: +702\nBlocks: +5934\nBad blocks: 0\n"));
+                    "Everything is verified.*Files: +702\nBlocks: +5934\nBad blocks: 0\n.*"));
   }
   flip_bit(dir / "files/5", 8192 + 9);
   flip_bit(dir / "files/deeper/long", (4999 * 8192) + 9);
@@ -47,7 +47,7 @@ TEST_F(Tool, VerifyFailsOnWhateverItCouldNotCheck) {
                                     {"pipe", "pipe: cannot read"},
                                     {"ragged", "ragged block 1: the last page is incomplete"}}) {
     const Exit run = aiobench(std::string("verify good ") + path);
-    EXPECT_EQ(run.status, 1) << path;
+    EXPECT_EQ(run.status, path == std::string("ragged") ? 1 : 3) << path;
     EXPECT_THAT(run.err, HasSubstr(cause));
     EXPECT_THAT(run.out, HasSubstr("Bad blocks: 0")) << path;
   }

@@ -31,8 +31,9 @@ void judge(Candidate& candidate, const Candidate& first, std::size_t challengers
     seems_harmless &= one.speed >= 1 / margin;
     cannot_win |= one.verdict == Verdict::slower;
   }
-  candidate.standing =
-      mean.verdict == Verdict::faster && seems_harmless ? Standing::wins : Standing::undecided;
+  candidate.standing = mean.verdict == Verdict::faster && mean.speed > margin && seems_harmless
+                           ? Standing::wins
+                           : Standing::undecided;
   if (cannot_win) candidate.standing = Standing::loses;
 }
 
@@ -53,8 +54,9 @@ bool choose(Race& race) {
   const Ranking ranking = rank(winners.size(), adaptive_looks, [&](std::size_t a, std::size_t b) {
     return paired(all[winners[a]], all[winners[b]]);
   });
-  const auto earliest =
-      std::ranges::find(ranking.best_against, Verdict::same, &Comparison::verdict);
+  const auto earliest = std::ranges::find_if(ranking.best_against, [](const Comparison& best) {
+    return !best.is_different() || best.speed <= margin;
+  });
   race.chosen = winners[static_cast<std::size_t>(earliest - ranking.best_against.begin())];
   return is_decided && ranking.is_decided();
 }

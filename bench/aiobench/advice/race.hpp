@@ -41,8 +41,8 @@ struct Race {
   std::size_t chosen = 0;
 };
 
-// They take turns until all is decided, or a round would pass `end`. Of winners that are the same,
-// the earliest is chosen.
+// They take turns until all is decided, or a round would pass `end`. Of winners that are not shown
+// to differ, the earliest is chosen.
 Race run_race(std::string title, std::vector<Candidate> candidates, const TimeScans& time_scans,
               Deadline end);
 

@@ -26,6 +26,8 @@ struct Advice {
   Config settings{};               // The defaults, unless the outcome is `change`.
   Comparison gain{};               // For `change`, on fresh runs.
   std::string postgres_version{};  // Empty unless a real server was timed.
+  std::string workers_setting = "io_workers";
+  std::optional<Candidate> likeliest{};  // For `inconclusive`: what seemed to beat the defaults.
   std::vector<std::string> scans{};
   std::uint64_t size_bytes = 0;
   std::vector<Race> races{};
@@ -34,9 +36,9 @@ struct Advice {
 
 // Settles one setting after another, from `advice.defaults`, and then races the result against
 // those.
-void choose_settings(Advice& advice, const TimeScans& time_scans, Deadline end);
+void choose_settings(Advice& advice, const TimeScans& time_scans, Deadline last);
 
-// Of the experiment's configurations, only --like and --clients count.
+// Of the experiment's configurations, only --clients counts.
 Advice tune(Experiment experiment, const TuneOptions& options, Logger& logger);
 
 }  // namespace aiobench

@@ -13,7 +13,7 @@
 
 namespace aiobench {
 
-enum ExitStatus : std::uint8_t { success = 0, failure = 1, bad_usage = 2 };
+enum ExitStatus : std::uint8_t { success = 0, failure = 1, bad_usage = 2, not_all_checked = 3 };
 
 // Exit status 2. Any other exception gives 1.
 class UsageError : public std::runtime_error {

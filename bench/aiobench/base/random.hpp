@@ -25,6 +25,12 @@ class RandomSequence {
  public:
   explicit RandomSequence(std::uint64_t seed) : seed_(seed) {}
 
+  // These make it a generator for Boost.Random.
+  using result_type = std::uint64_t;
+  static constexpr result_type min() { return 0; }
+  static constexpr result_type max() { return ~result_type{0}; }
+  result_type operator()() { return bits(); }
+
   std::uint64_t bits() { return random_bits(seed_, taken_++); }
   double share() { return random_share(seed_, taken_++); }
 

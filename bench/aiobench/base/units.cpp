@@ -1,5 +1,6 @@
 #include "aiobench/base/units.hpp"
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -38,9 +39,7 @@ std::string_view trim(std::string_view text, std::string_view unwanted) {
 }
 
 std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
+  return boost::algorithm::to_lower_copy(std::string(text), std::locale::classic());
 }
 
 std::optional<std::uint64_t> parse_count(std::string_view text) {

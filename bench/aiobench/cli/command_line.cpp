@@ -93,7 +93,11 @@ Experiment make_experiment(const Flags& flags) {
                         .runs = static_cast<std::uint32_t>(runs),
                         .seed = *seed,
                         .format = make_format(flags),
-                        .output = flags.text("output")};
+                        .output = flags.text("output"),
+                        .unnamed_data = !flags.has("dir")};
+  if (flags.has("trace") && !flags.has("size") && !flags.has("file"))
+    experiment.sizing = Sizing::to_the_trace;
+  experiment.trace_options.page_bytes = experiment.configs.at(0).block_bytes;
   for (const Config& config : experiment.configs) {
     if (experiment.size_bytes < config.block_bytes) {
       flags.reject("size", "a size such as 1GiB, of at least one page");
@@ -110,6 +114,16 @@ Seconds make_budget(const Flags& flags, const char* usual) {
                                        min_budget.count(), max_budget.count()));
   }
   return budget;
+}
+
+// Results that are saved keep the usual size, so that two files of them can be compared.
+Experiment make_plain_run(const Flags& flags) {
+  Experiment experiment = make_experiment(flags);
+  experiment.adds_runs = !flags.has("runs") && !flags.has("file");
+  if (experiment.adds_runs && experiment.format == Format::table && !flags.has("size") &&
+      !flags.has("scan") && !flags.has("trace"))
+    experiment.sizing = Sizing::to_the_budget;
+  return experiment;
 }
 
 Invocation make_study(const Flags& flags) {
@@ -139,13 +153,13 @@ Invocation make_study(const Flags& flags) {
   if (experiment.adds_runs) experiment.runs = planned_looks.front();
   // A sample of blocks is no quicker in a smaller file, and would cease to be scattered.
   const bool samples = experiment.configs[0].workload->uses("blocks");
-  return {
-      .action = Action::study,
-      .experiment = experiment,
-      .study = {.key = study->key,
-                .budget = make_budget(flags, flags.quick ? "2min" : "15min"),
-                .may_shrink = flags.quick && !samples && !flags.has("size") && !flags.has("file"),
-                .shows_findings = !experiment.output.empty()}};
+  if (flags.quick && !samples && !flags.has("size") && !flags.has("file") && !flags.has("trace"))
+    experiment.sizing = Sizing::to_the_budget;
+  return {.action = Action::study,
+          .experiment = experiment,
+          .study = {.key = study->key,
+                    .budget = make_budget(flags, flags.quick ? "2min" : "15min"),
+                    .shows_findings = !experiment.output.empty()}};
 }
 
 // For a command that sweeps nothing.
@@ -166,9 +180,18 @@ Invocation make_verification(Flags flags) {
   const Experiment experiment = make_single(flags);
   if (experiment.configs[0].checksum == pageio::Checksum::Algorithm::none)
     flags.reject("checksum", "postgres or crc32c");
+  if (flags.has("pgdata")) flags.operands.push_back(flags.text("pgdata"));
+  if (const char* usual = std::getenv("PGDATA");
+      flags.operands.empty() && usual != nullptr && *usual != '\0')
+    flags.operands.emplace_back(usual);
+  if (flags.operands.empty()) fail<UsageError>("name what to verify: a PATH, -D or PGDATA");
+  const std::optional<std::uint64_t> filenode = parse_count(flags.text("filenode"));
+  if (flags.has("filenode") && !filenode)
+    flags.reject("filenode", "a relation's filenode, such as 16384");
   return {.action = Action::verify,
           .experiment = experiment,
-          .inputs = {flags.operands.begin(), flags.operands.end()}};
+          .inputs = {flags.operands.begin(), flags.operands.end()},
+          .filenode = filenode};
 }
 
 Invocation make_misses(const Flags& flags) {
@@ -207,7 +230,7 @@ Invocation make_invocation(const Flags& flags) {
   if (flags.subcommand == "misses") return make_misses(flags);
   if (flags.subcommand == "doctor")
     return {.action = Action::doctor, .experiment = make_experiment(flags)};
-  if (flags.subcommand.empty()) return {.experiment = make_experiment(flags)};
+  if (flags.subcommand.empty()) return {.experiment = make_plain_run(flags)};
   if (flags.subcommand == "compare") {
     if (flags.operands.size() != 2) fail<UsageError>("compare needs two files of results");
     return {.action = Action::compare,

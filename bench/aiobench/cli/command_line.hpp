@@ -16,6 +16,7 @@ struct Invocation {
   Experiment experiment{};
   StudyOptions study{};
   std::vector<std::filesystem::path> inputs{};  // Of a report, a comparison or a verification.
+  std::optional<std::uint64_t> filenode{};      // The one relation to verify.
   bool fails_on_regression = false;
   TuneOptions tuning{};
   std::vector<PoolSize> pool_sizes{};  // For `misses`.

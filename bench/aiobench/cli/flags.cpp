@@ -20,8 +20,10 @@ constexpr const char* examples = R"(Examples:
   aiobench compare before.json after.json         see what a change did
   aiobench study prefetch --quick                 find how many reads must be in flight
   aiobench report *.json --output=report.html     draw the results
+)";
 
---io-method, --io-workers, --effective-io-concurrency, --io-combine-limit, --shared-buffers and
+constexpr const char* aliases =
+    R"(--io-method, --io-workers, --effective-io-concurrency, --io-combine-limit, --shared-buffers and
 --workload are aliases. Underscores may stand for hyphens.)";
 
 constexpr std::size_t name_columns = 22;
@@ -48,7 +50,7 @@ std::string spellings(std::string_view key, std::string_view alias) {
   std::string names;
   for (const std::string_view name : {key, alias}) {
     if (name.empty()) continue;
-    names += (names.empty() ? "" : ",") + flag_of(name);
+    names += (names.empty() ? "" : ",") + flag_of(name).substr(name.size() == 1 ? 1 : 0);
     if (name.find('_') != std::string_view::npos) names += fmt::format(",--{}", name);
   }
   return names;
@@ -68,7 +70,9 @@ struct Declaring {
   }
 
   void add_place() const {
-    add("dir", "A folder on the disk to measure [the current directory]");
+    add("dir",
+        "A folder on the disk to measure, which keeps the data file [the current directory, which "
+        "does not]");
     add("worker_path", "The pageio-worker executable");
   }
 
@@ -88,12 +92,12 @@ struct Declaring {
 
   void add_sweep() const {
     add_place();
-    add("size", "The size of the data [1GiB; a study has its own]");
+    add("size", "The size of the data [1GiB, or what the trace needs or a minute allows]");
     add("file",
         "Scan this file instead, read-only; repeat it for more [then --scan=seq --cache=asis "
         "--runs=1]");
     add_trace();
-    add("runs", "Runs of each configuration [3; a study adds runs until it can tell]");
+    add("runs", "Runs of each configuration [3, and more until it can tell]");
     add("seed", "Seeds the block lists [1]");
     add("format", "table, json or csv [as --output ends, or table; json for a study]");
     add("output", "Write the results to this file");
@@ -115,12 +119,21 @@ struct Declaring {
 
 // What follows the flags in the help. CLI11 would reflow its columns as if they were prose.
 std::string footer_of(const CLI::App& app) {
-  if (app.get_subcommands().empty()) return fmt::format("\n{}\n", examples);
+  if (app.get_subcommands().empty()) return fmt::format("\n{}\n", aliases);
   if (!app.got_subcommand("study")) return {};
   std::string questions = "\nStudies, each of which any flag narrows:\n";
   for (const Study& each : studies())
     questions += fmt::format("  {:<10} {}\n", each.name, each.question);
   return questions;
+}
+
+std::string short_help(const CLI::App& app) {
+  std::string text = fmt::format("{}\nCommands, each of which has its own --help:\n", examples);
+  for (const CLI::App* command : app.get_subcommands({}))
+    text += fmt::format("  {:<9} {}\n", command->get_name(), command->get_description());
+  return text +
+         "\nWithout one, it times workloads on the disk of the current directory, or of --dir.\n"
+         "--help-all lists the flags for that.\n";
 }
 
 void declare_commands(const Declaring& root) {
@@ -147,16 +160,18 @@ void declare_commands(const Declaring& root) {
   tune.add("budget", "How long it may measure [60s; 5min with --postgres]");
   tune.add("clients", "Concurrent scans [1]");
   tune.add("size", "The size of the data [what fits the budget, up to 1GiB]");
-  tune.add("postgres",
-           "Recommend settings for the PostgreSQL 18 in this folder, from a scratch cluster");
-  tune.add("like", "pg18: recommend settings for PostgreSQL 18, from a model of its I/O");
+  tune.add(
+      "postgres",
+      "Recommend settings for the PostgreSQL in this folder, 18 or later, from a scratch cluster");
   tune.add("format", "table or json [as --output ends, or table]");
   tune.add("output", "Write the recommendation to this file");
 
   const Declaring verify = root.add_command(
       "verify", "Check every page of a PostgreSQL data directory, or of any files");
-  verify.app.add_option("PATH", root.flags.operands, "A data directory, a folder or a file")
-      ->required();
+  verify.app.add_option("PATH", root.flags.operands,
+                        "A data directory, a folder or a file [$PGDATA]");
+  verify.add("pgdata", "The data directory, as for pg_checksums; also -D", "D");
+  verify.add("filenode", "Check only the relation with this filenode; also -f", "f");
   verify.add("checksum", "postgres or crc32c [postgres]");
   verify.add("block_size", "The page size, outside a data directory [8KiB]");
   verify.add("method", "sync, worker, io_uring or automatic [automatic]", "io_method");
@@ -214,6 +229,7 @@ std::optional<Flags> Flags::parse(int argc, const char* const* argv, Logger& log
   app.formatter(std::make_shared<ShortHelp>());
   app.get_formatter()->column_width(name_columns);
   app.set_version_flag("--version", "aiobench " PAGEIO_VERSION, "Print the version and exit");
+  app.set_help_all_flag("--help-all", "Print every flag of a plain run and exit");
   app.require_subcommand(0, 1);
   const Declaring root{app, flags};
   root.add_sweep();
@@ -221,13 +237,16 @@ std::optional<Flags> Flags::parse(int argc, const char* const* argv, Logger& log
   try {
     app.parse(argc, argv);
   } catch (const CLI::CallForHelp&) {
+    fmt::print("{}", app.get_subcommands().empty() ? short_help(app) : app.help() + footer_of(app));
+    return std::nullopt;
+  } catch (const CLI::CallForAllHelp&) {
     fmt::print("{}{}", app.help(), footer_of(app));
     return std::nullopt;
   } catch (const CLI::Success& request) {
     app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    fail<UsageError>("{}{} (--help lists the flags)", error.what(), suggestion_for(app, words));
+    fail<UsageError>("{}{} (--help-all lists the flags)", error.what(), suggestion_for(app, words));
   }
   take_last_values(flags, logger);
   warn_of_bare_numbers(words, logger);

@@ -57,6 +57,12 @@ struct Config {
   double skew = 0.99;
   std::chrono::nanoseconds checkpoint_every{};    // 0: never.
   std::uint64_t checkpoint_bytes_per_second = 0;  // 0: no limit.
+  bool repairs_torn_pages = false;
+  bool syncs_commits = false;
+
+  // These two are no parameters.
+  bool is_baseline = false;     // Nobody asked for it, and only the table shows it.
+  bool parallel_query = false;  // A real PostgreSQL may use it.
 };
 
 // The most requests that one client may have in flight.

@@ -15,10 +15,12 @@ namespace aiobench {
 
 enum class Format : std::uint8_t { table, json, csv };
 
+enum class Sizing : std::uint8_t { as_given, to_the_budget, to_the_trace };
+
 // An empty path is one that was not given.
 struct Experiment {
   [[nodiscard]] bool uses_scratch_file(const Config& config) const {
-    return unnamed_data || config.workload->writes(config);
+    return (unnamed_data && files.empty()) || config.workload->writes(config);
   }
   [[nodiscard]] std::size_t looks() const { return adds_runs ? adaptive_looks : 1; }
   [[nodiscard]] const std::filesystem::path& place() const {
@@ -27,6 +29,7 @@ struct Experiment {
 
   std::vector<Config> configs{};
   std::uint64_t size_bytes = std::uint64_t{1} << 30;
+  Sizing sizing = Sizing::as_given;
   std::filesystem::path directory = ".";
   std::vector<std::filesystem::path> files{};  // The user's. Each gets every configuration.
   std::filesystem::path trace{};

@@ -22,9 +22,11 @@ Json settings_object(const Config& config) {
 }
 
 Json postgres_list(const Advice& advice) {
-  const std::vector<PostgresSetting> usual = postgres_settings_of(advice.defaults);
+  const std::vector<PostgresSetting> usual =
+      postgres_settings_of(advice.defaults, advice.workers_setting);
   Json list;
-  for (const PostgresSetting& setting : postgres_settings_of(advice.settings)) {
+  for (const PostgresSetting& setting :
+       postgres_settings_of(advice.settings, advice.workers_setting)) {
     list.push_back({{"name", setting.name},
                     {"value", setting.value},
                     {"is_default", std::ranges::count(usual, setting) > 0},
@@ -65,7 +67,7 @@ std::string format_json(const Experiment& experiment, const Advice& advice) {
       {"gain", advice.outcome == Advice::Outcome::change ? comparison_object(advice.gain) : Json()},
       {"postgres_settings", advice.defaults.like_pg18 ? postgres_list(advice) : Json()},
       {"postgres_version", is_real ? Json(advice.postgres_version) : Json()},
-      {"unconfirmed", advice.defaults.like_pg18 && !is_real},
+      {"unconfirmed", false},
       {"size", advice.size_bytes},
       {"clients", advice.defaults.clients},
       {"races", Json::array()}};

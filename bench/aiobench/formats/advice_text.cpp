@@ -25,9 +25,11 @@ std::string as_options(const Config& config) {
 
 // A setting that stays is a comment, so that all of it can be pasted into psql.
 std::string as_statements(const Advice& advice) {
-  const std::vector<PostgresSetting> usual = postgres_settings_of(advice.defaults);
+  const std::vector<PostgresSetting> usual =
+      postgres_settings_of(advice.defaults, advice.workers_setting);
   std::string text;
-  for (const PostgresSetting& setting : postgres_settings_of(advice.settings)) {
+  for (const PostgresSetting& setting :
+       postgres_settings_of(advice.settings, advice.workers_setting)) {
     const char* effect = setting.needs_restart ? "needs a restart" : "needs only a reload";
     text += std::ranges::count(usual, setting) > 0
                 ? fmt::format("  -- {} = {} is the default\n", setting.name, setting.value)
@@ -35,11 +37,7 @@ std::string as_statements(const Advice& advice) {
                               effect);
   }
   if (advice.outcome == Advice::Outcome::change) text += "  SELECT pg_reload_conf();\n";
-  if (!advice.postgres_version.empty()) return text;
-  return text +
-         "\nThis is unconfirmed: it comes from a model of PostgreSQL 18's I/O, not from a run of "
-         "it. The model has\n"
-         "no executor, so it overstates gains. Give --postgres=FOLDER to time a real server.\n";
+  return text;
 }
 
 std::string verdict_of(const Advice& advice) {
@@ -50,10 +48,14 @@ std::string verdict_of(const Advice& advice) {
         "These settings are {:.2f} times as fast as the defaults ({}), by the mean of the scans.",
         advice.gain.speed, interval_text(advice.gain));
   }
+  const std::optional<Candidate>& likeliest = advice.likeliest;
   return fmt::format(
-      "It is inconclusive, so keep the defaults: nothing was shown to beat them, and some runs "
-      "were too\n"
-      "noisy to tell. {}",
+      "It is inconclusive: these runs show neither that the defaults are best, nor what is "
+      "better.\n{}{}",
+      likeliest
+          ? fmt::format("The likeliest is {}, at {:.2f} times their speed ({}).\n", likeliest->name,
+                        likeliest->against_first.speed, interval_text(likeliest->against_first))
+          : "",
       advice.conditions.is_busy() ? "Try again when the machine is quiet."
                                   : "A larger --budget may settle it.");
 }
@@ -90,14 +92,21 @@ std::string table_of(const Race& race, const Advice& advice) {
 
 std::string format_text(const Experiment& experiment, const Advice& advice) {
   const std::uint32_t clients = advice.defaults.clients;
-  std::string text = fmt::format(
-      "{}\n\nRecommended for {}:\n\n{}\nThe evidence: cold scans of {} by {}{}, as "
-      "medians in ms.\n"
+  std::string text = verdict_of(advice) + '\n';
+  if (advice.outcome != Advice::Outcome::inconclusive) {
+    text += fmt::format(
+        "\nRecommended for {}:\n\n{}",
+        std::filesystem::weakly_canonical(experiment.directory).string(),
+        advice.defaults.like_pg18 ? as_statements(advice) : as_options(advice.settings));
+  }
+  text += fmt::format(
+      "\nThe evidence: cold scans of {} by {}{}, as medians in ms.\n{}"
       "Speeds are against the first row, and the same means within {:.0f}%.\n",
-      verdict_of(advice), std::filesystem::weakly_canonical(experiment.directory).string(),
-      advice.defaults.like_pg18 ? as_statements(advice) : as_options(advice.settings),
       format_size(advice.size_bytes), format_count(clients, "client"),
       advice.postgres_version.empty() ? "" : " of PostgreSQL " + advice.postgres_version,
+      advice.postgres_version.empty() ? ""
+                                      : "Parallel query is off, except in the last table. Writes "
+                                        "and cached reads are not measured.\n",
       100 * (margin - 1));
   for (const Race& race : advice.races) text += table_of(race, advice);
   return text;

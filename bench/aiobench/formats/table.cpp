@@ -276,7 +276,7 @@ std::string format_table(const Experiment& experiment, std::span<const Result> r
         make_column("fastest", rows, false, [&](const Row& row) { return fastest(row, looks); }));
     columns.back().group.emplace();
     legend = fmt::format(
-        "\n= is the same, within {:.0f}%. ? and \"or\" are too noisy to tell: add --runs.\n",
+        "\n= is the same, within {:.0f}%. ? and \"or\" are too noisy to tell: give more --runs.\n",
         100 * (margin - 1));
   }
   const auto looks_ahead = [](const Result& result) { return result.config.io_concurrency != 0; };

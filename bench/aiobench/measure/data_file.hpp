@@ -13,7 +13,8 @@ struct DataFile {
   std::uint64_t bytes = 0;
   pageio::BlockNumber first_block = 0;  // For checksums.
   bool is_ours = false;
-  std::uint64_t number = 0;  // From 1, if the user gave several files.
+  std::uint64_t number = 0;        // From 1, if the user gave several files.
+  std::filesystem::path folder{};  // Where a scratch file lies.
 };
 
 }  // namespace aiobench

@@ -86,6 +86,9 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
       .finish();
 
   connect({"wal_level=minimal", "max_wal_senders=0", "fsync=off"}, 1);
+  for (const std::string& row :
+       query("select name || ' ' || boot_val from pg_settings where vartype = 'integer'"))
+    defaults_[row.substr(0, row.find(' '))] = row.substr(row.find(' ') + 1);
   query("create extension pg_prewarm; create extension pg_buffercache; select setseed(0.5)");
   // A row takes 432 bytes, so 18 fit in a page. Freezing leaves a scan nothing to write.
   query(
@@ -101,6 +104,11 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
   stop();
   if (fs::file_size(table_file_) != pages * page_bytes)
     fail("the table does not have {} pages", pages);
+}
+
+std::optional<std::string> Postgres::default_of(const std::string& setting) const {
+  const auto found = defaults_.find(setting);
+  return found != defaults_.end() ? std::optional(found->second) : std::nullopt;
 }
 
 Command Postgres::command(const std::string& program, Command arguments) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -36,6 +37,8 @@ class Postgres {
   [[nodiscard]] const std::string& version() const { return version_; }
   [[nodiscard]] const std::filesystem::path& table_file() const { return table_file_; }
 
+  // Nothing if the server has no such setting.
+  [[nodiscard]] std::optional<std::string> default_of(const std::string& setting) const;
   [[nodiscard]] bool had_huge_pages() const { return had_huge_pages_; }
 
   // The page of each row that the 1% query matches, in key order.
@@ -70,6 +73,7 @@ class Postgres {
   std::filesystem::path programs_;
   std::filesystem::path directory_;
   std::string version_;
+  std::map<std::string, std::string> defaults_;
   std::filesystem::path table_file_;
   bool had_huge_pages_ = false;
   BlockList matches_;

@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstring>
 #include <fstream>
+#include <sstream>
 #include <string>
 
 #include "aiobench/base/errors.hpp"
@@ -45,6 +46,32 @@ std::string bytes_at(const fs::path& file, std::uint64_t offset, std::size_t cou
   return bytes;
 }
 
+// The last such as 0/2000028 that follows `label`.
+std::optional<std::uint64_t> lsn_after(std::string_view label, const std::string& text) {
+  const std::size_t at = text.rfind(label);
+  std::istringstream rest(at == std::string::npos ? "" : text.substr(at + label.size(), 20));
+  std::uint64_t high = 0;
+  std::uint64_t low = 0;
+  char slash = 0;
+  return rest >> std::hex >> high >> slash >> low ? std::optional((high << 32) | low)
+                                                  : std::nullopt;
+}
+
+// The LSN of a page of rubbish is mostly huge, so there must be an end even without a manifest.
+std::optional<LsnRange> replayed_in_backup(const fs::path& root) {
+  constexpr std::uint64_t most_wal_bytes = std::uint64_t{1} << 40;
+  constexpr std::uint64_t text_bytes = 4096;
+  const auto first =
+      lsn_after("START WAL LOCATION: ", bytes_at(root / "backup_label", 0, text_bytes));
+  if (!first) return std::nullopt;
+  std::error_code absent;
+  const std::uint64_t bytes = fs::file_size(root / "backup_manifest", absent);
+  const std::string tail =
+      absent ? ""
+             : bytes_at(root / "backup_manifest", bytes - std::min(bytes, text_bytes), text_bytes);
+  return LsnRange{*first, lsn_after(R"("End-LSN": ")", tail).value_or(*first + most_wal_bytes)};
+}
+
 DataDirectory read_control_file(const fs::path& root) {
   const fs::path path = root / "global/pg_control";
   std::string control = bytes_at(path, 0, control_bytes);
@@ -75,6 +102,7 @@ DataDirectory read_control_file(const fs::path& root) {
                           .catalog_version = word_at(catalog_version_at),
                           .page_bytes = word_at(float_at + page_bytes_after_float),
                           .segment_pages = word_at(float_at + segment_pages_after_float),
+                          .replayed = is_backup ? replayed_in_backup(root) : std::nullopt,
                           .has_checksums = word_at(float_at + checksum_version_after_float) != 0,
                           .was_shut_down = was_shut_down,
                           .is_running = !was_shut_down && !is_backup};
@@ -83,15 +111,6 @@ DataDirectory read_control_file(const fs::path& root) {
     fail("{}: it is damaged: its size of a page or a segment is not valid", path.string());
   }
   return directory;
-}
-
-// Such as 16384, 16384_vm, or t3_16384 for a temporary table.
-bool is_relations_name(std::string_view stem) {
-  for (const std::string_view fork : {"_fsm", "_vm", "_init"}) {
-    if (stem.ends_with(fork)) stem.remove_suffix(fork.size());
-  }
-  if (stem.starts_with('t')) stem.remove_prefix(stem.find('_') + 1);
-  return parse_count(stem).has_value();
 }
 
 }  // namespace
@@ -119,11 +138,11 @@ std::optional<DataDirectory> DataDirectory::around(const fs::path& path) {
   return std::nullopt;
 }
 
-bool DataDirectory::keeps_without_checksums(const fs::path& path) const {
+bool DataDirectory::may_have_relations(const fs::path& path) const {
   const fs::path inside = fs::absolute(path).lexically_normal().lexically_relative(
       fs::absolute(root).lexically_normal());
   const std::string folder = inside.empty() ? fs::path() : *inside.begin();
-  return folder.starts_with("pg_") && folder != "pg_tblspc";
+  return folder == "." || folder == "global" || folder == "base" || folder == "pg_tblspc";
 }
 
 std::vector<fs::path> DataDirectory::folders() const {
@@ -157,6 +176,24 @@ bool has_pages(const fs::path& name) {
          !text.starts_with("pg_internal.init") && !text.starts_with("pgsql_tmp");
 }
 
+// Such as 16384, 16384_vm.1, or t3_16384 for a temporary table.
+std::optional<std::uint64_t> filenode_of(const fs::path& file) {
+  if (file.has_extension() && !parse_count(file.extension().native().substr(1)))
+    return std::nullopt;
+  const std::string name = file.stem();
+  std::string_view stem = name;
+  for (const std::string_view fork : {"_fsm", "_vm", "_init"}) {
+    if (stem.ends_with(fork)) stem.remove_suffix(fork.size());
+  }
+  if (stem.starts_with('t')) stem.remove_prefix(stem.find('_') + 1);
+  return parse_count(stem);
+}
+
+bool is_map(const fs::path& file) {
+  const std::string stem = file.stem();
+  return stem.ends_with("_fsm") || stem.ends_with("_vm");
+}
+
 // The second test finds base.tar.gz and the like.
 bool is_tar_file(const fs::path& file) {
   return file.extension() == ".tar" || file.stem().extension() == ".tar";
@@ -172,7 +209,7 @@ std::uint64_t first_block_of_segment(const fs::path& file, std::uint64_t page_by
   const std::uint64_t segment = parse_count(trim(file.extension().native(), ".")).value_or(0);
   if (segment == 0 || segment > UINT32_MAX / segment_pages) return 0;
   const std::uint64_t first = segment * segment_pages;
-  if (is_relations_name(file.stem().native())) return first;
+  if (filenode_of(file)) return first;
 
   const std::string start = bytes_at(file, 0, 16 * page_bytes);
   int votes = 0;
@@ -186,6 +223,13 @@ std::uint64_t first_block_of_segment(const fs::path& file, std::uint64_t page_by
 
 bool claims_to_be_new(const fs::path& file, std::uint64_t offset) {
   return bytes_at(file, offset + pd_upper_at, 2) == std::string(2, '\0');
+}
+
+// Its two halves are words, the higher first.
+std::uint64_t lsn_at(const fs::path& file, std::uint64_t offset) {
+  std::array<std::uint32_t, 2> halves{};
+  bytes_at(file, offset, sizeof halves).copy(reinterpret_cast<char*>(halves.data()), sizeof halves);
+  return (std::uint64_t{halves[0]} << 32) | halves[1];
 }
 
 }  // namespace aiobench

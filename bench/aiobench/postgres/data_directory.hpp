@@ -8,6 +8,11 @@
 
 namespace aiobench {
 
+struct LsnRange {
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+};
+
 // What a cluster's control file says.
 struct DataDirectory {
   // The one that `path` is, or lies in. Throws if its control file cannot be understood.
@@ -20,13 +25,15 @@ struct DataDirectory {
   // tablespace_map, and the server makes their links when it starts.
   [[nodiscard]] std::vector<std::string> unlinked_tablespaces() const;
 
-  // Whether `path` lies in pg_wal, pg_xact or another of the folders that have no checksums.
-  [[nodiscard]] bool keeps_without_checksums(const std::filesystem::path& path) const;
+  // Whether `path` is the root, or lies in global, base or a tablespace.
+  [[nodiscard]] bool may_have_relations(const std::filesystem::path& path) const;
 
   std::filesystem::path root;
   std::uint32_t catalog_version = 0;
   std::uint32_t page_bytes = 0;
   std::uint32_t segment_pages = 0;
+  // In a base backup, the WAL that recovery replays. It has an image of each page that it changes.
+  std::optional<LsnRange> replayed{};
   bool has_checksums = false;
   bool was_shut_down = false;
   bool is_running = false;  // Or it crashed, and has not been started since.
@@ -41,6 +48,12 @@ bool is_root_of_data(const std::filesystem::path& folder);
 // Whether a file or folder of a cluster holds pages, and is not temporary.
 bool has_pages(const std::filesystem::path& name);
 
+// The relation's number, if the file has the name of one of a relation's.
+std::optional<std::uint64_t> filenode_of(const std::filesystem::path& file);
+
+// A free space map or a visibility map, in which pages of zeros lie anywhere.
+bool is_map(const std::filesystem::path& file);
+
 // Files that pg_basebackup makes, in which pages do not lie at their own offsets.
 bool is_tar_file(const std::filesystem::path& file);
 bool is_incremental_file(const std::filesystem::path& file);
@@ -54,5 +67,8 @@ std::uint64_t first_block_of_segment(const std::filesystem::path& file, std::uin
 // pg_checksums passes over a page whose header says that it is new. The server also wants the rest
 // to be zeros.
 bool claims_to_be_new(const std::filesystem::path& file, std::uint64_t offset);
+
+// That of the page at `offset`.
+std::uint64_t lsn_at(const std::filesystem::path& file, std::uint64_t offset);
 
 }  // namespace aiobench

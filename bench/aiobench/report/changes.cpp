@@ -6,7 +6,7 @@
 
 #include "aiobench/config/parameters.hpp"
 #include "aiobench/formats/columns.hpp"
-#include "aiobench/report/sentences.hpp"
+#include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
 namespace {
@@ -38,6 +38,26 @@ std::vector<Level> only_in(const Points& these, const Points& others, std::strin
   return only;
 }
 
+// Empty if the two did the same work, so that their times can be compared.
+std::string difference_in_work(const Point& a, const Point& b) {
+  for (const std::string_view key :
+       {"dataset", "selectivity", "blocks", "stop_after", "write_ratio", "skew", "work"}) {
+    const bool matters = key == "work" || a.config.workload->uses(key);
+    if (matters && a.level(key) != b.level(key))
+      return fmt::format("their {} differs", flag_of(key));
+  }
+  const WorkloadTraits& traits = a.config.workload->traits;
+  const auto share = [&](std::string_view key) { return a.level(key) == b.level(key); };
+  if (traits.measures == Measures::operations || !share("block_size")) return {};
+  // Another seed gives a query a few pages more or less, but a trace has no seed.
+  const bool is_trace = !traits.is_listed;
+  if (std::abs(a.pages - b.pages) > (is_trace ? 0 : 0.05 * a.pages))
+    return fmt::format("one visits {:.0f} pages, and the other {:.0f}", a.pages, b.pages);
+  const bool sees_the_same =
+      a.digest == b.digest || !share("checksum") || traits.storage != Storage::data_file;
+  return is_trace && !sees_the_same ? "they replay different traces, or different files" : "";
+}
+
 }  // namespace
 
 Changes::Changes(const ResultSet& before, const ResultSet& after) : before_(before), after_(after) {
@@ -55,8 +75,13 @@ Changes::Changes(const ResultSet& before, const ResultSet& after) : before_(befo
     for (const auto& [key, change] : replaced) {
       if (wanted[key] == change.first) wanted[key] = change.second;
     }
-    if (const auto found = later.find({wanted, point.size_bytes}); found != later.end())
+    const auto found = later.find({wanted, point.size_bytes});
+    if (found == later.end()) continue;
+    if (std::string difference = difference_in_work(point, *found->second); difference.empty()) {
       matches_.push_back({&point, found->second});
+    } else {
+      refusal_ = std::move(difference);
+    }
   }
 }
 
@@ -83,13 +108,19 @@ bool Changes::has_regression() const {
   });
 }
 
+std::string Changes::obstacle() const {
+  if (!matches_.empty()) return {};
+  if (!refusal_.empty())
+    return fmt::format("{} and {} did different work, so their times cannot be compared: {}",
+                       before_.name, after_.name, refusal_);
+  return fmt::format(
+      "{} and {} share no configuration: they need the same --size, workloads and trace, and one "
+      "value of each setting that changed",
+      before_.name, after_.name);
+}
+
 std::string Changes::table() const {
-  if (matches_.empty()) {
-    fail(
-        "{} and {} share no configuration: they need the same --size and workloads, and one value "
-        "of each setting that changed",
-        before_.name, after_.name);
-  }
+  if (matches_.empty()) fail("{}", obstacle());
   std::vector<Cells> rows(matches_.size() + 1);
   std::vector<std::string_view> keys{"file"};
   for (const Parameter& parameter : parameters()) {
@@ -122,10 +153,18 @@ std::string Changes::table() const {
          fmt::format("{:.1f}", 1000 * matches_[i].after->seconds.median),
          fmt::format("{:.2f}x", change.speed), interval_text(change), name_of(change.verdict)});
   }
+  std::string notes;
+  if (!refusal_.empty())
+    notes = fmt::format("Rows of different work are left out: {}.\n", refusal_);
+  const auto is_rate = [](const Match& match) {
+    return match.before->config.workload->traits.measures == Measures::operations;
+  };
+  if (std::ranges::any_of(matches_, is_rate))
+    notes += "The times of mixed are those of a million operations.\n";
   return fmt::format(
       "A is {}, and B is {}. Times are medians, and the speed is a geometric mean.\n"
       "The same means within {:.0f}%.\n{}{}{}",
-      before_.name, after_.name, 100 * (margin - 1), notes_on(before_) + notes_on(after_),
+      before_.name, after_.name, 100 * (margin - 1), notes + notes_on(before_) + notes_on(after_),
       render_rows(rows, first_numeric),
       is_decided ? ""
                  : "To decide the rows that are too noisy, measure both on a quiet machine, with "
@@ -148,19 +187,6 @@ std::string Changes::notes_on(const ResultSet& set) const {
   for (const auto& [reason, count] : set.not_run)
     notes += fmt::format("In {}, {} {}\n", set.name, count, reason);
   return notes;
-}
-
-std::vector<std::string> Changes::sentences() const {
-  std::map<std::pair<Level, std::string>, std::vector<Match>> by_subject;
-  for (const Match& match : matches_)
-    by_subject[{match.after->level("scan"), subject_of(*match.after)}].push_back(match);
-  std::vector<std::string> all;
-  all.reserve(by_subject.size());
-  for (const auto& [subject, matches] : by_subject) {
-    all.push_back(fmt::format("On {}, {} is {}.", subject.second, after_.name,
-                              relation(compare_matches(matches, by_subject.size()), before_.name)));
-  }
-  return all;
 }
 
 }  // namespace aiobench

@@ -12,13 +12,15 @@ namespace aiobench {
 class Changes {
  public:
   // Configurations match if they are the same. Where a setting has exactly one value that only the
-  // first file has, and one that only the second has, those two match too.
+  // first file has, and one that only the second has, those two match too, provided that
+  // they did the same work.
   Changes(const ResultSet& before, const ResultSet& after);
+
+  // Why there is no match, or empty.
+  [[nodiscard]] std::string obstacle() const;
 
   // A row for each match. Throws if there is none.
   [[nodiscard]] std::string table() const;
-  // A sentence for each workload.
-  [[nodiscard]] std::vector<std::string> sentences() const;
   // Whether a row is really slower, or more configurations failed.
   [[nodiscard]] bool has_regression() const;
 
@@ -36,6 +38,7 @@ class Changes {
   const ResultSet& before_;
   const ResultSet& after_;
   std::vector<Match> matches_;
+  std::string refusal_;  // Why two that have the same settings are no match.
 };
 
 }  // namespace aiobench

@@ -1,76 +1,196 @@
 #include "aiobench/report/findings.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 
-#include "aiobench/report/answers.hpp"
-#include "aiobench/report/sentences.hpp"
+#include "aiobench/config/parameters.hpp"
+#include "aiobench/formats/miss_curve.hpp"
+#include "aiobench/study/studies.hpp"
 #include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
 namespace {
 
-// The parameters that a user chooses. The others describe the workload.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 12> topics{{
-    {"method", "Method"},
-    {"io_concurrency", "I/O concurrency"},
-    {"block_size", "Page size"},
-    {"prealloc", "Preallocation"},
-    {"work_mem", "Memory for spills"},
-    {"direct", "Direct I/O"},
-    {"pool", "Pool size"},
-    {"combine_limit", "Merging"},
-    {"max_gap", "Gaps"},
-    {"ordered", "Order"},
-    {"background_writer", "Background writer"},
-    {"checksum", "Checksum"},
-}};
+using namespace std::string_view_literals;
 
-// In the order of the workloads.
-std::vector<Points> by_subject(const ResultSet& results, std::string_view key) {
-  std::map<std::tuple<bool, Cache, Level, std::string>, Points> groups;
-  for (const Point& point : results.points) {
-    const Config& config = point.config;
-    if (config.cache == Cache::asis && !config.direct) continue;  // Each run found another cache.
-    groups[{config.like_pg18, config.cache, point.level("scan"), subject_of(point, key)}].push_back(
-        &point);
-  }
-  std::vector<Points> ordered;
-  ordered.reserve(groups.size());
-  for (auto& [subject, points] : groups) ordered.push_back(std::move(points));
-  return ordered;
+// The first are for speed. The others are for safety, whose price is shown and never advised on.
+constexpr std::array speed_keys{
+    "method"sv, "io_concurrency"sv, "block_size"sv, "prealloc"sv, "work_mem"sv,         "direct"sv,
+    "pool"sv,   "combine_limit"sv,  "max_gap"sv,    "ordered"sv,  "background_writer"sv};
+constexpr std::array safety_keys{"checksum"sv, "repair"sv, "commit_sync"sv, "checkpoint_every"sv,
+                                 "checkpoint_rate"sv};
+
+// More of these costs memory or depth, so the least that is enough is advised.
+constexpr std::array costly_keys{"io_concurrency"sv, "prealloc"sv, "work_mem"sv, "pool"sv};
+
+// The workload and its cache state, such as "cold sequential scans", for a finding about `key`.
+std::string subject_of(const Point& point, std::string_view key) {
+  const Config& config = point.config;
+  const WorkloadTraits& traits = config.workload->traits;
+  std::string subject(traits.noun);
+  if (config.direct && key != "direct") subject = "direct " + subject;
+  if (traits.cache_states != CacheStates::none)
+    subject =
+        (config.cache == Cache::os ? "page-cached" : point.level("cache").label) + ' ' + subject;
+  if (config.stop_after > 0 && key != "stop_after") subject += " that stop early";
+  return config.like_pg18 && key != "like" ? subject + " under PostgreSQL 18's limits" : subject;
 }
 
-// Empty if there was nothing to compare.
-std::string effect_of(std::string_view key, const Points& points, std::size_t looks) {
-  const RankedLevels ranked = rank_levels(points, key, looks);
-  if (key == "io_concurrency" || key == "prealloc") return how_much_is_enough(ranked, key);
-  if (key != "block_size" || points[0]->config.workload->traits.measures != Measures::iops) {
-    return best_against_each(ranked, key);
+// In the order of the workloads. Under `asis`, each run found another cache.
+std::vector<Points> by_subject(const ResultSet& results, std::string_view key) {
+  std::map<std::tuple<bool, bool, Cache, Level, std::string>, Points> groups;
+  for (const Point& point : results.points) {
+    const Config& config = point.config;
+    if (config.cache == Cache::asis && !config.direct) continue;
+    groups[{config.like_pg18 && key != "like", config.stop_after > 0 && key != "stop_after",
+            config.cache, point.level("scan"), subject_of(point, key)}]
+        .push_back(&point);
   }
-  const std::string requests = best_against_each(ranked, key);
-  if (requests.empty()) return {};
-  return fmt::format("in IOPS, {}; in bandwidth, {}", requests,
-                     best_against_each(rank_levels(points, key, looks, /*per_byte=*/true), key));
+  const auto values = std::views::values(groups);
+  return {values.begin(), values.end()};
+}
+
+// Sequential requests of different sizes are compared by their bandwidth, and others by their rate.
+bool is_per_byte(const Points& points, std::string_view key) {
+  const WorkloadTraits& traits = points[0]->config.workload->traits;
+  return key == "block_size" && traits.measures == Measures::iops && traits.name.starts_with("seq");
+}
+
+// Nothing unless two of its values were run with the same other settings.
+std::optional<RankedLevels> ranked_by(const Points& points, std::string_view key,
+                                      std::size_t looks) {
+  if (levels_of(points, key).size() < 2) return std::nullopt;
+  RankedLevels ranked = rank_levels(points, key, looks, is_per_byte(points, key));
+  const bool has_pair = std::ranges::any_of(ranked.ranking.best_against, &Comparison::settings);
+  return has_pair ? std::optional(std::move(ranked)) : std::nullopt;
+}
+
+std::string setting(std::string_view key, const Level& level) {
+  return key == "method" ? level.label : flag_of(key) + '=' + level.label;
+}
+
+// The best is the luckiest of many, so a value that seems as good, and is not shown to be worse, is
+// enough. To ask for proof that it is the same would favour the values that had the most runs.
+std::string advice_on(const RankedLevels& ranked, std::string_view key, const std::string& where) {
+  const std::vector<Comparison>& against = ranked.ranking.best_against;
+  const auto place = [&](auto found) { return static_cast<std::size_t>(found - against.begin()); };
+  const std::size_t worst = place(std::ranges::max_element(against, {}, [](const Comparison& each) {
+    return std::pair(each.is_different(), each.speed);
+  }));
+  if (!against[worst].is_different()) {
+    return fmt::format("Use the default {}: on {}, {}.", flag_of(key), where,
+                       ranked.ranking.is_decided()
+                           ? "it makes no difference"
+                           : "the runs are too noisy to show that it matters");
+  }
+  const bool is_costly = std::ranges::count(costly_keys, key) > 0;
+  const std::size_t chosen =
+      !is_costly ? ranked.ranking.best
+                 : place(std::ranges::find_if(
+                       against, [](const Comparison& each) { return each.speed <= margin; }));
+  if (chosen == worst)
+    return fmt::format("{} is enough: on {}, more gains less than a tenth.",
+                       setting(key, ranked.levels[chosen]), where);
+  Cells peers;
+  for (std::size_t i = 0; i < against.size(); ++i) {
+    if (!is_costly && i != chosen && !against[i].is_different())
+      peers.push_back(ranked.levels[i].label);
+  }
+  return fmt::format("{}: on {}, that is {:.2f} times as fast as {}{}{}.",
+                     is_costly ? setting(key, ranked.levels[chosen]) + " is enough"
+                               : "Use " + setting(key, ranked.levels[chosen]),
+                     where, against[worst].speed / against[chosen].speed,
+                     ranked.levels[worst].label,
+                     peers.empty() ? "" : ", and was not shown to beat ", fmt::join(peers, " or "));
+}
+
+std::string text_of(const Finding& finding) {
+  return fmt::format("\n{}{}", finding.title, render_rows(finding.rows, 1));
 }
 
 }  // namespace
 
-std::vector<Findings> findings_of(const ResultSet& results) {
-  std::vector<Findings> all{{answer_title, answer_of(results)}};
-  for (const auto& [key, title] : topics) {
-    Findings& findings = all.emplace_back(Findings{std::string(title)});
+std::vector<Finding> findings_of(const ResultSet& results) {
+  std::vector<Finding> all;
+  for (const Parameter& parameter : parameters()) {
+    const std::string_view key = parameter.key;
+    if (key == "scan" || key == "cache" || key == "workers") continue;
     for (const Points& points : by_subject(results, key)) {
-      const std::string effect = effect_of(key, points, results.looks);
-      if (!effect.empty())
-        findings.sentences.push_back(
-            fmt::format("On {}, {}.", subject_of(*points[0], key), effect));
+      const std::optional<RankedLevels> ranked = ranked_by(points, key, results.looks);
+      if (!ranked) continue;
+      const bool is_rate = points[0]->config.workload->traits.measures == Measures::operations;
+      const char* measure = is_per_byte(points, key) ? "time for a byte" : "time";
+      Finding& finding = all.emplace_back(
+          Finding{key,
+                  fmt::format("{}, on {}:", flag_of(key), subject_of(*points[0], key)),
+                  {{"value", is_rate ? "time for an operation" : measure, "interval", ""}}});
+      for (std::size_t i = 0; i < ranked->levels.size(); ++i) {
+        const Comparison& best = ranked->ranking.best_against[i];
+        const bool is_best = i == ranked->ranking.best;
+        const std::string verdict = best.is_different() ? "slower" : name_of(best.verdict);
+        if (is_best || best.settings > 0)
+          finding.rows.push_back({ranked->levels[i].label, fmt::format("{:.2f}x", best.speed),
+                                  interval_text(best), is_best ? "fastest" : verdict});
+      }
     }
   }
-  std::erase_if(all, [](const Findings& findings) { return findings.sentences.empty(); });
   return all;
+}
+
+std::vector<std::string> answer_of(const ResultSet& results) {
+  if (results.curve) return answer_of(*results.curve);
+  const auto study = std::ranges::find(studies(), results.provenance.study, &Study::name);
+  std::vector<std::string> sentences;
+  for (const std::string_view key : speed_keys) {
+    if (study != studies().end() && key != study->key) continue;
+    std::vector<Points> subjects = by_subject(results, key);
+    // One method serves all workloads, so it is judged on them all.
+    for (; key == "method" && subjects.size() > 1; subjects.pop_back()) {
+      if (subjects.back()[0]->config.like_pg18 != subjects[0][0]->config.like_pg18) continue;
+      subjects[0].insert(subjects[0].end(), subjects.back().begin(), subjects.back().end());
+    }
+    for (const Points& points : subjects) {
+      const std::optional<RankedLevels> ranked = ranked_by(points, key, results.looks);
+      if (!ranked || points[0]->config.stop_after > 0) continue;
+      const bool is_one = subject_of(*points[0], key) == subject_of(*points.back(), key);
+      sentences.push_back(advice_on(
+          *ranked, key, is_one ? subject_of(*points[0], key) : "the mean of all the runs"));
+    }
+  }
+  return sentences;
+}
+
+std::vector<std::string_view> swept_choices(std::span<const Config> configs) {
+  std::vector<std::string_view> keys{"method"};
+  for (const Parameter& parameter : parameters()) {
+    const auto differs = [&](const Config& config) {
+      return parameter.value(config) != parameter.value(configs[0]);
+    };
+    if (std::ranges::count(speed_keys, parameter.key) +
+                std::ranges::count(safety_keys, parameter.key) >
+            0 &&
+        std::ranges::any_of(configs, differs))
+      keys.push_back(parameter.key);
+  }
+  return keys;
+}
+
+std::string summary_text(const ResultSet& results) {
+  std::string text;
+  for (const Finding& finding : findings_of(results))
+    text += finding.key == "method" ? "" : text_of(finding);
+  const std::vector<std::string> answer = answer_of(results);
+  return answer.empty() ? text : fmt::format("{}\n{}\n", text, fmt::join(answer, "\n"));
+}
+
+std::string study_text(const ResultSet& results) {
+  std::string text = fmt::format("{}\n", fmt::join(answer_of(results), "\n"));
+  for (const Finding& finding : findings_of(results)) text += text_of(finding);
+  return text;
 }
 
 }  // namespace aiobench

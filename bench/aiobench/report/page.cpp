@@ -40,6 +40,7 @@ tr > :first-child { white-space: nowrap }
 figure table { border-collapse: collapse; font-size: .75rem; margin: 0 auto 1rem; overflow-wrap: normal }
 figure th, figure td { text-align: right; padding: 0 .4rem }
 figure tr:first-child { border-bottom: 1px solid #ddd }
+pre { overflow-x: auto }
 small, .note { color: #666 }
 </style>
 )";
@@ -62,43 +63,65 @@ std::string heading_for(std::span<const ResultSet> sets) {
   return std::ranges::all_of(sets, has_curve) ? "How large should the pool be?" : "aiobench report";
 }
 
-std::string list_of(const Findings& findings, int heading) {
-  if (findings.sentences.empty()) return {};
-  std::string html = fmt::format("<h{0}>{1}</h{0}>\n<ul>\n", heading, escaped(findings.title));
-  for (const std::string& sentence : findings.sentences)
+std::string list_of(const std::string& title, std::span<const std::string> sentences, int heading) {
+  if (sentences.empty()) return {};
+  std::string html = fmt::format("<h{0}>{1}</h{0}>\n<ul>\n", heading, title);
+  for (const std::string& sentence : sentences)
     html += fmt::format("<li>{}</li>\n", escaped(sentence));
   return html + "</ul>\n";
 }
 
-std::string findings_part(std::span<const ResultSet> sets) {
-  Findings changes{"The files compared"};
-  for (const ResultSet& later : sets.subspan(1)) {
-    std::ranges::copy(Changes(sets[0], later).sentences(), std::back_inserter(changes.sentences));
+std::string tables_of(std::span<const Finding> findings, int heading) {
+  if (findings.empty()) return {};
+  std::string html = fmt::format(
+      "<h{0}>Each setting, against its fastest value</h{0}>\n<div class=\"panels\">\n", heading);
+  for (const Finding& finding : findings) {
+    html += fmt::format("<figure><figcaption>{}</figcaption><table>", escaped(finding.title));
+    for (const Cells& row : finding.rows) {
+      html += "<tr>";
+      for (const std::string& cell : row)
+        html +=
+            fmt::format("<{0}>{1}</{0}>", &row == finding.rows.data() ? "th" : "td", escaped(cell));
+      html += "</tr>\n";
+    }
+    html += "</table></figure>\n";
   }
+  return html + "</div>\n";
+}
+
+std::string findings_part(std::span<const ResultSet> sets) {
+  std::string changes;
+  for (const ResultSet& later : sets.subspan(1)) {
+    const Changes between(sets[0], later);
+    if (!later.curve)
+      changes +=
+          fmt::format("<h3>The files compared</h3>\n<pre>{}</pre>\n",
+                      escaped(between.obstacle().empty() ? between.table() : between.obstacle()));
+  }
+  const int heading = sets.size() > 1 ? 4 : 3;
   std::string html;
   for (const ResultSet& set : sets) {
-    std::string own;
-    for (const Findings& findings : findings_of(set))
-      own += list_of(findings, sets.size() > 1 ? 4 : 3);
-    Findings missing{"Not measured"};
-    for (const auto& [reason, count] : set.not_run) {
-      missing.sentences.push_back(
-          fmt::format("{} {}", format_count(count, "configuration"), reason));
-    }
-    own += list_of(missing, sets.size() > 1 ? 4 : 3);
-    if (own.empty())
+    std::vector<std::string> missing;
+    missing.reserve(set.not_run.size());
+    for (const auto& [reason, count] : set.not_run)
+      missing.push_back(fmt::format("{} {}", format_count(count, "configuration"), reason));
+    std::string own = list_of("Answer", answer_of(set), heading) +
+                      tables_of(findings_of(set), heading) +
+                      list_of("Not measured", missing, heading);
+    if (own.empty() && sets.size() == 1)
       own =
           "<p>There is nothing to compare: no setting was swept with the cache in a known "
           "state.</p>\n";
     if (set.provenance.conditions.is_busy())
       own += "<p>The machine was busy, so these may not hold when it is quiet.</p>\n";
-    html += sets.size() > 1 ? fmt::format("<h3>{}</h3>\n{}", escaped(set.name), own) : own;
+    html += sets.size() > 1 && !own.empty() ? fmt::format("<h3>{}</h3>\n{}", escaped(set.name), own)
+                                            : own;
   }
   return fmt::format(
       "{}{}<p class=\"note\">Times are the same if they are known to lie within {:.0f}% of each "
       "other. "
       "Where the runs show neither that nor a difference, they are too noisy to tell.</p>\n",
-      html, list_of(changes, 3), 100 * (margin - 1));
+      html, changes, 100 * (margin - 1));
 }
 
 // The chart's medians, with a row for each place along its axis.
@@ -137,7 +160,7 @@ std::string charts_part(std::span<const ResultSet> sets) {
 
   std::string html =
       "<h2>Charts</h2>\n<p class=\"note\">A mark is the median run, and its whisker spans "
-      "all runs. Each chart has its own scale, which files share.</p>\n";
+      "all runs. The charts of one workload and cache state share a scale.</p>\n";
   html += "<div class=\"sections\">\n";
   auto picture = pictures.begin();
   for (Section& section : sections) {

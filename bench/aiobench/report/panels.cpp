@@ -12,6 +12,7 @@
 
 #include "aiobench/base/units.hpp"
 #include "aiobench/config/parameters.hpp"
+#include "aiobench/formats/columns.hpp"
 #include "aiobench/workloads/workload.hpp"
 
 namespace aiobench {
@@ -54,6 +55,10 @@ class Layout {
     std::vector<std::string_view> candidates{"selectivity", "io_concurrency", "prealloc",
                                              "block_size", "clients"};
     if (!traits_.chart_axis.empty()) candidates.insert(candidates.begin(), traits_.chart_axis);
+    for (const Parameter& parameter : parameters()) {
+      constexpr std::array others{"scan", "cache", "like", "method", "workers", "stop_after"};
+      if (std::ranges::count(others, parameter.key) == 0) candidates.push_back(parameter.key);
+    }
     const auto along = std::ranges::find_if(candidates, [&](auto key) { return varies(key); });
     if (along != candidates.end()) x_ = *along;
     if (traits_.measures == Measures::iops && x_ == "block_size" && varies("io_concurrency"))
@@ -228,19 +233,69 @@ class Layout {
   std::vector<std::string_view> captioned_;
 };
 
-void share_scale(Panel& panel) {
-  if (panel.charts[0].most > 0) return;  // It has one of its own.
+void share_scale(std::span<Chart* const> charts) {
+  if (charts[0]->most > 0) return;  // It has one of its own.
   double least = std::numeric_limits<double>::max();
   double most = 0;
-  for (const Chart& chart : panel.charts) {
-    for (const Series& series : chart.series) {
+  for (const Chart* chart : charts) {
+    for (const Series& series : chart->series) {
       for (const auto& [tick, value] : series.values) {
         least = std::min(least, value.least);
         most = std::max(most, value.most);
       }
     }
   }
-  for (Chart& chart : panel.charts) std::tie(chart.least, chart.most) = std::pair(least, most);
+  for (Chart* chart : charts) std::tie(chart->least, chart->most) = std::pair(least, most);
+}
+
+// Warm times would vanish on the scale of cold ones.
+Section with_shared_scales(Section section) {
+  std::map<std::pair<Cache, std::string>, std::vector<Chart*>> kinds;
+  for (Panel& panel : section.panels) {
+    for (Chart& chart : panel.charts) kinds[{panel.cache, chart.y_label}].push_back(&chart);
+  }
+  for (const auto& [kind, charts] : kinds) share_scale(charts);
+  return section;
+}
+
+// Each run gets a line. Of many intervals, a tick has the worst of those from its time on.
+void add_latencies(Section& section, const ResultSet& set) {
+  constexpr std::size_t most_lines = 6;
+  constexpr std::size_t most_ticks = 12;
+  constexpr std::array<std::uint32_t, most_lines> colours{0x0072B2, 0xD55E00, 0x009E73,
+                                                          0xA0457D, 0xE69F00, 0x56B4E9};
+  Points runs = set.where([](const Config& /*config*/) { return true; });
+  std::erase_if(runs, [](const Point* point) { return point->p99_us_by_start.empty(); });
+  std::set<double> all_starts;
+  for (const Point* run : runs) {
+    for (const auto& [start, p99] : run->p99_us_by_start) all_starts.insert(start);
+  }
+  std::vector<double> ticks;
+  const std::size_t step = (all_starts.size() + most_ticks - 1) / most_ticks;
+  for (std::size_t count = 0; const double start : all_starts) {
+    if (count++ % step == 0) ticks.push_back(start);
+  }
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (i % most_lines == 0) {
+      Chart chart{.x_label = "seconds", .y_label = "p99, microseconds"};
+      for (const double tick : ticks) chart.ticks.push_back(fmt::format("{:g}", tick));
+      section.panels.push_back(
+          {"Latency of an operation over time, in the median run", {chart}, {set.name}});
+    }
+    Cells name;
+    for (const auto& [key, level] : runs[i]->levels) {
+      if (levels_of(runs, key).size() > 1)
+        name.push_back(key == "method" ? level.label : words_for(key) + ' ' + level.label);
+    }
+    Series& line = section.panels.back().charts[0].series.emplace_back(Series{
+        fmt::format("{}", fmt::join(name, ", ")), colours.at(i % most_lines), static_cast<int>(i)});
+    for (const auto& [start, p99] : runs[i]->p99_us_by_start) {
+      Spread& worst = line.values[static_cast<std::size_t>(std::ranges::upper_bound(ticks, start) -
+                                                           ticks.begin()) -
+                                  1];
+      if (p99 > worst.median) worst = {p99, p99, p99};
+    }
+  }
 }
 
 Section section_of(std::span<const ResultSet> sets, const Points& points, std::string_view title,
@@ -261,13 +316,14 @@ Section section_of(std::span<const ResultSet> sets, const Points& points, std::s
       for (std::size_t kind = 0; kind < charts.size(); ++kind) {
         if (charts[kind].series.empty() || charts[kind].ticks.empty()) continue;
         kinds[kind].caption = layout.caption_of(*own[0], charts[kind]);
+        kinds[kind].cache = own[0]->config.cache;
         kinds[kind].charts.push_back(std::move(charts[kind]));
         kinds[kind].files.push_back(set->name);
       }
     }
-    for (auto& [kind, panel] : kinds) share_scale(section.panels.emplace_back(std::move(panel)));
+    for (auto& [kind, panel] : kinds) section.panels.push_back(std::move(panel));
   }
-  return section;
+  return with_shared_scales(std::move(section));
 }
 
 Chart chart_of(const MissCurve& curve) {
@@ -304,16 +360,16 @@ std::vector<Section> sections_of(std::span<const ResultSet> sets) {
     curves.charts.push_back(chart_of(*set.curve));
     curves.files.push_back(set.name);
   }
-  if (!curves.charts.empty()) {
-    share_scale(curves);
-    sections.push_back({"misses", {curves}});
-  }
+  if (!curves.charts.empty()) sections.push_back(with_shared_scales({"misses", {curves}}));
   if (levels_of(samples, "scan").size() > 1 && levels_of(samples, "io_concurrency").size() > 1) {
     sections.push_back(section_of(sets, samples, "sorted against unsorted blocks", "scan"));
   }
   for (const auto& [workload, points] : by_workload) {
     sections.push_back(section_of(sets, points, points[0]->config.workload->traits.noun, "method"));
   }
+  Section latencies{"latency over time"};
+  for (const ResultSet& set : sets) add_latencies(latencies, set);
+  if (!latencies.panels.empty()) sections.push_back(with_shared_scales(std::move(latencies)));
   return sections;
 }
 

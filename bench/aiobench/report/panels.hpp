@@ -16,6 +16,7 @@ struct Panel {
   std::string caption;
   std::vector<Chart> charts{};
   std::vector<std::string> files{};  // For each chart.
+  Cache cache = Cache::cold;
 };
 
 struct Section {

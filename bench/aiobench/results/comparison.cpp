@@ -1,6 +1,7 @@
 #include "aiobench/results/comparison.hpp"
 
 #include <boost/math/distributions/students_t.hpp>
+#include <boost/math/statistics/univariate_statistics.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -30,19 +31,16 @@ LogRatio log_ratio_of(const PairedTimes& setting) {
   const std::size_t pairs = std::min(setting.times.size(), setting.base.size());
   // A lone time may be an old file's median, which belongs to no round.
   if (pairs == 1) return {.mean = mean_log(setting.base) - mean_log(setting.times), .pairs = 1};
-  const auto of_round = [&](std::size_t i) { return std::log(setting.base[i] / setting.times[i]); };
-  LogRatio ratio{.pairs = static_cast<double>(pairs)};
-  for (std::size_t i = 0; i < pairs; ++i) ratio.mean += of_round(i) / ratio.pairs;
-  for (std::size_t i = 0; pairs > 1 && i < pairs; ++i) {
-    ratio.variance += std::pow(of_round(i) - ratio.mean, 2) / (ratio.pairs - 1) / ratio.pairs;
-  }
-  return ratio;
+  std::vector<double> logs(pairs);
+  for (std::size_t i = 0; i < pairs; ++i) logs[i] = std::log(setting.base[i] / setting.times[i]);
+  const auto [mean, variance] = boost::math::statistics::mean_and_sample_variance(logs);
+  return {mean, variance / static_cast<double>(pairs), static_cast<double>(pairs)};
 }
 
-Verdict verdict_of(double speed, Comparison::Interval interval, double drift) {
+Verdict verdict_of(Comparison::Interval interval, double drift) {
   if (interval.least >= 1 / margin && interval.most <= margin) return Verdict::same;
-  if (interval.least > drift && speed > margin) return Verdict::faster;
-  if (interval.most < 1 / drift && speed < 1 / margin) return Verdict::slower;
+  if (interval.least > drift) return Verdict::faster;
+  if (interval.most < 1 / drift) return Verdict::slower;
   return Verdict::too_noisy;
 }
 
@@ -72,7 +70,7 @@ Comparison compare(std::span<const PairedTimes> settings, Correction correction)
       error_rate / 2 / static_cast<double>(correction.comparisons * correction.looks);
   const double half_width = quantile(complement(distribution, tail)) * std::sqrt(variance) / count;
   comparison.interval = {std::exp(mean - half_width), std::exp(mean + half_width)};
-  comparison.verdict = verdict_of(comparison.speed, *comparison.interval, correction.drift);
+  comparison.verdict = verdict_of(*comparison.interval, correction.drift);
   return comparison;
 }
 

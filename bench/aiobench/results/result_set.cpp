@@ -37,7 +37,7 @@ Point::Point(const Config& of, std::uint64_t file_number) : config(of) {
   }
 }
 
-std::vector<Level> Point::levels_but(std::initializer_list<std::string_view> keys) const {
+std::vector<Level> Point::levels_but(std::span<const std::string_view> keys) const {
   std::vector<Level> others;
   for (const auto& [key, value] : levels) {
     if (std::ranges::count(keys, key) == 0) others.push_back(value);
@@ -53,7 +53,7 @@ std::vector<Level> levels_of(std::span<const Point* const> points, std::string_v
 
 std::vector<Points> groups_along(const Points& points, std::string_view key) {
   std::map<std::vector<Level>, Points> groups;
-  for (const Point* point : points) groups[point->levels_but({key})].push_back(point);
+  for (const Point* point : points) groups[point->levels_but({&key, 1})].push_back(point);
   const auto values = std::views::values(groups);
   return {values.begin(), values.end()};
 }

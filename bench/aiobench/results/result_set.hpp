@@ -32,7 +32,7 @@ struct Point {
   [[nodiscard]] const Level& level(std::string_view key) const { return levels.at(key); }
 
   // The same for all points that differ only in `keys`.
-  [[nodiscard]] std::vector<Level> levels_but(std::initializer_list<std::string_view> keys) const;
+  [[nodiscard]] std::vector<Level> levels_but(std::span<const std::string_view> keys) const;
 
   Config config;
   std::map<std::string_view, Level> levels;
@@ -42,7 +42,9 @@ struct Point {
   double pages = 0;  // These two are the median run's, or 0 if that is unknown.
   double pages_wasted = 0;
   double size_bytes = 0;  // Of the data, or 0 if that is unknown.
-  SpillMetrics spill{};   // Of the median run, if the workload measures that.
+  std::string digest{};   // Of what the median run saw, or empty.
+  std::vector<std::pair<double, double>> p99_us_by_start{};  // Of its intervals, if it has any.
+  SpillMetrics spill{};  // Of the median run, if the workload measures that.
 };
 
 using Points = std::vector<const Point*>;

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/random.hpp"
@@ -161,11 +162,14 @@ void fill_scratch_file(const DataFile& data, const Config& config, Logger& logge
 void make_data_files(const Experiment& experiment, Logger& logger) {
   if (!experiment.files.empty()) return;
   std::map<fs::path, std::pair<DataFile, Config>> missing;
+  std::set<std::pair<std::uint64_t, pageio::Checksum::Algorithm>> unnamed;
   std::uint64_t kept = 0;
   std::uint64_t scratch = 0;
   for (const Config& config : experiment.configs) {
     const DataFile data = locate_data_file(experiment, config);
-    if (experiment.uses_scratch_file(config)) {
+    if (experiment.uses_scratch_file(config) && !config.workload->writes(config)) {
+      if (unnamed.emplace(config.block_bytes, config.checksum).second) kept += data.bytes;
+    } else if (experiment.uses_scratch_file(config)) {
       scratch = std::max(scratch, config.workload->scratch_bytes(config, data.bytes));
     } else if (!is_complete(data) && missing.try_emplace(data.path, data, config).second) {
       kept += data.bytes;
@@ -189,7 +193,7 @@ void make_data_files(const Experiment& experiment, Logger& logger) {
   }
   logger.say(fmt::format("the data needs {} of the {} free in {}{}", format_size(needed),
                          format_size(available), directory,
-                         scratch == 0 ? ", and is kept for later runs" : ""));
+                         missing.empty() ? "" : ", and is kept for later runs"));
   for (const auto& [path, wanted] : missing) {
     logger.say(fmt::format("making {}", path.string()));
     make(wanted.first, wanted.second, logger);

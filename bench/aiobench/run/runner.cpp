@@ -1,6 +1,7 @@
 #include "aiobench/run/runner.hpp"
 
 #include <algorithm>
+#include <fstream>
 #include <utility>
 
 #include "aiobench/base/errors.hpp"
@@ -28,22 +29,6 @@ std::string key_of(const Config& config, const std::vector<std::string_view>& pa
   return key;
 }
 
-// Only a sequential scan is sure to have seen every page.
-void say_what_was_verified(std::span<const Result> results, Logger& logger) {
-  for (const Result& result : results) {
-    const Config& config = result.config;
-    const auto has_failed = [&](const Result& other) {
-      return other.status == Status::failed && other.data.path == result.data.path;
-    };
-    if (result.is_ok() && !result.data.is_ours && config.workload->traits.name == "seq" &&
-        config.checksum != pageio::Checksum::Algorithm::none &&
-        std::ranges::none_of(results, has_failed)) {
-      logger.say(fmt::format("{}: all {} blocks are verified", result.data.path.string(),
-                             result.data.bytes / config.block_bytes));
-    }
-  }
-}
-
 }  // namespace
 
 Runner::Runner(const Experiment& experiment, Logger& logger)
@@ -68,6 +53,17 @@ TracePages Runner::pages_of_trace(const Result& result) const {
        experiment_.trace.string(), format_size(data.bytes), data.path.string(),
        data.is_ours ? "raise --size to " : "it must have ",
        (pages.last_block * block_bytes >> 20) + 1);
+}
+
+std::uint64_t Runner::bytes_for_trace() const {
+  std::set<std::uint64_t> page_sizes;
+  for (const Config& config : experiment_.configs) page_sizes.insert(config.block_bytes);
+  std::uint64_t bytes = 0;
+  for (const std::uint64_t page_bytes : page_sizes) {
+    const TracePages pages = pages_of(trace_, page_bytes, experiment_.size_bytes / page_bytes);
+    bytes = std::max(bytes, (pages.last_block + 1) * page_bytes);
+  }
+  return (((bytes - 1) >> 20) + 1) << 20;
 }
 
 std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
@@ -112,20 +108,30 @@ const AccessPattern& Runner::pattern_for(const Result& result) {
   return pattern_;
 }
 
-// There is one scratch file at a time. Runs with the same key share it, unless that is empty.
+// Files that are only read are kept for all runs. Of the others there is one at a time, which runs
+// with the same key share, unless that is empty.
 DataFile Runner::provide_storage(const Config& config, DataFile data) {
   if (!experiment_.uses_scratch_file(config)) return data;
+  data.folder = data.path;
   const Storage storage = config.workload->storage(config);
-  std::string key;
-  if (storage == Storage::data_file) key = key_of(config, {"block_size", "checksum"});
-  if (storage == Storage::shared_scratch_file) key = fmt::format("shared {}", data.bytes);
-  const bool is_new = std::exchange(scratch_key_, key) != key || key.empty();
-  if (storage == Storage::scratch_folder) {
-    scratch_.reset();
+  if (storage == Storage::data_file) {
+    const auto [place, is_new] =
+        unnamed_data_.try_emplace(key_of(config, {"block_size", "checksum"}), data.folder);
+    data.path = place->second.path();
+    if (is_new) fill_scratch_file(data, config, logger_);
     return data;
   }
-  if (is_new || !scratch_) scratch_.emplace(data.path);
-  data.path = scratch_->path();
+  const std::string key = storage == Storage::shared_scratch_file ? std::to_string(data.bytes) : "";
+  const bool is_new = std::exchange(scratch_key_, key) != key || key.empty();
+  workspace_.reset();
+  if (is_new) scratch_.reset();
+  if (storage == Storage::scratch_folder) return data;
+  if (config.repairs_torn_pages) {  // A file without a name gets no copies.
+    data.path = workspace_.emplace(data.folder).path / "data";
+    if (!std::ofstream(data.path)) fail_with_errno(data.path, "create");
+  } else {
+    data.path = (scratch_ ? *scratch_ : scratch_.emplace(data.folder)).path();
+  }
   if (is_new) {
     loaded_.clear();
     if (storage != Storage::empty_scratch_file) fill_scratch_file(data, config, logger_);
@@ -144,9 +150,8 @@ std::optional<Metrics> Runner::run_once(Result& result) {
     result.status = skip ? Status::skipped : Status::failed;
     result.reason = run.error().message();
     // A scratch file's path would mean nothing to a reader.
-    if (scratch_ && result.reason.starts_with(scratch_->path().native() + ':')) {
-      result.reason.replace(0, scratch_->path().native().size(), result.data.path);
-    }
+    if (result.reason.starts_with(path_of_descriptor(0).parent_path().native()))
+      result.reason.replace(0, result.reason.find(':'), result.data.path);
     logger_.say((skip ? "skipped: " : "") + result.reason);
     return std::nullopt;
   }
@@ -255,31 +260,6 @@ void Runner::report_errors(Result& result, std::vector<pageio::Error> errors) {
 std::string describe_run(const Config& config) {
   return fmt::format("{}, {}, {}", label_of("scan", config), label_of("cache", config),
                      contender(config));
-}
-
-Results run_experiment(Experiment experiment, Logger& logger) {
-  const std::size_t empty_files = std::erase_if(experiment.files, [&](const auto& file) {
-    std::error_code unusable;  // The runner says why.
-    const bool is_empty = std::filesystem::file_size(file, unusable) == 0;
-    if (is_empty)
-      logger.say(fmt::format("{} is empty: it has no page to read or verify", file.string()));
-    return is_empty;
-  });
-  if (empty_files > 0 && experiment.files.empty()) return {};
-  Runner runner(experiment, logger);
-  std::vector<Result> results = runner.prepare(experiment.configs);
-  make_data_files(experiment, logger);
-  const ConditionsMeter meter(experiment.place());
-  const std::size_t total = results.size() * experiment.runs;
-  for (std::size_t turn = 0; turn < total; ++turn) {
-    Result& result = results[turn % results.size()];
-    if (!result.can_run()) continue;
-    logger.progress(fmt::format("[{}/{}] {}", turn + 1, total, describe_run(result.config)));
-    runner.run_once(result);
-  }
-  logger.progress({});
-  say_what_was_verified(results, logger);
-  return {std::move(results), meter.finish(logger)};
 }
 
 }  // namespace aiobench

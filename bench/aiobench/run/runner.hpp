@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <span>
@@ -12,6 +13,7 @@
 #include "aiobench/config/experiment.hpp"
 #include "aiobench/os/page_cache.hpp"
 #include "aiobench/os/scratch_file.hpp"
+#include "aiobench/os/workspace.hpp"
 #include "aiobench/results/result.hpp"
 #include "aiobench/traces/pages.hpp"
 
@@ -22,6 +24,9 @@ class Runner {
  public:
   // Both must outlive it. Reads the trace.
   Runner(const Experiment& experiment, Logger& logger);
+
+  // The least size of data that holds the trace, in whole mebibytes.
+  [[nodiscard]] std::uint64_t bytes_for_trace() const;
 
   // A result without runs for each, and for each of the user's files. Throws if an input is
   // unusable.
@@ -45,6 +50,8 @@ class Runner {
   Trace trace_;
   std::string pattern_key_;
   AccessPattern pattern_;
+  std::map<std::string, ScratchFile> unnamed_data_;
+  std::optional<Workspace> workspace_;
   std::optional<ScratchFile> scratch_;
   std::string scratch_key_;
   std::filesystem::path loaded_;
@@ -53,9 +60,5 @@ class Runner {
 
 // For a line of progress.
 std::string describe_run(const Config& config);
-
-// Configurations take turns, run by run, so that noise falls on all alike. A user's empty files
-// get no results.
-Results run_experiment(Experiment experiment, Logger& logger);
 
 }  // namespace aiobench

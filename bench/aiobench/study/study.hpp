@@ -11,7 +11,6 @@ namespace aiobench {
 struct StudyOptions {
   std::string_view key{};       // As Study's.
   Seconds budget{};             // It adds no run that it expects to end later.
-  bool may_shrink = false;      // It is a quick one whose size was not given.
   bool shows_findings = false;  // Its results go to a file, which leaves standard output free.
 };
 

@@ -27,7 +27,10 @@ void TraceBuilder::add(std::string_view file, Operation operation, std::uint64_t
     fail("the length is not valid: a request has at most 4GiB, and ends before 16EiB");
   check_room();
   auto known = files_.find(file);
-  if (known == files_.end()) known = files_.emplace(file, files_.size()).first;
+  if (known == files_.end()) {
+    known = files_.emplace(file, files_.size()).first;
+    trace.file_names.emplace_back(file);
+  }
   trace.files = files_.size();
   trace.requests.push_back({.offset = offset,
                             .bytes = static_cast<std::uint32_t>(bytes),

@@ -1,5 +1,5 @@
-// A table with a request in each row, such as CSV: in a layout of the public block traces, or with
-// columns that the user names.
+// A table with a request in each row, such as CSV. Its columns are named by the user, or by its
+// header, or else it has a layout of the public block traces.
 #include <algorithm>
 #include <array>
 #include <ranges>
@@ -7,6 +7,7 @@
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/units.hpp"
+#include "aiobench/traces/column_names.hpp"
 #include "aiobench/traces/format.hpp"
 
 namespace aiobench {
@@ -20,6 +21,7 @@ struct Layout {
   std::uint64_t unit_bytes = 1;
   std::size_t host = 0;    // A second column that tells files apart.
   std::size_t fields = 0;  // The least that a row has.
+  std::uint64_t size_unit_bytes = 1;
 };
 
 constexpr std::array public_layouts{
@@ -33,7 +35,7 @@ constexpr std::array public_layouts{
 // Spreadsheets write semicolons where the decimal mark is a comma. A blank stands for any run of
 // them.
 char separator_in(std::string_view line) {
-  for (const char separator : {'\t', ';', ','}) {
+  for (const char separator : {'\t', '|', ';', ','}) {
     if (line.find(separator) != std::string_view::npos) return separator;
   }
   return ' ';
@@ -74,15 +76,20 @@ bool fits(const Layout& layout, const Fields& row) {
          parse_count(field(layout.columns.file));
 }
 
-// A header that names the columns otherwise belongs to another layout.
-bool agrees(const Layout& layout, const Fields& header) {
-  if (header.size() < layout.fields) return true;
-  const auto says = [&](std::size_t column, const char* word) {
-    return lower_case(header[column - 1]).find(word) != std::string::npos;
-  };
-  const TraceColumns& columns = layout.columns;
-  return says(columns.offset, layout.unit_bytes == 1 ? "offset" : "lba") &&
-         (says(columns.size, "size") || says(columns.size, "len")) && !says(columns.file, "time");
+// psql draws a rule under its header, and counts the rows at the end.
+bool is_decoration(std::string_view line) {
+  return line.find_first_not_of("-+|") == std::string_view::npos ||
+         (line.starts_with('(') && (line.ends_with(" rows)") || line.ends_with(" row)")));
+}
+
+// A name such as offset_4k has a digit too, but after a letter.
+bool has_number(std::string_view line) {
+  for (std::string_view rest = line; !rest.empty();) {
+    const std::size_t end = std::min(rest.find_first_of(" \t,;|"), rest.size());
+    if (has_digit(trim(rest.substr(0, end), "\"-").substr(0, 1))) return true;
+    rest.remove_prefix(std::min(end + 1, rest.size()));
+  }
+  return false;
 }
 
 // What the first lines of a table say about it.
@@ -99,23 +106,77 @@ struct Beginning {
 Beginning Beginning::of(Head head) {
   if (head.empty()) return {};
   const auto first = std::ranges::find_if(
-      head, [](std::string_view line) { return !is_comment(line) && has_digit(line); });
+      head, [](std::string_view line) { return !is_comment(line) && has_number(line); });
   Beginning found{.sample = first == head.end() ? head.back() : *first};  // It may have no rows.
   const bool names_separator = head[0].starts_with("sep=") && head[0].size() == 5;
   found.separator = names_separator ? head[0].back() : separator_in(found.sample);
+  Fields row;
+  split(found.sample, found.separator, row);
   found.lines_to_skip = names_separator ? 1 : 0;
 
   Fields cells;
-  std::ptrdiff_t most = 1;
+  std::ptrdiff_t most = row.size() > 1 ? 1 : 0;
   for (auto line = head.begin(); line != first; ++line) {
-    split(*line, found.separator, cells);
+    split(*line, row.size() > 1 ? found.separator : '\n', cells);
     const std::ptrdiff_t filled = std::ssize(cells) - std::ranges::count(cells, "");
-    if (is_comment(*line) || filled <= most) continue;
+    if (is_comment(*line) || is_decoration(*line) || filled <= most) continue;
     most = filled;
     found.header = cells;
     found.lines_to_skip = static_cast<std::size_t>(line - head.begin());
   }
+  // pandas prints no name above its index.
+  if (found.separator == ' ' && !found.header.empty() && found.header.size() + 1 == row.size())
+    found.header.insert(found.header.begin(), "");
   return found;
+}
+
+// Gives the columns that `layout` names the units that their names have.
+void take_units(Layout& layout, const Fields& header, TraceBuilder& builder) {
+  const TraceOptions& options = builder.options;
+  const auto unit_of = [&](std::size_t column) -> std::optional<std::uint64_t> {
+    if (column == 0 || column > header.size()) return std::nullopt;
+    const ColumnName name = ColumnName::of(header[column - 1], options.page_bytes);
+    if (name.has_unknown_word && !name.unit_bytes && !options.columns) {
+      fail(
+          "the unit of the column '{}' is not clear: end its name with bytes, kb, sectors or "
+          "pages, or give --trace-columns and --trace-unit",
+          excerpt(header[column - 1]));
+    }
+    return name.unit_bytes;
+  };
+  const std::optional<std::uint64_t> of_offsets =
+      options.unit_bytes ? options.unit_bytes : unit_of(layout.columns.offset);
+  layout.unit_bytes = of_offsets.value_or(1);
+  layout.size_unit_bytes =
+      layout.columns.sectors > 0 ? sector_bytes : unit_of(layout.columns.size).value_or(1);
+  if (!of_offsets)
+    builder.add_caveat("its offsets are taken for bytes: --trace-unit=512 makes them sectors");
+}
+
+// Nothing unless it names a column of offsets. Throws if it can be read in two ways.
+std::optional<Layout> layout_named_by(const Fields& header, std::uint64_t page_bytes) {
+  Layout layout{.name = "a table with a header", .columns = {}};
+  TraceColumns& columns = layout.columns;
+  const std::array<std::size_t*, 5> by_role{nullptr, &columns.offset, &columns.size, &columns.op,
+                                            &columns.file};
+  std::string clash;
+  for (std::size_t column = 1; column <= header.size(); ++column) {
+    std::size_t* place =
+        by_role.at(static_cast<std::size_t>(ColumnName::of(header[column - 1], page_bytes).role));
+    if (place == &columns.file && columns.file > 0) place = &layout.host;
+    if (place == nullptr) continue;
+    if (*place > 0)
+      clash =
+          fmt::format("'{}' and '{}'", excerpt(header[*place - 1]), excerpt(header[column - 1]));
+    *place = column;
+  }
+  if (columns.offset == 0) return std::nullopt;
+  if (!clash.empty())
+    fail(
+        "the columns {} seem to mean the same: choose with "
+        "--trace-columns=offset=N,size=N,op=N,file=N",
+        clash);
+  return layout;
 }
 
 class Table {
@@ -131,12 +192,12 @@ class Table {
       --lines_to_skip_;
       return;
     }
-    if (is_comment(line)) return;
+    if (is_comment(line) || is_decoration(line)) return;
     split(line, separator_, fields_);
     if (fields_.empty()) return;
     const TraceColumns& columns = layout_.columns;
     // Files that were joined repeat their header.
-    if (std::exchange(at_start_, false) && !has_digit(field(columns.offset))) header_ = line;
+    if (std::exchange(at_start_, false) && !has_number(field(columns.offset))) header_ = line;
     if (line == header_) return;
     if (fields_.size() < layout_.fields) fail("it has fewer than {} columns", layout_.fields);
 
@@ -149,13 +210,15 @@ class Table {
           "operation 0 is taken for a read and 1 for a write: if it is the other way round, as in "
           "DiskSim's traces, replace them with W and R");
     }
-    std::uint64_t bytes = 1;
-    if (columns.size > 0) bytes = number_in(field(columns.size), "size");
-    if (columns.sectors > 0) bytes = number_in(field(columns.sectors), "size", sector_bytes);
-    file_.assign(field(layout_.host)).append(",").append(field(columns.file));
+    const std::size_t size = std::max(columns.size, columns.sectors);
+    file_.assign(field(layout_.host))
+        .append(layout_.host > 0 ? "," : "")
+        .append(field(columns.file));
+    const std::uint64_t bytes =
+        size == 0 ? 1 : bytes_in(field(size), separator_, "size", layout_.size_unit_bytes);
     builder_.add(file_, *operation,
-                 number_in(field(columns.offset), "offset",
-                           builder_.options.unit_bytes.value_or(layout_.unit_bytes)),
+                 bytes_in(field(columns.offset), separator_, "offset",
+                          builder_.options.unit_bytes.value_or(layout_.unit_bytes)),
                  bytes);
   }
 
@@ -200,16 +263,24 @@ std::optional<TraceColumns> TraceColumns::parse(std::string_view text) {
 
 LineReader table_reader(Head head, TraceBuilder& builder) {
   const Beginning beginning = Beginning::of(head);
-  if (const std::optional<TraceColumns>& columns = builder.options.columns) {
-    builder.trace.format = "a table";
-    if (!builder.options.unit_bytes)
-      builder.add_caveat("its offsets are taken for bytes: --trace-unit=512 makes them sectors");
-    return Table(builder, {.name = {}, .columns = *columns}, beginning);
-  }
   Fields row;
   split(beginning.sample, beginning.separator, row);
+  const TraceOptions& options = builder.options;
+  // A lone column is a list, unless its name says that it does not count pages.
+  const bool is_list = row.size() < 2 && !options.columns &&
+                       (beginning.header.empty() ||
+                        ColumnName::of(beginning.header[0], 0).unit_bytes.value_or(0) == 0);
+  if (is_list) return {};
+  std::optional<Layout> named = options.columns
+                                    ? Layout{.name = "a table", .columns = *options.columns}
+                                    : layout_named_by(beginning.header, options.page_bytes);
+  if (named) {
+    take_units(*named, beginning.header, builder);
+    builder.trace.format = named->name;
+    return Table(builder, *named, beginning);
+  }
   for (const Layout& layout : public_layouts) {
-    if (!fits(layout, row) || !agrees(layout, beginning.header)) continue;
+    if (!fits(layout, row) || beginning.header.size() >= layout.fields) continue;
     builder.trace.format = layout.name;
     builder.add_caveat("if that is not its layout, name its columns with --trace-columns");
     return Table(builder, layout, beginning);
@@ -221,8 +292,9 @@ LineReader table_reader(Head head, TraceBuilder& builder) {
   return [](std::string_view line) {
     if (is_comment(line) || !has_digit(line)) return;
     fail(
-        "this row or its header fits none of the layouts of MSR Cambridge, Alibaba and SPC: mend "
-        "it, or name the columns with --trace-columns=offset=N,size=N,op=N");
+        "no header names a column of offsets, and this row fits none of the layouts of MSR "
+        "Cambridge, Alibaba and SPC: mend it, or name the columns with "
+        "--trace-columns=offset=N,size=N,op=N");
   };
 }
 

@@ -2,6 +2,7 @@
 // they returned. Lines that are no calls are passed over, since the traced program may print its
 // own.
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "aiobench/base/errors.hpp"
@@ -92,6 +93,31 @@ std::string_view take_last_argument(std::string_view& arguments) {
   return last;
 }
 
+// What a file is, if its reads would never go through a pool of pages. Else empty.
+std::string_view kind_without_pages(std::string_view path) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 17> marks{
+      {{"/pg_wal/", "logs"},
+       {"/pg_xlog/", "logs"},
+       {"-wal>", "logs"},
+       {"-journal>", "logs"},
+       {"/ib_logfile", "logs"},
+       {"/#ib_redo", "logs"},
+       {".log>", "logs"},
+       {"/pg_xact/", "PostgreSQL's status files"},
+       {"/pg_subtrans/", "PostgreSQL's status files"},
+       {"/pg_multixact/", "PostgreSQL's status files"},
+       {"/pg_commit_ts/", "PostgreSQL's status files"},
+       {"/pg_control>", "PostgreSQL's status files"},
+       {"/pgsql_tmp", "temporary files"},
+       {"/etilqs_", "temporary files"},
+       {".so>", "libraries"},
+       {".so.", "libraries"},
+       {"</proc/", "files in /proc"}}};
+  const auto* found = std::ranges::find_if(
+      marks, [&](const auto& mark) { return path.find(mark.first) != std::string_view::npos; });
+  return found != marks.end() ? found->second : "";
+}
+
 class Strace {
  public:
   explicit Strace(TraceBuilder& builder) : builder_(builder) {}
@@ -106,6 +132,11 @@ class Strace {
       }
     } else if (!call->has_offset()) {
       if (!call->is_resumed) builder_.skip();
+      if (call->name.starts_with("io_uring") || call->name == "io_submit") {
+        builder_.add_caveat(
+            "warning: the program used io_uring or AIO, whose reads are missing: trace it with "
+            "blocking reads, as under io_method=sync");
+      }
       if (call->name == "read")
         builder_.add_caveat("plain read and write name no offset, so they are skipped");
     } else if (call->rest.ends_with(unfinished)) {
@@ -147,7 +178,13 @@ class Strace {
       builder_.skip();
       return;
     }
-    builder_.add(file_in(arguments), name.starts_with("pread") ? Operation::read : Operation::write,
+    const std::string_view file = file_in(arguments);
+    if (const std::string_view kind = kind_without_pages(file); !kind.empty()) {
+      builder_.add_caveat(fmt::format("{} are left out, since they hold no pages of a pool", kind));
+      builder_.skip();
+      return;
+    }
+    builder_.add(trim(file, "<>"), name.starts_with("pread") ? Operation::read : Operation::write,
                  number_in(offset, "offset"), *bytes);
   }
 
@@ -155,7 +192,7 @@ class Strace {
   std::string_view file_in(std::string_view arguments) {
     const std::string_view descriptor = leading_digits(arguments);
     arguments.remove_prefix(descriptor.size());
-    if (arguments.starts_with('<')) return arguments.substr(0, arguments.find('>'));
+    if (arguments.starts_with('<')) return arguments.substr(0, arguments.find('>') + 1);
     builder_.add_caveat("each descriptor is taken for one file: strace -y would name the files");
     return descriptor;
   }

@@ -106,13 +106,41 @@ LineReader reader_for(std::string_view text, TraceBuilder& builder) {
   return reader ? reader : list_reader(builder);
 }
 
+// Of the bytes that the requests ask for, the largest first.
+std::string shares_of_files(const Trace& trace) {
+  constexpr std::size_t most_shown = 8;
+  std::vector<std::pair<double, std::size_t>> files(trace.files);
+  double total = 0;
+  for (const Trace::Request& request : trace.requests) {
+    files[request.file] = {files[request.file].first + request.bytes, std::size_t{request.file}};
+    total += request.bytes;
+  }
+  std::ranges::sort(files, std::greater());
+  std::string text = "the files' shares of its bytes:";
+  for (const auto& [bytes, file] : std::span(files).first(std::min(files.size(), most_shown))) {
+    const std::string_view name = trace.file_names[file];
+    text += fmt::format("\n  {:5.1f}%  {}", 100 * bytes / total,
+                        excerpt(name.substr(name.size() - std::min<std::size_t>(name.size(), 40))));
+  }
+  return files.size() > most_shown
+             ? fmt::format("{}\n  and {} more", text, files.size() - most_shown)
+             : text;
+}
+
 }  // namespace
 
 Trace parse_trace(std::istream& input, const std::string& name, const TraceOptions& options) {
   TraceBuilder builder(options);
   Pieces pieces(input, name);
   std::string_view text = pieces.next();
-  const LineReader read_line = reader_for(text, builder);
+  LineReader read_line;
+  try {
+    read_line = reader_for(text, builder);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const std::runtime_error& cause) {
+    fail("{}: {}", name, cause.what());
+  }
   for (std::uint64_t number = 1; !text.empty(); ++number) {
     const std::string_view line = take_line(text);
     try {
@@ -157,6 +185,7 @@ std::vector<std::string> notes_on(const Trace& trace, const TraceOptions& option
   if (trace.writes > writes)
     notes.push_back(
         fmt::format("--trace-writes would take its {} too", format_count(trace.writes, "write")));
+  if (trace.files > 1) notes.push_back(shares_of_files(trace));
   notes.insert(notes.end(), trace.caveats.begin(), trace.caveats.end());
   return notes;
 }

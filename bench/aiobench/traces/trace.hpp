@@ -31,6 +31,7 @@ struct TraceOptions {
   std::optional<TraceColumns> columns{};
   std::optional<std::uint64_t> unit_bytes{};  // Of the offsets in a table or a list.
   bool keeps_writes = false;
+  std::uint64_t page_bytes = 8192;  // For a table that counts in pages.
 };
 
 // It has either numbers or requests, and is never empty.
@@ -46,9 +47,10 @@ struct Trace {
   std::vector<std::uint64_t> numbers{};  // The blocks of a list.
   std::vector<Request> requests{};
   std::uint64_t files = 1;
-  std::uint64_t writes = 0;            // Whether they were kept or not.
-  std::uint64_t skipped = 0;           // All that is not among the requests.
-  std::vector<std::string> caveats{};  // What the user should know about how it was read.
+  std::vector<std::string> file_names{};  // As the trace has them.
+  std::uint64_t writes = 0;               // Whether they were kept or not.
+  std::uint64_t skipped = 0;              // All that is not among the requests.
+  std::vector<std::string> caveats{};     // What the user should know about how it was read.
 };
 
 // It finds the format from the first lines. Any format may have a byte-order mark and any line

@@ -48,8 +48,9 @@ class Verifier {
         io_(io_options(config_, experiment.worker_path)),
         logger_(logger) {}
 
-  Verification run(std::span<const std::filesystem::path> paths) {
-    Targets targets = find_targets(paths, config_, logger_);
+  Verification run(std::span<const std::filesystem::path> paths,
+                   std::optional<std::uint64_t> filenode) {
+    Targets targets = find_targets(paths, config_, filenode, logger_);
     for (std::string& problem : targets.problems) note(std::move(problem));
     for (const Target& target : targets.files) total_bytes_ += target.bytes;
     pageio::BufferPool pool;
@@ -83,7 +84,7 @@ class Verifier {
   [[nodiscard]] pageio::Result<pageio::File> open(const pageio::BufferPool& pool,
                                                   const Target& target) const {
     pageio::FileOptions options{
-        .direct = config_.direct && pool.effective().method != pageio::Method::sync,
+        .direct = config_.direct && effective_method_ != pageio::Method::sync,
         .checksum = checksum_of(config_),
         .lock = false};
     if (is_postgres()) {
@@ -128,23 +129,57 @@ class Verifier {
     Place place(batch);
     while (const std::optional<pageio::StreamItem> item = place.next()) {
       const Target& target = *batch[item->tag].target;
-      const std::optional<pageio::Result<pageio::Pin>> pin = pages.next();
+      std::optional<pageio::Result<pageio::Pin>> pin = pages.next();
       if (!pin) fail("{}: the stream ended before block {}", target.path, item->block);
       if (!*pin) add_bad(target, item->block, pin->error());
+      follow_zeros(target, item->block, *pin && is_all_zeros(std::move(**pin).read()));
       found_.bytes += target.page_bytes;
       if (++found_.blocks % blocks_between_reports == 0) show_progress();
     }
     for (const auto& [target, file] : batch) {
       if (const std::uint64_t rest = file.size_bytes() % target->page_bytes; rest > 0) {
+        found_.has_other_damage = true;
         note(fmt::format("{} block {}: the last page is incomplete: it has {} of {} bytes",
                          target->path, file.block_count(), rest, target->page_bytes));
       }
     }
   }
 
+  static bool is_all_zeros(const pageio::ReadGuard& page) {
+    return std::ranges::all_of(page.bytes(), [](std::byte each) { return each == std::byte{0}; });
+  }
+
+  // A file grows by pages of zeros, so those at its end are usual. Those before data can be too,
+  // after a crash or beside other writers, but a wiped page looks just the same. The last pages of
+  // a segment lie before the next one's.
+  void follow_zeros(const Target& target, pageio::BlockNumber block, bool is_zeros) {
+    if (block == 0) zeros_from_ = 0;
+    found_.zero_blocks += is_zeros ? 1 : 0;
+    if (is_zeros && block + 1 != target.segment_pages) return;
+    const pageio::BlockNumber end = is_zeros ? block + 1 : block;
+    if (zeros_from_ < end && !is_map(target.path)) {
+      note(
+          fmt::format("{} blocks {} to {}: they are all zeros, and lie before data: they were "
+                      "never written, or have been wiped",
+                      target.path, zeros_from_, end - 1));
+    }
+    zeros_from_ = block + 1;
+  }
+
   void add_bad(const Target& target, pageio::BlockNumber block, const pageio::Error& error) {
+    if (error.code() == pageio::Errc::corrupt_page && target.replayed) {
+      const std::uint64_t lsn = lsn_at(target.path, block * target.page_bytes);
+      if (lsn >= target.replayed->first && lsn <= target.replayed->last) {
+        ++found_.blocks_to_recover;
+        note(fmt::format(
+            "{} block {}: it was changed during the backup and is torn, and recovery will mend it",
+            target.path, block));
+        return;
+      }
+    }
     if (error.code() == pageio::Errc::corrupt_page && is_postgres() &&
         claims_to_be_new(target.path, block * target.page_bytes)) {
+      found_.has_other_damage = true;
       note(fmt::format(
           "{} block {}: its header says that it is new, but it is not all zeros. pg_checksums "
           "does not count that, and the server refuses it",
@@ -168,18 +203,20 @@ class Verifier {
 
   const Config& config_;
   const pageio::IoOptions io_;
+  const pageio::Method effective_method_ = effective_method(io_);
   Logger& logger_;
   const Deadline start_ = now();
   Deadline last_logged_ = start_;
   std::uint64_t total_bytes_ = 0;
+  pageio::BlockNumber zeros_from_ = 0;  // In the file that is being read.
   Verification found_;
 };
 
 }  // namespace
 
 Verification verify(std::span<const std::filesystem::path> paths, const Experiment& experiment,
-                    Logger& logger) {
-  return Verifier(experiment, logger).run(paths);
+                    std::optional<std::uint64_t> filenode, Logger& logger) {
+  return Verifier(experiment, logger).run(paths, filenode);
 }
 
 }  // namespace aiobench

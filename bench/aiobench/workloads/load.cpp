@@ -44,7 +44,8 @@ class Load final : public PoolWorkload {
       : PoolWorkload({.name = "load",
                       .noun = "loads",
                       .storage = Storage::empty_scratch_file,
-                      .cache_states = CacheStates::only_cold}) {}
+                      .cache_states = CacheStates::only_cold,
+                      .parameters = {"repair"}}) {}
 
   [[nodiscard]] std::vector<Visits> visits(const Config& config,
                                            const PatternSource& source) const override {

@@ -72,13 +72,6 @@ class Lookup final : public PoolWorkload {
     add_difference(result, before, rig.pool.stats());
     return result;
   }
-
-  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
-                                        const CostModel& costs) const override {
-    const double pages =
-        std::min<double>(config.blocks, size_bytes / static_cast<double>(config.block_bytes));
-    return costs.scan_seconds(config, size_bytes, {pages, pages, config.clients});
-  }
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/measure/timeline.hpp"
+#include "aiobench/os/scratch_file.hpp"
 #include "aiobench/workloads/common/mixed_load.hpp"
 #include "aiobench/workloads/common/page_contents.hpp"
 #include "aiobench/workloads/common/pool_workload.hpp"
@@ -19,6 +20,36 @@ namespace {
 // Each takes a histogram of 2.5 KiB while the run lasts, and a line of the table.
 constexpr std::size_t max_intervals = 10'000;
 
+// An engine's log. Each commit writes a block of its own and syncs, so commits are never grouped.
+class CommitLog {
+ public:
+  // Its space is written beforehand, as an engine's is, so that a sync has no size to change.
+  explicit CommitLog(const std::filesystem::path& folder) : file_(folder) {
+    write(std::vector<char>(records * record_bytes), 0).value();
+  }
+
+  pageio::Result<void> commit() {
+    static constexpr std::array<char, record_bytes> record{1};
+    return write(record, next_++ % records * record_bytes);
+  }
+
+ private:
+  static constexpr std::size_t record_bytes = 4096;
+  static constexpr std::size_t records = 4096;
+
+  [[nodiscard]] pageio::Result<void> write(std::span<const char> bytes, std::size_t offset) const {
+    errno = ENOSPC;  // For a write that is short.
+    if (::pwrite(file_.descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset)) ==
+            std::ssize(bytes) &&
+        ::fdatasync(file_.descriptor()) == 0)
+      return {};
+    return pageio::Error({errno, std::generic_category()}, {.operation = "write the log"});
+  }
+
+  ScratchFile file_;
+  std::atomic<std::size_t> next_ = 0;
+};
+
 // What the clients of one run share.
 struct MixedRun {
   const pageio::File& file;
@@ -27,6 +58,7 @@ struct MixedRun {
   const std::uint64_t warm_pages;  // The hottest, which are read before the clock starts.
   const std::uint64_t seed;
   Timeline timeline;
+  std::unique_ptr<CommitLog> log;
 };
 
 class MixedClient final : public Client {
@@ -60,6 +92,8 @@ class MixedClient final : public Client {
       change_page(page.bytes());
       page.mark_dirty();
       visit(page.bytes());
+      page.release();
+      if (run_.log != nullptr) run_.log->commit().value();
     } else {
       const pageio::ReadGuard page = run_.file.read(operation.block).value();
       visit(page.bytes());
@@ -124,13 +158,14 @@ class Checkpointer {
 class Mixed final : public PoolWorkload {
  public:
   Mixed()
-      : PoolWorkload({.name = "mixed",
-                      .noun = "mixed loads",
-                      .storage = Storage::filled_scratch_file,
-                      .parameters = {"duration", "interval", "write_ratio", "skew",
-                                     "checkpoint_every", "checkpoint_rate"},
-                      .measures = Measures::operations,
-                      .chart_axis = "clients"}) {}
+      : PoolWorkload(
+            {.name = "mixed",
+             .noun = "mixed loads",
+             .storage = Storage::filled_scratch_file,
+             .parameters = {"duration", "interval", "write_ratio", "skew", "checkpoint_every",
+                            "checkpoint_rate", "repair", "commit_sync"},
+             .measures = Measures::operations,
+             .chart_axis = "clients"}) {}
 
   [[nodiscard]] Storage storage(const Config& config) const override {
     return config.write_ratio > 0 ? traits.storage : Storage::data_file;
@@ -160,7 +195,10 @@ class Mixed final : public PoolWorkload {
         .load = {pattern.file_pages, config.skew, config.write_ratio, pattern.seed},
         .warm_pages = config.cache == Cache::warm ? std::min(frames, pattern.file_pages) : 0,
         .seed = pattern.seed,
-        .timeline = {config.duration, config.interval, [&] { return rig.file.stats().cache; }}};
+        .timeline = {config.duration, config.interval, [&] { return rig.file.stats().cache; }},
+        .log = config.syncs_commits && config.write_ratio > 0
+                   ? std::make_unique<CommitLog>(rig.folder)
+                   : nullptr};
     Clients clients;
     for (std::uint32_t index = 0; index < config.clients; ++index)
       clients.push_back(std::make_unique<MixedClient>(run, index));
@@ -173,11 +211,6 @@ class Mixed final : public PoolWorkload {
     result.intervals = run.timeline.finish();
     result.wall = result.intervals.back().start + result.intervals.back().length;
     return result;
-  }
-
-  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
-                                        const CostModel& costs) const override {
-    return Seconds(config.duration).count() + costs.write_and_read_seconds(size_bytes);
   }
 };
 

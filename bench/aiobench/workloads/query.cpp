@@ -1,6 +1,5 @@
 // The two ways to fetch the rows that a query matches: a bitmap scan and an index scan.
 #include <algorithm>
-#include <cmath>
 
 #include "aiobench/workloads/common/index_workload.hpp"
 #include "aiobench/workloads/common/pool_workload.hpp"
@@ -9,19 +8,6 @@
 
 namespace aiobench {
 namespace {
-
-double expected_rows(const Config& config, double size_bytes) {
-  return config.selectivity * size_bytes * rows_per_unit / unit_bytes;
-}
-
-// The number of different pages that hold those rows.
-double expected_pages(const Config& config, double size_bytes) {
-  const double pages = size_bytes / static_cast<double>(config.block_bytes);
-  const bool clustered =
-      config.dataset.shape != Dataset::Shape::uniform && config.dataset.noise_percent == 0;
-  return pages *
-         (clustered ? config.selectivity : -std::expm1(-expected_rows(config, size_bytes) / pages));
-}
 
 // Each page with a matching row, once, in the file's order.
 class BitmapScan final : public PoolWorkload {
@@ -40,13 +26,6 @@ class BitmapScan final : public PoolWorkload {
       return blocks;
     });
   }
-
-  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
-                                        const CostModel& costs) const override {
-    const double pages = expected_pages(config, size_bytes);
-    return costs.scan_seconds(config, size_bytes,
-                              {pages, pages, queue_depth(config), /*is_sequential=*/true});
-  }
 };
 
 class IndexScan final : public IndexWorkload {
@@ -54,13 +33,6 @@ class IndexScan final : public IndexWorkload {
   IndexScan()
       : IndexWorkload(
             {.name = "index", .noun = "index scans", .parameters = {"dataset", "selectivity"}}) {}
-
-  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
-                                        const CostModel& costs) const override {
-    return costs.scan_seconds(config, size_bytes,
-                              {expected_rows(config, size_bytes),
-                               expected_pages(config, size_bytes), queue_depth(config)});
-  }
 };
 
 }  // namespace

@@ -56,6 +56,15 @@ class RawDriver {
     }
   }
 
+  void sync(Measurement& result) const {
+    const pageio::IoRequest request{
+        .operation = pageio::IoOperation::sync, .file = tap_.file, .data_only = true};
+    if (const int error = pageio::perform(request, tap_.memory).error) {
+      result.errors.emplace_back(std::error_code(error, std::generic_category()),
+                                 pageio::Error::Context{.operation = "sync", .path = data_.path});
+    }
+  }
+
  private:
   struct Flight {
     pageio::IoSegment segment;
@@ -141,25 +150,15 @@ class Raw final : public Workload {
     RawDriver driver(context, mix_, tap);
     Measurement result;
     const pageio::WorkerStats before = rig->pool.stats().workers;
-    time_on_this_thread(result, [&] { driver.run(result); });
+    time_on_this_thread(result, [&] {
+      driver.run(result);
+      // Without this, writes would have gone no further than a cache.
+      if (result.writes > 0) result.checkpoint = time_of([&] { driver.sync(result); });
+    });
     const pageio::WorkerStats after = rig->pool.stats().workers;
     result.cpu += after.cpu_time - before.cpu_time;
     result.workers_peak = after.peak;
     return result;
-  }
-
-  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
-                                        const CostModel& costs) const override {
-    return std::max(config.blocks * costs.request_seconds(config, queue_depth(config)),
-                    estimate_bytes_written(config, size_bytes) * costs.seconds_per_byte_written);
-  }
-
-  [[nodiscard]] double estimate_bytes_written(const Config& config,
-                                              double /*size_bytes*/) const override {
-    using enum RequestMix::Operations;
-    if (mix_.operations == reads) return 0;
-    return static_cast<double>(config.blocks * config.block_bytes) /
-           (mix_.operations == both ? 2 : 1);
   }
 
  private:

@@ -29,13 +29,6 @@ class SampleScan final : public PoolWorkload {
     });
   }
 
-  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
-                                        const CostModel& costs) const override {
-    const double pages =
-        std::min<double>(config.blocks, size_bytes / static_cast<double>(config.block_bytes));
-    return costs.scan_seconds(config, size_bytes, {pages, pages, queue_depth(config)});
-  }
-
  private:
   Order order_;
 };

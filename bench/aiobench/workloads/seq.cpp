@@ -13,13 +13,6 @@ class SeqScan final : public PoolWorkload {
                                            const PatternSource& source) const override {
     return share_out_file(config, source.pages);
   }
-
-  [[nodiscard]] double estimate_seconds(const Config& config, double size_bytes,
-                                        const CostModel& costs) const override {
-    const double pages = size_bytes / static_cast<double>(config.block_bytes);
-    return costs.scan_seconds(config, size_bytes,
-                              {pages, pages, queue_depth(config), /*is_sequential=*/true});
-  }
 };
 
 }  // namespace

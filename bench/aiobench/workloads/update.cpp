@@ -21,7 +21,7 @@ class Update final : public IndexWorkload {
       : IndexWorkload({.name = "update",
                        .noun = "updates",
                        .storage = Storage::filled_scratch_file,
-                       .parameters = {"dataset", "selectivity"}}) {}
+                       .parameters = {"dataset", "selectivity", "repair"}}) {}
 
  private:
   [[nodiscard]] std::unique_ptr<Client> make_client(const pageio::File& file, const Config& config,

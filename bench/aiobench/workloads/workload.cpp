@@ -8,13 +8,6 @@ bool Workload::uses(std::string_view parameter) const {
   return std::ranges::count(traits.parameters, parameter) > 0;
 }
 
-double Workload::estimate_seconds(const Config& config, double size_bytes,
-                                  const CostModel& costs) const {
-  if (writes(config)) return costs.write_and_read_seconds(size_bytes);
-  const double pages = size_bytes / static_cast<double>(config.block_bytes);
-  return costs.scan_seconds(config, size_bytes, {pages, pages, queue_depth(config)});
-}
-
 AccessPattern make_pattern(const Config& config, const PatternSource& source) {
   AccessPattern pattern{.clients = config.workload->visits(config, source),
                         .file_pages = source.pages,

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "aiobench/config/config.hpp"
-#include "aiobench/measure/cost_model.hpp"
 #include "aiobench/measure/data_file.hpp"
 #include "aiobench/measure/measurement.hpp"
 #include "aiobench/os/page_cache.hpp"
@@ -111,15 +110,6 @@ class Workload {
 
   // One timed run. It fails if the run cannot start. Later errors are in the measurement.
   [[nodiscard]] virtual pageio::Result<Measurement> run(const RunContext& context) const = 0;
-
-  // These guess, for data of `size_bytes`. By default, a workload that writes is taken to write all
-  // the data and read it back, and any other to read each page with a request of its own.
-  [[nodiscard]] virtual double estimate_seconds(const Config& config, double size_bytes,
-                                                const CostModel& costs) const;
-  [[nodiscard]] virtual double estimate_bytes_written(const Config& config,
-                                                      double size_bytes) const {
-    return writes(config) ? size_bytes : 0;
-  }
 
   // The room that its scratch files need.
   [[nodiscard]] virtual std::uint64_t scratch_bytes(const Config& /*config*/,

@@ -26,7 +26,7 @@ pageio::Method effective_method(const pageio::IoOptions& io) {
 }
 
 pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
-                              const pageio::IoOptions& io, bool repair_torn_pages) {
+                              const pageio::IoOptions& io) {
   auto pool = pageio::BufferPool::open({.pool_bytes = config.pool_bytes.value_or(0),
                                         .page_bytes = config.block_bytes,
                                         .io = io,
@@ -39,9 +39,9 @@ pageio::Result<Rig> Rig::open(const Config& config, const DataFile& data,
                   .direct = config.direct,
                   .checksum = data.is_ours ? checksum_of_our_pages(config) : checksum_of(config),
                   .first_block = data.first_block,
-                  .repair_torn_pages = repair_torn_pages});
+                  .repair_torn_pages = config.repairs_torn_pages});
   if (!file) return file.error();
-  return Rig{.pool = *std::move(pool), .file = *std::move(file)};
+  return Rig{.pool = *std::move(pool), .file = *std::move(file), .folder = data.folder};
 }
 
 }  // namespace aiobench

@@ -18,13 +18,14 @@ pageio::Method effective_method(const pageio::IoOptions& io);
 struct Rig {
   // `config.pool_bytes` must be set.
   static pageio::Result<Rig> open(const Config& config, const DataFile& data,
-                                  const pageio::IoOptions& io, bool repair_torn_pages = false);
+                                  const pageio::IoOptions& io);
   static pageio::Result<Rig> open(const Config& config, const DataFile& data) {
     return open(config, data, io_options(config, {}));
   }
 
   pageio::BufferPool pool;
   pageio::File file;
+  std::filesystem::path folder;
 };
 
 }  // namespace aiobench

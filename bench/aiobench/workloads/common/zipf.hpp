@@ -8,6 +8,8 @@
 // this. The result is exact, and few draws need a power.
 #pragma once
 
+#include <boost/random/discrete_distribution.hpp>
+
 #include <cstdint>
 #include <vector>
 
@@ -23,10 +25,7 @@ class Zipf {
 
   [[nodiscard]] std::uint64_t draw(RandomSequence& random) const {
     for (;;) {
-      const double place = random.share() * static_cast<double>(bands_.size());
-      const auto index = static_cast<std::uint32_t>(place);
-      const Band& band =
-          bands_[place - index < bands_[index].own_share ? index : bands_[index].alias];
+      const Band& band = bands_[choose_band_(random)];
       const std::uint64_t rank = band.first + random.below(band.width);
       const double chance = random.share();
       if (chance < band.least_kept || chance < share_kept(band, rank)) return rank;
@@ -38,15 +37,13 @@ class Zipf {
     std::uint64_t first = 0;
     std::uint64_t width = 0;
     double least_kept = 1;  // The `share_kept` of its last rank.
-    double own_share = 1;   // Of the draws that land on this entry. The others go to `alias`.
-    std::uint32_t alias = 0;
   };
 
   [[nodiscard]] double share_kept(const Band& band, std::uint64_t rank) const;
-  void make_aliases(std::vector<double> weights);
 
   double skew_;
   std::vector<Band> bands_;
+  boost::random::discrete_distribution<std::uint32_t> choose_band_;
 };
 
 }  // namespace aiobench
