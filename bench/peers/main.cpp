@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <iostream>
-#include <random>
 
 #include "aiobench/base/errors.hpp"
 #include "aiobench/base/logger.hpp"
@@ -23,24 +22,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using aiobench::check_interrupted;
 using aiobench::Workspace;
 
 void run_rounds(std::vector<Contender>& contenders, unsigned rounds) {
-  const aiobench::Logger logger;
-  std::vector<Contender*> order;
-  order.reserve(contenders.size());
-  for (Contender& contender : contenders) order.push_back(&contender);
-  for (unsigned round = 1; round <= rounds; ++round) {
-    // So that nobody always follows the same contender, and inherits what it left in some cache.
-    std::ranges::shuffle(order, std::mt19937(round));
-    for (Contender* contender : order) {
-      check_interrupted();
-      logger.progress(fmt::format("round {}/{}: {}", round, rounds, contender->name));
-      contender->rounds.push_back(contender->run_round());
-    }
-  }
-  logger.progress({});
+  take_turns(contenders.size(), rounds, "all contenders",
+             [&](std::size_t index, unsigned /*round*/) {
+               contenders[index].rounds.push_back(contenders[index].run_round());
+             });
 }
 
 void compare_writes(const fs::path& directory, std::uint64_t bytes, unsigned rounds) {
@@ -94,7 +82,7 @@ void compare_sqlite(const fs::path& directory, bool keep, std::uint64_t bytes, u
   const Workspace workspace(directory);
   const fs::path databases = keep ? directory / "pageio-peers-sqlite" : workspace.path;
   fs::create_directory(databases);
-  sqlite::compare({databases, workspace.path, bytes, rounds, only, check_interrupted});
+  sqlite::compare({databases, workspace.path, bytes, rounds, only});
 }
 #else
 std::vector<std::string> sqlite_names() { return {}; }
@@ -213,7 +201,7 @@ int run(int argc, char** argv) {
   }
   if (!only_scans) compare_with_postgres(installation, directory, bytes, rounds);
   const Workspace workspace(directory);
-  fmt::print("{}", compare_scans({workspace.path, bytes, rounds, groups, check_interrupted}));
+  fmt::print("{}", compare_scans({workspace.path, bytes, rounds, groups}));
   return 0;
 }
 

@@ -1,9 +1,12 @@
 #include "peers/trials.hpp"
 
 #include <algorithm>
+#include <numeric>
 
+#include "aiobench/base/logger.hpp"
 #include "aiobench/base/random.hpp"
 #include "aiobench/measure/measurement.hpp"
+#include "aiobench/os/interrupt.hpp"
 
 namespace peers {
 
@@ -21,20 +24,33 @@ Cost median_of(std::vector<Cost> costs) {
   return {median(&Cost::wall_ns), median(&Cost::cpu_ns)};
 }
 
-std::vector<Cost> medians_of(std::span<const Trial> trials, unsigned rounds,
-                             const std::string& title, const aiobench::Logger& logger) {
-  std::vector<std::vector<Cost>> timings(trials.size());
+// Every other round goes backwards, and then there is a new order. So nobody always follows the
+// same contender, and inherits what it left in some cache.
+void take_turns(std::size_t count, unsigned rounds, const std::string& title,
+                const std::function<void(std::size_t index, unsigned round)>& run) {
+  const aiobench::Logger logger;
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
   for (unsigned round = 0; round < rounds; ++round) {
     logger.progress(fmt::format("round {}/{}: {}", round + 1, rounds, title));
-    for (std::size_t turn = 0; turn < trials.size(); ++turn) {
-      // Every other round goes backwards, so that nobody always follows the same contender.
-      const std::size_t index = round % 2 == 0 ? turn : trials.size() - 1 - turn;
-      // Nobody repeats another's blocks, which some cache might still hold.
-      timings[index].push_back(trials[index](
-          aiobench::random_bits(std::hash<std::string>()(title), (round * trials.size()) + index)));
+    for (const std::size_t index : order) {
+      aiobench::check_interrupted();
+      run(index, round);
     }
+    std::ranges::reverse(order);
+    if (round % 2 == 1) aiobench::shuffle(order, round);
   }
   logger.progress({});
+}
+
+std::vector<Cost> medians_of(std::span<const Trial> trials, unsigned rounds,
+                             const std::string& title) {
+  std::vector<std::vector<Cost>> timings(trials.size());
+  take_turns(trials.size(), rounds, title, [&](std::size_t index, unsigned round) {
+    // Nobody repeats another's blocks, which some cache might still hold.
+    timings[index].push_back(trials[index](
+        aiobench::random_bits(std::hash<std::string>()(title), (round * trials.size()) + index)));
+  });
   std::vector<Cost> costs(trials.size());
   std::ranges::transform(timings, costs.begin(), median_of);
   return costs;

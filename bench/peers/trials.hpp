@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "aiobench/base/logger.hpp"
 #include "aiobench/measure/timing.hpp"
 
 namespace peers {
@@ -39,8 +38,12 @@ using Trial = std::function<Cost(std::uint64_t seed)>;
 // Of the wall times and of the CPU times, each by itself.
 Cost median_of(std::vector<Cost> costs);
 
+// Runs each of `count` contenders once in each round. It throws if the program is interrupted.
+void take_turns(std::size_t count, unsigned rounds, const std::string& title,
+                const std::function<void(std::size_t index, unsigned round)>& run);
+
 // The trials take turns, round by round. Returns each one's median.
 std::vector<Cost> medians_of(std::span<const Trial> trials, unsigned rounds,
-                             const std::string& title, const aiobench::Logger& logger);
+                             const std::string& title);
 
 }  // namespace peers

@@ -44,14 +44,8 @@ class ScanBench {
   [[nodiscard]] const DataFile& data() const { return data_; }
 
   [[nodiscard]] std::vector<Cost> medians(const std::string& title,
-                                          std::vector<Trial> trials) const {
-    for (Trial& trial : trials) {
-      trial = [this, trial](std::uint64_t seed) {
-        settings_.check_interrupted();
-        return trial(seed);
-      };
-    }
-    return medians_of(trials, settings_.rounds, title, logger_);
+                                          const std::vector<Trial>& trials) const {
+    return medians_of(trials, settings_.rounds, title);
   }
 
   // A run of aiobench. Of a spill, only the reading counts.

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,7 +13,6 @@ struct ScanSettings {
   std::uint64_t file_bytes = 0;
   unsigned rounds = 0;
   std::vector<std::string> groups{};  // Those to time. Empty means all.
-  std::function<void()> check_interrupted{};
 };
 
 std::vector<std::string> scan_group_names();

@@ -36,14 +36,13 @@ Figures time_contenders(const Settings& settings, const Workload& workload,
   for (std::size_t index = 0; index < runners.size(); ++index) {
     // The seed depends only on the round, or the results could not be compared.
     trials.emplace_back([&, index](std::uint64_t /*seed*/) {
-      settings.check_interrupted();
       const std::uint64_t seed = aiobench::random_bits(0, outcomes[index].size());
       return outcomes[index].emplace_back(workload.run({*runners[index], database, seed})).cost;
     });
   }
   const unsigned rounds =
       workload.is_slow && !is_named(settings, workload.name) ? 1 : settings.rounds;
-  const std::vector<Cost> medians = medians_of(trials, rounds, title, aiobench::Logger());
+  const std::vector<Cost> medians = medians_of(trials, rounds, title);
 
   Figures figures{&workload, database.name, workload.target, rounds, outcomes[0][0].operations, {}};
   for (std::size_t index = 0; index < runners.size(); ++index) {

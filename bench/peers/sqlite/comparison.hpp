@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -18,7 +17,6 @@ struct Settings {
   unsigned rounds = 0;
   // Names of workloads, databases and contenders. Of a kind of which none is named, all take part.
   std::vector<std::string> only{};
-  std::function<void()> check_interrupted{};
 };
 
 // All that Settings::only may hold.

@@ -49,7 +49,7 @@ class Bench {
 
   [[nodiscard]] std::vector<Cost> medians(const std::string& title,
                                           std::span<const Trial> trials) const {
-    return medians_of(trials, settings.rounds, title, logger);
+    return medians_of(trials, settings.rounds, title);
   }
 
   const ThreadSettings& settings;
