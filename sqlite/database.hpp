@@ -28,7 +28,7 @@ enum class Locking : std::uint8_t { none, by_owner, by_stock_vfs };
 // which it was opened.
 class Database {
  public:
-  explicit Database(FileIdentity its_identity) : identity(its_identity) {}
+  explicit Database(FileIdentity its_identity) : identity(std::move(its_identity)) {}
 
   // The first connection's settings hold until the last has gone. If they ask for a pool that
   // cannot start, it returns why. `detach` must follow either way.

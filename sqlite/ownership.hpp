@@ -20,7 +20,7 @@ using FileIdentity = std::pair<dev_t, ino_t>;
 // Not thread-safe. Its destructor closes nothing.
 class Ownership {
  public:
-  explicit Ownership(FileIdentity identity) : identity_(identity) {}
+  explicit Ownership(FileIdentity identity) : identity_(std::move(identity)) {}
 
   // No fork may come in between, or the child would keep a descriptor that it knows nothing of.
   void open(const char* path);

@@ -106,9 +106,10 @@ const void* LentPages::lend(Reader& reader, pageio::BlockNumber block) {
 }
 
 bool LentPages::take_back(const void* bytes) {
-  const auto found = std::find_if(pages_.rbegin(), pages_.rend(),
-                                  [&](const auto& page) { return page.bytes().data() == bytes; });
-  if (found == pages_.rend()) return false;
+  const auto found = std::ranges::find(
+      pages_, bytes,
+      [](const pageio::ReadGuard& page) -> const void* { return page.bytes().data(); });
+  if (found == pages_.end()) return false;
   *found = std::move(pages_.back());
   pages_.pop_back();
   if (pages_.empty()) return_room();
