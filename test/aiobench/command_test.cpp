@@ -140,6 +140,15 @@ TEST_F(Tool, AMixedLoadStopsAPacedCheckpointThatOutlastsIt) {
   EXPECT_THAT(run.out, testing::ContainsRegex("\"checkpoint_rate\": ?1,"));
 }
 
+TEST_F(Tool, AnInterruptedLoadWithRepairStopsAndLeavesNothing) {
+  const Exit run = shell("'" AIOBENCH
+                         "' --scan=mixed --size=1MiB --method=sync --repair=on "
+                         "--clients=2 --duration=3600s & until [ -e aiobench-*/pageio.copies ]; "
+                         "do kill -0 $! || exit; done; kill $!; kill $!; wait $!");
+  EXPECT_THAT(run.err, HasSubstr("interrupted"));
+  EXPECT_TRUE(is_empty(dir.path()));
+}
+
 TEST_F(Tool, AMixedLoadVerifiesAUsersFileAndNeverWritesIt) {
   make_pages(dir / "mine", 1, 8192, {});
   const std::string before = read_text(dir / "mine");

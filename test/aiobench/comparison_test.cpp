@@ -160,7 +160,8 @@ TEST(Tuning, ItSaysWhichOfPostgresSettingsNeedARestart) {
 TEST(Tuning, AdviceThatLosesUnderLoadIsOverturned) {
   const Advice advice = tuned(1, [](const aiobench::Config& config) {
     const bool gains = (config.method == Method::sync) != config.parallel_query;
-    const double seconds = config.method == Method::worker ? 2 : (gains ? 1 : 4);
+    const double of_others = gains ? 1 : 4;
+    const double seconds = config.method == Method::worker ? 2 : of_others;
     return std::array{seconds, seconds};
   });
   EXPECT_NE(advice.settings.method, Method::sync);

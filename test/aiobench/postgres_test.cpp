@@ -274,6 +274,11 @@ TEST_F(Postgres, VerifyNamesWipedPagesAndLeavesOutWhatIsNoRelation) {
   EXPECT_EQ(wiped.status, 3);
   EXPECT_THAT(wiped.err, HasSubstr(table + " blocks 20 to 59: they are all zeros"));
   EXPECT_EQ(aiobench("verify -D data --filenode=1259").status, 0);
+
+  pwrite_bytes(dir / table, 20 * pg_page, Bytes(fs::file_size(dir / table) - (20 * pg_page)));
+  EXPECT_EQ(aiobench("verify " + table).status, 3);
+  write_text(dir / table, std::string(2 * pg_page, '\0'));
+  EXPECT_EQ(aiobench("verify " + table).status, 3);
 }
 
 }  // namespace

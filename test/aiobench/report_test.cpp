@@ -96,6 +96,12 @@ TEST(Findings, NameTheLeastConcurrencyThatIsEnoughEvenIfItsRunsWereNoisy) {
               ElementsAre(testing::StartsWith("--io-concurrency=64 is enough")));
 }
 
+TEST(Findings, ClientsThatVisitMorePagesAreNotSlowerForThat) {
+  EXPECT_THAT(rows_about({result(1, {{"clients", 1}, {"pages", 100}}),
+                          result(4, {{"clients", 4}, {"pages", 400}})}),
+              testing::Each(testing::Contains("1.00x")));
+}
+
 TEST(Findings, ThePriceOfSafetyIsShownAndNeverAdvisedAgainst) {
   const std::vector results{result(2, {{"checksum", "crc32c"}}), result(1, {{"checksum", "none"}})};
   EXPECT_THAT(rows_about(results), testing::Contains(ElementsAre("crc32c", "2.00x", _, "slower")));
@@ -237,6 +243,16 @@ TEST_F(Tool, CompareRefusesDifferentWork) {
   EXPECT_EQ(run.status, 1);
   EXPECT_THAT(run.err, HasSubstr("1000"));
   EXPECT_THAT(run.out, testing::Not(HasSubstr("faster")));
+
+  write_text(dir / "up", "1\n2\n");
+  write_text(dir / "down", "2\n1\n");
+  for (const std::string name : {"up", "down"})
+    ASSERT_EQ(aiobench("--method=sync --cache=os --runs=1 --trace=" + name + " --output=" + name +
+                       ".json")
+                  .status,
+              0);
+  EXPECT_THAT(aiobench("compare up.json down.json").err, HasSubstr("different traces"));
+  EXPECT_EQ(aiobench("compare up.json up.json").status, 0);
 }
 
 TEST_F(Tool, ASweepOfAnySettingGetsRatiosAndAChart) {

@@ -274,6 +274,15 @@ TEST(Trace, AHeaderNamesTheColumnsAndTheirUnits) {
     ASSERT_EQ(parse(text + (is_psql ? "(5 rows)\n" : "")), blocks) << text;
   }
   EXPECT_EQ(parse("offset,size\n\"16,384\",8.192e+03\n"), BlockList{2});
+  EXPECT_EQ(parse("offset;size\n16 384;1\n"), BlockList{2});
+  for (const char* one : {"block\n2.0\n", ",block\n0,2\n", " block\n-------\n     2\n(1 row)\n",
+                          "block,is_write\n2,f\n3,t\n"})
+    EXPECT_EQ(parse(one), BlockList{2}) << one;
+  EXPECT_EQ(parse("block,nblocks\n2,2\n"), (BlockList{2, 3}));
+  EXPECT_EQ(trace_of("relname,blkno\na,1\nb,1\n").files, 2);
+  EXPECT_THAT(notes_on(trace_of("block,count\n2,2\n"), {}),
+              testing::Contains(HasSubstr("'count'")));
+  EXPECT_THAT(refusal("offset;size\n16 38;1\n"), HasSubstr("is not a whole number"));
   EXPECT_THAT(refusal("offset_furlongs,size\n1,1\n"), HasSubstr("'offset_furlongs' is not clear"));
   EXPECT_THAT(refusal("offset,lba\n1,1\n"), HasSubstr("seem to mean the same"));
   EXPECT_THAT(refusal("offset;size\n8.000;1\n"), HasSubstr("may have a decimal mark"));

@@ -35,22 +35,21 @@ std::vector<Candidate> varied(const Config& config, std::string_view key,
 // `workers` has the best number of those. PostgreSQL's direct I/O is only for debugging.
 std::vector<Candidate> methods_to_try(const Config& defaults, const Config& workers) {
   const bool pg18 = defaults.like_pg18;
-  std::vector<Candidate> candidates =
-      varied(defaults, "method", pg18 ? std::vector{"io_uring", "sync"} : std::vector{"sync"});
+  std::vector<Candidate> candidates = varied(defaults, "method", {pg18 ? "io_uring" : "sync"});
   candidates[0].name = contender(defaults);
   if (values_of(workers) != values_of(defaults))
     candidates.insert(candidates.begin() + 1, {contender(workers), workers});
   if (pg18) {
     // The server's default depth is low, and can hide which method is best.
-    for (const Candidate& shallow : std::vector(candidates)) {
-      if (workers.workers != shallow.config.workers && shallow.config.method == Method::worker)
-        continue;
-      Config deep = shallow.config;
-      deep.io_concurrency = 64;
-      candidates.push_back({shallow.name + ", 64 deep", deep});
-    }
-    std::ranges::stable_partition(
-        candidates, [](const Candidate& each) { return each.config.method != Method::sync; });
+    const auto deepened = [](Candidate each) {
+      each.config.io_concurrency = 64;
+      return Candidate{each.name + ", 64 deep", each.config};
+    };
+    const Candidate ring = candidates.back();
+    candidates.insert(candidates.end(), {deepened({contender(workers), workers}), deepened(ring)});
+    // It comes last, since the earliest of equals is chosen.
+    const Candidate sync = varied(defaults, "method", {"sync"}).back();
+    std::ranges::copy(std::array{sync, deepened(sync)}, std::back_inserter(candidates));
     return candidates;
   }
   for (const Method method : {Method::io_uring, Method::worker}) {

@@ -84,10 +84,11 @@ Point point_in(const ParsedJson& record) {
   point.pages = static_cast<double>(count_in(record, "pages").value_or(0));
   point.pages_wasted = static_cast<double>(count_in(record, "pages_wasted").value_or(0));
   point.digest = text_in(record, "digest");
+  point.trace_digest = text_in(record, "trace_digest");
   for (const ParsedJson& interval : member_of(record, "intervals")) {
     const std::optional<double> start = number_in(interval, "start_seconds");
-    const std::optional<double> p99 = number_in(interval, "operation_p99_us");
-    if (start && p99 > 0.0 && p99 < 1e15) point.p99_us_by_start.emplace_back(*start, *p99);
+    const double p99 = number_in(interval, "operation_p99_us").value_or(0);
+    if (start && p99 > 0 && p99 < 1e15) point.p99_us_by_start.emplace_back(*start, p99);
   }
   if (config.workload->traits.measures == Measures::spill) point.spill = spill_in(record);
   return point;

@@ -168,6 +168,7 @@ Json record_of(const Experiment& experiment, const Result& result) {
        {"operations_per_second_min", rates.empty() ? Json() : *std::ranges::min_element(rates)},
        {"operations_per_second_max", rates.empty() ? Json() : *std::ranges::max_element(rates)}});
   record["file_number"] = result.data.number == 0 ? Json() : Json(result.data.number);
+  record["trace_digest"] = text_or_null(result.trace_digest);
   record["run_seconds"] = ok ? wall_times(result) : Json();
   record["run_operations_per_second"] = rates;
   record.update(ok ? json_of(result.median()) : blanked(json_of(Metrics())));

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "aiobench/measure/timing.hpp"
+#include "aiobench/os/interrupt.hpp"
 
 namespace aiobench {
 
@@ -76,7 +77,7 @@ class Timeline::Recorder {
 
   // Counts an operation, and says whether there is time for another.
   bool record(Time began, Time ended, bool wrote) {
-    const bool goes_on = ended < deadline_;
+    const bool goes_on = ended < deadline_ && !interrupted.load(std::memory_order_relaxed);
     if (ended >= interval_end_) move_to(ended);
     part_.latency.add(ended - began);
     part_.max_latency = std::max(part_.max_latency, ended - began);

@@ -46,6 +46,9 @@ std::string difference_in_work(const Point& a, const Point& b) {
     if (matters && a.level(key) != b.level(key))
       return fmt::format("their {} differs", flag_of(key));
   }
+  // Releases before 0.3 did not save it.
+  if (!a.trace_digest.empty() && !b.trace_digest.empty() && a.trace_digest != b.trace_digest)
+    return "they replay different traces";
   const WorkloadTraits& traits = a.config.workload->traits;
   const auto share = [&](std::string_view key) { return a.level(key) == b.level(key); };
   if (traits.measures == Measures::operations || !share("block_size")) return {};

@@ -24,6 +24,9 @@ constexpr std::array speed_keys{
 constexpr std::array safety_keys{"checksum"sv, "repair"sv, "commit_sync"sv, "checkpoint_every"sv,
                                  "checkpoint_rate"sv};
 
+constexpr std::array work_keys{"clients"sv, "selectivity"sv, "dataset"sv, "blocks"sv,
+                               "stop_after"sv};
+
 // More of these costs memory or depth, so the least that is enough is advised.
 constexpr std::array costly_keys{"io_concurrency"sv, "prealloc"sv, "work_mem"sv, "pool"sv};
 
@@ -55,16 +58,25 @@ std::vector<Points> by_subject(const ResultSet& results, std::string_view key) {
 }
 
 // Sequential requests of different sizes are compared by their bandwidth, and others by their rate.
-bool is_per_byte(const Points& points, std::string_view key) {
+// More clients or another query visit other numbers of pages.
+Per unit_of(const Points& points, std::string_view key) {
   const WorkloadTraits& traits = points[0]->config.workload->traits;
-  return key == "block_size" && traits.measures == Measures::iops && traits.name.starts_with("seq");
+  if (traits.measures == Measures::operations) return Per::operation;
+  if (key == "block_size") {
+    const bool is_stream = traits.measures == Measures::iops && traits.name.starts_with("seq");
+    return is_stream ? Per::byte : Per::run;
+  }
+  const auto has_pages = [](const Point* point) { return point->pages > 0; };
+  return std::ranges::count(work_keys, key) > 0 && std::ranges::all_of(points, has_pages)
+             ? Per::visit
+             : Per::run;
 }
 
 // Nothing unless two of its values were run with the same other settings.
 std::optional<RankedLevels> ranked_by(const Points& points, std::string_view key,
                                       std::size_t looks) {
   if (levels_of(points, key).size() < 2) return std::nullopt;
-  RankedLevels ranked = rank_levels(points, key, looks, is_per_byte(points, key));
+  RankedLevels ranked = rank_levels(points, key, looks, unit_of(points, key));
   const bool has_pair = std::ranges::any_of(ranked.ranking.best_against, &Comparison::settings);
   return has_pair ? std::optional(std::move(ranked)) : std::nullopt;
 }
@@ -108,6 +120,25 @@ std::string advice_on(const RankedLevels& ranked, std::string_view key, const st
                      peers.empty() ? "" : ", and was not shown to beat ", fmt::join(peers, " or "));
 }
 
+Finding finding_of(const Points& points, std::string_view key, const RankedLevels& ranked) {
+  constexpr std::array measures{"time", "time for a byte", "time for a visit",
+                                "time for an operation"};
+  Finding finding{
+      key,
+      fmt::format("{}, on {}:", flag_of(key), subject_of(*points[0], key)),
+      {{"value", measures.at(static_cast<std::size_t>(unit_of(points, key))), "interval", ""}}};
+  for (std::size_t i = 0; i < ranked.levels.size(); ++i) {
+    const Comparison& best = ranked.ranking.best_against[i];
+    const bool is_best = i == ranked.ranking.best;
+    const std::string verdict = best.is_different() ? "slower" : name_of(best.verdict);
+    if (is_best || best.settings > 0) {
+      finding.rows.push_back({ranked.levels[i].label, fmt::format("{:.2f}x", best.speed),
+                              interval_text(best), is_best ? "fastest" : verdict});
+    }
+  }
+  return finding;
+}
+
 std::string text_of(const Finding& finding) {
   return fmt::format("\n{}{}", finding.title, render_rows(finding.rows, 1));
 }
@@ -120,22 +151,8 @@ std::vector<Finding> findings_of(const ResultSet& results) {
     const std::string_view key = parameter.key;
     if (key == "scan" || key == "cache" || key == "workers") continue;
     for (const Points& points : by_subject(results, key)) {
-      const std::optional<RankedLevels> ranked = ranked_by(points, key, results.looks);
-      if (!ranked) continue;
-      const bool is_rate = points[0]->config.workload->traits.measures == Measures::operations;
-      const char* measure = is_per_byte(points, key) ? "time for a byte" : "time";
-      Finding& finding = all.emplace_back(
-          Finding{key,
-                  fmt::format("{}, on {}:", flag_of(key), subject_of(*points[0], key)),
-                  {{"value", is_rate ? "time for an operation" : measure, "interval", ""}}});
-      for (std::size_t i = 0; i < ranked->levels.size(); ++i) {
-        const Comparison& best = ranked->ranking.best_against[i];
-        const bool is_best = i == ranked->ranking.best;
-        const std::string verdict = best.is_different() ? "slower" : name_of(best.verdict);
-        if (is_best || best.settings > 0)
-          finding.rows.push_back({ranked->levels[i].label, fmt::format("{:.2f}x", best.speed),
-                                  interval_text(best), is_best ? "fastest" : verdict});
-      }
+      if (const std::optional<RankedLevels> ranked = ranked_by(points, key, results.looks))
+        all.push_back(finding_of(points, key, *ranked));
     }
   }
   return all;

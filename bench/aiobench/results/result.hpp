@@ -32,6 +32,7 @@ struct Result {
   Config config;
   DataFile data{};
   std::uint64_t pool_bytes = 0;
+  std::string trace_digest{};  // Empty unless it replays one.
   Status status = Status::pending;
   std::string reason{};
   std::vector<Metrics> runs{};  // In the order in which they ran.

@@ -58,16 +58,17 @@ std::vector<Points> groups_along(const Points& points, std::string_view key) {
   return {values.begin(), values.end()};
 }
 
-RankedLevels rank_levels(const Points& points, std::string_view key, std::size_t looks,
-                         bool per_byte) {
+RankedLevels rank_levels(const Points& points, std::string_view key, std::size_t looks, Per unit) {
   const std::vector<Level> levels = levels_of(points, key);
   const std::vector<Points> groups = groups_along(points, key);
   const auto times_at = [&](const Points& group, std::size_t level) {
     const auto found = std::ranges::find(group, levels[level],
                                          [&](const Point* point) { return point->level(key); });
     std::vector<double> times = found == group.end() ? std::vector<double>() : (*found)->times;
-    for (double& time : times)
-      time /= per_byte ? static_cast<double>((*found)->config.block_bytes) : 1;
+    for (double& time : times) {
+      if (unit == Per::byte) time /= static_cast<double>((*found)->config.block_bytes);
+      if (unit == Per::visit) time /= (*found)->pages;
+    }
     return times;
   };
   const auto times_of = [&](std::size_t a, std::size_t b) {

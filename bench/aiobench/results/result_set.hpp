@@ -41,8 +41,9 @@ struct Point {
   std::uint64_t runs = 0;
   double pages = 0;  // These two are the median run's, or 0 if that is unknown.
   double pages_wasted = 0;
-  double size_bytes = 0;  // Of the data, or 0 if that is unknown.
-  std::string digest{};   // Of what the median run saw, or empty.
+  double size_bytes = 0;       // Of the data, or 0 if that is unknown.
+  std::string digest{};        // Of what the median run saw, or empty.
+  std::string trace_digest{};  // Or empty.
   std::vector<std::pair<double, double>> p99_us_by_start{};  // Of its intervals, if it has any.
   SpillMetrics spill{};  // Of the median run, if the workload measures that.
 };
@@ -60,9 +61,11 @@ struct RankedLevels {
   Ranking ranking;
 };
 
-// `per_byte` compares the time for a byte, where pages differ in size.
+// What a time is taken for. Runs of a fixed duration have theirs for an operation already.
+enum class Per : std::uint8_t { run, byte, visit, operation };
+
 RankedLevels rank_levels(const Points& points, std::string_view key, std::size_t looks,
-                         bool per_byte = false);
+                         Per unit = Per::run);
 
 // Those that differ only in `key` stay together.
 std::vector<Points> groups_along(const Points& points, std::string_view key);

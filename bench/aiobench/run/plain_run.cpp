@@ -45,16 +45,15 @@ void add_baselines(std::vector<Config>& configs) {
       if (config.method != pageio::Method::worker || !config.workers || config.like_pg18) continue;
       config.method = method;
       config.workers.reset();
-      config.is_baseline = true;
       all.push_back(config);
     }
   }
-  if (all.empty()) return;
-  configs.insert(configs.end(), all.begin(), all.end());
+  // They come first, unless the user has asked for the same.
+  for (Config& baseline : all) {
+    baseline.is_baseline = std::ranges::count(configs, values_of(baseline), values_of) == 0;
+  }
+  configs.insert(configs.begin(), all.begin(), all.end());
   configs = without_repeats(std::move(configs));
-  std::ranges::stable_sort(configs, {}, [](const Config& each) {
-    return std::pair(each.method != pageio::Method::sync, !each.is_baseline);
-  });
 }
 
 }  // namespace
@@ -83,7 +82,7 @@ ExitStatus run_experiment(Experiment experiment, Logger& logger) {
   make_data_files(experiment, logger);
   // A file whose torn pages are repaired has a name, which must be removed.
   if (std::ranges::any_of(experiment.configs, &Config::repairs_torn_pages))
-    defer_signals({SIGINT, SIGTERM, SIGHUP}, /*only_once=*/true);
+    defer_signals({SIGINT, SIGTERM, SIGHUP});
   const ConditionsMeter meter(experiment.place());
   run_rounds(experiment, {.keys = swept_choices(experiment.configs), .end = end}, runner,
              results.all, logger);

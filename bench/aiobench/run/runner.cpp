@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "aiobench/base/errors.hpp"
+#include "aiobench/base/random.hpp"
 #include "aiobench/base/units.hpp"
 #include "aiobench/config/parameters.hpp"
+#include "aiobench/os/interrupt.hpp"
 #include "aiobench/run/data_files.hpp"
 #include "aiobench/workloads/common/rig.hpp"
 
@@ -27,6 +29,15 @@ std::string key_of(const Config& config, const std::vector<std::string_view>& pa
   std::string key;
   for (const std::string_view parameter : parameters) key += label_of(parameter, config) + ' ';
   return key;
+}
+
+// It depends on the order too.
+std::string digest_of(const Trace& trace) {
+  std::uint64_t digest = 0;
+  for (const std::uint64_t number : trace.numbers) digest = random_bits(digest, number);
+  for (const Trace::Request& request : trace.requests)
+    digest = random_bits(random_bits(digest + request.file, request.offset), request.bytes);
+  return fmt::format("{:016x}", digest);
 }
 
 }  // namespace
@@ -68,6 +79,7 @@ std::uint64_t Runner::bytes_for_trace() const {
 
 std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
   std::vector<Result> results;
+  const std::string trace_digest = experiment_.trace.empty() ? "" : digest_of(trace_);
   for (std::size_t file = 0; file < std::max<std::size_t>(experiment_.files.size(), 1); ++file) {
     for (const Config* previous = nullptr; const Config& config : configs) {
       // Neighbours mostly share a file, and locating a user's opens it.
@@ -78,7 +90,7 @@ std::vector<Result> Runner::prepare(std::span<const Config> configs) const {
       previous = &config;
       const DataFile data =
           same ? results.back().data : locate_data_file(experiment_, config, file);
-      results.push_back({.config = config, .data = data});
+      results.push_back({.config = config, .data = data, .trace_digest = trace_digest});
       if (same || experiment_.trace.empty()) continue;
       // A trace that does not fit is refused here, before any file is written.
       if (const TracePages pages = pages_of_trace(results.back()); pages.is_packed) {
@@ -156,7 +168,7 @@ std::optional<Metrics> Runner::run_once(Result& result) {
     return std::nullopt;
   }
   report_errors(result, std::move(run->errors));
-  if (!result.can_run()) return std::nullopt;
+  if (!result.can_run() || interrupted) return std::nullopt;
   check_residency(result, run->resident_before);
   if (config.cache == Cache::warm && run->misses > 0 && !result.config.pool_bytes &&
       !config.workload->can_write()) {

@@ -1,6 +1,6 @@
 #include "aiobench/traces/column_names.hpp"
 
-#include <boost/algorithm/string/erase.hpp>
+#include <boost/algorithm/string/replace.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -39,8 +39,8 @@ std::optional<std::uint64_t> unit_named(const std::string& word, std::uint64_t p
   if (is_any(word, {"byte", "bytes", "nbytes"})) return 1;
   if (is_any(word, {"kilobytes", "kbytes"})) return 1024;
   if (is_any(word, {"sector", "sectors", "nsectors", "lba"})) return sector_bytes;
-  if (is_any(word, {"page", "pages", "block", "blocks", "blk", "blkno", "blocknum",
-                    "relblocknumber", "pageno"}))
+  if (is_any(word, {"page", "pages", "block", "blocks", "nblocks", "npages", "blk", "blkno",
+                    "blocknum", "relblocknumber", "pageno"}))
     return page_bytes;
   const std::optional<std::uint64_t> size = parse_size(has_digit(word) ? word : "1" + word);
   return size > 0U ? size : std::nullopt;
@@ -57,7 +57,10 @@ bool has_groups_of_three(std::string_view number, char mark) {
 
 // Without the marks between groups of digits, and with a point for a decimal mark.
 std::string in_plain_form(std::string text, char separator, bool may_have_fraction) {
-  for (const char* space : {" ", "'", "\u00A0", "\u202F"}) boost::algorithm::erase_all(text, space);
+  for (const char* space : {"'", "\u00A0", "\u202F"})
+    boost::algorithm::replace_all(text, space, " ");
+  if (has_groups_of_three(std::string_view(text).substr(0, text.find_first_of(".,")), ' '))
+    std::erase(text, ' ');
   const bool has_points = separator == ',' || separator == '|';  // As its decimal marks.
   for (const char mark : {',', '.'}) {
     const std::string_view whole =
@@ -79,8 +82,8 @@ std::string in_plain_form(std::string text, char separator, bool may_have_fracti
 
 ColumnName ColumnName::of(std::string_view name, std::uint64_t page_bytes) {
   ColumnName found;
-  bool is_place =
-      false;  // By itself, "sector" is an offset, and "sectors" or "sector_count" a size.
+  // By itself, "sector" is an offset, and "sectors" or "sector_count" a size.
+  bool is_place = false;
   bool is_amount = false;
   bool has_file = false;
   for (const std::string& word : words_in(name)) {
@@ -88,10 +91,12 @@ ColumnName ColumnName::of(std::string_view name, std::uint64_t page_bytes) {
       found.role = Role::offset;
     } else if (is_any(word, {"size", "len", "length"})) {
       found.role = Role::size;
-    } else if (is_any(word, {"op", "opcode", "operation", "type", "iotype", "rw", "rwbs"})) {
+    } else if (is_any(word, {"op", "opcode", "operation", "type", "iotype", "rw", "rwbs", "write",
+                             "iswrite"})) {
       found.role = Role::op;
     } else if (is_any(word, {"file", "filename", "path", "fd", "device", "dev", "disk", "volume",
-                             "asu", "host", "hostname", "relfilenode"})) {
+                             "asu", "host", "hostname", "relfilenode", "relname", "relation", "rel",
+                             "table", "tablename"})) {
       has_file = true;
     } else if (const std::optional<std::uint64_t> unit = unit_named(word, page_bytes)) {
       found.unit_bytes = unit;

@@ -70,6 +70,11 @@ bool has_digit(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char c) { return std::isdigit(c) != 0; });
 }
 
+bool is_decoration(std::string_view line) {
+  return (line.starts_with("--") && line.find_first_not_of("-+|") == std::string_view::npos) ||
+         (line.starts_with('(') && (line.ends_with(" rows)") || line.ends_with(" row)")));
+}
+
 bool is_comment(std::string_view line) {
   constexpr std::array<std::string_view, 7> errors{"#N/A",   "#REF!", "#VALUE!", "#DIV/0!",
                                                    "#NAME?", "#NUM!", "#NULL!"};

@@ -59,6 +59,9 @@ bool has_digit(std::string_view text);
 // Whether it begins with #, and not with a spreadsheet's error value such as #N/A.
 bool is_comment(std::string_view line);
 
+// psql draws a rule under its header, and counts the rows at the end.
+bool is_decoration(std::string_view line);
+
 // Its beginning, fit to be shown in a message.
 std::string excerpt(std::string_view text);
 

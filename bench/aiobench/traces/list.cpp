@@ -14,7 +14,8 @@ std::string_view field_of(std::string_view line) {
   constexpr std::string_view padding = " \t\",;";
   line = trim(line, padding);
   if (line.starts_with('#') && !is_comment(line)) return line;
-  return trim(line.substr(0, line.find('#')), padding);
+  line = trim(line.substr(0, line.find('#')), padding);
+  return line.substr(0, line.size() - (line.ends_with(".0") ? 2 : 0));  // As pandas writes it.
 }
 
 // A word such as "block". With a digit in it, it might be a mistyped number.
@@ -28,7 +29,9 @@ LineReader list_reader(TraceBuilder& builder) {
   return [&builder, unit, at_start = true](std::string_view line) mutable {
     const std::optional<std::uint64_t> bare = parse_count(line);
     const std::string_view field = bare ? line : field_of(line);
-    if (field.empty() || (std::exchange(at_start, false) && is_header(field))) return;
+    if (field.empty() || (!bare && is_decoration(line)) ||
+        (std::exchange(at_start, false) && is_header(field)))
+      return;
     const std::optional<std::uint64_t> block = bare ? bare : parse_count(field);
     if (!block) {
       fail(

@@ -22,6 +22,7 @@ struct Layout {
   std::size_t host = 0;    // A second column that tells files apart.
   std::size_t fields = 0;  // The least that a row has.
   std::uint64_t size_unit_bytes = 1;
+  bool has_write_flag = false;  // Its operation says whether it is a write.
 };
 
 constexpr std::array public_layouts{
@@ -57,11 +58,13 @@ void split(std::string_view line, char separator, Fields& fields) {
 }
 
 // The numbers are 0 and 1 as in Tencent's traces, and SCSI's codes in hexadecimal.
-std::optional<Operation> operation_named(std::string_view text) {
+std::optional<Operation> operation_named(std::string_view text, bool is_write_flag) {
   const std::string word = lower_case(text);
   const auto is_any = [&](std::initializer_list<std::string_view> words) {
     return std::ranges::count(words, word) > 0;
   };
+  if (is_write_flag && is_any({"t", "true", "f", "false"}))
+    return word[0] == 't' ? Operation::write : Operation::read;
   if (is_any({"r", "read", "rs", "ra", "rm", "0", "28", "88", "a8"})) return Operation::read;
   if (is_any({"w", "write", "ws", "wm", "1", "2a", "8a", "aa"})) return Operation::write;
   if (is_any({"d", "discard", "t", "trim", "f", "flush", "sync", "35"})) return Operation::other;
@@ -71,15 +74,9 @@ std::optional<Operation> operation_named(std::string_view text) {
 bool fits(const Layout& layout, const Fields& row) {
   const auto field = [&](std::size_t column) { return row[column - 1]; };
   return row.size() >= layout.fields && (layout.host > 0 || row.size() < 7) &&
-         !has_digit(field(layout.columns.op)) && operation_named(field(layout.columns.op)) &&
+         !has_digit(field(layout.columns.op)) && operation_named(field(layout.columns.op), false) &&
          parse_count(field(layout.columns.offset)) && parse_count(field(layout.columns.size)) &&
          parse_count(field(layout.columns.file));
-}
-
-// psql draws a rule under its header, and counts the rows at the end.
-bool is_decoration(std::string_view line) {
-  return line.find_first_not_of("-+|") == std::string_view::npos ||
-         (line.starts_with('(') && (line.ends_with(" rows)") || line.ends_with(" row)")));
 }
 
 // A name such as offset_4k has a digit too, but after a letter.
@@ -119,7 +116,8 @@ Beginning Beginning::of(Head head) {
   for (auto line = head.begin(); line != first; ++line) {
     split(*line, row.size() > 1 ? found.separator : '\n', cells);
     const std::ptrdiff_t filled = std::ssize(cells) - std::ranges::count(cells, "");
-    if (is_comment(*line) || is_decoration(*line) || filled <= most) continue;
+    const bool follows_index = cells.size() == 2 && row.size() == 2 && cells[0].empty();  // pandas
+    if (is_comment(*line) || is_decoration(*line) || (filled <= most && !follows_index)) continue;
     most = filled;
     found.header = cells;
     found.lines_to_skip = static_cast<std::size_t>(line - head.begin());
@@ -149,6 +147,17 @@ void take_units(Layout& layout, const Fields& header, TraceBuilder& builder) {
   layout.unit_bytes = of_offsets.value_or(1);
   layout.size_unit_bytes =
       layout.columns.sectors > 0 ? sector_bytes : unit_of(layout.columns.size).value_or(1);
+  const TraceColumns& used = layout.columns;
+  layout.has_write_flag =
+      used.op > 0 && used.op <= header.size() && lower_case(header[used.op - 1]).ends_with("write");
+  std::string ignored;
+  for (std::size_t column = 1; column <= header.size(); ++column) {
+    const std::array all{used.offset, used.size, used.sectors, used.op, used.file, layout.host};
+    if (std::ranges::count(all, column) == 0 && !header[column - 1].empty() && ignored.size() < 200)
+      ignored += fmt::format(" '{}'", excerpt(header[column - 1]));
+  }
+  if (!ignored.empty() && !options.columns)
+    builder.add_caveat("these columns are not used, unless --trace-columns names them:" + ignored);
   if (!of_offsets)
     builder.add_caveat("its offsets are taken for bytes: --trace-unit=512 makes them sectors");
 }
@@ -202,7 +211,8 @@ class Table {
     if (fields_.size() < layout_.fields) fail("it has fewer than {} columns", layout_.fields);
 
     const std::optional<Operation> operation =
-        columns.op == 0 ? Operation::read : operation_named(field(columns.op));
+        columns.op == 0 ? Operation::read
+                        : operation_named(field(columns.op), layout_.has_write_flag);
     if (!operation)
       fail("the operation, '{}', is not R, W, read or write", excerpt(field(columns.op)));
     if (field(columns.op) == "0" || field(columns.op) == "1") {

@@ -149,19 +149,22 @@ class Verifier {
     return std::ranges::all_of(page.bytes(), [](std::byte each) { return each == std::byte{0}; });
   }
 
-  // A file grows by pages of zeros, so those at its end are usual. Those before data can be too,
-  // after a crash or beside other writers, but a wiped page looks just the same. The last pages of
-  // a segment lie before the next one's.
+  // PostgreSQL extends a file by up to 64 pages of zeros, so a few at its end are usual. Others can
+  // be too, after a crash or beside many writers, but a wiped page looks just the same. The last
+  // pages of a segment lie before the next one's.
   void follow_zeros(const Target& target, pageio::BlockNumber block, bool is_zeros) {
+    constexpr pageio::BlockNumber largest_extension = 64;
     if (block == 0) zeros_from_ = 0;
     found_.zero_blocks += is_zeros ? 1 : 0;
-    if (is_zeros && block + 1 != target.segment_pages) return;
+    if (is_zeros && block + 1 != target.bytes / target.page_bytes) return;
     const pageio::BlockNumber end = is_zeros ? block + 1 : block;
+    const bool is_usual = is_zeros && zeros_from_ > 0 && end - zeros_from_ <= largest_extension &&
+                          end != target.segment_pages;
     if (zeros_from_ < end && !is_map(target.path)) {
-      note(
-          fmt::format("{} blocks {} to {}: they are all zeros, and lie before data: they were "
-                      "never written, or have been wiped",
-                      target.path, zeros_from_, end - 1));
+      const std::string run =
+          fmt::format("{} blocks {} to {}: they are all zeros", target.path, zeros_from_, end - 1);
+      if (is_usual) logger_.say(run + ", as is usual at the end of a table that has grown");
+      if (!is_usual) note(run + ": they were never written, or have been wiped");
     }
     zeros_from_ = block + 1;
   }
