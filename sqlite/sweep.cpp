@@ -12,8 +12,8 @@ constexpr std::uint64_t near_pages = 128;  // To the furthest one so far.
 // Pages that were freed and used again lie anywhere, and come in bursts.
 constexpr std::uint64_t burst_pages = 256;
 
-// At this latency, the usual read-ahead of the kernel still fetches about a gigabyte a second.
-constexpr auto prompt_latency = std::chrono::microseconds(250);
+// Where the kernel's read-ahead fetches less, it is too shallow for the device.
+constexpr double least_bytes_per_second = 200e6;
 
 }  // namespace
 
@@ -44,16 +44,26 @@ void Sweep::judge_stretch() {
                         ? 4 * near_reads_ >= 3 * pages && 32 * stray_reads_ <= near_reads_
                         : (is_on() ? 8 : 5) * near_reads_ >= pages;
   if (!pays) stop();
-  if (pays && !is_on()) start(/*is_sparse=*/3 * near_reads_ < pages);
+  if (pays && !is_on() && 3 * near_reads_ < pages) {
+    mode_ = Mode::left_to_kernel;
+    next_ = front_;
+    left_at_ = std::chrono::steady_clock::now();
+  } else if (pays && (!is_on() || (is_left_to_kernel() && is_kernel_slow()))) {
+    start_stream();
+  }
   begin_stretch(front_);
 }
 
-void Sweep::start(bool is_sparse) {
+bool Sweep::is_kernel_slow() const {
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - left_at_;
+  return static_cast<double>((front_ - next_) * cache_.pool->page_bytes) <
+         least_bytes_per_second * time.count();
+}
+
+void Sweep::start_stream() {
   next_ = front_;
   const auto rest = pageio::BlockRange::between(next_, std::max(next_, cache_.file.block_count()));
-  if (is_sparse && cache_.file.stats().device.quiet_read_latency < prompt_latency) {
-    mode_ = Mode::left_to_kernel;
-  } else if (auto started = cache_.file.stream(rest, {.combine_limit_bytes = request_bytes})) {
+  if (auto started = cache_.file.stream(rest, {.combine_limit_bytes = request_bytes})) {
     stream_ = *std::move(started);
     mode_ = Mode::streaming;
   }

@@ -4,11 +4,13 @@
 // the kernel that they form a run. A stream over all of them moves several times as many bytes in
 // the same time, and needs no look at the trees.
 //
-// But if SQLite wants few of them and the device is prompt, copying the others takes longer than
-// the device does. Its own reads then keep the kernel's read-ahead going, as under the stock VFS.
+// But if SQLite wants few of them, copying the others takes longer than a prompt device does. Its
+// own reads then keep the kernel's read-ahead going, as under the stock VFS, unless that is slow.
 #pragma once
 
 #include <pageio/read_stream.hpp>
+
+#include <chrono>
 
 #include "sqlite/cache.hpp"
 
@@ -28,7 +30,8 @@ class Sweep {
  private:
   enum class Mode : std::uint8_t { off, streaming, left_to_kernel };
 
-  void start(bool is_sparse);
+  [[nodiscard]] bool is_kernel_slow() const;
+  void start_stream();
   void begin_stretch(pageio::BlockNumber block);
   void judge_stretch();
 
@@ -36,7 +39,8 @@ class Sweep {
   Mode mode_ = Mode::off;
   pageio::BlockNumber last_ = 0;
   pageio::ReadStream stream_;
-  pageio::BlockNumber next_ = 0;  // The stream's.
+  pageio::BlockNumber next_ = 0;  // The stream's, or where the kernel took over.
+  std::chrono::steady_clock::time_point left_at_;
 
   // These concern the present stretch.
   pageio::BlockNumber first_ = 0;
