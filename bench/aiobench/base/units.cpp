@@ -111,6 +111,7 @@ std::string format_size(std::uint64_t bytes) {
 std::string format_share(double share) { return fmt::format("{:g}%", share * 100); }
 
 std::string format_duration(std::chrono::nanoseconds duration) {
+  if (duration.count() == 0) return "0";
   auto number = static_cast<double>(duration.count());
   std::size_t unit = 0;
   for (; unit + 1 < time_units.size() && number >= 1000; ++unit) number /= 1000;
