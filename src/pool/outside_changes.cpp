@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/errors.hpp"
 #include "pool/pool.hpp"
 
 namespace pageio::detail {
