@@ -246,11 +246,8 @@ TEST_F(Tool, CompareRefusesDifferentWork) {
 
   write_text(dir / "up", "1\n2\n");
   write_text(dir / "down", "2\n1\n");
-  for (const std::string name : {"up", "down"})
-    ASSERT_EQ(aiobench("--method=sync --cache=os --runs=1 --trace=" + name + " --output=" + name +
-                       ".json")
-                  .status,
-              0);
+  for (const char* flags : {"--trace=up --output=up.json", "--trace=down --output=down.json"})
+    ASSERT_EQ(aiobench(std::string("--method=sync --cache=os --runs=1 ") + flags).status, 0);
   EXPECT_THAT(aiobench("compare up.json down.json").err, HasSubstr("different traces"));
   EXPECT_EQ(aiobench("compare up.json up.json").status, 0);
 }
