@@ -56,6 +56,14 @@ Reader* Connection::reader_of(int amount, sqlite3_int64 offset) {
 // SQLite reads parts of the first page to learn whether the file has changed, and gets the file's.
 int Connection::read(void* buffer, int amount, sqlite3_int64 offset) {
   const auto size = static_cast<std::size_t>(amount);
+  // A connection that leaves WAL mode keeps its own cached pages if these bytes are as it last saw
+  // them, although commits in WAL mode need not change them. It would then undo those commits, or
+  // corrupt the database, as it does under the stock VFS. Zeros make it drop its pages.
+  if (offset == change_counter_offset && size == change_counter_bytes &&
+      std::exchange(has_left_wal_, false)) {
+    std::memset(buffer, 0, size);
+    return SQLITE_OK;
+  }
   Reader* from = reader_of(amount, offset);
   const std::uint64_t block = static_cast<std::uint64_t>(offset) / std::max<std::size_t>(size, 1);
   if (const pageio::ReadGuard page = from != nullptr ? from->read(block) : pageio::ReadGuard()) {
@@ -224,6 +232,7 @@ int Connection::shm_lock(int first, int count, int flags) {
 }
 
 int Connection::shm_unmap(int deletes) {
+  has_left_wal_ = true;
   database_->wal_index.unmap(wal_index_);
   return of_stock().xShmUnmap(&stock_, deletes);
 }

@@ -61,6 +61,7 @@ class Connection {
   FileLocks::Holder locks_;
   WalIndex::User wal_index_;
   bool is_writing_ = false;
+  bool has_left_wal_ = false;
   bool has_automatic_mmap_ = false;
   long long pool_reads_ = 0;
   long long stock_reads_ = 0;

@@ -113,7 +113,7 @@ Database::Stamp Database::stamp_now() const {
   Stamp stamp;
   auto& fields = stamp.change_counter_and_more;
   if (::fstat(ownership_.descriptor(), &status) == 0 &&
-      ::pread(ownership_.descriptor(), fields.data(), fields.size(), 24) >= 0) {
+      ::pread(ownership_.descriptor(), fields.data(), fields.size(), change_counter_offset) >= 0) {
     stamp.size_and_time = {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
   }
   return stamp;

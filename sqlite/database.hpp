@@ -67,7 +67,7 @@ class Database {
     friend bool operator==(const Stamp&, const Stamp&) = default;
 
     std::array<std::int64_t, 3> size_and_time{};
-    std::array<char, 16> change_counter_and_more{};
+    std::array<char, change_counter_bytes> change_counter_and_more{};
   };
 
   // The caller of these has the mutex.

@@ -3,9 +3,15 @@
 
 #include <sqlite3ext.h>
 
+#include <cstddef>
+
 SQLITE_EXTENSION_INIT3
 
 namespace pageio_sqlite {
+
+// The bytes of the header by which SQLite learns that a file has changed.
+inline constexpr int change_counter_offset = 24;
+inline constexpr std::size_t change_counter_bytes = 16;
 
 // A file control that only this VFS knows. Its argument is a const char**, which gets the reason
 // why the file was refused, or stays as it is.

@@ -41,6 +41,15 @@ TEST_P(SqliteOwnership, OthersAreKeptOutUntilTheLastConnectionCloses) {
   EXPECT_EQ(holdings(), before);
 }
 
+TEST_P(SqliteOwnership, AConnectionThatLeavesWalModeSeesTheCommitsOfOthers) {
+  pooled()("PRAGMA journal_mode=wal");
+  const Sql leaving = pooled();
+  ASSERT_EQ(leaving(sum), "1");
+  ASSERT_EQ(pooled()("INSERT INTO t VALUES (2)"), "");
+  ASSERT_EQ(leaving("PRAGMA journal_mode=delete"), "delete");
+  EXPECT_EQ(leaving("INSERT INTO t VALUES (4); " + sum), "7");
+}
+
 TEST_P(SqliteOwnership, ItIsOwnedUnderANewNameWhileAConnectionHasTheOld) {
   rename(path, dir / "old.db");
   const Sql idle("file:" + (dir / "old.db").string() + "?vfs=pageio&mode=ro");
