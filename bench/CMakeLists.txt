@@ -2,6 +2,7 @@ find_package(Boost 1.81 REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(PostgreSQL REQUIRED)
 find_package(Threads REQUIRED)
 
 # The files of aiobench/workloads that define workloads, in the order of the help. Each NAME.cpp
@@ -63,7 +64,7 @@ add_library(aiobench_parts STATIC
   aiobench/traces/strace.cpp
   aiobench/traces/trace.cpp)
 target_compile_definitions(aiobench_parts PUBLIC PAGEIO_VERSION="${PROJECT_VERSION}")
-target_link_libraries(aiobench_parts PUBLIC aiobench_workloads)
+target_link_libraries(aiobench_parts PUBLIC aiobench_workloads PRIVATE PostgreSQL::PostgreSQL)
 
 add_library(aiobench_commands STATIC
   aiobench/advice/doctor.cpp
@@ -119,12 +120,12 @@ endif()
 add_library(peers_threads STATIC EXCLUDE_FROM_ALL
   peers/threads/bench.cpp peers/threads/comparison.cpp peers/threads/fixtures.cpp
   peers/threads/hits.cpp peers/threads/misses.cpp peers/threads/mixed.cpp
-  peers/targets.cpp peers/trials.cpp)
+  peers/report.cpp peers/trials.cpp)
 target_link_libraries(peers_threads PUBLIC aiobench_parts)
 
 add_executable(pageio-peers EXCLUDE_FROM_ALL
   peers/crowd.cpp peers/fio.cpp peers/main.cpp peers/readers.cpp
-  peers/report.cpp peers/scans/c_lookups.cpp peers/scans/comparison.cpp peers/scans/plain_loops.cpp
+  peers/contenders.cpp peers/scans/c_lookups.cpp peers/scans/comparison.cpp peers/scans/plain_loops.cpp
   peers/verifiers.cpp peers/writers.cpp)
 target_compile_definitions(pageio-peers PRIVATE AIOBENCH="$<TARGET_FILE:aiobench>")
 add_dependencies(pageio-peers aiobench)

@@ -35,7 +35,8 @@ ExitStatus run(int argc, const char* const* argv) {
       const ResultSet before = read_results(invocation->inputs[0]);
       const ResultSet after = read_results(invocation->inputs[1]);
       const Changes changes(before, after);
-      write_output({}, changes.table());
+      if (!changes.has_matches()) fail("{}", changes.text());
+      write_output({}, changes.text());
       return invocation->fails_on_regression && changes.has_regression() ? failure : success;
     }
     case Invocation::Action::tune: {

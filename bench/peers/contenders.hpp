@@ -28,8 +28,11 @@ struct Contender {
   std::string name;
   std::function<Times()> run_round;
   bool is_default = false;
-  std::vector<Times> rounds{};
 };
+
+// They take turns. Returns the report.
+std::string race(std::span<const Contender> contenders, std::span<const char* const> tasks,
+                 unsigned rounds);
 
 // These keep their own files in `directory`. Readers do the `scans`, and refer to `postgres`.
 std::vector<Contender> make_readers(Postgres& postgres, const std::filesystem::path& directory);

@@ -11,8 +11,8 @@
 #include "aiobench/base/units.hpp"
 #include "aiobench/os/interrupt.hpp"
 #include "aiobench/os/workspace.hpp"
+#include "peers/contenders.hpp"
 #include "peers/crowd.hpp"
-#include "peers/report.hpp"
 #include "peers/scans/comparison.hpp"
 #include "peers/sqlite/comparison.hpp"
 #include "peers/threads/comparison.hpp"
@@ -24,20 +24,12 @@ namespace fs = std::filesystem;
 
 using aiobench::Workspace;
 
-void run_rounds(std::vector<Contender>& contenders, unsigned rounds) {
-  take_turns(contenders.size(), rounds, "all contenders",
-             [&](std::size_t index, unsigned /*round*/) {
-               contenders[index].rounds.push_back(contenders[index].run_round());
-             });
-}
-
 void compare_writes(const fs::path& directory, std::uint64_t bytes, unsigned rounds) {
   const Workspace workspace(directory);
-  std::vector<Contender> writers = make_writers(workspace.path, bytes / page_bytes);
-  run_rounds(writers, rounds);
+  const std::vector<Contender> writers = make_writers(workspace.path, bytes / page_bytes);
   fmt::print("A load of {} MiB; then {} scattered pages. Both with a sync. {} rounds\n\n{}",
              bytes >> 20, bytes / page_bytes / 8, rounds,
-             format_report(writers, std::array{"load", "scattered"}));
+             race(writers, std::array{"load", "scattered"}, rounds));
 }
 
 void compare_with_postgres(const fs::path& installation, const fs::path& directory,
@@ -46,11 +38,10 @@ void compare_with_postgres(const fs::path& installation, const fs::path& directo
   const Workspace workspace(directory);
   logger.progress("making the table");
   Postgres postgres(installation, workspace.path, bytes / page_bytes);
-  std::vector<Contender> contenders = make_readers(postgres, workspace.path);
-  run_rounds(contenders, rounds);
+  const std::vector<Contender> contenders = make_readers(postgres, workspace.path);
   fmt::print("PostgreSQL {}, a table of {} MiB, {} rows match, {} rounds\n\n{}", postgres.version(),
              bytes >> 20, postgres.matches().size(), rounds,
-             format_report(contenders, std::array{"seq", "bitmap", "index"}));
+             race(contenders, std::array{"seq", "bitmap", "index"}, rounds));
   fmt::print(R"(
 PostgreSQL's times include its executor, which its warm time shows. Its JIT is off, and so
 is parallel query, except in the row that names it. It {} huge pages, which it gets only
@@ -66,12 +57,11 @@ void compare_verifiers(const fs::path& installation, const fs::path& directory, 
                        unsigned rounds) {
   const Workspace workspace(directory);
   const Postgres postgres(installation, workspace.path, bytes / page_bytes);
-  std::vector<Contender> verifiers = make_verifiers(postgres, workspace.path);
-  run_rounds(verifiers, rounds);
+  const std::vector<Contender> verifiers = make_verifiers(postgres, workspace.path);
   fmt::print(
       "A cold cluster of PostgreSQL {}, with a table of {} MiB and its index. {} rounds\n\n{}",
       postgres.version(), bytes >> 20, rounds,
-      format_report(verifiers, std::array{"first run", "second run"}));
+      race(verifiers, std::array{"first run", "second run"}, rounds));
 }
 
 #ifdef PAGEIO_PEERS_SQLITE

@@ -4,77 +4,52 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+
+#include "aiobench/results/comparison.hpp"
 
 namespace peers {
 namespace {
 
-std::vector<Cost> costs_of(const Contender& contender, std::size_t task) {
-  std::vector<Cost> costs;
-  costs.reserve(contender.rounds.size());
-  for (const Times& round : contender.rounds) costs.push_back(round[task]);
-  return costs;
-}
-
-// Gives, for a task, the lowest median of those that are `chosen`.
-template <class Chosen>
-auto best(std::span<const Contender> contenders, Chosen chosen) {
-  return [=](std::size_t task) {
-    double lowest = std::numeric_limits<double>::infinity();
-    for (const Contender& contender : contenders) {
-      if (!chosen(contender)) continue;
-      lowest = std::min(lowest, median_of(costs_of(contender, task)).wall_ns);
-    }
-    return lowest;
+std::string ratio_and_verdict(const TargetRow& row) {
+  const auto times_of = [&](const Costs& costs) {
+    std::vector<double> times(costs.rounds.size());
+    std::ranges::transform(costs.rounds, times.begin(),
+                           row.ratio == Ratio::cpu ? &Cost::cpu_ns : &Cost::wall_ns);
+    return times;
   };
+  const bool is_rate = row.ratio == Ratio::rate;
+  const aiobench::PairedTimes pair{times_of(is_rate ? row.ours : row.base),
+                                   times_of(is_rate ? row.base : row.ours)};
+  const aiobench::Comparison ratio = aiobench::compare(std::span(&pair, 1), {});
+  const std::string text = fmt::format("{:>7.2f}x{:>12}", ratio.speed, interval_text(ratio));
+  if (!row.target) return text;
+  const auto [least, most] = ratio.interval.value_or(aiobench::Comparison::Interval{0, HUGE_VAL});
+  const char* verdict = (ratio.speed >= *row.target) == is_rate ? "met" : "MISSED";
+  return fmt::format("{}  {} {:.2f}x  {}", text, is_rate ? ">=" : "<=", *row.target,
+                     least < *row.target && *row.target < most ? "too close to tell" : verdict);
 }
 
 }  // namespace
 
-std::string format_report(std::span<const Contender> contenders,
-                          std::span<const char* const> tasks) {
-  const auto line = [&](const std::string& title, auto cell) {
-    std::string cells = fmt::format("{:<44}", title);
-    for (std::size_t task = 0; task < tasks.size(); ++task)
-      cells += fmt::format("{:>19}", cell(task));
-    return cells + '\n';
-  };
-  std::string text =
-      line("median ms, +- half the range (CPU ms)", [&](std::size_t task) { return tasks[task]; });
-  for (const Contender& contender : contenders) {
-    text += line(contender.name, [&](std::size_t task) {
-      const std::vector<Cost> costs = costs_of(contender, task);
-      const Cost median = median_of(costs);
-      const auto [least, most] = std::ranges::minmax(costs, {}, &Cost::wall_ns);
-      return fmt::format("{:.0f} +-{:>3.0f}% ({:>4.0f})", median.wall_ns / 1e6,
-                         50 * (most.wall_ns - least.wall_ns) / median.wall_ns, median.cpu_ns / 1e6);
-    });
-  }
+std::string format_times(const std::string& name, const Costs& costs, const std::string& note) {
+  const auto [least, most] = std::ranges::minmax(costs.rounds, {}, &Cost::wall_ns);
+  return fmt::format("  {:<44}{:>9.1f} ms +-{:>3.0f}%{:>9.1f} ms of CPU{}\n", name,
+                     costs.wall_ns / 1e6, 50 * (most.wall_ns - least.wall_ns) / costs.wall_ns,
+                     costs.cpu_ns / 1e6, note);
+}
 
-  const auto best_of = [&](Family family, Family other) {
-    return best(contenders,
-                [=](const Contender& c) { return c.family == family || c.family == other; });
-  };
-  const auto defaults_of = [&](Family family) {
-    return best(contenders, [=](const Contender& c) { return c.family == family && c.is_default; });
-  };
-  const auto compare = [&](const std::string& title, auto ours, auto theirs) {
-    if (std::isinf(ours(0)) || std::isinf(theirs(0))) return;  // They did not take part.
-    text += line(
-        title, [&](std::size_t task) { return fmt::format("{:.2f}x", theirs(task) / ours(task)); });
-  };
-  const auto pageio_best = best_of(Family::pageio, Family::pageio_direct);
-  text += "\npageio's speed, as a multiple\n";
-  compare("its best, of PostgreSQL's best", pageio_best,
-          best_of(Family::postgres, Family::postgres));
-  compare("its defaults, of PostgreSQL's best", defaults_of(Family::pageio),
-          best_of(Family::postgres, Family::postgres));
-  compare("its defaults, of PostgreSQL's defaults", defaults_of(Family::pageio),
-          defaults_of(Family::postgres));
-  compare("its best direct, of fio's best", best_of(Family::pageio_direct, Family::pageio_direct),
-          best_of(Family::fio, Family::fio));
-  compare("its best, of the best plain loop", pageio_best, best_of(Family::plain, Family::plain));
-  return text;
+std::string format_targets(std::span<const TargetRow> rows) {
+  std::string text = fmt::format("{:<42}{:>13}{:>13}{:>8}{:>12}  target\n", "median ns", "measured",
+                                 "base", "ratio", "interval");
+  std::string heading;
+  for (const TargetRow& row : rows) {
+    if (row.heading != heading) text += '\n' + row.heading + '\n';
+    heading = row.heading;
+    const double Cost::* part = row.ratio == Ratio::cpu ? &Cost::cpu_ns : &Cost::wall_ns;
+    text += fmt::format("  {:<40}{:>13.1f}{:>13.1f}{}\n", row.name, row.ours.*part, row.base.*part,
+                        ratio_and_verdict(row));
+  }
+  return rows.empty() ? "" : text;
 }
 
 }  // namespace peers

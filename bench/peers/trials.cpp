@@ -16,12 +16,13 @@ Cost cost_of(const std::function<void()>& work, double operations) {
   return Cost::of(run.wall, run.cpu, operations);
 }
 
-Cost median_of(std::vector<Cost> costs) {
+Costs Costs::of(std::vector<Cost> rounds) {
   const auto median = [&](double Cost::* part) {
-    std::ranges::sort(costs, {}, part);
-    return costs[costs.size() / 2].*part;
+    std::vector<Cost> sorted = rounds;
+    std::ranges::sort(sorted, {}, part);
+    return sorted[sorted.size() / 2].*part;
   };
-  return {median(&Cost::wall_ns), median(&Cost::cpu_ns)};
+  return {{median(&Cost::wall_ns), median(&Cost::cpu_ns)}, std::move(rounds)};
 }
 
 // Every other round goes backwards, and then there is a new order. So nobody always follows the
@@ -43,16 +44,16 @@ void take_turns(std::size_t count, unsigned rounds, const std::string& title,
   logger.progress({});
 }
 
-std::vector<Cost> medians_of(std::span<const Trial> trials, unsigned rounds,
-                             const std::string& title) {
+std::vector<Costs> costs_of(std::span<const Trial> trials, unsigned rounds,
+                            const std::string& title) {
   std::vector<std::vector<Cost>> timings(trials.size());
   take_turns(trials.size(), rounds, title, [&](std::size_t index, unsigned round) {
     // Nobody repeats another's blocks, which some cache might still hold.
     timings[index].push_back(trials[index](
         aiobench::random_bits(std::hash<std::string>()(title), (round * trials.size()) + index)));
   });
-  std::vector<Cost> costs(trials.size());
-  std::ranges::transform(timings, costs.begin(), median_of);
+  std::vector<Costs> costs(trials.size());
+  std::ranges::transform(timings, costs.begin(), Costs::of);
   return costs;
 }
 

@@ -35,15 +35,19 @@ Cost second_of_two(const Timing& timing) {
 // Takes one timing. No two get the same seed.
 using Trial = std::function<Cost(std::uint64_t seed)>;
 
-// Of the wall times and of the CPU times, each by itself.
-Cost median_of(std::vector<Cost> costs);
+// One contender's costs. As a Cost, it is the median wall time and the median CPU time.
+struct Costs : Cost {
+  static Costs of(std::vector<Cost> rounds);
+
+  std::vector<Cost> rounds{};
+};
 
 // Runs each of `count` contenders once in each round. It throws if the program is interrupted.
 void take_turns(std::size_t count, unsigned rounds, const std::string& title,
                 const std::function<void(std::size_t index, unsigned round)>& run);
 
-// The trials take turns, round by round. Returns each one's median.
-std::vector<Cost> medians_of(std::span<const Trial> trials, unsigned rounds,
-                             const std::string& title);
+// The trials take turns, round by round.
+std::vector<Costs> costs_of(std::span<const Trial> trials, unsigned rounds,
+                            const std::string& title);
 
 }  // namespace peers

@@ -85,7 +85,7 @@ TEST_F(Postgres18, TheModelMakesAboutAsManySystemCallsAsTheServer) {
 }
 
 TEST_F(Postgres18, TuningTimesAScratchClusterAndLeavesNothing) {
-  // The variable would lead psql elsewhere, and names nothing that exists.
+  // The variable would lead libpq elsewhere, and names nothing that exists.
   const Exit run =
       shell("PGSERVICE=absent '" AIOBENCH "' tune --postgres='" + installation.string() +
             "' --size=4MiB --clients=2 --budget=10s --format=json");

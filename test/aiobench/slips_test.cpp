@@ -86,7 +86,7 @@ TEST_F(Tool, AFileWithHolesOrUnwrittenExtentsGetsAWarning) {
 TEST_F(Tool, OtherProgramsThatTakeTheCpusMakeTheMachineBusy) {
   std::deque<aiobench::Child> others;
   while (others.size() < 2 * std::size_t{std::thread::hardware_concurrency()}) {
-    others.emplace_back(aiobench::Command{"sh", "-c", "echo; while :; do :; done"}).read_line();
+    others.emplace_back(aiobench::Command{"sh", "-c", "while :; do :; done"});
   }
   const Exit run = aiobench(tiny + "--scan=mixed --duration=500ms --method=sync --format=json");
   EXPECT_THAT(run.err, HasSubstr("the machine was busy"));

@@ -143,10 +143,9 @@ TEST_F(Tool, AStudyResumesAfterAKillWithoutRepeatingARun) {
     return {};
   };
   aiobench::Child first(
-      {"sh", "-c", "cd '" + dir.path().string() + "'; echo $$; exec '" AIOBENCH "' " + flags});
-  const int id = std::stoi(first.read_line().value_or(""));
+      {"sh", "-c", "cd '" + dir.path().string() + "'; exec '" AIOBENCH "' " + flags});
   wait_until([&] { return !journal().empty(); });
-  ::kill(id, SIGKILL);
+  ::kill(first.id(), SIGKILL);
   wait_until([&] { return first.has_ended(); });
   const json saved = json::parse(read_text(journal()));
 

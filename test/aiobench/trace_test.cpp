@@ -301,6 +301,11 @@ TEST(Trace, StraceLeavesOutLogsAndSaysWhatItCannotSee) {
                                                           HasSubstr("the program used io_uring")}));
 }
 
+TEST(Trace, TwoQuotesInAQuotedCellStandForOne) {
+  EXPECT_THAT(trace_of("file,offset\n\"a,\"\"b\"\"\",0\n\"a,\"\"b\",0\n").file_names,
+              testing::ElementsAre("a,\"b\"", "a,\"b"));
+}
+
 TEST(Trace, ASpreadsheetsSeparatorLineDecides) {
   const TraceOptions first{.columns = TraceColumns::parse("offset=1")};
   EXPECT_THAT(requests_in("sep=,\noffset,note\n512,a;b\n", first),

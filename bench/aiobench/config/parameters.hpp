@@ -1,6 +1,7 @@
 // The parameters that can be swept, as one table from which flags, JSON keys and columns all come.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <span>
@@ -27,6 +28,10 @@ struct Parameter {
   std::function<std::string(const Config&)> label{};  // Needed unless it is a name or a count.
   std::string_view unit{};  // What `parse` needs after the bare number that `value` gives.
 };
+
+// These change which pages a workload visits.
+inline constexpr std::array<std::string_view, 6> keys_of_visits{
+    "dataset", "selectivity", "blocks", "stop_after", "write_ratio", "skew"};
 
 // From the one that varies slowest in a sweep to the fastest.
 std::span<const Parameter> parameters();

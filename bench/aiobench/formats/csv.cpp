@@ -1,7 +1,9 @@
 #include "aiobench/formats/csv.hpp"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include <iomanip>
+#include <sstream>
 
 #include "aiobench/formats/json_record.hpp"
 
@@ -15,9 +17,7 @@ std::string csv_field(const Json& value) {
   // A spreadsheet would run a file name that starts like a formula.
   if (text.find_first_of("=+-@\t\r") == 0) text.insert(text.begin(), '\'');
   if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+  return (std::ostringstream() << std::quoted(text, '"', '"')).str();
 }
 
 }  // namespace

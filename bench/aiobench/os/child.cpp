@@ -1,88 +1,55 @@
 #include "aiobench/os/child.hpp"
 
-#include <fcntl.h>
-#include <fmt/format.h>
+#define BOOST_PROCESS_USE_STD_FS
+#include <boost/version.hpp>
+#if BOOST_VERSION >= 108600  // From here on, the plain name may be a library that must be linked.
+#include <boost/process/v1.hpp>
+namespace process = boost::process::v1;
+#else
+#include <boost/process.hpp>
+namespace process = boost::process;
+#endif
 #include <fmt/ranges.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
-#include <csignal>
-#include <utility>
+#include <iterator>
 
-#include "aiobench/base/errors.hpp"
 #include "aiobench/os/interrupt.hpp"
 
 namespace aiobench {
 
-Child::Child(Command command) : name_(fmt::format("{}", fmt::join(command, " "))) {
-  std::array<int, 2> down{};
-  std::array<int, 2> up{};
-  if (::pipe2(down.data(), O_CLOEXEC) != 0 || ::pipe2(up.data(), O_CLOEXEC) != 0) {
-    fail_with_errno(command[0], "make a pipe");
-  }
-  input_.reset(::fdopen(down[1], "w"));
-  output_.reset(::fdopen(up[0], "r"));
+struct Child::Process {
+  process::ipstream output;
+  process::child child;
+};
 
-  std::vector<char*> arguments;
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, down[0], STDIN_FILENO);
-  ::posix_spawn_file_actions_adddup2(&actions, up[1], STDOUT_FILENO);
-  const int error =
-      ::posix_spawnp(&id_, arguments[0], &actions, nullptr, arguments.data(), environ);
-  ::posix_spawn_file_actions_destroy(&actions);
-  ::close(down[0]);
-  ::close(up[1]);
-  errno = error;
-  if (error != 0) fail_with_errno(command[0], "start");
+Child::Child(const Command& command)
+    : name_(fmt::format("{}", fmt::join(command, " "))), process_(std::make_unique<Process>()) {
+  const std::filesystem::path name = command.at(0);
+  std::error_code error;
+  process_->child =
+      process::child(name.has_parent_path() ? name : process::search_path(name),
+                     Command(command.begin() + 1, command.end()), error,
+                     (process::std_in < process::null), (process::std_out > process_->output));
+  if (error) fail("{}: cannot start: {}", command[0], error.message());
 }
 
 Child::~Child() {
-  if (id_ == 0) return;
-  ::kill(id_, SIGINT);
-  input_.reset();
-  output_.reset();
-  wait();
-}
-
-void Child::write(const std::string& text) {
-  if (std::fputs(text.c_str(), input_.get()) < 0 || std::fflush(input_.get()) != 0) {
-    fail("{}: it has ended", name_);
-  }
-}
-
-std::optional<std::string> Child::read_line() {
-  std::string line;
-  for (int c = std::fgetc(output_.get()); c != '\n'; c = std::fgetc(output_.get())) {
-    if (c == EOF) return line.empty() ? std::nullopt : std::optional(line);
-    line += static_cast<char>(c);
-  }
-  return line;
+  std::error_code ignored;
+  if (process_->child.running(ignored)) ::kill(id(), SIGINT);
+  process_->output.pipe().close();
+  process_->child.wait(ignored);
 }
 
 std::string Child::finish() {
-  input_.reset();
-  std::string text;
-  while (const auto line = read_line()) text += *line + '\n';
-  if (wait() == 0) return text;
+  std::string text(std::istreambuf_iterator<char>(process_->output), {});
+  process_->child.wait();
+  if (process_->child.native_exit_code() == 0) return text;
   check_interrupted();
   fail("{}: it failed", name_);
 }
 
-bool Child::has_ended() const {
-  siginfo_t report{};
-  ::waitid(P_PID, static_cast<id_t>(id_), &report, WEXITED | WNOHANG | WNOWAIT);
-  return report.si_pid != 0;
-}
+bool Child::has_ended() const { return !process_->child.running(); }
 
-int Child::wait() {
-  int status = -1;
-  ::waitpid(std::exchange(id_, 0), &status, 0);
-  return status;
-}
+pid_t Child::id() const { return process_->child.id(); }
 
 }  // namespace aiobench

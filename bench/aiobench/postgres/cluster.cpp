@@ -1,11 +1,13 @@
 #include "aiobench/postgres/cluster.hpp"
 
-#include <fmt/format.h>
+#include <fcntl.h>
 #include <fmt/ranges.h>
+#include <libpq-fe.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <fstream>
 #include <iterator>
 #include <sstream>
@@ -14,6 +16,7 @@
 #include "aiobench/base/errors.hpp"
 #include "aiobench/os/interrupt.hpp"
 #include "aiobench/os/page_cache.hpp"
+#include "aiobench/os/scratch_file.hpp"
 
 namespace aiobench {
 namespace {
@@ -22,7 +25,6 @@ namespace fs = std::filesystem;
 
 constexpr uid_t nobody = 65534;
 constexpr std::uint64_t max_pages = 131'072;  // One segment.
-constexpr const char* end_of_answer = "end of the answer";
 
 // Of a million keys.
 std::string one_percent(std::size_t client) {
@@ -30,17 +32,26 @@ std::string one_percent(std::size_t client) {
   return fmt::format("from t where key >= {} and key < {}", first, first + 10'000);
 }
 
-void send(Child& session, const std::string& sql) {
-  session.write(fmt::format("{};\n\\echo {}\n", sql, end_of_answer));
+// The first column of all that the statements which were sent have given.
+std::vector<std::string> receive(PGconn* session) {
+  std::vector<std::string> rows;
+  while (PGresult* result = PQgetResult(session)) {
+    for (int row = 0; row < PQntuples(result); ++row) rows.emplace_back(PQgetvalue(result, row, 0));
+    PQclear(result);
+  }
+  check_interrupted();
+  if (*PQerrorMessage(session) != '\0') fail("PostgreSQL failed: {}", PQerrorMessage(session));
+  return rows;
 }
 
-std::vector<std::string> receive(Child& session, const std::string& sql) {
-  std::vector<std::string> rows;
-  std::optional<std::string> line;
-  while ((line = session.read_line()) && *line != end_of_answer) rows.push_back(*line);
-  check_interrupted();
-  if (!line) fail("PostgreSQL failed at: {}", sql);
-  return rows;
+// Variables such as PGHOSTADDR and PGSERVICE could lead libpq to a cluster that is not ours.
+void forget_postgres_variables() {
+  for (char** entry = environ; *entry != nullptr;) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    const char* before = *entry;
+    if (name.starts_with("PG")) ::unsetenv(name.c_str());
+    if (*entry == before) ++entry;
+  }
 }
 
 // In the order of PlanNode.
@@ -64,6 +75,7 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
   if (!fs::exists(programs_ / "postgres")) fail("{}: no postgres there", installation.string());
   if (pages == 0 || pages > max_pages)
     fail<UsageError>("--size: a scratch table has from 8KiB to 1GiB");
+  forget_postgres_variables();
   version_ = Child({programs_ / "postgres", "--version"}).finish();
   version_ =
       version_.substr(version_.find(") ") + 2, version_.find('\n') - version_.find(") ") - 2);
@@ -93,9 +105,9 @@ Postgres::Postgres(const fs::path& installation, fs::path directory, std::uint64
   // A row takes 432 bytes, so 18 fit in a page. Freezing leaves a scan nothing to write.
   query(
       fmt::format("create table t as select (random() * 1e6)::int as key, repeat('x', 400) as "
-                  "filler from generate_series(1, {}); create index t_key on t (key); "
-                  "vacuum (freeze, analyze) t; checkpoint",
+                  "filler from generate_series(1, {}); create index t_key on t (key)",
                   pages * 18));
+  query("vacuum (freeze, analyze) t");
   table_file_ = directory_ / "data" / query("select pg_relation_filepath('t')").at(0);
   for (const std::string& block :
        query(fmt::format("select (ctid::text::point)[0] {} order by key, ctid", one_percent(0)))) {
@@ -117,11 +129,7 @@ Command Postgres::command(const std::string& program, Command arguments) const {
 }
 
 Command Postgres::as_server(const Command& arguments) const {
-  // Variables such as PGHOSTADDR and PGSERVICE could lead psql to a cluster that is not ours.
-  Command words{"env", "--ignore-environment", "--chdir=" + directory_.string()};
-  for (const char* name : {"PATH", "LD_LIBRARY_PATH"}) {
-    if (const char* value = std::getenv(name)) words.push_back(fmt::format("{}={}", name, value));
-  }
+  Command words{"env", "--chdir=" + directory_.string()};
   if (::geteuid() == 0) {
     words.insert(words.end(), {"setpriv", fmt::format("--reuid={}", nobody),
                                fmt::format("--regid={}", nobody), "--clear-groups"});
@@ -131,7 +139,7 @@ Command Postgres::as_server(const Command& arguments) const {
 }
 
 void Postgres::connect(const Settings& settings, std::uint32_t clients) {
-  // Each process finds the socket through its own working directory, however long that path is.
+  // A socket's path is short, so both ends reach its folder through /proc.
   Command arguments{"-D",
                     "data",
                     "-k",
@@ -151,10 +159,13 @@ void Postgres::connect(const Settings& settings, std::uint32_t clients) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   // A backend that is still leaving when the server stops would log that as fatal.
-  while (sessions_.size() < clients)
-    sessions_.emplace_back(
-        command("psql", {"-XqAt", "-v", "ON_ERROR_STOP=1", "-h", "/proc/self/cwd/data", "-U",
-                         "aiobench", "dbname=postgres options=--log_min_messages=panic"}));
+  const int folder = ::open((directory_ / "data").c_str(), O_PATH | O_CLOEXEC);
+  const std::string address =
+      fmt::format("host={} user=aiobench dbname=postgres options=--log_min_messages=panic",
+                  path_of_descriptor(folder).string());
+  while (sessions_.size() < clients) sessions_.emplace_back(PQconnectdb(address.c_str()), PQfinish);
+  ::close(folder);
+  for (const Session& session : sessions_) receive(session.get());
 }
 
 void Postgres::start(const Settings& settings, std::uint32_t clients) {
@@ -197,20 +208,18 @@ Postgres::Timing Postgres::time(PlanNode scan) {
   std::string switches;
   for (std::size_t i = 0; i < plan_switches.size(); ++i)
     switches += fmt::format("set enable_{} = {};", plan_switches[i], i == wanted);
-  for (Child& session : sessions_) {
-    send(session, switches);
-    receive(session, switches);
+  for (const Session& session : sessions_) {
+    PQsendQuery(session.get(), switches.c_str());
+    receive(session.get());
   }
-  const auto query_of = [](std::size_t client) {
-    return "explain (analyze, timing off) select * " + one_percent(client);
-  };
   const Seconds cpu_before = cpu_time();
-  for (std::size_t client = 0; client < sessions_.size(); ++client)
-    send(sessions_[client], query_of(client));
+  for (std::size_t client = 0; client < sessions_.size(); ++client) {
+    PQsendQuery(sessions_[client].get(),
+                ("explain (analyze, timing off) select * " + one_percent(client)).c_str());
+  }
   double milliseconds = 0;
   for (std::size_t client = 0; client < sessions_.size(); ++client) {
-    const std::string plan =
-        fmt::format("{}", fmt::join(receive(sessions_[client], query_of(client)), "\n"));
+    const std::string plan = fmt::format("{}", fmt::join(receive(sessions_[client].get()), "\n"));
     const bool has_the_rows =
         client > 0 ||
         plan.find(fmt::format("actual rows={}.", matches_.size())) != std::string::npos;
@@ -226,8 +235,8 @@ Postgres::Timing Postgres::time(PlanNode scan) {
 }
 
 std::vector<std::string> Postgres::query(const std::string& sql) {
-  send(sessions_.at(0), sql);
-  return receive(sessions_[0], sql);
+  PQsendQuery(sessions_.at(0).get(), sql.c_str());
+  return receive(sessions_[0].get());
 }
 
 }  // namespace aiobench

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -13,6 +13,8 @@
 #include "aiobench/measure/timing.hpp"
 #include "aiobench/os/child.hpp"
 #include "aiobench/workloads/common/access_pattern.hpp"
+
+struct pg_conn;
 
 namespace aiobench {
 
@@ -30,7 +32,7 @@ class Postgres {
   };
 
   // Makes a table of `pages` pages, of 18 rows each with a uniform key, in the empty `directory`.
-  // As root, it runs the server as nobody.
+  // As root, it runs the server as nobody. It removes the PG variables from the environment.
   Postgres(const std::filesystem::path& installation, std::filesystem::path directory,
            std::uint64_t pages);
 
@@ -65,6 +67,8 @@ class Postgres {
   [[nodiscard]] Command command(const std::string& program, Command arguments) const;
 
  private:
+  using Session = std::unique_ptr<pg_conn, void (*)(pg_conn*)>;
+
   [[nodiscard]] Command as_server(const Command& arguments) const;
   [[nodiscard]] Seconds cpu_time() const;
   void connect(const Settings& settings, std::uint32_t clients);
@@ -78,7 +82,7 @@ class Postgres {
   bool had_huge_pages_ = false;
   BlockList matches_;
   std::optional<Child> server_;
-  std::deque<Child> sessions_;
+  std::vector<Session> sessions_;
 };
 
 }  // namespace aiobench

@@ -27,10 +27,6 @@ std::size_t failures_in(const ResultSet& set) {
   return failures;
 }
 
-Points all_points(const ResultSet& set) {
-  return set.where([](const Config& /*config*/) { return true; });
-}
-
 std::vector<Level> only_in(const Points& these, const Points& others, std::string_view key) {
   std::vector<Level> only;
   std::ranges::set_difference(levels_of(these, key), levels_of(others, key),
@@ -40,10 +36,9 @@ std::vector<Level> only_in(const Points& these, const Points& others, std::strin
 
 // Empty if the two did the same work, so that their times can be compared.
 std::string difference_in_work(const Point& a, const Point& b) {
-  for (const std::string_view key :
-       {"dataset", "selectivity", "blocks", "stop_after", "write_ratio", "skew", "work"}) {
-    const bool matters = key == "work" || a.config.workload->uses(key);
-    if (matters && a.level(key) != b.level(key))
+  if (a.level("work") != b.level("work")) return "their --work differs";
+  for (const std::string_view key : keys_of_visits) {
+    if (a.config.workload->uses(key) && a.level(key) != b.level(key))
       return fmt::format("their {} differs", flag_of(key));
   }
   // Releases before 0.3 did not save it.
@@ -67,8 +62,8 @@ Changes::Changes(const ResultSet& before, const ResultSet& after) : before_(befo
   if (before.points.empty()) return;
   std::map<std::string_view, std::pair<Level, Level>> replaced;
   for (const auto& [key, level] : before.points[0].levels) {
-    const std::vector<Level> gone = only_in(all_points(before), all_points(after), key);
-    const std::vector<Level> come = only_in(all_points(after), all_points(before), key);
+    const std::vector<Level> gone = only_in(before.all(), after.all(), key);
+    const std::vector<Level> come = only_in(after.all(), before.all(), key);
     if (gone.size() == 1 && come.size() == 1 && key != "scan") replaced[key] = {gone[0], come[0]};
   }
   std::map<std::pair<Levels, double>, const Point*> later;
@@ -88,20 +83,13 @@ Changes::Changes(const ResultSet& before, const ResultSet& after) : before_(befo
   }
 }
 
-Comparison Changes::compare_matches(std::span<const Match> matches, std::size_t comparisons) const {
-  std::vector<PairedTimes> settings;
-  bool is_doubtful =
-      before_.provenance.conditions.is_busy() || after_.provenance.conditions.is_busy();
-  for (const auto& [before, after] : matches) {
-    settings.push_back({after->times, before->times});
-    is_doubtful |= took_any_cache(*before) || took_any_cache(*after);
-  }
-  return compare(settings, {comparisons, std::max(before_.looks, after_.looks),
-                            is_doubtful ? doubtful_drift : margin});
-}
-
 Comparison Changes::compare_row(const Match& match) const {
-  return compare_matches(std::span(&match, 1), matches_.size());
+  const bool is_doubtful = before_.provenance.conditions.is_busy() ||
+                           after_.provenance.conditions.is_busy() ||
+                           took_any_cache(*match.before) || took_any_cache(*match.after);
+  return compare(std::array{PairedTimes{match.after->times, match.before->times}},
+                 {matches_.size(), std::max(before_.looks, after_.looks),
+                  is_doubtful ? doubtful_drift : margin});
 }
 
 bool Changes::has_regression() const {
@@ -112,7 +100,6 @@ bool Changes::has_regression() const {
 }
 
 std::string Changes::obstacle() const {
-  if (!matches_.empty()) return {};
   if (!refusal_.empty())
     return fmt::format("{} and {} did different work, so their times cannot be compared: {}",
                        before_.name, after_.name, refusal_);
@@ -122,8 +109,8 @@ std::string Changes::obstacle() const {
       before_.name, after_.name);
 }
 
-std::string Changes::table() const {
-  if (matches_.empty()) fail("{}", obstacle());
+std::string Changes::text() const {
+  if (matches_.empty()) return obstacle();
   std::vector<Cells> rows(matches_.size() + 1);
   std::vector<std::string_view> keys{"file"};
   for (const Parameter& parameter : parameters()) {

@@ -16,11 +16,10 @@ class Changes {
   // they did the same work.
   Changes(const ResultSet& before, const ResultSet& after);
 
-  // Why there is no match, or empty.
-  [[nodiscard]] std::string obstacle() const;
+  [[nodiscard]] bool has_matches() const { return !matches_.empty(); }
 
-  // A row for each match. Throws if there is none.
-  [[nodiscard]] std::string table() const;
+  // A table with a row for each match, or why there is none.
+  [[nodiscard]] std::string text() const;
   // Whether a row is really slower, or more configurations failed.
   [[nodiscard]] bool has_regression() const;
 
@@ -30,9 +29,8 @@ class Changes {
     const Point* after;
   };
 
-  [[nodiscard]] Comparison compare_matches(std::span<const Match> matches,
-                                           std::size_t comparisons) const;
   [[nodiscard]] Comparison compare_row(const Match& match) const;
+  [[nodiscard]] std::string obstacle() const;
   [[nodiscard]] std::string notes_on(const ResultSet& set) const;
 
   const ResultSet& before_;

@@ -24,9 +24,6 @@ constexpr std::array speed_keys{
 constexpr std::array safety_keys{"checksum"sv, "repair"sv, "commit_sync"sv, "checkpoint_every"sv,
                                  "checkpoint_rate"sv};
 
-constexpr std::array work_keys{"clients"sv, "selectivity"sv, "dataset"sv, "blocks"sv,
-                               "stop_after"sv};
-
 // More of these costs memory or depth, so the least that is enough is advised.
 constexpr std::array costly_keys{"io_concurrency"sv, "prealloc"sv, "work_mem"sv, "pool"sv};
 
@@ -67,9 +64,8 @@ Per unit_of(const Points& points, std::string_view key) {
     return is_stream ? Per::byte : Per::run;
   }
   const auto has_pages = [](const Point* point) { return point->pages > 0; };
-  return std::ranges::count(work_keys, key) > 0 && std::ranges::all_of(points, has_pages)
-             ? Per::visit
-             : Per::run;
+  const bool changes_visits = key == "clients" || std::ranges::count(keys_of_visits, key) > 0;
+  return changes_visits && std::ranges::all_of(points, has_pages) ? Per::visit : Per::run;
 }
 
 // Nothing unless two of its values were run with the same other settings.

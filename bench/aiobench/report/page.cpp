@@ -95,8 +95,7 @@ std::string findings_part(std::span<const ResultSet> sets) {
     const Changes between(sets[0], later);
     if (!later.curve)
       changes +=
-          fmt::format("<h3>The files compared</h3>\n<pre>{}</pre>\n",
-                      escaped(between.obstacle().empty() ? between.table() : between.obstacle()));
+          fmt::format("<h3>The files compared</h3>\n<pre>{}</pre>\n", escaped(between.text()));
   }
   const int heading = sets.size() > 1 ? 4 : 3;
   std::string html;

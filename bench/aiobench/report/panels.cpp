@@ -264,7 +264,7 @@ void add_latencies(Section& section, const ResultSet& set) {
   constexpr std::size_t most_ticks = 12;
   constexpr std::array<std::uint32_t, most_lines> colours{0x0072B2, 0xD55E00, 0x009E73,
                                                           0xA0457D, 0xE69F00, 0x56B4E9};
-  Points runs = set.where([](const Config& /*config*/) { return true; });
+  Points runs = set.all();
   std::erase_if(runs, [](const Point* point) { return point->p99_us_by_start.empty(); });
   std::set<double> all_starts;
   for (const Point* run : runs) {

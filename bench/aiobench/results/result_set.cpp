@@ -82,12 +82,10 @@ RankedLevels rank_levels(const Points& points, std::string_view key, std::size_t
   return {levels, rank(levels.size(), looks, times_of)};
 }
 
-Points ResultSet::where(const std::function<bool(const Config&)>& is_wanted) const {
-  Points wanted;
-  for (const Point& point : points) {
-    if (is_wanted(point.config)) wanted.push_back(&point);
-  }
-  return wanted;
+Points ResultSet::all() const {
+  Points each;
+  for (const Point& point : points) each.push_back(&point);
+  return each;
 }
 
 std::vector<Point> points_of(std::span<const Result> results) {

@@ -85,8 +85,7 @@ struct Provenance {
 
 // The results of one command.
 struct ResultSet {
-  // Those for whose configuration `is_wanted` holds.
-  [[nodiscard]] Points where(const std::function<bool(const Config&)>& is_wanted) const;
+  [[nodiscard]] Points all() const;
 
   std::string name{};
   Provenance provenance{};

@@ -31,10 +31,6 @@ std::vector<std::string> words_in(std::string_view name) {
   return words;
 }
 
-bool is_any(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::count(words, word) > 0;
-}
-
 std::optional<std::uint64_t> unit_named(const std::string& word, std::uint64_t page_bytes) {
   if (is_any(word, {"byte", "bytes", "nbytes"})) return 1;
   if (is_any(word, {"kilobytes", "kbytes"})) return 1024;

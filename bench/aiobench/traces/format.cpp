@@ -66,6 +66,10 @@ std::uint64_t number_in(std::string_view text, std::string_view what, std::uint6
   return *number * unit;
 }
 
+bool is_any(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::ranges::count(words, word) > 0;
+}
+
 bool has_digit(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char c) { return std::isdigit(c) != 0; });
 }

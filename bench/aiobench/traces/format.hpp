@@ -54,6 +54,7 @@ std::string_view take_last_word(std::string_view& line);
 // Throws unless the text is a whole number, and its product with `unit` is one too.
 std::uint64_t number_in(std::string_view text, std::string_view what, std::uint64_t unit = 1);
 
+bool is_any(std::string_view word, std::initializer_list<std::string_view> words);
 bool has_digit(std::string_view text);
 
 // Whether it begins with #, and not with a spreadsheet's error value such as #N/A.

@@ -13,7 +13,7 @@
 namespace aiobench {
 namespace {
 
-using Fields = std::vector<std::string_view>;
+using Fields = std::vector<std::string>;
 
 struct Layout {
   std::string_view name;
@@ -44,35 +44,37 @@ char separator_in(std::string_view line) {
 
 // Without their quotes and padding, and without empty ones at the end.
 void split(std::string_view line, char separator, Fields& fields) {
-  fields.clear();
+  fields.assign(1, {});
   bool is_quoted = false;
-  std::size_t start = 0;
-  for (std::size_t i = 0; i <= line.size(); ++i) {
-    if (i < line.size() && line[i] == '"') is_quoted = !is_quoted;
-    if (i < line.size() && (is_quoted || line[i] != separator)) continue;
-    if (i > start || separator != ' ')
-      fields.push_back(trim(line.substr(start, i - start), " \t\""));
-    start = i + 1;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (line[i] == separator && !is_quoted) {
+      fields.emplace_back();
+    } else if (line[i] != '"' || (is_quoted && line.substr(i + 1).starts_with('"'))) {
+      fields.back() += line[i];
+      i += line[i] == '"' ? 1U : 0U;  // Between quotes, two of them stand for one.
+    } else {
+      is_quoted = !is_quoted;
+    }
   }
+  for (std::string& field : fields) field = trim(field);
+  if (separator == ' ') std::erase(fields, "");
   while (!fields.empty() && fields.back().empty()) fields.pop_back();
 }
 
 // The numbers are 0 and 1 as in Tencent's traces, and SCSI's codes in hexadecimal.
 std::optional<Operation> operation_named(std::string_view text, bool is_write_flag) {
   const std::string word = lower_case(text);
-  const auto is_any = [&](std::initializer_list<std::string_view> words) {
-    return std::ranges::count(words, word) > 0;
-  };
-  if (is_write_flag && is_any({"t", "true", "f", "false"}))
+  if (is_write_flag && is_any(word, {"t", "true", "f", "false"}))
     return word[0] == 't' ? Operation::write : Operation::read;
-  if (is_any({"r", "read", "rs", "ra", "rm", "0", "28", "88", "a8"})) return Operation::read;
-  if (is_any({"w", "write", "ws", "wm", "1", "2a", "8a", "aa"})) return Operation::write;
-  if (is_any({"d", "discard", "t", "trim", "f", "flush", "sync", "35"})) return Operation::other;
+  if (is_any(word, {"r", "read", "rs", "ra", "rm", "0", "28", "88", "a8"})) return Operation::read;
+  if (is_any(word, {"w", "write", "ws", "wm", "1", "2a", "8a", "aa"})) return Operation::write;
+  if (is_any(word, {"d", "discard", "t", "trim", "f", "flush", "sync", "35"}))
+    return Operation::other;
   return std::nullopt;
 }
 
 bool fits(const Layout& layout, const Fields& row) {
-  const auto field = [&](std::size_t column) { return row[column - 1]; };
+  const auto field = [&](std::size_t column) -> std::string_view { return row[column - 1]; };
   return row.size() >= layout.fields && (layout.host > 0 || row.size() < 7) &&
          !has_digit(field(layout.columns.op)) && operation_named(field(layout.columns.op), false) &&
          parse_count(field(layout.columns.offset)) && parse_count(field(layout.columns.size)) &&
@@ -95,6 +97,7 @@ struct Beginning {
 
   std::string_view sample{};  // The first row.
   char separator = ' ';
+  Fields row{};  // Its cells.
   Fields header{};
   std::size_t lines_to_skip = 0;  // A spreadsheet's "sep=," and the titles above the header.
 };
@@ -107,7 +110,7 @@ Beginning Beginning::of(Head head) {
   Beginning found{.sample = first == head.end() ? head.back() : *first};  // It may have no rows.
   const bool names_separator = head[0].starts_with("sep=") && head[0].size() == 5;
   found.separator = names_separator ? head[0].back() : separator_in(found.sample);
-  Fields row;
+  Fields& row = found.row;
   split(found.sample, found.separator, row);
   found.lines_to_skip = names_separator ? 1 : 0;
 
@@ -227,9 +230,7 @@ class Table {
     const std::uint64_t bytes =
         size == 0 ? 1 : bytes_in(field(size), separator_, "size", layout_.size_unit_bytes);
     builder_.add(file_, *operation,
-                 bytes_in(field(columns.offset), separator_, "offset",
-                          builder_.options.unit_bytes.value_or(layout_.unit_bytes)),
-                 bytes);
+                 bytes_in(field(columns.offset), separator_, "offset", layout_.unit_bytes), bytes);
   }
 
  private:
@@ -273,8 +274,7 @@ std::optional<TraceColumns> TraceColumns::parse(std::string_view text) {
 
 LineReader table_reader(Head head, TraceBuilder& builder) {
   const Beginning beginning = Beginning::of(head);
-  Fields row;
-  split(beginning.sample, beginning.separator, row);
+  const Fields& row = beginning.row;
   const TraceOptions& options = builder.options;
   // A lone column is a list, unless its name says that it does not count pages.
   const bool is_list = row.size() < 2 && !options.columns &&
@@ -289,8 +289,9 @@ LineReader table_reader(Head head, TraceBuilder& builder) {
     builder.trace.format = named->name;
     return Table(builder, *named, beginning);
   }
-  for (const Layout& layout : public_layouts) {
+  for (Layout layout : public_layouts) {
     if (!fits(layout, row) || beginning.header.size() >= layout.fields) continue;
+    layout.unit_bytes = options.unit_bytes.value_or(layout.unit_bytes);
     builder.trace.format = layout.name;
     builder.add_caveat("if that is not its layout, name its columns with --trace-columns");
     return Table(builder, layout, beginning);

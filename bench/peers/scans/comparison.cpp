@@ -15,9 +15,9 @@
 #include "aiobench/workloads/common/page_contents.hpp"
 #include "aiobench/workloads/registry.hpp"
 #include "peers/fio.hpp"
+#include "peers/report.hpp"
 #include "peers/scans/c_lookups.hpp"
 #include "peers/scans/plain_loops.hpp"
-#include "peers/targets.hpp"
 #include "peers/threads/fixtures.hpp"
 
 namespace peers {
@@ -43,10 +43,7 @@ class ScanBench {
 
   [[nodiscard]] const DataFile& data() const { return data_; }
 
-  [[nodiscard]] std::vector<Cost> medians(const std::string& title,
-                                          const std::vector<Trial>& trials) const {
-    return medians_of(trials, settings_.rounds, title);
-  }
+  [[nodiscard]] unsigned rounds() const { return settings_.rounds; }
 
   // A run of aiobench. Of a spill, only the reading counts.
   Trial workload(const Config& config) {
@@ -83,7 +80,7 @@ class ScanBench {
   DataFile data_;
 };
 
-Cost best_of_fio(std::span<const Cost> costs) {
+Costs best_of_fio(std::span<const Costs> costs) {
   return std::ranges::min(costs.last(fio_settings.size()), {}, &Cost::wall_ns);
 }
 
@@ -136,8 +133,8 @@ Rows time_buffered(ScanBench& bench) {
   }
   const std::string heading =
       "A cold buffered sequential scan, against the better loop of 128 KiB preads";
-  const std::vector<Cost> costs = bench.medians(heading, trials);
-  const Cost loop = std::ranges::min(std::span(costs).last(2), {}, &Cost::wall_ns);
+  const std::vector<Costs> costs = costs_of(trials, bench.rounds(), heading);
+  const Costs loop = std::ranges::min(std::span(costs).last(2), {}, &Cost::wall_ns);
   Rows rows;
   for (std::size_t i = 0; i < methods.size(); ++i) {
     const std::string name(to_string(methods[i]));
@@ -193,11 +190,11 @@ Rows time_direct(ScanBench& bench) {
                             bare_ring(path, blocks, small_page_bytes, memory.bytes())};
   bench.add_fio(trials, blocks, small_page_bytes);
   const std::string heading = "A cold direct random stream of 4 KiB pages, under io_uring";
-  const std::vector<Cost> costs = bench.medians(heading, trials);
+  const std::vector<Costs> costs = costs_of(trials, bench.rounds(), heading);
   return {{heading, "speed, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.97},
           {heading, "speed, of a bare ring's", costs[0], costs[1], Ratio::rate},
           {heading, "CPU, of a bare ring's", costs[0], costs[1], Ratio::cpu, 1.2},
-          {heading, "consumer's share of CPU", median_of(of_consumer), costs[0], Ratio::cpu, 0.2}};
+          {heading, "consumer's share of CPU", Costs::of(of_consumer), costs[0], Ratio::cpu, 0.2}};
 }
 
 // Each batch ends before the next begins, as the steps of a graph search do.
@@ -236,10 +233,11 @@ Rows time_batches(ScanBench& bench) {
   };
   const std::string heading =
       "Batches of 32 cold direct pages of 4 KiB, against a bare ring's time";
-  const std::vector<Cost> costs = bench.medians(
-      heading,
-      {in_batches([&](Batch batch) { ring.read(batch, small_page_bytes, memory.bytes()); }),
-       in_batches(prefetch), stream(true), stream(false)});
+  const std::vector<Costs> costs = costs_of(
+      std::vector<Trial>{
+          in_batches([&](Batch batch) { ring.read(batch, small_page_bytes, memory.bytes()); }),
+          in_batches(prefetch), stream(true), stream(false)},
+      bench.rounds(), heading);
   return {{heading, "prefetch", costs[1], costs[0], Ratio::time, 1.25},
           {heading, "a stream with all_needed", costs[2], costs[0], Ratio::time, 1.25},
           {heading, "a stream without", costs[3], costs[0], Ratio::time}};
@@ -249,7 +247,8 @@ TargetRow compare_with_sync(ScanBench& bench, Config config, TargetRow row) {
   const Trial under_sync = bench.workload(config);
   config.method = Method::worker;
   config.workers = 3;
-  const std::vector<Cost> costs = bench.medians(row.name, {bench.workload(config), under_sync});
+  const std::vector<Costs> costs =
+      costs_of(std::vector<Trial>{bench.workload(config), under_sync}, bench.rounds(), row.name);
   row.ours = costs[0];
   row.base = costs[1];
   return row;
@@ -304,7 +303,7 @@ Rows time_lookups(ScanBench& bench) {
   bench.add_fio(trials, blocks, config.block_bytes);
   const std::string heading =
       "The speed of 256 look-ups on one thread, cold and direct; only pageio verifies";
-  const std::vector<Cost> costs = bench.medians(heading, trials);
+  const std::vector<Costs> costs = costs_of(trials, bench.rounds(), heading);
   return {{heading, "Asio, of fio's best", costs[0], best_of_fio(costs), Ratio::rate, 0.95},
           {heading, "C, of fio's best", costs[1], best_of_fio(costs), Ratio::rate, 0.95},
           {heading, "Asio, of a bare ring's", costs[0], costs[2], Ratio::rate},
@@ -322,7 +321,8 @@ Rows time_tapes(ScanBench& bench) {
                              .direct = direct,
                              .tapes = tapes});
     };
-    const std::vector<Cost> costs = bench.medians(heading, {spill(64), spill(1)});
+    const std::vector<Costs> costs =
+        costs_of(std::vector<Trial>{spill(64), spill(1)}, bench.rounds(), heading);
     rows.push_back({heading, direct ? "direct" : "buffered", costs[0], costs[1], Ratio::rate, 0.9});
   }
   return rows;

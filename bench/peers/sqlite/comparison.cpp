@@ -42,7 +42,7 @@ Figures time_contenders(const Settings& settings, const Workload& workload,
   }
   const unsigned rounds =
       workload.is_slow && !is_named(settings, workload.name) ? 1 : settings.rounds;
-  const std::vector<Cost> medians = medians_of(trials, rounds, title);
+  const std::vector<Costs> costs = costs_of(trials, rounds, title);
 
   Figures figures{&workload, database.name, workload.target, rounds, outcomes[0][0].operations, {}};
   for (std::size_t index = 0; index < runners.size(); ++index) {
@@ -50,7 +50,7 @@ Figures time_contenders(const Settings& settings, const Workload& workload,
       aiobench::fail("{}: the results of {} differ from those of {}", title, runners[index]->name,
                      runners[0]->name);
     }
-    figures.each.push_back({runners[index], medians[index], outcomes[index].back().bytes_read});
+    figures.each.push_back({runners[index], costs[index], outcomes[index].back().bytes_read});
   }
   return figures;
 }

@@ -13,7 +13,7 @@ namespace peers::sqlite {
 
 struct Figure {
   const Contender* contender;
-  Cost median;
+  Costs costs;
   std::optional<std::uint64_t> bytes_read;  // In the last round.
 };
 

@@ -47,9 +47,9 @@ class Bench {
     return [=, this](std::uint64_t seed) { return time(threads, pool, seed, run_batch); };
   }
 
-  [[nodiscard]] std::vector<Cost> medians(const std::string& title,
-                                          std::span<const Trial> trials) const {
-    return medians_of(trials, settings.rounds, title);
+  [[nodiscard]] std::vector<Costs> costs(const std::string& title,
+                                         std::span<const Trial> trials) const {
+    return costs_of(trials, settings.rounds, title);
   }
 
   const ThreadSettings& settings;

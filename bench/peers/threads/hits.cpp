@@ -55,7 +55,7 @@ struct HitRows {
     const auto on = [&](unsigned threads, auto access) {
       return hit_trial<Visits::independent>(bench, threads, 1, access);
     };
-    const std::vector<Cost> costs = bench.medians(
+    const std::vector<Costs> costs = bench.costs(
         heading, std::array{on(2, Optimistic{file}), on(1, Optimistic{file}), on(2, Latched{file}),
                             on(1, Latched{file}), on(2, array), on(1, array)});
     rows.push_back({heading, "optimistic", costs[0], costs[1], Ratio::rate, min_root_speedup});
@@ -68,8 +68,8 @@ struct HitRows {
     const auto by = [&](auto access) {
       return hit_trial<visits>(bench, 1, file.block_count(), access);
     };
-    const std::vector<Cost> costs =
-        bench.medians(heading, std::array{by(array), by(Optimistic{file}), by(Latched{file})});
+    const std::vector<Costs> costs =
+        bench.costs(heading, std::array{by(array), by(Optimistic{file}), by(Latched{file})});
     rows.push_back({heading, "optimistic", costs[1], costs[0], Ratio::time, target});
     rows.push_back({heading, "latched", costs[2], costs[0], Ratio::time});
   }

@@ -48,8 +48,8 @@ std::vector<PooledFile> open_each_method(const Bench& bench, const RandomFile& d
 }
 
 // The first cost is that of pread, and the others are those of the pools.
-std::vector<Cost> time_readers(const Bench& bench, const RandomFile& data, const MissKind& kind,
-                               std::span<const PooledFile> pools, unsigned threads) {
+std::vector<Costs> time_readers(const Bench& bench, const RandomFile& data, const MissKind& kind,
+                                std::span<const PooledFile> pools, unsigned threads) {
   // The reads fill as much memory as a pool has, in turn, and so find the CPU's caches as cold.
   const std::uint64_t share = frames_for(data) / threads;
   const MappedPages memory(share * threads);
@@ -68,7 +68,7 @@ std::vector<Cost> time_readers(const Bench& bench, const RandomFile& data, const
     for (Trial& trial : trials)
       trial = keeping_cached(bench, data, [&] { aiobench::PageCache(data.path()).load(); }, trial);
   }
-  return bench.medians(fmt::format("{} on {} threads", kind.name, threads), trials);
+  return bench.costs(fmt::format("{} on {} threads", kind.name, threads), trials);
 }
 
 void add_miss_rows(std::vector<TargetRow>& rows, const Bench& bench, const RandomFile& data,
@@ -77,7 +77,7 @@ void add_miss_rows(std::vector<TargetRow>& rows, const Bench& bench, const Rando
   if (pools.empty()) return;
   std::vector<TargetRow> cpu_rows;
   for (const unsigned threads : kind.thread_counts) {
-    const std::vector<Cost> costs = time_readers(bench, data, kind, pools, threads);
+    const std::vector<Costs> costs = time_readers(bench, data, kind, pools, threads);
     for (std::size_t index = 0; index < pools.size(); ++index) {
       const auto row = [&](const char* figure, Ratio ratio, std::optional<double> target) {
         return TargetRow{

@@ -107,7 +107,7 @@ struct MixedContender {
 
   std::string name;
   std::function<Trial(unsigned threads)> trial;
-  std::vector<Cost> costs;  // For each of `mixed_thread_counts`.
+  std::vector<Costs> costs;  // For each of `mixed_thread_counts`.
 };
 
 template <class Figure>
@@ -142,8 +142,8 @@ std::string compare_mixed_loads(const Bench& bench) {
     std::vector<Trial> trials;
     trials.reserve(contenders.size());
     for (const MixedContender& contender : contenders) trials.push_back(contender.trial(threads));
-    const std::vector<Cost> costs =
-        bench.medians(fmt::format("the mixed load on {} threads", threads), trials);
+    const std::vector<Costs> costs =
+        bench.costs(fmt::format("the mixed load on {} threads", threads), trials);
     for (std::size_t index = 0; index < costs.size(); ++index)
       contenders[index].costs.push_back(costs[index]);
   }
@@ -155,9 +155,9 @@ std::string compare_mixed_loads(const Bench& bench) {
       aiobench::format_size(pages * small_page_bytes), aiobench::format_share(settings.write_ratio),
       settings.skew,
       table_of(contenders, "Thousand operations a second, on threads",
-               [](Cost cost) { return 1e6 / cost.wall_ns; }),
+               [](const Cost& cost) { return 1e6 / cost.wall_ns; }),
       table_of(contenders, "CPU ns an operation, on threads",
-               [](Cost cost) { return cost.cpu_ns; }));
+               [](const Cost& cost) { return cost.cpu_ns; }));
 }
 
 }  // namespace peers

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "peers/targets.hpp"
+#include "peers/report.hpp"
 #include "peers/threads/bench.hpp"
 
 namespace peers {
