@@ -44,7 +44,7 @@ void Sweep::judge_stretch() {
                         ? 4 * near_reads_ >= 3 * pages && 32 * stray_reads_ <= near_reads_
                         : (is_on() ? 8 : 5) * near_reads_ >= pages;
   if (!pays) stop();
-  if (pays && !is_on() && 3 * near_reads_ < pages) {
+  if (pays && !is_on() && !cache_.is_direct && 4 * near_reads_ < 3 * pages) {
     mode_ = Mode::left_to_kernel;
     next_ = front_;
     left_at_ = std::chrono::steady_clock::now();

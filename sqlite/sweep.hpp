@@ -4,7 +4,7 @@
 // the kernel that they form a run. A stream over all of them moves several times as many bytes in
 // the same time, and needs no look at the trees.
 //
-// But if SQLite wants few of them, copying the others takes longer than a prompt device does. Its
+// But if SQLite wants only some, copying the others takes longer than a prompt device does. Its
 // own reads then keep the kernel's read-ahead going, as under the stock VFS, unless that is slow.
 #pragma once
 
