@@ -38,16 +38,16 @@ Reader::Reader(std::shared_ptr<const Cache> cache, std::span<const PageNumber> e
 pageio::ReadGuard Reader::read(pageio::BlockNumber block) try {
   const auto number = static_cast<PageNumber>(block + 1);
   pageio::ReadGuard page;
+  // Reading ahead gains nothing while the kernel has the pages, and costs as much as their misses.
+  const bool is_cold = cache_->is_direct || cold_misses_left_ > 0 || !predictor_.is_idle();
   const bool was_sweeping = sweep_.is_on();
-  if (was_sweeping) sweep_.before_read(block);
+  if (was_sweeping) sweep_.before_read(block, is_cold);
   if (std::optional<pageio::Pin> pin = cache_->file.try_pin(block)) page = std::move(*pin).read();
   const bool is_hit = static_cast<bool>(page);
   if (!is_hit && sweep_.is_left_to_kernel()) return page;
-  if (!is_hit || !predictor_.is_idle()) sweep_.before_read(block);
+  if (!is_hit || !predictor_.is_idle()) sweep_.before_read(block, is_cold);
   if (sweep_.is_on() && !was_sweeping) predictor_.end_runs();
 
-  // Reading ahead gains nothing while the kernel has the pages, and costs as much as their misses.
-  const bool is_cold = cache_->is_direct || cold_misses_left_ > 0;
   const bool predicts = !sweep_.is_on() && (!predictor_.is_idle() || (!is_hit && is_cold));
   if (predicts) predictor_.before_read(number, is_hit);
   looked_at_.release();

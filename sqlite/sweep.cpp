@@ -18,7 +18,7 @@ constexpr double least_bytes_per_second = 200e6;
 }  // namespace
 
 // SQLite asks again for a copy of a page that it could not have in place.
-void Sweep::before_read(pageio::BlockNumber block) {
+void Sweep::before_read(pageio::BlockNumber block, bool is_cold) {
   if (std::exchange(last_, block) == block) return;
   if (block + near_pages < front_ || block > front_ + near_pages) {
     if (++stray_reads_ <= near_reads_ + (is_on() ? burst_pages : 0)) return;
@@ -27,7 +27,7 @@ void Sweep::before_read(pageio::BlockNumber block) {
   }
   ++near_reads_;
   front_ = std::max(front_, block);
-  if (front_ - first_ >= stretch_pages) judge_stretch();
+  if (front_ - first_ >= stretch_pages) judge_stretch(is_cold);
   for (; mode_ == Mode::streaming && next_ <= block; ++next_) {
     const std::uint64_t misses = stream_.stats().misses;
     const auto page = stream_.next();
@@ -38,14 +38,14 @@ void Sweep::before_read(pageio::BlockNumber block) {
 
 // A stray page of a buffered file has mostly been swept before, and is in the kernel's page cache.
 // With direct I/O it is a wait for the device, and no page that is read in vain comes for free.
-void Sweep::judge_stretch() {
+void Sweep::judge_stretch(bool is_cold) {
   const std::uint64_t pages = front_ - first_;
   const bool pays = cache_.is_direct
                         ? 4 * near_reads_ >= 3 * pages && 32 * stray_reads_ <= near_reads_
                         : (is_on() ? 8 : 5) * near_reads_ >= pages;
   if (!pays) stop();
-  if (pays && !is_on() && !cache_.is_direct && 4 * near_reads_ < 3 * pages) {
-    mode_ = Mode::left_to_kernel;
+  if (pays && !is_on() && 4 * near_reads_ < 3 * pages) {
+    if (is_cold) mode_ = Mode::left_to_kernel;  // Else plain misses bring in just what is wanted.
     next_ = front_;
     left_at_ = std::chrono::steady_clock::now();
   } else if (pays && (!is_on() || (is_left_to_kernel() && is_kernel_slow()))) {

@@ -24,7 +24,8 @@ class Sweep {
   [[nodiscard]] bool is_on() const { return mode_ != Mode::off; }
   [[nodiscard]] bool is_left_to_kernel() const { return mode_ == Mode::left_to_kernel; }
   // Call it before each read while it is on, and otherwise before each that is not a plain hit.
-  void before_read(pageio::BlockNumber block);
+  // `is_cold` says that recent reads have needed the device.
+  void before_read(pageio::BlockNumber block, bool is_cold);
   void stop();
 
  private:
@@ -33,7 +34,7 @@ class Sweep {
   [[nodiscard]] bool is_kernel_slow() const;
   void start_stream();
   void begin_stretch(pageio::BlockNumber block);
-  void judge_stretch();
+  void judge_stretch(bool is_cold);
 
   const Cache& cache_;
   Mode mode_ = Mode::off;
