@@ -65,7 +65,7 @@ TEST(Findings, CompareTheBestMethodWithEachOther) {
 TEST(Findings, ResultsWithoutTheirRunsAreTooNoisyForAdvice) {
   EXPECT_THAT(answer_about({result(6, {{"method", "sync"}, {"run_seconds", nullptr}}),
                             result(1, {{"method", "io_uring"}})}),
-              ElementsAre(testing::EndsWith("too noisy to show that it matters.")));
+              ElementsAre(testing::EndsWith("too noisy to show it.")));
 }
 
 TEST(Findings, RandomRequestsAreRankedByRateAndSequentialOnesByBandwidth) {

@@ -105,7 +105,7 @@ TEST_F(Tool, EveryStudyIsNarrowedByFlagsAndCanBeReported) {
     EXPECT_EQ(results.size(), count) << flags;
     if (results.back()["status"] == "skipped") continue;
     EXPECT_EQ(run.status, 0) << run.err;
-    EXPECT_THAT(run.out, testing::StartsWith("Use the default --"));
+    EXPECT_THAT(run.out, HasSubstr(" seems the best on "));
     EXPECT_EQ(aiobench("report r.json").status, 0);
     EXPECT_THAT(read_text(dir / "report.html"),
                 testing::ContainsRegex("</h1>\n<h3>Answer</h3>.*<svg.*</svg><table>"));

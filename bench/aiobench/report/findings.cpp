@@ -90,10 +90,10 @@ std::string advice_on(const RankedLevels& ranked, std::string_view key, const st
     return std::pair(each.is_different(), each.speed);
   }));
   if (!against[worst].is_different()) {
-    return fmt::format("Use the default {}: on {}, {}.", flag_of(key), where,
-                       ranked.ranking.is_decided()
-                           ? "it makes no difference"
-                           : "the runs are too noisy to show that it matters");
+    if (ranked.ranking.is_decided())
+      return fmt::format("Use the default {}: on {}, it makes no difference.", flag_of(key), where);
+    return fmt::format("{} seems the best on {}, but the runs are too noisy to show it.",
+                       setting(key, ranked.levels[ranked.ranking.best]), where);
   }
   const bool is_costly = std::ranges::count(costly_keys, key) > 0;
   const std::size_t chosen =

@@ -32,7 +32,7 @@ ul { margin: 0; max-width: 62rem }
 summary { font-size: 1.17em; font-weight: bold; margin-top: 1.2rem; cursor: pointer }
 .sections, .panels, .panel { display: flex; flex-wrap: wrap; gap: .5rem 1rem; max-width: 100% }
 details, figure { max-width: 100% }
-figure { margin: 0; width: 26rem }
+figure { margin: 0; width: 26rem; overflow-x: auto }
 figcaption { text-align: center; font-size: .9rem; min-height: 2.8rem }
 svg { width: 100%; height: auto }
 th, td { text-align: left; vertical-align: top; padding: .15rem 1.5rem .15rem 0 }
@@ -116,6 +116,7 @@ std::string findings_part(std::span<const ResultSet> sets) {
     html += sets.size() > 1 && !own.empty() ? fmt::format("<h3>{}</h3>\n{}", escaped(set.name), own)
                                             : own;
   }
+  if (sets[0].curve) return html + changes;
   return fmt::format(
       "{}{}<p class=\"note\">Times are the same if they are known to lie within {:.0f}% of each "
       "other. "
@@ -192,6 +193,7 @@ std::string load_text(const Conditions& conditions) {
 std::string sources_part(std::span<const ResultSet> sets) {
   std::string html = "<h2>Machine and command</h2>\n<table>\n";
   const auto add_row = [&](const char* title, auto text_of) {
+    if (std::ranges::all_of(sets, &std::string::empty, text_of)) return;
     html += fmt::format("<tr><th>{}</th>", title);
     for (const ResultSet& set : sets) html += fmt::format("<td>{}</td>", escaped(text_of(set)));
     html += "</tr>\n";

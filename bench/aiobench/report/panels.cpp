@@ -202,7 +202,7 @@ class Layout {
     for (const Point* point : points_) {
       for (const auto& [bound, count] : point->spill.*requests.*part) bounds.insert(bound);
     }
-    Chart chart{.x_label = fmt::format("{} of the {}s that pageio issued, up to", measure, kind),
+    Chart chart{.x_label = fmt::format("{} of the issued {}s (at most)", measure, kind),
                 .y_label = fmt::format("% of {}s", kind)};
     for (const std::uint64_t bound : bounds) chart.ticks.push_back(format_size(bound));
     const Level first = levels_of(points, "method")[0];
