@@ -107,10 +107,15 @@ target_link_libraries(aiobench PRIVATE aiobench_commands)
 find_package(benchmark QUIET)
 if(benchmark_FOUND AND PAGEIO_WITH_IO_URING)
   add_executable(pageio-bench EXCLUDE_FROM_ALL
-    micro/changes.cpp micro/checksums.cpp micro/hits.cpp micro/lookups.cpp micro/main.cpp micro/scans.cpp
-    micro/tree.cpp)
+    features/gaps.cpp features/main.cpp
+    micro/checksums.cpp micro/lookups.cpp micro/scans.cpp micro/suite.cpp micro/tree.cpp)
+  add_library(bench_features OBJECT EXCLUDE_FROM_ALL
+    features/awaiting.cpp features/floor.cpp features/hits.cpp features/looks.cpp
+    features/opening.cpp features/reading.cpp features/restarting.cpp features/suite.cpp
+    features/tapes.cpp features/upkeep.cpp features/writing.cpp)
+  target_link_libraries(bench_features PUBLIC aiobench_parts benchmark::benchmark)
   target_include_directories(pageio-bench PRIVATE ../src)  # For the checksum kernels alone.
-  target_link_libraries(pageio-bench PRIVATE aiobench_parts benchmark::benchmark CLI11::CLI11)
+  target_link_libraries(pageio-bench PRIVATE bench_features CLI11::CLI11)
   # For random_access_file. All of a program's sources must agree on it.
   target_compile_definitions(aiobench_workloads PUBLIC BOOST_ASIO_HAS_IO_URING)
   target_link_libraries(aiobench_workloads PUBLIC PkgConfig::PAGEIO_URING)

@@ -1,4 +1,4 @@
-// What the benchmarks share.
+// What the benchmarks of whole workloads share. The table of features is in bench/features.
 #pragma once
 
 #include <benchmark/benchmark.h>
@@ -14,9 +14,7 @@ inline constexpr std::uint64_t page_bytes = 8192;
 // aiobench's data file, made at the first call.
 const aiobench::DataFile& data_file();
 
-void register_changes();
 void register_checksums();
-void register_hits();
 void register_lookups();
 void register_scans();
 void register_tree();
