@@ -27,6 +27,12 @@ struct Frame;
 enum class Hold : std::uint8_t { pin, shared, exclusive };
 
 struct PageRef {
+  // A copy of the whole would go through memory in wider pieces than were just stored there, and
+  // stall for as long as the rest of a hit takes.
+  [[nodiscard, gnu::always_inline]] PageRef by_members() const noexcept {
+    return {frame, store, {bytes.data(), bytes.size()}, block, tag};
+  }
+
   Frame* frame = nullptr;
   FrameStore* store = nullptr;
   std::span<std::byte> bytes{};
@@ -41,7 +47,7 @@ template <Hold Held>
 class PageHandle {
  public:
   PageHandle() = default;
-  explicit PageHandle(const PageRef& page) noexcept : page_(page) {}
+  explicit PageHandle(const PageRef& page) noexcept : page_(page.by_members()) {}
   PageHandle(PageHandle&& other) noexcept : page_(other.take()) {}
   PageHandle& operator=(PageHandle&& other) noexcept {
     const PageRef page = other.take();
@@ -73,7 +79,7 @@ class PageHandle {
   [[nodiscard]] const PageRef& page() const noexcept { return page_; }
 
   PageRef take() noexcept {
-    const PageRef page = page_;
+    PageRef page = page_.by_members();
     page_.frame = nullptr;
     return page;
   }

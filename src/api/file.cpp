@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "api/blocking.hpp"
+#include "api/hit.hpp"
 #include "base/errors.hpp"
 #include "pool/pool.hpp"
 #include "stream/source.hpp"
@@ -17,21 +18,9 @@ using detail::Counters;
 using detail::Frame;
 using detail::Hold;
 using detail::OpenFile;
+using detail::PageRef;
 using detail::Pool;
 namespace state = detail::state;
-
-// A closed file has no pages, so a hit need not ask whether it is open.
-template <class Handle>
-[[gnu::always_inline]] inline Handle try_hit(Pool* pool, OpenFile* file, BlockNumber block,
-                                             Hold hold) {
-  if (file == nullptr || pool->in_forked_child()) return {};
-  detail::FrameStore& store = pool->store();
-  const auto refused = hold == Hold::shared ? state::exclusive | state::queued : 0;
-  Frame* frame = store.try_pin(*file, block, state::valid, refused, hold);
-  if (frame == nullptr) return {};
-  file->counters.add(Counters::hits);
-  return Handle(store.reference(*frame, block));
-}
 
 [[gnu::noinline]] Result<Pin> pin_slowly(Pool* pool, OpenFile* file, BlockNumber block) {
   if (file == nullptr) return Error(Errc::closed);
@@ -88,7 +77,7 @@ BlockNumber File::block_count() const noexcept { return file_ ? file_->block_cou
 std::uint64_t File::size_bytes() const noexcept { return file_ ? file_->size_bytes() : 0; }
 
 Result<Pin> File::pin(BlockNumber block) const {
-  if (Pin hit = try_hit<Pin>(pool_.get(), file_.get(), block, Hold::pin)) return hit;
+  if (const PageRef hit = try_hit(*this, block, Hold::pin); hit.frame != nullptr) return Pin(hit);
   return pin_slowly(pool_.get(), file_.get(), block);
 }
 
@@ -99,7 +88,7 @@ std::optional<Pin> File::try_pin(BlockNumber block) const {
     const os::NoCancellation no_cancellation;
     pool_->io().poll();
   }
-  if (Pin hit = try_hit<Pin>(pool_.get(), file_.get(), block, Hold::pin)) return hit;
+  if (const PageRef hit = try_hit(*this, block, Hold::pin); hit.frame != nullptr) return Pin(hit);
   return std::nullopt;
 }
 
@@ -115,13 +104,16 @@ Result<std::size_t> File::prefetch(BlockRange range) const {
 }
 
 Result<ReadGuard> File::read(BlockNumber block) const {
-  if (auto hit = try_hit<ReadGuard>(pool_.get(), file_.get(), block, Hold::shared)) return hit;
+  if (const PageRef hit = try_hit(*this, block, Hold::shared); hit.frame != nullptr)
+    return ReadGuard(hit);
   Result<Pin> pinned = pin_slowly(pool_.get(), file_.get(), block);
   if (!pinned) return pinned.error();
   return std::move(*pinned).read();
 }
 
 Result<WriteGuard> File::write(BlockNumber block) const {
+  if (const PageRef hit = try_hit(*this, block, Hold::exclusive); hit.frame != nullptr)
+    return WriteGuard(hit);
   if (file_ && !file_->writable) return file_->error(Errc::read_only, "write", block);
   Result<Pin> pinned = pin(block);
   if (!pinned) return pinned.error();

@@ -175,7 +175,7 @@ class FrameWord {
     PAGEIO_CHECK((before & (mapped | reading | valid | failed)) == (mapped | reading));
   }
 
-  // Pins. With Hold::shared, these take or release that latch in the same step.
+  // Pins. These take or release a latch in the same step.
 
   bool try_pin(FrameState& seen, Hold hold, bool is_new_visit) {
     using namespace state;
@@ -230,7 +230,11 @@ class FrameWord {
   static constexpr FrameState conflicts_with(Hold hold) {
     return state::exclusive | (hold == Hold::exclusive ? state::sharers : 0);
   }
-  // For one who is not in the queue.
+  // These two are for one who is not in the queue.
+  static constexpr FrameState obstacles_to(Hold hold) {
+    using namespace state;
+    return conflicts_with(hold) | (hold == Hold::shared ? queued : hand_over);
+  }
   bool try_latch(Hold hold) { return try_latch_unless(hold, obstacles_to(hold)); }
   // For the front of the queue.
   bool try_latch_in_turn(Hold hold) { return try_latch_unless(hold, conflicts_with(hold)); }
@@ -323,11 +327,6 @@ class FrameWord {
   static constexpr bool contains(FrameState word, FrameState part) {
     return part == state::one_sharer ? state::has_any(word, state::sharers)
                                      : state::has_all(word, part);
-  }
-
-  static constexpr FrameState obstacles_to(Hold hold) {
-    using namespace state;
-    return conflicts_with(hold) | (hold == Hold::shared ? queued : hand_over);
   }
 
   bool try_latch_unless(Hold hold, FrameState obstacles) {

@@ -32,8 +32,10 @@ namespace pageio::detail::c_api {
 // A null handle stands for an empty one.
 template <class Wrapper>
 auto& handle_of(Wrapper* wrapper) {
-  static decltype(Wrapper::handle) empty;
-  return wrapper != nullptr ? wrapper->handle : empty;
+  if (wrapper != nullptr) [[likely]]
+    return wrapper->handle;
+  static Wrapper empty{};
+  return empty.handle;
 }
 
 // Keeps the error's message for pageio_last_error, and returns its code.

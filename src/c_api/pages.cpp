@@ -3,6 +3,8 @@
 
 #include <new>
 
+#include "api/hit.hpp"
+
 namespace pageio::detail::c_api {
 namespace {
 
@@ -26,10 +28,27 @@ int with_write_guard(pageio_page& page, Use use) {
       refuse("the page must be latched exclusively");
     auto guard = take_back<WriteGuard>(page);
     const int code = guarded([&] { return use(guard), int{PAGEIO_OK}; });
-    page = {};
-    if (guard) hand_over(std::move(guard), page);
+    if (take_page(guard).frame == nullptr) make_empty(page);
     return code;
   });
+}
+
+[[gnu::noinline]] int pin_slowly(const File& file, BlockNumber block, std::uint32_t latch,
+                                 pageio_page& page) {
+  make_empty(page);
+  return guarded([&] {
+    check_latch(latch);
+    if (latch == PAGEIO_LATCH_SHARED) return hand_over_or_report(file.read(block), page);
+    if (latch == PAGEIO_LATCH_NONE) return hand_over_or_report(file.pin(block), page);
+    return hand_over_or_report(file.write(block), page);
+  });
+}
+
+template <Hold How>
+int pin_with(const File& file, BlockNumber block, pageio_page& page) {
+  const PageRef hit = try_hit(file, block, How);
+  return hit.frame != nullptr ? fill_in(page, hit, How)
+                              : pin_slowly(file, block, static_cast<std::uint32_t>(How), page);
 }
 
 static_assert(sizeof(OptimisticRead) <= sizeof(pageio_look::internal));
@@ -60,18 +79,17 @@ int hand_over_upgraded(Result<Guard> guard, pageio_page& page) {
 using namespace pageio::detail::c_api;
 
 int pageio_file_pin(pageio_file* file, uint64_t block, uint32_t latch, pageio_page* page) {
-  *page = {};
-  return guarded([&] {
-    check_latch(latch);
-    const pageio::File& handle = handle_of(file);
-    if (latch == PAGEIO_LATCH_SHARED) return hand_over_or_report(handle.read(block), *page);
-    if (latch == PAGEIO_LATCH_NONE) return hand_over_or_report(handle.pin(block), *page);
-    return hand_over_or_report(handle.write(block), *page);
-  });
+  using pageio::detail::Hold;
+  switch (latch) {
+    case PAGEIO_LATCH_NONE: return pin_with<Hold::pin>(handle_of(file), block, *page);
+    case PAGEIO_LATCH_SHARED: return pin_with<Hold::shared>(handle_of(file), block, *page);
+    case PAGEIO_LATCH_EXCLUSIVE: return pin_with<Hold::exclusive>(handle_of(file), block, *page);
+    default: return pin_slowly(handle_of(file), block, latch, *page);
+  }
 }
 
 int pageio_file_try_pin(pageio_file* file, uint64_t block, uint32_t latch, pageio_page* page) {
-  *page = {};
+  make_empty(*page);
   return guarded([&]() -> int {
     check_latch(latch);
     std::optional<pageio::Pin> pin = handle_of(file).try_pin(block);
@@ -80,12 +98,12 @@ int pageio_file_try_pin(pageio_file* file, uint64_t block, uint32_t latch, pagei
 }
 
 int pageio_file_overwrite(pageio_file* file, uint64_t block, pageio_page* page) {
-  *page = {};
+  make_empty(*page);
   return guarded([&] { return hand_over_or_report(handle_of(file).overwrite(block), *page); });
 }
 
 int pageio_stream_next(pageio_stream* stream, uint32_t latch, pageio_page* page) {
-  *page = {};
+  make_empty(*page);
   return guarded([&]() -> int {
     check_latch(latch);
     std::optional<pageio::Result<pageio::Pin>> pin = handle_of(stream).next();
@@ -110,7 +128,8 @@ int pageio_page_latch(pageio_page* page, uint32_t latch) {
 }
 
 void pageio_page_release(pageio_page* page) {
-  const Held held = held_in(std::exchange(*page, {}));
+  const Held held = held_in(*page);
+  make_empty(*page);
   if (held.frame != nullptr) {
     pageio::detail::release(*held.frame, *held.store,
                             static_cast<pageio::detail::Hold>(held.latch));
@@ -171,7 +190,7 @@ int pageio_look_validate(const pageio_look* look) {
 }
 
 int pageio_look_latch(const pageio_look* look, uint32_t latch, int waits, pageio_page* page) {
-  *page = {};
+  make_empty(*page);
   return guarded([&] {
     check_latch(latch);
     if (latch == PAGEIO_LATCH_NONE) refuse("a look can only become a shared or an exclusive latch");

@@ -11,28 +11,36 @@ struct Held {
   Frame* frame;
   FrameStore* store;
   std::byte* bytes;
-  std::uintptr_t latch;
+  std::uint64_t latch;
 };
 
-static_assert(sizeof(Held) <= sizeof(pageio_page::internal));
-
+// These go word by word, for the reason that PageRef::by_members gives.
+// NOLINTBEGIN(performance-no-int-to-ptr)
 inline Held held_in(const pageio_page& page) {
-  Held held{};
-  std::memcpy(&held, page.internal, sizeof held);
-  return held;
+  return {reinterpret_cast<Frame*>(page.internal[0]),
+          reinterpret_cast<FrameStore*>(page.internal[1]),
+          reinterpret_cast<std::byte*>(page.internal[2]), page.internal[3]};
 }
+// NOLINTEND(performance-no-int-to-ptr)
+
+[[gnu::always_inline]] inline int fill_in(pageio_page& page, const PageRef& taken, Hold how) {
+  page.bytes = how == Hold::pin ? nullptr : taken.bytes.data();
+  page.size = taken.bytes.size();
+  page.block = taken.block;
+  page.tag = taken.tag;
+  page.internal[0] = reinterpret_cast<std::uintptr_t>(taken.frame);
+  page.internal[1] = reinterpret_cast<std::uintptr_t>(taken.store);
+  page.internal[2] = reinterpret_cast<std::uintptr_t>(taken.bytes.data());
+  page.internal[3] = static_cast<std::uint64_t>(how);
+  return PAGEIO_OK;
+}
+
+// Assigning zeros to the whole would be a string instruction, which takes long to start.
+inline void make_empty(pageio_page& page) { fill_in(page, {}, Hold::pin); }
 
 template <Hold How>
 int hand_over(PageHandle<How>&& handle, pageio_page& page) {
-  const PageRef taken = take_page(handle);
-  const Held held{taken.frame, taken.store, taken.bytes.data(), static_cast<std::uintptr_t>(How)};
-  page = {.bytes = How == Hold::pin ? nullptr : held.bytes,
-          .size = taken.bytes.size(),
-          .block = taken.block,
-          .tag = taken.tag,
-          .internal = {}};
-  std::memcpy(page.internal, &held, sizeof held);
-  return PAGEIO_OK;
+  return fill_in(page, take_page(handle), How);
 }
 
 static_assert(PAGEIO_LATCH_SHARED == static_cast<int>(Hold::shared) &&

@@ -1,0 +1,30 @@
+// The whole of a hit, for C++ and for C.
+#pragma once
+
+#include "pool/pool.hpp"
+
+namespace pageio::detail {
+
+// Pins the page and takes its latch in one step. The frame is null if that would have to wait, or
+// fail. A closed file has no pages, so a hit need not ask whether it is open.
+[[gnu::always_inline]] inline PageRef try_hit(const File& handle, BlockNumber block, Hold hold) {
+  const OpenFile* file = FileAccess::of(handle).get();
+  if (file == nullptr) return {};
+  FrameStore& store = *file->index.store;
+  if (store.in_forked_child()) return {};
+  const bool writes = hold == Hold::exclusive;
+  Frame* frame = store.try_pin(*file, block, state::valid | (writes ? state::writable : 0),
+                               hold == Hold::pin ? 0 : FrameWord::obstacles_to(hold), hold);
+  if (frame == nullptr) return {};
+  if (writes) {
+    own_latch(*frame);
+    if (!begin_change(store, *frame)) {
+      release(*frame, store, hold);
+      return {};
+    }
+  }
+  file->counters.add(Counters::hits);
+  return store.reference(*frame, block);
+}
+
+}  // namespace pageio::detail
