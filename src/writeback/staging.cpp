@@ -51,7 +51,7 @@ void Staging::fill(Place place, const FrameSnapshot& page, std::uint32_t share, 
 }
 
 FrameSnapshot Staging::empty(Place place) {
-  const auto [page, share, bulk, is_dead] = staged_[place];
+  const auto [page, share, bulk, is_dead, is_awaited] = staged_[place];
   free(place);
   if (share > 0) store_.write_shares().add(page.file_id, page.device, -std::int64_t{share});
   return page;
@@ -79,10 +79,14 @@ bool Staging::skip_if_dead(Place place) {
 }
 
 // A repair compares the very bytes that go to the file, so a page is stamped before it is summed.
-void Staging::write(std::span<Place> all) {
+void Staging::write(std::span<Place> all, Batch::Then then) {
   const auto skipped =
       std::ranges::remove_if(all, [&](Place place) { return skip_if_dead(place); });
   std::span<const Place> places = all.first(all.size() - skipped.size());
+  const std::size_t count = places.size();
+  // Direct writes would wait for the device one after another, and so would two folders' copies.
+  for (const Place place : places.first(then == Batch::Then::wait ? count : 0))
+    staged_[place].is_awaited = count == 1 || !page_in(place).file->target().file.direct;
   while (!places.empty()) {
     double_write::Pipeline* const pipeline = page_in(places[0]).file->pipeline();
     const auto some = take_while(places, places.size(), [&](Place /*previous*/, Place next) {
@@ -101,7 +105,8 @@ void Staging::write(std::span<Place> all) {
       write.staged.set(bytes_of(place));
       return write;
     });
-    pipeline->write(std::span(writes).first(some.size()));
+    pipeline->write(std::span(writes).first(some.size()),
+                    some.size() == count ? then : Batch::Then::carry_on);
   }
 }
 
@@ -170,6 +175,7 @@ std::optional<IoWaitRef> Staging::start_write(Batch& batch, std::span<const Plac
     return std::nullopt;
   }
   const IoWaitRef request = batch.wait_ref();
+  const bool is_awaited = staged_[run[0]].is_awaited;
   if (first.file->pipeline() != nullptr) batch.mark_stamped();
   for (const Place place : run) {
     batch.add_page(offset_of(place));
@@ -178,6 +184,7 @@ std::optional<IoWaitRef> Staging::start_write(Batch& batch, std::span<const Plac
     store_.waiters().wake(frame, frame.word().end_staging());
   }
   as_bulk ? batch.commit_bulk_write() : batch.commit();
+  if (is_awaited) batch.submit(Batch::Then::wait);
   return request;
 }
 

@@ -51,7 +51,7 @@ class Staging final : private IoClient {
 
   // Starts the writes of pages whose log is durable, or passes them to their files' pipelines.
   // Those of dead pages end at once.
-  void write(std::span<Place> all);
+  void write(std::span<Place> all, Batch::Then then);
   // For a pipeline: double_write::Context::start_writes.
   std::optional<IoWaitRef> start_copied(std::span<const double_write::PageWrite> writes,
                                         IoError refusal);
@@ -65,6 +65,7 @@ class Staging final : private IoClient {
     std::uint32_t share;
     Bulk bulk;
     bool is_dead;
+    bool is_awaited = false;  // The thread that waits for it does its system call.
   };
 
   [[nodiscard]] double_write::PageWrite page_write(Place place) const;

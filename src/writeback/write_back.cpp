@@ -174,16 +174,17 @@ Result<void> WriteBack::write_all(std::span<FrameSnapshot> pages, const std::sto
   WriteBatch batch = new_batch(Staging::Bulk::all);
   const bool is_stopped = !std::ranges::all_of(
       pages, [&](const FrameSnapshot& page) { return start_write(page, batch, spare_page, stop); });
-  batch.submit();
+  // Handing a few pages to other threads would take longer than writing them.
+  constexpr std::size_t few_pages = 16;
+  batch.submit(is_stopped || pages.size() > few_pages ? Batch::Then::carry_on : Batch::Then::wait);
   if (is_stopped) return Error(errno_code(ECANCELED));
 
   // Any write that ends from here on is ours or a later one.
-  Result<void> outcome;
+  for (const FrameSnapshot& page : pages) wait_for_write(page);
   for (const FrameSnapshot& page : pages) {
-    wait_for_write(page);
-    if (outcome) outcome = outcome_of_last_write(page);
+    if (auto outcome = outcome_of_last_write(page); !outcome) return outcome;
   }
-  return outcome;
+  return {};
 }
 
 void WriteBack::write_unattended(std::span<FrameSnapshot> pages) {

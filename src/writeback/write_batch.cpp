@@ -109,13 +109,13 @@ void WriteBatch::take_copy(const FrameSnapshot& page, PageCopy copy) {
     submit();
 }
 
-void WriteBatch::submit() {
+void WriteBatch::submit(Batch::Then then) {
   if (const auto unused = std::exchange(room_, std::nullopt)) staging_.give_back(*unused);
   if (count_ == 0) return;
   const bool is_covered = log_.make_durable(std::exchange(newest_lsn_, 0));
   const auto all = std::span(places_).first(count_);
   count_ = runs_ = 0;
-  is_covered ? staging_.write(all) : staging_.refuse(all, Errc::log_failed);
+  is_covered ? staging_.write(all, then) : staging_.refuse(all, Errc::log_failed);
 }
 
 }  // namespace pageio::detail

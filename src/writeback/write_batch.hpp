@@ -53,8 +53,9 @@ class WriteBatch {
   // For a copy that was made elsewhere.
   void add(const FrameSnapshot& page, std::span<const std::byte> bytes, PageCopy copy);
 
-  // Flushes the log, and starts the writes. The batch is then empty.
-  void submit();
+  // Flushes the log, and starts the writes. The batch is then empty. With Then::wait, the caller
+  // must wait for each of them, since it may be left to do them.
+  void submit(Batch::Then then = Batch::Then::carry_on);
 
   [[nodiscard]] std::chrono::nanoseconds waited() const { return waited_; }  // For room.
 

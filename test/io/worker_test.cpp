@@ -78,7 +78,7 @@ TEST_F(Workers, AreProcessesThatReadAndVerify) {
 
 TEST_F(Workers, StampWhatTheyWrite) {
   file_options.repair_torn_pages = false;  // Else the pool needs the stamps first.
-  io = tap.on({.method = Method::worker});
+  io = tap.on({.method = Method::worker, .always_offload = true});
   file_options.mode = OpenMode::read_write;
   open(64, 10);
   for (const BlockNumber block : {2U, 3U, 7U}) {

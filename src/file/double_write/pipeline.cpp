@@ -110,10 +110,12 @@ void Pipeline::detach(FileCopies& file) noexcept {
   records.reset();
 }
 
-void Pipeline::write(std::span<const PageWrite> writes) {
+void Pipeline::write(std::span<const PageWrite> writes, Batch::Then then) {
   const os::Lock lock(mutex_);
   PAGEIO_CHECK(queue_.size() + writes.size() <= queue_.capacity());
   queue_.insert(queue_.end(), writes.begin(), writes.end());
+  if (then == Batch::Then::wait && !helper_serves_queue_ && is_queue_due())
+    write_queue(Turn(*this));
   serve_queue();
 }
 

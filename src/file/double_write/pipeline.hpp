@@ -24,6 +24,7 @@
 
 #include "file/double_write/held_writes.hpp"
 #include "file/double_write/record.hpp"
+#include "io/batch.hpp"
 
 namespace pageio::detail::double_write {
 
@@ -40,8 +41,9 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   // The file has no writes in flight. Its entries go for good, unless recovery needs them.
   void detach(FileCopies& file) noexcept;
 
-  // Sees to it that Context::start_writes gets them.
-  void write(std::span<const PageWrite> writes);
+  // Sees to it that Context::start_writes gets them. A caller that will only wait for that takes
+  // their turn itself.
+  void write(std::span<const PageWrite> writes, Batch::Then then);
 
   // These bracket a sync of the file. The first waits for the writes that have entries.
   [[nodiscard]] std::uint64_t begin_sync(FileCopies& file);
