@@ -34,7 +34,8 @@ class SequentialRun {
   void note_wait(std::uint64_t bytes, std::chrono::nanoseconds waited) {
     arrived_bytes_ += bytes;
     if (credit_.count() < 0) return;
-    credit_ = std::min(credit_ + std::chrono::nanoseconds(bytes * 3 / 4), most_credit) - waited;
+    credit_ = std::min(credit_ + std::chrono::nanoseconds(bytes * 3 / 4), most_credit) -
+              std::min(waited, most_for_a_wait);
   }
 
   // Whether a trial's worth of the reads that could be left to the kernel has arrived.
@@ -51,6 +52,8 @@ class SequentialRun {
   // Each byte earns about what advice would cost for it, twice over. Each wait spends that.
   static constexpr std::chrono::nanoseconds first_credit = std::chrono::milliseconds(2);
   static constexpr std::chrono::nanoseconds most_credit = std::chrono::milliseconds(20);
+  // Any device stalls now and then. Only many waits show that the kernel's window is too small.
+  static constexpr std::chrono::nanoseconds most_for_a_wait = std::chrono::milliseconds(1);
 
   std::uint64_t min_bytes_;
   std::uint64_t file_id_ = 0;
