@@ -1,6 +1,7 @@
 #include "io/counters.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <new>
 #include <span>
 #include <utility>
@@ -59,7 +60,7 @@ void PoolCounters::count(const Transfer& transfer, std::chrono::nanoseconds late
   Shard& shard = shards_[os::thread_shard()];
   Latencies& latencies = latencies_[os::thread_shard()];
   const os::Lock lock(shard.mutex);
-  shard.is_used = true;
+  if (!std::exchange(shard.is_used, true)) used_shards_ |= std::uint64_t{1} << os::thread_shard();
   latencies.of_pool[is_write ? 1 : 0].add(latency);
   if (file != nullptr) latencies.for_files[shard.samples++] = {file, latency, is_write};
   if (shard.samples == latencies.for_files.size()) flush(shard, latencies);
@@ -73,7 +74,8 @@ void PoolCounters::flush(Shard& shard, const Latencies& latencies) {
 }
 
 void PoolCounters::flush() {
-  for (std::uint32_t index = 0; index < os::shard_count; ++index) {
+  for (std::uint64_t left = used_shards_; left != 0; left &= left - 1) {
+    const auto index = static_cast<std::size_t>(std::countr_zero(left));
     Shard& shard = shards_[index];
     const os::Lock lock(shard.mutex);
     flush(shard, latencies_[index]);
@@ -82,10 +84,9 @@ void PoolCounters::flush() {
 
 IoStats PoolCounters::io_stats() {
   IoStats stats = io_stats_without_latencies();
-  for (std::uint32_t index = 0; index < os::shard_count; ++index) {
-    Shard& shard = shards_[index];
-    const os::Lock lock(shard.mutex);
-    if (!shard.is_used) continue;
+  for (std::uint64_t left = used_shards_; left != 0; left &= left - 1) {
+    const auto index = static_cast<std::size_t>(std::countr_zero(left));
+    const os::Lock lock(shards_[index].mutex);
     stats.read_latency += latencies_[index].of_pool[0];
     stats.write_latency += latencies_[index].of_pool[1];
   }

@@ -94,6 +94,7 @@ class PoolCounters final : public Counters {
   void flush(Shard& shard, const Latencies& latencies) REQUIRES(shard.mutex);
 
   std::array<Shard, os::shard_count> shards_;
+  os::Atomic<std::uint64_t> used_shards_{0};  // A bit for each.
   os::ZeroedArray<Latencies> latencies_{os::shard_count};
   os::Mutex files_mutex_{os::LockRank::file_latencies};
 };

@@ -100,12 +100,10 @@ PoolStats Pool::stats() const {
 }
 
 std::vector<RequestInFlight> Pool::requests_in_flight(const OpenFile* file) const {
-  const FileTable::Files files = files_.files();
   std::vector<RequestInFlight> requests;
   for (Io::InFlight& each : io_.in_flight()) {
     if (file != nullptr && each.file_id != file->id) continue;
-    const auto owner = std::ranges::lower_bound(files, each.file_id, {}, &OpenFile::id);
-    if (owner != files.end() && (*owner)->id == each.file_id) each.request.path = (*owner)->path();
+    if (const auto owner = files_.find(each.file_id)) each.request.path = owner->path();
     requests.push_back(std::move(each.request));
   }
   return requests;
