@@ -39,7 +39,7 @@ void Floor::open(const Path& path, Access access) {
 }
 
 void Floor::close_last() {
-  if (files_.back().access == Access::create) {
+  if (files_.back().access >= Access::write) {  // An earlier writer may have died without a sync.
     checked(::fdatasync(files_.back().descriptor));
     const int folder = checked(::open(scratch_path(".").c_str(), O_RDONLY | O_CLOEXEC));
     checked(::fsync(folder));

@@ -46,9 +46,9 @@ Claim FrameAllocator::claim(OpenFile& file, std::span<const BlockNumber> blocks,
     claim.is_last_resort = true;
   }
   // Memory that a direct read is filling cannot become a huge page, and look-ahead never rests.
-  store_.memory().note_claimed(file.target().file.direct && is_ahead(mode)
-                                   ? PageMemory::bytes_before_huge_pages
-                                   : std::size_t{claim.count} * store_.page_bytes());
+  if (store_.memory().note_claimed(std::size_t{claim.count} * store_.page_bytes(),
+                                   /*at_once=*/file.target().file.direct && is_ahead(mode)))
+    store_.move_tables_to_huge_pages();
   for (const Frame* frame : out.first(claim.count))
     store_.memory().prepare_up_to(store_.offset_of(*frame));
   if (claim.count > 0 && store_.memory().lead_is_short(store_.offset_of(*out[0])))

@@ -28,7 +28,7 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
       frame_count_(frames),
       log_(has_log_hook),
       ghosts_(max_frames) {
-  frames_.prefer_huge_pages();
+  if (memory_->has_huge_pages()) move_tables_to_huge_pages();
   const Replacement::Context context{.frames = frames_.items(),
                                      .links = queue_links_.items(),
                                      .ghosts = ghosts_,
@@ -70,6 +70,11 @@ std::span<Frame> FrameStore::touched_frames() {
     }
   }
   return frames_.items().first(end);
+}
+
+void FrameStore::move_tables_to_huge_pages() const {
+  frames_.move_to_huge_pages();
+  table_.move_to_huge_pages();
 }
 
 void FrameStore::prepare_ahead_of(const Frame& frame) {

@@ -121,8 +121,8 @@ class FrameStore {
     return {.frame = &frame, .store = this, .bytes = bytes_of(frame), .block = block, .tag = tag};
   }
 
-  // Pins the block's frame if its word has `required` and none of `refused`; with Hold::shared, it
-  // latches it in the same step. Takes no lock, and so can fail for no reason.
+  // Pins the block's frame if its word has `required` and none of `refused`, and takes
+  // the latch of `hold` in the same step. Takes no lock, and so can fail for no reason.
   Frame* try_pin(const OpenFile& file, BlockNumber block, FrameState required,
                  FrameState refused = 0, Hold hold = Hold::pin, bool is_new_visit = true);
   // The same, if the block is in this frame. It never fails for no reason.
@@ -178,6 +178,7 @@ class FrameStore {
     if (page.is_in(page.frame->word().load())) visit();
   }
 
+  void move_tables_to_huge_pages() const;  // Those that a hit reads.
   // Makes the memory ready that the frames a little past this one will need. It takes milliseconds.
   void prepare_ahead_of(const Frame& frame);
 

@@ -59,13 +59,15 @@ class PageMemory {
   void shrink_to(std::size_t frame_bytes, bool release);
 
   // A huge page takes milliseconds to make, and a pool may never have more than a few pages. So
-  // they come into use only once it has been given so many bytes of them.
-  static constexpr std::size_t bytes_before_huge_pages = std::size_t{512} << 10;
-  void note_claimed(std::size_t bytes) {
-    if (wants_huge_pages_ && !huge_pages_ &&
-        claimed_bytes_.fetch_add(bytes) + bytes >= bytes_before_huge_pages)
-      huge_pages_ = true;
+  // they come into use only once it has been given so many bytes of them, or `at_once`. True for
+  // the call that brings them in.
+  bool note_claimed(std::size_t bytes, bool at_once) {
+    constexpr std::size_t bytes_before_huge_pages = std::size_t{512} << 10;
+    return wants_huge_pages_ && !huge_pages_ &&
+           (at_once || claimed_bytes_.fetch_add(bytes) + bytes >= bytes_before_huge_pages) &&
+           !huge_pages_.exchange(true);
   }
+  [[nodiscard]] bool has_huge_pages() const { return huge_pages_; }
 
   // Turns the memory up to a little past `offset` into huge pages, if they are in use. Shared
   // memory does not get them by being touched, so this must run ahead of the first use.

@@ -65,9 +65,9 @@ class PageTable {
   };
 
   explicit PageTable(std::span<Frame> frames)
-      : frames_(frames), buckets_(std::bit_ceil(2 * frames.size())) {
-    buckets_.prefer_huge_pages();
-  }
+      : frames_(frames), buckets_(std::bit_ceil(2 * frames.size())) {}
+
+  void move_to_huge_pages() const { buckets_.move_to_huge_pages(); }
 
   // Sets the members that describe the table.
   void describe_in(PageIndex& index) const {

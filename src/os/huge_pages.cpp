@@ -32,6 +32,11 @@ std::size_t huge_page_bytes() noexcept {
   return was_read ? known = std::strtoull(digits.data(), nullptr, 10) : usual_huge_page_bytes;
 }
 
+void move_to_huge_pages(std::span<std::byte> memory) noexcept {
+  prefer_huge_pages(memory);
+  if (memory.size() >= huge_page_bytes()) advise(memory, madvise_collapse);
+}
+
 int make_huge_page(std::span<std::byte> memory) noexcept {
   // The kernel refuses to collapse a range that has no page at all.
   const int number = populate(memory.first(system_page_bytes()));

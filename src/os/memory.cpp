@@ -20,11 +20,15 @@ std::span<std::byte> map_aligned(std::size_t bytes, int flags, int descriptor) {
   const std::size_t page = system_page_bytes();
   const std::size_t length = (bytes + page - 1) / page * page;
   const std::size_t huge_page = huge_page_bytes();
-  const std::size_t alignment = length >= huge_page ? huge_page : page;
-  const std::size_t reserved = length + alignment;
+  if (length < huge_page) {
+    void* small = ::mmap(nullptr, length, PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    return small != MAP_FAILED ? std::span(static_cast<std::byte*>(small), bytes)
+                               : std::span<std::byte>();
+  }
+  const std::size_t reserved = length + huge_page;
   void* area = ::mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (area == MAP_FAILED) return {};
-  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(area) % alignment;
+  const std::size_t lead = -reinterpret_cast<std::uintptr_t>(area) % huge_page;
   std::byte* start = static_cast<std::byte*>(area) + lead;
   if (::mmap(start, length, PROT_READ | PROT_WRITE, flags | MAP_FIXED, descriptor, 0) ==
       MAP_FAILED) {
@@ -34,7 +38,7 @@ std::span<std::byte> map_aligned(std::size_t bytes, int flags, int descriptor) {
     return {};
   }
   if (lead > 0) ::munmap(area, lead);
-  ::munmap(start + length, alignment - lead);
+  ::munmap(start + length, huge_page - lead);
   return {start, bytes};
 }
 
@@ -131,6 +135,8 @@ int populate(std::span<std::byte> memory) noexcept { return advise(memory, MADV_
 
 void include_in_core_dumps(std::span<std::byte> memory) noexcept { advise(memory, MADV_DODUMP); }
 
-void prefer_huge_pages(std::span<std::byte> memory) noexcept { advise(memory, MADV_HUGEPAGE); }
+void prefer_huge_pages(std::span<std::byte> memory) noexcept {
+  if (memory.size() >= huge_page_bytes()) advise(memory, MADV_HUGEPAGE);
+}
 
 }  // namespace pageio::os

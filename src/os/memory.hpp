@@ -73,6 +73,8 @@ void include_in_core_dumps(std::span<std::byte> memory) noexcept;
 
 // Asks for huge pages as private `memory` is touched.
 void prefer_huge_pages(std::span<std::byte> memory) noexcept;
+// The same, and at once for what has been touched already.
+void move_to_huge_pages(std::span<std::byte> memory) noexcept;
 
 // An array whose elements start as all-zero bytes, and take memory only when touched.
 template <class T>
@@ -89,6 +91,7 @@ class ZeroedArray {
 
   // For an array that is read at random.
   void prefer_huge_pages() const noexcept { os::prefer_huge_pages(mapping_.bytes()); }
+  void move_to_huge_pages() const noexcept { os::move_to_huge_pages(mapping_.bytes()); }
 
  private:
   Mapping mapping_;

@@ -88,7 +88,8 @@ std::optional<BufferId> TapeBuffers::try_take() {
   if (id == untouched_from_) {
     ++untouched_from_;
     const std::span<std::byte> rest = memory_.mapping.bytes().subspan(offset_of(id));
-    if (offset_of(id) % huge_page_bytes_ == 0 && rest.size() >= huge_page_bytes_) {
+    // The first has small pages, since a small spill would take less time than making it.
+    if (id > 0 && offset_of(id) % huge_page_bytes_ == 0 && rest.size() >= huge_page_bytes_) {
       has_huge_pages_ = os::make_huge_page(rest.first(huge_page_bytes_)) == 0;
     }
   }

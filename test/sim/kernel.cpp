@@ -63,6 +63,7 @@ std::uint32_t usable_cpus() { return 1U << sim::prng().below(5); }
 // They are small, so that tiny pools have some.
 std::size_t huge_page_bytes() noexcept { return std::size_t{128} << 10; }
 
+void move_to_huge_pages(std::span<std::byte> /*memory*/) noexcept {}
 int make_huge_page(std::span<std::byte> /*memory*/) noexcept {
   return sim::prng().below(4) == 0 ? ENOMEM : 0;
 }

@@ -13,6 +13,7 @@
 #include "io/methods/methods.hpp"
 #include "io/methods/queued_method.hpp"
 #include "io/methods/ring.hpp"
+#include "os/fork.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -42,12 +43,16 @@ class IoUringMethod final : public QueuedMethod {
     for (std::uint32_t index = 0; index < started_; ++index) rings_[index].thread.join();
   }
 
-  // Shows that a ring can be had, and leaves no thread behind.
+  // Shows that a ring can be had, and leaves no thread behind. That takes a third of a pool's
+  // opening, so once it has worked, the process only asks whether the calls are still allowed.
   Result<void> try_a_ring() {
+    static os::Atomic<std::uint32_t> has_worked_in{0};
+    if (has_worked_in == os::ProcessMark().number() && Ring::is_allowed()) return {};
     is_ending_ = true;
     const os::Lock lock(mutex_);
     Result<void> started = start_ring(0);
     if (started) rings_[0].thread.join();
+    if (started) has_worked_in = os::ProcessMark().number();
     rings_[0].wake_up = {};
     is_ending_ = false;
     return started;

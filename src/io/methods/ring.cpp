@@ -1,6 +1,7 @@
 #include "io/methods/ring.hpp"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -62,6 +63,12 @@ Result<void> Ring::open() {
     return system_error(-result, operation);
   }
   return {};
+}
+
+// The kernel looks at the arguments only after seccomp and its own sysctl have allowed the call.
+bool Ring::is_allowed() {
+  return ::syscall(SYS_io_uring_setup, 0, nullptr) < 0 && errno == EFAULT &&
+         ::syscall(SYS_io_uring_enter, -1, 0, 0, 0, nullptr, 0) < 0 && errno == EBADF;
 }
 
 Ring::~Ring() {

@@ -33,7 +33,8 @@ class Ring {
   Ring& operator=(const Ring&) = delete;
   ~Ring();
 
-  Result<void> open();  // Fails with an errno.
+  Result<void> open();       // Fails with an errno.
+  static bool is_allowed();  // It makes no ring.
 
   // Whether spinning for work pays. It does not if the device has plenty to do. And a buffered
   // request may be with one of the kernel's threads, which then needs this CPU.
