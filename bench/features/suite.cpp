@@ -65,6 +65,12 @@ Path scratch_path(const std::string& name) {
   return folder.path / name;
 }
 
+void settle() {
+  const int folder = checked(::open(scratch_path(".").c_str(), O_RDONLY | O_CLOEXEC));
+  checked(::syncfs(folder));
+  ::close(folder);
+}
+
 Path file_of(std::uint64_t bytes, std::size_t number) {
   static std::set<std::pair<std::uint64_t, std::size_t>> made;
   Path path = scratch_path(std::to_string(bytes) + '-' + std::to_string(number));
@@ -77,7 +83,6 @@ Path file_of(std::uint64_t bytes, std::size_t number) {
   for (std::uint64_t done = 0; done < bytes;)
     done += static_cast<std::uint64_t>(
         checked(::write(file, filler.data(), std::min(filler.size(), bytes - done))));
-  checked(::fdatasync(file));
   ::close(file);
   return path;
 }

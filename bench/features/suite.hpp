@@ -44,10 +44,14 @@ void add_all_rows();
 // Each interface runs the same number of turns, and so does the same work.
 void add_row(const std::string& name, std::int64_t turns, const std::function<void(State&)>& body);
 
+// Syncs the file system, so that no row pays for the files that were made before it.
+void settle();
+
 // The first turn is not timed.
 template <class Run>
 void time(State& state, Run run) {
   std::uint64_t turn = 0;
+  settle();
   run(turn++);
   for ([[maybe_unused]] auto iteration : state) run(turn++);
 }
@@ -56,6 +60,7 @@ void time(State& state, Run run) {
 template <class Prepare, class Run>
 void time(State& state, Prepare prepare, Run run) {
   std::uint64_t turn = 0;
+  settle();
   prepare();
   run(turn++);
   for ([[maybe_unused]] auto iteration : state) {
@@ -76,7 +81,7 @@ Blocks scattered_blocks(std::uint64_t first, std::size_t count, std::uint64_t fi
 
 // These files lie in a folder that is removed at the end.
 Path scratch_path(const std::string& name);
-// One of many files of that size. It is durable, in the page cache, and made at the first call.
+// One of many files of that size. It is in the page cache, and is made at the first call.
 Path file_of(std::uint64_t bytes, std::size_t number = 0);
 
 // Throws for the -1 of a system call.
