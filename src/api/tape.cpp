@@ -11,12 +11,12 @@
 namespace pageio {
 namespace {
 
-// Calls `use(*part)`, if there is one and it belongs to this process.
+// Calls `use(*part)`, if there is one and it belongs to this process. Holding off the thread's
+// cancellation takes longer than copying a small record, so that is left to the callee.
 template <class Pointer, class Use>
 auto if_usable(const Pointer& part, Use use) -> decltype(use(*part)) {
   if (!part) return Error(Errc::closed);
   if (part->in_forked_child()) return Error(Errc::wrong_process);
-  const os::NoCancellation no_cancellation;
   return use(*part);
 }
 

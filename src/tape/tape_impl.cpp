@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "os/cancellation.hpp"
 
 namespace pageio::detail {
 namespace {
@@ -31,7 +32,9 @@ TapeImpl::~TapeImpl() {
 }
 
 Result<void> TapeImpl::append(std::span<const std::byte> bytes) {
+  std::optional<os::NoCancellation> no_cancellation;
   if (reading_ || bytes.size() >= rest_.size()) {
+    no_cancellation.emplace();
     if (auto prepared = prepare_to_append(bytes.size()); !prepared) return prepared;
   }
   size_bytes_ += bytes.size();
@@ -100,6 +103,7 @@ Result<void> TapeImpl::end_writing() {
 }
 
 Result<void> TapeImpl::rewind(TapeReading how) {
+  const os::NoCancellation no_cancellation;
   if (freed_blocks_ > 0) {
     return explained(Errc::invalid_argument, "rewind",
                      "cannot rewind a tape that was read once: use TapeReading::many_times");
@@ -120,6 +124,8 @@ Result<std::size_t> TapeImpl::read(std::span<std::byte> into) {
     return explained(Errc::invalid_argument, "read", "cannot read a tape before it is rewound");
   }
   into = into.first(std::min(into.size(), size_bytes_ - position_));
+  std::optional<os::NoCancellation> no_cancellation;
+  if (into.size() >= rest_.size()) no_cancellation.emplace();  // It will let go of the block.
   for (std::span<std::byte> unfilled = into; !unfilled.empty();) {
     if (rest_.empty()) {
       if (auto loaded = load_block(); !loaded) return loaded.error();

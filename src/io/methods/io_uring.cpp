@@ -21,6 +21,8 @@ namespace {
 // Less than it costs to sleep and be woken.
 constexpr auto ring_idle_spin = std::chrono::microseconds(20);
 constexpr auto long_without_rest = std::chrono::milliseconds(2);
+// So many small reads share one wake-up, and a ring needs one system call for them all.
+constexpr std::size_t worth_a_hand_over = 16;
 // Each try to start a ring costs many times what a request does.
 constexpr auto pause_after_failure = std::chrono::seconds(1);
 
@@ -63,7 +65,7 @@ class IoUringMethod final : public QueuedMethod {
     for (const IoRequest& request : requests) {
       if (stays_with_caller(request)) {
         defer(request);
-      } else if (!read_from_page_cache(request, has_spare_cpu)) {
+      } else if (!read_from_page_cache(request, has_spare_cpu, requests.size())) {
         send(request);
       }
     }
@@ -93,7 +95,7 @@ class IoUringMethod final : public QueuedMethod {
 
   // A probe would leave a small folio in the way of the kernel's read-ahead of a sequential run.
   // Without advice, a large read would start that read-ahead, and later ones would wait for it.
-  bool read_from_page_cache(const IoRequest& request, bool has_spare_cpu) {
+  bool read_from_page_cache(const IoRequest& request, bool has_spare_cpu, std::size_t batch) {
     has_missed_[request.id.slot].store(false, std::memory_order_relaxed);
     if (!is_buffered_read(request)) return false;
     const bool is_large = request.bytes > small_read_bytes;
@@ -101,7 +103,7 @@ class IoUringMethod final : public QueuedMethod {
       if (is_large) os::advise_will_need(request.file.descriptor, request.offset, request.bytes);
       return false;
     }
-    if (has_spare_cpu && is_large) return false;
+    if (has_spare_cpu && (is_large || batch >= worth_a_hand_over)) return false;
     const IoCompletion cached = read_cached(request, context_.memory);
     if (cached.bytes != request.bytes) {
       if (cached.error != EOPNOTSUPP) guess_.note_miss(request.file);
