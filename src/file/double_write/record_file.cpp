@@ -11,6 +11,7 @@ namespace pageio::detail::double_write {
 namespace {
 
 constexpr std::uint64_t first_half_bytes = std::uint64_t{256} << 10;
+constexpr std::uint64_t zeros_bytes = max_header_bytes;
 constexpr int max_tries = 8;  // Others may remove an empty file, or the folder, under our hands.
 
 Result<void> sync_name(Context& context, const std::filesystem::path& path) {
@@ -115,15 +116,25 @@ IoError RecordFile::append(const Scratch& scratch, HeaderWriter& header,
   const std::uint64_t header_pages = header.bytes() / page_bytes;
   const std::uint64_t pages = header_pages + copies.size();
   PAGEIO_CHECK(used_pages_ + pages <= half_pages_);
+  // The first write to reserved space changes the file's extents, whose sync takes four times as
+  // long as that of data. So a small record brings zeros with it, for the next ones to overwrite.
+  const std::uint64_t end = used_pages_ + pages;
+  const std::uint64_t zeros = end > written_pages_[half_] && 4 * pages * page_bytes <= zeros_bytes
+                                  ? std::min(zeros_bytes / page_bytes, half_pages_ - end)
+                                  : 0;
+  if (zeros > 0)
+    std::ranges::fill(scratch.bytes().subspan(header.bytes(), page_bytes), std::byte{0});
+  written_pages_[half_] = std::max(written_pages_[half_], end + zeros);
   const auto place_of = [&](std::size_t page) {
     return PagePlace{offset_of(half_, used_pages_ + page, page_bytes),
-                     page < header_pages ? scratch.offset() + (page * page_bytes)
-                                         : copies[page - header_pages].memory_offset};
+                     page < header_pages || page >= pages
+                         ? scratch.offset() + (std::min(page, header_pages) * page_bytes)
+                         : copies[page - header_pages].memory_offset};
   };
   for (std::size_t i = 0; i < copies.size(); ++i)
     owners_[place_of(header_pages + i).in_file / page_bytes] = copies[i].file_id;
-  IoError io_error = move_pages(context_.io, IoOperation::write, file.target, pages, place_of,
-                                std::ranges::any_of(copies, &Copy::is_bulk));
+  IoError io_error = move_pages(context_.io, IoOperation::write, file.target, pages + zeros,
+                                place_of, std::ranges::any_of(copies, &Copy::is_bulk));
   if (!io_error) {
     for (std::size_t i = 0; i < header_pages; ++i) owners_[place_of(i).in_file / page_bytes] = 0;
   }

@@ -5,6 +5,7 @@
 // append has left can pass for a record.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -66,6 +67,7 @@ class RecordFile {
   std::uint64_t half_start_ = 0;  // A record's number.
   std::size_t files_in_half_ = 0;
   std::uint64_t used_pages_ = 0;
+  std::array<std::uint64_t, 2> written_pages_{};  // Of each half, ever.
   std::uint64_t half_pages_ = 0;
   bool size_is_durable_ = false;
   std::vector<std::uint64_t>
