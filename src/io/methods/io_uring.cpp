@@ -104,15 +104,9 @@ class IoUringMethod final : public QueuedMethod {
       return false;
     }
     if (has_spare_cpu && (is_large || batch >= worth_a_hand_over)) return false;
-    const IoCompletion cached = read_cached(request, context_.memory);
-    if (cached.bytes != request.bytes) {
-      if (cached.error != EOPNOTSUPP) guess_.note_miss(request.file);
-      has_missed_[request.id.slot] = cached.error != EOPNOTSUPP;
-      return false;
-    }
-    prepare(request);
-    queue_.finish(request.id.slot, cached);
-    return true;
+    const int error = read_at_once(request);
+    has_missed_[request.id.slot] = error == EAGAIN;
+    return error == 0;
   }
 
   // Without a thread or a descriptor for a ring, it does as `sync` does.

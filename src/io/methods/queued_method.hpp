@@ -70,6 +70,20 @@ class QueuedMethod : public SyncMethod {
     pending_.add(request.id);
   }
 
+  // Finishes a buffered read here, if the page cache has all of it. Else it gives EAGAIN, or
+  // EOPNOTSUPP if the file system cannot tell.
+  int read_at_once(const IoRequest& request) {
+    const IoCompletion cached = read_cached(request, context_.memory);
+    if (cached.error == EOPNOTSUPP) return EOPNOTSUPP;
+    if (cached.bytes != request.bytes) {
+      guess_.note_miss(request.file);
+      return EAGAIN;
+    }
+    prepare(request);
+    queue_.finish(request.id.slot, cached);
+    return 0;
+  }
+
   void push(const IoRequest& request) {
     const os::Lock lock(push_mutex_);
     queue_.push(request.id.slot);

@@ -47,6 +47,11 @@ class WorkerMethod final : public QueuedMethod {
       defer(requests[0]);
       return;
     }
+    // An event loop would have a thread woken for this read, which takes ten times as long.
+    const IoRequest& first = requests[0];
+    if (requests.size() == 1 && first.is_demand && !always_offload_ && is_buffered_read(first) &&
+        first.bytes <= small_read_bytes && read_at_once(first) == 0)
+      return;
     const std::uint32_t spare = spare_cpus();
     bool has_pushed = false;
     for (const IoRequest& request : requests) {
