@@ -35,7 +35,8 @@ FrameStore::FrameStore(std::unique_ptr<PageMemory> memory, std::uint32_t frames,
                                      .clock = clock_,
                                      .frame_count = frame_count_,
                                      .write_shares = write_shares_,
-                                     .partitioning = partitioning_};
+                                     .partitioning = partitioning_,
+                                     .page_bytes = this->page_bytes()};
   for (std::uint32_t number = 0; number < partition_count(); ++number) {
     const auto part_of = [&](const auto& array) {
       const std::size_t size = array.size() / partition_count();

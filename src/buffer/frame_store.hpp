@@ -94,7 +94,8 @@ class FrameStore {
     return std::min<std::uint32_t>(PageMemory::batch_bytes >> page_shift_, max_request_pages);
   }
   [[nodiscard]] std::uint32_t staging_pages() const {
-    return memory().staged_batches() * batch_pages();
+    return static_cast<std::uint32_t>((memory().staged_batches() * PageMemory::batch_bytes) >>
+                                      page_shift_);
   }
 
   // What a file needs to know, in order to find its pages.

@@ -18,6 +18,7 @@ constexpr std::uint32_t near_miss_percent = 10;
 
 // A slow disk is kept busy only if so many victims of the pool can be on their way out at once.
 constexpr std::uint32_t leaving_pages_of_pool = 1024;
+constexpr std::uint32_t leaving_bytes_of_pool = 8 << 20;  // If that is more.
 constexpr std::uint32_t leaving_pages_of_partition = 64;  // At least, if it is large enough.
 
 // The sweeps for one victim take about this many steps at most, however large the partition is.
@@ -44,7 +45,9 @@ Replacement::Replacement(const Context& context, std::uint32_t partition, std::u
       frame_count_(context.frame_count),
       write_shares_(context.write_shares),
       partitioning_(context.partitioning),
-      partition_(partition) {
+      partition_(partition),
+      leaving_of_pool_(
+          std::max(leaving_pages_of_pool, leaving_bytes_of_pool / context.page_bytes)) {
   queues_.fill(IndexList(context.links));
   set_size(size);
 }
@@ -57,8 +60,7 @@ void Replacement::set_size(std::uint32_t size) {
   touched_ = std::min(touched_, size);
   max_fresh_ = std::clamp(size / 128, is_alone ? 1 : Partitioning::chunk_frames / 2, 256U);
   max_leaving_ = std::clamp(
-      size / 4, 4U,
-      std::max(leaving_pages_of_pool / partitioning_.count(), leaving_pages_of_partition));
+      size / 4, 4U, std::max(leaving_of_pool_ / partitioning_.count(), leaving_pages_of_partition));
   write_batch_ = std::clamp(size / (is_alone ? 64 : 32), 4U, is_alone ? 16U : 32U);
   probation_target_ = grows ? std::max(probation_target_, share(first_probation_percent))
                             : std::min(probation_target_, share(greatest_probation_percent));

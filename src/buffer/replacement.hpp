@@ -57,6 +57,7 @@ class Replacement {
     const os::Atomic<std::uint32_t>& frame_count;
     const WriteShares& write_shares;
     Partitioning partitioning;
+    std::uint32_t page_bytes;
   };
 
   Replacement(const Context& context, std::uint32_t partition, std::uint32_t size);
@@ -160,6 +161,7 @@ class Replacement {
   const WriteShares& write_shares_;
   const Partitioning partitioning_;
   const std::uint32_t partition_;
+  const std::uint32_t leaving_of_pool_;
   std::uint32_t size_ = 0;
   std::array<IndexList, queue_count> queues_;
   std::uint32_t max_fresh_ = 0;

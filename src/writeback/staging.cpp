@@ -23,7 +23,8 @@ std::span<Item> take_while(std::span<Item>& rest, std::size_t most, GoesOn goes_
 Staging::Staging(FrameStore& store, Io& io)
     : store_(store),
       io_(io),
-      usual_places_(PageMemory::usual_batches * store.batch_pages()),
+      usual_places_(store.staging_pages() / store.memory().staged_batches() *
+                    PageMemory::usual_batches),
       request_pages_(std::clamp(2 * usual_places_ / io.slot_count(), 1U, store.batch_pages())),
       free_{FreeSet(usual_places_), FreeSet(place_count() - usual_places_)},
       staged_(place_count()),

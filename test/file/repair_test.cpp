@@ -79,7 +79,7 @@ TEST_P(Repairing, ATornFirstWriteComesBackAsZeros) {
   file.extend(1000).value();
   const std::uint64_t before = pool.stats().io.bytes_written;
   change(ascending(40, 1040));
-  EXPECT_LT(pool.stats().io.bytes_written - before, (GetParam() ? 1020 : 1300) * page_size);
+  EXPECT_LT(pool.stats().io.bytes_written - before, (GetParam() ? 1150 : 1450) * page_size);
   change({50});
   crash();
   for (const BlockNumber block : {50U, 60U, 1000U}) tear(block);

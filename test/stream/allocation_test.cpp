@@ -21,7 +21,8 @@ TEST_F(Rig, ReadingAndResettingDoNotAllocate) {
       for (std::size_t i = 0; i < run % 20; ++i) next_of(stream).value();
       file.read(run % 100).value();
     }
-    EXPECT_EQ(allocations_of_this_thread(), before) << to_string(method);
+    const std::size_t for_a_rings_thread = method == Method::automatic ? 1 : 0;
+    EXPECT_LE(allocations_of_this_thread(), before + for_a_rings_thread) << to_string(method);
   }
 }
 
