@@ -194,14 +194,14 @@ struct C {
 
 // Calls `body(state, open)` for each interface. `open()` gives its pool, of that shape.
 template <class... Interfaces, class Body>
-void add_rows(const std::string& name, std::int64_t turns, Shape shape, Body body) {
+void add_rows(const std::string& name, std::int64_t turns, Shape shape, const Body& body) {
   (add_row(name + '/' + Interfaces::name, turns,
            [=](State& state) { body(state, [&] { return Interfaces(shape); }); }),
    ...);
 }
 
 template <class Body>
-void add_for_all(const std::string& name, std::int64_t turns, Shape shape, Body body) {
+void add_for_all(const std::string& name, std::int64_t turns, Shape shape, const Body& body) {
   add_rows<Floor, Cpp, C>(name, turns, shape, body);
 }
 

@@ -49,7 +49,7 @@ void settle();
 
 // The first turn is not timed.
 template <class Run>
-void time(State& state, Run run) {
+void time(State& state, const Run& run) {
   std::uint64_t turn = 0;
   settle();
   run(turn++);

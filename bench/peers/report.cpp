@@ -21,7 +21,7 @@ std::string ratio_and_verdict(const TargetRow& row) {
   const aiobench::PairedTimes pair{times_of(is_rate ? row.ours : row.base),
                                    times_of(is_rate ? row.base : row.ours)};
   const aiobench::Comparison ratio = aiobench::compare(std::span(&pair, 1), {});
-  const std::string text = fmt::format("{:>7.2f}x{:>12}", ratio.speed, interval_text(ratio));
+  std::string text = fmt::format("{:>7.2f}x{:>12}", ratio.speed, interval_text(ratio));
   if (!row.target) return text;
   const auto [least, most] = ratio.interval.value_or(aiobench::Comparison::Interval{0, HUGE_VAL});
   const char* verdict = (ratio.speed >= *row.target) == is_rate ? "met" : "MISSED";
