@@ -25,9 +25,11 @@ bool recovers_from_cut(const std::filesystem::path& path, std::uint64_t nth) {
     acknowledged = true;
     store.close();
   } catch (const BadResultAccess&) {
-    disk.restore_power().value();  // Unsynced writes are now kept, lost or torn.
+    if (disk.fault_count() == 0) throw;
   }
+  // A cut after all is durable fails no call, so the disk must say whether there was one.
   if (disk.fault_count() == 0) return false;
+  disk.restore_power().value();              // Unsynced writes are now kept, lost or torn.
   const kv::Store recovered(path, options);  // This must work after every cut.
   if (acknowledged && recovered.get("apple") != "red") {
     throw std::runtime_error("a write was lost at request " + std::to_string(nth));
