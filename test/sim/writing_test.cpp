@@ -220,5 +220,39 @@ TEST(SlowDevice, ItsEvictionsDoNotHoldUpAnotherFiles) {
   }
 }
 
+// The writer is held just before its pin, while the frame gets a page of the other file, and again
+// just after it, while that file is destroyed.
+TEST(Destructor, WritesAPageOnWhoseFrameAnotherFilesWriterHasStrayed) {
+  for_a_few_seeds([] {
+    TimedFiles rig(16, 2, 100us, 100us);
+    const auto frame_of_changed = [&](std::size_t file, BlockNumber number) {
+      const WriteGuard page = rig.files[file].overwrite(number).value();
+      return page.bytes().data();
+    };
+    const std::byte* frame = frame_of_changed(0, 0);
+    std::uint32_t writer = 0;
+    std::vector holds{Step::go_on, Step::update};
+    set_step_observer([&](Step kind, const void* /*object*/) {
+      if (current_thread() != writer || holds.empty() || kind != holds.back()) return;
+      holds.pop_back();
+      block(&holds, Clock::now() + slow);
+    });
+    on_threads(2, [&](std::size_t thread) {
+      if (thread == 0) {
+        writer = current_thread();
+        rig.files[0].write(0).value();
+        return;
+      }
+      os::sleep_for(a_moment);
+      for (BlockNumber next = 0; frame_of_changed(1, next) != frame;) ++next;
+      os::sleep_for(slow);
+      EXPECT_TRUE(holds.empty());
+      rig.files[1] = {};
+    });
+    set_step_observer({});
+    EXPECT_TRUE(rig.pool.close().has_value());
+  });
+}
+
 }  // namespace
 }  // namespace pageio::sim
