@@ -37,6 +37,7 @@ enum class LockRank : std::uint8_t {
   tape_holders,
   tape,
   tape_file,
+  staging_line,
 
   // These are held for a moment. A thread that completes a request may need any of them.
   suspect_pages,

@@ -89,6 +89,36 @@ TEST(Pacing, TheSyncsOfSeveralFilesOverlap) {
   });
 }
 
+TEST(SlowDevice, TheEndOfAWriteDoesNotWakeAllWhoWaitForRoom) {
+  run({.max_idle = slow, .pauses = false}, [] {
+    const test::TempDir folder{test::in_memory};
+    const SimulatedDisk disk{{}};
+    Clock::time_point busy_until;
+    const auto one_at_a_time = [&](const IoRequest& /*request*/) {
+      busy_until = std::max(busy_until, Clock::now()) + 1ms;
+      return busy_until - Clock::now();
+    };
+    const IoOptions io{.max_requests = 128,
+                       .method_factory = timed_disk(disk, {.latency = one_at_a_time})};
+    const BufferPool pool =
+        BufferPool::open({.pool_bytes = 512 << 10, .page_bytes = 1024, .io = io}).value();
+    const File file =
+        pool.open_file(folder / "file", {.mode = OpenMode::create, .repair_torn_pages = false})
+            .value();
+    file.extend(2048).value();
+    std::uint64_t waits = 0;
+    set_step_observer([&](Step kind, const void*) { waits += kind == Step::wait ? 1 : 0; });
+    on_threads(32, [&](std::size_t thread) {
+      for (BlockNumber block = 2 * thread; block < 2048; block += 64) {
+        file.overwrite(block).value();
+        note_progress();
+      }
+    });
+    set_step_observer(nullptr);
+    EXPECT_LT(waits, 2 * pool.stats().io.writes);
+  });
+}
+
 TEST(SlowDevice, ItsFlushDoesNotHoldUpAnotherFiles) {
   for_a_few_seeds([] {
     const TimedFiles rig(512, 2, slow, 100us);
