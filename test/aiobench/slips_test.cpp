@@ -85,8 +85,12 @@ TEST_F(Tool, AFileWithHolesOrUnwrittenExtentsGetsAWarning) {
 
 TEST_F(Tool, OtherProgramsThatTakeTheCpusMakeTheMachineBusy) {
   std::deque<aiobench::Child> others;
+  const std::string started = dir / "started";
+  ASSERT_EQ(shell("mkfifo started").status, 0);
   while (others.size() < 2 * std::size_t{std::thread::hardware_concurrency()}) {
-    others.emplace_back(aiobench::Command{"sh", "-c", "while :; do :; done"});
+    others.emplace_back(
+        aiobench::Command{"sh", "-c", R"(echo >"$0"; while :; do :; done)", started});
+    ASSERT_EQ(read_text(started), "\n");
   }
   const Exit run = aiobench(tiny + "--scan=mixed --duration=500ms --method=sync --format=json");
   EXPECT_THAT(run.err, HasSubstr("the machine was busy"));

@@ -77,9 +77,7 @@ TEST_P(Repairing, APageOfZerosThatHasACopyIsRepairedOrFailsItsReads) {
 
 TEST_P(Repairing, ATornFirstWriteComesBackAsZeros) {
   file.extend(1000).value();
-  const std::uint64_t before = pool.stats().io.bytes_written;
-  change(ascending(40, 1040));
-  EXPECT_LT(pool.stats().io.bytes_written - before, (GetParam() ? 1150 : 1450) * page_size);
+  EXPECT_LT(pages_written_by([&] { change(ascending(40, 1040)); }), GetParam() ? 1020 : 1300);
   change({50});
   crash();
   for (const BlockNumber block : {50U, 60U, 1000U}) tear(block);

@@ -78,10 +78,11 @@ TEST_F(Workers, AreProcessesThatReadAndVerify) {
 
 TEST_F(Workers, StampWhatTheyWrite) {
   file_options.repair_torn_pages = false;  // Else the pool needs the stamps first.
-  io = tap.on({.method = Method::worker, .always_offload = true});
+  io = tap.on({.method = Method::worker});
   file_options.mode = OpenMode::read_write;
-  open(64, 10);
-  for (const BlockNumber block : {2U, 3U, 7U}) {
+  open(64, 30);
+  const Blocks blocks = ascending(2, 22);  // The caller would write a few itself.
+  for (const BlockNumber block : blocks) {
     const WriteGuard page = file.overwrite(block).value();
     page.bytes()[100] = std::byte{1};
   }
@@ -93,9 +94,9 @@ TEST_F(Workers, StampWhatTheyWrite) {
   };
   file.flush().value();
   tap.on_submit = [](const IoRequest&) {};
-  EXPECT_EQ(file.stats().io.pages_offloaded, 3);
+  EXPECT_EQ(file.stats().io.pages_offloaded, blocks.size());
   file.drop_clean_pages().value();
-  EXPECT_TRUE(scans({2, 3, 7}));
+  EXPECT_TRUE(scans(blocks));
 }
 
 TEST_F(Workers, Invariant12_HoldTheLockOfAFileThatTheyWrite) {

@@ -74,6 +74,9 @@ TEST_P(SqliteSettings, RandomWorkOnTwoConnectionsGivesWhatItDoesInMemory) {
     EXPECT_EQ(connections[1].stat("method"), std::get<0>(GetParam()));
     EXPECT_GT(connections[1].count_of("bytes_written"), 2 << 20);
     EXPECT_GT(connections[1].count_of("pool_reads"), 1000);
+    if (std::get<1>(GetParam())) {  // A buffered sweep may be left to the kernel's read-ahead.
+      EXPECT_GT(connections[1].count_of("pool_reads"), 20 * connections[1].count_of("stock_reads"));
+    }
   }
   EXPECT_EQ(stock()("PRAGMA integrity_check"), "ok");
   EXPECT_TRUE(stock()("SELECT * FROM t") == model("SELECT * FROM t"));

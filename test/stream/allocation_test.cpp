@@ -9,6 +9,12 @@ TEST_F(Rig, ReadingAndResettingDoNotAllocate) {
   for (const Method method : {Method::sync, Method::worker, Method::automatic}) {
     io.method = method;
     open(64, 500);
+    // So many writes start the ring's thread, which allocates.
+    File written = pool.open_file(dir / "written", {.mode = OpenMode::create}).value();
+    written.grow_to(32).value();
+    for (BlockNumber block = 0; block < 32; ++block) written.overwrite(block).value();
+    written.close().value();
+
     const Blocks blocks = random_blocks(4000, 500, 1);
     std::size_t next = 0;
     std::size_t before = allocations_of_this_thread();
@@ -21,8 +27,7 @@ TEST_F(Rig, ReadingAndResettingDoNotAllocate) {
       for (std::size_t i = 0; i < run % 20; ++i) next_of(stream).value();
       file.read(run % 100).value();
     }
-    const std::size_t for_a_rings_thread = method == Method::automatic ? 1 : 0;
-    EXPECT_LE(allocations_of_this_thread(), before + for_a_rings_thread) << to_string(method);
+    EXPECT_EQ(allocations_of_this_thread(), before) << to_string(method);
   }
 }
 

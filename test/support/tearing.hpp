@@ -3,7 +3,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 
+#include "checksum/checksum.hpp"
 #include "support/labels.hpp"
 #include "support/writing.hpp"
 
@@ -29,6 +31,25 @@ class Tearing : public Writing {
       Label{0, block, Label::in(page.bytes()).version + 1}.write_to(page.bytes());
     }
     file.write_back().value();
+  }
+
+  // It leaves out the zeros that are written ahead of the records, but each may come only once.
+  [[nodiscard]] std::size_t pages_written_by(const std::function<void()>& work) {
+    std::size_t count = 0;
+    tap.on_submit = [&](const IoRequest& request) {
+      if (request.operation != IoOperation::write) return;
+      std::uint64_t in_file = request.offset;
+      for (const IoSegment& segment : request.segments) {
+        for (std::uint64_t at = 0; at < segment.bytes; at += page_size, in_file += page_size) {
+          const bool is_zeros =
+              detail::is_all_zero(tap.memory.subspan(segment.offset + at, page_size));
+          count += is_zeros && zeroed_.insert(in_file).second ? 0U : 1U;
+        }
+      }
+    };
+    work();
+    tap.on_submit = [](const IoRequest&) {};
+    return count;
   }
 
   // As if only the first half of its last write had arrived.
@@ -68,6 +89,9 @@ class Tearing : public Writing {
 
   std::filesystem::path copies = dir / "pageio.copies";
   std::map<BlockNumber, Bytes> earlier;  // What the file held before the last change.
+
+ private:
+  std::set<std::uint64_t> zeroed_;
 };
 
 }  // namespace pageio::test
