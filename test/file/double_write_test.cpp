@@ -167,16 +167,32 @@ TEST_F(DoubleWriting, APageThatAFailedWriteToreKeepsItsCopyThroughSyncsAndReuse)
 TEST_F(DoubleWriting, AWriteThatFailsAgainAndAgainTakesNoMoreRoomEachTime) {
   fail_writes_of(3, EIO);
   const auto fail_once = [&] {
-    const std::uint64_t before = pool.stats().io.bytes_written;
     add_to_counter(file.write(3).value());
     EXPECT_EQ(code_of(file.write_back()), std::errc::io_error);
-    return pool.stats().io.bytes_written - before;
   };
-  int large_rounds = 0;  // A few records bring zeros with them.
-  for (int round = 0; round < 200; ++round) large_rounds += fail_once() > 4 * page_size ? 1 : 0;
-  EXPECT_LE(large_rounds, 8);
+  for (int round = 0; round < 200; ++round) ASSERT_LE(pages_written_by(fail_once), 4) << round;
   fail_writes_of(4, EIO);
   EXPECT_TRUE(file.flush());
+}
+
+TEST_F(DoubleWriting, ATruncationSyncsOnlyIfItCutsWhatWasWritten) {
+  file.extend(10).value();
+  change({44});
+  EXPECT_EQ(syncs_in([&] { file.truncate(45).value(); }), 0);
+  EXPECT_GE(syncs_in([&] { file.truncate(44).value(); }), 1);
+
+  file.close().value();
+  pwrite_bytes(path, 44 * page_size, random_bytes(1000, 1));
+  file = open_file(path);
+  EXPECT_GE(syncs_in([&] { file.truncate(44).value(); }), 1);
+}
+
+TEST_F(DoubleWriting, ATruncationWhoseRetirementFailsIsFinishedByTheNextGrowth) {
+  change({30});
+  fail(IoOperation::write, EIO);
+  EXPECT_EQ(code_of(file.truncate(20)), std::errc::io_error);
+  fail(IoOperation::write, 0);
+  EXPECT_GE(pages_written_by([&] { file.extend(20).value(); }), 1);
 }
 
 TEST_F(DoubleWriting, TheRetirementOfAnAnnouncementIsSynced) {

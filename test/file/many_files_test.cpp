@@ -46,7 +46,7 @@ TEST_F(ManyFiles, ACheckpointSyncsOnlyThoseThatChanged) {
   files[7].truncate(1).value();
   add_to_counter(files[9].write(0).value());
   for (const BlockNumber block : ascending(0, 40)) file.pin(block).value();
-  EXPECT_EQ(syncs_of_a_checkpoint(), 4);
+  EXPECT_EQ(syncs_of_a_checkpoint(), 5);  // One is of the copies.
   EXPECT_EQ(syncs_of_a_checkpoint(), 0);
 }
 

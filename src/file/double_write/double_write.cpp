@@ -63,7 +63,8 @@ Result<void> DoubleWrite::attach(const std::shared_ptr<FileCopies>& file, const 
                 .first_block = options.first_block,
                 .inode = seeker.inode,
                 .id = file->target.file.id};
-  file->announced_first = file->written_end = status.bytes / context_.page_bytes;
+  file->announced_first = file->written_end =
+      (status.bytes + context_.page_bytes - 1) / context_.page_bytes;
 
   Result<void> recovered = for_each_trace(
       seeker, [&](const Evidence& evidence) { return recover(file, path, seeker, evidence); });

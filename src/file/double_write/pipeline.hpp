@@ -55,7 +55,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
 
   // Syncs the file, if it has entries that need that.
   IoError sync_written(FileCopies& file);
-  // For a file that has been cut to that many pages. It syncs, and retires the later blocks.
+  // For a file that has been cut to that many pages. It retires the later blocks.
   IoError note_truncation(FileCopies& file, BlockNumber pages);
 
  private:

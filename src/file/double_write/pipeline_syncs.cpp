@@ -102,14 +102,20 @@ IoError Pipeline::sync_written(FileCopies& file) {
 }
 
 // The cut must be durable first. Else a power cut could bring the pages back, mixed with new ones.
+// That does no harm if they were never written.
 IoError Pipeline::note_truncation(FileCopies& file, BlockNumber pages) {
-  if (const IoError io_error = sync_file(file)) return io_error;
-  file.forget_suspects_from(pages);
   const os::Lock lock(mutex_);
+  if (pages >= file.written_end) return {};
+  {
+    const os::Unlock unlocked(mutex_);
+    if (const IoError io_error = sync_file(file)) return io_error;
+    file.forget_suspects_from(pages);
+  }
   const Turn turn(*this);
-  file.written_end = std::min(file.written_end, pages);
+  const IoError io_error = has_entries(file) ? retire(turn, MayTurn::yes, file, pages) : IoError();
+  if (!io_error) file.written_end = pages;
   file.end_announcement();
-  return has_entries(file) ? retire(turn, MayTurn::yes, file, pages) : IoError();
+  return io_error;
 }
 
 }  // namespace pageio::detail::double_write
