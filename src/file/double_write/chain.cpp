@@ -164,8 +164,12 @@ class Reader {
   // A record is begun only when the one before is durable. So one that follows a gap shows damage.
   bool has_later_record(const Half& half, const Chain& chain) {
     const std::size_t step = Context::scratch_bytes / page_bytes_;
-    for (std::uint64_t page = 0; page * page_bytes_ <= max_record_bytes; page += step) {
-      for (auto rest = read(half, half.end + page, step); !rest.empty();
+    std::uint64_t half_pages = min_half_pages;
+    while (size_for(half_pages, page_bytes_) < without_spare_room(file_bytes_, page_bytes_))
+      half_pages *= 2;
+    const std::uint64_t end = std::min(half_pages, half.end + (max_record_bytes / page_bytes_) + 1);
+    for (std::uint64_t page = half.end; page < end; page += step) {
+      for (auto rest = read(half, page, std::min<std::uint64_t>(step, end - page)); !rest.empty();
            rest = rest.subspan(page_bytes_)) {
         const Link link = claimed_link(rest);
         if (link.seed == chain.superblock.seed && link.number > chain.last_record + 1) return true;

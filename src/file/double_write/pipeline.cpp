@@ -184,12 +184,14 @@ void Pipeline::start_writes(std::span<const PageWrite> writes, bool has_record) 
 }
 
 // Where all is retired, the other half will do, so a file that is flushed often needs little room.
+// But a turn looks at every file, so with many files it must be rare.
 void Pipeline::make_room_for_queue(const Turn& turn) {
+  constexpr std::size_t files_for_a_page = 16;
   const auto is_retired = [](const auto& file) { return file->retired >= file->end; };
   while (records_ && records_->half_pages() < half_limit_pages_ &&
          records_->used_pages() + (queue_.size() * 9 / 8) + 2 > records_->half_pages()) {
-    const bool may_turn =
-        records_->used_pages() > 0 && std::ranges::all_of(files_ | std::views::values, is_retired);
+    const bool may_turn = records_->used_pages() > files_.size() / files_for_a_page &&
+                          std::ranges::all_of(files_ | std::views::values, is_retired);
     if (may_turn ? turn_to_other_half(turn) : grow()) return;
   }
 }

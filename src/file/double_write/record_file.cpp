@@ -109,6 +109,18 @@ void RecordFile::note_entries_of(const os::FileIdentity& home, std::uint64_t end
     os::lock_byte(file.descriptor(), SharedFile::byte_of(home), /*exclusive=*/true, false);
 }
 
+// The first write to reserved space changes the file's extents, whose sync takes four times as long
+// as that of data. So a small record brings zeros with it, for the next ones to overwrite.
+std::uint64_t RecordFile::zeros_after(std::uint64_t record_pages) {
+  const std::uint64_t most = zeros_bytes / context_.page_bytes;
+  const std::uint64_t end = used_pages_ + record_pages;
+  const std::uint64_t zeros = end > written_pages_[half_] && 4 * record_pages <= most
+                                  ? std::min(most, half_pages_ - end)
+                                  : 0;
+  written_pages_[half_] = std::max(written_pages_[half_], end + zeros);
+  return zeros;
+}
+
 IoError RecordFile::append(const Scratch& scratch, HeaderWriter& header,
                            std::span<const Copy> copies, bool durably) {
   const std::uint64_t page_bytes = context_.page_bytes;
@@ -116,15 +128,8 @@ IoError RecordFile::append(const Scratch& scratch, HeaderWriter& header,
   const std::uint64_t header_pages = header.bytes() / page_bytes;
   const std::uint64_t pages = header_pages + copies.size();
   PAGEIO_CHECK(used_pages_ + pages <= half_pages_);
-  // The first write to reserved space changes the file's extents, whose sync takes four times as
-  // long as that of data. So a small record brings zeros with it, for the next ones to overwrite.
-  const std::uint64_t end = used_pages_ + pages;
-  const std::uint64_t zeros = end > written_pages_[half_] && 4 * pages * page_bytes <= zeros_bytes
-                                  ? std::min(zeros_bytes / page_bytes, half_pages_ - end)
-                                  : 0;
-  if (zeros > 0)
-    std::ranges::fill(scratch.bytes().subspan(header.bytes(), page_bytes), std::byte{0});
-  written_pages_[half_] = std::max(written_pages_[half_], end + zeros);
+  const std::uint64_t zeros = zeros_after(pages);
+  std::ranges::fill(scratch.bytes().subspan(header.bytes(), page_bytes), std::byte{0});
   const auto place_of = [&](std::size_t page) {
     return PagePlace{offset_of(half_, used_pages_ + page, page_bytes),
                      page < header_pages || page >= pages

@@ -59,6 +59,7 @@ class RecordFile {
  private:
   Result<void> start(const Scratch& scratch, std::uint64_t first_number);
   IoError resize(std::uint64_t half_pages, bool with_spare);
+  std::uint64_t zeros_after(std::uint64_t record_pages);
 
   Context& context_;
   Link next_;
