@@ -92,8 +92,9 @@ Result<void> TapeImpl::end_writing() {
   end_block();
   {
     const os::Lock lock(mutex_);
-    writes_.submit();
-    if (!target_.file.direct || !target_.file.reserve_space) writes_.finish();
+    const bool waits = !target_.file.direct || !target_.file.reserve_space;
+    writes_.submit(waits ? Batch::Then::wait : Batch::Then::carry_on);
+    if (waits) writes_.finish();
   }
   release_memory();
   if (const IoError io_error = write_error())

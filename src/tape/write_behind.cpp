@@ -23,7 +23,7 @@ void WriteBehind::keep_at_most(std::uint32_t count) {
   if (waiting_.size() > count) submit();
 }
 
-void WriteBehind::submit() {
+void WriteBehind::submit(Batch::Then then) {
   Io& io = set_.io();
   const std::uint32_t depth = set_.options().io_concurrency;
   std::erase_if(in_flight_, [&](IoWaitRef wait_ref) { return io.is_finished(wait_ref); });
@@ -50,8 +50,9 @@ void WriteBehind::submit() {
     rest = rest.subspan(count);
   }
   waiting_.clear();
-  batch.submit(depth == 0 ? Batch::Then::wait : Batch::Then::carry_on);
-  if (depth == 0) wait_until_at_most(0);
+  if (depth == 0) then = Batch::Then::wait;
+  batch.submit(then);
+  if (then == Batch::Then::wait) wait_until_at_most(0);
   io.poll();  // Buffers that come back soon are still in the CPU's cache.
 }
 

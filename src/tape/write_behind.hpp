@@ -24,8 +24,9 @@ class WriteBehind final : private IoClient {
 
   void keep_at_most(std::uint32_t count);
 
-  // Starts the writes of the blocks that wait, or gives those up.
-  void submit();
+  // Starts the writes of the blocks that wait, or gives those up. With Then::wait, it also waits
+  // for all writes.
+  void submit(Batch::Then then = Batch::Then::carry_on);
   void abandon() noexcept;
 
   void finish() noexcept;  // Returns once every write has ended.

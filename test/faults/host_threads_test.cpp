@@ -4,6 +4,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include <pageio/tape.hpp>
+
 #include <atomic>
 #include <thread>
 
@@ -52,6 +54,21 @@ TEST_F(HostThreads, ARingStartsWhenItIsNeededAndEndsWithItsPool) {
   EXPECT_GE(threads_named("pageio-ring"), 1);
   pool.close().value();
   wait_until([] { return threads_named("pageio") == 0; });
+}
+
+TEST_F(HostThreads, ASmallSpillStartsNone) {
+  pool = {};
+  wait_until([] { return threads_named("pageio") == 0; });
+  const TapeSet set = TapeSet::open({.directory = dir.path()}).value();
+  if (set.effective().method != Method::io_uring) SKIP_FOR_MISSING_FEATURE(set.effective().reason);
+  Tape tape = set.create_tape().value();
+  const Bytes record = random_bytes(100, 1);
+  Bytes back(record.size());
+  tape.append(record).value();
+  tape.rewind(TapeReading::once).value();
+  tape.read(back).value();
+  EXPECT_EQ(back, record);
+  EXPECT_EQ(threads_named("pageio"), 0);
 }
 
 // The wait ends only when another thread has seen the reads end, or has closed the pool.
