@@ -28,7 +28,8 @@ struct alignas(FrameHead::descriptor_bytes) Frame : FrameHead {
 
   os::Atomic<IoWaitRef> wait_ref;  // While `reading`, or `writing` and not `staged`.
   os::Atomic<IoError> io_error;    // Of the last read or write to end.
-  std::uint8_t queue;              // Replacement's.
+  std::uint8_t queue;              // These two are Replacement's.
+  bool is_untried;                 // It joined the clock only because there was room.
   // The latch guards these four.
   bool is_dead : 1;     // The engine has freed it, so its write is skipped.
   bool has_image : 1;   // In the log, since the last copy for writing.

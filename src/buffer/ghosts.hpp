@@ -30,6 +30,7 @@ class Ghosts {
 
   // The caller has the partition's mutex.
   void add(std::uint64_t hash, std::uint32_t partition, bool from_main) {
+    if (is_empty()) has_traces_ = true;
     const std::uint32_t source = (2 * partition) + (from_main ? 1 : 0);
     os::Atomic<std::uint32_t>& count = evictions(source);
     const std::uint32_t eviction = count.load(std::memory_order_relaxed) + 1;
@@ -37,10 +38,13 @@ class Ghosts {
     trace(hash).store({fingerprint(hash) + source, eviction}, std::memory_order_release);
   }
 
-  void prefetch(std::uint64_t hash) { os::prefetch_for_write(&trace(hash)); }
+  void prefetch(std::uint64_t hash) {
+    if (!is_empty()) os::prefetch_for_write(&trace(hash));
+  }
 
   // Removes the page's trace, if it left one.
   std::optional<Return> take(std::uint64_t hash) {
+    if (is_empty()) return std::nullopt;
     const Trace found = trace(hash).load(std::memory_order_acquire);
     const std::uint32_t source = found.mark % sources;
     if (found.mark - source != fingerprint(hash)) return std::nullopt;
@@ -66,6 +70,9 @@ class Ghosts {
     return (static_cast<std::uint32_t>(hash) * 2 * sources) + sources;
   }
 
+  // While a pool fills, each look at the untouched table would miss the CPU's caches.
+  [[nodiscard]] bool is_empty() const { return !has_traces_.load(std::memory_order_relaxed); }
+
   os::Atomic<Trace>& trace(std::uint64_t hash) {
     return traces_[hash >> (64 - std::countr_zero(traces_.size()))];
   }
@@ -74,6 +81,7 @@ class Ghosts {
   }
 
   os::ZeroedArray<os::Atomic<Trace>> traces_;
+  os::Atomic<bool> has_traces_{false};
   std::array<Evictions, max_partitions> evictions_{};
 };
 

@@ -195,6 +195,7 @@ FrameId Replacement::sweep_probation(std::uint32_t down_to) {
     const FrameState word = frames_[id].word().load();
     if (was_reused(word)) {
       frames_[id].word().forget_reuses();
+      frames_[id].is_untried = false;
       move(id, main);
     } else if (is_spared(id, word)) {
       move(id, probation);
@@ -225,7 +226,10 @@ FrameId Replacement::sweep_main() {
         least_reuses = word & reuses;
       }
     }
-    if (was_reused(word)) frames_[id].word().spend_reuse();
+    if (was_reused(word)) {
+      frames_[id].word().spend_reuse();
+      frames_[id].is_untried = false;
+    }
     move(id, main);
   }
   if (least_used != no_index) frames_[least_used].word().forget_reuses();
@@ -315,6 +319,7 @@ bool Replacement::try_take(FrameId id, FrameState seen) {
 bool Replacement::try_hand_over(FrameId from, FrameState seen, FrameId to) {
   if (!frames_[from].word().try_take(seen)) return false;
   frames_[to].queue = frames_[from].queue;
+  frames_[to].is_untried = frames_[from].is_untried;
   queues_[frames_[to].queue].insert_after(from, to);
   dequeue(from);
   free(from);
@@ -330,10 +335,11 @@ std::uint32_t Replacement::heat_of(FrameId id) const {
   const FrameState word = frames_[id].word().load();
   if (!has_all(word, mapped | valid)) return 0;
   return static_cast<std::uint32_t>(2 * (word & reuses) / one_reuse) +
-         (frames_[id].queue == main ? 1 : 0);
+         (frames_[id].queue == main && !frames_[id].is_untried ? 1 : 0);
 }
 
 void Replacement::admit(FrameId id, std::uint64_t hash) {
+  frames_[id].is_untried = false;
   if (++unreported_ >= std::min(frame_count_.load(std::memory_order_relaxed) / 16, 32U))
     clock_.note_admitted(std::exchange(unreported_, 0), frame_count_);
   if (const auto back = ghosts_.take(hash)) {
@@ -358,6 +364,7 @@ void Replacement::admit(FrameId id, std::uint64_t hash) {
   // While there is room, pages join the clock untried. A loop that is longer than the pool then
   // keeps its beginning there, and not nothing.
   if (has_room() && queues_[probation].size() > probation_target_) {
+    frames_[queues_[probation].front()].is_untried = true;
     move(queues_[probation].front(), main);
   }
 }
