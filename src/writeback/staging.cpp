@@ -23,9 +23,9 @@ std::span<Item> take_while(std::span<Item>& rest, std::size_t most, GoesOn goes_
 Staging::Staging(FrameStore& store, Io& io)
     : store_(store),
       io_(io),
-      usual_places_(store.staging_pages() / store.memory().staged_batches() *
-                    PageMemory::usual_batches),
-      request_pages_(std::clamp(2 * usual_places_ / io.slot_count(), 1U, store.batch_pages())),
+      usual_places_(std::uint32_t{PageMemory::usual_batches * PageMemory::batch_bytes} /
+                    store.page_bytes()),
+      request_pages_(std::clamp(2 * usual_places_ / io.slot_count(), 1U, usual_places_ / 8)),
       free_{FreeSet(usual_places_), FreeSet(place_count() - usual_places_)},
       staged_(place_count()),
       versions_(place_count() * PageVersion::words_for(store.page_bytes())) {}
