@@ -13,8 +13,7 @@ namespace {
 std::string ratio_and_verdict(const TargetRow& row) {
   const auto times_of = [&](const Costs& costs) {
     std::vector<double> times(costs.rounds.size());
-    std::ranges::transform(costs.rounds, times.begin(),
-                           row.ratio == Ratio::cpu ? &Cost::cpu_ns : &Cost::wall_ns);
+    std::ranges::transform(costs.rounds, times.begin(), row.part());
     return times;
   };
   const bool is_rate = row.ratio == Ratio::rate;
@@ -45,9 +44,8 @@ std::string format_targets(std::span<const TargetRow> rows) {
   for (const TargetRow& row : rows) {
     if (row.heading != heading) text += '\n' + row.heading + '\n';
     heading = row.heading;
-    const double Cost::* part = row.ratio == Ratio::cpu ? &Cost::cpu_ns : &Cost::wall_ns;
-    text += fmt::format("  {:<40}{:>13.1f}{:>13.1f}{}\n", row.name, row.ours.*part, row.base.*part,
-                        ratio_and_verdict(row));
+    text += fmt::format("  {:<40}{:>13.1f}{:>13.1f}{}\n", row.name, row.ours.*row.part(),
+                        row.base.*row.part(), ratio_and_verdict(row));
   }
   return rows.empty() ? "" : text;
 }

@@ -14,6 +14,10 @@ namespace peers {
 enum class Ratio : std::uint8_t { rate, time, cpu };
 
 struct TargetRow {
+  [[nodiscard]] double Cost::* part() const {
+    return ratio == Ratio::cpu ? &Cost::cpu_ns : &Cost::wall_ns;
+  }
+
   std::string heading;  // Neighbours with the same one stand together under it.
   std::string name;
   Costs ours{};

@@ -115,7 +115,7 @@ Result<WriteGuard> File::write(BlockNumber block) const {
   if (const PageRef hit = try_hit(*this, block, Hold::exclusive); hit.frame != nullptr)
     return WriteGuard(hit);
   if (file_ && !file_->writable) return file_->error(Errc::read_only, "write", block);
-  Result<Pin> pinned = pin(block);
+  Result<Pin> pinned = pin_slowly(pool_.get(), file_.get(), block);
   if (!pinned) return pinned.error();
   return std::move(*pinned).write();
 }

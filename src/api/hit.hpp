@@ -21,12 +21,9 @@ namespace pageio::detail {
                                writes ? Hold::pin : hold);
   if (frame == nullptr) return {};
   if (writes) {
-    if (!try_latch(*frame, hold)) {
-      release(*frame, store, Hold::pin);
-      return {};
-    }
-    if (!begin_change(store, *frame)) {
-      release(*frame, store, hold);
+    const bool has_latch = try_latch(*frame, hold);
+    if (!has_latch || !begin_change(store, *frame)) {
+      release(*frame, store, has_latch ? hold : Hold::pin);
       return {};
     }
   }

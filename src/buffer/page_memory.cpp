@@ -60,7 +60,6 @@ Result<std::unique_ptr<PageMemory>> PageMemory::create(const PoolOptions& option
       *std::move(shared), gap_offset, batches_for(frame_bytes), options.prefault,
       options.huge_pages && most_bytes >= os::huge_page_bytes());
   if (options.frames_in_core_dumps) os::include_in_core_dumps(memory->bytes());
-  memory->note_claimed(0, /*at_once=*/options.prefault);
   Result<void> ready = memory->grow_to(frame_bytes);
   if (ready && options.prefault) {
     memory->try_huge_pages_in(gap_offset, gap_offset + gap_bytes);

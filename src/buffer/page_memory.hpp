@@ -40,7 +40,8 @@ class PageMemory {
         gap_offset_(gap_offset),
         staged_batches_(staged_batches),
         prefault_(prefault),
-        wants_huge_pages_(wants_huge_pages) {}
+        wants_huge_pages_(wants_huge_pages),
+        huge_pages_(prefault && wants_huge_pages) {}
 
   [[nodiscard]] std::span<std::byte> bytes() const { return memory_.mapping.bytes(); }
   [[nodiscard]] const os::SharedMemory& shared() const { return memory_; }
@@ -103,7 +104,7 @@ class PageMemory {
   bool prefault_;
   bool wants_huge_pages_;
   const std::size_t huge_page_bytes_ = os::huge_page_bytes();
-  os::Atomic<bool> huge_pages_{false};
+  os::Atomic<bool> huge_pages_;
   os::Atomic<bool> has_passed_trial_{false};
   os::Atomic<std::size_t> claimed_bytes_{0};
   os::Atomic<std::size_t> frame_bytes_{0};

@@ -101,7 +101,7 @@ int pageio_start_checkpoint(pageio_queue* queue, pageio_pool* pool,
 }
 
 int pageio_operation_collect(pageio_operation* operation, pageio_page* page) {
-  if (page != nullptr) *page = {};
+  if (page != nullptr) make_empty(*page);
   const int code = guarded([&] {
     return std::visit([&](auto& pending) { return collect(pending, page); }, handle_of(operation));
   });

@@ -110,8 +110,7 @@ Result<void> OpenFile::start(const FileOptions& options) {
   if (!status) return status.error();
   // The writer that we waited for has deleted it, so nobody would ever find our changes.
   if (writable && had_name_ && !status->has_name) return error(errno_code(ENOENT), "open");
-  zeros_from = block_count = status->bytes >> index.page_shift;
-  partial_bytes_ = static_cast<std::uint32_t>(status->bytes % target_.page_bytes);
+  set_size(status->bytes);
 
   const bool writes_to_file = writable && context_.io.traits().keeps_pages_in_file;
   if (writes_to_file) {

@@ -95,7 +95,7 @@ class OpenFile final : private IoClient {
                             std::optional<BlockNumber> block = {}, std::string detail = {}) const;
 
   Result<BlockNumber> extend(std::uint64_t pages, bool is_total);  // File::extend, or grow_to.
-  // For a file that the pool does not write. No block of it may be taken for one of zeros, so
+  // The size that others have given it. None of those blocks may be taken for one of zeros, so
   // `zeros_from` rises first and never falls.
   void set_size(std::uint64_t bytes) REQUIRES(resize_mutex) {
     os::raise_to(zeros_from, bytes >> index.page_shift);

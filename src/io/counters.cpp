@@ -60,7 +60,8 @@ void PoolCounters::count(const Transfer& transfer, std::chrono::nanoseconds late
   Shard& shard = shards_[os::thread_shard()];
   Latencies& latencies = latencies_[os::thread_shard()];
   const os::Lock lock(shard.mutex);
-  if (!std::exchange(shard.is_used, true)) used_shards_ |= std::uint64_t{1} << os::thread_shard();
+  const std::uint64_t bit = std::uint64_t{1} << os::thread_shard();
+  if ((used_shards_ & bit) == 0) used_shards_ |= bit;
   latencies.of_pool[is_write ? 1 : 0].add(latency);
   if (file != nullptr) latencies.for_files[shard.samples++] = {file, latency, is_write};
   if (shard.samples == latencies.for_files.size()) flush(shard, latencies);

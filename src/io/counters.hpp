@@ -88,7 +88,6 @@ class PoolCounters final : public Counters {
   struct alignas(os::cache_line_bytes) Shard {
     os::Mutex mutex{os::LockRank::latency_shard};  // It also guards the shard's Latencies.
     std::uint32_t samples GUARDED_BY(mutex) = 0;
-    bool is_used GUARDED_BY(mutex) = false;
   };
 
   void flush(Shard& shard, const Latencies& latencies) REQUIRES(shard.mutex);

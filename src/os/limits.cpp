@@ -31,6 +31,7 @@ std::optional<std::uint64_t> lowest_limit(const std::filesystem::path& membershi
       continue;
     // Strings, because libstdc++ 12 frees memory twice if it runs out while joining paths.
     const std::string top = mount.native() + '/' + (unified ? "" : controller);
+    if (group == "/") group.clear();
     for (std::size_t end = group.size(); end != std::string::npos;
          end = end == 0 ? std::string::npos : group.rfind('/', end - 1)) {
       const std::optional<std::uint64_t> limit = limit_in(top + group.substr(0, end), unified);

@@ -31,7 +31,7 @@ void update_if_present(Pool& pool, const OpenFile& file, BlockNumber block, std:
         return;
       }
     }
-    FilePages(store, file).drop(block, block + 1);
+    pool.pages_of(file).drop(block, block + 1);
   }
 }
 
@@ -68,7 +68,7 @@ Result<void> refresh(Pool& pool, OpenFile& file, BlockNumber first) {
   pool.io().cancel_reads_of(file.id);
   pool.io().finish_transfers_of(file.id);
   // The pages that this leaves are being read from the file as it is now.
-  FilePages(pool.store(), file).drop(std::min(first, file.block_count.load()), no_end);
+  pool.pages_of(file).drop(std::min(first, file.block_count.load()), no_end);
   return {};
 }
 

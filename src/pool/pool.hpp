@@ -33,6 +33,7 @@ class Pool {
   [[nodiscard]] Io& io() { return io_; }
   [[nodiscard]] PageLoader& loader() { return loader_; }
   [[nodiscard]] WriteBack& write_back() { return write_back_; }
+  [[nodiscard]] FilePages pages_of(const OpenFile& file) const { return {*store_, file}; }
   [[nodiscard]] FileTable& files() { return files_; }
   [[nodiscard]] bool in_forked_child() const { return process_.in_forked_child(); }
   [[nodiscard]] EffectiveSettings effective() const;
@@ -76,7 +77,6 @@ class Pool {
   Result<void> flush_log_before_truncation(OpenFile& file, std::optional<Lsn> record_end)
       REQUIRES(file.resize_mutex);
   Result<void> check_not_pinned(const OpenFile& file, const char* operation, BlockNumber first = 0);
-  [[nodiscard]] FilePages pages_of(const OpenFile& file) const { return {*store_, file}; }
   Result<void> check_latches(std::vector<FrameSnapshot>& dirty_pages, const char* operation);
   bool wait_if_left(OpenFile& file, Frame* left);
   void drop_pages(OpenFile& file) REQUIRES(file.closing_mutex);

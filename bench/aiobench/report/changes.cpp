@@ -61,9 +61,11 @@ std::string difference_in_work(const Point& a, const Point& b) {
 Changes::Changes(const ResultSet& before, const ResultSet& after) : before_(before), after_(after) {
   if (before.points.empty()) return;
   std::map<std::string_view, std::pair<Level, Level>> replaced;
+  const Points earlier_points = before.all();
+  const Points later_points = after.all();
   for (const auto& [key, level] : before.points[0].levels) {
-    const std::vector<Level> gone = only_in(before.all(), after.all(), key);
-    const std::vector<Level> come = only_in(after.all(), before.all(), key);
+    const std::vector<Level> gone = only_in(earlier_points, later_points, key);
+    const std::vector<Level> come = only_in(later_points, earlier_points, key);
     if (gone.size() == 1 && come.size() == 1 && key != "scan") replaced[key] = {gone[0], come[0]};
   }
   std::map<std::pair<Levels, double>, const Point*> later;
