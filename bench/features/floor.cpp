@@ -137,8 +137,10 @@ void Floor::extend(std::uint64_t pages) {
   files_[0].pages += pages;
 }
 
+// Old pages must not come back after a power cut, mixed with later ones that have no copies.
 void Floor::truncate(std::uint64_t pages) {
   checked(::ftruncate(files_[0].descriptor, offset_of(pages)));
+  if (pages < files_[0].durable_pages) checked(::fdatasync(files_[0].descriptor));
   files_[0].pages = pages;
   files_[0].durable_pages = std::min(files_[0].durable_pages, pages);
 }

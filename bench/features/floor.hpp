@@ -40,6 +40,10 @@ class Floor {
     return memory_ + (number * shape_.page_bytes);
   }
 
+  void touch_all_of(std::size_t number) const {
+    for (std::size_t at = 0; at < shape_.page_bytes; at += 64) touch(frame(number) + at);
+  }
+
   void open(const Path& path, Access access = Access::read);
   void close_last();
 

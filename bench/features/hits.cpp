@@ -26,6 +26,17 @@ const Rows hit_rows([] {
     under_lock(block, [&] { pool.frame(block)[8] = std::byte{1}; });
   });
   add_hits<Cpp, C>("write", [](auto& pool, BlockNumber block) { pool.change(block); });
+  // To notice a change that was not marked, a clean page must be read before and afterwards.
+  add_hits<Floor>(
+      "write_unchanged",
+      [](Floor& pool, BlockNumber block) {
+        under_lock(block, [&] {
+          for (int pass = 0; pass < 2; ++pass) pool.touch_all_of(block);
+        });
+      },
+      50'000);
+  add_hits<Cpp, C>(
+      "write_unchanged", [](auto& pool, BlockNumber block) { pool.latch(block); }, 50'000);
   add_hits<Floor>("read_optimistic",
                   [](Floor& pool, BlockNumber block) { touch(pool.frame(block)); });
   add_hits<Cpp>("read_optimistic", [](Cpp& pool, BlockNumber block) {

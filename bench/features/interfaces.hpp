@@ -35,6 +35,7 @@ struct Cpp {
     const pageio::ReadGuard page = files[file].read(block).value();
     touch(page.bytes().data());
   }
+  void latch(BlockNumber block) const { files[0].write(block).value(); }
   void change(BlockNumber block) const {
     pageio::WriteGuard page = files[0].write(block).value();
     page.bytes()[8] = std::byte{1};
@@ -128,6 +129,11 @@ struct C {
     pageio_page page;
     succeed(pageio_file_pin(files[file], block, PAGEIO_LATCH_SHARED, &page));
     touch_and_release(page);
+  }
+  void latch(BlockNumber block) const {
+    pageio_page page;
+    succeed(pageio_file_pin(files[0], block, PAGEIO_LATCH_EXCLUSIVE, &page));
+    pageio_page_release(&page);
   }
   void change(BlockNumber block) const {
     pageio_page page;

@@ -79,6 +79,9 @@ inline std::uint64_t scattered(std::uint64_t turn, std::uint64_t count) {
 // Those of the turns from `first` on. No two of them are neighbours.
 Blocks scattered_blocks(std::uint64_t first, std::size_t count, std::uint64_t file_pages);
 
+// Each turn has other bytes to write.
+inline int filler_of(std::uint64_t turn) { return static_cast<int>(1 + (turn % 255)); }
+
 // These files lie in a folder that is removed at the end.
 Path scratch_path(const std::string& name);
 // One of many files of that size. It is in the page cache, and is made at the first call.

@@ -6,9 +6,6 @@ namespace {
 
 constexpr std::uint64_t written_bytes = 128 * mib;
 
-// Each turn has other bytes to write.
-int filler_of(std::uint64_t turn) { return static_cast<int>(1 + (turn % 255)); }
-
 template <class Pool>
 void create_in(Pool& pool) {
   remove(scratch_path("grown"));
@@ -25,6 +22,16 @@ void add_sizes(const std::string& input, std::int64_t turns, std::uint64_t pages
     auto pool = open();
     create_in(pool);
     time(state, [&] { pool.extend(pages); }, [&](std::uint64_t) { pool.truncate(0); });
+  });
+  add_for_all("truncate_written/" + input, turns / 20, {}, [=](State& state, auto open) {
+    auto pool = open();
+    create_in(pool);
+    const auto fill = [&] {
+      pool.extend(pages);
+      for (BlockNumber block = 0; block < pages; ++block) pool.overwrite(block, 1);
+      pool.flush();
+    };
+    time(state, fill, [&](std::uint64_t) { pool.truncate(0); });
   });
 }
 
