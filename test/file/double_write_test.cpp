@@ -164,6 +164,38 @@ TEST_F(DoubleWriting, APageThatAFailedWriteToreKeepsItsCopyThroughSyncsAndReuse)
   EXPECT_EQ(version_of(3), 2);
 }
 
+// Failed writes of zeros have no copies, so enough of them fill a header.
+TEST_F(DoubleWriting, ACopyThatIsCarriedOverSurvivesTheLargestHeader) {
+  constexpr BlockNumber pages = 11000;
+  file_options.checksum = Checksum::none();
+  pool_options.double_write_bytes = 512 * page_size;
+  std::uint64_t id = 0;
+  tap.on_attach = [&](const IoFile& attached, const std::filesystem::path& name) {
+    if (name == path && id == 0) id = attached.id;
+  };
+  start(16384, pages);
+  for (BlockNumber block = 1; block < pages; ++block) add_to_counter(file.write(block).value());
+  change({0});
+  pool.checkpoint().value();
+  tap.on_completion = [&](const IoRequest& request, IoCompletion& completion) {
+    if (request.operation == IoOperation::write && request.file.id == id)
+      completion = {.id = request.id, .error = EIO};
+  };
+  for (BlockNumber block = 1; block < pages; ++block) file.overwrite(block).value();
+  EXPECT_THROW(change({0}), BadResultAccess);
+  tear(0);
+  const File other = open_file(dir / "other");
+  other.extend(100).value();
+  for (int round = 0; round < 12; ++round) {
+    for (BlockNumber block = 0; block < 100; ++block) add_to_counter(other.write(block).value());
+    other.write_back().value();
+  }
+  fail(IoOperation::write, 0);
+  reopen();
+  tap.on_attach = [](const IoFile&, const std::filesystem::path&) {};
+  EXPECT_EQ(version_of(0), 2);
+}
+
 TEST_F(DoubleWriting, AWriteThatFailsAgainAndAgainTakesNoMoreRoomEachTime) {
   fail_writes_of(3, EIO);
   const auto fail_once = [&] {

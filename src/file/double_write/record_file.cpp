@@ -129,7 +129,8 @@ IoError RecordFile::append(const Scratch& scratch, HeaderWriter& header,
   const std::uint64_t pages = header_pages + copies.size();
   PAGEIO_CHECK(used_pages_ + pages <= half_pages_);
   const std::uint64_t zeros = zeros_after(pages);
-  std::ranges::fill(scratch.bytes().subspan(header.bytes(), page_bytes), std::byte{0});
+  if (zeros > 0)  // The copies of suspects can lie just after a large header.
+    std::ranges::fill(scratch.bytes().subspan(header.bytes(), page_bytes), std::byte{0});
   const auto place_of = [&](std::size_t page) {
     return PagePlace{offset_of(half_, used_pages_ + page, page_bytes),
                      page < header_pages || page >= pages
