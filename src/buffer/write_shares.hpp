@@ -37,12 +37,6 @@ class WriteShares {
     return has_room(file_id, device, of_file(file_id) > 0 ? eighth_ : 1);
   }
 
-  // Its holder waits for room for the file, and the file's other writers wait for it. If they all
-  // watched the writes, the end of each would wake them all, which costs many times the write.
-  [[nodiscard]] os::Mutex& line_for(std::uint64_t file_id) {
-    return lines_[file_id % lines_.size()].mutex;
-  }
-
   // The amount may be negative.
   void add(std::uint64_t file_id, std::uint64_t device, std::int64_t pages) {
     for (Amount* amount : {&of_file(file_id), &of_device(device), &total_})
@@ -51,10 +45,6 @@ class WriteShares {
 
  private:
   using Amount = os::Atomic<std::uint32_t>;
-  struct Line {
-    os::Mutex mutex{os::LockRank::staging_line};
-  };
-  static constexpr std::size_t file_entries = 256;
 
   Amount& of_file(std::uint64_t id) const { return files_[id % files_.size()]; }
   Amount& of_device(std::uint64_t device) const { return devices_[device % devices_.size()]; }
@@ -62,8 +52,7 @@ class WriteShares {
   const std::uint32_t eighth_;
   Amount total_{0};
   mutable std::array<Amount, 61> devices_{};  // A prime, since disks' numbers are 16 apart.
-  mutable std::array<Amount, file_entries> files_{};
-  std::array<Line, file_entries> lines_;
+  mutable std::array<Amount, 256> files_{};
 };
 
 }  // namespace pageio::detail

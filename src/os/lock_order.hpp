@@ -37,7 +37,6 @@ enum class LockRank : std::uint8_t {
   tape_holders,
   tape,
   tape_file,
-  staging_line,
 
   // These are held for a moment. A thread that completes a request may need any of them.
   suspect_pages,
@@ -50,6 +49,7 @@ enum class LockRank : std::uint8_t {
   directory_names,
   latch_waiters,
   frame_line,
+  staging_line,
   io_watchers,
   ready_list,
   helpers,

@@ -13,6 +13,7 @@
 
 #include "buffer/frame_store.hpp"
 #include "io/batch.hpp"
+#include "writeback/staging_line.hpp"
 
 namespace pageio::detail {
 
@@ -58,6 +59,8 @@ class Staging final : private IoClient {
 
   // Ends the writes of pages that have no request. They are dirty again.
   void refuse(std::span<const Place> places, IoError io_error);
+
+  StagingLine line;
 
  private:
   struct Staged {

@@ -67,7 +67,7 @@ void WriteBatch::prepare(const FrameSnapshot& page) {
   const os::Clock::time_point start = os::Clock::now();
   std::optional<Io::Urgency> urgency;
   if (bulk_ == Staging::Bulk::none) urgency.emplace(io_);
-  const os::Lock first_in_line(store_.write_shares().line_for(page.file_id));
+  const StagingLine::Turn turn(staging_.line, page.file_id);
   while (!try_prepare(page)) {
     if (!io_.finish_oldest_writes_of(page.file_id))
       io_.wait_for_any_write([&] { return try_prepare(page); });
