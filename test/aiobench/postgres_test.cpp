@@ -264,10 +264,12 @@ TEST_F(Postgres, AnUnpackedBackupPassesOnlyWithItsTablespacesAndACrashedClusterD
 TEST_F(Postgres, VerifyNamesWipedPagesAndLeavesOutWhatIsNoRelation) {
   write_text(dir / "data/base/5/extension.cache", "no pages");
   EXPECT_EQ(aiobench("verify data/base/5/* data/PG_VERSION").status, 0);
+  // Newer servers grow a table by many pages at once, and so leave some of zeros themselves.
+  const int zeros = nlohmann::json::parse(aiobench("verify data --format=json").out)["zero_blocks"];
   pwrite_bytes(dir / table, fs::file_size(dir / table), Bytes(2 * pg_page));
   const Exit grown = shell("PGDATA=data '" AIOBENCH "' verify");
   EXPECT_EQ(grown.status, 0) << grown.err;
-  EXPECT_THAT(grown.out, HasSubstr("All zeros:  2"));
+  EXPECT_THAT(grown.out, HasSubstr("All zeros:  " + std::to_string(zeros + 2) + '\n'));
 
   pwrite_bytes(dir / table, 20 * pg_page, Bytes(40 * pg_page));
   const Exit wiped = aiobench("verify -D data --filenode=" + fs::path(table).filename().string());
