@@ -29,6 +29,17 @@ inline IoCompletion make_completion(RequestId id, std::int64_t result) {
   return {.id = id, .bytes = static_cast<std::uint64_t>(result)};
 }
 
+// If a direct write meets a page fault in its source, btrfs from Linux 5.16 to 6.3 reports success
+// and stores zeros. A worker has yet to map whatever memory it has not used before.
+inline void fault_in(std::span<const iovec> source) {
+  constexpr std::size_t least_system_page_bytes = 4096;
+  for (const iovec& part : source) {
+    const volatile char* bytes = static_cast<const char*>(part.iov_base);
+    for (std::size_t at = 0; at < part.iov_len; at += least_system_page_bytes) (void)+bytes[at];
+    (void)+bytes[part.iov_len - 1];
+  }
+}
+
 // Carries out all of the request but its first `done_bytes`.
 [[gnu::always_inline]] inline IoCompletion execute(const IoRequest& request,
                                                    std::span<std::byte> memory,
@@ -44,6 +55,7 @@ inline IoCompletion make_completion(RequestId id, std::int64_t result) {
       break;
     case IoOperation::write:
       stamp_pages(request.checks, request.segments, memory);
+      if (request.file.direct) fault_in(vectors);
       result = os::write_with(write_flags(request), descriptor, vectors, request.offset);
       break;
     case IoOperation::sync: result = os::sync_file(descriptor, request.data_only); break;
