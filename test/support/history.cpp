@@ -335,9 +335,10 @@ void History::checkpoint(const CheckpointOptions& options) {
   }
   const std::vector<Version> durable = watch_.durable_versions();
   const os::Lock lock(checkpointed_mutex_);
-  checkpointed_.resize(before.size());
   for (BlockNumber block = 0; block < before.size(); ++block) {
-    if (before[block] > options.up_to_lsn.value_or(before[block])) continue;
+    // A partial one promises nothing about the size, and so about a page that was never changed.
+    if (options.up_to_lsn && (before[block] > *options.up_to_lsn || before[block] == 0)) continue;
+    checkpointed_.resize(std::max<std::size_t>(checkpointed_.size(), block + 1));
     require(durable[block] >= before[block], "invariant 10: a checkpoint missed a change");
     checkpointed_[block] = std::max(checkpointed_[block], before[block]);
   }
