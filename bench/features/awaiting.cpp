@@ -39,13 +39,10 @@ void run_queue(std::span<const BlockNumber> blocks, std::size_t depth, int descr
 
 void use(pageio::ReadGuard page) { touch(page.bytes().data()); }
 void use(pageio::Pin page) { use(std::move(page).read()); }
+void use(const pageio::Result<void>& outcome) { outcome.value(); }
 template <class T>
 void use(pageio::Result<T> result) {
-  if constexpr (std::same_as<T, void>) {
-    result.value();
-  } else {
-    use(std::move(result).value());
-  }
+  use(std::move(result).value());
 }
 
 // These await `start(queue, block, tag)` for each block. In C it also takes the handle's place.
@@ -59,8 +56,9 @@ void await_each(Cpp& /*pool*/, const Blocks& blocks, std::size_t depth, Start st
       [&](std::uint64_t tag, BlockNumber block) { pending[tag] = start(queue, block, tag); },
       [&](std::uint64_t tag) {
         auto result = pending[tag].collect();
-        if (result) use(*std::move(result));
-        return result.has_value();
+        if (!result) return false;
+        use(*std::move(result));
+        return true;
       },
       [&](std::span<std::uint64_t> tags) { return queue.ready(tags); });
 }

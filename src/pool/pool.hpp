@@ -76,7 +76,8 @@ class Pool {
 
   Result<void> flush_log_before_truncation(OpenFile& file, std::optional<Lsn> record_end)
       REQUIRES(file.resize_mutex);
-  Result<void> check_not_pinned(const OpenFile& file, const char* operation, BlockNumber first = 0);
+  Result<void> check_not_pinned(const OpenFile& file, const char* operation,
+                                BlockNumber first = 0) const;
   Result<void> check_latches(std::vector<FrameSnapshot>& dirty_pages, const char* operation);
   bool wait_if_left(OpenFile& file, Frame* left);
   void drop_pages(OpenFile& file) REQUIRES(file.closing_mutex);

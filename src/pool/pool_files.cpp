@@ -163,7 +163,7 @@ Result<void> Pool::forget_copies(const std::filesystem::path& path) {
 }
 
 Result<void> Pool::check_not_pinned(const OpenFile& file, const char* operation,
-                                    BlockNumber first) {
+                                    BlockNumber first) const {
   if (auto open = file.check_open(operation); !open) return open;
   const std::optional<BlockNumber> pinned = pages_of(file).find_pinned(first);
   return pinned ? file.error(Errc::busy, operation, pinned) : Result<void>();
