@@ -18,6 +18,12 @@ target_compile_definitions(test_support PUBLIC
   FAULTY_WORKER="$<TARGET_FILE:faulty-worker>" REAL_WORKER="$<TARGET_FILE:pageio-worker>")
 add_dependencies(test_support faulty-worker)
 
+# A test that takes longer is taken to hang. A whole sweep takes minutes under a sanitizer.
+set(test_seconds 60)
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  set(test_seconds 600)
+endif()
+
 function(add_tests name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE test_support)
@@ -29,7 +35,8 @@ function(add_tests name)
   endif()
   # A worker that a sanitizer ends is simply replaced, so only the report can fail the test.
   gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60
-    PROPERTIES TIMEOUT 60 FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]+Sanitizer|: runtime error: ")
+    PROPERTIES TIMEOUT ${test_seconds}
+    FAIL_REGULAR_EXPRESSION "SUMMARY: [A-Za-z]+Sanitizer|: runtime error: ")
 endfunction()
 
 add_executable(without-exceptions base/without_exceptions.cpp)
