@@ -50,6 +50,11 @@ class FreeSet {
     groups_[number / group_size_].taken.fetch_and(~bit_of(number));
   }
 
+  [[nodiscard]] bool has_free() const {
+    return std::ranges::any_of(groups_,
+                               [](const Group& group) { return group.taken.load() != group.all; });
+  }
+
   // Calls `visit(number)` for each number that is taken throughout the call, and perhaps for
   // others.
   template <class Visit>

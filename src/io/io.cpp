@@ -280,6 +280,12 @@ bool Io::finish_oldest_transfer() {
   return transfer.has_value();
 }
 
+void Io::wait_for_free_slot() {
+  for (std::uint32_t tries = 0; !closed_ && !free_slots_.has_free();) {
+    if (!finish_oldest_transfer()) wait_for_syncs_or_builders(tries++);
+  }
+}
+
 // Calls `visit(wait_ref)` for the oldest of the wanted requests, and those that came with it.
 template <class IsWanted, class Visit>
 bool Io::for_oldest_batch(IsWanted is_wanted, Visit visit) {

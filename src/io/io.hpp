@@ -194,6 +194,10 @@ class Io {
   // Waits for the oldest read or write, and never for a sync. False if none has been submitted.
   bool finish_oldest_transfer();
 
+  // Returns when a slot is free, or after shutdown. If it took the slot to find that out, those who
+  // wait could keep it from those who try to use it, for ever.
+  void wait_for_free_slot();
+
   std::optional<IoWaitRef> oldest_write_that_needs_a_thread();  // In order to end.
 
   // Waits for the file's oldest write, and for those that were submitted with it. False if it has

@@ -189,11 +189,7 @@ Result<void> PageLoader::make_room(OpenFile& file, BlockNumber block, const Clai
       claim.victim.frame != nullptr ? io_.wait(claim.victim.frame->wait_ref) : os::yield();
       break;
     case AllocStatus::draining: wait_until_clear(*claim.victim.frame, draining); break;
-    case AllocStatus::no_slot:
-      if (Batch batch(io_, Batch::Need::demand);
-          batch.begin(IoOperation::read, file.target(), 0, *this))
-        batch.cancel();
-      break;
+    case AllocStatus::no_slot: io_.wait_for_free_slot(); break;
     case AllocStatus::closing: file.wait_while_closing(); break;
     case AllocStatus::exhausted: return file.error(Errc::pool_exhausted, read_page, block);
   }

@@ -43,6 +43,24 @@ TEST(WaitingAsynchronously, WorkGrowsNoFasterThanTheNumberWhoWaitForALatch) {
   EXPECT_LT(steps_for(1000), 11 * steps_for(100));
 }
 
+// If those who wait for the slot took it for a moment, they would keep it from those who try again.
+TEST(WaitingAsynchronously, ManyLoopsShareOneRequestSlot) {
+  constexpr std::size_t loops = 32;
+  std::uint64_t most_steps = 0;
+  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
+    const Outcome outcome = run({.seed = seed, .max_idle = 2 * slow}, [] {
+      SlowPool rig(/*frames=*/128, /*requests=*/1);
+      on_threads(loops, [&](BlockNumber block) {
+        EventLoop loop;
+        loop.read(rig.read, block, drop);
+        EXPECT_THAT(loop.run(), IsEmpty());
+      });
+    });
+    most_steps = std::max(most_steps, outcome.steps);
+  }
+  EXPECT_LT(most_steps, loops * 3000);
+}
+
 TEST(WaitingAsynchronously, APageDoesNotQueueBehindCallbacksOrCheckpoints) {
   const auto read_beside_slow_work = [](SlowPool& rig) {
     rig.written.write(0).value().mark_dirty(100);

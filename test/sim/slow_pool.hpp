@@ -22,9 +22,9 @@ inline constexpr Clock::duration a_moment = 1s;  // The scheduler pauses threads
 struct SlowPool {
   static constexpr BlockNumber read_pages = 512;
 
-  explicit SlowPool(std::size_t frames) {
+  SlowPool(std::size_t frames, std::size_t requests) {
     PoolOptions options{.pool_bytes = frames * 4096, .page_bytes = 4096};
-    options.io.max_requests = static_cast<std::uint32_t>(frames);
+    options.io.max_requests = static_cast<std::uint32_t>(requests);
     options.flush_log = [](Lsn lsn) -> Result<Lsn> {
       os::sleep_for(slow);
       return lsn;
@@ -56,7 +56,7 @@ inline Outcome for_many_seeds(const std::function<void(SlowPool&)>& body, std::s
   for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
     SCOPED_TRACE(seed);
     outcome = run({.seed = seed, .max_idle = 2 * slow}, [&] {
-      SlowPool rig(frames);
+      SlowPool rig(frames, frames);
       body(rig);
     });
   }
