@@ -98,8 +98,8 @@ struct Chain {
         loop.get_executor(),
         [&start = start, block](auto& queue, auto tag) { return start(queue, block, tag); }, *this);
   }
-  void operator()(auto result) const {
-    use(std::move(result));
+  void operator()(auto&& result) const {
+    use(std::forward<decltype(result)>(result));
     go_on();
   }
 
